@@ -1,0 +1,3 @@
+add_library(hetcomm_api INTERFACE)
+target_include_directories(hetcomm_api INTERFACE include)
+target_compile_features(hetcomm_api INTERFACE cxx_std_20)

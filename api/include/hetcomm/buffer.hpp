@@ -1,0 +1,140 @@
+// Memory: a Buffer owns it, a Block names a part of it, and Blocks make a message.
+#pragma once
+
+#include <concepts>
+#include <cstddef>
+#include <cstdint>
+#include <hetcomm/result.hpp>
+#include <initializer_list>
+#include <memory>
+#include <ranges>
+#include <span>
+#include <string_view>
+#include <type_traits>
+
+namespace hetcomm {
+
+class Block;
+
+namespace detail {
+class Region;
+struct Internals;
+
+/// A span, vector, array or string of plain values. C arrays of `const char` are text, without their terminator.
+template <class Range>
+concept PlainRange = std::ranges::contiguous_range<Range> && std::ranges::sized_range<Range> &&
+                     std::is_trivially_copyable_v<std::ranges::range_value_t<Range>> &&
+                     !std::same_as<std::ranges::range_value_t<Range>, Block> &&
+                     !std::same_as<std::decay_t<Range>, const char*>;
+}  // namespace detail
+
+/// The most blocks in one message.
+inline constexpr std::size_t max_blocks = 256;
+
+/// A run of bytes in a Buffer or in the caller's own memory. Like a span, it owns nothing.
+/// A block made from constant memory can be sent; receiving into it is `invalid_argument`.
+class Block {
+ public:
+  constexpr Block() noexcept = default;
+  Block(void* data, std::size_t size) noexcept : address_(static_cast<std::byte*>(data)), size_(size) {}
+  Block(const void* data, std::size_t size) noexcept
+      : address_(static_cast<std::byte*>(const_cast<void*>(data))), size_(size), traits_(read_only) {}
+  Block(const char* text) noexcept : Block(std::string_view(text)) {}  // NOLINT(*-explicit-*)
+  template <detail::PlainRange Range>
+  Block(Range&& range) noexcept  // NOLINT(*-explicit-*,*-forwarding-reference-overload)
+      : Block(std::ranges::data(range), std::ranges::size(range) * sizeof(std::ranges::range_value_t<Range>)) {}
+
+  /// The bytes of one plain object.
+  template <class T>
+    requires std::is_trivially_copyable_v<T>
+  static Block of(T& object) noexcept {
+    return {std::addressof(object), sizeof(T)};
+  }
+
+  [[nodiscard]] std::size_t size() const noexcept { return size_; }
+
+  /// Empty unless the CPU can address the block.
+  [[nodiscard]] std::span<std::byte> bytes() const noexcept {
+    return (traits_ & on_device) != 0 ? std::span<std::byte>() : std::span(address_, size_);
+  }
+
+  /// The first `size` bytes, or the whole block if it is shorter.
+  [[nodiscard]] Block first(std::size_t size) const noexcept {
+    Block prefix = *this;
+    prefix.size_ = size < size_ ? size : size_;
+    return prefix;
+  }
+
+ private:
+  friend class Buffer;
+  friend class Remote;
+  friend struct detail::Internals;
+  enum Trait : std::uint8_t { read_only = 1, on_device = 2 };
+
+  std::byte* address_ = nullptr;  // In the address space of the memory's kind.
+  std::size_t size_ = 0;
+  detail::Region* region_ = nullptr;
+  std::uint8_t traits_ = 0;
+};
+
+/// What `Buffer::allocate` allocates.
+struct Memory {
+  std::string_view kind = "host";
+  unsigned device = 0;
+};
+
+/// A shared handle to memory. Copies name the same bytes, and any number of endpoints may use them.
+class HETCOMM_API Buffer {
+ public:
+  Buffer() noexcept = default;
+
+  /// Zeroed, page-aligned and shareable, so eligible for the fastest route. Throws Error.
+  static Buffer allocate(std::size_t size, Memory memory = {});
+
+  /// The caller's own memory, which must outlive its transfers and exposures.
+  static Buffer wrap(std::span<std::byte> bytes);
+
+  [[nodiscard]] std::size_t size() const noexcept { return whole_.size(); }
+
+  /// Empty unless the CPU can address the buffer.
+  [[nodiscard]] std::span<std::byte> bytes() const noexcept { return whole_.bytes(); }
+
+  /// Throws Error if the range is not inside the buffer.
+  [[nodiscard]] Block block(std::size_t offset, std::size_t size) const;
+
+  /// The whole buffer.
+  operator Block() const noexcept { return region_ ? whole_ : Block(); }  // NOLINT(*-explicit-*)
+
+ private:
+  friend struct detail::Internals;
+  explicit Buffer(std::shared_ptr<detail::Region> region) noexcept;
+
+  std::shared_ptr<detail::Region> region_;
+  Block whole_;
+};
+
+/// The memory of one message, as an argument: anything that makes a Block, or a list of blocks, `{header, body}`.
+/// It refers to a list and does not copy it, so do not keep one.
+class Blocks {
+ public:
+  // NOLINTBEGIN(*-explicit-*,*-forwarding-reference-overload)
+  Blocks() noexcept : count_(0) {}
+  template <std::convertible_to<Block> One>
+  Blocks(One&& one) noexcept : one_(std::forward<One>(one)) {}
+  Blocks(std::initializer_list<Block> list) noexcept : Blocks(std::span(list.begin(), list.size())) {}
+  template <std::ranges::contiguous_range List>
+    requires std::same_as<std::ranges::range_value_t<List>, Block>
+  Blocks(const List& list) noexcept : many_(std::ranges::data(list)), count_(std::ranges::size(list)) {}
+  // NOLINTEND(*-explicit-*,*-forwarding-reference-overload)
+
+  [[nodiscard]] std::span<const Block> list() const noexcept { return {many_ != nullptr ? many_ : &one_, count_}; }
+
+ private:
+  friend class Remote;
+
+  Block one_;
+  const Block* many_ = nullptr;
+  std::size_t count_ = 1;
+};
+
+}  // namespace hetcomm

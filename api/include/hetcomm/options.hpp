@@ -1,0 +1,87 @@
+// What an endpoint is asked to be, and what it turned out to be.
+#pragma once
+
+#include <array>
+#include <chrono>
+#include <cstddef>
+#include <cstdint>
+#include <hetcomm/buffer.hpp>
+#include <hetcomm/result.hpp>
+#include <hetcomm/timeout.hpp>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace hetcomm {
+
+enum class Delivery : std::uint8_t {
+  natural,     ///< Unreliable on datagram addresses (`udp`, `udp+raw`, `mcast`), reliable on the others.
+  reliable,    ///< Every message arrives, in order.
+  unreliable,  ///< A send never waits for the receiver; a message arrives whole or not at all.
+};
+
+enum class Waiting : std::uint8_t {
+  adaptive,  ///< Spin for some microseconds, then sleep.
+  spin,      ///< Never sleep: the lowest latency, for a thread that has a CPU to itself.
+  sleep,     ///< Sleep at once.
+};
+
+enum class Progress : std::uint8_t {
+  on_call,  ///< Started requests advance during calls on their endpoint.
+  thread,   ///< A library thread advances them as well, while the application computes (R10).
+};
+
+/// What the peer may do to a buffer. Atomics need `read_write`.
+enum class Access : std::uint8_t { none = 0, read = 1, write = 2, read_write = 3 };
+
+enum class Feature : std::uint8_t {
+  reliable,        ///< `Delivery::reliable` can be had on this transport.
+  unreliable,      ///< `Delivery::unreliable` can.
+  multicast,       ///< A send reaches every member of a group.
+  messages,        ///< Message boundaries are kept.
+  notes,           ///< A message carries its note. Without this, a note other than 0 is `unsupported`.
+  peer_detection,  ///< A peer that closes, dies or goes silent is reported (R8).
+  zero_copy,       ///< `claim` can return the peer's memory (R12).
+  one_sided,       ///< Read, write and flush (R9).
+  atomics,         ///< One-sided add, swap and compare-and-swap.
+  direct_access,   ///< `Remote::direct` shows buffers that came from `Buffer::allocate`.
+};
+
+enum class Support : std::uint8_t { absent, emulated, native };
+
+/// A buffer made ready when the endpoint is created. The peer reaches the i-th one as `remote(i)`.
+struct ListedBuffer {
+  Buffer buffer;
+  Access access = Access::none;
+};
+
+/// Only `delivery` and `secret` must be the same on both sides.
+struct Options {
+  std::vector<ListedBuffer> buffers{};  ///< At most 256.
+  Delivery delivery = Delivery::natural;
+  Waiting waiting = Waiting::adaptive;
+  Progress progress = Progress::on_call;
+  std::uint32_t depth = 128;                        ///< The most requests started and not yet waited for: 1 to 4096.
+  Timeout peer_timeout = std::chrono::seconds(10);  ///< A silent link is reported within this. At least 500 ms.
+  std::vector<Feature> require{};                   ///< Set-up fails with `unsupported` if one is absent.
+  std::string secret{};                             ///< Admits only peers that have it. Traffic is not encrypted.
+  bool any_user = false;                            ///< `shm`: talk to other users' processes too.
+  bool partial_receives = false;                    ///< `tcp+raw`: a receive returns what has come (R11).
+};
+
+struct Capabilities {
+  std::string transport;                   ///< The one in use: "shm", never "auto".
+  Delivery delivery = Delivery::reliable;  ///< The one in force: never `natural`.
+  std::uint64_t max_message = 0;           ///< A longer send is `invalid_argument`.
+  std::array<Support, 32> features{};      ///< Indexed by Feature.
+
+  [[nodiscard]] Support support(Feature feature) const { return features.at(static_cast<std::size_t>(feature)); }
+  [[nodiscard]] bool has(Feature feature) const { return support(feature) != Support::absent; }
+};
+
+/// The enumerator's name.
+HETCOMM_API std::string_view to_string(Delivery delivery) noexcept;
+HETCOMM_API std::string_view to_string(Feature feature) noexcept;
+HETCOMM_API std::string_view to_string(Support support) noexcept;
+
+}  // namespace hetcomm

@@ -1,0 +1,105 @@
+// One-sided access: read, write and atomics on a peer's buffer, while the peer makes no call (R9).
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+#include <hetcomm/buffer.hpp>
+#include <hetcomm/options.hpp>
+#include <hetcomm/request.hpp>
+#include <hetcomm/result.hpp>
+#include <hetcomm/timeout.hpp>
+#include <span>
+
+namespace hetcomm {
+
+namespace detail {
+struct Window;
+/// Grants no right, so it sends every access of an unmapped Remote down the general path.
+inline constexpr std::atomic<std::uint64_t> shut_gate{0};
+}  // namespace detail
+
+/// Names an exposed buffer to the peer of the endpoint that made it. Plain bytes: send it as `Block::of(token)`.
+struct Token {
+  std::array<std::byte, 64> bytes{};
+};
+
+/// An operation on an aligned 64-bit word, which is in the target's byte order.
+struct AtomicOp {
+  enum class Kind : std::uint8_t { add, swap, compare_swap };
+  Kind kind = Kind::add;
+  std::uint64_t value = 0;
+  std::uint64_t expected = 0;
+
+  static constexpr AtomicOp add(std::uint64_t value) noexcept { return {Kind::add, value}; }
+  static constexpr AtomicOp swap(std::uint64_t value) noexcept { return {Kind::swap, value}; }
+  /// Stores `value` if the word holds `expected`; `Result::previous` tells whether it did.
+  static constexpr AtomicOp compare_swap(std::uint64_t expected, std::uint64_t value) noexcept {
+    return {Kind::compare_swap, value, expected};
+  }
+};
+
+/// A peer's buffer, resolved, in 32 bytes. Using it counts as using its endpoint (R10), which it may outlive.
+/// An access out of bounds, misaligned, without the right, or after withdrawal is `invalid_argument`.
+class HETCOMM_API Remote {
+ public:
+  Remote() noexcept = default;
+  Remote(const Remote& other) noexcept;
+  Remote(Remote&& other) noexcept;
+  Remote& operator=(Remote other) noexcept;
+  ~Remote();
+
+  [[nodiscard]] std::uint64_t size() const noexcept { return size_; }
+
+  /// Copies the blocks to offset `at`. `Endpoint::flush` waits until they have taken effect (R4, R5).
+  Result write(std::uint64_t at, const Blocks& blocks, Timeout timeout) const noexcept {
+    if (!is_plain_copy(at, blocks, Access::write, Block::on_device)) {
+      return transfer(Access::write, at, blocks, timeout);
+    }
+    std::memmove(base_ + at, blocks.one_.address_, blocks.one_.size_);
+    return {.route = Route::mapped, .bytes = blocks.one_.size_};
+  }
+
+  /// Fills the blocks from offset `at`.
+  Result read(std::uint64_t at, const Blocks& blocks, Timeout timeout) const noexcept {
+    if (!is_plain_copy(at, blocks, Access::read, Block::on_device | Block::read_only)) {
+      return transfer(Access::read, at, blocks, timeout);
+    }
+    std::memmove(blocks.one_.address_, base_ + at, blocks.one_.size_);
+    return {.route = Route::mapped, .bytes = blocks.one_.size_};
+  }
+
+  /// Applies `op` to the word at `at`, after every earlier write has taken effect (R5).
+  Result atomic(std::uint64_t at, AtomicOp op, Timeout timeout) const noexcept;
+
+  /// The same three as requests. They throw Error where the call would be `invalid_argument`.
+  [[nodiscard]] Request prepare_write(std::uint64_t at, const Blocks& blocks) const;
+  [[nodiscard]] Request prepare_read(std::uint64_t at, const Blocks& blocks) const;
+  [[nodiscard]] Request prepare_atomic(std::uint64_t at, AtomicOp op) const;
+
+  /// The buffer itself, for loads and stores, where it is mapped with `read_write` access; otherwise empty.
+  /// The view stays valid as long as this Remote or a copy of it.
+  [[nodiscard]] std::span<std::byte> direct() const noexcept;
+
+ private:
+  friend struct detail::Internals;
+
+  [[nodiscard]] bool is_plain_copy(std::uint64_t at, const Blocks& blocks, Access right,
+                                   unsigned barred_traits) const noexcept {
+    // Relaxed: whoever learns of a withdrawal does so through a message, which orders it.
+    return (gate_->load(std::memory_order_relaxed) & static_cast<std::uint64_t>(right)) != 0 &&
+           blocks.one_.size_ != 0 && (blocks.one_.traits_ & barred_traits) == 0 && at <= size_ &&
+           blocks.one_.size_ <= size_ - at;
+  }
+  // Takes the blocks by value, so that the inline path need not build them in memory.
+  Result transfer(Access right, std::uint64_t at, Blocks blocks, Timeout timeout) const noexcept;
+
+  std::byte* base_ = nullptr;
+  std::uint64_t size_ = 0;
+  const std::atomic<std::uint64_t>* gate_ = &detail::shut_gate;  // Its low bits are the rights now in force.
+  detail::Window* window_ = nullptr;
+};
+
+}  // namespace hetcomm

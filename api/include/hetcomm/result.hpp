@@ -1,0 +1,63 @@
+// How a transfer or a set-up call ends.
+#pragma once
+
+#include <cstdint>
+#include <stdexcept>
+#include <string>
+#include <string_view>
+
+#define HETCOMM_API __attribute__((visibility("default")))
+
+namespace hetcomm {
+
+enum class Status : std::uint8_t {
+  ok,
+  timed_out,         ///< The time ran out (R6).
+  truncated,         ///< The message was longer than the receive, which holds its prefix (R3).
+  cancelled,         ///< Taken back by `cancel`, or by `close` or `abort` on this side.
+  closed,            ///< The peer, or this side, closed the endpoint.
+  disconnected,      ///< The peer died, aborted or went silent (R8).
+  busy,              ///< The request is already started, or `Options::depth` others are.
+  unsupported,       ///< This transport lacks the feature.
+  invalid_argument,  ///< The call was wrong, and had no effect.
+  failed,            ///< The system refused a resource, or the peer broke the protocol.
+};
+
+/// The way that the bytes of a transfer really took.
+enum class Route : std::uint8_t {
+  none,      ///< Nothing moved.
+  direct,    ///< The transport read or wrote the blocks itself, as a socket does.
+  buffered,  ///< Through a ring or buffer of the library: a copy on each side.
+  mapped,    ///< One copy, between the blocks and the peer's memory.
+  in_place,  ///< No copy: the message was built where `claim` pointed.
+};
+
+struct [[nodiscard]] Result {
+  Status status = Status::ok;
+  Route route = Route::none;
+  std::uint32_t note = 0;      ///< Receive: the number that the sender attached.
+  std::uint64_t bytes = 0;     ///< The length moved; after `truncated`, the message's true length.
+  std::uint64_t previous = 0;  ///< Atomic: the value that the word held before.
+
+  [[nodiscard]] constexpr bool ok() const noexcept { return status == Status::ok; }
+  constexpr explicit operator bool() const noexcept { return ok(); }
+};
+
+/// Thrown by set-up calls, never by transfers. `what()` names the cause and the cure.
+class HETCOMM_API Error : public std::runtime_error {
+ public:
+  Error(Status status, const std::string& message) : std::runtime_error(message), status_(status) {}
+  [[nodiscard]] Status status() const noexcept { return status_; }
+
+ private:
+  Status status_;
+};
+
+/// The enumerator's name.
+HETCOMM_API std::string_view to_string(Status status) noexcept;
+HETCOMM_API std::string_view to_string(Route route) noexcept;
+
+/// The version of the library in use, as "major.minor.patch".
+HETCOMM_API std::string_view version() noexcept;
+
+}  // namespace hetcomm
