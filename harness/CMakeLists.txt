@@ -1,11 +1,47 @@
 find_package(CLI11 REQUIRED)
 find_package(fmt REQUIRED)
+find_package(benchmark REQUIRED)
+find_package(nlohmann_json REQUIRED)
+find_package(Boost REQUIRED)
 
 add_library(hetbench_base INTERFACE)
 target_include_directories(hetbench_base INTERFACE .)
 target_link_libraries(hetbench_base INTERFACE fmt::fmt)
 
-add_executable(hetbench cli/main.cpp)
-target_link_libraries(hetbench PRIVATE hetbench_base CLI11::CLI11)
+# Nothing under harness/ runs inside a timed loop, so it is optimised only as far as is quick to compile.
+add_compile_options(-Og)
+
+# What every worker program needs.
+add_library(hetbench_worker STATIC control/process.cpp control/protocol.cpp worker/keeper.cpp worker/serve.cpp)
+target_link_libraries(hetbench_worker PUBLIC hetbench_base hetbench_posix PRIVATE nlohmann_json::nlohmann_json)
+
+add_library(hetbench_controller STATIC
+  cli/values.cpp
+  control/run.cpp
+  control/team.cpp
+  machine/machine.cpp
+  results/file.cpp
+  results/json.cpp
+  results/table.cpp
+  results/tally.cpp
+  stats/estimate.cpp)
+target_link_libraries(hetbench_controller PUBLIC hetbench_worker hetbench_contenders
+                      PRIVATE benchmark::benchmark Boost::headers nlohmann_json::nlohmann_json)
+
+set(commit_source ${CMAKE_CURRENT_BINARY_DIR}/commit.cpp)
+add_custom_target(hetbench_commit BYPRODUCTS ${commit_source}
+                  COMMAND ${CMAKE_COMMAND} -DOUTPUT=${commit_source} -P ${CMAKE_CURRENT_SOURCE_DIR}/cli/commit.cmake)
+
+add_executable(hetbench cli/main.cpp cli/list.cpp cli/probe.cpp cli/run.cpp cli/worker.cpp ${commit_source})
+target_link_libraries(hetbench PRIVATE hetbench_base hetbench_controller CLI11::CLI11)
 set_source_files_properties(cli/main.cpp PROPERTIES COMPILE_OPTIONS -O0
                             COMPILE_DEFINITIONS HETBENCH_VERSION="${PROJECT_VERSION}")
+
+add_library(hetbench_worker_main OBJECT worker/main.cpp)
+target_link_libraries(hetbench_worker_main PUBLIC hetbench_worker)
+get_property(separate_stacks GLOBAL PROPERTY HETBENCH_SEPARATE_STACKS)
+foreach(stack IN LISTS separate_stacks)
+  add_executable(hetbench-worker-${stack})
+  target_link_libraries(hetbench-worker-${stack} PRIVATE hetbench_worker_main hetbench_${stack})
+  add_dependencies(hetbench hetbench-worker-${stack})
+endforeach()

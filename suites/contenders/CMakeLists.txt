@@ -1,0 +1,31 @@
+add_library(hetbench_posix STATIC posix.cpp)
+target_link_libraries(hetbench_posix PUBLIC hetbench_suites)
+
+add_library(hetbench_contenders STATIC catalog.cpp floor.cpp hetcomm.cpp sockets.cpp)
+target_link_libraries(hetbench_contenders PUBLIC hetbench_posix PRIVATE hetcomm::hetcomm)
+
+# A stack that gets a worker program of its own, so that hetbench builds and starts without its library.
+function(hetbench_separate_stack stack)
+  add_library(hetbench_${stack} OBJECT ${stack}.cpp)
+  target_link_libraries(hetbench_${stack} PUBLIC hetbench_posix ${ARGN})
+  set_property(GLOBAL APPEND PROPERTY HETBENCH_SEPARATE_STACKS ${stack})
+endfunction()
+
+set(MPI_CXX_SKIP_MPICXX ON)
+find_package(MPI QUIET COMPONENTS CXX GLOBAL)
+if(MPI_CXX_FOUND)
+  hetbench_separate_stack(mpi MPI::MPI_CXX)
+  find_library(OPENSHMEM_LIBRARY oshmem)
+  find_path(OPENSHMEM_INCLUDE_DIR shmem.h PATHS ${MPI_CXX_INCLUDE_DIRS} NO_DEFAULT_PATH)
+  if(OPENSHMEM_LIBRARY AND OPENSHMEM_INCLUDE_DIR)
+    hetbench_separate_stack(shmem ${OPENSHMEM_LIBRARY} MPI::MPI_CXX)
+  endif()
+endif()
+
+find_package(PkgConfig QUIET)
+if(PkgConfig_FOUND)
+  pkg_check_modules(UCX QUIET IMPORTED_TARGET GLOBAL ucx)
+endif()
+if(UCX_FOUND)
+  hetbench_separate_stack(ucx PkgConfig::UCX)
+endif()

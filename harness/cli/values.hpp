@@ -1,0 +1,36 @@
+// The values of options, as people type them. Each function throws UsageError, naming the value and what is valid.
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <string_view>
+
+#include "cli/command.hpp"
+
+namespace hetbench {
+
+std::string_view trim(std::string_view text);
+
+/// The one of `choices` with this name, in any case.
+std::size_t choose_index(std::string_view what, std::string_view name, const std::vector<std::string_view>& choices);
+
+template <class Named>
+const Named& choose(std::string_view what, std::string_view name, const std::vector<Named>& choices) {
+  std::vector<std::string_view> names;
+  names.reserve(choices.size());
+  for (const Named& choice : choices) names.push_back(choice.name);
+  return choices[choose_index(what, name, names)];
+}
+
+/// Sizes such as "8", "4KiB" and "1MB", and ranges such as "8..4MiB". Returns them in rising order, each once.
+std::vector<std::size_t> parse_sizes(const std::vector<std::string>& texts);
+
+/// "10s", "250us". A bare number is ambiguous, and so is refused.
+std::chrono::nanoseconds parse_duration(std::string_view option, std::string_view text);
+
+/// "25000", "25k".
+double parse_rate(std::string_view text);
+
+std::uint64_t parse_whole(std::string_view option, std::string_view text);
+
+}  // namespace hetbench

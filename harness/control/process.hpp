@@ -1,0 +1,46 @@
+// A child process that never outlives its owner.
+#pragma once
+
+#include <chrono>
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include "contenders/posix.hpp"
+
+namespace hetbench {
+
+class Process {
+ public:
+  /// Starts `command` in a process group of its own, so that Ctrl-C reaches only the owner. Standard input and output
+  /// are pipes; standard error is kept. The kernel kills it if the owner dies.
+  explicit Process(const std::vector<std::string>& command);
+  Process(const Process&) = delete;
+  Process& operator=(const Process&) = delete;
+  /// Asks it to end, and kills it if it does not.
+  ~Process();
+
+  [[nodiscard]] int input() const { return input_.get(); }
+  [[nodiscard]] int output() const { return output_.get(); }
+  /// Becomes readable when it has ended.
+  [[nodiscard]] int handle() const { return handle_.get(); }
+
+  /// Asks it to end, without waiting.
+  void dismiss();
+  /// How it ended, if it has, and what it wrote to standard error.
+  [[nodiscard]] std::string last_words() const;
+
+ private:
+  pid_t pid_ = 0;
+  Descriptor input_, output_, errors_, handle_;
+};
+
+/// Whether `descriptor` became readable in time.
+bool readable(int descriptor, std::chrono::milliseconds patience);
+
+/// Replaces this process. Returns only on failure.
+void execute(const std::vector<std::string>& command);
+
+std::filesystem::path own_executable();
+
+}  // namespace hetbench

@@ -1,0 +1,61 @@
+// What the controller and a worker say to each other: a line of JSON for each message. docs/formats.md has the order.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "performance/slice.hpp"
+
+namespace hetbench::protocol {
+
+/// Rises only when an older peer would misread a message. Unknown keys are ignored, so adding one needs no rise.
+inline constexpr int version = 1;
+
+struct Hello {
+  int version = protocol::version;
+};
+struct Start {
+  Wait wait = Wait::spin;
+  std::vector<int> cpus;  ///< By rank.
+};
+struct Ready {
+  std::string library;
+};
+struct Exchange {
+  std::vector<std::string> values;  ///< From a worker, its own; to a worker, every rank's.
+};
+struct Done {
+  std::vector<Outcome> outcomes;  ///< One for each rank in the worker.
+};
+struct Refusal {
+  std::string reason;
+  bool failed = false;  ///< Otherwise the contender is missing, or the case does not apply to it.
+};
+struct Stop {};
+
+using Message = std::variant<Hello, Start, Ready, Slice, Exchange, Done, Refusal, Stop>;
+
+/// Writes one line. False if nobody is reading.
+bool send(int descriptor, const Message& message);
+
+/// Gathers the messages of one stream.
+class Reader {
+ public:
+  /// Reads once, and may block. False at the end of the stream.
+  bool fill(int descriptor);
+  /// Passes over lines that are not of this protocol, such as a login banner. Throws for a malformed one that is.
+  std::optional<Message> next();
+
+ private:
+  std::string pending_;
+};
+
+/// How long a worker may take to start, and over a slice, before it counts as hung.
+inline constexpr std::chrono::seconds start_deadline(30);
+inline nanoseconds deadline_for(const Slice& slice) {
+  return std::chrono::seconds(10) + 3 * slice.duration + nanoseconds(100 * slice.size);
+}
+
+}  // namespace hetbench::protocol

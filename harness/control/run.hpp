@@ -1,0 +1,44 @@
+// A whole measurement: every case, in shuffled rounds.
+#pragma once
+
+#include <functional>
+
+#include "control/team.hpp"
+#include "performance/suite.hpp"
+#include "results/results.hpp"
+
+namespace hetbench {
+
+struct Plan {
+  std::vector<const SuiteInfo*> suites;
+  std::vector<const Contender*> contenders;
+  bool contenders_required = false;  ///< One that is missing fails, and is not skipped.
+  std::vector<std::size_t> sizes;    ///< Empty for each suite's own.
+  std::string memory;
+  Wait wait = Wait::spin;
+  bool touch = false;
+  std::optional<double> rate;
+  nanoseconds deadline{};
+  std::optional<nanoseconds> time;
+  std::uint64_t seed = 0;
+  std::vector<Placement> ranks;
+};
+
+/// By the value of Wait.
+inline const std::vector<std::string_view> wait_names{"spin", "sleep", "adaptive"};
+
+struct Step {
+  double done;  ///< The share of the run, from 0 to 1.
+  double seconds_left;
+  std::size_t round;
+};
+
+struct Measured {
+  Results results;
+  int signal = 0;  ///< The one that cut the run short, if any.
+};
+
+/// Calls `progress` between slices, and never during one.
+Measured measure(const Plan& plan, const std::function<void(const Step&)>& progress);
+
+}  // namespace hetbench

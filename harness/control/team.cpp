@@ -1,0 +1,150 @@
+#include "control/team.hpp"
+
+#include <poll.h>
+#include <sys/signalfd.h>
+
+#include <csignal>
+#include <random>
+
+#include <fmt/format.h>
+
+#include "contenders/waiting.hpp"
+
+namespace hetbench {
+namespace {
+
+using protocol::Message;
+using std::chrono::steady_clock;
+
+Descriptor interrupts;
+
+template <class Kind>
+Kind& expect(Message& message) {
+  if (auto* body = std::get_if<Kind>(&message)) return *body;
+  if (auto* refusal = std::get_if<protocol::Refusal>(&message)) throw Unsupported(refusal->reason);
+  throw WorkerLost("a worker answered out of turn");
+}
+
+}  // namespace
+
+void catch_interrupts() {
+  sigset_t signals;
+  sigemptyset(&signals);
+  for (const int signal : {SIGINT, SIGTERM}) sigaddset(&signals, signal);
+  sigprocmask(SIG_BLOCK, &signals, nullptr);
+  interrupts = {signalfd(-1, &signals, SFD_CLOEXEC), "signalfd"};
+}
+
+Team::Team(const Contender& contender, const std::vector<Placement>& ranks, Wait wait) {
+  std::signal(SIGPIPE, SIG_IGN);  // A dead worker shows as the end of its output.
+  const std::string job = fmt::format("{}-{:08x}", getpid(), std::random_device()());
+  protocol::Start start{.wait = wait};
+  for (std::size_t rank = 0; rank < ranks.size(); ++rank) {
+    start.cpus.push_back(ranks[rank].cpu);
+    if (rank != 0 && contender.home.launch == Launch::threads) continue;
+    std::vector<std::string> command = ranks[rank].command;
+    command.insert(command.end(),
+                   {"worker", std::string(contender.name), std::to_string(rank), std::to_string(ranks.size()), job});
+    workers_.emplace_back(command);
+  }
+  const Deadline deadline = steady_clock::now() + protocol::start_deadline;
+  for (Message& message : gather(deadline)) {
+    if (const int version = expect<protocol::Hello>(message).version; version != protocol::version) {
+      throw WorkerLost(fmt::format("a worker speaks protocol {}, and this hetbench {}", version, protocol::version));
+    }
+  }
+  tell(start);
+  for (Message& message : gather(deadline)) library_ = expect<protocol::Ready>(message).library;
+  in_step_ = true;
+}
+
+Team::~Team() {
+  for (Worker& worker : workers_) worker.process.dismiss();
+}
+
+std::vector<Outcome> Team::measure(const Slice& slice) {
+  const Deadline deadline = steady_clock::now() + protocol::deadline_for(slice);
+  in_step_ = false;
+  tell(slice);
+  for (;;) {
+    std::vector<Message> messages = gather(deadline);
+    const auto like_first = [&](const Message& message) { return message.index() == messages.front().index(); };
+    if (!std::holds_alternative<protocol::Exchange>(messages.front())) {
+      in_step_ = std::all_of(messages.begin(), messages.end(), like_first);
+      std::vector<Outcome> outcomes;
+      for (Message& message : messages) {
+        for (Outcome& outcome : expect<protocol::Done>(message).outcomes) outcomes.push_back(std::move(outcome));
+      }
+      return outcomes;
+    }
+    protocol::Exchange all;
+    for (Message& message : messages) {
+      for (std::string& value : expect<protocol::Exchange>(message).values) all.values.push_back(std::move(value));
+    }
+    tell(all);
+  }
+}
+
+void Team::stop() {
+  tell(protocol::Stop{});
+  gather(steady_clock::now() + protocol::deadline_for({}));
+}
+
+void Team::tell(const Message& message) {
+  for (Worker& worker : workers_) protocol::send(worker.process.input(), message);
+}
+
+std::vector<Message> Team::gather(Deadline deadline) {
+  std::vector<std::optional<Message>> heard(workers_.size());
+  for (std::size_t missing = heard.size();; await_input(heard, deadline)) {
+    for (std::size_t rank = 0; rank < heard.size(); ++rank) {
+      if (heard[rank]) continue;
+      try {
+        heard[rank] = workers_[rank].reader.next();
+      } catch (const std::exception& error) {
+        throw WorkerLost(fmt::format("worker {} sent a malformed message: {}", rank, error.what()));
+      }
+      if (!heard[rank]) continue;
+      --missing;
+      // The other ranks may be waiting for this one for ever.
+      const auto* refusal = std::get_if<protocol::Refusal>(&*heard[rank]);
+      if (refusal != nullptr && refusal->failed) {
+        // A rank often fails because its peer has died, which is the better reason.
+        for (const Worker& worker : workers_) {
+          if (readable(worker.process.handle(), std::chrono::milliseconds(50))) {
+            throw WorkerLost("a worker " + worker.process.last_words());
+          }
+        }
+        throw std::runtime_error(refusal->reason);
+      }
+    }
+    if (missing == 0) break;
+  }
+  std::vector<Message> messages;
+  messages.reserve(heard.size());
+  for (std::optional<Message>& message : heard) messages.push_back(std::move(*message));
+  return messages;
+}
+
+void Team::await_input(const std::vector<std::optional<Message>>& heard, Deadline deadline) {
+  std::vector<pollfd> watched;
+  watched.reserve(heard.size() + 1);
+  for (std::size_t rank = 0; rank < heard.size(); ++rank) {
+    watched.push_back({heard[rank] ? -1 : workers_[rank].process.output(), POLLIN, 0});
+  }
+  watched.push_back({interrupts.get(), POLLIN, 0});
+  const timespec limit = to_timespec(std::max<nanoseconds>(deadline - steady_clock::now(), {}));
+  if (ppoll(watched.data(), watched.size(), &limit, nullptr) == 0) {
+    throw WorkerLost("a worker hung or was stopped: it did not answer before its deadline");
+  }
+  if (signalfd_siginfo caught{}; watched.back().revents != 0 && read(interrupts.get(), &caught, sizeof caught) > 0) {
+    throw Interrupted{static_cast<int>(caught.ssi_signo)};
+  }
+  for (std::size_t rank = 0; rank < heard.size(); ++rank) {
+    if (watched[rank].revents != 0 && !workers_[rank].reader.fill(watched[rank].fd)) {
+      throw WorkerLost(fmt::format("worker {} {}", rank, workers_[rank].process.last_words()));
+    }
+  }
+}
+
+}  // namespace hetbench

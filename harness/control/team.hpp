@@ -1,0 +1,65 @@
+// The workers of one contender, as the controller drives them.
+#pragma once
+
+#include <deque>
+
+#include "contenders/catalog.hpp"
+#include "control/process.hpp"
+#include "control/protocol.hpp"
+
+namespace hetbench {
+
+/// A worker crashed, hung or talked nonsense. Nothing more is asked of its contender.
+class WorkerLost : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+/// Ctrl-C, or another request to end.
+struct Interrupted {
+  int signal;
+};
+
+/// From now on, a request to end makes the step in progress, or else the next, throw Interrupted.
+void catch_interrupts();
+
+struct Placement {
+  std::vector<std::string> command;  ///< Starts hetbench for this rank: its path, after any launcher.
+  int cpu = 0;
+};
+
+/// Every step has a deadline, and may throw WorkerLost or Interrupted. A refusal is thrown as Unsupported if the
+/// contender is missing or the case does not apply, and otherwise as std::runtime_error. After any of them the ranks
+/// may be out of step, and the team must be replaced, unless `in_step()`.
+class Team {
+ public:
+  Team(const Contender& contender, const std::vector<Placement>& ranks, Wait wait);
+  ~Team();
+
+  /// Returns each rank's outcome.
+  std::vector<Outcome> measure(const Slice& slice);
+  /// Checks that the workers are still there, so that one killed while idle does not go unnoticed.
+  void stop();
+
+  [[nodiscard]] const std::string& library() const { return library_; }
+  [[nodiscard]] bool in_step() const { return in_step_; }
+
+ private:
+  using Deadline = std::chrono::steady_clock::time_point;
+  struct Worker {
+    explicit Worker(const std::vector<std::string>& command) : process(command) {}
+    Process process;
+    protocol::Reader reader;
+  };
+
+  void tell(const protocol::Message& message);
+  /// One message from each worker.
+  std::vector<protocol::Message> gather(Deadline deadline);
+  void await_input(const std::vector<std::optional<protocol::Message>>& heard, Deadline deadline);
+
+  std::deque<Worker> workers_;
+  std::string library_;
+  bool in_step_ = false;
+};
+
+}  // namespace hetbench

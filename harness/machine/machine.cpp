@@ -1,0 +1,90 @@
+#include "machine/machine.hpp"
+
+#include <sched.h>
+#include <sys/utsname.h>
+
+#include <algorithm>
+#include <fstream>
+#include <sstream>
+
+#include <fmt/format.h>
+
+#include "control/process.hpp"
+
+namespace hetbench {
+namespace {
+
+std::string cpu_model(const char* otherwise) {
+  std::ifstream info("/proc/cpuinfo");
+  for (std::string line; std::getline(info, line);) {
+    if (line.starts_with("model name")) return line.substr(std::min(line.size(), line.find(':') + 2));
+  }
+  return otherwise;
+}
+
+std::string siblings_of(int cpu) {
+  std::string siblings = std::to_string(cpu);
+  std::ifstream(fmt::format("/sys/devices/system/cpu/cpu{}/topology/thread_siblings_list", cpu)) >> siblings;
+  return siblings;
+}
+
+bool on_path(const std::string& program) {
+  const char* const path = std::getenv("PATH");
+  std::istringstream folders(path != nullptr ? path : "/bin:/usr/bin");
+  for (std::string folder; std::getline(folders, folder, ':');) {
+    if (access((std::filesystem::path(folder) / program).c_str(), X_OK) == 0) return true;
+  }
+  return false;
+}
+
+}  // namespace
+
+std::vector<std::pair<std::string, std::string>> describe_machine() {
+  utsname system{};
+  uname(&system);
+  return {{"host", system.nodename},
+          {"cpu", cpu_model(system.machine)},
+          {"kernel", fmt::format("{} {}", system.sysname, system.release)},
+          {"clock", Clock::get().name()}};
+}
+
+std::vector<int> allowed_cpus() {
+  cpu_set_t set;
+  checked(sched_getaffinity(0, sizeof set, &set), "sched_getaffinity");
+  std::vector<int> cpus;
+  for (int cpu = 0; cpu < CPU_SETSIZE; ++cpu) {
+    if (CPU_ISSET(cpu, &set)) cpus.push_back(cpu);
+  }
+  return cpus;
+}
+
+bool same_core(int one, int other) { return siblings_of(one) == siblings_of(other); }
+
+std::vector<int> default_cpus(std::size_t count) {
+  const std::vector<int> allowed = allowed_cpus();
+  std::vector<int> cpus;
+  for (const int cpu : allowed) {
+    const auto is_sibling = [&](int taken) { return same_core(taken, cpu); };
+    if (cpus.size() < count && std::ranges::none_of(cpus, is_sibling)) cpus.push_back(cpu);
+  }
+  for (const int cpu : allowed) {
+    if (cpus.size() < count && std::ranges::count(cpus, cpu) == 0) cpus.push_back(cpu);
+  }
+  while (cpus.size() < count) cpus.push_back(allowed[cpus.size() % allowed.size()]);
+  return cpus;
+}
+
+std::string program_of(const Contender& contender) { return own_executable().replace_filename(contender.home.program); }
+
+std::string why_missing(const Contender& contender) {
+  const Home& home = contender.home;
+  if (home.adapter == nullptr && access(program_of(contender).c_str(), X_OK) != 0) {
+    return fmt::format("{} is not beside hetbench; install {} and build again", home.program, home.packages);
+  }
+  if (home.launch == Launch::mpi && !on_path("mpiexec")) {
+    return fmt::format("mpiexec is not on the PATH; install {}", home.packages);
+  }
+  return {};
+}
+
+}  // namespace hetbench

@@ -1,0 +1,29 @@
+// What this machine has.
+#pragma once
+
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "contenders/catalog.hpp"
+
+namespace hetbench {
+
+/// Named facts: host, cpu, kernel and clock.
+std::vector<std::pair<std::string, std::string>> describe_machine();
+
+/// Those that this process may run on.
+std::vector<int> allowed_cpus();
+
+/// `count` CPUs, on separate cores as far as there are any.
+std::vector<int> default_cpus(std::size_t count);
+
+bool same_core(int one, int other);
+
+/// The path of the worker program of a contender that has one.
+std::string program_of(const Contender& contender);
+
+/// The cause and the cure, or nothing if the contender's parts are all here.
+std::string why_missing(const Contender& contender);
+
+}  // namespace hetbench

@@ -1,0 +1,236 @@
+#include "results/table.hpp"
+
+#include <array>
+
+#include <fmt/format.h>
+
+#include "contenders/catalog.hpp"
+
+namespace hetbench {
+namespace {
+
+using Cases = std::vector<const Case*>;
+using Row = std::vector<std::string>;
+
+std::string three_digits(double value) {
+  return fmt::format("{:.{}f}", value, value < 9.995 ? 2 : value < 99.95 ? 1 : 0);
+}
+
+std::string scaled(double value, std::array<const char*, 4> units) {
+  std::size_t unit = 0;
+  for (; value >= 999.5 && unit + 1 < units.size(); ++unit) value /= 1000;
+  return three_digits(value) + " " + units[unit];
+}
+
+std::string format_ratio(const Estimate& ratio) {
+  return (ratio.value < 0.1 ? fmt::format("{:.3f}", ratio.value) : three_digits(ratio.value)) +
+         (ratio.excludes(1) ? "x" : "x (tie)");
+}
+
+std::string label(const Case& one) {
+  const std::string text = one.suite + " " + format_size(one.size);
+  return one.axis.empty() ? text : fmt::format("{}, {}: {}", text, one.axis, one.variant);
+}
+
+/// Leaves out columns that are empty below their heading. Those of text are named in `left`.
+std::string align(const std::vector<Row>& rows, const Row& left) {
+  std::vector<std::string> lines(rows.size());
+  for (std::size_t column = 0; column < rows[0].size(); ++column) {
+    std::size_t width = 0;
+    for (std::size_t row = 1; row < rows.size(); ++row) width = std::max(width, rows[row][column].size());
+    if (width == 0) continue;
+    width = std::max(width, rows[0][column].size());
+    const bool text = std::ranges::count(left, rows[0][column]) != 0;
+    for (std::size_t row = 0; row < rows.size(); ++row) {
+      lines[row] +=
+          text ? fmt::format("  {:<{}}", rows[row][column], width) : fmt::format("  {:>{}}", rows[row][column], width);
+    }
+  }
+  std::string block;
+  for (const std::string& line : lines) block += line.substr(0, line.find_last_not_of(' ') + 1) + '\n';
+  return block;
+}
+
+/// Best first, in tiers whose members cannot be told from the tier's first. The order comes from each round's figure
+/// over the same round's of one case, which takes out what the machine did to them all.
+std::vector<Cases> tiers_of(Cases cases) {
+  if (cases.empty()) return {};
+  const Case& reference = *cases.front();
+  std::map<const Case*, double> badness;
+  for (const Case* one : cases) {
+    const bool relative = reference.metric != "overlap_share";
+    const double score =
+        relative ? paired_ratio(one->rounds, reference.rounds).value_or(one->estimate).value : one->estimate.value;
+    badness[one] = one->lower_is_better() ? score : -score;
+  }
+  std::ranges::stable_sort(cases, {}, [&](const Case* one) { return badness[one]; });
+  std::vector<Cases> tiers;
+  for (const Case* one : cases) {
+    if (tiers.empty() || differ(one->rounds, tiers.back().front()->rounds)) tiers.emplace_back();
+    tiers.back().push_back(one);
+  }
+  return tiers;
+}
+
+Cases ranked_among(const Cases& group, const std::vector<std::string>& localities) {
+  Cases chosen;
+  std::ranges::copy_if(group, std::back_inserter(chosen), [&](const Case* one) {
+    return one->status == CaseStatus::ok && one->via != machine_floor &&
+           (localities.empty() || std::ranges::count(localities, one->locality) != 0);
+  });
+  return chosen;
+}
+
+const std::vector<std::pair<std::string, std::string>> headings{{"bytes_per_second", "rate"},
+                                                                {"overlap_share", "hidden"},
+                                                                {"messages_per_second", "messages"},
+                                                                {"sender_share", "sender"},
+                                                                {"receiver_share", "receiver"},
+                                                                {"p50_ns", "p50"},
+                                                                {"p99_ns", "p99"},
+                                                                {"p999_ns", "p99.9"},
+                                                                {"max_ns", "max"},
+                                                                {"reconnect_mean_ns", "reconnected"},
+                                                                {"late", "late"},
+                                                                {"lost", "lost"}};
+
+Row row_of(const Case& one, const std::string& rank) {
+  Row row{rank, one.via, format_figure(one.metric, one.estimate.value), ""};
+  if (const auto& interval = one.estimate.interval; interval) {
+    std::string low = format_figure(one.metric, interval->low);
+    const std::string high = format_figure(one.metric, interval->high);
+    const std::size_t unit = low.find(' ');
+    if (unit != std::string::npos && high.ends_with(low.substr(unit))) low.resize(unit);
+    row.back() = low + ".." + high;
+  }
+  for (const auto& [metric, heading] : headings) {
+    const bool shown = metric != one.metric && one.metrics.contains(metric) &&
+                       (metric != "max_ns" || one.metrics.contains("late")) &&
+                       (metric != "lost" || one.metrics.at(metric) > 0);
+    row.push_back(shown ? format_figure(metric, one.metrics.at(metric)) : "");
+  }
+  row.push_back(one.variant_ratio ? format_ratio(*one.variant_ratio) : "");
+  row.push_back(one.floor.empty() ? "" : format_ratio(one.ratios.at(one.floor)));
+  row.push_back(one.baseline.empty() ? "" : format_ratio(one.ratios.at(one.baseline)) + " " + one.baseline);
+  return row;
+}
+
+std::string table_of(const Cases& group) {
+  std::vector<Row> rows{{"#", "contender", "", "95% interval"}};
+  const Case* measured = nullptr;
+  for (const Case* one : group) {
+    if (one->status == CaseStatus::ok) measured = one;
+    if (one->status == CaseStatus::ok && one->via == machine_floor) rows.push_back(row_of(*one, ""));
+  }
+  std::size_t place = 1;
+  for (const Cases& tier : tiers_of(ranked_among(group, {}))) {
+    for (const Case* one : tier) rows.push_back(row_of(*one, (tier.size() > 1 ? "=" : "") + std::to_string(place)));
+    place += tier.size();
+  }
+  std::string text = label(*group.front()) + "\n";
+  if (measured != nullptr) {
+    for (const auto& [metric, heading] : headings) {
+      rows[0].push_back(heading);
+      if (metric == measured->metric) rows[0][2] = heading;
+    }
+    rows[0].insert(rows[0].end(), {"vs one", "vs floor", "vs baseline"});
+    const auto rate = measured->metrics.find("offered_per_second");
+    text = fmt::format("{}{}: {} ({} rounds)\n{}", label(*measured),
+                       rate == measured->metrics.end() ? "" : " at " + format_figure(rate->first, rate->second),
+                       measured->spans, measured->rounds.size(), align(rows, {"contender", "vs baseline"}));
+  }
+  std::map<std::pair<CaseStatus, std::string>, Row> absent;
+  for (const Case* one : group) {
+    if (one->status != CaseStatus::ok) absent[{one->status, one->reason}].push_back(one->via);
+  }
+  for (const auto& [why, vias] : absent) {
+    text += fmt::format("  {} {}: {}\n", why.first == CaseStatus::failed ? "FAILED" : "skipped", fmt::join(vias, ", "),
+                        why.second);
+  }
+  return text + '\n';
+}
+
+std::string warnings_of(const Results& results) {
+  std::map<std::string, std::array<Row, 2>> subjects;
+  for (const Case& one : results.cases) {
+    for (const std::string& warning : one.warnings) {
+      auto& [labels, vias] = subjects[warning];
+      if (std::ranges::count(labels, label(one)) == 0) labels.push_back(label(one));
+      if (std::ranges::count(vias, one.via) == 0) vias.push_back(one.via);
+    }
+  }
+  std::string text;
+  for (const auto& [warning, subject] : subjects) {
+    const auto& [labels, vias] = subject;
+    text += fmt::format(
+        "warning: {} ({}{})\n", warning,
+        labels.size() > 3 ? fmt::format("{} tables", labels.size()) : fmt::format("{}", fmt::join(labels, "; ")),
+        vias.size() > 3 ? "" : fmt::format(": {}", fmt::join(vias, ", ")));
+  }
+  return text.empty() ? text : text + '\n';
+}
+
+/// Whoever is in the first tier most often, and where it is not.
+std::string advice(const std::vector<Cases>& groups, const char* where, const std::vector<std::string>& localities) {
+  std::map<std::string, std::size_t> wins;
+  std::vector<Cases> leaders;
+  for (const Cases& group : groups) {
+    // Speed is no reason to give up delivery, so an unreliable contender is advised only where there is no other.
+    Cases candidates = ranked_among(group, localities);
+    const auto unreliable = [](const Case* one) { return one->metrics.contains("lost"); };
+    if (!std::ranges::all_of(candidates, unreliable)) std::erase_if(candidates, unreliable);
+    const std::vector<Cases> tiers = tiers_of(candidates);
+    if (tiers.empty()) continue;
+    leaders.push_back(tiers.front());
+    for (const Case* one : tiers.front()) ++wins[one->via];
+  }
+  if (wins.empty()) return {};
+  const std::size_t most = std::ranges::max_element(wins, {}, [](const auto& win) { return win.second; })->second;
+  Row best;
+  for (const auto& [via, count] : wins) {
+    if (count == most) best.push_back(via);
+  }
+  std::string text = fmt::format("  between {:<10} {}, first or tied in {} of {}", where, fmt::join(best, " or "), most,
+                                 leaders.size());
+  for (const Cases& tier : leaders) {
+    if (std::ranges::none_of(tier, [&](const Case* one) { return std::ranges::count(best, one->via) != 0; })) {
+      text += fmt::format("\n{:21}{} for {}", "", tier.front()->via, label(*tier.front()));
+    }
+  }
+  return text + '\n';
+}
+
+}  // namespace
+
+std::string format_size(std::size_t bytes) {
+  for (const auto& [shift, unit] : {std::pair{30, "GiB"}, {20, "MiB"}, {10, "KiB"}}) {
+    if (bytes % (std::size_t{1} << shift) == 0) return fmt::format("{} {}", bytes >> shift, unit);
+  }
+  return fmt::format("{} B", bytes);
+}
+
+std::string format_figure(const std::string& metric, double value) {
+  if (metric.ends_with("_ns")) return scaled(value, {"ns", "us", "ms", "s"});
+  if (metric == "bytes_per_second") return scaled(value, {"B/s", "kB/s", "MB/s", "GB/s"});
+  if (metric.ends_with("_per_second")) return scaled(value, {"/s", "k/s", "M/s", "G/s"});
+  if (metric.ends_with("_share")) return fmt::format("{:.0f}%", value * 100);
+  return fmt::format("{:.0f}", value);
+}
+
+std::string to_table(const Results& results) {
+  std::vector<Cases> groups;
+  for (const Case& one : results.cases) {
+    if (groups.empty() || label(one) != label(*groups.back().front())) groups.emplace_back();
+    groups.back().push_back(&one);
+  }
+  std::string text;
+  for (const Cases& group : groups) text += table_of(group);
+  text += warnings_of(results);
+  if (results.incomplete) text += "The run was interrupted, so these results are incomplete.\n\n";
+  const std::string choices = advice(groups, "threads:", {"thread", "process", "host"}) +
+                              advice(groups, "processes:", {"process", "host"}) + advice(groups, "hosts:", {"host"});
+  if (choices.empty()) return text;
+  return text + "What to use, of those measured (reliable delivery first; networks on loopback):\n" + choices;
+}
+
+}  // namespace hetbench

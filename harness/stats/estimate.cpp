@@ -1,0 +1,36 @@
+#include "stats/estimate.hpp"
+
+#include <algorithm>
+
+#include <boost/math/distributions/binomial.hpp>
+
+namespace hetbench {
+
+Estimate median_of(std::vector<double> values) {
+  std::ranges::sort(values);
+  const std::size_t size = values.size();
+  Estimate estimate{(values[(size - 1) / 2] + values[size / 2]) / 2};
+  // The number of values under the true median is binomial, so cut from each end as many as 2.5% allows.
+  const boost::math::binomial under(static_cast<double>(size), 0.5);
+  for (std::size_t cut = 0; cdf(under, static_cast<double>(cut)) <= 0.025; ++cut) {
+    estimate.interval = {values[cut], values[size - 1 - cut]};
+  }
+  return estimate;
+}
+
+std::optional<Estimate> paired_ratio(const std::vector<double>& one, const std::vector<double>& other) {
+  std::vector<double> ratios;
+  for (std::size_t round = 0; round < std::min(one.size(), other.size()); ++round) {
+    if (other[round] > 0) ratios.push_back(one[round] / other[round]);
+  }
+  if (ratios.empty()) return std::nullopt;
+  return median_of(ratios);
+}
+
+bool differ(const std::vector<double>& one, const std::vector<double>& other) {
+  std::vector<double> differences(std::min(one.size(), other.size()));
+  for (std::size_t round = 0; round < differences.size(); ++round) differences[round] = one[round] - other[round];
+  return !differences.empty() && median_of(differences).excludes(0);
+}
+
+}  // namespace hetbench

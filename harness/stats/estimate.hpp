@@ -1,0 +1,34 @@
+// Medians with intervals that assume nothing of the distribution.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+namespace hetbench {
+
+/// With fewer, not even the range of the values holds the true median 95% of the time.
+inline constexpr std::size_t fewest_rounds = 6;
+
+struct Interval {
+  double low, high;
+};
+
+struct Estimate {
+  double value = 0;
+  std::optional<Interval> interval;  ///< At least 95% confidence. Absent with too few values.
+
+  [[nodiscard]] bool excludes(double other) const {
+    return interval && (other < interval->low || other > interval->high);
+  }
+};
+
+/// There must be at least one value.
+Estimate median_of(std::vector<double> values);
+
+/// The median of `one[i] / other[i]`, over the rounds that both have. Absent if `other` is nowhere positive.
+std::optional<Estimate> paired_ratio(const std::vector<double>& one, const std::vector<double>& other);
+
+/// Whether the interval of the per-round differences excludes 0, as that of the ratios then excludes 1.
+bool differ(const std::vector<double>& one, const std::vector<double>& other);
+
+}  // namespace hetbench

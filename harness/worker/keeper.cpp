@@ -1,0 +1,149 @@
+#include "worker/keeper.hpp"
+
+#include <poll.h>
+#include <sys/prctl.h>
+#include <sys/signalfd.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <sys/un.h>
+#include <sys/wait.h>
+
+#include <array>
+#include <csignal>
+#include <cstring>
+#include <optional>
+
+#include <fmt/format.h>
+
+#include "control/process.hpp"
+
+namespace hetbench {
+namespace {
+
+constexpr std::array streams{STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO};
+
+/// A socket that `action`, bind or connect, has tied to the abstract name of this rank's keeper.
+Descriptor meeting_point(const Identity& identity, int (*action)(int, const sockaddr*, socklen_t)) {
+  sockaddr_un address{.sun_family = AF_UNIX};
+  fmt::format_to_n(address.sun_path + 1, sizeof address.sun_path - 1, "hetbench-{}-{}", identity.job, identity.rank);
+  Descriptor point(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0), "socket");
+  checked(action(point.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address), "meeting the keeper");
+  return point;
+}
+
+pid_t peer_of(const Descriptor& connection) {
+  ucred peer{};
+  socklen_t size = sizeof peer;
+  checked(getsockopt(connection.get(), SOL_SOCKET, SO_PEERCRED, &peer, &size), "SO_PEERCRED");
+  if (peer.uid != geteuid()) throw std::runtime_error("another user's process came to the keeper's socket");
+  return peer.pid;
+}
+
+/// One byte, with room for the three streams.
+struct Parcel {
+  char byte = 0;
+  iovec vector{&byte, 1};
+  alignas(cmsghdr) std::array<char, CMSG_SPACE(sizeof streams)> control{};
+  msghdr message{.msg_iov = &vector, .msg_iovlen = 1, .msg_control = control.data(), .msg_controllen = control.size()};
+};
+
+void hand_over(const Descriptor& connection) {
+  Parcel parcel;
+  cmsghdr* const header = CMSG_FIRSTHDR(&parcel.message);
+  header->cmsg_len = CMSG_LEN(sizeof streams);
+  header->cmsg_level = SOL_SOCKET;
+  header->cmsg_type = SCM_RIGHTS;
+  std::memcpy(CMSG_DATA(header), streams.data(), sizeof streams);
+  checked(sendmsg(connection.get(), &parcel.message, MSG_NOSIGNAL), "handing over the streams");
+}
+
+/// Everything that the job writes, in memory as shared segments must be. Every keeper removes it, in case one is
+/// killed.
+struct Scratch {
+  explicit Scratch(const Identity& identity) : path("/dev/shm/hetbench-" + identity.job) {}
+  ~Scratch() {
+    // Keeper 0 has adopted the ranks, which die with mpiexec; until they have, they may still make files.
+    while (wait(nullptr) > 0) {
+    }
+    std::error_code raced_another_keeper;
+    std::filesystem::remove_all(path, raced_another_keeper);
+  }
+  std::string path;
+};
+
+std::vector<std::string> prepare_job(Identity identity, const std::string& program, const std::string& scratch) {
+  checked(mkdir(scratch.c_str(), 0700), scratch.c_str());
+  for (const char* name : {"TMPDIR", "OMPI_MCA_orte_tmpdir_base", "OMPI_MCA_btl_vader_backing_directory",
+                           "OMPI_MCA_osc_sm_backing_directory", "OMPI_MCA_osc_rdma_backing_directory"}) {
+    setenv(name, scratch.c_str(), 1);
+  }
+  for (const char* name : {kept_variable, "OMPI_ALLOW_RUN_AS_ROOT", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM",
+                           "OMPI_MCA_rmaps_base_oversubscribe"}) {
+    setenv(name, "1", 1);
+  }
+  setenv("OMPI_MCA_hwloc_base_binding_policy", "none", 1);  // Ranks pin themselves, as all workers do.
+  setenv("OMPI_MCA_oob_tcp_if_include", "lo", 1);
+  setenv("OMPI_MCA_plm", "isolated", 1);  // All ranks are on this host, so do not insist on finding ssh.
+  std::vector<std::string> command{"mpiexec"};
+  for (identity.rank = 0; identity.rank < identity.ranks; ++identity.rank) {
+    if (identity.rank != 0) command.emplace_back(":");
+    command.insert(command.end(), {"-n", "1"});
+    for (const std::string& word : identity.command(program)) command.push_back(word);
+  }
+  return command;
+}
+
+}  // namespace
+
+int keep_rank(const Identity& identity, const std::string& program) {
+  sigset_t signals;
+  sigemptyset(&signals);
+  for (const int signal : {SIGTERM, SIGHUP, SIGINT}) sigaddset(&signals, signal);
+  sigprocmask(SIG_BLOCK, &signals, nullptr);
+  const Descriptor dismissal(signalfd(-1, &signals, SFD_CLOEXEC), "signalfd");
+  prctl(PR_SET_PDEATHSIG, SIGCONT);  // It must outlive the controller, and wake even if it was stopped.
+  prctl(PR_SET_CHILD_SUBREAPER, 1);
+
+  const Descriptor listener = meeting_point(identity, bind);
+  checked(listen(listener.get(), 1), "listen");
+  const Scratch scratch(identity);
+  std::optional<Process> mpiexec;
+  if (identity.rank == 0) mpiexec.emplace(prepare_job(identity, program, scratch.path));
+
+  // Waiting for no event on the input is waiting for its hang-up.
+  std::array<pollfd, 4> watched{{{listener.get(), POLLIN, 0},
+                                 {mpiexec ? mpiexec->handle() : -1, POLLIN, 0},
+                                 {STDIN_FILENO, 0, 0},
+                                 {dismissal.get(), POLLIN, 0}}};
+  poll(watched.data(), watched.size(), -1);
+  if (watched[0].revents != 0) {
+    const Descriptor connection(accept4(listener.get(), nullptr, nullptr, SOCK_CLOEXEC), "accept");
+    const Descriptor rank(static_cast<int>(syscall(SYS_pidfd_open, peer_of(connection), 0)), "pidfd_open");
+    hand_over(connection);
+    watched[0].fd = rank.get();
+    poll(watched.data(), watched.size(), -1);
+    syscall(SYS_pidfd_send_signal, rank.get(), SIGKILL, nullptr, 0);
+    readable(rank.get(), std::chrono::seconds(1));
+  }
+  if (watched[1].revents != 0) fmt::print(stderr, "mpiexec {}\n", mpiexec->last_words());
+  if (watched[0].revents != 0) fmt::print(stderr, "its MPI rank died\n");
+  // Its own orderly end takes seconds, and does nothing that removing the scratch folder does not.
+  if (mpiexec) syscall(SYS_pidfd_send_signal, mpiexec->handle(), SIGKILL, nullptr, 0);
+  return watched[0].revents != 0 || watched[1].revents != 0 ? 1 : 0;
+}
+
+void adopt_streams(const Identity& identity) {
+  prctl(PR_SET_PDEATHSIG, SIGKILL);
+  const Descriptor connection = meeting_point(identity, connect);
+  peer_of(connection);
+  Parcel parcel;
+  if (recvmsg(connection.get(), &parcel.message, 0) != 1 || CMSG_FIRSTHDR(&parcel.message) == nullptr) {
+    throw std::runtime_error("the keeper has gone");
+  }
+  auto received = streams;
+  std::memcpy(received.data(), CMSG_DATA(CMSG_FIRSTHDR(&parcel.message)), sizeof received);
+  for (const int stream : streams) dup2(Descriptor(received[stream], "recvmsg").get(), stream);
+}
+
+}  // namespace hetbench

@@ -1,0 +1,51 @@
+// Every contender and memory kind that hetbench knows, whether or not it can run here.
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+#include <vector>
+
+#include "contenders/adapter.hpp"
+
+namespace hetbench {
+
+enum class Launch : std::uint8_t {
+  processes,  ///< A worker for each rank.
+  threads,    ///< One worker, with a thread for each rank.
+  mpi,        ///< A worker for each rank, all started by one `mpiexec`.
+};
+
+/// Where a contender's code is: in hetbench, or in a program beside it that is built if its library is found.
+struct Home {
+  const Adapter* adapter = nullptr;
+  std::string_view program{};
+  std::string_view packages{};  ///< What to install for the program to be built.
+  Launch launch = Launch::processes;
+};
+
+struct Contender {
+  std::string_view name;  ///< "stack/transport".
+  std::string_view summary;
+  std::string_view locality;  ///< The farthest peer that it can reach: "thread", "process" or "host".
+  Home home;
+  /// Its baseline is the raw interface under it where that ran, and otherwise the best of its rivals.
+  std::string_view raw{};
+  std::vector<std::string_view> rivals{};
+  std::string_view floor{};  ///< What the hardware allows at this locality, where that is measured.
+
+  [[nodiscard]] std::string_view transport() const { return name.substr(name.find('/') + 1); }
+};
+
+/// It runs in every round, as the witness of how the machine moves.
+inline constexpr std::string_view machine_floor = "floor/shm";
+
+const std::vector<Contender>& all_contenders();
+
+struct MemoryKind {
+  std::string_view name;
+  std::string_view summary;
+};
+
+const std::vector<MemoryKind>& all_memory_kinds();
+
+}  // namespace hetbench

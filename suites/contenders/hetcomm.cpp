@@ -1,0 +1,219 @@
+// hetcomm/*: the library, through its public API alone.
+#include <hetcomm/hetcomm.hpp>
+
+#include "contenders/adapter.hpp"
+#include "contenders/posix.hpp"
+#include "performance/suites.hpp"
+
+namespace hetbench {
+namespace {
+
+using hetcomm::forever;
+using hetcomm::Status;
+
+constexpr std::chrono::seconds setup_timeout(10);
+
+[[noreturn, gnu::cold]] void fail(Status status) {
+  if (status == Status::disconnected) throw PeerLost();
+  throw std::runtime_error("a transfer ended as " + std::string(to_string(status)));
+}
+
+[[gnu::always_inline]] inline void expect_ok(Status status) {
+  if (status != Status::ok) [[unlikely]] {
+    fail(status);
+  }
+}
+
+/// Memory of the kind that the slice asks for.
+struct Storage {
+  Storage(const Slice& slice, std::size_t size) {
+    if (slice.memory == "heap") {
+      heap = heap_memory(size);
+      buffer = hetcomm::Buffer::wrap({heap.get(), size});
+    } else {
+      buffer = hetcomm::Buffer::allocate(size, {.kind = slice.memory});
+    }
+  }
+  [[nodiscard]] std::byte* data() const { return buffer.bytes().data(); }
+
+  Allocation heap;
+  hetcomm::Buffer buffer;
+};
+
+class Hetcomm {
+ public:
+  class Link;
+  class Window;
+
+  explicit Hetcomm(const Site& site) : site_(site) {
+    constexpr std::array waiting{hetcomm::Waiting::spin, hetcomm::Waiting::sleep, hetcomm::Waiting::adaptive};
+    options_.waiting = waiting.at(static_cast<std::size_t>(site.wait));
+    options_.depth = 256;  // A full window in each direction.
+    if (site.rank == 0) listener_.emplace(listening_address(), options_);
+    address_ = site.peers.exchange(listener_ ? listener_->address() : "").front();
+  }
+
+  void require_connections() const {}
+  void require_survival() const {
+    if (site_.shares_process) throw Unsupported("a thread cannot be killed alone");
+    if (site_.transport == "udp") throw Unsupported("a peer on UDP is missed only after peer_timeout");
+  }
+
+ private:
+  [[nodiscard]] std::string listening_address() const {
+    if (site_.transport == "thread" || site_.transport == "shm") {
+      return site_.transport + "://hetbench-" + std::to_string(getpid()) + "-" + std::to_string(site_.slice.seed);
+    }
+    const bool ipv6 = site_.address.find(':') != std::string::npos;
+    return site_.transport + "://" + (ipv6 ? "[" + site_.address + "]" : site_.address) + ":0";
+  }
+
+  hetcomm::Endpoint join() {
+    return listener_ ? listener_->accept(setup_timeout) : hetcomm::connect(address_, options_, setup_timeout);
+  }
+
+  const Site& site_;
+  hetcomm::Options options_;
+  std::optional<hetcomm::Listener> listener_;
+  std::string address_;
+};
+
+/// A persistent request for each slot.
+class Hetcomm::Link {
+ public:
+  Link(Hetcomm& stack, const Lanes& lanes)
+      : out_(stack.site_.slice, lanes.out.bytes()),
+        in_(stack.site_.slice, lanes.in.bytes()),
+        endpoint_(stack.join()),
+        in_size_(lanes.in.size),
+        lossy_(endpoint_.capabilities().delivery == hetcomm::Delivery::unreliable) {
+    if (const auto most = endpoint_.capabilities().max_message; std::max(lanes.out.size, lanes.in.size) > most) {
+      throw Unsupported("a datagram holds at most " + std::to_string(most) + " B");
+    }
+    for (std::size_t slot = 0; slot < lanes.out.slots; ++slot) {
+      sends_.push_back(endpoint_.prepare_send(blocks_of(out_, lanes.out, slot)));
+      own_blocks_.push_back(out_.buffer.block(slot * lanes.out.stride(), lanes.out.size));
+    }
+    for (std::size_t slot = 0; slot < lanes.in.slots; ++slot) {
+      receives_.push_back(endpoint_.prepare_recv(blocks_of(in_, lanes.in, slot)));
+    }
+  }
+
+  std::byte* outboxes() { return out_.data(); }
+  std::byte* inboxes() { return in_.data(); }
+  [[nodiscard]] bool lossy() const { return lossy_; }
+
+  void start_send(std::size_t slot) { expect_ok(sends_[slot].start()); }
+  void wait_send(std::size_t slot) { sent(sends_[slot].wait(forever)); }
+
+  Bytes claim(std::size_t slot) {
+    claimed_ = endpoint_.claim(own_blocks_[slot]);
+    return claimed_.bytes();
+  }
+  void send_claimed() { sent(endpoint_.send(claimed_, forever)); }
+
+  void post_recv(std::size_t slot) { expect_ok(receives_[slot].start()); }
+  void wait_recv(std::size_t slot) { received(receives_[slot].wait(forever)); }
+  bool wait_recv_for(std::size_t slot, nanoseconds limit) {
+    const hetcomm::Result result = receives_[slot].wait(limit);
+    if (result.status == Status::timed_out) return false;
+    received(result);
+    return true;
+  }
+
+  void describe(Outcome& outcome) const {
+    outcome.transport = endpoint_.capabilities().transport;
+    if (route_ != hetcomm::Route::none) outcome.route = to_string(route_);
+  }
+
+ private:
+  static std::vector<hetcomm::Block> blocks_of(const Storage& storage, const Lane& lane, std::size_t slot) {
+    std::vector<hetcomm::Block> blocks;
+    for (std::size_t block = 0; block < lane.blocks; ++block) {
+      const auto [offset, size] = lane.piece(block);
+      blocks.push_back(storage.buffer.block(slot * lane.stride() + offset, size));
+    }
+    return blocks;
+  }
+
+  void sent(const hetcomm::Result& result) {
+    expect_ok(result.status);
+    route_ = result.route;
+  }
+
+  void received(const hetcomm::Result& result) const {
+    expect_ok(result.status);
+    if (result.bytes != in_size_) [[unlikely]] {
+      fail(Status::truncated);
+    }
+  }
+
+  Storage out_, in_;
+  hetcomm::Endpoint endpoint_;
+  std::size_t in_size_;
+  bool lossy_;
+  std::vector<hetcomm::Request> sends_, receives_;
+  std::vector<hetcomm::Block> own_blocks_;
+  hetcomm::Block claimed_;
+  hetcomm::Route route_ = hetcomm::Route::none;
+};
+
+/// An endpoint for each target. The target's application sleeps throughout.
+class Hetcomm::Window {
+ public:
+  Window(Hetcomm& stack, const Exposure& exposure) : peers_(stack.site_.peers) {
+    const Site& site = stack.site_;
+    for (std::size_t target = 0; target < exposure.targets; ++target) {
+      if (site.rank != 0 || target == 0) storage_.emplace_back(site.slice, exposure.bytes);
+      if (site.rank != 0) stack.options_.buffers = {{storage_.back().buffer, hetcomm::Access::read_write}};
+      hetcomm::Endpoint& endpoint = endpoints_.emplace_back(join(stack));
+      if (site.rank == 0) remotes_.push_back(endpoint.remote(0));
+    }
+    own_ = memory(0);
+  }
+
+  std::byte* memory(std::size_t target) { return storage_[target].data(); }
+
+  [[gnu::always_inline]] void write(std::size_t target, std::size_t to, std::size_t from, std::size_t size) {
+    expect_ok(remotes_[target].write(to, hetcomm::Block(own_ + from, size), forever).status);
+  }
+  void flush() {
+    for (hetcomm::Endpoint& endpoint : endpoints_) expect_ok(endpoint.flush(forever));
+  }
+  [[gnu::always_inline]] void read(std::size_t offset, std::size_t size) {
+    expect_ok(remotes_[0].read(offset, hetcomm::Block(own_ + offset, size), forever).status);
+  }
+  std::uint64_t fetch_add(std::size_t offset) {
+    const hetcomm::Result result = remotes_[0].atomic(offset, hetcomm::AtomicOp::add(1), forever);
+    expect_ok(result.status);
+    return result.previous;
+  }
+  void meet() { peers_.barrier(); }
+
+  /// Learns the route from one more read, so that the timed ones need not keep theirs.
+  void describe(Outcome& outcome) {
+    outcome.transport = endpoints_[0].capabilities().transport;
+    if (!remotes_.empty()) outcome.route = to_string(remotes_[0].read(0, hetcomm::Block(own_, 1), forever).route);
+    meet();
+  }
+
+ private:
+  static hetcomm::Endpoint join(Hetcomm& stack) {
+    if (stack.site_.transport == "udp") throw Unsupported("UDP has no one-sided access");
+    return stack.join();
+  }
+
+  Peers& peers_;
+  std::vector<Storage> storage_;
+  std::vector<hetcomm::Endpoint> endpoints_;
+  std::vector<hetcomm::Remote> remotes_;
+  std::byte* own_ = nullptr;
+};
+
+std::string start(const Place& /*place*/) { return "hetcomm " + std::string(hetcomm::version()); }
+
+}  // namespace
+
+extern const Adapter hetcomm_adapter{start, Suites::run<Hetcomm>};
+
+}  // namespace hetbench

@@ -1,0 +1,224 @@
+// sockets/{tcp,udp,unix}: one system call for each message, with no header, as both sides know the size.
+#include <netdb.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+#include <poll.h>
+#include <sys/socket.h>
+
+#include "contenders/adapter.hpp"
+#include "contenders/posix.hpp"
+#include "contenders/waiting.hpp"
+#include "performance/suites.hpp"
+
+namespace hetbench {
+namespace {
+
+constexpr std::size_t largest_datagram = 65507;
+
+const sockaddr* as_address(const std::string& bytes) { return reinterpret_cast<const sockaddr*>(bytes.data()); }
+
+template <class Value>
+void set_option(const Descriptor& socket, int level, int name, Value value) {
+  checked(setsockopt(socket.get(), level, name, &value, sizeof value), "setsockopt");
+}
+
+/// An address that leaves the port, or the abstract name, for the kernel to pick.
+std::string any_address(const Site& site) {
+  if (site.transport == "unix") {
+    const sa_family_t family = AF_UNIX;
+    return {reinterpret_cast<const char*>(&family), sizeof family};
+  }
+  const addrinfo hints{.ai_flags = AI_NUMERICHOST};
+  addrinfo* found = nullptr;
+  if (const int error = getaddrinfo(site.address.c_str(), "0", &hints, &found); error != 0) {
+    throw std::runtime_error(site.address + ": " + gai_strerror(error));
+  }
+  const std::unique_ptr<addrinfo, void (*)(addrinfo*)> owner(found, freeaddrinfo);
+  return {reinterpret_cast<const char*>(found->ai_addr), found->ai_addrlen};
+}
+
+class Sockets {
+ public:
+  class Link;
+
+  explicit Sockets(const Site& site) : site_(site), datagrams_(site.transport == "udp") {
+    const std::string wanted = any_address(site);
+    bound_ = open_socket(wanted);
+    checked(bind(bound_.get(), as_address(wanted), static_cast<socklen_t>(wanted.size())), "bind");
+    if (datagrams_) {
+      // Room for a whole window, as far as the system's limit allows.
+      set_option(bound_, SOL_SOCKET, SO_RCVBUF, 4 << 20);
+    } else if (site.rank == 0) {
+      checked(listen(bound_.get(), 1), "listen");
+    }
+    sockaddr_storage address{};
+    socklen_t length = sizeof address;
+    checked(getsockname(bound_.get(), reinterpret_cast<sockaddr*>(&address), &length), "getsockname");
+    peer_ = site.swap({reinterpret_cast<const char*>(&address), length});
+  }
+
+  void require_connections() const {
+    if (datagrams_) throw Unsupported("a UDP socket has no connection");
+  }
+  void require_survival() const { require_connections(); }
+
+ private:
+  [[nodiscard]] Descriptor open_socket(const std::string& address) const {
+    return {socket(as_address(address)->sa_family, (datagrams_ ? SOCK_DGRAM : SOCK_STREAM) | SOCK_CLOEXEC, 0),
+            "socket"};
+  }
+
+  Descriptor join() {
+    Descriptor joined;
+    if (site_.rank == 0 && !datagrams_) {
+      joined = {accept4(bound_.get(), nullptr, nullptr, SOCK_CLOEXEC), "accept"};
+    } else {
+      joined = datagrams_ ? std::move(bound_) : open_socket(peer_);
+      checked(connect(joined.get(), as_address(peer_), static_cast<socklen_t>(peer_.size())), "connect");
+    }
+    if (site_.transport == "tcp") set_option(joined, IPPROTO_TCP, TCP_NODELAY, 1);
+    // TCP grows its own buffers; a Unix socket keeps what it is given.
+    if (site_.transport == "unix") set_option(joined, SOL_SOCKET, SO_SNDBUF, 4 << 20);
+    return joined;
+  }
+
+  const Site& site_;
+  bool datagrams_;
+  Descriptor bound_;
+  std::string peer_;
+};
+
+class Sockets::Link {
+ public:
+  Link(Sockets& sockets, const Lanes& lanes)
+      : site_(sockets.site_), datagrams_(sockets.datagrams_), out_(site_, lanes.out), in_(site_, lanes.in) {
+    if (datagrams_ && std::max(lanes.out.size, lanes.in.size) > largest_datagram) {
+      throw Unsupported("a datagram holds at most " + std::to_string(largest_datagram) + " B");
+    }
+    socket_ = sockets.join();
+    if (datagrams_) set_option(socket_, SOL_SOCKET, SO_RCVTIMEO, timeval{0, loss_patience.count() / 1000});
+  }
+
+  std::byte* outboxes() { return out_.memory.get(); }
+  std::byte* inboxes() { return in_.memory.get(); }
+  [[nodiscard]] bool lossy() const { return datagrams_; }
+
+  void start_send(std::size_t /*slot*/) {
+    ++started_;
+    push();
+  }
+
+  void wait_send(std::size_t /*slot*/) {
+    if (out_.messages > waited_++) return;
+    const auto sent = [&] {
+      push();
+      return out_.messages >= waited_;
+    };
+    await(site_.wait, no_limit, sent, [&](nanoseconds longest) { sleep(POLLOUT, longest); });
+  }
+
+  void post_recv(std::size_t /*slot*/) {}
+  void wait_recv(std::size_t slot) { wait_recv_for(slot, no_limit); }
+
+  bool wait_recv_for(std::size_t /*slot*/, nanoseconds limit) {
+    // Sleeping inside the receive saves the two calls that would find the socket empty and then wait for it.
+    if (site_.wait == Wait::sleep && !sending() && (limit == no_limit || (datagrams_ && limit == loss_patience))) {
+      while (!pull(MSG_WAITALL)) {
+        if (limit != no_limit) return false;
+      }
+      return true;
+    }
+    const auto arrived = [&] {
+      push();
+      return pull(MSG_DONTWAIT);
+    };
+    return await(site_.wait, limit, arrived,
+                 [&](nanoseconds longest) { sleep(sending() ? POLLIN | POLLOUT : POLLIN, longest); });
+  }
+
+  void describe(Outcome& outcome) const {
+    outcome.transport = site_.transport;
+    outcome.route = "direct";
+  }
+
+ private:
+  /// One direction, and how far it has got.
+  struct Flow {
+    Flow(const Site& site, const Lane& given)
+        : lane(given), memory(site.slice.memory == "heap" ? heap_memory(lane.bytes()) : private_memory(lane.bytes())) {}
+
+    [[nodiscard]] std::byte* slot() const { return memory.get() + (messages & (lane.slots - 1)) * lane.stride(); }
+
+    /// The blocks of the current message that have yet to move.
+    msghdr rest() {
+      vectors.clear();
+      std::size_t skip = moved;
+      for (std::size_t block = 0; block < lane.blocks; ++block) {
+        const auto [offset, size] = lane.piece(block);
+        if (skip < size) vectors.push_back({slot() + offset + skip, size - skip});
+        skip -= std::min(skip, size);
+      }
+      return {.msg_iov = vectors.data(), .msg_iovlen = vectors.size()};
+    }
+
+    /// Takes the result of a system call. True if it completed the current message.
+    bool advance(ssize_t result) {
+      if (result <= 0) {
+        if (result == 0 || errno == ECONNRESET || errno == EPIPE) throw PeerLost();
+        // A refused datagram is a lost one: the peer has finished.
+        if (errno != EAGAIN && errno != EINTR && errno != ECONNREFUSED) checked(result, "socket transfer");
+        return false;
+      }
+      moved += result;
+      if (moved < lane.size) return false;
+      moved = 0;
+      ++messages;
+      return true;
+    }
+
+    Lane lane;
+    Allocation memory;
+    std::size_t messages = 0, moved = 0;
+    std::vector<iovec> vectors;
+  };
+
+  [[nodiscard]] bool sending() const { return out_.messages != started_; }
+
+  void push() {
+    constexpr int flags = MSG_DONTWAIT | MSG_NOSIGNAL;
+    for (bool whole = true; whole && sending();) {
+      if (out_.lane.blocks == 1) {
+        whole = out_.advance(send(socket_.get(), out_.slot() + out_.moved, out_.lane.size - out_.moved, flags));
+      } else {
+        const msghdr message = out_.rest();
+        whole = out_.advance(sendmsg(socket_.get(), &message, flags));
+      }
+    }
+  }
+
+  bool pull(int flags) {
+    if (in_.lane.blocks == 1) {
+      return in_.advance(recv(socket_.get(), in_.slot() + in_.moved, in_.lane.size - in_.moved, flags));
+    }
+    msghdr message = in_.rest();
+    return in_.advance(recvmsg(socket_.get(), &message, flags));
+  }
+
+  void sleep(int events, nanoseconds longest) const {
+    pollfd watched{socket_.get(), static_cast<short>(events), 0};
+    const timespec limit = to_timespec(longest);
+    ppoll(&watched, 1, longest == no_limit ? nullptr : &limit, nullptr);
+  }
+
+  const Site& site_;
+  bool datagrams_;
+  Flow out_, in_;
+  Descriptor socket_;
+  std::size_t started_ = 0, waited_ = 0;
+};
+
+}  // namespace
+
+extern const Adapter sockets_adapter{[](const Place& /*place*/) { return std::string(); }, Suites::run<Sockets>};
+
+}  // namespace hetbench

@@ -1,0 +1,33 @@
+#include "performance/meter.hpp"
+
+#include <ctime>
+#include <fstream>
+
+namespace hetbench {
+namespace {
+
+double read_ns(clockid_t clock) {
+  timespec time{};
+  clock_gettime(clock, &time);
+  return static_cast<double>(time.tv_sec) * 1e9 + static_cast<double>(time.tv_nsec);
+}
+
+}  // namespace
+
+Meter::Reading Meter::read() const {
+  double running_ns = 0;
+  double queued_ns = 0;
+  std::ifstream("/proc/thread-self/schedstat") >> running_ns >> queued_ns;
+  // A rank that is a process also answers for the threads that its library starts.
+  return {read_ns(CLOCK_MONOTONIC), read_ns(shares_process_ ? CLOCK_THREAD_CPUTIME_ID : CLOCK_PROCESS_CPUTIME_ID),
+          queued_ns};
+}
+
+void Meter::stop(Outcome& outcome) const {
+  const Reading end = read();
+  outcome.wall_ns += end.wall_ns - start_.wall_ns;
+  outcome.cpu_ns += end.cpu_ns - start_.cpu_ns;
+  outcome.queued_ns += end.queued_ns - start_.queued_ns;
+}
+
+}  // namespace hetbench

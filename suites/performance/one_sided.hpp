@@ -1,0 +1,219 @@
+// Access to a passive target: the `write`, `random`, `read` and `atomic` suites.
+#pragma once
+
+#include <random>
+
+#include "performance/throughput.hpp"
+
+namespace hetbench {
+
+/// Runs `access` on rank 0 while rank 1 only waits, between `prepare` and `check`, which both ranks run.
+template <class Stack, class Prepare, class Access, class Check>
+Outcome with_passive_target(const Site& site, const Exposure& exposure, Prepare prepare, Access access, Check check) {
+  Stack stack(site);
+  typename Stack::Window window(stack, exposure);
+  prepare(window);
+  site.peers.barrier();
+  window.meet();
+  Outcome outcome;
+  const Meter meter(site);
+  if (site.rank == 0) access(window, outcome);
+  window.meet();
+  meter.stop(outcome);
+  check(window);
+  window.describe(outcome);
+  return outcome;
+}
+
+/// Repeats `lap`, which makes `writes` writes, and flushes them. The warm-up's are flushed before the clock starts.
+template <class Window, class Lap>
+void time_writes(Window& window, const Slice& slice, std::size_t writes, Lap lap, Outcome& outcome) {
+  const Clock clock = Clock::get();
+  Streamed streamed;
+  for (const nanoseconds duration : {warm_up(slice), slice.duration}) {
+    const Ticks start = clock.now();
+    const Ticks end = clock.after(duration);
+    streamed.messages = 0;
+    do {
+      lap();
+      window.flush();
+      streamed.messages += writes;
+    } while (clock.now() < end);
+    streamed.ns = clock.to_ns(clock.now() - start);
+  }
+  streamed.add_to(outcome);
+}
+
+/// Times each call of `operation`, with one reading of the clock for each.
+template <class Operation>
+void time_each(const Slice& slice, Operation operation, Outcome& outcome) {
+  const Clock clock = Clock::get();
+  for (const nanoseconds duration : {warm_up(slice), slice.duration}) {
+    Histogram times;
+    Ticks previous = clock.now();
+    for (const Ticks end = clock.after(duration); previous < end;) {
+      operation();
+      const Ticks now = clock.now();
+      times.record(clock.to_ns(now - previous));
+      previous = now;
+    }
+    outcome.samples = times.contents();
+  }
+}
+
+/// The slots that `write` and `read` rotate through, on either side.
+struct Rotation {
+  explicit Rotation(const Slice& slice) : lane{slice.size, window_for(slice.size)}, seed(slice.seed) {}
+  [[nodiscard]] Bytes at(std::byte* memory, std::size_t slot) const {
+    return {memory + slot * lane.stride(), lane.size};
+  }
+  void fill(std::byte* memory) const {
+    for (std::size_t slot = 0; slot < lane.slots; ++slot) fill_pattern(at(memory, slot), mix(seed, slot));
+  }
+  void check(std::byte* memory) const {
+    for (std::size_t slot = 0; slot < lane.slots; ++slot) check_pattern(at(memory, slot), mix(seed, slot));
+  }
+  Lane lane;
+  std::uint64_t seed;
+};
+
+struct Write {
+  static SuiteInfo info() {
+    return {.name = "write",
+            .summary = "A stream of one-sided writes, flushed after each window",
+            .spans = "first write to the end of the last flush",
+            .shape = Shape::stream,
+            .sizes = {8, mebibyte}};
+  }
+
+  template <OneSidedStack Stack>
+  static Outcome run(const Site& site) {
+    const Rotation rotation(site.slice);
+    const auto prepare = [&](auto& window) {
+      if (site.rank == 0) rotation.fill(window.memory(0));
+    };
+    const auto access = [&](auto& window, Outcome& outcome) {
+      std::byte* const source = window.memory(0);
+      const auto lap = [&window, source, lane = rotation.lane](bool touch) {
+        const std::size_t size = lane.size;
+        for (std::size_t at = 0, stride = lane.stride(), end = lane.bytes(); at != end; at += stride) {
+          if (touch) produce({source + at, size}, 1);
+          window.write(0, at, at, size);
+        }
+      };
+      if (!site.slice.touch) return time_writes(window, site.slice, rotation.lane.slots, [&] { lap(false); }, outcome);
+      time_writes(window, site.slice, rotation.lane.slots, [&] { lap(true); }, outcome);
+      rotation.fill(source);
+      lap(false);
+      window.flush();
+    };
+    const auto check = [&](auto& window) {
+      if (site.rank != 0) rotation.check(window.memory(0));
+    };
+    return with_passive_target<Stack>(site, {rotation.lane.bytes()}, prepare, access, check);
+  }
+};
+
+struct Random {
+  static SuiteInfo info() {
+    return {.name = "random",
+            .summary = "8 B writes to random offsets of many targets, against the number of targets",
+            .spans = Write::info().spans,
+            .shape = Shape::stream,
+            .sizes = {8},
+            .fixed_size = true,
+            .axis = "targets",
+            .variants = {1, 8, 64}};
+  }
+
+  /// Each write copies a word to the same offset of a target, so the order in which writes land cannot matter.
+  template <OneSidedStack Stack>
+  static Outcome run(const Site& site) {
+    // The memory written stays the same in total, so that only the number of targets varies.
+    const Exposure exposure{mebibyte / site.slice.variant, site.slice.variant};
+    struct Spot {
+      std::uint32_t target, offset;
+    };
+    std::vector<Spot> spots(4096);
+    std::mt19937_64 random(site.slice.seed);
+    for (Spot& spot : spots) {
+      spot = {static_cast<std::uint32_t>(random() % exposure.targets),
+              static_cast<std::uint32_t>(random() % (exposure.bytes / 8) * 8)};
+    }
+    const auto word_at = [](std::byte* memory, Spot spot) { return Bytes(memory + spot.offset, 8); };
+    const auto prepare = [&](auto& window) {
+      if (site.rank != 0) return;
+      for (const Spot spot : spots) fill_pattern(word_at(window.memory(0), spot), mix(site.slice.seed, spot.offset));
+    };
+    const auto access = [&](auto& window, Outcome& outcome) {
+      const auto lap = [&] {
+        for (const Spot spot : spots) window.write(spot.target, spot.offset, spot.offset, 8);
+      };
+      time_writes(window, site.slice, spots.size(), lap, outcome);
+    };
+    const auto check = [&](auto& window) {
+      if (site.rank == 0) return;
+      for (const Spot spot : spots) {
+        check_pattern(word_at(window.memory(spot.target), spot), mix(site.slice.seed, spot.offset));
+      }
+    };
+    return with_passive_target<Stack>(site, exposure, prepare, access, check);
+  }
+};
+
+struct Read {
+  static SuiteInfo info() {
+    return {.name = "read",
+            .summary = "How long a one-sided read takes",
+            .spans = "one whole read, and one reading of the clock",
+            .sizes = {8, mebibyte}};
+  }
+
+  template <OneSidedStack Stack>
+  static Outcome run(const Site& site) {
+    const Rotation rotation(site.slice);
+    const auto prepare = [&](auto& window) {
+      if (site.rank != 0) rotation.fill(window.memory(0));
+    };
+    const auto access = [&](auto& window, Outcome& outcome) {
+      const Lane lane = rotation.lane;
+      std::byte* const landing = window.memory(0);
+      std::size_t reads = 0;
+      const auto read_next = [&, stride = lane.stride(), touch = site.slice.touch] {
+        const std::size_t at = (reads++ & (lane.slots - 1)) * stride;
+        window.read(at, lane.size);
+        if (touch) read_through({landing + at, lane.size});
+      };
+      time_each(site.slice, read_next, outcome);
+      while (reads < lane.slots) read_next();
+    };
+    const auto check = [&](auto& window) {
+      if (site.rank == 0) rotation.check(window.memory(0));
+    };
+    return with_passive_target<Stack>(site, {rotation.lane.bytes()}, prepare, access, check);
+  }
+};
+
+struct Atomic {
+  static SuiteInfo info() {
+    return {.name = "atomic",
+            .summary = "How long a one-sided 64-bit fetch-and-add takes",
+            .spans = "one whole fetch-and-add, and one reading of the clock",
+            .sizes = {8},
+            .fixed_size = true};
+  }
+
+  template <OneSidedStack Stack>
+  static Outcome run(const Site& site) {
+    const auto prepare = [](auto& window) { produce({window.memory(0), 8}, 0); };
+    const auto access = [&](auto& window, Outcome& outcome) {
+      std::uint64_t expected = 0;
+      std::uint64_t differences = 0;
+      time_each(site.slice, [&] { differences |= window.fetch_add(0) ^ expected++; }, outcome);
+      if (differences != 0) throw std::runtime_error("wrong data: a fetch-and-add returned the wrong count");
+    };
+    return with_passive_target<Stack>(site, {.bytes = 64}, prepare, access, [](auto& /*window*/) {});
+  }
+};
+
+}  // namespace hetbench

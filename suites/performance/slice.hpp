@@ -1,0 +1,85 @@
+// What a worker is asked to measure, and what it answers.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <map>
+#include <stdexcept>
+#include <string>
+#include <vector>
+
+#include "performance/clock.hpp"
+#include "performance/histogram.hpp"
+
+namespace hetbench {
+
+enum class Wait : std::uint8_t { spin, sleep, adaptive };
+
+/// One short measurement of one case. Every rank gets the same.
+struct Slice {
+  std::string suite;
+  std::size_t size = 8;
+  std::size_t variant = 1;  ///< The value on the suite's own axis, such as the number of blocks.
+  std::string memory = "host";
+  bool touch = false;
+  nanoseconds duration{};  ///< Of the timed part. A warm-up comes before it.
+  double rate = 0;         ///< Open-loop suites: messages a second.
+  nanoseconds deadline{};  ///< Open-loop suites: the time past which a message is late.
+  std::uint64_t seed = 0;  ///< Makes the payloads of this slice unlike those of any other.
+};
+
+/// What one rank saw in one slice.
+struct Outcome {
+  Samples samples;
+  /// Totals that add up over ranks and over slices, such as "sent", "timed_ns" and "late".
+  std::map<std::string, double> totals;
+  std::string transport;  ///< The one really used, in the stack's own words.
+  std::string route;      ///< Empty where the stack does not tell.
+  std::vector<std::string> warnings;
+  double wall_ns = 0;    ///< While messages flowed, warm-up included.
+  double cpu_ns = 0;     ///< The CPU time used meanwhile,
+  double queued_ns = 0;  ///< and the time spent ready to run, but waiting for a CPU.
+};
+
+/// The other ranks of a slice, reached outside the interconnect under test. Waiting for them uses no CPU.
+class Peers {
+ public:
+  virtual ~Peers() = default;
+  /// Collective. Returns what each rank gave, by rank. The values may hold any bytes.
+  virtual std::vector<std::string> exchange(const std::string& value) = 0;
+  void barrier() { exchange({}); }
+};
+
+/// Where one rank stands. It stays the same for the life of a worker.
+struct Place {
+  std::string transport;  ///< The part of the contender's name after the slash.
+  std::size_t rank = 0;
+  Wait wait = Wait::spin;
+  std::string address = "127.0.0.1";  ///< Where this rank's network listeners bind.
+  bool shares_process = false;        ///< The ranks are threads.
+};
+
+/// All that a suite and an adapter are given.
+struct Site : Place {
+  const Slice& slice;
+  Peers& peers;
+
+  /// Collective, for two ranks. Returns what the other gave.
+  [[nodiscard]] std::string swap(const std::string& value) const { return peers.exchange(value).at(1 - rank); }
+};
+
+/// The contender cannot do this case, which is then skipped. Every rank must throw it at the same step.
+class Unsupported : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+/// The peer has gone.
+class PeerLost : public std::runtime_error {
+ public:
+  PeerLost() : std::runtime_error("the peer has gone") {}
+  /// Taken before the stack unwinds, which is slower than most ways of detection.
+  Ticks noticed = Clock::get().now();
+};
+
+}  // namespace hetbench

@@ -1,0 +1,38 @@
+// What the controller knows of a suite.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <string_view>
+#include <vector>
+
+namespace hetbench {
+
+/// What kind of figure a suite yields, and so which outcomes it fills in.
+enum class Shape : std::uint8_t {
+  times,      ///< Samples.
+  open_loop,  ///< Samples, and the totals "offered", "issued", "late" and "timed_ns".
+  stream,     ///< The totals "messages" and "timed_ns".
+  shares,     ///< Totals whose names end in "_share".
+};
+
+inline constexpr std::size_t kibibyte = 1024;
+inline constexpr std::size_t mebibyte = kibibyte * kibibyte;
+
+struct SuiteInfo {
+  std::string_view name;
+  std::string_view summary;
+  std::string_view spans;  ///< From where to where the clock runs.
+  Shape shape = Shape::times;
+  std::vector<std::size_t> sizes;  ///< The default ones.
+  bool fixed_size = false;         ///< `--size` does not apply.
+  bool by_default = false;
+  std::string_view axis{};  ///< The name of what `Slice::variant` varies, if anything.
+  std::vector<std::size_t> variants{1};
+  std::size_t ranks = 2;
+};
+
+/// Every suite, in the order of the report.
+const std::vector<SuiteInfo>& all_suites();
+
+}  // namespace hetbench
