@@ -1,3 +1,7 @@
+if(NOT TARGET hetcomm::hetcomm)
+  return()
+endif()
+
 find_package(CLI11 REQUIRED)
 find_package(fmt REQUIRED)
 find_package(benchmark REQUIRED)
