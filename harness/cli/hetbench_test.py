@@ -1,0 +1,213 @@
+"""hetbench from outside, as its users run it. Usage: hetbench_test.py HETBENCH [TEST...]"""
+
+import json
+import os
+import pty
+import shutil
+import signal
+import subprocess
+import sys
+import tempfile
+import time
+import unittest
+from pathlib import Path
+
+import jsonschema
+
+HETBENCH = Path(sys.argv.pop(1)).resolve()
+SCHEMA = json.loads((Path(__file__).parents[2] / "results/hetbench-results.schema.json").read_text())
+STACKS = [stack for stack in ("mpi", "ucx", "shmem") if HETBENCH.with_name(f"hetbench-worker-{stack}").exists()]
+SHARED_MEMORY = ["hetcomm/shm"] + [f"{stack}/shm" for stack in STACKS]
+SMALL = ["--suite", "latency", "--size", "8"]
+
+
+def descendants(pid):
+    """Process ids and their command lines."""
+    found = {}
+    try:
+        for task in Path(f"/proc/{pid}/task").iterdir():
+            for child in map(int, (task / "children").read_text().split()):
+                found[child] = Path(f"/proc/{child}/cmdline").read_text().replace("\0", " ")
+                found |= descendants(child)
+    except (FileNotFoundError, ProcessLookupError):
+        pass
+    return found
+
+
+def alive(pid):
+    try:
+        return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] != "Z"
+    except (FileNotFoundError, ProcessLookupError):
+        return False
+
+
+class Base(unittest.TestCase):
+    def setUp(self):
+        self.folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
+        self.out = self.folder / "out.json"
+
+    def hetbench(self, *words, code=0, program=HETBENCH):
+        done = subprocess.run([program, *words], capture_output=True, text=True, timeout=280)
+        self.assertEqual(done.returncode, code, done.stdout + done.stderr)
+        return done
+
+    def results(self):
+        results = json.loads(self.out.read_text(), parse_constant=self.fail)
+        jsonschema.validate(results, SCHEMA)
+        return results
+
+    def measure(self, *words, **options):
+        self.last = self.hetbench("run", "--time", "100ms", "--out", self.out, *words, **options)
+        return self.results()["cases"]
+
+    def start(self, *words):
+        """Returns once slices are being measured."""
+        run = subprocess.Popen([HETBENCH, "run", *SMALL, "--out", self.out, *words], stdout=subprocess.DEVNULL,
+                               stderr=subprocess.PIPE, text=True, env=os.environ | {"TMPDIR": str(self.folder)})
+        self.enterContext(run)
+        self.addCleanup(run.kill)
+        self.assertIn("round", run.stderr.readline())
+        return run
+
+    def eventually(self, condition):
+        deadline = time.monotonic() + 30
+        while not (value := condition()):
+            self.assertLess(time.monotonic(), deadline)
+            time.sleep(0.02)
+        return value
+
+
+class Usage(Base):
+    def test_a_bad_value_is_named_with_the_valid_ones(self):
+        for option, value, hint in [("--suite", "latncy", "latency"), ("--via", "mpi/smh", "mpi/shm"),
+                                    ("--size", "8parsecs", "KiB"), ("--memory", "tape", "heap"),
+                                    ("--wait", "nap", "adaptive"), ("--time", "10", "ms"), ("--rate", "fast", "25k"),
+                                    ("--seed", "1.5", "whole")]:
+            message = self.hetbench("run", option, value, code=2).stderr
+            self.assertIn(f"'{value}'", message)
+            self.assertIn(hint, message)
+        self.assertIn("'4096'", self.hetbench("run", "--cpus", "4096,0", code=2).stderr)
+        self.assertIn("probe", self.hetbench("rnu", code=2).stderr)
+
+    def test_an_unwritable_output_is_found_before_measuring(self):
+        for path in (self.folder, self.folder / "missing/out.json", "/proc/out.json"):
+            done = self.hetbench("run", "--out", path, code=2)
+            self.assertIn(str(path), done.stderr)
+            self.assertNotIn("round", done.stderr + done.stdout)
+
+    def test_all_that_is_listed_and_built_is_ready(self):
+        listed = [line.split()[0] for line in self.hetbench("list").stdout.splitlines() if line.startswith("  ")]
+        probed = self.hetbench("probe").stdout
+        self.assertLessEqual({"latency", "recovery", "heap", "mpi/shm"}, set(listed))
+        for via in listed:
+            if via.split("/")[0] in ["hetcomm", "sockets", "floor", *STACKS]:
+                self.assertRegex(probed, via + " +ready")
+
+    def test_a_missing_contender_is_skipped_unless_named(self):
+        alone = self.folder / "bin/hetbench"
+        alone.parent.mkdir()
+        shutil.copy(HETBENCH, alone)
+        (self.folder / "lib").symlink_to(HETBENCH.parents[1] / "lib")
+        cases = {case["via"]: case for case in self.measure(*SMALL, program=alone)}
+        self.assertEqual(cases["ucx/shm"]["status"], "skipped")
+        self.assertIn("libucx-dev", cases["ucx/shm"]["reason"])
+        self.assertEqual(self.measure(*SMALL, "--via", "mpi/shm", program=alone, code=1)[0]["status"], "failed")
+
+    def test_a_terminal_gets_a_bar(self):
+        reader, terminal = pty.openpty()
+        subprocess.run([HETBENCH, "run", *SMALL, "--via", "floor/shm", "--time", "100ms"], check=True,
+                       stdout=subprocess.DEVNULL, stderr=terminal, timeout=100)
+        self.assertRegex(os.read(reader, 4096).decode(), r"\r\[#* *\] .* s left")
+
+
+class Suites(Base):
+    def test_the_default_suites_on_every_contender(self):
+        cases = self.measure("--size", "8,300kB", "--seed", "7")
+        self.assertEqual(self.results()["context"]["seed"], 7)
+        self.assertNotIn("\r", self.last.stderr)
+        self.assertIn("between processes:", self.last.stdout)
+        for case in cases:
+            if case["via"] in SHARED_MEMORY and case["via"] != "shmem/shm" or case["via"].startswith("sockets/t"):
+                self.assertEqual(case["status"], "ok", case)
+            if case["status"] != "ok":
+                continue
+            self.assertTrue(0 < case["interval"][0] <= case["value"] <= case["interval"][1], case["via"])
+            self.assertEqual("lost" in case["metrics"], case["via"].endswith("/udp"))
+            self.assertEqual("tcp" in case["transport"], case["via"].endswith("/tcp"))
+            if case["suite"] != "throughput":
+                self.assertEqual(sum(case["histogram"]["counts"]), case["samples"])
+            if case["via"] == "hetcomm/tcp":
+                self.assertIn("interval", case["ratios"][case["baseline"]])
+                self.assertEqual(case["baseline"], "sockets/tcp")
+
+    def test_the_other_suites(self):
+        suites = "bidirectional,write,read,atomic,random,handoff,blocks,overlap,setup,recovery"
+        vias = ",".join(SHARED_MEMORY + ["hetcomm/tcp", "sockets/tcp"])
+        cases = self.measure("--suite", suites, "--size", "64KiB", "--via", vias)
+        ours = [case for case in cases if case["via"] == "hetcomm/shm" and case["status"] == "ok"]
+        self.assertEqual({case["suite"] for case in ours}, set(suites.split(",")))
+        self.assertEqual([case["targets"] for case in ours if case["suite"] == "random"], [1, 8, 64])
+        self.assertEqual(["variant_ratio" in case for case in ours if case["suite"] == "blocks"], [False, True])
+        self.assertEqual([case["route"] for case in ours if case["suite"] == "handoff"], ["in_place"])
+
+    def test_touching_the_heap_asleep(self):
+        cases = self.measure("--suite", "throughput,handoff,write", "--size", "5000", "--touch", "--memory", "heap",
+                             "--wait", "sleep")
+        self.assertEqual({(case["touch"], case["memory"], case["wait"]) for case in cases}, {(True, "heap", "sleep")})
+
+    def test_sharing_a_cpu_works_and_is_flagged(self):
+        cpu = min(os.sched_getaffinity(0))
+        for case in self.measure(*SMALL, "--cpus", f"{cpu},{cpu}", "--wait", "adaptive"):
+            self.assertIn("shared", " ".join(case["warnings"]))
+
+    def test_an_unreachable_rate_is_flagged(self):
+        case = self.measure("--suite", "jitter", "--via", "sockets/unix", "--rate", "100M")[0]
+        self.assertLess(case["metrics"]["achieved_per_second"], case["metrics"]["offered_per_second"] / 2)
+        self.assertIn("not achieved", " ".join(case["warnings"]))
+
+
+class Faults(Base):
+    def test_ctrl_c_saves_what_was_measured(self):
+        run = self.start("--via", "sockets/unix", "--time", "60s")
+        run.send_signal(signal.SIGINT)
+        self.assertEqual(run.wait(30), 130)
+        self.assertTrue(self.results()["incomplete"])
+        self.assertEqual([case["status"] for case in self.results()["cases"]], ["ok", "ok"])
+        self.assertEqual(list(self.folder.iterdir()), [self.out])
+
+    def harm_worker(self, via, harm):
+        run = self.start("--via", f"{via},sockets/tcp", "--time", "3s")
+
+        def victims():
+            return [pid for pid, line in descendants(run.pid).items() if f"{via} 1 " in line and "mpiexec" not in line]
+
+        os.kill(self.eventually(victims)[-1], harm)
+        self.assertEqual(run.wait(100), 1)
+        self.assertEqual({case["via"]: case["status"] for case in self.results()["cases"]},
+                         {via: "failed", "sockets/tcp": "ok", "floor/shm": "ok"})
+        self.assertEqual(list(Path("/dev/shm").glob(f"hetbench-{run.pid}-*")), [])
+
+    def test_a_killed_worker_fails_only_its_cases(self):
+        self.harm_worker("hetcomm/shm", signal.SIGKILL)
+
+    @unittest.skipUnless("mpi" in STACKS, "built without MPI")
+    def test_a_killed_mpi_rank_fails_only_its_cases(self):
+        self.harm_worker("mpi/shm", signal.SIGKILL)
+
+    def test_a_stopped_worker_fails_only_its_cases(self):
+        self.harm_worker("sockets/unix", signal.SIGSTOP)
+
+    def test_a_killed_controller_leaves_no_process_and_no_file(self):
+        run = self.start("--via", ",".join(SHARED_MEMORY), "--time", "60s")
+        workers = descendants(run.pid)
+        self.assertGreaterEqual(len(workers), 4)
+        maps = "".join(Path(f"/proc/{pid}/maps").read_text() for pid in workers)
+        files = [Path(line.split()[-1]) for line in maps.splitlines() if line.split()[-1].startswith("/dev/shm/")]
+        run.kill()
+        self.eventually(lambda: not any(map(alive, workers)))
+        self.assertEqual([file for file in files if file.exists()], [])
+        self.assertEqual([*self.folder.iterdir(), *Path("/dev/shm").glob(f"hetbench-{run.pid}-*")], [])
+
+
+if __name__ == "__main__":
+    unittest.main()

@@ -1,0 +1,177 @@
+// The suites over a stack whose faults are known.
+#include "performance/suites.hpp"
+
+#include <barrier>
+#include <condition_variable>
+#include <deque>
+#include <mutex>
+
+#include <gtest/gtest.h>
+
+namespace hetbench {
+namespace {
+
+using namespace std::chrono_literals;
+
+/// Two queues, and what happens to the messages that rank 0 sends.
+struct Wire {
+  std::mutex mutex;
+  std::condition_variable changed;
+  std::array<std::deque<std::vector<std::byte>>, 2> queues;
+  std::barrier<> meeting{2};
+  bool closed = false;
+  bool lossy = false;
+  std::function<bool(std::vector<std::byte>&)> tamper = [](auto& /*message*/) { return true; };  // False drops it.
+  std::function<void(Mark)> on_echo = [](Mark /*mark*/) {};
+};
+
+struct WirePeers : Peers {
+  explicit WirePeers(Wire& given) : wire(given) {}
+  std::vector<std::string> exchange(const std::string& /*value*/) override {
+    wire.meeting.arrive_and_wait();
+    return {};
+  }
+  Wire& wire;
+};
+
+struct Fake {
+  explicit Fake(const Site& site) : wire(static_cast<WirePeers&>(site.peers).wire), rank(site.rank) {}
+  Wire& wire;
+  std::size_t rank;
+
+  struct Link {
+    Link(Fake& fake, const Lanes& given) : wire(fake.wire), rank(fake.rank), lanes(given) {}
+    ~Link() {
+      const std::scoped_lock lock(wire.mutex);
+      wire.closed = true;
+      wire.changed.notify_all();
+    }
+    std::byte* outboxes() { return out.data(); }
+    std::byte* inboxes() { return in.data(); }
+    [[nodiscard]] bool lossy() const { return wire.lossy; }
+    void start_send(std::size_t slot) {
+      const std::byte* const start = &out[slot * lanes.out.stride()];
+      std::vector<std::byte> message(start, start + lanes.out.size);
+      if (rank == 1) wire.on_echo(static_cast<Mark>(*start));
+      if (rank == 0 && !wire.tamper(message)) return;
+      const std::scoped_lock lock(wire.mutex);
+      wire.queues[1 - rank].push_back(message);
+      wire.changed.notify_all();
+    }
+    void wait_send(std::size_t /*slot*/) {}
+    void post_recv(std::size_t /*slot*/) {}
+    void wait_recv(std::size_t slot) {
+      if (!wait_recv_for(slot, 60s)) throw PeerLost();
+    }
+    bool wait_recv_for(std::size_t slot, nanoseconds limit) {
+      std::unique_lock lock(wire.mutex);
+      auto& queue = wire.queues[rank];
+      wire.changed.wait_for(lock, limit, [&] { return !queue.empty() || wire.closed; });
+      if (queue.empty()) return false;
+      std::ranges::copy(queue.front(), &in[slot * lanes.in.stride()]);
+      queue.pop_front();
+      return true;
+    }
+    void describe(Outcome& /*outcome*/) {}
+
+    Wire& wire;
+    std::size_t rank;
+    Lanes lanes;
+    std::vector<std::byte> out = std::vector<std::byte>(lanes.out.bytes());
+    std::vector<std::byte> in = std::vector<std::byte>(lanes.in.bytes());
+  };
+};
+
+class SuitesTest : public testing::Test {
+ protected:
+  void run(const Slice& slice) {
+    const auto run_rank = [&](std::size_t rank) {
+      WirePeers peers(wire);
+      try {
+        outcomes[rank] = Suites::run<Fake>({{.rank = rank}, slice, peers});
+      } catch (const std::exception& error) {
+        errors[rank] = error.what();
+      }
+    };
+    const std::jthread other(run_rank, 1);
+    run_rank(0);
+  }
+  double total(const char* name) { return outcomes[0].totals[name] + outcomes[1].totals[name]; }
+
+  Wire wire;
+  std::array<Outcome, 2> outcomes;
+  std::array<std::string, 2> errors;
+};
+
+TEST_F(SuitesTest, LatencyIsHalfARoundTrip) {
+  wire.on_echo = [](Mark /*mark*/) { std::this_thread::sleep_for(400ms); };
+  run({.suite = "latency", .duration = 1ms});
+  EXPECT_GE(outcomes[0].samples.min_ns, 190e6);
+  EXPECT_LT(outcomes[0].samples.min_ns, 390e6);
+}
+
+TEST_F(SuitesTest, ThroughputWaitsForTheReceiver) {
+  wire.on_echo = [](Mark /*mark*/) { std::this_thread::sleep_for(20ms); };
+  run({.suite = "throughput", .duration = 1ms});
+  EXPECT_EQ(total("messages"), 128);
+  EXPECT_GE(total("timed_ns"), 39e6);
+  EXPECT_EQ(total("sent"), total("received"));
+}
+
+TEST_F(SuitesTest, OneWrongByteFailsTheCase) {
+  wire.tamper = [](auto& message) {
+    message[77] ^= std::byte{1};
+    return true;
+  };
+  run({.suite = "throughput", .size = 100, .duration = 1ms});
+  EXPECT_EQ(errors[1], "wrong data at byte 77 of 100");
+}
+
+TEST_F(SuitesTest, StaleDataFailsTheCase) {
+  wire.tamper = [first = std::vector<std::byte>()](auto& message) mutable {
+    if (first.empty()) first = message;
+    std::copy(first.begin() + 1, first.end(), message.begin() + 1);
+    return true;
+  };
+  run({.suite = "latency", .size = 64, .touch = true, .duration = 1ms});
+  EXPECT_EQ(errors[1].find("wrong data"), 0);
+}
+
+TEST_F(SuitesTest, AStallShowsInEveryMessageThatQueued) {
+  wire.on_echo = [stalled = false](Mark mark) mutable {
+    if (mark == 10 && !std::exchange(stalled, true)) std::this_thread::sleep_for(100ms);
+  };
+  run({.suite = "jitter", .duration = 1s, .rate = 2000, .deadline = 10ms});
+  // The 180 messages due in the first 90 ms of the stall are late, though only 64 could be in flight.
+  EXPECT_GE(total("late"), 179);
+  EXPECT_GE(quantile(outcomes[0].samples, 0.99), 85e6);
+  EXPECT_EQ(count(outcomes[0].samples), total("issued"));
+}
+
+TEST_F(SuitesTest, AnUnreachableRateEndsAndCountsWhatWasNotSent) {
+  run({.suite = "jitter", .duration = 10ms, .rate = 1e9, .deadline = 1s});
+  EXPECT_EQ(total("offered"), 1e7);
+  EXPECT_LT(total("issued"), 5e6);
+  EXPECT_GE(total("late"), total("offered") - total("issued"));
+}
+
+TEST_F(SuitesTest, LossesAreCounted) {
+  for (const char* suite : {"latency", "throughput", "jitter", "bidirectional"}) {
+    int dropped = 0;
+    wire.lossy = true;
+    wire.closed = false;
+    wire.queues = {};
+    wire.tamper = [&, sent = 0](auto& message) mutable {
+      const bool drop = sent++ % 30 == 0 && sent < 200 && message[0] != std::byte{last_mark};
+      dropped += drop ? 1 : 0;
+      return !drop;
+    };
+    run({.suite = suite, .duration = 5ms, .rate = 10'000});
+    EXPECT_EQ(errors[0] + errors[1], "") << suite;
+    EXPECT_GT(dropped, 0) << suite;
+    EXPECT_EQ(total("sent") - total("received"), dropped) << suite;
+  }
+}
+
+}  // namespace
+}  // namespace hetbench
