@@ -49,3 +49,15 @@ foreach(stack IN LISTS separate_stacks)
   target_link_libraries(hetbench-worker-${stack} PRIVATE hetbench_worker_main hetbench_${stack})
   add_dependencies(hetbench hetbench-worker-${stack})
 endforeach()
+
+hetcomm_add_test(harness_test LIBRARIES hetbench_controller
+                 SOURCES cli/values_test.cpp control/team_test.cpp results/results_test.cpp stats/estimate_test.cpp)
+if(HETCOMM_TESTS)
+  # Debian's own Python, which is the one that sees python3-jsonschema.
+  find_program(HETBENCH_PYTHON python3 HINTS /usr/bin REQUIRED)
+  foreach(part Usage Suites Faults)
+    add_test(NAME hetbench.${part}
+             COMMAND ${HETBENCH_PYTHON} ${CMAKE_CURRENT_SOURCE_DIR}/cli/hetbench_test.py $<TARGET_FILE:hetbench> ${part})
+    set_tests_properties(hetbench.${part} PROPERTIES TIMEOUT 900 RUN_SERIAL ON)
+  endforeach()
+endif()
