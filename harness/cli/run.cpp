@@ -102,6 +102,11 @@ class RunCommand : public Command {
                              [&](auto& one) { return vias_.empty() || one.name == machine_floor; });
     plan.contenders_required = !vias_.empty();
     plan.sizes = parse_sizes(sizes_);
+    // Each side has two buffers for each direction. Past that, the kernel would kill something, perhaps not a worker.
+    if (const std::size_t most = physical_memory() / 10; !plan.sizes.empty() && plan.sizes.back() > most) {
+      throw UsageError(fmt::format("bad size '{}'; this machine has memory for messages of up to {} MiB",
+                                   format_size(plan.sizes.back()), most / mebibyte));
+    }
     plan.memory = choose("memory kind", memory_, all_memory_kinds()).name;
     plan.wait = static_cast<Wait>(choose_index("way of waiting", wait_, wait_names));
     plan.touch = touch_;

@@ -97,8 +97,9 @@ class Runner {
       slice.rate = plan_.rate.value_or(std::clamp(5e8 / static_cast<double>(size), 1.0, 25'000.0));
       slice.deadline = plan_.deadline;
       // A p99 needs a thousand messages. A short budget may be exceeded a little to get them, but not a lot.
-      const Seconds affordable = std::max<nanoseconds>(time_per_case / fewest_rounds, 50ms);
-      const Seconds wanted = std::clamp<Seconds>(Seconds(1000 / slice.rate), slice.duration, affordable);
+      const nanoseconds allowance = nanoseconds(4s) / (sizes_of(plan_, suite).size() * entrants_.size());
+      const Seconds affordable = std::max<nanoseconds>(time_per_case, allowance) / fewest_rounds;
+      const Seconds wanted = std::max<Seconds>(std::min(Seconds(1000 / slice.rate), affordable), slice.duration);
       slice.duration = std::chrono::ceil<nanoseconds>(wanted);
       group.slow = plan_.suites.size() > 1;
     }

@@ -60,6 +60,8 @@ std::vector<int> allowed_cpus() {
 
 bool same_core(int one, int other) { return siblings_of(one) == siblings_of(other); }
 
+std::size_t physical_memory() { return sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE); }
+
 std::vector<int> default_cpus(std::size_t count) {
   const std::vector<int> allowed = allowed_cpus();
   std::vector<int> cpus;

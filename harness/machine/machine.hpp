@@ -20,6 +20,9 @@ std::vector<int> default_cpus(std::size_t count);
 
 bool same_core(int one, int other);
 
+/// In bytes.
+std::size_t physical_memory();
+
 /// The path of the worker program of a contender that has one.
 std::string program_of(const Contender& contender);
 

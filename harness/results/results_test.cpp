@@ -43,9 +43,9 @@ TEST(Results, ASliceWithNoSampleIsNoFigure) {
 }
 
 TEST(Results, TheTableRanksShowsTiesAndStandsEachFigureBesideItsBaselineAndFloor) {
-  Results results{.cases = {streamed("mpi/shm", {10, 11, 10, 11, 10, 10}), streamed("ucx/shm", {11, 10, 11, 10, 11, 11}),
-                            streamed("hetcomm/shm", {33, 30, 33, 30, 33, 33}),
-                            streamed("floor/shm", {66, 60, 66, 60, 66, 660})}};
+  Results results{
+      .cases = {streamed("mpi/shm", {10, 11, 10, 11, 10, 10}), streamed("ucx/shm", {11, 10, 11, 10, 11, 11}),
+                streamed("hetcomm/shm", {33, 30, 33, 30, 33, 33}), streamed("floor/shm", {66, 60, 66, 60, 66, 660})}};
   relate(results.cases);
   const std::string table = to_table(results);
   EXPECT_THAT(table, ContainsRegex(" 1  hetcomm/shm[^\n]* 0.50x  3.00x ucx/shm\n +=2  ucx/shm[^\n]*\n +=2  mpi/shm"));
