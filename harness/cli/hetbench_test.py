@@ -175,11 +175,12 @@ class Faults(Base):
         self.assertEqual([case["status"] for case in self.results()["cases"]], ["ok", "ok"])
         self.assertEqual(list(self.folder.iterdir()), [self.out])
 
-    def harm_worker(self, via, harm):
+    def harm_worker(self, via, harm, program="worker"):
         run = self.start("--via", f"{via},sockets/tcp", "--time", "3s")
 
         def victims():
-            return [pid for pid, line in descendants(run.pid).items() if f"{via} 1 " in line and "mpiexec" not in line]
+            return [pid for pid, line in descendants(run.pid).items()
+                    if f"{program} {via} 1 " in line and "mpiexec" not in line]
 
         os.kill(self.eventually(victims)[-1], harm)
         self.assertEqual(run.wait(100), 1)
@@ -192,6 +193,7 @@ class Faults(Base):
 
     @unittest.skipUnless("mpi" in STACKS, "built without MPI")
     def test_a_killed_mpi_rank_fails_only_its_cases(self):
+        self.harm_worker("mpi/shm", signal.SIGKILL, "hetbench-worker-mpi")
         self.harm_worker("mpi/shm", signal.SIGKILL)
 
     def test_a_stopped_worker_fails_only_its_cases(self):

@@ -91,7 +91,15 @@ void Team::stop() {
 }
 
 void Team::tell(const Message& message) {
+  check_alive({});
   for (Worker& worker : workers_) protocol::send(worker.process.input(), message);
+}
+
+// The end of a worker's output is not enough to go by, since a process that it started may hold that open.
+void Team::check_alive(std::chrono::milliseconds patience) const {
+  for (const Worker& worker : workers_) {
+    if (readable(worker.process.handle(), patience)) throw WorkerLost("a worker " + worker.process.last_words());
+  }
 }
 
 std::vector<Message> Team::gather(Deadline deadline) {
@@ -110,11 +118,7 @@ std::vector<Message> Team::gather(Deadline deadline) {
       const auto* refusal = std::get_if<protocol::Refusal>(&*heard[rank]);
       if (refusal != nullptr && refusal->failed) {
         // A rank often fails because its peer has died, which is the better reason.
-        for (const Worker& worker : workers_) {
-          if (readable(worker.process.handle(), std::chrono::milliseconds(50))) {
-            throw WorkerLost("a worker " + worker.process.last_words());
-          }
-        }
+        check_alive(std::chrono::milliseconds(50));
         throw std::runtime_error(refusal->reason);
       }
     }

@@ -53,6 +53,7 @@ class Team {
   };
 
   void tell(const protocol::Message& message);
+  void check_alive(std::chrono::milliseconds patience) const;
   /// One message from each worker.
   std::vector<protocol::Message> gather(Deadline deadline);
   void await_input(const std::vector<std::optional<protocol::Message>>& heard, Deadline deadline);

@@ -63,7 +63,7 @@ std::vector<Cases> tiers_of(Cases cases) {
         relative ? paired_ratio(one->rounds, reference.rounds).value_or(one->estimate).value : one->estimate.value;
     badness[one] = one->lower_is_better() ? score : -score;
   }
-  std::ranges::stable_sort(cases, {}, [&](const Case* one) { return badness[one]; });
+  std::ranges::sort(cases, {}, [&](const Case* one) { return std::pair(badness[one], one); });
   std::vector<Cases> tiers;
   for (const Case* one : cases) {
     if (tiers.empty() || differ(one->rounds, tiers.back().front()->rounds)) tiers.emplace_back();

@@ -41,6 +41,35 @@ double swing(std::vector<double> rounds) {
   return rounds[cut] > 0 ? rounds[rounds.size() - 1 - cut] / rounds[cut] : 1;
 }
 
+const Case* find(std::span<const Case> cases, std::string_view via, std::size_t variant) {
+  const auto found = std::ranges::find_if(cases, [&](const Case& other) {
+    return other.via == via && other.variant == variant && other.status == CaseStatus::ok;
+  });
+  return found == cases.end() ? nullptr : &*found;
+}
+
+void add_ratios(Case& one, std::span<const Case> cases) {
+  const auto add_ratio = [&](std::string_view via) {
+    const Case* other = find(cases, via, one.variant);
+    const auto ratio = other != nullptr ? paired_ratio(one.rounds, other->rounds) : std::nullopt;
+    if (ratio) one.ratios[other->via] = *ratio;
+    return ratio;
+  };
+  const Contender& contender = *std::ranges::find(all_contenders(), one.via, &Contender::name);
+  for (const std::string_view rival : contender.rivals) {
+    const auto ratio = add_ratio(rival);
+    // The best rival is the one against which this case looks worst.
+    if (ratio && (one.baseline.empty() || (ratio->value > one.ratios[one.baseline].value) == one.lower_is_better())) {
+      one.baseline = rival;
+    }
+  }
+  if (add_ratio(contender.raw)) one.baseline = contender.raw;
+  if (add_ratio(contender.floor)) one.floor = contender.floor;
+  if (const Case* plain = find(cases, one.via, cases.front().variant); plain != nullptr && plain != &one) {
+    one.variant_ratio = paired_ratio(one.rounds, plain->rounds);
+  }
+}
+
 }  // namespace
 
 Tally::Tally(Case identity, const SuiteInfo& suite, const Slice& slice)
@@ -137,33 +166,8 @@ Case Tally::finish() const {
 void relate(std::span<Case> cases) {
   for (Case& one : cases) {
     if (one.status != CaseStatus::ok) continue;
-    const auto find = [&](std::string_view via, std::size_t variant) -> const Case* {
-      const auto found = std::ranges::find_if(cases, [&](const Case& other) {
-        return other.via == via && other.variant == variant && other.status == CaseStatus::ok;
-      });
-      return found == cases.end() ? nullptr : &*found;
-    };
-    const auto add_ratio = [&](std::string_view via) {
-      const Case* other = find(via, one.variant);
-      const auto ratio = other != nullptr ? paired_ratio(one.rounds, other->rounds) : std::nullopt;
-      if (ratio) one.ratios[other->via] = *ratio;
-      return ratio;
-    };
-
-    const Contender& contender = *std::ranges::find(all_contenders(), one.via, &Contender::name);
-    for (const std::string_view rival : contender.rivals) {
-      const auto ratio = add_ratio(rival);
-      // The best rival is the one against which this case looks worst.
-      if (ratio && (one.baseline.empty() || (ratio->value > one.ratios[one.baseline].value) == one.lower_is_better())) {
-        one.baseline = rival;
-      }
-    }
-    if (add_ratio(contender.raw)) one.baseline = contender.raw;
-    if (add_ratio(contender.floor)) one.floor = contender.floor;
-    if (const Case* plain = find(one.via, cases.front().variant); plain != nullptr && plain != &one) {
-      one.variant_ratio = paired_ratio(one.rounds, plain->rounds);
-    }
-    const Case* floor = find(machine_floor, one.variant);
+    add_ratios(one, cases);
+    const Case* floor = find(cases, machine_floor, one.variant);
     // Tails and shares swing by their nature.
     const bool steady = one.metric == "p50_ns" || one.metric == "bytes_per_second";
     if (floor != nullptr && steady && swing(floor->rounds) > 1.5) {

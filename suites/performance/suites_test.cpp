@@ -162,7 +162,8 @@ TEST_F(SuitesTest, LossesAreCounted) {
     wire.closed = false;
     wire.queues = {};
     wire.tamper = [&, sent = 0](auto& message) mutable {
-      const bool drop = sent++ % 30 == 0 && sent < 200 && message[0] != std::byte{last_mark};
+      ++sent;
+      const bool drop = sent % 30 == 1 && sent < 200 && message[0] != std::byte{last_mark};
       dropped += drop ? 1 : 0;
       return !drop;
     };
