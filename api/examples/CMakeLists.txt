@@ -1,0 +1,5 @@
+foreach(name hello_client hello_server)
+  add_executable(${name} ${name}.cpp)
+  target_link_libraries(${name} PRIVATE hetcomm::hetcomm)
+  set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/examples)
+endforeach()

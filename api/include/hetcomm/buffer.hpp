@@ -4,13 +4,14 @@
 #include <concepts>
 #include <cstddef>
 #include <cstdint>
-#include <hetcomm/result.hpp>
 #include <initializer_list>
 #include <memory>
 #include <ranges>
 #include <span>
 #include <string_view>
 #include <type_traits>
+
+#include <hetcomm/result.hpp>
 
 namespace hetcomm {
 
@@ -22,10 +23,10 @@ struct Internals;
 
 /// A span, vector, array or string of plain values. C arrays of `const char` are text, without their terminator.
 template <class Range>
-concept PlainRange = std::ranges::contiguous_range<Range> && std::ranges::sized_range<Range> &&
-                     std::is_trivially_copyable_v<std::ranges::range_value_t<Range>> &&
-                     !std::same_as<std::ranges::range_value_t<Range>, Block> &&
-                     !std::same_as<std::decay_t<Range>, const char*>;
+concept PlainRange =
+    std::ranges::contiguous_range<Range> && std::ranges::sized_range<Range> &&
+    std::is_trivially_copyable_v<std::ranges::range_value_t<Range>> &&
+    !std::same_as<std::ranges::range_value_t<Range>, Block> && !std::same_as<std::decay_t<Range>, const char*>;
 }  // namespace detail
 
 /// The most blocks in one message.
@@ -94,10 +95,10 @@ class HETCOMM_API Buffer {
   /// The caller's own memory, which must outlive its transfers and exposures.
   static Buffer wrap(std::span<std::byte> bytes);
 
-  [[nodiscard]] std::size_t size() const noexcept { return whole_.size(); }
+  [[nodiscard]] std::size_t size() const noexcept { return Block(*this).size(); }
 
   /// Empty unless the CPU can address the buffer.
-  [[nodiscard]] std::span<std::byte> bytes() const noexcept { return whole_.bytes(); }
+  [[nodiscard]] std::span<std::byte> bytes() const noexcept { return Block(*this).bytes(); }
 
   /// Throws Error if the range is not inside the buffer.
   [[nodiscard]] Block block(std::size_t offset, std::size_t size) const;

@@ -3,15 +3,16 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <memory>
+#include <string>
+#include <string_view>
+
 #include <hetcomm/buffer.hpp>
 #include <hetcomm/options.hpp>
 #include <hetcomm/remote.hpp>
 #include <hetcomm/request.hpp>
 #include <hetcomm/result.hpp>
 #include <hetcomm/timeout.hpp>
-#include <memory>
-#include <string>
-#include <string_view>
 
 namespace hetcomm {
 
@@ -78,7 +79,7 @@ class HETCOMM_API Endpoint {
 class HETCOMM_API Listener {
  public:
   /// Binds `address`, such as "shm://camera" or "tcp://127.0.0.1:0". Throws Error: `busy` if it is taken.
-  explicit Listener(std::string_view address, Options options = {});
+  explicit Listener(std::string_view address, const Options& options = {});
   Listener(Listener&& other) noexcept;
   Listener& operator=(Listener&& other) noexcept;
   ~Listener();

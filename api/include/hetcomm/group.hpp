@@ -2,11 +2,12 @@
 #pragma once
 
 #include <cstddef>
-#include <hetcomm/hetcomm.hpp>
 #include <memory>
 #include <span>
 #include <string>
 #include <vector>
+
+#include <hetcomm/hetcomm.hpp>
 
 namespace hetcomm {
 

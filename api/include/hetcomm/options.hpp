@@ -5,12 +5,13 @@
 #include <chrono>
 #include <cstddef>
 #include <cstdint>
-#include <hetcomm/buffer.hpp>
-#include <hetcomm/result.hpp>
-#include <hetcomm/timeout.hpp>
 #include <string>
 #include <string_view>
 #include <vector>
+
+#include <hetcomm/buffer.hpp>
+#include <hetcomm/result.hpp>
+#include <hetcomm/timeout.hpp>
 
 namespace hetcomm {
 

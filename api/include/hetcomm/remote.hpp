@@ -6,12 +6,13 @@
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
+#include <span>
+
 #include <hetcomm/buffer.hpp>
 #include <hetcomm/options.hpp>
 #include <hetcomm/request.hpp>
 #include <hetcomm/result.hpp>
 #include <hetcomm/timeout.hpp>
-#include <span>
 
 namespace hetcomm {
 

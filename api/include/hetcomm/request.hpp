@@ -3,9 +3,10 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <span>
+
 #include <hetcomm/result.hpp>
 #include <hetcomm/timeout.hpp>
-#include <span>
 
 namespace hetcomm {
 

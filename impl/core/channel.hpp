@@ -1,0 +1,84 @@
+// The seam between the core and the transports.
+#pragma once
+
+#include <memory>
+
+#include "core/grant.hpp"
+#include "core/operation.hpp"
+#include "core/region.hpp"
+#include "os/fd.hpp"
+#include "os/poll.hpp"
+
+namespace hetcomm::detail {
+
+/// One side of an established connection. Nothing here waits: the core owns deadlines and sleeping.
+/// One thread calls it at a time, except for `hang_up`.
+class Channel {
+ public:
+  Channel() = default;
+  Channel(const Channel&) = delete;
+  Channel& operator=(const Channel&) = delete;
+  virtual ~Channel() = default;
+
+  /// Does ahead of time what transfers from or to `region`, or of a persistent `op`, would do on first use.
+  virtual void prepare(Region& /*region*/) {}
+  virtual void prepare(Operation& /*op*/) {}
+
+  /// Each takes `op` until the channel finishes it, which may be at once, or `cancel` or `abandon` gives it back.
+  virtual void start_send(Operation& op) noexcept = 0;
+  virtual void start_recv(Operation& op) noexcept = 0;
+  virtual void start_access(AccessOperation& op) noexcept { op.finish(Status::unsupported); }
+
+  /// Gives `op` back, unfinished, if that can be done without the peer noticing. A blocking send or receive is either
+  /// given back or finished. A byte stream gives back what is half done, with the count in `op.bytes`.
+  virtual bool cancel(Operation& op) noexcept = 0;
+
+  /// Gives back an operation that `cancel` neither gave back nor finished. It may still take effect.
+  virtual void abandon(Operation& /*op*/) noexcept {}
+
+  /// See `Endpoint::claim`.
+  virtual Block claim(Block own) noexcept { return own; }
+
+  /// Advances both directions by a bounded amount. True if anything moved, so that another call may move more.
+  virtual bool progress() noexcept = 0;
+
+  /// How many fruitless `progress` calls take about as long as a system call.
+  [[nodiscard]] virtual unsigned polls_per_look() const noexcept { return 1; }
+
+  /// Looks at what `progress` leaves out as too slow, such as whether the peer lives.
+  virtual void tend() noexcept {}
+
+  /// Adds what to sleep on. False if there is no time to sleep. `disarm` follows either way.
+  virtual bool arm(os::PollSet& set) noexcept = 0;
+  virtual void disarm() noexcept {}
+
+  /// `ok`, or how the connection ended. Messages that came before the end may still be waiting.
+  virtual Status status() noexcept = 0;
+
+  /// Every one-sided operation has taken effect.
+  virtual bool flushed() noexcept { return true; }
+
+  /// Nothing that was sent would be lost by closing now.
+  virtual bool drained() noexcept = 0;
+
+  /// Tell the peer `closed` and `disconnected`. Any thread may call `hang_up`, during any other call.
+  virtual void say_goodbye() noexcept {}
+  virtual void hang_up() noexcept {}
+
+  /// Finishes every operation, present and future, with `status`.
+  virtual void end(Status status) noexcept = 0;
+
+  /// True if the transport itself will serve the peer's accesses to `region`; it may fill in `grant.detail`.
+  virtual bool expose(Region& /*region*/, Grant& /*grant*/) { return false; }
+  virtual void withdraw(const Grant& /*grant*/) noexcept {}
+
+  /// For a grant that the transport serves: the buffer itself, or null if accesses go through `start_access`.
+  virtual std::unique_ptr<PeerMapping> attach(const Grant& /*grant*/) { return nullptr; }
+
+  /// The ends of a stream for the accesses that the transport does not serve: the one on which this side answers,
+  /// and the one on which it asks. Each is taken once, and the peer takes its answering end before this side asks.
+  virtual os::Fd take_answering_stream() { return {}; }
+  virtual os::Fd take_asking_stream() { return {}; }
+};
+
+}  // namespace hetcomm::detail

@@ -1,0 +1,81 @@
+#include <hetcomm/endpoint.hpp>
+
+#include "core/endpoint_state.hpp"
+#include "core/request_state.hpp"
+#include "core/validation.hpp"
+
+namespace hetcomm {
+namespace {
+
+using detail::EndpointState;
+using detail::Operation;
+
+constexpr auto parting_drain = std::chrono::seconds(1);
+
+/// A default-constructed or moved-from endpoint acts as a closed one.
+std::shared_ptr<EndpointState> or_closed(const std::shared_ptr<EndpointState>& state) {
+  return state ? state : std::make_shared<EndpointState>();
+}
+
+}  // namespace
+
+Endpoint& Endpoint::operator=(Endpoint&& other) noexcept {
+  Endpoint old(std::move(other));
+  state_.swap(old.state_);
+  return *this;
+}
+
+Endpoint::~Endpoint() { close(parting_drain); }
+
+Result Endpoint::send(const Blocks& blocks, Timeout timeout, std::uint32_t note) noexcept {
+  if (!state_) return {Status::closed};
+  Operation op(Operation::Kind::send, blocks.list(), true);
+  if (measure_blocks(op) != nullptr || op.size > state_->capabilities().max_message) return {Status::invalid_argument};
+  if (note != 0 && !state_->carries_notes()) return {Status::unsupported};
+  op.note = note;
+  state_->channel().start_send(op);
+  if (!op.done()) state_->complete(op, timeout);
+  return op.result();
+}
+
+Result Endpoint::recv(const Blocks& blocks, Timeout timeout) noexcept {
+  if (!state_) return {Status::closed};
+  Operation op(Operation::Kind::recv, blocks.list(), true);
+  if (measure_blocks(op) != nullptr) return {Status::invalid_argument};
+  state_->channel().start_recv(op);
+  if (!op.done()) state_->complete(op, timeout);
+  return op.result();
+}
+
+Request Endpoint::prepare_send(const Blocks& blocks) {
+  return finish_preparing(std::make_unique<detail::RequestState>(or_closed(state_), Operation::Kind::send, blocks));
+}
+
+Request Endpoint::prepare_recv(const Blocks& blocks) {
+  return finish_preparing(std::make_unique<detail::RequestState>(or_closed(state_), Operation::Kind::recv, blocks));
+}
+
+Block Endpoint::claim(Block own) noexcept { return state_ ? state_->channel().claim(own) : own; }
+
+Remote Endpoint::remote(std::size_t index) { return or_closed(state_)->remote(index); }
+
+Token Endpoint::expose(const Buffer& buffer, Access access) { return or_closed(state_)->expose(buffer, access); }
+
+void Endpoint::withdraw(const Token& token) { or_closed(state_)->withdraw(token); }
+
+Remote Endpoint::attach(const Token& token) { return or_closed(state_)->attach(token); }
+
+Status Endpoint::flush(Timeout timeout) noexcept { return state_ ? state_->flush(timeout) : Status::closed; }
+
+Status Endpoint::close(Timeout timeout) noexcept { return state_ ? state_->close(timeout) : Status::ok; }
+
+void Endpoint::abort() noexcept {
+  if (state_) state_->abort();
+}
+
+const Capabilities& Endpoint::capabilities() const noexcept {
+  static const Capabilities none;
+  return state_ ? state_->capabilities() : none;
+}
+
+}  // namespace hetcomm

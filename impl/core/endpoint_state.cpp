@@ -1,0 +1,205 @@
+#include "core/endpoint_state.hpp"
+
+#include <string>
+
+#include "core/access/client.hpp"
+#include "core/access/exposures.hpp"
+#include "core/access/server.hpp"
+#include "core/access/window.hpp"
+#include "core/internals.hpp"
+#include "core/threaded_channel.hpp"
+#include "core/waiting.hpp"
+#include "core/wire.hpp"
+
+namespace hetcomm::detail {
+namespace {
+
+constexpr auto tending_interval = std::chrono::milliseconds(1);
+
+class ClosedChannel final : public Channel {
+ public:
+  void start_send(Operation& op) noexcept override { op.finish(Status::closed); }
+  void start_recv(Operation& op) noexcept override { op.finish(Status::closed); }
+  void start_access(AccessOperation& op) noexcept override { op.finish(Status::closed); }
+  bool cancel(Operation& /*op*/) noexcept override { return false; }
+  bool progress() noexcept override { return false; }
+  bool arm(os::PollSet& /*set*/) noexcept override { return true; }
+  Status status() noexcept override { return Status::closed; }
+  bool drained() noexcept override { return true; }
+  void end(Status /*status*/) noexcept override {}
+};
+
+Channel* closed_channel() {
+  static auto* const channel = new ClosedChannel;  // Never freed: static Endpoints may be destroyed after it would be.
+  return channel;
+}
+
+}  // namespace
+
+EndpointState::EndpointState() noexcept : channel_(closed_channel()) {}
+
+EndpointState::EndpointState(std::unique_ptr<Channel> channel, Capabilities capabilities, const Options& options,
+                             std::uint64_t id, std::uint64_t peer_id)
+    : channel_(channel.get()),
+      carries_notes_(capabilities.has(Feature::notes)),
+      waiting_(options.waiting),
+      places_(options.depth),
+      capabilities_(std::move(capabilities)),
+      owned_channel_(std::move(channel)),
+      abort_event_(std::make_unique<os::Event>()),
+      id_(id),
+      peer_id_(peer_id),
+      exposures_(std::make_unique<Exposures>()) {
+  if (options.progress == Progress::thread) {
+    add_access_client();  // It has to be under the thread's lock, so it cannot be added on demand.
+    owned_channel_ = with_progress_thread(std::move(owned_channel_));
+    channel_ = owned_channel_.get();
+  }
+  polls_per_look_ = channel_->polls_per_look();
+}
+
+EndpointState::~EndpointState() { release(); }
+
+void EndpointState::tend(os::Time now, bool at_once) noexcept {
+  if (now < next_tending_ && !at_once) return;
+  next_tending_ = now + tending_interval;
+  channel().tend();
+}
+
+bool EndpointState::arm(os::PollSet& set) noexcept {
+  Channel& current = channel();
+  if (abort_event_) set.watch(abort_event_->fd(), POLLIN);
+  return current.arm(set);
+}
+
+void EndpointState::complete(Operation& op, Timeout timeout) noexcept {
+  if (wait_until(*this, timeout, [&] { return op.done(); })) return;
+  Channel& current = channel();
+  if (op.done()) return;
+  if (!current.cancel(op) && !op.done()) current.abandon(op);
+  if (!op.done()) op.finish(Status::timed_out, op.bytes);
+}
+
+Status EndpointState::flush(Timeout timeout) noexcept {
+  if (!channel().flushed() && !wait_until(*this, timeout, [&] { return channel().flushed(); })) {
+    return Status::timed_out;
+  }
+  // Stores to mapped memory leave this CPU. ThreadSanitizer cannot follow a fence, so this is an exchange instead.
+  fence_.exchange(0, std::memory_order_seq_cst);
+  tend(os::Clock::now());
+  return channel().status();
+}
+
+Status EndpointState::close(Timeout timeout) noexcept {
+  Status status = Status::ok;
+  if (!channel().drained()) {
+    if (!wait_until(*this, timeout, [&] { return channel().drained(); })) {
+      status = Status::timed_out;
+    } else if (const Status end = channel().status(); end != Status::closed) {
+      status = end;
+    }
+  }
+  channel().say_goodbye();
+  release();
+  return status;
+}
+
+void EndpointState::abort() noexcept {
+  const std::scoped_lock lock(abort_mutex_);
+  if (!owned_channel_) return;
+  aborted_.store(true, std::memory_order_relaxed);
+  owned_channel_->hang_up();
+  abort_event_->raise();
+}
+
+void EndpointState::release() noexcept {
+  server_.reset();
+  channel_->end(Status::cancelled);
+  channel_ = closed_channel();
+  const std::scoped_lock lock(abort_mutex_);
+  aborted_.store(false, std::memory_order_relaxed);
+  owned_channel_.reset();
+  abort_event_.reset();
+  exposures_.reset();
+}
+
+void EndpointState::require_one_sided() {
+  channel();
+  if (!exposures_) throw Error(Status::closed, "the endpoint is closed");
+  if (!capabilities_.has(Feature::one_sided)) {
+    throw Error(Status::unsupported, "there is no one-sided access over " +
+                                         std::string(to_string(capabilities_.delivery)) + " " +
+                                         capabilities_.transport + "; use a reliable thread, shm or tcp endpoint");
+  }
+}
+
+// Added on demand, so that an endpoint which never needs it does not pay for the extra layer.
+void EndpointState::add_access_client() {
+  if (has_access_client_) return;
+  const std::scoped_lock lock(abort_mutex_);
+  add_software_access(owned_channel_);
+  channel_ = owned_channel_.get();
+  has_access_client_ = true;
+}
+
+std::vector<Token> EndpointState::publish(const std::vector<ListedBuffer>& buffers) {
+  std::vector<Token> tokens;
+  for (const auto& [buffer, access] : buffers) {
+    channel_->prepare(*Internals::region(buffer));
+    tokens.push_back(capabilities_.has(Feature::one_sided) ? expose(buffer, access) : Token());
+  }
+  return tokens;
+}
+
+Token EndpointState::expose(const Buffer& buffer, Access access) {
+  require_one_sided();
+  const std::shared_ptr<Region>& region = Internals::region(buffer);
+  if (!region) throw Error(Status::invalid_argument, "cannot expose a default-constructed Buffer");
+  if (!allows(Access::read_write, access)) throw Error(Status::invalid_argument, "no such Access");
+  Grant grant{.connection = id_, .key = exposures_->next_key(), .size = region->size(), .access = access};
+  if (access != Access::none) {
+    if (channel_->expose(*region, grant)) {
+      grant.server = Grant::Server::transport;
+    } else if (!server_) {
+      server_ = std::make_unique<AccessServer>(channel_->take_answering_stream(), *exposures_, [this] { abort(); });
+    }
+  }
+  exposures_->add(grant, region);
+  return {encode(grant)};
+}
+
+void EndpointState::withdraw(const Token& token) {
+  require_one_sided();
+  const auto claimed = decode<Grant>(token.bytes);
+  const auto exposure = claimed.connection == id_ ? exposures_->remove(claimed.key) : std::nullopt;
+  if (!exposure) throw Error(Status::invalid_argument, "this endpoint did not make that token, or has withdrawn it");
+  if (exposure->grant.server == Grant::Server::transport) channel_->withdraw(exposure->grant);
+}
+
+Remote EndpointState::attach(const Token& token) {
+  require_one_sided();
+  auto window = std::make_unique<Window>(shared_from_this(), decode<Grant>(token.bytes));
+  const Grant& grant = window->grant;
+  if (grant.connection != peer_id_) {
+    throw Error(Status::invalid_argument, "that token was not made by this endpoint's peer; expose the buffer there");
+  }
+  if (grant.access != Access::none) {
+    if (grant.server != Grant::Server::transport) {
+      add_access_client();
+      asks_in_software_ = true;
+    }
+    window->mapping = channel_->attach(grant);
+  }
+  return Internals::remote(std::move(window));
+}
+
+Remote EndpointState::remote(std::size_t index) {
+  require_one_sided();
+  if (index >= peer_listing_.size()) {
+    throw Error(Status::invalid_argument, "there is no remote " + std::to_string(index) + ": the peer listed " +
+                                              std::to_string(peer_listing_.size()) + " in Options::buffers");
+  }
+  return attach(peer_listing_[index]);
+}
+
+}  // namespace hetcomm::detail

@@ -1,0 +1,106 @@
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <memory>
+#include <mutex>
+#include <vector>
+
+#include <hetcomm/options.hpp>
+
+#include "core/channel.hpp"
+#include "os/system.hpp"
+
+namespace hetcomm::detail {
+
+class AccessServer;
+class Exposures;
+
+/// What an Endpoint shares with its requests and remotes. It outlives the connection, so they may end in any order.
+class EndpointState : public std::enable_shared_from_this<EndpointState> {
+ public:
+  /// A closed endpoint.
+  EndpointState() noexcept;
+  /// `id` and `peer_id` mark the tokens that each side makes.
+  EndpointState(std::unique_ptr<Channel> channel, Capabilities capabilities, const Options& options,
+                std::uint64_t id = 0, std::uint64_t peer_id = 0);
+  ~EndpointState();
+
+  /// The connection, or a stand-in that answers `closed`. Look it up for each use: it is replaced as things change.
+  Channel& channel() noexcept {
+    if (aborted_.load(std::memory_order_relaxed)) [[unlikely]] {
+      release();
+    }
+    return *channel_;
+  }
+
+  [[nodiscard]] const Capabilities& capabilities() const noexcept { return capabilities_; }
+  [[nodiscard]] Waiting waiting() const noexcept { return waiting_; }
+  [[nodiscard]] unsigned polls_per_look() const noexcept { return polls_per_look_; }
+  [[nodiscard]] bool carries_notes() const noexcept { return carries_notes_; }
+
+  /// Counts a request against `Options::depth`, from its start until its result is handed over.
+  [[nodiscard]] bool take_place() noexcept {
+    if (places_ == 0) return false;
+    --places_;
+    return true;
+  }
+  void return_place() noexcept { ++places_; }
+  /// Orders the starts of requests.
+  std::uint64_t next_ticket() noexcept { return ++tickets_; }
+
+  /// Calls `Channel::tend` if a millisecond has passed since the last time, or if `at_once`.
+  void tend(os::Time now, bool at_once = false) noexcept;
+  /// As `Channel::arm`, and `abort` ends the sleep too.
+  bool arm(os::PollSet& set) noexcept;
+
+  /// Waits for a started blocking operation, and takes it back at the deadline.
+  void complete(Operation& op, Timeout timeout) noexcept;
+
+  Status flush(Timeout timeout) noexcept;
+  Status close(Timeout timeout) noexcept;
+  void abort() noexcept;
+
+  /// Registers the listed buffers and exposes them. Returns their tokens, for the peer's `set_peer_listing`.
+  std::vector<Token> publish(const std::vector<ListedBuffer>& buffers);
+  void set_peer_listing(std::vector<Token> tokens) noexcept { peer_listing_ = std::move(tokens); }
+
+  Token expose(const Buffer& buffer, Access access);
+  void withdraw(const Token& token);
+  Remote attach(const Token& token);
+  Remote remote(std::size_t index);
+
+  /// Whether some accesses travel as requests to the peer's server, and so may still be under way.
+  [[nodiscard]] bool asks_in_software() const noexcept { return asks_in_software_; }
+
+ private:
+  void require_one_sided();
+  void add_access_client();
+  /// Ends every operation, and frees the connection.
+  void release() noexcept;
+
+  Channel* channel_;
+  std::atomic<bool> aborted_{false};  // Relaxed: it publishes nothing, and `abort_event_` wakes a sleeper.
+  bool carries_notes_ = true;
+  Waiting waiting_ = Waiting::sleep;
+  unsigned polls_per_look_ = 1;
+  std::uint32_t places_ = UINT32_MAX;
+  std::uint64_t tickets_ = 0;
+  Capabilities capabilities_{.max_message = UINT64_MAX};
+  os::Time next_tending_;
+  std::atomic<int> fence_{0};
+
+  std::mutex abort_mutex_;  // Keeps the next two in place while another thread aborts.
+  std::unique_ptr<Channel> owned_channel_;
+  std::unique_ptr<os::Event> abort_event_;
+
+  std::uint64_t id_ = 0;
+  std::uint64_t peer_id_ = 0;
+  std::vector<Token> peer_listing_;
+  std::unique_ptr<Exposures> exposures_;
+  std::unique_ptr<AccessServer> server_;
+  bool has_access_client_ = false;
+  bool asks_in_software_ = false;
+};
+
+}  // namespace hetcomm::detail

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <memory>
+#include <utility>
+
+#include "core/channel.hpp"
+
+namespace hetcomm::detail {
+
+/// The base of what is written once for all transports: it passes each call on to the channel that it owns.
+class ForwardingChannel : public Channel {
+ public:
+  explicit ForwardingChannel(std::unique_ptr<Channel> inner) noexcept : inner_(std::move(inner)) {}
+
+  void prepare(Region& region) override { inner_->prepare(region); }
+  void prepare(Operation& op) override { inner_->prepare(op); }
+  void start_send(Operation& op) noexcept override { inner_->start_send(op); }
+  void start_recv(Operation& op) noexcept override { inner_->start_recv(op); }
+  void start_access(AccessOperation& op) noexcept override { inner_->start_access(op); }
+  bool cancel(Operation& op) noexcept override { return inner_->cancel(op); }
+  void abandon(Operation& op) noexcept override { inner_->abandon(op); }
+  Block claim(Block own) noexcept override { return inner_->claim(own); }
+  bool progress() noexcept override { return inner_->progress(); }
+  [[nodiscard]] unsigned polls_per_look() const noexcept override { return inner_->polls_per_look(); }
+  void tend() noexcept override { inner_->tend(); }
+  bool arm(os::PollSet& set) noexcept override { return inner_->arm(set); }
+  void disarm() noexcept override { inner_->disarm(); }
+  Status status() noexcept override { return inner_->status(); }
+  bool flushed() noexcept override { return inner_->flushed(); }
+  bool drained() noexcept override { return inner_->drained(); }
+  void say_goodbye() noexcept override { inner_->say_goodbye(); }
+  void hang_up() noexcept override { inner_->hang_up(); }
+  void end(Status status) noexcept override { inner_->end(status); }
+  bool expose(Region& region, Grant& grant) override { return inner_->expose(region, grant); }
+  void withdraw(const Grant& grant) noexcept override { inner_->withdraw(grant); }
+  std::unique_ptr<PeerMapping> attach(const Grant& grant) override { return inner_->attach(grant); }
+  os::Fd take_answering_stream() override { return inner_->take_answering_stream(); }
+  os::Fd take_asking_stream() override { return inner_->take_asking_stream(); }
+
+ protected:
+  [[nodiscard]] Channel& inner() const noexcept { return *inner_; }
+
+ private:
+  std::unique_ptr<Channel> inner_;
+};
+
+}  // namespace hetcomm::detail

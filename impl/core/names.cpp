@@ -1,0 +1,38 @@
+#include <array>
+
+#include <hetcomm/options.hpp>
+#include <hetcomm/result.hpp>
+
+namespace hetcomm {
+namespace {
+
+template <class Enum, class... Names>
+std::string_view pick(Enum value, Names... names) noexcept {
+  const std::array<std::string_view, sizeof...(Names)> list{names...};
+  const auto index = static_cast<std::size_t>(value);
+  return index < list.size() ? list[index] : "unknown";
+}
+
+}  // namespace
+
+std::string_view to_string(Status status) noexcept {
+  return pick(status, "ok", "timed_out", "truncated", "cancelled", "closed", "disconnected", "busy", "unsupported",
+              "invalid_argument", "failed");
+}
+
+std::string_view to_string(Route route) noexcept {
+  return pick(route, "none", "direct", "buffered", "mapped", "in_place");
+}
+
+std::string_view to_string(Delivery delivery) noexcept { return pick(delivery, "natural", "reliable", "unreliable"); }
+
+std::string_view to_string(Feature feature) noexcept {
+  return pick(feature, "reliable", "unreliable", "multicast", "messages", "notes", "peer_detection", "zero_copy",
+              "one_sided", "atomics", "direct_access");
+}
+
+std::string_view to_string(Support support) noexcept { return pick(support, "absent", "emulated", "native"); }
+
+std::string_view version() noexcept { return HETCOMM_VERSION; }
+
+}  // namespace hetcomm

@@ -1,0 +1,112 @@
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <span>
+
+#include <hetcomm/remote.hpp>
+
+namespace hetcomm::detail {
+
+/// One transfer, as a channel sees it. It lives in a Request, or on the stack of a blocking call.
+struct Operation {
+  enum class Kind : std::uint8_t { send, recv, write, read, atomic };
+
+  Operation(Kind what, std::span<const Block> memory, bool is_blocking) noexcept
+      : blocks(memory), kind(what), blocking(is_blocking) {}
+
+  // Set by the core, which has validated them.
+  std::span<const Block> blocks;
+  std::uint64_t size = 0;  ///< Only this prefix of the blocks takes part.
+  std::uint32_t note = 0;  ///< A send's note; a receive's, once it has finished.
+  Kind kind;
+  bool blocking;  ///< If so, `Channel::cancel` must let go of the blocks whatever their state.
+
+  // The channel's own.
+  bool registered = false;  ///< What `Channel::prepare` found.
+  Operation* next = nullptr;
+  std::uint64_t cursor = 0;
+  std::uint64_t index = 0;
+
+  // The outcome. It is kept and read field by field: a load that spans several recent stores waits for every earlier
+  // store to reach the cache, and one of those is the miss that carries the message to the peer.
+  Status status = Status::ok;
+  std::uint64_t bytes = 0;
+  Route route = Route::none;
+
+  /// The channel's last touch: with a progress thread, the owner may free the operation at once.
+  void finish(Status how, std::uint64_t length = 0, Route way = Route::none) noexcept {
+    status = how;
+    bytes = length;
+    route = way;
+    done_.store(true, std::memory_order_release);  // Pairs with done().
+  }
+
+  /// Finishes a receive whose blocks hold as much of the message as fits (R3).
+  void deliver(std::uint64_t length, std::uint32_t message_note, Route way) noexcept {
+    note = message_note;
+    finish(length > size ? Status::truncated : Status::ok, length, way);
+  }
+
+  [[nodiscard]] bool done() const noexcept { return done_.load(std::memory_order_acquire); }
+  void rearm() noexcept { done_.store(false, std::memory_order_relaxed); }
+  [[nodiscard]] Result result() const noexcept { return {status, route, note, bytes}; }
+
+ private:
+  std::atomic<bool> done_{false};
+};
+
+/// A read, write or atomic.
+struct AccessOperation : Operation {
+  using Operation::Operation;
+
+  const Window* window = nullptr;
+  std::uint64_t at = 0;
+  AtomicOp atomic;
+  std::uint64_t previous = 0;
+
+  [[nodiscard]] Result result() const noexcept { return {status, route, note, bytes, previous}; }
+};
+
+/// Operations in the order of their start, linked through `next`.
+class OperationQueue {
+ public:
+  [[nodiscard]] bool empty() const noexcept { return head_ == nullptr; }
+  [[nodiscard]] Operation& front() const noexcept { return *head_; }
+
+  void push(Operation& op) noexcept {
+    op.next = nullptr;
+    (empty() ? head_ : tail_->next) = &op;
+    tail_ = &op;
+  }
+
+  Operation& pop() noexcept {
+    Operation& op = *head_;
+    head_ = op.next;
+    return op;
+  }
+
+  /// False if `op` is not here.
+  bool remove(Operation& op) noexcept {
+    Operation* before = nullptr;
+    for (Operation* each = head_; each != &op; before = each, each = each->next) {
+      if (each == nullptr) return false;
+    }
+    (before == nullptr ? head_ : before->next) = op.next;
+    if (tail_ == &op) tail_ = before;
+    return true;
+  }
+
+  /// True if there were any.
+  bool finish_all(Status status) noexcept {
+    const bool any = !empty();
+    while (!empty()) pop().finish(status);
+    return any;
+  }
+
+ private:
+  Operation* head_ = nullptr;
+  Operation* tail_ = nullptr;
+};
+
+}  // namespace hetcomm::detail

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "core/endpoint_state.hpp"
+
+namespace hetcomm::detail {
+
+struct RequestState {
+  /// Copies the list of blocks, and keeps their Buffers alive. Throws Error if the blocks will not do.
+  RequestState(std::shared_ptr<EndpointState> owner, Operation::Kind kind, const Blocks& list);
+
+  /// Hands over the result of the finished operation.
+  Result collect() noexcept {
+    started = false;
+    ready = false;
+    endpoint->return_place();
+    return op.result();
+  }
+
+  AccessOperation op;
+  std::shared_ptr<EndpointState> endpoint;
+  std::uint64_t total = 0;   ///< The sum of the blocks.
+  std::uint64_t ticket = 0;  ///< When it was started, among the requests of its endpoint.
+  bool started = false;      ///< A result is owed.
+  bool ready = false;        ///< `wait_any` saw it finished, and serves it before looking again.
+
+  std::vector<Block> blocks;
+  std::vector<std::shared_ptr<Region>> regions;
+  Remote remote;  ///< Keeps `op.window` alive.
+};
+
+/// Lets the channel register the blocks, and wraps the state.
+Request finish_preparing(std::unique_ptr<RequestState> state);
+
+}  // namespace hetcomm::detail

@@ -1,0 +1,12 @@
+#pragma once
+
+#include <memory>
+
+#include "core/channel.hpp"
+
+namespace hetcomm::detail {
+
+/// `Progress::thread` for any transport: a thread that advances `inner` whenever it has work, and sleeps otherwise.
+std::unique_ptr<Channel> with_progress_thread(std::unique_ptr<Channel> inner);
+
+}  // namespace hetcomm::detail

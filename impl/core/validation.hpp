@@ -1,0 +1,27 @@
+// The checks that every transfer passes, blocking or persistent, before a channel sees it.
+#pragma once
+
+#include "core/internals.hpp"
+#include "core/operation.hpp"
+
+namespace hetcomm::detail {
+
+/// Why a transfer is `invalid_argument`, or null.
+using Objection = const char*;
+
+/// Checks the blocks of `op`, and sets its size to their sum.
+inline Objection measure_blocks(Operation& op) noexcept {
+  if (op.blocks.size() > max_blocks) return "a message has at most hetcomm::max_blocks blocks";
+  const bool written = op.kind == Operation::Kind::recv || op.kind == Operation::Kind::read;
+  std::uint64_t total = 0;
+  for (const Block& block : op.blocks) {
+    if (block.size() == 0) continue;
+    if (Internals::address(block) == nullptr) return "a block has a size but no address";
+    if (written && Internals::read_only(block)) return "a block made from constant memory cannot be written to";
+    if (__builtin_add_overflow(total, block.size(), &total)) return "the sizes of the blocks overflow";
+  }
+  op.size = total;
+  return nullptr;
+}
+
+}  // namespace hetcomm::detail

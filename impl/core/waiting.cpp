@@ -1,0 +1,66 @@
+#include "core/waiting.hpp"
+
+#include <sched.h>
+
+namespace hetcomm::detail {
+namespace {
+
+using namespace std::chrono_literals;
+
+// Adaptive waiting polls, then polls while offering the CPU to others, then sleeps. Offering it is what keeps two
+// ends on one CPU fast, and it is almost free when nobody else wants it.
+constexpr auto spin_alone = 2us;
+constexpr auto spin_politely = 50us;
+
+// A thread that yields to an unrelated busy one loses a whole time slice, whereas a sleeper is woken at once.
+constexpr auto costly_yield = 500us;
+constexpr int yield_ban_factor = 100;
+thread_local os::Time yield_banned_until;
+
+os::PollSet& poll_set() {
+  thread_local os::PollSet set;
+  return set;
+}
+
+}  // namespace
+
+Pacer::Step Pacer::look(bool moved) noexcept {
+  const os::Time now = os::Clock::now();
+  if (!started_) deadline_ = os::deadline_after(timeout_, now);
+  if (!started_ || moved) idle_since_ = now;
+  started_ = true;
+
+  // A sleep that ended with nothing to move was ended by something that only tending sees.
+  const bool unexplained_wake = std::exchange(slept_, false) && !moved;
+  for (EndpointState* endpoint : endpoints_) endpoint->tend(now, unexplained_wake);
+
+  if (now >= deadline_) return Step::stop;
+  if (moved || unexplained_wake || waiting_ == Waiting::spin) return Step::poll;
+  return waiting_ == Waiting::sleep ? Step::sleep : adapt(now);
+}
+
+Pacer::Step Pacer::adapt(os::Time now) const noexcept {
+  const auto idle = now - idle_since_;
+  if (idle < spin_alone) return Step::poll;
+  if (idle >= spin_politely || now < yield_banned_until) return Step::sleep;
+  ::sched_yield();
+  if (const auto lost = os::Clock::now() - now; lost > costly_yield) {
+    yield_banned_until = now + std::min<os::Clock::duration>(lost * yield_ban_factor, 1s);
+  }
+  return Step::poll;
+}
+
+bool Pacer::arm() noexcept {
+  poll_set().reset(deadline_);
+  bool idle = true;
+  for (EndpointState* endpoint : endpoints_) idle &= endpoint->arm(poll_set());
+  return idle;
+}
+
+void Pacer::sleep(bool really) noexcept {
+  if (really) poll_set().sleep();
+  slept_ = really;
+  for (EndpointState* endpoint : endpoints_) endpoint->channel().disarm();
+}
+
+}  // namespace hetcomm::detail

@@ -1,0 +1,71 @@
+// The one loop in which every call waits.
+#pragma once
+
+#include <span>
+
+#include "core/endpoint_state.hpp"
+
+namespace hetcomm::detail {
+
+/// Decides, between fruitless polls, whether to poll again, give up the CPU, sleep, or stop.
+class Pacer {
+ public:
+  enum class Step { poll, sleep, stop };
+
+  Pacer(std::span<EndpointState* const> endpoints, Waiting waiting, Timeout timeout) noexcept
+      : endpoints_(endpoints), timeout_(timeout), waiting_(waiting) {}
+
+  /// Reads the clock and tends the endpoints. `moved` tells whether any poll since the last look did something.
+  Step look(bool moved) noexcept;
+
+  /// A sleep is `arm`, a last check by the caller, and `sleep`, which disarms.
+  bool arm() noexcept;
+  void sleep(bool really) noexcept;
+
+ private:
+  Step adapt(os::Time now) const noexcept;
+
+  std::span<EndpointState* const> endpoints_;
+  Timeout timeout_;
+  Waiting waiting_;
+  bool started_ = false;  // The clock is first read at the first look, so that a short wait never reads it.
+  bool slept_ = false;
+  os::Time deadline_;
+  os::Time idle_since_;
+};
+
+/// Advances the endpoints until `done()`, or returns false at the deadline.
+template <class Done>
+bool wait_until(std::span<EndpointState* const> endpoints, Waiting waiting, unsigned polls_per_look, Timeout timeout,
+                Done done) noexcept {
+  if (waiting == Waiting::sleep || timeout.duration().count() == 0) polls_per_look = 1;
+  Pacer pacer(endpoints, waiting, timeout);
+  for (bool last = false;;) {
+    bool moved = false;
+    for (unsigned poll = 0; poll < polls_per_look && !moved; ++poll) {
+      for (EndpointState* endpoint : endpoints) moved |= endpoint->channel().progress();
+      if (done()) return true;
+    }
+    if (last) return false;
+    switch (pacer.look(moved)) {
+      case Pacer::Step::poll:
+        break;
+      case Pacer::Step::sleep:
+        pacer.sleep(pacer.arm() && !done());
+        break;
+      case Pacer::Step::stop:
+        // Tending may have found the peer gone, which the next poll reports.
+        last = true;
+        polls_per_look = 1;
+        break;
+    }
+  }
+}
+
+template <class Done>
+bool wait_until(EndpointState& endpoint, Timeout timeout, Done done) noexcept {
+  EndpointState* const only = &endpoint;
+  return wait_until({&only, 1}, endpoint.waiting(), endpoint.polls_per_look(), timeout, done);
+}
+
+}  // namespace hetcomm::detail

@@ -1,0 +1,51 @@
+// Deadlines, and sleeping until one passes or a descriptor is ready.
+#pragma once
+
+#include <poll.h>
+
+#include <algorithm>
+#include <chrono>
+#include <span>
+#include <vector>
+
+#include <hetcomm/timeout.hpp>
+
+namespace hetcomm::os {
+
+using Clock = std::chrono::steady_clock;
+using Time = Clock::time_point;
+inline constexpr Time never = Time::max();
+
+inline Time deadline_after(Timeout timeout, Time now = Clock::now()) noexcept {
+  return timeout == forever ? never : now + timeout.duration();
+}
+
+inline Timeout time_left(Time deadline) noexcept {
+  return deadline == never ? forever : Timeout(deadline - Clock::now());
+}
+
+/// Sleeps until one of `watches` is ready (true), or the deadline or a signal comes (false).
+bool poll_until(std::span<pollfd> watches, Time deadline) noexcept;
+
+/// False if the deadline passed first.
+bool wait_for(int fd, short events, Time deadline) noexcept;
+
+/// What one sleep waits for. It keeps its storage, so refilling it does not allocate.
+class PollSet {
+ public:
+  PollSet() { watches_.reserve(8); }
+
+  void reset(Time deadline) noexcept {
+    watches_.clear();
+    deadline_ = deadline;
+  }
+  void watch(int fd, int events) { watches_.push_back({fd, static_cast<short>(events), 0}); }
+  void wake_by(Time time) noexcept { deadline_ = std::min(deadline_, time); }
+  void sleep() noexcept { poll_until(watches_, deadline_); }
+
+ private:
+  std::vector<pollfd> watches_;
+  Time deadline_ = never;
+};
+
+}  // namespace hetcomm::os

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <span>
+
+#include "os/fd.hpp"
+
+namespace hetcomm::os {
+
+/// A mapped memory file. It has no name, so nothing outlives the processes that hold it, and its size is sealed,
+/// so no holder can make another fault. A process maps each one once, however many connections bring it.
+class SharedMemory {
+ public:
+  /// Zeroed and faulted in. Throws Error.
+  static std::shared_ptr<SharedMemory> create(std::size_t size);
+
+  /// Maps the file that a peer sent as `id`. Throws Error if it is not a sealed memory file.
+  static std::shared_ptr<SharedMemory> import(std::uint64_t id, const Fd& file);
+
+  SharedMemory(std::uint64_t id, int file, std::size_t size);
+  SharedMemory(const SharedMemory&) = delete;
+  SharedMemory& operator=(const SharedMemory&) = delete;
+  ~SharedMemory();
+
+  [[nodiscard]] std::uint64_t id() const noexcept { return id_; }
+  /// May be longer than was asked for.
+  [[nodiscard]] std::span<std::byte> bytes() const noexcept { return bytes_; }
+  /// Open only in the process that created it.
+  [[nodiscard]] int file() const noexcept { return file_.get(); }
+
+ private:
+  std::uint64_t id_;
+  std::uint64_t inode_ = 0;
+  Fd file_;
+  std::span<std::byte> reserved_;
+  std::span<std::byte> bytes_;
+};
+
+}  // namespace hetcomm::os

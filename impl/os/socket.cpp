@@ -1,0 +1,181 @@
+#include "os/socket.hpp"
+
+#include <linux/sockios.h>
+#include <netdb.h>
+#include <netinet/in.h>
+#include <sys/ioctl.h>
+#include <sys/un.h>
+
+#include <array>
+#include <cstring>
+#include <memory>
+
+#include <hetcomm/result.hpp>
+
+#include "os/system.hpp"
+
+namespace hetcomm::os {
+namespace {
+
+constexpr int socket_flags = SOCK_NONBLOCK | SOCK_CLOEXEC;
+
+// The port is at the same place in both families.
+constexpr std::size_t port_offset = offsetof(sockaddr_in, sin_port);
+static_assert(port_offset == offsetof(sockaddr_in6, sin6_port));
+
+struct alignas(cmsghdr) FileSpace {
+  std::array<std::byte, CMSG_SPACE(max_passed_files * sizeof(int))> bytes{};
+};
+
+/// TCP lets a socket whose own port happens to be the one dialled connect to itself.
+bool talks_to_itself(int socket, const SocketAddress& dialled) {
+  return dialled.family() != AF_UNIX && SocketAddress::local_of(socket).text() == dialled.text();
+}
+
+}  // namespace
+
+std::vector<SocketAddress> SocketAddress::resolve(const std::string& host, std::uint16_t port) {
+  const addrinfo hints{.ai_socktype = SOCK_STREAM};
+  addrinfo* list = nullptr;
+  if (const int error = ::getaddrinfo(host.c_str(), nullptr, &hints, &list); error != 0) {
+    throw Error(Status::invalid_argument, "cannot resolve host '" + host + "': " + ::gai_strerror(error) +
+                                              "; check the name, or give a numeric address");
+  }
+  const std::unique_ptr<addrinfo, void (*)(addrinfo*)> owner(list, ::freeaddrinfo);
+  std::vector<SocketAddress> addresses;
+  for (const addrinfo* entry = list; entry != nullptr; entry = entry->ai_next) {
+    SocketAddress address{.size = entry->ai_addrlen};
+    std::memcpy(&address.storage, entry->ai_addr, entry->ai_addrlen);
+    addresses.push_back(address.with_port(port));
+  }
+  return addresses;
+}
+
+SocketAddress SocketAddress::abstract(std::string_view name) {
+  sockaddr_un local{.sun_family = AF_UNIX};
+  const std::size_t length = name.copy(local.sun_path + 1, sizeof(local.sun_path) - 1);
+  SocketAddress address{.size = static_cast<socklen_t>(offsetof(sockaddr_un, sun_path) + 1 + length)};
+  std::memcpy(&address.storage, &local, sizeof(local));
+  return address;
+}
+
+SocketAddress SocketAddress::local_of(int socket) {
+  SocketAddress address;
+  if (::getsockname(socket, address.get(), &address.size) != 0) throw_error("read a socket's address");
+  return address;
+}
+
+SocketAddress SocketAddress::peer_of(int socket) {
+  SocketAddress address;
+  if (::getpeername(socket, address.get(), &address.size) != 0) throw Error(Status::disconnected, "the peer has left");
+  return address;
+}
+
+SocketAddress SocketAddress::wildcard(int family, std::uint16_t port) {
+  return resolve(family == AF_INET6 ? "::" : "0.0.0.0", port).front();
+}
+
+std::uint16_t SocketAddress::port() const noexcept {
+  in_port_t port = 0;
+  std::memcpy(&port, reinterpret_cast<const std::byte*>(&storage) + port_offset, sizeof(port));
+  return ntohs(port);
+}
+
+SocketAddress SocketAddress::with_port(std::uint16_t port) const noexcept {
+  SocketAddress copy = *this;
+  const in_port_t swapped = htons(port);
+  std::memcpy(reinterpret_cast<std::byte*>(&copy.storage) + port_offset, &swapped, sizeof(swapped));
+  return copy;
+}
+
+std::string SocketAddress::text() const {
+  std::array<char, NI_MAXHOST> host{};
+  ::getnameinfo(get(), size, host.data(), host.size(), nullptr, 0, NI_NUMERICHOST);
+  const std::string name = host.data();
+  return (family() == AF_INET6 ? "[" + name + "]" : name) + ":" + std::to_string(port());
+}
+
+Fd open_socket(int family, int type) { return checked(::socket(family, type | socket_flags, 0), "open a socket"); }
+
+std::pair<Fd, Fd> socket_pair(int type) {
+  std::array<int, 2> ends{};
+  if (::socketpair(AF_UNIX, type | socket_flags, 0, ends.data()) != 0) throw_error("open a socket pair");
+  return {Fd(ends[0]), Fd(ends[1])};
+}
+
+void set_option(int socket, int level, int name, int value) {
+  if (::setsockopt(socket, level, name, &value, sizeof(value)) != 0) throw_error("set a socket option");
+}
+
+Fd bind_socket(const SocketAddress& address, int type, const std::string& name) {
+  Fd socket = open_socket(address.family(), type);
+  if (address.family() == AF_INET6) set_option(socket.get(), IPPROTO_IPV6, IPV6_V6ONLY, 1);
+  // Connections of an earlier listener may linger on the port.
+  if (type == SOCK_STREAM) set_option(socket.get(), SOL_SOCKET, SO_REUSEADDR, 1);
+  if (::bind(socket.get(), address.get(), address.size) != 0) throw_error("bind " + name);
+  return socket;
+}
+
+void start_listening(const Fd& socket) {
+  if (::listen(socket.get(), SOMAXCONN) != 0) throw_error("listen");
+}
+
+Fd accept_stream(const Fd& listener) noexcept { return Fd(::accept4(listener.get(), nullptr, nullptr, socket_flags)); }
+
+Fd connect_stream(const SocketAddress& address, Time deadline) {
+  Fd socket = open_socket(address.family(), SOCK_STREAM);
+  // Without this, a port that this socket was given by chance cannot be listened on while it lingers.
+  set_option(socket.get(), SOL_SOCKET, SO_REUSEADDR, 1);
+  int error = ::connect(socket.get(), address.get(), address.size) == 0 ? 0 : errno;
+  if (error == EINPROGRESS) {
+    error = ETIMEDOUT;
+    socklen_t size = sizeof(error);
+    if (wait_for(socket.get(), POLLOUT, deadline)) ::getsockopt(socket.get(), SOL_SOCKET, SO_ERROR, &error, &size);
+  }
+  if (error == 0 && talks_to_itself(socket.get(), address)) error = ECONNREFUSED;
+  if (error == 0) return socket;
+  socket = Fd();
+  errno = error;
+  return {};
+}
+
+ssize_t send_with_files(int socket, std::span<const std::byte> bytes, std::span<const int> files) noexcept {
+  if (files.empty()) return send_some(socket, bytes);
+  iovec piece{const_cast<std::byte*>(bytes.data()), bytes.size()};
+  FileSpace space;
+  const msghdr message{.msg_iov = &piece,
+                       .msg_iovlen = 1,
+                       .msg_control = space.bytes.data(),
+                       .msg_controllen = CMSG_SPACE(files.size_bytes())};
+  auto* const header = reinterpret_cast<cmsghdr*>(space.bytes.data());
+  header->cmsg_len = CMSG_LEN(files.size_bytes());
+  header->cmsg_level = SOL_SOCKET;
+  header->cmsg_type = SCM_RIGHTS;
+  std::memcpy(CMSG_DATA(header), files.data(), files.size_bytes());
+  return ::sendmsg(socket, &message, MSG_DONTWAIT | MSG_NOSIGNAL);
+}
+
+ssize_t receive_with_files(int socket, std::span<std::byte> bytes, std::vector<Fd>& files) {
+  iovec piece{bytes.data(), bytes.size()};
+  FileSpace space;
+  msghdr message{
+      .msg_iov = &piece, .msg_iovlen = 1, .msg_control = space.bytes.data(), .msg_controllen = space.bytes.size()};
+  const ssize_t count = ::recvmsg(socket, &message, MSG_DONTWAIT | MSG_CMSG_CLOEXEC);
+  if (count < 0) return count;
+  for (cmsghdr* header = CMSG_FIRSTHDR(&message); header != nullptr; header = CMSG_NXTHDR(&message, header)) {
+    if (header->cmsg_level != SOL_SOCKET || header->cmsg_type != SCM_RIGHTS) continue;
+    for (std::size_t at = 0; CMSG_LEN(at + sizeof(int)) <= header->cmsg_len; at += sizeof(int)) {
+      int file = -1;
+      std::memcpy(&file, CMSG_DATA(header) + at, sizeof(file));
+      files.emplace_back(file);
+    }
+  }
+  return count;
+}
+
+std::size_t unacknowledged_bytes(int socket) noexcept {
+  int bytes = 0;
+  return ::ioctl(socket, SIOCOUTQ, &bytes) == 0 ? static_cast<std::size_t>(bytes) : 0;
+}
+
+}  // namespace hetcomm::os

@@ -1,0 +1,83 @@
+// Sockets of any family. All are non-blocking, closed on exec, and never raise SIGPIPE.
+#pragma once
+
+#include <sys/socket.h>
+#include <sys/uio.h>
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "os/fd.hpp"
+#include "os/poll.hpp"
+
+namespace hetcomm::os {
+
+struct SocketAddress {
+  sockaddr_storage storage{};
+  socklen_t size = sizeof(storage);
+
+  /// Every address of `host`. Throws Error if it has none.
+  static std::vector<SocketAddress> resolve(const std::string& host, std::uint16_t port);
+  /// A Unix address outside the file system, which is free again the moment that its holder dies.
+  static SocketAddress abstract(std::string_view name);
+  static SocketAddress local_of(int socket);
+  static SocketAddress peer_of(int socket);
+  static SocketAddress wildcard(int family, std::uint16_t port);
+
+  [[nodiscard]] int family() const noexcept { return storage.ss_family; }
+  [[nodiscard]] const sockaddr* get() const noexcept { return reinterpret_cast<const sockaddr*>(&storage); }
+  [[nodiscard]] sockaddr* get() noexcept { return reinterpret_cast<sockaddr*>(&storage); }
+
+  // For IP addresses only.
+  [[nodiscard]] std::uint16_t port() const noexcept;
+  [[nodiscard]] SocketAddress with_port(std::uint16_t port) const noexcept;
+  /// "192.0.2.1:80" or "[::1]:80".
+  [[nodiscard]] std::string text() const;
+};
+
+Fd open_socket(int family, int type);
+std::pair<Fd, Fd> socket_pair(int type);
+
+/// Throws Error.
+void set_option(int socket, int level, int name, int value);
+
+/// A socket bound to exactly `address`, which errors call `name`. Throws Error.
+Fd bind_socket(const SocketAddress& address, int type, const std::string& name);
+void start_listening(const Fd& socket);
+
+/// The next waiting connection, or nothing, with errno set.
+Fd accept_stream(const Fd& listener) noexcept;
+
+/// One attempt. Returns nothing, with errno set, if nobody answers there.
+Fd connect_stream(const SocketAddress& address, Time deadline);
+
+inline ssize_t send_some(int socket, std::span<const std::byte> bytes) noexcept {
+  return ::send(socket, bytes.data(), bytes.size(), MSG_DONTWAIT | MSG_NOSIGNAL);
+}
+inline ssize_t send_some(int socket, std::span<iovec> pieces) noexcept {
+  const msghdr message{.msg_iov = pieces.data(), .msg_iovlen = pieces.size()};
+  return ::sendmsg(socket, &message, MSG_DONTWAIT | MSG_NOSIGNAL);
+}
+inline ssize_t receive_some(int socket, std::span<std::byte> bytes) noexcept {
+  return ::recv(socket, bytes.data(), bytes.size(), MSG_DONTWAIT);
+}
+inline ssize_t receive_some(int socket, std::span<iovec> pieces) noexcept {
+  msghdr message{.msg_iov = pieces.data(), .msg_iovlen = pieces.size()};
+  return ::recvmsg(socket, &message, MSG_DONTWAIT);
+}
+
+inline constexpr std::size_t max_passed_files = 4;
+
+/// As `send_some` and `receive_some`, with descriptors riding on the bytes of a Unix socket.
+ssize_t send_with_files(int socket, std::span<const std::byte> bytes, std::span<const int> files) noexcept;
+ssize_t receive_with_files(int socket, std::span<std::byte> bytes, std::vector<Fd>& files);
+
+/// The bytes written to a stream that the peer's host has not yet acknowledged.
+std::size_t unacknowledged_bytes(int socket) noexcept;
+
+}  // namespace hetcomm::os

@@ -1,0 +1,80 @@
+#include "os/system.hpp"
+
+#include <fcntl.h>
+#include <pthread.h>
+#include <sys/eventfd.h>
+#include <sys/random.h>
+
+#include <csignal>
+#include <system_error>
+
+#include <hetcomm/result.hpp>
+
+namespace hetcomm::os {
+
+void throw_error(const std::string& action, int error) {
+  const std::string what = "cannot " + action + ": " + std::generic_category().message(error);
+  switch (error) {
+    case EADDRINUSE:
+      throw Error(Status::busy, what + "; end the listener that holds it, or choose another address");
+    case EADDRNOTAVAIL:
+      throw Error(Status::invalid_argument, what + "; use an address that this host has (see `ip address`)");
+    case EAFNOSUPPORT:
+      throw Error(Status::unsupported, what + "; enable IPv6 on this host, or use IPv4");
+    case EMFILE:
+    case ETOOMANYREFS:
+      throw Error(Status::failed, what + "; raise the limit on open files (RLIMIT_NOFILE, `ulimit -n`)");
+    case EACCES:
+      throw Error(Status::failed, what + "; ports below 1024 need CAP_NET_BIND_SERVICE");
+    default:
+      throw Error(Status::failed, what);
+  }
+}
+
+Fd checked(int fd, const std::string& action) {
+  if (fd < 0) throw_error(action);
+  return Fd(fd);
+}
+
+Fd duplicate(int fd) { return checked(::fcntl(fd, F_DUPFD_CLOEXEC, 0), "duplicate a descriptor"); }
+
+void fill_random(std::span<std::byte> bytes) {
+  if (::getentropy(bytes.data(), bytes.size()) != 0) throw_error("get random numbers");
+}
+
+std::uint64_t random_id() {
+  std::uint64_t id = 0;
+  fill_random(std::as_writable_bytes(std::span(&id, 1)));
+  return id | 1;
+}
+
+std::thread start_thread(const char* name, std::function<void()> body) {
+  // A new thread inherits its creator's mask.
+  struct BlockedSignals {
+    sigset_t before{};
+    BlockedSignals() {
+      sigset_t all;
+      sigfillset(&all);
+      pthread_sigmask(SIG_SETMASK, &all, &before);
+    }
+    ~BlockedSignals() { pthread_sigmask(SIG_SETMASK, &before, nullptr); }
+  } const blocked;
+  try {
+    std::thread thread(std::move(body));
+    pthread_setname_np(thread.native_handle(), name);
+    return thread;
+  } catch (const std::system_error& error) {
+    throw_error("start a thread", error.code().value());
+  }
+}
+
+Event::Event() : fd_(checked(::eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), "create an event")) {}
+
+void Event::raise() const noexcept { ::eventfd_write(fd_.get(), 1); }
+
+void Event::clear() const noexcept {
+  eventfd_t count = 0;
+  ::eventfd_read(fd_.get(), &count);
+}
+
+}  // namespace hetcomm::os

@@ -1,0 +1,47 @@
+// Small services of the kernel, and its errors as ours.
+#pragma once
+
+#include <cerrno>
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <span>
+#include <string>
+#include <thread>
+
+#include "os/fd.hpp"
+
+namespace hetcomm::os {
+
+/// Throws Error as "cannot <action>: <cause>", with the cure where one is known.
+[[noreturn]] void throw_error(const std::string& action, int error = errno);
+
+/// Takes ownership of what a system call returned, or throws.
+Fd checked(int fd, const std::string& action);
+
+Fd duplicate(int fd);
+
+/// True for the errors that mean "not now".
+inline bool would_block(int error) noexcept { return error == EAGAIN || error == EINTR; }
+
+void fill_random(std::span<std::byte> bytes);
+
+/// Unpredictable, and never zero.
+std::uint64_t random_id();
+
+/// Starts a thread that takes none of the application's signals.
+std::thread start_thread(const char* name, std::function<void()> body);
+
+/// A descriptor that any thread can make readable.
+class Event {
+ public:
+  Event();
+  [[nodiscard]] int fd() const noexcept { return fd_.get(); }
+  void raise() const noexcept;
+  void clear() const noexcept;
+
+ private:
+  Fd fd_;
+};
+
+}  // namespace hetcomm::os

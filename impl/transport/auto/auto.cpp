@@ -1,0 +1,58 @@
+// The listener has a second door, for shared memory, named after its TCP address. Such names and such addresses both
+// belong to one network namespace, so a connector whose TCP peer is itself finds the right door by that name.
+#include "transport/auto/auto.hpp"
+
+#include "transport/ip/meeting.hpp"
+#include "transport/shm/shm.hpp"
+#include "transport/tcp/tcp.hpp"
+
+namespace hetcomm::detail {
+namespace {
+
+os::SocketAddress local_door(const os::SocketAddress& tcp) {
+  return os::SocketAddress::abstract("hetcomm/auto/" + tcp.text());
+}
+
+bool is_on_this_host(const os::SocketAddress& address) {
+  const os::SocketAddress any_port = address.with_port(0);
+  return ::bind(os::open_socket(address.family(), SOCK_DGRAM).get(), any_port.get(), any_port.size) == 0;
+}
+
+std::unique_ptr<Acceptor> listen(const Address& address, const Options& options) {
+  address.allow_parameters({});
+  os::Fd tcp = bind_address(address, SOCK_STREAM);
+  std::string bound = bound_address(address, tcp);
+  std::vector<Door> doors;
+  doors.push_back({os::bind_socket(local_door(os::SocketAddress::local_of(tcp.get())), SOCK_STREAM, address.text()),
+                   &shm_protocol()});
+  doors.push_back({std::move(tcp), &tcp_protocol()});
+  // In this order, whoever gets through the second door would have found the first open.
+  for (const Door& door : doors) os::start_listening(door.socket);
+  return accept_at(std::move(doors), std::move(bound), options);
+}
+
+Contact dial(const std::vector<os::SocketAddress>& targets, os::Time deadline) {
+  os::Fd tcp = dial_any(targets, deadline);
+  if (!tcp) return {};
+  if (const os::SocketAddress peer = os::SocketAddress::peer_of(tcp.get()); is_on_this_host(peer)) {
+    for (const os::SocketAddress& bound : {peer, os::SocketAddress::wildcard(peer.family(), peer.port())}) {
+      os::Fd local = os::connect_stream(local_door(bound), deadline);
+      // Whether another user's listener would admit this one is not known, and TCP is sure to.
+      if (local && is_same_user(local.get())) return {std::move(local), &shm_protocol()};
+    }
+  }
+  return {std::move(tcp), &tcp_protocol()};
+}
+
+std::shared_ptr<EndpointState> connect(const Address& address, const Options& options, os::Time deadline) {
+  address.allow_parameters({});
+  (void)shm_protocol().capabilities(options);  // What shared memory lacks, TCP lacks too.
+  const std::vector<os::SocketAddress> targets = resolve(address, false);
+  return connect_by([&] { return dial(targets, deadline); }, address, options, deadline);
+}
+
+}  // namespace
+
+const Transport auto_transport{"auto", listen, connect};
+
+}  // namespace hetcomm::detail

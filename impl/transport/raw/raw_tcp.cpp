@@ -1,0 +1,189 @@
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+
+#include <system_error>
+
+#include "core/blocks.hpp"
+#include "os/system.hpp"
+#include "transport/ip/meeting.hpp"
+#include "transport/raw/raw.hpp"
+
+namespace hetcomm::detail {
+namespace {
+
+/// Operations count their progress in `bytes`, so that however one ends, it reports what it moved.
+class RawStreamChannel final : public Channel {
+ public:
+  RawStreamChannel(os::Fd socket, const Options& options)
+      : socket_(std::move(socket)), peer_timeout_(options.peer_timeout), partial_(options.partial_receives) {
+    os::set_option(socket_.get(), IPPROTO_TCP, TCP_NODELAY, 1);
+    keep_alive(socket_.get(), peer_timeout_);
+  }
+
+  void start_send(Operation& op) noexcept override {
+    sends_.push(op);
+    send_some();
+  }
+  void start_recv(Operation& op) noexcept override { receives_.push(op); }
+  bool cancel(Operation& op) noexcept override { return sends_.remove(op) || receives_.remove(op); }
+
+  bool progress() noexcept override {
+    const bool sent = send_some();
+    return receive_some() || sent;
+  }
+
+  // There is only the one connection to judge by. It is silent when the kernel has asked and long heard nothing.
+  void tend() noexcept override {
+    tcp_info info{};
+    socklen_t size = sizeof(info);
+    if (peer_timeout_ == forever || ::getsockopt(socket_.get(), IPPROTO_TCP, TCP_INFO, &info, &size) != 0) return;
+    const std::chrono::milliseconds quiet(std::min(info.tcpi_last_ack_recv, info.tcpi_last_data_recv));
+    if (info.tcpi_retransmits + info.tcpi_probes >= 2 && quiet >= peer_timeout_.duration() / 2) {
+      silent_ = true;
+      if (send_end_ == Status::ok) send_end_ = Status::disconnected;
+    }
+  }
+
+  bool arm(os::PollSet& set) noexcept override {
+    const int events = (receives_.empty() ? 0 : POLLIN) | (sends_.empty() ? 0 : POLLOUT);
+    if (events != 0) set.watch(socket_.get(), events);
+    if (peer_timeout_ != forever) set.wake_by(os::deadline_after(peer_timeout_.duration() / 8));
+    if (draining_) set.wake_by(os::deadline_after(std::chrono::microseconds(500)));
+    return events == 0 || (!silent_ && (receives_.empty() || receive_end_ == Status::ok));
+  }
+
+  Status status() noexcept override { return send_end_; }
+
+  bool drained() noexcept override {
+    pollfd reset{socket_.get(), 0, 0};  // Only errors and hang-ups are reported.
+    draining_ = !sends_.empty() || (send_end_ == Status::ok && os::unacknowledged_bytes(socket_.get()) != 0 &&
+                                    !os::poll_until({&reset, 1}, {}));
+    return !draining_;
+  }
+
+  void hang_up() noexcept override {
+    const linger reset{1, 0};
+    ::setsockopt(socket_.get(), SOL_SOCKET, SO_LINGER, &reset, sizeof(reset));
+  }
+
+  void end(Status status) noexcept override {
+    send_end_ = receive_end_ = status;
+    fail(sends_, status);
+    fail(receives_, status);
+  }
+
+ private:
+  static bool fail(OperationQueue& queue, Status status) noexcept {
+    const bool any = !queue.empty();
+    while (!queue.empty()) finish(queue.pop(), status);
+    return any;
+  }
+
+  static void finish(Operation& op, Status status) noexcept {
+    op.finish(status, op.bytes, op.bytes != 0 ? Route::direct : Route::none);
+  }
+
+  bool send_some() noexcept {
+    if (send_end_ != Status::ok || sends_.empty()) return fail(sends_, send_end_);
+    Operation& op = sends_.front();
+    Pieces pieces;
+    pieces.add(op.blocks, op.bytes, op.size - op.bytes);
+    const ssize_t count = os::send_some(socket_.get(), pieces.list());
+    if (count < 0 && os::would_block(errno)) return false;
+    if (count < 0) {
+      send_end_ = errno == EPIPE ? Status::closed : Status::disconnected;
+      return fail(sends_, send_end_);
+    }
+    op.bytes += static_cast<std::uint64_t>(count);
+    if (op.bytes == op.size) finish(sends_.pop(), Status::ok);
+    return true;
+  }
+
+  bool receive_some() noexcept {
+    if (receive_end_ != Status::ok || receives_.empty()) return fail(receives_, receive_end_);
+    Operation& op = receives_.front();
+    if (op.size != 0) {
+      Pieces pieces;
+      pieces.add(op.blocks, op.bytes, op.size - op.bytes);
+      const ssize_t count = os::receive_some(socket_.get(), pieces.list());
+      if (count < 0 && os::would_block(errno) && !silent_) return false;
+      if (count <= 0) {
+        // A peer that has only stopped sending may still read, so its end does not end our sends.
+        if (count < 0) send_end_ = Status::disconnected;
+        receive_end_ = send_end_ == Status::disconnected ? send_end_ : Status::closed;
+        return fail(receives_, receive_end_);
+      }
+      op.bytes += static_cast<std::uint64_t>(count);
+    }
+    if (op.bytes == op.size || partial_) finish(receives_.pop(), Status::ok);
+    return true;
+  }
+
+  os::Fd socket_;
+  Timeout peer_timeout_;
+  bool partial_;
+  bool silent_ = false;
+  bool draining_ = false;
+  OperationQueue sends_;
+  OperationQueue receives_;
+  Status send_end_ = Status::ok;
+  Status receive_end_ = Status::ok;
+};
+
+Capabilities check(const Address& address, const Options& options) {
+  address.allow_parameters({});
+  refuse_secret(address, options);
+  return settle_capabilities(
+      "tcp+raw", {{Feature::reliable, Support::native}, {Feature::peer_detection, Support::emulated}}, options);
+}
+
+std::shared_ptr<EndpointState> make_endpoint(os::Fd socket, const Capabilities& capabilities, const Options& options) {
+  return std::make_shared<EndpointState>(std::make_unique<RawStreamChannel>(std::move(socket), options), capabilities,
+                                         options);
+}
+
+class RawStreamAcceptor final : public Acceptor {
+ public:
+  RawStreamAcceptor(const Address& address, const Options& options)
+      : options_(options),
+        capabilities_(check(address, options)),
+        socket_(bind_address(address, SOCK_STREAM)),
+        address_(bound_address(address, socket_)) {
+    os::start_listening(socket_);
+  }
+
+  [[nodiscard]] std::string address() const override { return address_; }
+
+  std::shared_ptr<EndpointState> accept(os::Time deadline) override {
+    while (os::wait_for(socket_.get(), POLLIN, deadline)) {
+      if (os::Fd socket = os::accept_stream(socket_)) return make_endpoint(std::move(socket), capabilities_, options_);
+      if (!os::would_block(errno) && errno != ECONNABORTED) os::throw_error("accept a connection");
+    }
+    throw_accept_timeout(address_, {});
+  }
+
+ private:
+  Options options_;
+  Capabilities capabilities_;
+  os::Fd socket_;
+  std::string address_;
+};
+
+std::unique_ptr<Acceptor> listen(const Address& address, const Options& options) {
+  return std::make_unique<RawStreamAcceptor>(address, options);
+}
+
+std::shared_ptr<EndpointState> connect(const Address& address, const Options& options, os::Time deadline) {
+  const Capabilities capabilities = check(address, options);
+  const std::vector<os::SocketAddress> targets = resolve(address, false);
+  for (Retry retry(deadline);;) {
+    if (os::Fd socket = dial_any(targets, deadline)) return make_endpoint(std::move(socket), capabilities, options);
+    if (const int error = errno; !retry.again()) throw_connect_timeout(address, std::generic_category().message(error));
+  }
+}
+
+}  // namespace
+
+const Transport raw_tcp_transport{"tcp+raw", listen, connect};
+
+}  // namespace hetcomm::detail

@@ -1,0 +1,123 @@
+// Copying between the two sides: a few bytes in a slot, or a large message by both at once.
+#pragma once
+
+#include <cstring>
+#include <span>
+
+#include "core/blocks.hpp"
+#include "transport/shm/layout.hpp"
+
+namespace hetcomm::detail::shm {
+
+/// For at most `inline_limit` bytes. Two or three fixed-size moves that may overlap beat a call to memcpy.
+[[gnu::always_inline]] inline void copy_small(std::byte* to, const std::byte* from, std::size_t size) noexcept {
+  if (size >= 8 && size <= 16) [[likely]] {
+    std::memcpy(to, from, 8);
+    std::memcpy(to + size - 8, from + size - 8, 8);
+  } else if (size > 16) {
+    std::memcpy(to, from, 16);
+    if (size > 32) std::memcpy(to + 16, from + 16, 16);
+    std::memcpy(to + size - 16, from + size - 16, 16);
+  } else if (size >= 4) {
+    std::memcpy(to, from, 4);
+    std::memcpy(to + size - 4, from + size - 4, 4);
+  } else if (size != 0) {
+    to[0] = from[0];
+    to[size / 2] = from[size / 2];
+    to[size - 1] = from[size - 1];
+  }
+}
+
+/// A message that stays in the sender's memory until it has been copied, in chunks, by whichever side gets to it.
+/// The sender takes chunks from the front and the receiver from the back, so each CPU keeps to its own part of the
+/// buffers. Everything is in one word, so that finishing and withdrawing exclude each other.
+///
+/// Every change is acquire-release: the side that sees the copy finished sees the other's chunks, and its reads over.
+class OfferState {
+ public:
+  enum class Party : std::uint8_t { sender, receiver };
+  enum class Stage { open, finished, withdrawn };
+
+  OfferState(std::byte* record, std::uint64_t length) noexcept
+      : word_(*reinterpret_cast<Word*>(record)),
+        length_(length),
+        chunk_(chunk_size(length)),
+        chunks_((length + chunk_ - 1) / chunk_) {}
+
+  static SharedPlace* places(std::byte* record) noexcept { return reinterpret_cast<SharedPlace*>(record + line); }
+  static constexpr std::size_t record_size(std::size_t places) noexcept { return line + places * sizeof(SharedPlace); }
+
+  void reset() noexcept { word_.store(0, std::memory_order_relaxed); }
+
+  [[nodiscard]] Stage stage() const noexcept { return stage_of(word_.load(std::memory_order_acquire)); }
+  [[nodiscard]] bool has_work() const noexcept { return has_work(word_.load(std::memory_order_acquire)); }
+
+  /// Copies chunks until none is left. Bytes past `limit` are passed over. True if it took any.
+  bool copy(Party party, std::span<const Block> to, std::span<const Block> from, std::uint64_t limit) noexcept {
+    const bool front = party == Party::sender;
+    const std::uint64_t busy = front ? sender_busy : receiver_busy;
+    std::uint64_t turns = 0;
+    std::uint64_t state = word_.load(std::memory_order_acquire);
+    // Counting turns keeps a peer that scribbles on the word from holding this side here.
+    for (std::uint64_t tries = 0; has_work(state) && tries <= 2 * chunks_ + 2; ++tries) {
+      const std::uint64_t next = (state | busy) + (front ? one_front : one_back);
+      if (!word_.compare_exchange_strong(state, next, std::memory_order_acq_rel, std::memory_order_acquire)) continue;
+      const std::uint64_t offset = (front ? fronts(state) : chunks_ - 1 - backs(state)) * chunk_;
+      if (offset < limit) copy_between(to, from, offset, std::min({chunk_, length_ - offset, limit - offset}));
+      state = next;
+      ++turns;
+    }
+    if (turns != 0) word_.fetch_and(~busy, std::memory_order_acq_rel);
+    return turns != 0;
+  }
+
+  /// False if the copy has finished.
+  bool withdraw() noexcept {
+    std::uint64_t state = word_.load(std::memory_order_acquire);
+    while (stage_of(state) == Stage::open) {
+      if (word_.compare_exchange_weak(state, state | withdrawn, std::memory_order_acq_rel, std::memory_order_acquire)) {
+        return true;
+      }
+    }
+    return stage_of(state) == Stage::withdrawn;
+  }
+
+  [[nodiscard]] bool receiver_is_copying() const noexcept {
+    return (word_.load(std::memory_order_acquire) & receiver_busy) != 0;
+  }
+
+  /// The sender has died, perhaps in the middle of a chunk: the receiver starts again alone.
+  void forget_sender() noexcept { word_.fetch_and(withdrawn, std::memory_order_acq_rel); }
+
+ private:
+  enum : std::uint64_t {
+    sender_busy = 1,
+    receiver_busy = 2,
+    withdrawn = 4,
+    one_front = std::uint64_t{1} << 8,
+    one_back = std::uint64_t{1} << 36,
+  };
+  static constexpr std::uint64_t fronts(std::uint64_t state) noexcept { return state % one_back / one_front; }
+  static constexpr std::uint64_t backs(std::uint64_t state) noexcept { return state / one_back; }
+
+  /// Few enough to make taking one cheap beside copying it, and enough for the two sides to finish together.
+  static constexpr std::uint64_t chunk_size(std::uint64_t length) noexcept {
+    const std::uint64_t wanted = std::clamp<std::uint64_t>(length / 8, shared_copy_limit / 2, std::uint64_t{256} << 10);
+    return (std::max(wanted, length >> 24) + 4095) / 4096 * 4096;
+  }
+
+  [[nodiscard]] bool has_work(std::uint64_t state) const noexcept {
+    return (state & withdrawn) == 0 && fronts(state) + backs(state) < chunks_;
+  }
+  [[nodiscard]] Stage stage_of(std::uint64_t state) const noexcept {
+    if ((state & withdrawn) != 0) return Stage::withdrawn;
+    return has_work(state) || (state & (sender_busy | receiver_busy)) != 0 ? Stage::open : Stage::finished;
+  }
+
+  Word& word_;
+  std::uint64_t length_;
+  std::uint64_t chunk_;
+  std::uint64_t chunks_;
+};
+
+}  // namespace hetcomm::detail::shm

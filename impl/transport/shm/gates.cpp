@@ -1,0 +1,126 @@
+#include "transport/shm/gates.hpp"
+
+#include <thread>
+
+#include "core/wire.hpp"
+
+namespace hetcomm::detail::shm {
+namespace {
+
+// Gates are changed with the default, sequentially consistent, operations: none of that is on a fast path.
+
+Gate& gate_of(const MappedLane& lane, const Grant& grant) noexcept {
+  std::uint32_t index = 0;
+  WireReader{std::as_bytes(std::span(grant.detail))}(index);
+  return lane->gates[index % max_exposures];
+}
+
+bool grants(std::uint64_t state, Access wanted) noexcept {
+  return allows(static_cast<Access>(state & Gate::rights), wanted);
+}
+
+class Attachment final : public PeerMapping {
+ public:
+  Attachment(const MappedLane& lane, Gate& peer_gate) noexcept : lane_(lane.memory), state_(&peer_gate.state) {}
+  ~Attachment() override {
+    if (counted_) state_->fetch_sub(Gate::one_attachment);
+  }
+
+  /// False if the exposure of that key has ended.
+  bool count_in(std::uint64_t key) {
+    std::uint64_t state = state_->load();
+    do {
+      if (state >> Gate::key_shift != static_cast<std::uint32_t>(key) || (state & Gate::rights) == 0) return false;
+      if ((state & Gate::attachments) == Gate::attachments) {
+        throw Error(Status::busy, "that token is attached 65535 times; copy a Remote instead of attaching again");
+      }
+    } while (!state_->compare_exchange_weak(state, state + Gate::one_attachment));
+    return counted_ = true;
+  }
+
+  /// `memory` is null for another thread's own.
+  void open(std::span<std::byte> view, std::shared_ptr<os::SharedMemory> memory) noexcept {
+    bytes = view;
+    memory_ = std::move(memory);
+    if (memory_) gate = state_;
+    open_ = true;
+  }
+
+  bool enter(Access wanted) noexcept override {
+    if (!open_) return false;
+    if (memory_) return grants(state_->load(), wanted);
+    if (grants(state_->fetch_add(Gate::one_access), wanted)) return true;
+    leave();
+    return false;
+  }
+  void leave() noexcept override {
+    if (!memory_) state_->fetch_sub(Gate::one_access);
+  }
+
+ private:
+  std::shared_ptr<os::SharedMemory> lane_;
+  std::shared_ptr<os::SharedMemory> memory_;
+  Word* state_;
+  bool counted_ = false;
+  bool open_ = false;
+};
+
+}  // namespace
+
+bool Gates::expose(Region& region, Grant& grant) noexcept {
+  const bool shareable = region.shared() != nullptr;
+  if (shareable ? !link_.control.share(region) : !link_.same_process) return false;
+  for (std::size_t tries = 0; tries < max_exposures; ++tries) {
+    const auto index = static_cast<std::uint32_t>(next_++ % max_exposures);
+    Gate& gate = link_.ours->gates[index];
+    if ((gate.state.load() & (Gate::rights | Gate::attachments)) != 0) continue;
+    used_ = true;
+    gate.place.store(shareable ? Place{region.shared()->id(), 0, region.size()}
+                               : Place{0, reinterpret_cast<std::uintptr_t>(region.address()), region.size()});
+    gate.state = grant.key << Gate::key_shift | static_cast<std::uint64_t>(grant.access);
+    WireWriter{std::as_writable_bytes(std::span(grant.detail))}(index);
+    return true;
+  }
+  return false;
+}
+
+void Gates::withdraw(const Grant& grant) noexcept {
+  Gate& gate = gate_of(link_.ours, grant);
+  // Once the connection has ended and shut every gate, this one may have been used again.
+  if (gate.state.load() >> Gate::key_shift == static_cast<std::uint32_t>(grant.key)) gate.state &= ~Gate::rights;
+  await(gate);
+}
+
+std::unique_ptr<PeerMapping> Gates::attach(const Grant& grant) {
+  used_ = true;
+  Gate& gate = gate_of(link_.theirs, grant);
+  auto attachment = std::make_unique<Attachment>(link_.theirs, gate);
+  if (!attachment->count_in(grant.key)) return attachment;
+  link_.control.read();
+  const Place place = gate.place.load();
+  if (const std::optional<Block> block = link_.block_at(place); block && link_.status() == Status::ok) {
+    const auto* memory = link_.control.find(place.memory);
+    attachment->open(block->bytes(), memory != nullptr ? *memory : nullptr);
+  }
+  return attachment;
+}
+
+void Gates::shut_all() const noexcept {
+  if (!used_) return;
+  for (const MappedLane* lane : {&link_.ours, &link_.theirs}) {
+    for (Gate& gate : (*lane)->gates) {
+      if ((gate.state.load() & Gate::rights) != 0) gate.state &= ~Gate::rights;
+    }
+  }
+}
+
+void Gates::await_all() const noexcept {
+  if (!used_) return;
+  for (const Gate& gate : link_.ours->gates) await(gate);
+}
+
+void Gates::await(const Gate& gate) const noexcept {
+  while (link_.same_process && (gate.state.load() & Gate::accesses) != 0) std::this_thread::yield();
+}
+
+}  // namespace hetcomm::detail::shm

@@ -1,0 +1,155 @@
+// What two endpoints on one host share. Each side creates one Lane, on which it receives.
+//
+// The peer can write anything here at any time, so every field is read once, atomically, and then checked.
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+
+#include "core/access/exposures.hpp"
+
+namespace hetcomm::detail::shm {
+
+using Word = std::atomic<std::uint64_t>;
+using HalfWord = std::atomic<std::uint32_t>;
+static_assert(Word::is_always_lock_free, "a lock would not be shared between processes");
+
+inline constexpr std::size_t line = 64;
+/// What different CPUs write stays this far apart, because prefetchers fetch lines in pairs.
+inline constexpr std::size_t apart = 2 * line;
+
+inline constexpr std::size_t slot_count = 256;
+inline constexpr std::size_t ring_bytes = std::size_t{256} << 10;
+
+/// A message up to this size travels in its slot.
+inline constexpr std::size_t inline_limit = 48;
+/// Up to this size, two copies through the ring cost less than agreeing on one.
+inline constexpr std::size_t ring_limit = std::size_t{8} << 10;
+/// From this size, both sides share the copy.
+inline constexpr std::size_t shared_copy_limit = std::size_t{32} << 10;
+/// What neither side can map goes through the ring in pieces of this size, so that the two copies overlap.
+inline constexpr std::size_t piece_bytes = std::size_t{16} << 10;
+
+enum class Kind : std::uint8_t {
+  in_slot,      ///< The message is the payload.
+  in_ring,      ///< The message is the next `size` bytes of the ring.
+  first_piece,  ///< So is its start. Any kind but `next_piece` after this means that the sender withdrew it.
+  next_piece,
+  pushed,    ///< The sender has copied it into the advertised receive.
+  in_place,  ///< The sender built it there.
+  offered,   ///< The ring holds an OfferState, then the places that the message is in.
+};
+
+/// One cache line, which the receiver only reads: no other line crosses for a small message.
+struct alignas(line) Slot {
+  Word stamp;  ///< Stored last, with release.
+  HalfWord note;
+  std::uint32_t unused;
+  union {
+    std::array<std::byte, inline_limit> payload;
+    std::uint64_t length;  ///< Of the whole message, for the kinds from `first_piece` on.
+  };
+};
+static_assert(sizeof(Slot) == line);
+
+/// `number` counts slots from zero. The count that is stored is one more, so that zeroed memory holds no message.
+constexpr std::uint64_t make_stamp(std::uint64_t number, Kind kind, std::size_t size) noexcept {
+  return static_cast<std::uint32_t>(number + 1) | std::uint64_t{size} << 32 | static_cast<std::uint64_t>(kind) << 56;
+}
+constexpr bool is_stamp_of(std::uint64_t stamp, std::uint64_t number) noexcept {
+  return static_cast<std::uint32_t>(stamp) == static_cast<std::uint32_t>(number + 1);
+}
+constexpr Kind kind_of(std::uint64_t stamp) noexcept { return static_cast<Kind>(stamp >> 56); }
+constexpr std::size_t size_of(std::uint64_t stamp) noexcept { return stamp >> 32 & 0xffffff; }
+
+/// The most that one slot takes from the ring.
+inline constexpr std::size_t max_extent = std::size_t{64} << 10;
+
+/// Where the next `size` bytes lie in the ring. Both sides work this out, so no offset has to be sent or trusted.
+struct Extent {
+  constexpr Extent(std::uint64_t position, std::size_t size) noexcept {
+    const std::size_t lines = (size + line - 1) / line * line;
+    if (position % ring_bytes + lines > ring_bytes) position += ring_bytes - position % ring_bytes;
+    offset = position % ring_bytes;
+    end = position + lines;
+  }
+  std::size_t offset;
+  std::uint64_t end;  ///< The position of the next.
+};
+
+/// Bytes of one side's memory that the other can reach. Memory 0 is the address space that two threads share.
+struct Place {
+  std::uint64_t memory = 0;
+  std::uint64_t offset = 0;
+  std::uint64_t size = 0;
+};
+
+struct SharedPlace {
+  Word memory, offset, size;  // Relaxed: a stamp, an advert's state or a gate publishes them.
+
+  void store(const Place& place) noexcept {
+    memory.store(place.memory, std::memory_order_relaxed);
+    offset.store(place.offset, std::memory_order_relaxed);
+    size.store(place.size, std::memory_order_relaxed);
+  }
+  [[nodiscard]] Place load() const noexcept {
+    return {memory.load(std::memory_order_relaxed), offset.load(std::memory_order_relaxed),
+            size.load(std::memory_order_relaxed)};
+  }
+};
+
+/// Where a started receive is, so that the sender can copy into it. The sender reads the places, then takes the advert
+/// by changing `state`; the receiver takes it back the same way, and only one of them can win.
+struct alignas(line) Advert {
+  static constexpr std::size_t max_places = 31;
+  enum : std::uint64_t { open = 1, taken = 2 };
+
+  /// `generation` tells two postings for one message apart, so that taking one vouches for the places just read.
+  static constexpr std::uint64_t make(std::uint64_t message, std::uint64_t generation) noexcept {
+    return message << 22 | (generation & 0xfffff) << 2 | open;
+  }
+  static constexpr bool is_for(std::uint64_t state, std::uint64_t message) noexcept {
+    return (state ^ message << 22) >> 22 == 0;
+  }
+
+  Word state;
+  Word count;
+  std::array<SharedPlace, max_places> places;
+};
+
+/// The state of an exposed buffer, in one word that the inline path of Remote reads.
+struct Gate {
+  enum : std::uint64_t {
+    rights = 0xff,
+    one_access = 1 << 8,  ///< Accesses under way to memory that its owner may free once it is withdrawn.
+    accesses = 0xff00,
+    one_attachment = 1 << 16,  ///< While there are any, the gate is not reused.
+    attachments = 0xffff0000,
+  };
+  static constexpr int key_shift = 32;
+
+  Word state;
+  SharedPlace place;
+};
+
+enum class Farewell : std::uint32_t { none, closed, aborted };
+
+struct Lane {
+  // How much the owner has finished with. The sender looks only when it seems to have run out.
+  alignas(apart) Word slots_consumed;
+  Word ring_consumed;
+  // Raised by the owner before it sleeps, and lowered by the peer that then wakes it.
+  alignas(apart) HalfWord awaits_message;
+  alignas(apart) HalfWord awaits_room;
+  alignas(apart) std::atomic<Farewell> farewell;
+
+  alignas(4096) std::array<Slot, slot_count> slots;
+  std::array<std::byte, ring_bytes> ring;
+  std::array<Gate, max_exposures> gates;
+  // The adverts follow: one for each receive that the owner can have started.
+};
+
+}  // namespace hetcomm::detail::shm

@@ -1,0 +1,51 @@
+#include "transport/shm/link.hpp"
+
+#include <algorithm>
+
+#include "core/access/window.hpp"
+
+namespace hetcomm::detail::shm {
+
+bool Link::share(std::span<const Block> blocks, bool own_memory_too) noexcept {
+  const auto is_shareable = [](const Block& block) {
+    return Internals::region(block) != nullptr && Internals::region(block)->shared() != nullptr;
+  };
+  const bool own_memory_counts = own_memory_too && same_process;
+  // No buffer is shared for nothing.
+  return std::ranges::all_of(
+             blocks,
+             [&](const Block& block) { return block.size() == 0 || is_shareable(block) || own_memory_counts; }) &&
+         std::ranges::all_of(blocks, [&](const Block& block) {
+           return block.size() == 0 || !is_shareable(block) || control.share(*Internals::region(block));
+         });
+}
+
+std::optional<Block> Link::block_at(const Place& place) const noexcept {
+  if (place.size == 0) return Block();
+  if (place.memory == 0) {
+    return same_process ? std::optional(Block(reinterpret_cast<void*>(place.offset), place.size)) : std::nullopt;
+  }
+  const auto* memory = control.find(place.memory);
+  if (memory == nullptr || !is_inside(place.offset, place.size, (*memory)->bytes().size())) return std::nullopt;
+  return Block((*memory)->bytes().subspan(place.offset, place.size));
+}
+
+bool Link::resolve(const SharedPlace* places, std::size_t count, PeerBlocks& blocks) noexcept {
+  const auto resolve_all = [&] {
+    blocks.size = 0;
+    for (std::size_t index = 0; index < count; ++index) {
+      const std::optional<Block> block = block_at(places[index].load());
+      if (!block) return false;
+      blocks.storage[index] = *block;
+      blocks.size += block->size();
+    }
+    blocks.list = std::span(blocks.storage).first(count);
+    return true;
+  };
+  if (resolve_all()) return true;
+  // A buffer is shared before it is first used. Reading may also unmap one, so all are looked up again.
+  control.read();
+  return resolve_all();
+}
+
+}  // namespace hetcomm::detail::shm

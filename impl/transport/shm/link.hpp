@@ -1,0 +1,119 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <span>
+
+#include "core/internals.hpp"
+#include "core/operation.hpp"
+#include "transport/shm/control.hpp"
+#include "transport/shm/layout.hpp"
+
+namespace hetcomm::detail::shm {
+
+/// A mapped Lane, with its adverts.
+struct MappedLane {
+  static std::size_t size_for(std::size_t adverts) noexcept { return sizeof(Lane) + adverts * sizeof(Advert); }
+
+  /// `advert_count` is a power of two, and `mapping` is large enough for it.
+  MappedLane(std::shared_ptr<os::SharedMemory> mapping, std::size_t advert_count, bool owner_may_sleep) noexcept
+      : lane(reinterpret_cast<Lane*>(mapping->bytes().data())),
+        adverts(reinterpret_cast<Advert*>(lane + 1)),
+        advert_mask(advert_count - 1),
+        may_sleep(owner_may_sleep),
+        memory(std::move(mapping)) {}
+
+  Lane* operator->() const noexcept { return lane; }
+  [[nodiscard]] Advert& advert(std::uint64_t message) const noexcept { return adverts[message & advert_mask]; }
+
+  Lane* lane;
+  Advert* adverts;
+  std::size_t advert_mask;
+  bool may_sleep;
+  std::shared_ptr<os::SharedMemory> memory;
+};
+
+/// Blocks of the peer's memory, checked and mapped. They are valid until the control socket is next read.
+struct PeerBlocks {
+  std::array<Block, max_blocks> storage;
+  std::span<const Block> list;
+  std::uint64_t size = 0;
+};
+
+/// What the sending, receiving and one-sided parts of a connection have in common.
+class Link {
+ public:
+  Link(MappedLane our_lane, MappedLane their_lane, Control socket, bool one_process) noexcept
+      : ours(std::move(our_lane)),
+        theirs(std::move(their_lane)),
+        control(std::move(socket)),
+        same_process(one_process) {}
+
+  /// `ok`, or how the connection ended.
+  [[nodiscard]] Status status() const noexcept {
+    if (ended_ != Status::ok) return ended_;
+    // Pairs with the peer's farewell: whoever sees it also sees every message before it.
+    const Farewell farewell = theirs->farewell.load(std::memory_order_acquire);
+    if (farewell == Farewell::none || control.status() == Status::failed) return control.status();
+    return farewell == Farewell::closed ? Status::closed : Status::disconnected;
+  }
+  [[nodiscard]] bool has_ended() const noexcept { return ended_ != Status::ok; }
+  /// The peer's process is gone without a word, so it touches nothing any more.
+  [[nodiscard]] bool peer_died() const noexcept {
+    return control.status() == Status::disconnected && theirs->farewell.load() == Farewell::none;
+  }
+
+  void end(Status status) noexcept { ended_ = status; }
+  /// The peer broke the protocol.
+  void fail() noexcept {
+    bid_farewell(Farewell::aborted);
+    ended_ = Status::failed;
+  }
+  /// Any thread may call this. Only the first farewell counts.
+  void bid_farewell(Farewell farewell) const noexcept {
+    Farewell none = Farewell::none;
+    if (ours->farewell.compare_exchange_strong(none, farewell)) control.wake_peer();
+  }
+
+  /// Call these after publishing what a sleeping peer may be waiting for.
+  void wake_receiver() const noexcept { wake(theirs->awaits_message); }
+  void wake_sender() const noexcept { wake(theirs->awaits_room); }
+
+  /// Whether the peer can reach all the blocks; sharing them with it if need be. The caller's own memory counts only
+  /// for another thread, and only if `own_memory_too`.
+  bool share(std::span<const Block> blocks, bool own_memory_too) noexcept;
+
+  /// Where a block that `share` has accepted is.
+  static Place place_of(const Block& block) noexcept;
+
+  /// False if a place is not inside memory that the peer has shared.
+  bool resolve(const SharedPlace* places, std::size_t count, PeerBlocks& blocks) noexcept;
+
+  /// The same for one place, without reading the control socket for news.
+  [[nodiscard]] std::optional<Block> block_at(const Place& place) const noexcept;
+
+  MappedLane ours;
+  MappedLane theirs;
+  Control control;
+  const bool same_process;
+
+ private:
+  void wake(HalfWord& flag) const noexcept {
+    // The sleeper raises the flag with an exchange too, and then looks again. Whichever exchange comes second sees
+    // what came before the first. A peer that never sleeps is spared the cost, which is that of a full barrier.
+    if (theirs.may_sleep && flag.exchange(0, std::memory_order_acq_rel) != 0) control.wake_peer();
+  }
+
+  Status ended_ = Status::ok;
+};
+
+inline Place Link::place_of(const Block& block) noexcept {
+  const Region* region = Internals::region(block);
+  const std::byte* address = Internals::address(block);
+  if (region == nullptr || region->shared() == nullptr || block.size() == 0) {
+    return {0, block.size() == 0 ? 0 : reinterpret_cast<std::uintptr_t>(address), block.size()};
+  }
+  return {region->shared()->id(), static_cast<std::uint64_t>(address - region->address()), block.size()};
+}
+
+}  // namespace hetcomm::detail::shm

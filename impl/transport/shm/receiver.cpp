@@ -1,0 +1,181 @@
+#include "transport/shm/receiver.hpp"
+
+#include <thread>
+
+#include "core/transport.hpp"
+
+namespace hetcomm::detail::shm {
+namespace {
+
+// A sender takes an advert just before it copies. It holds one for longer only through `claim`, or by being stopped.
+constexpr auto sender_patience = std::chrono::milliseconds(100);
+
+std::uint64_t length_in(const Slot& slot) noexcept {
+  return std::atomic_ref(const_cast<std::uint64_t&>(slot.length)).load(std::memory_order_relaxed);
+}
+
+}  // namespace
+
+bool Receiver::take_any(const Slot& slot, std::uint64_t stamp) noexcept {
+  const Kind kind = kind_of(stamp);
+  const std::size_t size = size_of(stamp);
+  if (size > (kind == Kind::in_slot ? inline_limit : max_extent)) return reject();
+  if (kind != Kind::next_piece && message_.active()) message_.reset();
+
+  if (kind == Kind::in_slot) return take_whole(slot, std::span(slot.payload).first(size)) && consume(0);
+  const auto bytes = std::span(link_.ours->ring).subspan(Extent(ring_position_, size).offset, size);
+  switch (kind) {
+    case Kind::in_ring:
+      return take_whole(slot, bytes) && consume(size);
+    case Kind::first_piece:
+    case Kind::next_piece:
+      return take_piece(slot, kind, bytes) && consume(size);
+    case Kind::pushed:
+    case Kind::in_place:
+      if (front().cursor == 0 && &front() != &discard_) return reject();
+      deliver(length_in(slot), slot, kind == Kind::pushed ? Route::mapped : Route::in_place);
+      return consume(0);
+    case Kind::offered:
+      return take_offer(slot, bytes);
+    default:
+      return reject();
+  }
+}
+
+bool Receiver::take_whole(const Slot& slot, std::span<const std::byte> bytes) noexcept {
+  const Operation& op = front();
+  scatter(op.blocks, 0, bytes.first(std::min<std::uint64_t>(bytes.size(), op.size)));
+  deliver(bytes.size(), slot, Route::buffered);
+  return true;
+}
+
+bool Receiver::take_piece(const Slot& slot, Kind kind, std::span<const std::byte> bytes) noexcept {
+  if (kind == Kind::first_piece) message_.begin(length_in(slot), slot.note.load(std::memory_order_relaxed));
+  if (!message_.active() || bytes.size() > message_.remaining()) return reject();
+  message_.append(front(), bytes);
+  if (message_.remaining() != 0) return true;
+  if (message_.wanted()) {
+    Operation& op = front();
+    ++received_;
+    message_.deliver(op, Route::buffered);
+  }
+  message_.reset();
+  return true;
+}
+
+bool Receiver::take_offer(const Slot& slot, std::span<std::byte> record) noexcept {
+  const std::uint64_t length = length_in(slot);
+  const std::size_t count = (record.size() - line) / sizeof(SharedPlace);
+  if (record.size() < line || count > max_blocks || length == 0 || length > max_reliable_message) return reject();
+
+  Operation& op = front();
+  OfferState state(record.data(), length);
+  if (link_.peer_died() && state.stage() == OfferState::Stage::open) state.forget_sender();
+  bool copied = false;
+  if (state.has_work()) {
+    if (link_.resolve(OfferState::places(record.data()), count, source_) && source_.size >= length) {
+      copied = state.copy(OfferState::Party::receiver, op.blocks, source_.list, op.size);
+    } else if (state.has_work()) {  // Otherwise the sender has finished with the buffer, and freed it.
+      return reject();
+    }
+  }
+  const OfferState::Stage stage = state.stage();
+  if (stage == OfferState::Stage::open) {
+    if (copied) link_.wake_sender();
+    return copied;
+  }
+  if (stage == OfferState::Stage::finished) deliver(length, slot, Route::mapped);
+  consume(record.size());
+  link_.wake_sender();
+  return true;
+}
+
+void Receiver::deliver(std::uint64_t length, const Slot& slot, Route route) noexcept {
+  Operation& op = front();
+  ++received_;
+  op.deliver(length, slot.note.load(std::memory_order_relaxed), route);
+}
+
+bool Receiver::consume(std::size_t ring_size) noexcept {
+  ring_position_ = Extent(ring_position_, ring_size).end;
+  // What is held back leaves room for the largest extent, even one that has to skip the end of the ring.
+  static_assert(ring_bytes / 8 + 2 * max_extent <= ring_bytes);
+  if (++consumed_ % credit_interval == 0 || ring_position_ - ring_returned_ >= ring_bytes / 8) return_credit();
+  return true;
+}
+
+void Receiver::return_credit() noexcept {
+  // Pair with Sender::has_room.
+  link_.ours->ring_consumed.store(ring_position_, std::memory_order_release);
+  link_.ours->slots_consumed.store(consumed_, std::memory_order_release);
+  ring_returned_ = ring_position_;
+  link_.wake_sender();
+}
+
+bool Receiver::reject() noexcept {
+  link_.fail();
+  return false;
+}
+
+bool Receiver::retract(Operation& op) noexcept {
+  if (op.cursor == 0) return true;
+  std::uint64_t state = op.cursor;
+  if (!link_.ours.advert(op.index).state.compare_exchange_strong(state, 0, std::memory_order_acq_rel)) return false;
+  op.cursor = 0;
+  ++generation_;
+  return true;
+}
+
+bool Receiver::cancel(Operation& op) noexcept {
+  // The later receives will each be for an earlier message, so their adverts have to come down too.
+  std::uint64_t kept = posted_;
+  const auto at = [&](std::uint64_t number) -> Operation*& { return receives_[number & mask_]; };
+  while (kept != op.index && at(kept - 1) != &discard_ && retract(*at(kept - 1))) --kept;
+
+  bool taken_back = kept == op.index;
+  if (taken_back && op.index == received_ && !message_.detach(op, Route::buffered)) {
+    taken_back = false;  // It has reported the message as truncated.
+    kept = ++received_;
+  } else if (taken_back) {
+    --posted_;
+    for (std::uint64_t number = kept; number != posted_; ++number) (at(number) = at(number + 1))->index = number;
+  }
+  for (std::uint64_t number = kept; number != posted_; ++number) {
+    if (at(number)->registered) advertise(*at(number));
+  }
+  return taken_back;
+}
+
+void Receiver::await_sender(const Operation& op) noexcept {
+  const std::uint64_t number = op.index;
+  const os::Time deadline = os::deadline_after(sender_patience);
+  while (received_ <= number && !link_.peer_died() && os::Clock::now() < deadline) {
+    if (progress()) continue;
+    if (link_.theirs->farewell.load() == Farewell::closed || link_.status() == Status::failed) return;
+    std::this_thread::yield();
+  }
+}
+
+void Receiver::abandon(Operation& op) noexcept {
+  await_sender(op);
+  if (op.done()) return;
+  if (op.index == received_ && !message_.detach(op, Route::buffered)) {
+    ++received_;
+  } else {
+    receives_[op.index & mask_] = &discard_;
+  }
+}
+
+bool Receiver::end(Status status) noexcept {
+  const bool any = !idle();
+  const Operation* last_taken = nullptr;
+  for (std::uint64_t number = received_; number != posted_; ++number) {
+    if (Operation* op = receives_[number & mask_]; !retract(*op)) last_taken = op;
+  }
+  if (last_taken != nullptr) await_sender(*last_taken);
+  while (!idle()) receives_[received_++ & mask_]->finish(status);
+  message_.reset();
+  return any;
+}
+
+}  // namespace hetcomm::detail::shm

@@ -1,0 +1,248 @@
+#include "transport/shm/sender.hpp"
+
+#include <functional>
+#include <thread>
+#include <vector>
+
+namespace hetcomm::detail::shm {
+namespace {
+
+bool overlaps(const Block& block, std::span<std::byte> area) noexcept {
+  constexpr std::less before;
+  const std::byte* start = Internals::address(block);
+  return before(start, area.data() + area.size()) && before(area.data(), start + block.size());
+}
+
+}  // namespace
+
+void Sender::start_any(Operation& op) noexcept {
+  if (const Status status = link_.status(); status != Status::ok) return op.finish(status);
+  op.cursor = 0;
+  queue_.push(op);
+  // Helping with earlier offers is left to a wait, so that starting a send never takes as long as a large copy.
+  while (!queue_.empty() && send_front()) {
+  }
+  if (!reliable_ && !queue_.empty()) {
+    link_.control.tend();  // A sender that never waits would otherwise never learn that the receiver has died.
+    queue_.pop().finish(Status::ok, op.size, Route::none);
+  }
+  update_fast_path();
+}
+
+bool Sender::advance() noexcept {
+  bool moved = reap_offers();
+  if (!offers_.empty() && help_oldest_offer()) {
+    reap_offers();
+    moved = true;
+  }
+  while (!queue_.empty() && send_front()) moved = true;
+  update_fast_path();
+  return moved;
+}
+
+void Sender::update_fast_path() noexcept {
+  unhindered_until_ = queue_.empty() && claimed_.empty() && !ended_ ? slots_freed_ + slot_count : 0;
+}
+
+bool Sender::send_front() noexcept {
+  Operation& op = queue_.front();
+  if (!has_room(0)) return false;
+  if (op.cursor != 0) return stream(op);
+  if (!claimed_.empty()) {
+    target_.storage[0] = claimed_;
+    target_.list = std::span(target_.storage).first(1);
+    target_.size = claimed_.size();
+    push(op);
+    return true;
+  }
+  if (op.size <= ring_limit || !reliable_) return send_eager(op);
+
+  const bool can_offer = op.blocking ? link_.share(op.blocks, true) : op.registered;
+  // Withdrawing an offer renumbers the messages after it, so none of those may go to a numbered receive.
+  if ((!can_offer || op.size < shared_copy_limit) && offers_.empty() && take_advert(messages_, [] { return true; })) {
+    push(op);
+    return true;
+  }
+  return can_offer ? offer(op) : stream(op);
+}
+
+bool Sender::send_eager(Operation& op) noexcept {
+  const bool in_slot = op.size <= inline_limit;
+  if (!in_slot && !has_room(op.size)) return false;
+  gather(op.blocks, 0, {in_slot ? slots_[sent_ % slot_count].payload.data() : take_ring(op.size), op.size});
+  publish(in_slot ? Kind::in_slot : Kind::in_ring, op.size, op.note);
+  return finish_front(Route::buffered);
+}
+
+void Sender::push(Operation& op) noexcept {
+  const std::uint64_t size = std::min(op.size, target_.size);
+  bool in_place = false;
+  if (claimed_.empty() ||
+      std::ranges::none_of(op.blocks, [&](const Block& block) { return overlaps(block, claimed_); })) {
+    copy_between(target_.list, op.blocks, 0, size);
+  } else if (Internals::address(op.blocks.front()) == claimed_.data() && op.blocks.front().size() >= op.size) {
+    in_place = true;
+  } else {
+    // The claimed block is being sent with others before it or in parts, so it has to be moved within itself.
+    std::vector<std::byte> whole(size);
+    gather(op.blocks, 0, whole);
+    scatter(target_.list, 0, whole);
+  }
+  claimed_ = {};
+  publish_long(in_place ? Kind::in_place : Kind::pushed, 0, op);
+  finish_front(in_place ? Route::in_place : Route::mapped);
+}
+
+bool Sender::offer(Operation& op) noexcept {
+  const std::size_t size = OfferState::record_size(op.blocks.size());
+  if (!has_room(size)) return false;
+  std::byte* const record = take_ring(size);
+  op.cursor = static_cast<std::uint64_t>(record - link_.theirs->ring.data());
+  op.index = messages_++;
+  state_of(op).reset();
+  SharedPlace* place = OfferState::places(record);
+  for (const Block& block : op.blocks) (place++)->store(Link::place_of(block));
+  publish_long(Kind::offered, size, op);
+  offers_.push(queue_.pop());
+  link_.wake_receiver();
+  return true;
+}
+
+bool Sender::stream(Operation& op) noexcept {
+  const std::uint64_t before = op.cursor;
+  // A bounded amount at a time, so that a fast receiver does not keep this side from its deadline.
+  while (op.cursor - before < 4 * ring_bytes) {
+    const auto size = static_cast<std::size_t>(std::min<std::uint64_t>(op.size - op.cursor, piece_bytes));
+    if (!has_room(size)) return op.cursor != before;
+    gather(op.blocks, op.cursor, {take_ring(size), size});
+    publish_long(op.cursor == 0 ? Kind::first_piece : Kind::next_piece, size, op);
+    op.cursor += size;
+    if (op.cursor == op.size) return finish_front(Route::buffered);
+    link_.wake_receiver();
+  }
+  return true;
+}
+
+void Sender::publish_long(Kind kind, std::size_t size, const Operation& op) noexcept {
+  std::atomic_ref(slots_[sent_ % slot_count].length).store(op.size, std::memory_order_relaxed);
+  publish(kind, size, op.note);
+}
+
+bool Sender::finish_front(Route route) noexcept {
+  ++messages_;
+  Operation& op = queue_.pop();
+  op.finish(Status::ok, op.size, route);
+  link_.wake_receiver();
+  return true;
+}
+
+bool Sender::has_room(std::size_t ring_size) noexcept {
+  const auto fits = [&] {
+    return sent_ - slots_freed_ < slot_count && Extent(ring_position_, ring_size).end - ring_freed_ <= ring_bytes;
+  };
+  if (fits()) return true;
+  // Pair with the receiver's stores: it has finished reading what it counts.
+  const std::uint64_t slots = link_.theirs->slots_consumed.load(std::memory_order_acquire);
+  const std::uint64_t ring = link_.theirs->ring_consumed.load(std::memory_order_acquire);
+  if (slots > sent_ || ring > ring_position_) {
+    link_.fail();
+    return false;
+  }
+  slots_freed_ = slots;
+  ring_freed_ = ring;
+  reap_offers();  // Their records may be among what is now free to overwrite.
+  return fits();
+}
+
+std::byte* Sender::take_ring(std::size_t size) noexcept {
+  const Extent extent(ring_position_, size);
+  ring_position_ = extent.end;
+  return link_.theirs->ring.data() + extent.offset;
+}
+
+template <class Suits>
+bool Sender::take_advert(std::uint64_t message, Suits suits) noexcept {
+  Advert& advert = link_.theirs.advert(message);
+  // Pairs with the receiver's store: the places are written, and the application has finished with the memory.
+  std::uint64_t state = advert.state.load(std::memory_order_acquire);
+  if (!Advert::is_for(state, message) || (state & Advert::open) == 0) return false;
+  const std::uint64_t count = advert.count.load(std::memory_order_relaxed);
+  return count <= Advert::max_places && link_.resolve(advert.places.data(), count, target_) && suits() &&
+         advert.state.compare_exchange_strong(state, state ^ Advert::open ^ Advert::taken, std::memory_order_acq_rel);
+}
+
+Block Sender::claim(Block own) noexcept {
+  progress();
+  if (!idle() || own.size() == 0 || link_.status() != Status::ok) return own;
+  if (claimed_.empty()) {
+    const bool taken = take_advert(messages_, [&] {
+      const auto* memory = link_.control.find(link_.theirs.advert(messages_).places[0].load().memory);
+      if (target_.list.size() != 1 || target_.size < own.size() || memory == nullptr ||
+          !overlaps(target_.list.front(), (*memory)->bytes())) {
+        return false;
+      }
+      if (claimed_memory_ != *memory) claimed_memory_ = *memory;
+      return true;
+    });
+    if (taken) claimed_ = target_.list.front().bytes();
+    update_fast_path();
+  }
+  return claimed_.size() >= own.size() ? Block(claimed_.first(own.size())) : own;
+}
+
+OfferState Sender::state_of(const Operation& offered) const noexcept {
+  return {link_.theirs->ring.data() + offered.cursor, offered.size};
+}
+
+bool Sender::reap_offers() noexcept {
+  bool any = false;
+  for (; !offers_.empty() && state_of(offers_.front()).stage() == OfferState::Stage::finished; any = true) {
+    Operation& op = offers_.pop();
+    op.finish(Status::ok, op.size, Route::mapped);
+  }
+  return any;
+}
+
+bool Sender::help_oldest_offer() noexcept {
+  const Operation& op = offers_.front();
+  OfferState state = state_of(op);
+  if (!take_advert(op.index, [&] { return state.has_work(); })) return false;
+  state.copy(OfferState::Party::sender, target_.list, op.blocks, target_.size);
+  link_.wake_receiver();
+  return true;
+}
+
+bool Sender::withdraw(Operation& offered) noexcept {
+  OfferState state = state_of(offered);
+  if (!state.withdraw()) return false;
+  // Another process reads its own mapping, and throws the bytes away. A thread reads memory that may now be freed.
+  while (link_.same_process && state.receiver_is_copying()) std::this_thread::yield();
+  for (Operation* later = offered.next; later != nullptr; later = later->next) --later->index;
+  --messages_;
+  offers_.remove(offered);
+  link_.wake_receiver();
+  return true;
+}
+
+bool Sender::cancel(Operation& op) noexcept {
+  const bool taken_back = queue_.remove(op) || withdraw(op);
+  if (!taken_back) {
+    offers_.remove(op);
+    op.finish(Status::ok, op.size, Route::mapped);
+  }
+  update_fast_path();
+  return taken_back;
+}
+
+bool Sender::end(Status status) noexcept {
+  ended_ = true;
+  update_fast_path();
+  const bool any = !idle();
+  while (!offers_.empty()) {
+    if (Operation& op = offers_.front(); cancel(op)) op.finish(status);
+  }
+  queue_.finish_all(status);
+  return any;
+}
+
+}  // namespace hetcomm::detail::shm

@@ -1,0 +1,93 @@
+#pragma once
+
+#include "transport/shm/copy.hpp"
+#include "transport/shm/link.hpp"
+
+namespace hetcomm::detail::shm {
+
+/// Writes into the peer's lane. A message takes the first of these ways that is open to it:
+///
+///   in place   It is where `claim` pointed. No copy.
+///   eager      It is small: into the slot, or the ring.
+///   pushed     The receive is advertised, and the message is too short to split or cannot be offered. One copy.
+///   offered    The peer can map it. One copy, by either side or both; the send stays pending until then.
+///   streamed   Through the ring in pieces. Two copies, which overlap.
+class Sender {
+ public:
+  Sender(Link& link, Delivery delivery) noexcept
+      : link_(link), slots_(link.theirs->slots.data()), reliable_(delivery == Delivery::reliable) {}
+
+  void start(Operation& op) noexcept {
+    if (op.size > inline_limit || op.blocks.size() != 1 || sent_ >= unhindered_until_ ||
+        link_.theirs->farewell.load(std::memory_order_relaxed) != Farewell::none) [[unlikely]] {
+      return start_any(op);
+    }
+    const std::size_t size = op.size;
+    copy_small(slots_[sent_ % slot_count].payload.data(), Internals::address(op.blocks.front()), size);
+    publish(Kind::in_slot, size, op.note);
+    ++messages_;
+    op.finish(Status::ok, size, Route::buffered);
+    link_.wake_receiver();
+  }
+
+  bool progress() noexcept { return !idle() && advance(); }
+  bool cancel(Operation& op) noexcept;
+  Block claim(Block own) noexcept;
+
+  /// Finishes all that is pending with `status`, and takes every later send off the fast path.
+  bool end(Status status) noexcept;
+
+  [[nodiscard]] bool idle() const noexcept { return queue_.empty() && offers_.empty(); }
+
+ private:
+  void publish(Kind kind, std::size_t size, std::uint32_t note) noexcept {
+    const std::uint64_t number = sent_++;
+    Slot& slot = slots_[number % slot_count];
+    slot.note.store(note, std::memory_order_relaxed);
+    slot.stamp.store(make_stamp(number, kind, size), std::memory_order_release);  // Pairs with the receiver's poll.
+  }
+  void publish_long(Kind kind, std::size_t size, const Operation& op) noexcept;
+
+  void start_any(Operation& op) noexcept;
+  bool advance() noexcept;
+  void update_fast_path() noexcept;
+
+  // Each takes the first send of the queue as far as there is room, and says whether anything moved.
+  bool send_front() noexcept;
+  bool send_eager(Operation& op) noexcept;
+  bool offer(Operation& op) noexcept;
+  bool stream(Operation& op) noexcept;
+  void push(Operation& op) noexcept;
+  bool finish_front(Route route) noexcept;
+
+  bool has_room(std::size_t ring_size) noexcept;
+  std::byte* take_ring(std::size_t size) noexcept;
+
+  /// Reads the peer's advert for `message` into `target_`, and takes it if `suits()`.
+  template <class Suits>
+  bool take_advert(std::uint64_t message, Suits suits) noexcept;
+
+  [[nodiscard]] OfferState state_of(const Operation& offered) const noexcept;
+  bool reap_offers() noexcept;
+  bool help_oldest_offer() noexcept;
+  bool withdraw(Operation& offered) noexcept;
+
+  Link& link_;
+  Slot* slots_;
+  std::uint64_t sent_ = 0;                       // Slots.
+  std::uint64_t unhindered_until_ = slot_count;  // The fast path is open while `sent_` is below this.
+  std::uint64_t messages_ = 0;                   // Published and not withdrawn: the number of the next.
+  std::uint64_t slots_freed_ = 0;
+  std::uint64_t ring_position_ = 0;
+  std::uint64_t ring_freed_ = 0;
+  bool reliable_;
+  bool ended_ = false;
+  OperationQueue queue_;   // Not yet published. `cursor` counts the bytes streamed.
+  OperationQueue offers_;  // `cursor` is the record's offset in the ring, and `index` the message's number.
+
+  PeerBlocks target_;
+  std::span<std::byte> claimed_;  // The whole receive that `claim` pointed into, until the next message goes.
+  std::shared_ptr<os::SharedMemory> claimed_memory_;
+};
+
+}  // namespace hetcomm::detail::shm

@@ -1,0 +1,136 @@
+#include "transport/shm/shm.hpp"
+
+#include <sys/syscall.h>
+
+#include <bit>
+
+#include "core/wire.hpp"
+#include "os/socket.hpp"
+#include "os/system.hpp"
+#include "transport/shm/shm_channel.hpp"
+
+namespace hetcomm::detail {
+namespace {
+
+ucred credentials_of(int link) noexcept {
+  ucred peer{.pid = 0, .uid = static_cast<uid_t>(-1)};
+  socklen_t size = sizeof(peer);
+  ::getsockopt(link, SOL_SOCKET, SO_PEERCRED, &peer, &size);
+  return peer;
+}
+
+/// With it go the lane's file; from the listener, an end of the control socket; and a pidfd, where there are such.
+struct LaneOffer {
+  std::uint64_t memory = 0;
+  std::uint32_t adverts = 0;
+  std::uint8_t may_sleep = 0;
+
+  static constexpr std::size_t wire_size = Offer::size;
+  void fields(auto& io) { io(memory, adverts, may_sleep); }
+};
+
+[[noreturn]] void reject_offer() { throw Error(Status::disconnected, "the peer's shared memory is not usable"); }
+
+shm::MappedLane import_lane(const LaneOffer& offer, const os::Fd& file) try {
+  auto memory = os::SharedMemory::import(offer.memory, file);
+  if (!std::has_single_bit(offer.adverts) || memory->bytes().size() < shm::MappedLane::size_for(offer.adverts)) {
+    reject_offer();
+  }
+  return {std::move(memory), offer.adverts, offer.may_sleep != 0};
+} catch (const Error&) {
+  reject_offer();
+}
+
+class ShmProtocol final : public Protocol {
+ public:
+  explicit constexpr ShmProtocol(bool threads) : threads_(threads) {}
+
+  [[nodiscard]] Capabilities capabilities(const Options& options) const override {
+    return settle_capabilities(threads_ ? "thread" : "shm",
+                               {{Feature::reliable, Support::native},
+                                {Feature::unreliable, Support::native},
+                                {Feature::messages, Support::native},
+                                {Feature::notes, Support::native},
+                                {Feature::peer_detection, Support::native},
+                                {Feature::zero_copy, Support::native},
+                                {Feature::one_sided, Support::native},
+                                {Feature::atomics, Support::native},
+                                {Feature::direct_access, Support::native}},
+                               options);
+  }
+
+  [[nodiscard]] std::string objection(int link, const Options& options) const override {
+    if (threads_) return credentials_of(link).pid == ::getpid() ? "" : "it is in another process; use shm://";
+    return options.any_user || is_same_user(link) ? "" : "it runs as another user; set Options::any_user on both sides";
+  }
+
+  [[nodiscard]] Completion begin(Side side, const Options& options, int /*first_link*/, Offer& mine) const override {
+    // A blocking receive may come on top of a full depth of requests.
+    const std::uint32_t adverts = std::bit_ceil(options.depth + 1);
+    const bool may_sleep = options.waiting != Waiting::spin || options.progress == Progress::thread;
+    shm::MappedLane ours(os::SharedMemory::create(shm::MappedLane::size_for(adverts)), adverts, may_sleep);
+    mine.data = encode(LaneOffer{ours.memory->id(), adverts, may_sleep});
+    mine.files.push_back(os::duplicate(ours.memory->file()));
+
+    auto control = std::make_shared<os::Fd>();
+    if (side == Side::listener) {
+      auto [here, there] = os::socket_pair(SOCK_SEQPACKET);
+      *control = std::move(here);
+      mine.files.push_back(std::move(there));
+    }
+    if (os::Fd self(threads_ ? -1 : static_cast<int>(::syscall(SYS_pidfd_open, ::getpid(), 0))); self) {
+      mine.files.push_back(std::move(self));
+    }
+
+    return [=, this, delivery = options.delivery](Offer theirs, const std::vector<os::Fd>& /*links*/) {
+      theirs.files.resize(3);
+      auto file = theirs.files.begin();
+      shm::MappedLane peer = import_lane(decode<LaneOffer>(theirs.data), *file++);
+      os::Fd socket = std::move(side == Side::listener ? *control : *file++);
+      if (!socket || peer.memory == ours.memory) reject_offer();
+      return shm::make_channel({ours, std::move(peer), {std::move(socket), std::move(*file)}, threads_}, delivery);
+    };
+  }
+
+  /// Thread names are private to a process. Its number alone may be shared by another in another pid namespace.
+  [[nodiscard]] os::SocketAddress meeting_place(const Address& address) const {
+    address.allow_parameters({});
+    static const auto process_mark = static_cast<std::uint32_t>(os::random_id() >> 32);
+    const std::string scope =
+        threads_ ? "thread/" + std::to_string(::getpid()) + "." + std::to_string(process_mark) : "shm";
+    return os::SocketAddress::abstract("hetcomm/" + scope + "/" + address.name());
+  }
+
+ private:
+  bool threads_;
+};
+
+const ShmProtocol between_processes(false);
+const ShmProtocol between_threads(true);
+
+template <const ShmProtocol& protocol>
+std::unique_ptr<Acceptor> listen(const Address& address, const Options& options) {
+  std::vector<Door> doors;
+  doors.push_back({os::bind_socket(protocol.meeting_place(address), SOCK_STREAM, address.text()), &protocol});
+  os::start_listening(doors.front().socket);
+  return accept_at(std::move(doors), address.scheme() + "://" + address.name(), options);
+}
+
+template <const ShmProtocol& protocol>
+std::shared_ptr<EndpointState> connect(const Address& address, const Options& options, os::Time deadline) {
+  const os::SocketAddress place = protocol.meeting_place(address);
+  (void)protocol.capabilities(options);  // Refuses at once, instead of after a listener has turned up.
+  return connect_by([&] { return Contact{os::connect_stream(place, deadline), &protocol}; }, address, options,
+                    deadline);
+}
+
+}  // namespace
+
+const Transport shm_transport{"shm", listen<between_processes>, connect<between_processes>};
+const Transport thread_transport{"thread", listen<between_threads>, connect<between_threads>};
+
+const Protocol& shm_protocol() { return between_processes; }
+
+bool is_same_user(int link) noexcept { return credentials_of(link).uid == ::geteuid(); }
+
+}  // namespace hetcomm::detail

@@ -1,0 +1,124 @@
+#include "transport/shm/shm_channel.hpp"
+
+#include "transport/shm/gates.hpp"
+#include "transport/shm/receiver.hpp"
+#include "transport/shm/sender.hpp"
+
+namespace hetcomm::detail::shm {
+namespace {
+
+class ShmChannel final : public Channel {
+ public:
+  ShmChannel(Link link, Delivery delivery) : link_(std::move(link)), sender_(link_, delivery) {}
+
+  void prepare(Region& region) override { link_.control.share(region); }
+
+  void prepare(Operation& op) override {
+    if (op.kind == Operation::Kind::send) {
+      op.registered = op.size > ring_limit && link_.share(op.blocks, true);
+    } else if (op.kind == Operation::Kind::recv) {
+      // A thread's own memory is not advertised either: its owner may free it while the sender holds the advert.
+      op.registered = op.size != 0 && op.blocks.size() <= Advert::max_places && link_.share(op.blocks, false);
+    }
+    link_.control.read();  // Maps what the peer has prepared so far, so that the first transfer need not.
+  }
+
+  void start_send(Operation& op) noexcept override { sender_.start(op); }
+
+  void start_recv(Operation& op) noexcept override {
+    if (link_.has_ended()) [[unlikely]] {
+      return op.finish(link_.status());
+    }
+    receiver_.start(op);
+  }
+
+  bool cancel(Operation& op) noexcept override {
+    return op.kind == Operation::Kind::send ? sender_.cancel(op) : receiver_.cancel(op);
+  }
+  void abandon(Operation& op) noexcept override { receiver_.abandon(op); }
+  Block claim(Block own) noexcept override { return sender_.claim(own); }
+
+  bool progress() noexcept override {
+    const bool received = receiver_.progress();
+    if (sender_.progress() || received) return true;
+    return link_.status() != Status::ok && wind_down();
+  }
+
+  [[nodiscard]] unsigned polls_per_look() const noexcept override { return 128; }
+
+  void tend() noexcept override {
+    link_.control.tend();
+    if (link_.status() != Status::ok) stop_sending();
+  }
+
+  bool arm(os::PollSet& set) noexcept override {
+    if (link_.status() != Status::ok) return !progress();
+    link_.control.read();  // Earlier wake-ups.
+    link_.control.arm(set);
+    // These pair with Link::wake.
+    const bool receives = !receiver_.idle();
+    const bool sends = !sender_.idle();
+    if (receives) link_.ours->awaits_message.exchange(1, std::memory_order_acq_rel);
+    if (sends) link_.ours->awaits_room.exchange(1, std::memory_order_acq_rel);
+    // A flag that is down again means a wake-up, which `progress` may have read along with a buffer.
+    return !progress() && link_.status() == Status::ok && (!receives || link_.ours->awaits_message != 0) &&
+           (!sends || link_.ours->awaits_room != 0);
+  }
+
+  void disarm() noexcept override {
+    for (HalfWord* flag : {&link_.ours->awaits_message, &link_.ours->awaits_room}) {
+      if (flag->load(std::memory_order_relaxed) != 0) flag->exchange(0, std::memory_order_acq_rel);
+    }
+  }
+
+  Status status() noexcept override { return link_.status(); }
+  bool drained() noexcept override { return sender_.idle(); }
+  void say_goodbye() noexcept override { link_.bid_farewell(Farewell::closed); }
+
+  void hang_up() noexcept override {
+    link_.bid_farewell(Farewell::aborted);
+    gates_.shut_all();
+  }
+
+  void end(Status status) noexcept override {
+    link_.end(status);
+    stop_sending();
+    receiver_.end(status);
+    gates_.await_all();
+  }
+
+  bool expose(Region& region, Grant& grant) override { return gates_.expose(region, grant); }
+  void withdraw(const Grant& grant) noexcept override { gates_.withdraw(grant); }
+  std::unique_ptr<PeerMapping> attach(const Grant& grant) override { return gates_.attach(grant); }
+  os::Fd take_answering_stream() override { return link_.control.open_stream(); }
+  os::Fd take_asking_stream() override { return link_.control.take_stream(); }
+
+ private:
+  bool stop_sending() noexcept {
+    if (!std::exchange(gates_shut_, true)) gates_.shut_all();
+    return sender_.end(link_.status());
+  }
+
+  /// Sends fail at once, and receives when no complete message is left (R8).
+  [[gnu::noinline]] bool wind_down() noexcept {
+    const bool failed_sends = stop_sending();
+    if (receiver_.idle()) return failed_sends;
+    // The peer's last messages may have come between the last poll and its farewell.
+    if (link_.has_ended() || !receiver_.progress()) end(link_.status());
+    return true;
+  }
+
+  Link link_;
+  Sender sender_;
+  Receiver receiver_{link_};
+  Gates gates_{link_};
+  bool gates_shut_ = false;
+};
+
+}  // namespace
+
+std::unique_ptr<Channel> make_channel(Link link, Delivery delivery) {
+  return std::make_unique<ShmChannel>(std::move(link), delivery);
+}
+
+}  // namespace hetcomm::detail::shm

@@ -1,0 +1,43 @@
+#pragma once
+
+#include "core/byte_queue.hpp"
+#include "core/operation.hpp"
+#include "core/reassembly.hpp"
+#include "transport/tcp/frame.hpp"
+
+namespace hetcomm::detail::tcp {
+
+/// Reads frames from a stream into receives. With none started it reads nothing, so TCP holds the sender back (R2).
+class FrameReader {
+ public:
+  enum class Stream { open, ended, garbled };
+
+  FrameReader(int socket, std::uint64_t max_message);
+
+  /// Makes no system call: only what was read ahead can finish `op` here.
+  void start(Operation& op) noexcept;
+  bool progress() noexcept { return !idle() && read_some(); }
+
+  bool cancel(Operation& op) noexcept;
+  bool finish_all(Status status) noexcept { return queue_.finish_all(status); }
+
+  [[nodiscard]] bool idle() const noexcept { return queue_.empty(); }
+  [[nodiscard]] Stream stream() const noexcept { return stream_; }
+
+ private:
+  bool read_some() noexcept;
+  std::size_t read_once() noexcept;
+  bool parse() noexcept;
+  bool parse_header() noexcept;
+  void parse_mark() noexcept;
+
+  int socket_;
+  std::uint64_t max_message_;
+  Stream stream_ = Stream::open;
+  OperationQueue queue_;
+  ByteQueue ahead_;
+  Reassembly message_;
+  std::size_t piece_left_ = 0;  // While a message is active: the bytes before the next mark.
+};
+
+}  // namespace hetcomm::detail::tcp

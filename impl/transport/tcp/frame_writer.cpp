@@ -1,0 +1,123 @@
+#include "transport/tcp/frame_writer.hpp"
+
+#include "core/transport.hpp"
+#include "core/wire.hpp"
+#include "os/socket.hpp"
+#include "os/system.hpp"
+
+namespace hetcomm::detail::tcp {
+namespace {
+
+// Up to this size, copying a frame into one piece costs less than having the kernel walk a list.
+constexpr std::size_t flat_limit = 4096;
+
+constexpr std::size_t frame_size(std::uint64_t length) { return FrameHeader::wire_size + length + 1; }
+
+/// Lays out a frame of one piece.
+std::span<const std::byte> flatten(const Operation& op, std::span<std::byte> frame) noexcept {
+  WireWriter{frame}(encode(FrameHeader{op.size, op.note}));
+  gather(op.blocks, 0, frame.subspan(FrameHeader::wire_size, op.size));
+  frame[frame_size(op.size) - 1] = mark_good;
+  return frame.first(frame_size(op.size));
+}
+
+}  // namespace
+
+FrameWriter::FrameWriter(int socket, Delivery delivery)
+    : socket_(socket),
+      reliable_(delivery == Delivery::reliable),
+      owed_(frame_size(reliable_ ? 0 : max_unreliable_message)) {}
+
+void FrameWriter::start(Operation& op) noexcept {
+  if (!reliable_) return send_or_drop(op);
+  const bool was_empty = queue_.empty();
+  queue_.push(op);
+  if (was_empty) write_some();
+}
+
+void FrameWriter::send_or_drop(Operation& op) noexcept {
+  progress();
+  if (!owes()) {
+    flatten(op, owed_.grow(frame_size(op.size)));
+    write_owed();
+  }
+  op.finish(Status::ok, op.size, Route::buffered);
+}
+
+bool FrameWriter::write_some() noexcept {
+  std::size_t total = 0;
+  while (!idle() && !broken_ && total < bytes_per_turn) {
+    const std::size_t count = owes() ? write_owed() : write_front();
+    if (count == 0) break;
+    total += count;
+  }
+  return total != 0;
+}
+
+std::size_t FrameWriter::write_owed() noexcept {
+  static constexpr std::array<std::byte, 16384> zeros{};
+  if (!owed_.empty()) return owed_.take(written(os::send_some(socket_, owed_.data()))).size();
+  if (owed_zeros_ != 0) {
+    const std::size_t count =
+        written(os::send_some(socket_, std::span(zeros).first(std::min(owed_zeros_, zeros.size()))));
+    owed_zeros_ -= count;
+    return count;
+  }
+  const std::size_t count = written(os::send_some(socket_, std::span(&mark_withdrawn, 1)));
+  owes_withdrawal_ = count == 0;
+  return count;
+}
+
+std::size_t FrameWriter::write_front() noexcept {
+  const Operation& op = queue_.front();
+  const std::size_t piece = piece_size(op.size - piece_start_);
+  std::size_t count = 0;
+  if (op.size <= flat_limit) {
+    std::array<std::byte, frame_size(flat_limit)> frame;
+    count = written(os::send_some(socket_, flatten(op, frame).subspan(header_done_ + piece_done_)));
+  } else {
+    const auto header = encode(FrameHeader{op.size, op.note});
+    Pieces pieces;
+    pieces.add(std::span(header).subspan(header_done_));
+    pieces.add(op.blocks, piece_start_ + piece_done_, piece - piece_done_);
+    pieces.add({&mark_good, 1});
+    count = written(os::send_some(socket_, pieces.list()));
+  }
+
+  const std::size_t of_header = std::min(count, FrameHeader::wire_size - header_done_);
+  header_done_ += of_header;
+  piece_done_ += count - of_header;
+  if (piece_done_ > piece) {  // The mark has gone too.
+    piece_start_ += piece;
+    piece_done_ = 0;
+    if (piece_start_ == op.size) {
+      header_done_ = piece_start_ = 0;
+      queue_.pop().finish(Status::ok, op.size, Route::direct);
+    }
+  }
+  return count;
+}
+
+std::size_t FrameWriter::written(ssize_t count) noexcept {
+  if (count >= 0) return static_cast<std::size_t>(count);
+  broken_ = !os::would_block(errno);
+  return 0;
+}
+
+bool FrameWriter::cancel(Operation& op) noexcept {
+  if (!queue_.empty() && &queue_.front() == &op && header_done_ != 0) {
+    const auto header = encode(FrameHeader{op.size, op.note});
+    owed_.append(std::span(header).subspan(header_done_));
+    owed_zeros_ = piece_size(op.size - piece_start_) - piece_done_;
+    owes_withdrawal_ = true;
+    header_done_ = piece_start_ = piece_done_ = 0;
+  }
+  return queue_.remove(op);
+}
+
+bool FrameWriter::finish_all(Status status) noexcept {
+  broken_ = true;
+  return queue_.finish_all(status);
+}
+
+}  // namespace hetcomm::detail::tcp

@@ -1,0 +1,166 @@
+#include "transport/tcp/tcp.hpp"
+
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+
+#include "transport/ip/lifeline.hpp"
+#include "transport/ip/meeting.hpp"
+#include "transport/tcp/frame_reader.hpp"
+#include "transport/tcp/frame_writer.hpp"
+
+namespace hetcomm::detail {
+namespace {
+
+using Stream = tcp::FrameReader::Stream;
+
+// Each job has a connection of its own, so none waits behind another, and no two threads share one.
+enum Link : std::size_t { lifeline_link, message_link, listener_asks_link, connector_asks_link, link_count };
+
+class TcpChannel final : public Channel {
+ public:
+  TcpChannel(Side side, const Options& options, std::vector<os::Fd> links)
+      : lifeline_(std::move(links[lifeline_link]), options.peer_timeout),
+        socket_(std::move(links[message_link])),
+        writer_(socket_.get(), options.delivery),
+        reader_(socket_.get(), options.delivery == Delivery::reliable ? max_reliable_message : max_unreliable_message) {
+    if (links.size() < link_count) return;
+    asking_ = std::move(links[listener_asks_link]);
+    answering_ = std::move(links[connector_asks_link]);
+    if (side == Side::connector) std::swap(asking_, answering_);
+  }
+
+  void start_send(Operation& op) noexcept override {
+    if (const Status end = status(); end != Status::ok) return op.finish(end);
+    writer_.start(op);
+    writer_.broken() ? lifeline_.expect_verdict() : lifeline_.tend_if_due();
+  }
+
+  void start_recv(Operation& op) noexcept override { ended_ == Status::ok ? reader_.start(op) : op.finish(ended_); }
+
+  bool cancel(Operation& op) noexcept override {
+    return op.kind == Operation::Kind::send ? writer_.cancel(op) : reader_.cancel(op);
+  }
+
+  bool progress() noexcept override {
+    const bool wrote = writer_.progress();
+    const bool read = reader_.progress();
+    if (is_troubled()) [[unlikely]] {
+      return wind_down(read) || wrote;
+    }
+    return wrote || read;
+  }
+
+  void tend() noexcept override { lifeline_.tend(); }
+
+  bool arm(os::PollSet& set) noexcept override {
+    const bool reads = !reader_.idle() && reader_.stream() == Stream::open;
+    const bool writes = !writer_.idle() && !writer_.broken();
+    if (reads || writes) set.watch(socket_.get(), (reads ? POLLIN : 0) | (writes ? POLLOUT : 0));
+    // No event tells that the last byte was acknowledged.
+    if (draining_) set.wake_by(os::deadline_after(std::chrono::microseconds(500)));
+    lifeline_.arm(set);
+    return !is_troubled() || !progress();
+  }
+
+  Status status() noexcept override { return ended_ != Status::ok ? ended_ : lifeline_.verdict(); }
+
+  // Closing a socket that has unread bytes, or is sent more, throws away what the peer has not acknowledged.
+  bool drained() noexcept override {
+    draining_ = status() == Status::ok && (!writer_.idle() || os::unacknowledged_bytes(socket_.get()) != 0);
+    return !draining_ && (status() == Status::ok || writer_.idle() || writer_.broken());
+  }
+
+  void say_goodbye() noexcept override { lifeline_.say_goodbye(); }
+
+  void hang_up() noexcept override {
+    lifeline_.hang_up();
+    ::shutdown(socket_.get(), SHUT_RDWR);
+  }
+
+  void end(Status status) noexcept override {
+    ended_ = status;
+    writer_.finish_all(status);
+    reader_.finish_all(status);
+    // The peer must see the end even if a forked child holds the socket too.
+    ::shutdown(socket_.get(), SHUT_WR);
+  }
+
+  os::Fd take_answering_stream() override { return std::move(answering_); }
+  os::Fd take_asking_stream() override { return std::move(asking_); }
+
+ private:
+  [[nodiscard]] bool is_troubled() const noexcept {
+    return ended_ == Status::ok &&
+           (lifeline_.verdict() != Status::ok || reader_.stream() != Stream::open || writer_.broken());
+  }
+
+  /// The lifeline says how the connection ended. Sends fail at once, and receives when no message is left (R8).
+  bool wind_down(bool read) noexcept {
+    if (reader_.stream() == Stream::garbled) {
+      hang_up();
+      end(Status::failed);
+      return true;
+    }
+    if (lifeline_.verdict() == Status::ok) lifeline_.expect_verdict();
+    const Status verdict = lifeline_.verdict();
+    if (verdict == Status::ok) return read;
+    if (read) lifeline_.heard_data();
+    if (!reader_.idle() && !read && (reader_.stream() == Stream::ended || lifeline_.is_silent())) {
+      end(verdict);
+      return true;
+    }
+    return writer_.finish_all(verdict) || read;
+  }
+
+  Lifeline lifeline_;
+  os::Fd socket_;
+  os::Fd asking_;
+  os::Fd answering_;
+  tcp::FrameWriter writer_;
+  tcp::FrameReader reader_;
+  Status ended_ = Status::ok;
+  bool draining_ = false;
+};
+
+class TcpProtocol final : public Protocol {
+ public:
+  [[nodiscard]] Capabilities capabilities(const Options& options) const override {
+    return settle_capabilities("tcp",
+                               {{Feature::reliable, Support::native},
+                                {Feature::unreliable, Support::emulated},
+                                {Feature::messages, Support::emulated},
+                                {Feature::notes, Support::native},
+                                {Feature::peer_detection, Support::native},
+                                {Feature::one_sided, Support::emulated},
+                                {Feature::atomics, Support::emulated}},
+                               options);
+  }
+
+  [[nodiscard]] std::size_t links(Delivery delivery) const override {
+    return delivery == Delivery::reliable ? link_count : listener_asks_link;
+  }
+
+  [[nodiscard]] Completion begin(Side side, const Options& options, int /*first_link*/,
+                                 Offer& /*mine*/) const override {
+    return [side, &options](const Offer& /*theirs*/, std::vector<os::Fd> links) {
+      for (const os::Fd& link : links) os::set_option(link.get(), IPPROTO_TCP, TCP_NODELAY, 1);
+      return std::make_unique<TcpChannel>(side, options, std::move(links));
+    };
+  }
+};
+
+}  // namespace
+
+const Protocol& tcp_protocol() {
+  static const TcpProtocol protocol;
+  return protocol;
+}
+
+const Transport tcp_transport{
+    "tcp",
+    [](const Address& address, const Options& options) { return listen_over_tcp(tcp_protocol(), address, options); },
+    [](const Address& address, const Options& options, os::Time deadline) {
+      return connect_over_tcp(tcp_protocol(), address, options, deadline);
+    }};
+
+}  // namespace hetcomm::detail

@@ -1,0 +1,151 @@
+#include "transport/udp/datagram_channel.hpp"
+
+#include "core/blocks.hpp"
+#include "core/wire.hpp"
+#include "os/system.hpp"
+
+namespace hetcomm::detail {
+namespace {
+
+// Up to this size, copying a datagram through one piece costs less than having the kernel walk a list.
+constexpr std::size_t flat_limit = 2048;
+using FlatDatagram = std::array<std::byte, sizeof(std::uint32_t) + flat_limit>;
+
+// Room for a burst. The kernel grants at most net.core.rmem_max.
+constexpr int receive_buffer = 4 << 20;
+
+}  // namespace
+
+DatagramChannel::DatagramChannel(os::Fd socket) : socket_(std::move(socket)) {
+  os::set_option(socket_.get(), SOL_SOCKET, SO_RCVBUF, receive_buffer);
+}
+
+DatagramChannel::DatagramChannel(os::Fd socket, Lifeline lifeline) : DatagramChannel(std::move(socket)) {
+  lifeline_.emplace(std::move(lifeline));
+}
+
+DatagramChannel::DatagramChannel(os::Fd socket, std::optional<os::SocketAddress> destination)
+    : DatagramChannel(std::move(socket)) {
+  destination_ = destination;
+  answers_ = !destination;
+}
+
+void DatagramChannel::start_send(Operation& op) noexcept {
+  if (const Status end = status(); end != Status::ok) return op.finish(end);
+  if (answers_ && !destination_) return op.finish(Status::invalid_argument);
+  sends_.push(op);
+  send_one();
+  if (lifeline_) lifeline_->tend_if_due();
+}
+
+void DatagramChannel::start_recv(Operation& op) noexcept {
+  ended_ == Status::ok ? receives_.push(op) : op.finish(ended_);
+}
+
+bool DatagramChannel::progress() noexcept {
+  bool moved = false;
+  while (!sends_.empty() && send_one()) moved = true;
+  // One at a time: somebody may be waiting for it, and another read would most likely find nothing.
+  if (!receives_.empty() && receive_one()) return true;
+  if (const Status verdict = status(); verdict != Status::ok && ended_ == Status::ok) {
+    if (receives_.empty()) return sends_.finish_all(verdict) || moved;
+    end(verdict);
+    return true;
+  }
+  return moved;
+}
+
+bool DatagramChannel::send_one() noexcept {
+  ssize_t count = write_datagram(sends_.front());
+  // That was the news of an earlier datagram, and it stopped this one.
+  if (count < 0 && errno == ECONNREFUSED) count = write_datagram(sends_.front());
+  if (count < 0 && os::would_block(errno)) return false;
+
+  // Towards a hetcomm peer any other refusal is a loss: the lifeline tells whether the peer is gone.
+  const bool lost_or_sent = count >= 0 || errno == ENOBUFS || errno == ECONNREFUSED || lifeline_;
+  Operation& op = sends_.pop();
+  lost_or_sent ? op.finish(Status::ok, op.size, Route::direct) : op.finish(Status::failed);
+  return true;
+}
+
+ssize_t DatagramChannel::write_datagram(const Operation& op) noexcept {
+  sockaddr* const to = destination_ ? destination_->get() : nullptr;
+  const socklen_t to_size = destination_ ? destination_->size : 0;
+  FlatDatagram flat;
+  WireWriter{flat}(op.note);
+  if (op.size <= flat_limit) {
+    gather(op.blocks, 0, std::span(flat).subspan(header_size(), op.size));
+    return ::sendto(socket_.get(), flat.data(), header_size() + op.size, MSG_DONTWAIT | MSG_NOSIGNAL, to, to_size);
+  }
+  Pieces pieces;
+  pieces.add(std::span(flat).first(header_size()));
+  pieces.add(op.blocks, 0, op.size);
+  const msghdr message{to, to_size, pieces.list().data(), pieces.list().size()};
+  return ::sendmsg(socket_.get(), &message, MSG_DONTWAIT | MSG_NOSIGNAL);
+}
+
+bool DatagramChannel::receive_one() noexcept {
+  std::uint32_t note = 0;
+  const ssize_t count = read_datagram(receives_.front(), note);
+  // Any other error is the news of a datagram that this side sent, and reading it has cleared it.
+  if (count < 0) return !os::would_block(errno);
+  if (const auto size = static_cast<std::size_t>(count); size >= header_size()) {
+    receives_.pop().deliver(size - header_size(), note, Route::direct);
+  }
+  return true;
+}
+
+ssize_t DatagramChannel::read_datagram(const Operation& op, std::uint32_t& note) noexcept {
+  constexpr int flags = MSG_DONTWAIT | MSG_TRUNC;  // With MSG_TRUNC, the count is the datagram's true length.
+  std::optional<os::SocketAddress> sender;
+  if (answers_) sender.emplace();
+  sockaddr* const from = sender ? sender->get() : nullptr;
+  FlatDatagram flat;
+  ssize_t count = 0;
+  if (op.size <= flat_limit) {
+    count =
+        ::recvfrom(socket_.get(), flat.data(), header_size() + op.size, flags, from, sender ? &sender->size : nullptr);
+    if (const auto size = static_cast<std::size_t>(count); count > 0 && size > header_size()) {
+      scatter(op.blocks, 0, std::span(flat).subspan(header_size(), std::min(size - header_size(), op.size)));
+    }
+  } else {
+    Pieces pieces;
+    pieces.add(std::span(flat).first(header_size()));
+    pieces.add(op.blocks, 0, op.size);
+    msghdr message{from, sender ? sender->size : 0, pieces.list().data(), pieces.list().size()};
+    count = ::recvmsg(socket_.get(), &message, flags);
+    if (sender) sender->size = message.msg_namelen;
+  }
+  if (count >= 0 && sender) destination_ = sender;
+  if (count >= static_cast<ssize_t>(sizeof(note)) && lifeline_) WireReader{flat}(note);
+  return count;
+}
+
+void DatagramChannel::tend() noexcept {
+  if (lifeline_) lifeline_->tend();
+}
+
+bool DatagramChannel::arm(os::PollSet& set) noexcept {
+  const int events = (receives_.empty() ? 0 : POLLIN) | (sends_.empty() ? 0 : POLLOUT);
+  if (events != 0) set.watch(socket_.get(), events);
+  if (lifeline_) lifeline_->arm(set);
+  return events == 0 || status() == Status::ok;
+}
+
+Status DatagramChannel::status() noexcept { return ended_ == Status::ok && lifeline_ ? lifeline_->verdict() : ended_; }
+
+void DatagramChannel::say_goodbye() noexcept {
+  if (lifeline_) lifeline_->say_goodbye();
+}
+
+void DatagramChannel::hang_up() noexcept {
+  if (lifeline_) lifeline_->hang_up();
+}
+
+void DatagramChannel::end(Status status) noexcept {
+  ended_ = status;
+  sends_.finish_all(status);
+  receives_.finish_all(status);
+}
+
+}  // namespace hetcomm::detail

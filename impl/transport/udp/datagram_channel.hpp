@@ -1,0 +1,51 @@
+#pragma once
+
+#include <optional>
+
+#include "core/channel.hpp"
+#include "os/socket.hpp"
+#include "transport/ip/lifeline.hpp"
+
+namespace hetcomm::detail {
+
+/// One message in each UDP datagram.
+class DatagramChannel final : public Channel {
+ public:
+  /// To a hetcomm peer, on a connected socket: each datagram starts with the note.
+  DatagramChannel(os::Fd socket, Lifeline lifeline);
+
+  /// To third parties: nothing is added (R11). With no destination, sends go to whoever was last heard from.
+  DatagramChannel(os::Fd socket, std::optional<os::SocketAddress> destination);
+
+  void start_send(Operation& op) noexcept override;
+  void start_recv(Operation& op) noexcept override;
+  bool cancel(Operation& op) noexcept override { return sends_.remove(op) || receives_.remove(op); }
+  bool progress() noexcept override;
+  void tend() noexcept override;
+  bool arm(os::PollSet& set) noexcept override;
+  Status status() noexcept override;
+  bool drained() noexcept override { return sends_.empty(); }
+  void say_goodbye() noexcept override;
+  void hang_up() noexcept override;
+  void end(Status status) noexcept override;
+
+ private:
+  explicit DatagramChannel(os::Fd socket);
+
+  [[nodiscard]] std::size_t header_size() const noexcept { return lifeline_ ? sizeof(std::uint32_t) : 0; }
+  /// Each returns false if the socket is not ready for the first operation of its queue.
+  bool send_one() noexcept;
+  bool receive_one() noexcept;
+  ssize_t write_datagram(const Operation& op) noexcept;
+  ssize_t read_datagram(const Operation& op, std::uint32_t& note) noexcept;
+
+  os::Fd socket_;
+  std::optional<Lifeline> lifeline_;
+  std::optional<os::SocketAddress> destination_;
+  bool answers_ = false;
+  OperationQueue sends_;
+  OperationQueue receives_;
+  Status ended_ = Status::ok;
+};
+
+}  // namespace hetcomm::detail
