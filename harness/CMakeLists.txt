@@ -1,7 +1,3 @@
-if(NOT TARGET hetcomm::hetcomm)
-  return()
-endif()
-
 find_package(CLI11 REQUIRED)
 find_package(fmt REQUIRED)
 find_package(benchmark REQUIRED)

@@ -1,7 +1,3 @@
-if(NOT TARGET hetcomm::hetcomm)
-  return()
-endif()
-
 add_library(hetbench_posix STATIC posix.cpp)
 target_link_libraries(hetbench_posix PUBLIC hetbench_suites)
 
