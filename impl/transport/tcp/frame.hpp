@@ -25,6 +25,22 @@ constexpr std::size_t piece_size(std::uint64_t remaining) noexcept {
   return static_cast<std::size_t>(std::min(remaining, std::uint64_t{1} << 20));
 }
 
+/// Up to this size, copying a frame into one piece costs less than having the kernel walk a list.
+inline constexpr std::size_t flat_limit = 4096;
+
+/// A longer message has zeros after its header and before each mark, which keep its bytes aligned in the stream.
+/// The kernel copies with `rep movsb`, which on AMD CPUs is three times slower between unlike alignments.
+inline constexpr std::size_t alignment = 64;
+
+constexpr std::size_t header_size(std::uint64_t length) noexcept {
+  return length > flat_limit ? alignment : FrameHeader::wire_size;
+}
+
+/// What follows a piece of `piece` bytes, the mark included.
+constexpr std::size_t trailer_size(std::uint64_t length, std::size_t piece) noexcept {
+  return length > flat_limit ? alignment - piece % alignment : 1;
+}
+
 /// One `progress` call stops after about this many bytes each way, so that deadlines and other endpoints get a turn.
 inline constexpr std::size_t bytes_per_turn = std::size_t{8} << 20;
 

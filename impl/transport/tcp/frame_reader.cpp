@@ -15,7 +15,7 @@ constexpr std::size_t short_read_ahead = 2048;
 }  // namespace
 
 FrameReader::FrameReader(int socket, std::uint64_t max_message)
-    : socket_(socket), max_message_(max_message), ahead_(long_read_ahead + 2 * FrameHeader::wire_size) {}
+    : socket_(socket), max_message_(max_message), ahead_(long_read_ahead + 3 * alignment) {}
 
 void FrameReader::start(Operation& op) noexcept {
   queue_.push(op);
@@ -78,8 +78,8 @@ bool FrameReader::parse() noexcept {
       const auto bytes = ahead_.take(std::min(piece_left_, ahead_.size()));
       message_.append(queue_.front(), bytes);
       piece_left_ -= bytes.size();
-    } else {
-      parse_mark();
+    } else if (!parse_trailer()) {
+      break;
     }
   }
   return ahead_.size() != had;
@@ -87,24 +87,33 @@ bool FrameReader::parse() noexcept {
 
 bool FrameReader::parse_header() noexcept {
   if (ahead_.size() < FrameHeader::wire_size) return false;
-  const auto header = decode<FrameHeader>(ahead_.take(FrameHeader::wire_size));
+  const auto header = decode<FrameHeader>(ahead_.data());
+  if (ahead_.size() < header_size(header.length)) return false;
+  ahead_.take(header_size(header.length));
   if (header.length > max_message_) stream_ = Stream::garbled;
   message_.begin(header.length, header.note);
-  piece_left_ = piece_size(header.length);
+  begin_piece();
   return true;
 }
 
-void FrameReader::parse_mark() noexcept {
-  const std::byte mark = ahead_.take(1).front();
+void FrameReader::begin_piece() noexcept {
+  piece_left_ = piece_size(message_.remaining());
+  trailer_size_ = trailer_size(message_.received() + message_.remaining(), piece_left_);
+}
+
+bool FrameReader::parse_trailer() noexcept {
+  if (ahead_.size() < trailer_size_) return false;
+  const std::byte mark = ahead_.take(trailer_size_).back();
   if (mark != mark_good && mark != mark_withdrawn) {
     stream_ = Stream::garbled;
   } else if (mark == mark_good && message_.remaining() != 0) {
-    piece_left_ = piece_size(message_.remaining());
+    begin_piece();
   } else if (mark == mark_good && message_.wanted()) {
     message_.deliver(queue_.pop(), Route::direct);
   } else {
     message_.reset();
   }
+  return true;
 }
 
 }  // namespace hetcomm::detail::tcp

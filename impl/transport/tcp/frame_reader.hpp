@@ -29,7 +29,8 @@ class FrameReader {
   std::size_t read_once() noexcept;
   bool parse() noexcept;
   bool parse_header() noexcept;
-  void parse_mark() noexcept;
+  void begin_piece() noexcept;
+  bool parse_trailer() noexcept;
 
   int socket_;
   std::uint64_t max_message_;
@@ -37,7 +38,9 @@ class FrameReader {
   OperationQueue queue_;
   ByteQueue ahead_;
   Reassembly message_;
-  std::size_t piece_left_ = 0;  // While a message is active: the bytes before the next mark.
+  // What is left of the current piece, while a message is active.
+  std::size_t piece_left_ = 0;
+  std::size_t trailer_size_ = 0;
 };
 
 }  // namespace hetcomm::detail::tcp

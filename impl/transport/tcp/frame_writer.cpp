@@ -8,17 +8,35 @@
 namespace hetcomm::detail::tcp {
 namespace {
 
-// Up to this size, copying a frame into one piece costs less than having the kernel walk a list.
-constexpr std::size_t flat_limit = 4096;
+constexpr std::size_t frame_size(std::uint64_t length) {
+  return header_size(length) + length + trailer_size(length, length);
+}
 
-constexpr std::size_t frame_size(std::uint64_t length) { return FrameHeader::wire_size + length + 1; }
+using PaddedHeader = std::array<std::byte, alignment>;
+
+std::span<const std::byte> header_of(const Operation& op, PaddedHeader& storage) noexcept {
+  storage = {};
+  WireWriter{storage}(encode(FrameHeader{op.size, op.note}));
+  return std::span(storage).first(header_size(op.size));
+}
+
+/// The last `size` bytes of a trailer.
+std::span<const std::byte> trailer(std::size_t size) noexcept {
+  static constexpr auto longest = [] {
+    std::array<std::byte, alignment> bytes{};
+    bytes.back() = mark_good;
+    return bytes;
+  }();
+  return std::span(longest).last(size);
+}
 
 /// Lays out a frame of one piece.
-std::span<const std::byte> flatten(const Operation& op, std::span<std::byte> frame) noexcept {
-  WireWriter{frame}(encode(FrameHeader{op.size, op.note}));
-  gather(op.blocks, 0, frame.subspan(FrameHeader::wire_size, op.size));
-  frame[frame_size(op.size) - 1] = mark_good;
-  return frame.first(frame_size(op.size));
+std::span<const std::byte> flatten(const Operation& op, std::span<std::byte> room) noexcept {
+  PaddedHeader header;
+  const auto body = std::ranges::copy(header_of(op, header), room.begin()).out;
+  gather(op.blocks, 0, {body, op.size});
+  std::ranges::copy(trailer(trailer_size(op.size, op.size)), body + static_cast<std::ptrdiff_t>(op.size));
+  return room.first(frame_size(op.size));
 }
 
 }  // namespace
@@ -26,7 +44,7 @@ std::span<const std::byte> flatten(const Operation& op, std::span<std::byte> fra
 FrameWriter::FrameWriter(int socket, Delivery delivery)
     : socket_(socket),
       reliable_(delivery == Delivery::reliable),
-      owed_(frame_size(reliable_ ? 0 : max_unreliable_message)) {}
+      owed_(reliable_ ? alignment : frame_size(max_unreliable_message)) {}
 
 void FrameWriter::start(Operation& op) noexcept {
   if (!reliable_) return send_or_drop(op);
@@ -71,23 +89,25 @@ std::size_t FrameWriter::write_owed() noexcept {
 std::size_t FrameWriter::write_front() noexcept {
   const Operation& op = queue_.front();
   const std::size_t piece = piece_size(op.size - piece_start_);
+  const std::size_t with_trailer = piece + trailer_size(op.size, piece);
   std::size_t count = 0;
   if (op.size <= flat_limit) {
     std::array<std::byte, frame_size(flat_limit)> frame;
     count = written(os::send_some(socket_, flatten(op, frame).subspan(header_done_ + piece_done_)));
   } else {
-    const auto header = encode(FrameHeader{op.size, op.note});
+    const std::size_t payload_done = std::min(piece_done_, piece);
+    PaddedHeader header;
     Pieces pieces;
-    pieces.add(std::span(header).subspan(header_done_));
-    pieces.add(op.blocks, piece_start_ + piece_done_, piece - piece_done_);
-    pieces.add({&mark_good, 1});
+    pieces.add(header_of(op, header).subspan(header_done_));
+    pieces.add(op.blocks, piece_start_ + payload_done, piece - payload_done);
+    pieces.add(trailer(with_trailer - std::max(piece_done_, piece)));
     count = written(os::send_some(socket_, pieces.list()));
   }
 
-  const std::size_t of_header = std::min(count, FrameHeader::wire_size - header_done_);
+  const std::size_t of_header = std::min(count, header_size(op.size) - header_done_);
   header_done_ += of_header;
   piece_done_ += count - of_header;
-  if (piece_done_ > piece) {  // The mark has gone too.
+  if (piece_done_ == with_trailer) {
     piece_start_ += piece;
     piece_done_ = 0;
     if (piece_start_ == op.size) {
@@ -106,9 +126,10 @@ std::size_t FrameWriter::written(ssize_t count) noexcept {
 
 bool FrameWriter::cancel(Operation& op) noexcept {
   if (!queue_.empty() && &queue_.front() == &op && header_done_ != 0) {
-    const auto header = encode(FrameHeader{op.size, op.note});
-    owed_.append(std::span(header).subspan(header_done_));
-    owed_zeros_ = piece_size(op.size - piece_start_) - piece_done_;
+    PaddedHeader header;
+    owed_.append(header_of(op, header).subspan(header_done_));
+    const std::size_t piece = piece_size(op.size - piece_start_);
+    owed_zeros_ = piece + trailer_size(op.size, piece) - 1 - piece_done_;
     owes_withdrawal_ = true;
     header_done_ = piece_start_ = piece_done_ = 0;
   }
