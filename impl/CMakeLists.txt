@@ -13,6 +13,7 @@ add_library(hetcomm_internal OBJECT
   core/handshake/hmac.cpp
   core/handshake/messages.cpp
   core/listener.cpp
+  core/module.cpp
   core/names.cpp
   core/reassembly.cpp
   core/request.cpp
@@ -47,12 +48,46 @@ add_library(hetcomm_internal OBJECT
   transport/udp/udp.cpp
 )
 target_include_directories(hetcomm_internal PUBLIC .)
-target_link_libraries(hetcomm_internal PUBLIC hetcomm_api Threads::Threads)
-target_compile_definitions(hetcomm_internal PRIVATE HETCOMM_VERSION="${PROJECT_VERSION}")
+target_link_libraries(hetcomm_internal PUBLIC hetcomm_api Threads::Threads ${CMAKE_DL_LIBS})
+target_compile_definitions(hetcomm_internal PUBLIC HETCOMM_VERSION="${PROJECT_VERSION}")
 # Vectorising would merge the loads that core/operation.hpp keeps apart on purpose.
 target_compile_options(hetcomm_internal PRIVATE -fno-tree-slp-vectorize -fno-semantic-interposition -fno-plt)
 
 add_library(hetcomm SHARED $<TARGET_OBJECTS:hetcomm_internal>)
 add_library(hetcomm::hetcomm ALIAS hetcomm)
-target_link_libraries(hetcomm PUBLIC hetcomm_api PRIVATE Threads::Threads)
+target_link_libraries(hetcomm PUBLIC hetcomm_api PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
 set_target_properties(hetcomm PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
+
+# A module takes from this archive the internals that it uses, so libhetcomm need not export them.
+add_library(hetcomm_archive STATIC EXCLUDE_FROM_ALL)
+target_link_libraries(hetcomm_archive PUBLIC hetcomm_internal)
+
+# hetcomm_add_module(NAME SOURCES file... [PACKAGES pkg-config-name...]): the target hetcomm_NAME, which makes
+# libhetcomm-NAME.so. There is no such target unless the packages are installed. See core/module.hpp.
+function(hetcomm_add_module name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;PACKAGES")
+  if(arg_PACKAGES)
+    find_package(PkgConfig QUIET)
+    if(PKG_CONFIG_FOUND)
+      pkg_check_modules(vendor_${name} QUIET IMPORTED_TARGET GLOBAL ${arg_PACKAGES})
+    endif()
+    if(NOT vendor_${name}_FOUND)
+      message(STATUS "Not building the ${name} module, which needs: ${arg_PACKAGES}")
+      return()
+    endif()
+    set(vendor PkgConfig::vendor_${name})
+  endif()
+  set(exports ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/core/module.map)
+  add_library(hetcomm_${name} MODULE ${arg_SOURCES})
+  target_link_libraries(hetcomm_${name} PRIVATE hetcomm_archive ${vendor})
+  target_compile_options(hetcomm_${name} PRIVATE $<TARGET_PROPERTY:hetcomm_internal,COMPILE_OPTIONS>)
+  target_link_options(hetcomm_${name} PRIVATE LINKER:--version-script=${exports})
+  set_target_properties(hetcomm_${name} PROPERTIES OUTPUT_NAME hetcomm-${name} LINK_DEPENDS ${exports})
+  if(arg_PACKAGES)
+    add_dependencies(hetcomm hetcomm_${name})
+  endif()
+endfunction()
+
+if(HETCOMM_TESTS)
+  add_subdirectory(core/module_test)
+endif()

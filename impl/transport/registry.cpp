@@ -1,5 +1,6 @@
 #include <vector>
 
+#include "core/module.hpp"
 #include "core/transport.hpp"
 #include "transport/auto/auto.hpp"
 #include "transport/raw/raw.hpp"
@@ -18,6 +19,12 @@ std::vector<const Transport*>& transports() {
   return list;
 }
 
+// Each line is {scheme, module, the package that it needs to run, the one that it needs to be built}.
+constexpr std::initializer_list<ModuleScheme> module_schemes{
+    // clang-format off
+    // clang-format on
+};
+
 }  // namespace
 
 const Transport& find_transport(const Address& address) {
@@ -25,6 +32,10 @@ const Transport& find_transport(const Address& address) {
   for (const Transport* transport : transports()) {
     if (transport->scheme == address.scheme()) return *transport;
     choices += (choices.empty() ? "" : ", ") + std::string(transport->scheme);
+  }
+  for (const ModuleScheme& entry : module_schemes) {
+    if (entry.scheme == address.scheme()) return load_transport(entry);
+    choices += ", " + std::string(entry.scheme);
   }
   address.reject("there is no transport '" + address.scheme() + "'; choose from " + choices);
 }
