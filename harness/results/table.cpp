@@ -23,7 +23,7 @@ std::string scaled(double value, std::array<const char*, 4> units) {
 }
 
 std::string format_ratio(const Estimate& ratio) {
-  return (ratio.value < 0.1 ? fmt::format("{:.3f}", ratio.value) : three_digits(ratio.value)) +
+  return (ratio.value < 0.1 ? fmt::format("{:.2g}", ratio.value) : three_digits(ratio.value)) +
          (ratio.excludes(1) ? "x" : "x (tie)");
 }
 

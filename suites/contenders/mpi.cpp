@@ -30,7 +30,7 @@ struct Mpi {
   class Window;
 };
 
-/// Receives are persistent. Sends are not, because MPI_Isend may send a short message inline, and MPI_Start does not.
+/// Receives are persistent. Sends are not, because Open MPI sends short messages much faster by MPI_Isend.
 class Mpi::Link {
  public:
   Link(const Mpi& mpi, const Lanes& lanes)
