@@ -1,5 +1,5 @@
 // What hetcomm's calls cost when nothing has to be waited for: both ends are in one thread, so no cache line moves.
-// Under callgrind, the instructions of the `transfer_` functions are the library's and little else.
+// Under callgrind, the instructions of `transfer_repeatedly` are the library's and little else.
 #include <future>
 #include <string>
 
@@ -56,9 +56,12 @@ void one_sided_write(benchmark::State& state) {
   transfer_repeatedly(state, [&] { return remote.write(0, ends.source, forever).ok(); });
 }
 
-BENCHMARK(blocking)->Arg(8)->Arg(256);
-BENCHMARK(persistent)->Arg(8)->Arg(256);
-BENCHMARK(one_sided_write)->Arg(8)->Arg(256);
+/// A fixed count has no trial runs before it, which callgrind would count too.
+void configure(benchmark::internal::Benchmark* benchmark) { benchmark->Arg(8)->Arg(256)->Iterations(1'000'000); }
+
+BENCHMARK(blocking)->Apply(configure);
+BENCHMARK(persistent)->Apply(configure);
+BENCHMARK(one_sided_write)->Apply(configure);
 
 }  // namespace
 
