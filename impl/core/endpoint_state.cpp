@@ -43,7 +43,7 @@ EndpointState::EndpointState(std::unique_ptr<Channel> channel, Capabilities capa
     : channel_(channel.get()),
       carries_notes_(capabilities.has(Feature::notes)),
       waiting_(options.waiting),
-      places_(options.depth),
+      ticket_limit_(options.depth),
       capabilities_(std::move(capabilities)),
       owned_channel_(std::move(channel)),
       abort_event_(std::make_unique<os::Event>()),

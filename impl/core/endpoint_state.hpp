@@ -40,14 +40,9 @@ class EndpointState : public std::enable_shared_from_this<EndpointState> {
   [[nodiscard]] bool carries_notes() const noexcept { return carries_notes_; }
 
   /// Counts a request against `Options::depth`, from its start until its result is handed over.
-  [[nodiscard]] bool take_place() noexcept {
-    if (places_ == 0) return false;
-    --places_;
-    return true;
-  }
-  void return_place() noexcept { ++places_; }
-  /// Orders the starts of requests.
-  std::uint64_t next_ticket() noexcept { return ++tickets_; }
+  /// The ticket orders the starts; zero means that there is no room.
+  [[nodiscard]] std::uint64_t take_ticket() noexcept { return tickets_ == ticket_limit_ ? 0 : ++tickets_; }
+  void return_ticket() noexcept { ++ticket_limit_; }
 
   /// Calls `Channel::tend` if a millisecond has passed since the last time, or if `at_once`.
   void tend(os::Time now, bool at_once = false) noexcept;
@@ -77,15 +72,15 @@ class EndpointState : public std::enable_shared_from_this<EndpointState> {
   void require_one_sided();
   void add_access_client();
   /// Ends every operation, and frees the connection.
-  void release() noexcept;
+  [[gnu::cold]] void release() noexcept;
 
   Channel* channel_;
   std::atomic<bool> aborted_{false};  // Relaxed: it publishes nothing, and `abort_event_` wakes a sleeper.
   bool carries_notes_ = true;
   Waiting waiting_ = Waiting::sleep;
   unsigned polls_per_look_ = 1;
-  std::uint32_t places_ = UINT32_MAX;
   std::uint64_t tickets_ = 0;
+  std::uint64_t ticket_limit_ = UINT32_MAX;
   Capabilities capabilities_{.max_message = UINT64_MAX};
   os::Time next_tending_;
   std::atomic<int> fence_{0};

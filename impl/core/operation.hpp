@@ -13,33 +13,41 @@ struct Operation {
   enum class Kind : std::uint8_t { send, recv, write, read, atomic };
 
   Operation(Kind what, std::span<const Block> memory, bool is_blocking) noexcept
-      : blocks(memory), kind(what), blocking(is_blocking) {}
+      : kind(what), blocking(is_blocking), blocks(memory) {}
+
+  // What a small message touches comes first, within one cache line: a window of requests must stay in the L1 cache.
 
   // Set by the core, which has validated them.
-  std::span<const Block> blocks;
-  std::uint64_t size = 0;  ///< Only this prefix of the blocks takes part.
-  std::uint32_t note = 0;  ///< A send's note; a receive's, once it has finished.
+  std::uint64_t size = 0;     ///< Only this prefix of the blocks takes part.
+  std::byte* only = nullptr;  ///< Where the bytes are, if they are in one block that the CPU can address.
+  std::uint32_t note = 0;     ///< A send's note; a receive's, once it has finished.
   Kind kind;
   bool blocking;  ///< If so, `Channel::cancel` must let go of the blocks whatever their state.
 
   // The channel's own.
   bool registered = false;  ///< What `Channel::prepare` found.
-  Operation* next = nullptr;
   std::uint64_t cursor = 0;
   std::uint64_t index = 0;
 
   // The outcome. It is kept and read field by field: a load that spans several recent stores waits for every earlier
   // store to reach the cache, and one of those is the miss that carries the message to the peer.
-  Status status = Status::ok;
   std::uint64_t bytes = 0;
+  Status status = Status::ok;
   Route route = Route::none;
+  std::atomic<bool> finished{false};
+
+  std::span<const Block> blocks;  ///< Set by the core.
+  // The channel's own too: how it names `only` to the peer, and a link for its queues.
+  std::uint64_t key = 0;
+  std::uint64_t offset = 0;
+  Operation* next = nullptr;
 
   /// The channel's last touch: with a progress thread, the owner may free the operation at once.
   void finish(Status how, std::uint64_t length = 0, Route way = Route::none) noexcept {
     status = how;
     bytes = length;
     route = way;
-    done_.store(true, std::memory_order_release);  // Pairs with done().
+    finished.store(true, std::memory_order_release);  // Pairs with done().
   }
 
   /// Finishes a receive whose blocks hold as much of the message as fits (R3).
@@ -48,22 +56,19 @@ struct Operation {
     finish(length > size ? Status::truncated : Status::ok, length, way);
   }
 
-  [[nodiscard]] bool done() const noexcept { return done_.load(std::memory_order_acquire); }
-  void rearm() noexcept { done_.store(false, std::memory_order_relaxed); }
+  [[nodiscard]] bool done() const noexcept { return finished.load(std::memory_order_acquire); }
+  void rearm() noexcept { finished.store(false, std::memory_order_relaxed); }
   [[nodiscard]] Result result() const noexcept { return {status, route, note, bytes}; }
-
- private:
-  std::atomic<bool> done_{false};
 };
 
 /// A read, write or atomic.
 struct AccessOperation : Operation {
   using Operation::Operation;
 
+  std::uint64_t previous = 0;
   const Window* window = nullptr;
   std::uint64_t at = 0;
   AtomicOp atomic;
-  std::uint64_t previous = 0;
 
   [[nodiscard]] Result result() const noexcept { return {status, route, note, bytes, previous}; }
 };

@@ -11,7 +11,7 @@ namespace hetcomm {
 namespace detail {
 
 RequestState::RequestState(std::shared_ptr<EndpointState> owner, Operation::Kind kind, const Blocks& list)
-    : op(kind, list.list(), false), endpoint(std::move(owner)) {
+    : endpoint(std::move(owner)), op(kind, list.list(), false) {
   if (const Objection objection = measure_blocks(op)) throw Error(Status::invalid_argument, objection);
   total = op.size;
   blocks.assign(op.blocks.begin(), op.blocks.end());
@@ -36,9 +36,9 @@ namespace {
     if (size > endpoint.capabilities().max_message) return Status::invalid_argument;
     if (note != 0 && !endpoint.carries_notes()) return Status::unsupported;
   }
-  if (state.started || !endpoint.take_place()) return Status::busy;
-  state.started = true;
-  state.ticket = endpoint.next_ticket();
+  if (state.started()) return Status::busy;
+  state.ticket = endpoint.take_ticket();
+  if (!state.started()) return Status::busy;
   op.rearm();
   op.size = size;
   op.bytes = 0;
@@ -71,11 +71,11 @@ Request& Request::operator=(Request&& other) noexcept {
 
 Request::~Request() {
   const std::unique_ptr<detail::RequestState> state(state_);
-  if (!state || !state->started) return;
+  if (!state || !state->started()) return;
   cancel();
   detail::Channel& channel = state->endpoint->channel();
   if (!state->op.done()) channel.abandon(state->op);
-  state->endpoint->return_place();
+  state->endpoint->return_ticket();
 }
 
 Status Request::start(std::uint32_t note) noexcept {
@@ -91,13 +91,18 @@ Status Request::start_prefix(std::size_t bytes, std::uint32_t note) noexcept {
 }
 
 Result Request::wait(Timeout timeout) noexcept {
-  if (state_ == nullptr || !state_->started) return {Status::invalid_argument};
-  if (state_->op.done()) return state_->collect();
-  return detail::wait_and_collect(*state_, timeout);
+  if (state_ == nullptr || !state_->started()) return {Status::invalid_argument};
+  detail::RequestState& state = *state_;
+  if (!state.op.done()) {
+    // In a stream the message is already there, and one poll is much cheaper than getting ready to wait.
+    state.endpoint->channel().progress();
+    if (!state.op.done()) return detail::wait_and_collect(state, timeout);
+  }
+  return state.collect();
 }
 
 bool Request::cancel() noexcept {
-  if (state_ == nullptr || !state_->started) return false;
+  if (state_ == nullptr || !state_->started()) return false;
   detail::Channel& channel = state_->endpoint->channel();
   detail::Operation& op = state_->op;
   if (op.done() || !channel.cancel(op)) return false;

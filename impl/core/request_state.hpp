@@ -7,25 +7,25 @@
 
 namespace hetcomm::detail {
 
-struct RequestState {
+struct alignas(64) RequestState {
   /// Copies the list of blocks, and keeps their Buffers alive. Throws Error if the blocks will not do.
   RequestState(std::shared_ptr<EndpointState> owner, Operation::Kind kind, const Blocks& list);
 
   /// Hands over the result of the finished operation.
   Result collect() noexcept {
-    started = false;
-    ready = false;
-    endpoint->return_place();
+    ticket = 0;
+    endpoint->return_ticket();
     return op.result();
   }
 
-  AccessOperation op;
+  [[nodiscard]] bool started() const noexcept { return ticket != 0; }
+
   std::shared_ptr<EndpointState> endpoint;
   std::uint64_t total = 0;   ///< The sum of the blocks.
-  std::uint64_t ticket = 0;  ///< When it was started, among the requests of its endpoint.
-  bool started = false;      ///< A result is owed.
-  bool ready = false;        ///< `wait_any` saw it finished, and serves it before looking again.
+  std::uint64_t ticket = 0;  ///< While a result is owed: when it was started, among the requests of its endpoint.
+  AccessOperation op;
 
+  std::uint64_t marked_ticket = 0;  ///< The start that `wait_any` saw finished, and serves before looking again.
   std::vector<Block> blocks;
   std::vector<std::shared_ptr<Region>> regions;
   Remote remote;  ///< Keeps `op.window` alive.

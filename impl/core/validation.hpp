@@ -21,6 +21,7 @@ inline Objection measure_blocks(Operation& op) noexcept {
     if (__builtin_add_overflow(total, block.size(), &total)) return "the sizes of the blocks overflow";
   }
   op.size = total;
+  if (op.blocks.size() == 1) op.only = op.blocks.front().bytes().data();
   return nullptr;
 }
 

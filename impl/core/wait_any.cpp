@@ -17,7 +17,7 @@ using detail::RequestState;
 
 RequestState* started_state(const Request* request) noexcept {
   RequestState* state = request != nullptr ? detail::Internals::state(*request) : nullptr;
-  return state != nullptr && state->started ? state : nullptr;
+  return state != nullptr && state->started() ? state : nullptr;
 }
 
 /// The first marked request or, since messages come in order, the oldest marked one of its endpoint.
@@ -26,7 +26,7 @@ Ready serve_marked(std::span<Request* const> requests) noexcept {
   std::size_t best_index = Ready::none;
   for (std::size_t index = 0; index < requests.size(); ++index) {
     RequestState* state = started_state(requests[index]);
-    if (state == nullptr || !state->ready) continue;
+    if (state == nullptr || state->marked_ticket != state->ticket) continue;
     if (best == nullptr || (state->endpoint == best->endpoint && state->ticket < best->ticket)) {
       best = state;
       best_index = index;
@@ -38,7 +38,10 @@ Ready serve_marked(std::span<Request* const> requests) noexcept {
 bool mark_finished(std::span<Request* const> requests) noexcept {
   bool any = false;
   for (const Request* request : requests) {
-    if (RequestState* state = started_state(request); state != nullptr && state->op.done()) any = state->ready = true;
+    if (RequestState* state = started_state(request); state != nullptr && state->op.done()) {
+      state->marked_ticket = state->ticket;
+      any = true;
+    }
   }
   return any;
 }

@@ -103,22 +103,23 @@ struct SharedPlace {
 
 /// Where a started receive is, so that the sender can copy into it. The sender reads the places, then takes the advert
 /// by changing `state`; the receiver takes it back the same way, and only one of them can win.
-struct alignas(line) Advert {
+struct Advert {
   static constexpr std::size_t max_places = 31;
   enum : std::uint64_t { open = 1, taken = 2 };
 
   /// `generation` tells two postings for one message apart, so that taking one vouches for the places just read.
-  static constexpr std::uint64_t make(std::uint64_t message, std::uint64_t generation) noexcept {
-    return message << 22 | (generation & 0xfffff) << 2 | open;
+  static constexpr std::uint64_t make(std::uint64_t message, std::uint16_t generation, std::size_t places) noexcept {
+    return message << 24 | std::uint64_t{generation} << 8 | places << 2 | open;
   }
-  static constexpr bool is_for(std::uint64_t state, std::uint64_t message) noexcept {
-    return (state ^ message << 22) >> 22 == 0;
+  static constexpr bool is_open_for(std::uint64_t state, std::uint64_t message) noexcept {
+    return (state ^ message << 24) >> 24 == 0 && (state & open) != 0;
   }
+  static constexpr std::size_t places_in(std::uint64_t state) noexcept { return state >> 2 & max_places; }
 
   Word state;
-  Word count;
-  std::array<SharedPlace, max_places> places;
+  SharedPlace only;  ///< If there is one place. Several are in a PlaceList, which keeps the adverts dense.
 };
+using PlaceList = std::array<SharedPlace, Advert::max_places>;
 
 /// The state of an exposed buffer, in one word that the inline path of Remote reads.
 struct Gate {
@@ -149,7 +150,7 @@ struct Lane {
   alignas(4096) std::array<Slot, slot_count> slots;
   std::array<std::byte, ring_bytes> ring;
   std::array<Gate, max_exposures> gates;
-  // The adverts follow: one for each receive that the owner can have started.
+  // The adverts follow, one for each receive that the owner can have started, and then as many place lists.
 };
 
 }  // namespace hetcomm::detail::shm

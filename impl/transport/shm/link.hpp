@@ -13,7 +13,9 @@ namespace hetcomm::detail::shm {
 
 /// A mapped Lane, with its adverts.
 struct MappedLane {
-  static std::size_t size_for(std::size_t adverts) noexcept { return sizeof(Lane) + adverts * sizeof(Advert); }
+  static std::size_t size_for(std::size_t adverts) noexcept {
+    return sizeof(Lane) + adverts * (sizeof(Advert) + sizeof(PlaceList));
+  }
 
   /// `advert_count` is a power of two, and `mapping` is large enough for it.
   MappedLane(std::shared_ptr<os::SharedMemory> mapping, std::size_t advert_count, bool owner_may_sleep) noexcept
@@ -25,6 +27,11 @@ struct MappedLane {
 
   Lane* operator->() const noexcept { return lane; }
   [[nodiscard]] Advert& advert(std::uint64_t message) const noexcept { return adverts[message & advert_mask]; }
+
+  [[nodiscard]] SharedPlace* places(std::uint64_t message, std::size_t count) const noexcept {
+    if (count == 1) return &advert(message).only;
+    return reinterpret_cast<PlaceList*>(adverts + advert_mask + 1)[message & advert_mask].data();
+  }
 
   Lane* lane;
   Advert* adverts;

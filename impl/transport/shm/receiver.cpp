@@ -16,6 +16,59 @@ std::uint64_t length_in(const Slot& slot) noexcept {
 
 }  // namespace
 
+void Receiver::prepare(Operation& op) noexcept {
+  // A thread's own memory is not advertised: its owner may free it while the sender holds the advert.
+  op.registered = op.size != 0 && op.blocks.size() <= Advert::max_places && link_.share(op.blocks, false);
+  if (op.registered && op.only != nullptr) {
+    const Place place = Link::place_of(op.blocks.front());
+    op.key = place.memory;
+    op.offset = place.offset;
+  }
+}
+
+void Receiver::advertise(Operation& op) noexcept {
+  std::uint64_t left = op.size;
+  SharedPlace* place = link_.ours.places(op.index, op.blocks.size());
+  for (const Block& block : op.blocks) {
+    const Block part = block.first(left);
+    (place++)->store(Link::place_of(part));
+    left -= part.size();
+  }
+  open(link_.ours.advert(op.index), op, Advert::make(op.index, generation_, op.blocks.size()));
+  if (op.size > ring_limit) link_.wake_sender();
+}
+
+bool Receiver::take_arrivals() noexcept {
+  const std::uint64_t first = consumed_;
+  // A message that was waited for is handed over before the next line is looked at, which would be a cache miss.
+  // One that was already there is likely one of many, and taking them together lets their misses overlap.
+  const std::uint64_t most =
+      std::exchange(caught_up_, false) ? 1 : std::min(posted_ - received_, credit_interval - first % credit_interval);
+  const Slot* slot = &slots_[first % slot_count];
+  std::uint64_t stamp = slot->stamp.load(std::memory_order_acquire);  // Pairs with Sender::publish.
+  if (message_.active()) return take_any(*slot, stamp);
+
+  std::uint64_t count = 0;
+  for (const std::uint64_t number = received_;;) {
+    Operation& op = *receives_[(number + count) & mask_];
+    const std::size_t size = stamp >> 32;  // With the kind, which is zero for a message in its slot.
+    if (size > inline_limit || size > op.size || op.only == nullptr) {
+      if (count == 0) return take_any(*slot, stamp);
+      break;
+    }
+    copy_small(op.only, slot->payload.data(), size);
+    op.note = slot->note.load(std::memory_order_relaxed);
+    op.finish(Status::ok, size, Route::buffered);
+    if (++count == most) break;
+    stamp = (++slot)->stamp.load(std::memory_order_acquire);
+    if (!is_stamp_of(stamp, first + count)) break;
+  }
+  received_ += count;
+  consumed_ = first + count;
+  if (consumed_ % credit_interval == 0) return_credit();
+  return true;
+}
+
 bool Receiver::take_any(const Slot& slot, std::uint64_t stamp) noexcept {
   const Kind kind = kind_of(stamp);
   const std::size_t size = size_of(stamp);

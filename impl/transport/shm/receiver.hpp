@@ -15,37 +15,37 @@ namespace hetcomm::detail::shm {
 class Receiver {
  public:
   explicit Receiver(Link& link)
-      : link_(link), slots_(link.ours->slots.data()), mask_(link.ours.advert_mask), receives_(mask_ + 1) {}
+      : link_(link),
+        slots_(link.ours->slots.data()),
+        adverts_(link.ours.adverts),
+        mask_(link.ours.advert_mask),
+        receives_(mask_ + 1) {}
 
-  void start(Operation& op) noexcept {
-    if (posted_ - received_ > mask_) [[unlikely]] {
+  /// Finds out whether `op` can be advertised.
+  void prepare(Operation& op) noexcept;
+
+  [[gnu::always_inline]] void start(Operation& op) noexcept {
+    const std::uint64_t number = posted_;
+    if (number - received_ > mask_) [[unlikely]] {
       return op.finish(Status::busy);  // Only abandoned receives can take up more than the depth.
     }
-    op.index = posted_++;
-    receives_[op.index & mask_] = &op;
-    op.cursor = 0;
-    if (op.registered) advertise(op);
+    posted_ = number + 1;
+    op.index = number;
+    receives_[number & mask_] = &op;
+    if (!op.registered) return;
+    if (op.only == nullptr || op.size > ring_limit) return advertise(op);
+    Advert& advert = adverts_[number & mask_];
+    advert.only.store({op.key, op.offset, op.size});
+    open(advert, op, Advert::make(number, generation_, 1));
   }
 
-  bool progress() noexcept {
+  [[gnu::always_inline]] bool progress() noexcept {
     if (idle()) return false;
-    const Slot& slot = slots_[consumed_ % slot_count];
-    const std::uint64_t stamp = slot.stamp.load(std::memory_order_acquire);  // Pairs with Sender::publish.
-    if (!is_stamp_of(stamp, consumed_)) return false;
-
-    Operation& op = front();
-    const std::size_t size = stamp >> 32;  // With the kind, which is zero for a message in its slot.
-    if (size > inline_limit || size > op.size || op.blocks.size() != 1 || message_.active()) [[unlikely]] {
-      return take_any(slot, stamp);
+    if (!is_stamp_of(slots_[consumed_ % slot_count].stamp.load(std::memory_order_relaxed), consumed_)) {
+      caught_up_ = true;
+      return false;
     }
-    copy_small(Internals::address(op.blocks.front()), slot.payload.data(), size);
-    op.note = slot.note.load(std::memory_order_relaxed);
-    ++received_;
-    op.finish(Status::ok, size, Route::buffered);
-    if (++consumed_ % credit_interval == 0) [[unlikely]] {
-      return_credit();
-    }
-    return true;
+    return take_arrivals();
   }
 
   bool cancel(Operation& op) noexcept;
@@ -60,27 +60,19 @@ class Receiver {
 
   [[nodiscard]] Operation& front() const noexcept { return *receives_[received_ & mask_]; }
 
+  void advertise(Operation& op) noexcept;
   /// `op.cursor` keeps the advert's state, and is zero while there is no advert.
-  void advertise(Operation& op) noexcept {
-    Advert& advert = link_.ours.advert(op.index);
-    std::uint64_t left = op.size;
-    SharedPlace* place = advert.places.data();
-    for (const Block& block : op.blocks) {
-      const Block part = block.first(left);
-      (place++)->store(Link::place_of(part));
-      left -= part.size();
-    }
-    advert.count.store(op.blocks.size(), std::memory_order_relaxed);
-    op.cursor = Advert::make(op.index, generation_);
-    advert.state.store(op.cursor, std::memory_order_release);  // Pairs with Sender::take_advert.
-    if (op.size > ring_limit) link_.wake_sender();
+  static void open(Advert& advert, Operation& op, std::uint64_t state) noexcept {
+    op.cursor = state;
+    advert.state.store(state, std::memory_order_release);  // Pairs with Sender::take_advert.
   }
   /// False if the sender has taken the advert.
   bool retract(Operation& op) noexcept;
   /// Gives a sender that has taken the advert of `op` a moment to finish.
   void await_sender(const Operation& op) noexcept;
 
-  bool take_any(const Slot& slot, std::uint64_t stamp) noexcept;
+  bool take_arrivals() noexcept;
+  [[gnu::noinline]] bool take_any(const Slot& slot, std::uint64_t stamp) noexcept;
   bool take_whole(const Slot& slot, std::span<const std::byte> bytes) noexcept;
   bool take_piece(const Slot& slot, Kind kind, std::span<const std::byte> bytes) noexcept;
   bool take_offer(const Slot& slot, std::span<std::byte> record) noexcept;
@@ -92,12 +84,14 @@ class Receiver {
 
   Link& link_;
   Slot* slots_;
+  Advert* adverts_;
   std::uint64_t consumed_ = 0;  // Slots.
   std::uint64_t received_ = 0;  // Messages.
   std::uint64_t posted_ = 0;    // The number of the message that the next receive is for.
   std::size_t mask_;
   std::vector<Operation*> receives_;  // By message number.
-  std::uint64_t generation_ = 0;
+  std::uint16_t generation_ = 0;
+  bool caught_up_ = true;  // The last poll found nothing.
   Reassembly message_;
   std::uint64_t ring_position_ = 0;
   std::uint64_t ring_returned_ = 0;

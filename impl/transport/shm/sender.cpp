@@ -59,7 +59,7 @@ bool Sender::send_front() noexcept {
 
   const bool can_offer = op.blocking ? link_.share(op.blocks, true) : op.registered;
   // Withdrawing an offer renumbers the messages after it, so none of those may go to a numbered receive.
-  if ((!can_offer || op.size < shared_copy_limit) && offers_.empty() && take_advert(messages_, [] { return true; })) {
+  if ((!can_offer || op.size < shared_copy_limit) && offers_.empty() && take_advert(messages(), [] { return true; })) {
     push(op);
     return true;
   }
@@ -98,7 +98,7 @@ bool Sender::offer(Operation& op) noexcept {
   if (!has_room(size)) return false;
   std::byte* const record = take_ring(size);
   op.cursor = static_cast<std::uint64_t>(record - link_.theirs->ring.data());
-  op.index = messages_++;
+  op.index = messages();
   state_of(op).reset();
   SharedPlace* place = OfferState::places(record);
   for (const Block& block : op.blocks) (place++)->store(Link::place_of(block));
@@ -118,6 +118,7 @@ bool Sender::stream(Operation& op) noexcept {
     publish_long(op.cursor == 0 ? Kind::first_piece : Kind::next_piece, size, op);
     op.cursor += size;
     if (op.cursor == op.size) return finish_front(Route::buffered);
+    ++extra_slots_;
     link_.wake_receiver();
   }
   return true;
@@ -129,7 +130,6 @@ void Sender::publish_long(Kind kind, std::size_t size, const Operation& op) noex
 }
 
 bool Sender::finish_front(Route route) noexcept {
-  ++messages_;
   Operation& op = queue_.pop();
   op.finish(Status::ok, op.size, route);
   link_.wake_receiver();
@@ -165,9 +165,9 @@ bool Sender::take_advert(std::uint64_t message, Suits suits) noexcept {
   Advert& advert = link_.theirs.advert(message);
   // Pairs with the receiver's store: the places are written, and the application has finished with the memory.
   std::uint64_t state = advert.state.load(std::memory_order_acquire);
-  if (!Advert::is_for(state, message) || (state & Advert::open) == 0) return false;
-  const std::uint64_t count = advert.count.load(std::memory_order_relaxed);
-  return count <= Advert::max_places && link_.resolve(advert.places.data(), count, target_) && suits() &&
+  if (!Advert::is_open_for(state, message)) return false;
+  const std::size_t count = Advert::places_in(state);
+  return link_.resolve(link_.theirs.places(message, count), count, target_) && suits() &&
          advert.state.compare_exchange_strong(state, state ^ Advert::open ^ Advert::taken, std::memory_order_acq_rel);
 }
 
@@ -175,8 +175,8 @@ Block Sender::claim(Block own) noexcept {
   progress();
   if (!idle() || own.size() == 0 || link_.status() != Status::ok) return own;
   if (claimed_.empty()) {
-    const bool taken = take_advert(messages_, [&] {
-      const auto* memory = link_.control.find(link_.theirs.advert(messages_).places[0].load().memory);
+    const bool taken = take_advert(messages(), [&] {
+      const auto* memory = link_.control.find(link_.theirs.advert(messages()).only.load().memory);
       if (target_.list.size() != 1 || target_.size < own.size() || memory == nullptr ||
           !overlaps(target_.list.front(), (*memory)->bytes())) {
         return false;
@@ -218,7 +218,7 @@ bool Sender::withdraw(Operation& offered) noexcept {
   // Another process reads its own mapping, and throws the bytes away. A thread reads memory that may now be freed.
   while (link_.same_process && state.receiver_is_copying()) std::this_thread::yield();
   for (Operation* later = offered.next; later != nullptr; later = later->next) --later->index;
-  --messages_;
+  ++extra_slots_;
   offers_.remove(offered);
   link_.wake_receiver();
   return true;

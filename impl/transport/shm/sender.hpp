@@ -17,15 +17,14 @@ class Sender {
   Sender(Link& link, Delivery delivery) noexcept
       : link_(link), slots_(link.theirs->slots.data()), reliable_(delivery == Delivery::reliable) {}
 
-  void start(Operation& op) noexcept {
-    if (op.size > inline_limit || op.blocks.size() != 1 || sent_ >= unhindered_until_ ||
+  [[gnu::always_inline]] void start(Operation& op) noexcept {
+    if (op.size > inline_limit || op.only == nullptr || sent_ >= unhindered_until_ ||
         link_.theirs->farewell.load(std::memory_order_relaxed) != Farewell::none) [[unlikely]] {
       return start_any(op);
     }
     const std::size_t size = op.size;
-    copy_small(slots_[sent_ % slot_count].payload.data(), Internals::address(op.blocks.front()), size);
+    copy_small(slots_[sent_ % slot_count].payload.data(), op.only, size);
     publish(Kind::in_slot, size, op.note);
-    ++messages_;
     op.finish(Status::ok, size, Route::buffered);
     link_.wake_receiver();
   }
@@ -47,6 +46,9 @@ class Sender {
     slot.stamp.store(make_stamp(number, kind, size), std::memory_order_release);  // Pairs with the receiver's poll.
   }
   void publish_long(Kind kind, std::size_t size, const Operation& op) noexcept;
+
+  /// The number of the next message.
+  [[nodiscard]] std::uint64_t messages() const noexcept { return sent_ - extra_slots_; }
 
   void start_any(Operation& op) noexcept;
   bool advance() noexcept;
@@ -76,7 +78,7 @@ class Sender {
   Slot* slots_;
   std::uint64_t sent_ = 0;                       // Slots.
   std::uint64_t unhindered_until_ = slot_count;  // The fast path is open while `sent_` is below this.
-  std::uint64_t messages_ = 0;                   // Published and not withdrawn: the number of the next.
+  std::uint64_t extra_slots_ = 0;                // Those that did not end a message: pieces, and withdrawn offers.
   std::uint64_t slots_freed_ = 0;
   std::uint64_t ring_position_ = 0;
   std::uint64_t ring_freed_ = 0;

@@ -17,8 +17,7 @@ class ShmChannel final : public Channel {
     if (op.kind == Operation::Kind::send) {
       op.registered = op.size > ring_limit && link_.share(op.blocks, true);
     } else if (op.kind == Operation::Kind::recv) {
-      // A thread's own memory is not advertised either: its owner may free it while the sender holds the advert.
-      op.registered = op.size != 0 && op.blocks.size() <= Advert::max_places && link_.share(op.blocks, false);
+      receiver_.prepare(op);
     }
     link_.control.read();  // Maps what the peer has prepared so far, so that the first transfer need not.
   }
