@@ -57,3 +57,5 @@ if(HETCOMM_TESTS)
     set_tests_properties(hetbench.${part} PROPERTIES TIMEOUT 900 RUN_SERIAL ON)
   endforeach()
 endif()
+
+add_subdirectory(validate)

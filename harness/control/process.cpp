@@ -67,6 +67,11 @@ Process::~Process() {
   }
 }
 
+bool Process::succeeded() const {
+  siginfo_t end{};
+  return waitid(P_PID, pid_, &end, WEXITED | WNOHANG | WNOWAIT) == 0 && end.si_code == CLD_EXITED && end.si_status == 0;
+}
+
 std::string Process::last_words() const {
   std::string words = "ended";
   siginfo_t end{};

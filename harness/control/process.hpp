@@ -27,6 +27,8 @@ class Process {
 
   /// Asks it to end, without waiting.
   void dismiss();
+  /// Whether it has ended with status 0.
+  [[nodiscard]] bool succeeded() const;
   /// How it ended, if it has, and what it wrote to standard error.
   [[nodiscard]] std::string last_words() const;
 

@@ -34,6 +34,13 @@ class EndpointState : public std::enable_shared_from_this<EndpointState> {
     return *channel_;
   }
 
+  /// Puts a ForwardingChannel in front of the connection, before its first transfer.
+  template <class Decorator>
+  void decorate() {
+    owned_channel_ = std::make_unique<Decorator>(std::move(owned_channel_));
+    channel_ = owned_channel_.get();
+  }
+
   [[nodiscard]] const Capabilities& capabilities() const noexcept { return capabilities_; }
   [[nodiscard]] Waiting waiting() const noexcept { return waiting_; }
   [[nodiscard]] unsigned polls_per_look() const noexcept { return polls_per_look_; }

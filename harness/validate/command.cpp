@@ -1,0 +1,116 @@
+#include <algorithm>
+#include <set>
+#include <thread>
+
+#include <fmt/format.h>
+
+#include "cli/values.hpp"
+#include "control/process.hpp"
+#include "results/results.hpp"
+#include "validate/validation.hpp"
+
+namespace hetbench {
+namespace {
+
+using namespace std::chrono_literals;
+using validation::Case;
+using validation::Verdict;
+
+/// Drops the cases whose `field` is not among `names`, if any are given. Returns the values that are kept.
+std::vector<std::string> narrow(std::vector<Case>& cases, std::string Case::* field, std::string_view what,
+                                const std::vector<std::string>& names) {
+  std::vector<std::string_view> choices;
+  for (const Case& one : cases) {
+    if (one.*field != "any" && std::ranges::count(choices, one.*field) == 0) choices.emplace_back(one.*field);
+  }
+  std::set<std::size_t> chosen;
+  for (const std::string& name : names) chosen.insert(choose_index(what, name, choices));
+  std::vector<std::string> kept;
+  for (std::size_t i = 0; i < choices.size(); ++i) {
+    if (names.empty() || chosen.contains(i)) kept.emplace_back(choices[i]);
+  }
+  std::erase_if(cases,
+                [&](const Case& one) { return one.*field != "any" && std::ranges::count(kept, one.*field) == 0; });
+  return kept;
+}
+
+class Validate : public Command {
+ public:
+  std::vector<Option> options() override {
+    return {{"--via", "LIST", "Transports, such as hetcomm/shm; default: all", &via_},
+            {"--memory", "LIST", "Kinds of memory; default: all", &memory_},
+            {"--only", "TEXT", "Only the cases whose name contains this, such as R8.", &only_},
+            {"--junit", "FILE", "Save every case's verdict as JUnit XML", &junit_},
+            {"--slow", "", "Also send messages over 4 GiB, and kill a thousand peers", &slow_},
+            {"--soak", "DURATION", "Instead, run checksummed traffic with random kills, stops and reconnects", &soak_},
+            {"--kills", "N", "End the soak sooner, after this many kills on each transport", &kills_},
+            {"--seed", "N", "For the random cases", &seed_},
+            {"--limit", "DURATION", "The time after which a case counts as hung", &limit_},
+            {"--program", "FILE", "The suite; default: hetcomm-conformance, beside hetbench", &program_}};
+  }
+
+  int run() override {
+    if (program_.empty()) program_ = own_executable().replace_filename("hetcomm-conformance");
+    if (!kills_.empty() && soak_.empty()) throw UsageError("--kills needs --soak");
+    std::vector<std::string> command{program_, fmt::format("--seed={}", parse_whole("--seed", seed_))};
+    const std::chrono::nanoseconds limit = parse_duration("--limit", limit_);
+    const std::chrono::nanoseconds soak = soak_.empty() ? 0ns : parse_duration("--soak", soak_);
+    if (!soak_.empty()) command.push_back(fmt::format("--soak-ms={}", soak / 1ms));
+    if (!kills_.empty()) command.push_back(fmt::format("--soak-kills={}", parse_whole("--kills", kills_)));
+    try {
+      if (!junit_.empty()) check_writable(junit_);
+    } catch (const std::system_error& error) {
+      throw UsageError(fmt::format("cannot write --junit {}", error.what()));
+    }
+
+    std::vector<Case> cases = validation::list_cases(program_);
+    const std::vector<std::string> vias = narrow(cases, &Case::via, "contender", via_);
+    const std::vector<std::string> memory_kinds = narrow(cases, &Case::memory, "memory kind", memory_);
+    std::erase_if(cases, [&](const Case& one) { return !wanted(one); });
+    if (cases.empty()) throw UsageError("no case is left by these options; --soak needs a transport between processes");
+
+    // Most cases wait more than they work. Slow ones need gigabytes each, and soaks must all last the duration.
+    const unsigned jobs = std::clamp(4 * std::thread::hardware_concurrency(), 4U, 16U);
+    const std::vector<Case*> soaks = in_tier(cases, "soak");
+    validation::run_cases(in_tier(cases, "quick"), command, jobs, limit);
+    validation::run_cases(in_tier(cases, "slow"), command, 1, 10 * limit);
+    validation::run_cases(soaks, command, static_cast<unsigned>(soaks.size()), soak + limit);
+
+    fmt::print("{}", validation::to_matrix(cases, memory_kinds));
+    if (!junit_.empty()) write_atomically(junit_, validation::to_junit(cases));
+    bool failed = std::ranges::count(cases, Verdict::fail, &Case::verdict) > 0;
+    for (const std::string& via : vias) {
+      const auto ran = [&](const Case& one) { return one.via == via && one.verdict != Verdict::not_available; };
+      if (via_.empty() || std::ranges::any_of(cases, ran)) continue;
+      fmt::print(stderr, "hetbench: {} was asked for, but none of its cases could run\n", via);
+      failed = true;
+    }
+    return failed ? exit_failure : exit_success;
+  }
+
+ private:
+  [[nodiscard]] bool wanted(const Case& one) const {
+    if (one.name.find(trim(only_)) == std::string::npos) return false;
+    return soak_.empty() ? one.tier == "quick" || (slow_ && one.tier == "slow") : one.tier == "soak";
+  }
+
+  static std::vector<Case*> in_tier(std::vector<Case>& cases, std::string_view tier) {
+    std::vector<Case*> found;
+    for (Case& one : cases) {
+      if (one.tier == tier) found.push_back(&one);
+    }
+    return found;
+  }
+
+  std::vector<std::string> via_, memory_;
+  std::string only_, junit_, soak_, kills_, program_;
+  std::string seed_ = "1";
+  std::string limit_ = "90s";
+  bool slow_ = false;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> validate_command() { return std::make_unique<Validate>(); }
+
+}  // namespace hetbench

@@ -1,0 +1,107 @@
+#include <algorithm>
+#include <map>
+#include <set>
+#include <sstream>
+
+#include <boost/property_tree/ptree.hpp>
+#include <boost/property_tree/xml_parser.hpp>
+#include <fmt/format.h>
+
+#include "validate/validation.hpp"
+
+namespace hetbench::validation {
+namespace {
+
+std::vector<std::string> distinct(const std::vector<Case>& cases, std::string Case::* field) {
+  std::vector<std::string> values;
+  for (const Case& one : cases) {
+    if (std::ranges::count(values, one.*field) == 0) values.push_back(one.*field);
+  }
+  return values;
+}
+
+std::string_view summarise(const std::set<Verdict>& verdicts) {
+  if (verdicts.contains(Verdict::fail)) return "FAIL";
+  if (verdicts.contains(Verdict::not_available)) return verdicts.contains(Verdict::pass) ? "part" : "n/a";
+  if (verdicts.contains(Verdict::pass)) return "pass";
+  return verdicts.empty() ? "." : "unsup";
+}
+
+std::string reasons(const std::vector<Case>& cases) {
+  std::string text;
+  std::map<std::string, std::set<std::string>> skipped;
+  for (const Case& one : cases) {
+    if (one.verdict == Verdict::fail) text += fmt::format("\nFAIL {}\n{}", one.name, one.detail);
+    if (one.verdict == Verdict::pass && !one.detail.empty()) text += fmt::format("\n{}\n  {}", one.name, one.detail);
+    if (one.verdict == Verdict::not_available) skipped[one.detail].insert(one.rule + " on " + one.transport);
+  }
+  for (const auto& [why, cells] : skipped)
+    text += fmt::format("\nNot available: {}  {}\n", why, fmt::join(cells, ", "));
+  return text;
+}
+
+std::ptrdiff_t count(const std::vector<Case>& cases, Verdict verdict) {
+  return std::ranges::count(cases, verdict, &Case::verdict);
+}
+
+// A crashing process may print anything, and XML has no way to hold control characters.
+std::string printable(std::string text) {
+  std::ranges::replace_if(text, [](unsigned char c) { return c != '\n' && (c < ' ' || c > '~'); }, '?');
+  return text;
+}
+
+}  // namespace
+
+std::string to_matrix(const std::vector<Case>& cases, const std::vector<std::string>& memory_kinds) {
+  std::vector<std::string> rules = distinct(cases, &Case::rule);
+  std::ranges::sort(rules, {},
+                    [](const std::string& rule) { return std::tuple(!rule.starts_with('R'), rule.size(), rule); });
+  std::string text = fmt::format("{:<10}{:<7}{:>6}\n", "transport", "memory", fmt::join(rules, ""));
+  for (const std::string& transport : distinct(cases, &Case::transport)) {
+    for (const std::string& memory : memory_kinds) {
+      std::map<std::string, std::set<Verdict>> row;
+      for (const Case& one : cases) {
+        if (one.transport == transport && (one.memory == memory || one.memory == "any"))
+          row[one.rule].insert(one.verdict);
+      }
+      text += fmt::format("{:<10}{:<7}", transport, memory);
+      for (const std::string& rule : rules) text += fmt::format("{:>6}", summarise(row[rule]));
+      text += '\n';
+    }
+  }
+  text += "\nunsup: declared absent, and seen to be refused   n/a: not available here   part: passed where available\n";
+  return text + reasons(cases) +
+         fmt::format("\n{} passed, {} failed, {} unsupported, {} not available\n", count(cases, Verdict::pass),
+                     count(cases, Verdict::fail), count(cases, Verdict::unsupported),
+                     count(cases, Verdict::not_available));
+}
+
+std::string to_junit(const std::vector<Case>& cases) {
+  boost::property_tree::ptree document;
+  auto& suite = document.add("testsuites.testsuite", "");
+  suite.put("<xmlattr>.name", "hetcomm conformance");
+  suite.put("<xmlattr>.tests", cases.size());
+  suite.put("<xmlattr>.failures", count(cases, Verdict::fail));
+  suite.put("<xmlattr>.skipped", count(cases, Verdict::unsupported) + count(cases, Verdict::not_available));
+  for (const Case& one : cases) {
+    auto& element = suite.add("testcase", "");
+    element.put("<xmlattr>.classname", one.rule);
+    element.put("<xmlattr>.name", one.name);
+    element.put("<xmlattr>.time", fmt::format("{:.3f}", one.time.count()));
+    const std::string detail = printable(one.detail);
+    const std::string first_line = detail.substr(0, detail.find('\n'));
+    if (one.verdict == Verdict::fail) {
+      element.put("failure", detail).put("<xmlattr>.message", first_line);
+    } else if (one.verdict != Verdict::pass) {
+      element.put("skipped.<xmlattr>.message",
+                  (one.verdict == Verdict::unsupported ? "unsupported: " : "not available: ") + first_line);
+    } else if (!detail.empty()) {
+      element.put("system-out", detail);
+    }
+  }
+  std::ostringstream text;
+  write_xml(text, document);
+  return text.str() + '\n';
+}
+
+}  // namespace hetbench::validation

@@ -1,0 +1,96 @@
+#include <array>
+#include <atomic>
+#include <sstream>
+#include <thread>
+
+#include <fmt/format.h>
+
+#include "control/process.hpp"
+#include "validate/validation.hpp"
+
+namespace hetbench::validation {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+using namespace std::chrono_literals;
+
+struct Output {
+  std::string text;
+  std::string trouble;  ///< Empty if the process ended by itself, with success.
+};
+
+Output capture(const std::vector<std::string>& command, std::chrono::nanoseconds limit) {
+  const Process process(command);
+  Output output;
+  std::array<char, 4096> piece{};
+  for (const auto deadline = Clock::now() + limit; Clock::now() < deadline;) {
+    // Its children share the pipe, so the end of the process may come without the end of the file.
+    const bool has_output = readable(process.output(), 100ms);
+    const ssize_t got = has_output ? read(process.output(), piece.data(), piece.size()) : 0;
+    if (got > 0) {
+      output.text.append(piece.data(), got);
+    } else if (readable(process.handle(), 100ms) && (has_output || !readable(process.output(), 0ms))) {
+      if (!process.succeeded()) output.trouble = "the process " + process.last_words();
+      return output;
+    }
+  }
+  output.trouble = fmt::format("hung: no end within {:g} s", std::chrono::duration<double>(limit).count());
+  return output;
+}
+
+void judge(Case& one, const Output& output) {
+  constexpr std::string_view mark = "verdict: ";
+  const std::size_t at = output.text.rfind(mark);
+  const std::string verdict = at == std::string::npos ? "" : output.text.substr(at + mark.size());
+  one.detail = output.text.substr(0, at);
+  if (!output.trouble.empty()) {
+    if (verdict != "fail\n") one.detail += output.trouble + "\n";
+  } else if (verdict == "pass\n") {
+    one.verdict = Verdict::pass;
+  } else if (verdict.starts_with("unsupported: ") || verdict.starts_with("not available: ")) {
+    one.verdict = verdict.starts_with("unsupported") ? Verdict::unsupported : Verdict::not_available;
+    one.detail = verdict.substr(verdict.find(':') + 2);
+  } else {
+    one.detail += "the process ended with no verdict\n";
+  }
+}
+
+}  // namespace
+
+std::vector<Case> list_cases(const std::string& program) {
+  const Output output = capture({program, "--list"}, 60s);
+  if (!output.trouble.empty()) throw std::runtime_error("cannot list the conformance cases: " + output.trouble);
+  std::vector<Case> cases;
+  std::istringstream words(output.text);
+  for (Case one; words >> one.name >> one.rule >> one.transport >> one.via >> one.memory >> one.tier;) {
+    cases.push_back(one);
+  }
+  return cases;
+}
+
+void run_cases(const std::vector<Case*>& cases, const std::vector<std::string>& command, unsigned jobs,
+               std::chrono::nanoseconds limit) {
+  const bool show_progress = isatty(STDERR_FILENO) != 0;
+  std::atomic<std::size_t> next = 0;
+  const auto work = [&] {
+    for (std::size_t index = 0; (index = next++) < cases.size();) {
+      if (show_progress) fmt::print(stderr, "\rcase {} of {}", index + 1, cases.size());
+      Case& one = *cases[index];
+      std::vector<std::string> own = command;
+      own.push_back("--run=" + one.name);
+      const auto begin = Clock::now();
+      try {
+        judge(one, capture(own, limit));
+      } catch (const std::exception& error) {
+        one.detail = error.what();
+      }
+      one.time = Clock::now() - begin;
+    }
+  };
+  std::vector<std::jthread> workers(jobs);
+  for (std::jthread& worker : workers) worker = std::jthread(work);
+  workers.clear();
+  if (show_progress) fmt::print(stderr, "\r\033[K");
+}
+
+}  // namespace hetbench::validation

@@ -1,0 +1,33 @@
+// Runs the conformance suite one case to a process, so that a crash or a hang fails only its own cell.
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <string>
+#include <vector>
+
+namespace hetbench::validation {
+
+enum class Verdict : std::uint8_t { pass, fail, unsupported, not_available };
+
+struct Case {
+  std::string name, rule, transport, via;
+  std::string memory;  ///< "any" where the kind plays no part.
+  std::string tier;    ///< "quick", "slow" or "soak".
+
+  Verdict verdict = Verdict::fail;
+  std::string detail;  ///< What it printed, or why it did not run.
+  std::chrono::duration<double> time{};
+};
+
+std::vector<Case> list_cases(const std::string& program);
+
+/// Runs `command`, with the case's name added, for each of `cases`, and fills in the verdicts.
+void run_cases(const std::vector<Case*>& cases, const std::vector<std::string>& command, unsigned jobs,
+               std::chrono::nanoseconds limit);
+
+/// Transports and memory kinds down, rules across, and then the reasons.
+std::string to_matrix(const std::vector<Case>& cases, const std::vector<std::string>& memory_kinds);
+std::string to_junit(const std::vector<Case>& cases);
+
+}  // namespace hetbench::validation

@@ -1,0 +1,95 @@
+// Group: a mesh, a barrier and a collective allocation, with mapped and networked peers in one job.
+#include <sstream>
+
+#include <hetcomm/group.hpp>
+
+#include "support/network.hpp"
+#include "support/suite.hpp"
+
+namespace hetcomm::conformance {
+namespace {
+
+constexpr std::size_t ranks = 3;
+constexpr std::size_t share = 5000;
+
+// Returns the transport to each other rank.
+std::string play_rank(std::size_t rank, const std::string& address_list) {
+  std::istringstream words(address_list);
+  std::vector<std::string> addresses(ranks);
+  for (std::string& address : addresses) words >> address;
+  Group group(rank, addresses, options(), patience);
+  const GroupBuffer shared = group.allocate(ranks * share + rank, patience);
+  const Area area(share, static_cast<Seed>(rank + 1));
+  for (std::size_t target = 0; target < ranks; ++target) {
+    EXPECT_EQ(shared.remotes.at(target).size(), ranks * share + target);
+    must(shared.remotes[target].write(rank * share, area.block(), patience));
+  }
+  if (rank == 1) sleep_for(moment);  // The others' barriers time out, and are taken up again.
+  Status status{};
+  for (const auto deadline = Clock::now() + patience; (status = group.barrier(1ms)) == Status::timed_out;) {
+    must_hold(Clock::now() < deadline, "the barrier ends");
+  }
+  must(status);
+  std::string transports;
+  for (Seed other = 0; other < ranks; ++other) {
+    must(shared.remotes[(rank + 1) % ranks].read(other * share, area.block(), patience));
+    area.must_hold(other + 1);
+    if (other == rank) continue;
+    Endpoint& endpoint = group.peer(other);
+    (other > rank ? ask : answer)(endpoint, Where::current());
+    transports += endpoint.capabilities().transport + " ";
+  }
+  must(group.barrier(patience));
+  return transports;
+}
+
+void join_job(Side& leader) {
+  const std::size_t rank = std::stoul(leader.hear());
+  leader.tell(play_rank(rank, leader.hear()));
+}
+
+std::string lead_job(const Peer& second, const Peer& third, const std::string& addresses) {
+  second.tell("1");
+  third.tell("2");
+  second.tell(addresses);
+  third.tell(addresses);
+  const std::string own = play_rank(0, addresses);
+  const std::string of_second = second.hear();
+  return own + of_second + third.hear();
+}
+
+CONFORMANCE(Group, RanksShareMemoryAndMeetAtBarriers, one_sided()) {
+  const std::array<ReservedAddress, ranks> at;
+  const auto member = [](Side& leader) { join_job(leader); };
+  const std::string transports =
+      lead_job(Peer(member), Peer(member), at[0].get() + " " + at[1].get() + " " + at[2].get());
+  EXPECT_TRUE(transports.starts_with(current().transport->resolves_to)) << transports;
+}
+
+CONFORMANCE(Group, MappedAndNetworkedPeersMix, one_sided().on(automatic)) {
+  in_own_process([] {
+    enter_own_network();
+    Peer far([](Side& leader) {
+      enter_own_network();
+      leader.meet();
+      configure_network("address add 10.77.0.2/24 dev far\nlink set far up");
+      leader.signal();
+      join_job(leader);
+    });
+    far.await();
+    try {
+      configure_network("link add near type veth peer name far netns " + std::to_string(far.process().id()) +
+                        "\naddress add 10.77.0.1/24 dev near\nlink set near up");
+    } catch (const NotAvailable&) {
+      far.kill();
+      throw;
+    }
+    far.meet();
+    const Peer near([](Side& leader) { join_job(leader); });
+    EXPECT_EQ(lead_job(near, far, "auto://10.77.0.1:4700 auto://10.77.0.1:4701 auto://10.77.0.2:4702"),
+              "shm tcp shm tcp tcp tcp ");
+  });
+}
+
+}  // namespace
+}  // namespace hetcomm::conformance

@@ -1,0 +1,132 @@
+// R13 Strangers: a listener admits only proper peers, and nobody else can hold it up.
+#include <grp.h>
+#include <sys/prctl.h>
+#include <unistd.h>
+
+#include "support/network.hpp"
+#include "support/suite.hpp"
+
+namespace hetcomm::conformance {
+namespace {
+
+Scope set_up() { return natural().any_memory(); }
+
+CONFORMANCE(R13, AListenerBindsOnlyTheAddressGiven, set_up()) {
+  const std::vector<OpenSocket> before = listening_sockets();
+  const Listener listener(fresh_address(), options());
+  for (const OpenSocket& socket : listening_sockets(before)) {
+    if (!socket.host().empty()) {
+      EXPECT_EQ(socket.host(), HostAndPort(fresh_address()).host);
+    }
+  }
+  must_throw(Status::busy, [&] { const Listener second(listener.address()); });
+}
+
+CONFORMANCE(R13, WrongSilentAndOversizedHandshakesDelayNobody, set_up()) {
+  const std::vector<OpenSocket> before = listening_sockets();
+  Listener listener(fresh_address(), options());
+  std::vector<Descriptor> strangers;
+  for (const OpenSocket& socket : listening_sockets(before)) {
+    for (const Bytes& greeting :
+         {Bytes(), pattern(1, 3), pattern(blank, 200), pattern(1, 200), Bytes(100 * kib, std::byte{255})}) {
+      const int fd = strangers.emplace_back(socket.connect()).get();
+      if (!greeting.empty()) system_call(::send(fd, greeting.data(), greeting.size(), MSG_DONTWAIT | MSG_NOSIGNAL));
+    }
+    (void)socket.connect();
+  }
+  const auto begin = Clock::now();
+  must_serve_a_peer(listener);
+  must_hold(Clock::now() - begin < 5s, "a good peer does not wait for strangers to time out");
+  must_throw(Status::timed_out, [&] { (void)listener.accept(moment); });
+}
+
+CONFORMANCE(R13, APeerKilledStoppedOrMuteInAnyPhaseBlocksNobody, set_up().on(processes)) {
+  Listener listener(fresh_address(), options());
+  for (const std::string_view fate : {"killed", "stopped", "mute"}) {
+    for (const std::string_view phase : {"connecting", "connected", "sending"}) {
+      if (fate == "mute" && phase == "connecting") continue;  // That is the silent stranger above.
+      Peer victim([](Side& other) {
+        const Area area(mib);
+        const std::string address = other.hear();
+        other.signal();
+        Endpoint endpoint = connect(address, options(), patience);
+        other.await();
+        const Request send = started(endpoint.prepare_send(area.block().first(endpoint.capabilities().max_message)));
+        other.meet();
+      });
+      victim.tell(listener.address());
+      victim.await();
+      if (phase == "connecting") sleep_for(2ms);
+      const Endpoint abandoned = phase == "connecting" ? Endpoint() : listener.accept(patience);
+      if (phase == "sending") victim.meet();
+      if (fate == "killed") victim.kill();
+      if (fate == "stopped") victim.process().stop();
+      must_serve_a_peer(listener);
+      if (fate != "killed") victim.kill();
+    }
+  }
+}
+
+CONFORMANCE(R13, BothSidesNameAnOptionOnWhichTheyDisagree, unreliable().with(Feature::reliable).any_memory()) {
+  const Peer peer([](Side& other) {
+    must_throw(Status::invalid_argument, [&] { (void)other.connect({.delivery = Delivery::reliable}); }, "delivery");
+  });
+  Listener listener(fresh_address(), options());
+  peer.tell(listener.address());
+  must_throw(Status::invalid_argument, [&] { (void)listener.accept(patience); }, "delivery");
+  must_serve_a_peer(listener);
+}
+
+CONFORMANCE(R13, OnlyAPeerWithTheSecretIsAdmitted, set_up()) {
+  const Peer peer([](Side& other) {
+    const std::string address = other.hear();
+    for (const char* guess : {"", "open", "open sesame!"}) {
+      const std::string message =
+          must_throw(Status::invalid_argument, [&] { (void)connect(address, {.secret = guess}, patience); });
+      EXPECT_EQ(message.find("sesame"), std::string::npos);
+    }
+    Endpoint endpoint = connect(address, {.secret = "open sesame"}, patience);
+    answer(endpoint);
+    other.await();
+  });
+  Listener listener(fresh_address(), {.secret = "open sesame"});
+  peer.tell(listener.address());
+  Endpoint endpoint = listener.accept(patience);
+  ask(endpoint);
+  peer.signal();
+}
+
+CONFORMANCE(R13, SharedMemoryAdmitsAnotherUserOnlyOnRequest, set_up().on(local_processes)) {
+  for (const bool any_user : {false, true}) {
+    const Peer peer([](Side& other) {
+      constexpr uid_t nobody = 65534;
+      const bool changed = ::geteuid() == 0 && ::setgroups(0, nullptr) == 0 && ::setuid(nobody) == 0;
+      ::prctl(PR_SET_DUMPABLE, 1);  // LeakSanitizer needs it.
+      other.tell(changed ? "changed" : "");
+      if (!changed) return;
+      try {
+        other.tell(connect(other.hear(), {.any_user = true}, 2s).capabilities().transport);
+      } catch (const Error&) {
+        other.tell("refused");
+      }
+    });
+    if (peer.hear().empty()) throw NotAvailable("only root can start a peer as another user");
+    Listener listener(fresh_address(), {.any_user = any_user});
+    peer.tell(listener.address());
+    Endpoint endpoint;
+    while (!peer.readable()) {
+      try {
+        endpoint = listener.accept(moment);
+      } catch (const Error& error) {
+        must(error.status(), Status::timed_out);
+      }
+    }
+    const std::string outcome = peer.hear();
+    // `auto` is free to choose the network for another user, as long as it connects.
+    const bool may_fall_back = (current().transport->reach & automatic) != 0;
+    EXPECT_TRUE(any_user ? outcome == "shm" || (may_fall_back && outcome == "tcp") : outcome != "shm") << outcome;
+  }
+}
+
+}  // namespace
+}  // namespace hetcomm::conformance

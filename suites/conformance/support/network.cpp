@@ -1,0 +1,145 @@
+#include "support/network.hpp"
+
+#include <net/if.h>
+#include <netdb.h>
+#include <sched.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <filesystem>
+#include <fstream>
+#include <memory>
+#include <system_error>
+
+#include "support/peer.hpp"
+
+namespace hetcomm::conformance {
+namespace {
+
+OpenSocket describe_socket(int fd) {
+  OpenSocket found{.fd = fd};
+  socklen_t size = sizeof found.type;
+  system_call(::getsockopt(fd, SOL_SOCKET, SO_TYPE, &found.type, &size));
+  system_call(::getsockname(fd, reinterpret_cast<sockaddr*>(&found.address), &found.length));
+  return found;
+}
+
+// Bound but not listening: connections are refused, and a listener with SO_REUSEADDR may still take the port.
+Descriptor bind_placeholder(const std::string& host) {
+  const addrinfo hints{.ai_flags = AI_NUMERICHOST, .ai_socktype = SOCK_STREAM};
+  addrinfo* found = nullptr;
+  must_hold(::getaddrinfo(host.c_str(), "0", &hints, &found) == 0, "the transport's host is numeric");
+  const std::unique_ptr<addrinfo, void (*)(addrinfo*)> owner(found, &::freeaddrinfo);
+  Descriptor socket(::socket(found->ai_family, SOCK_STREAM | SOCK_CLOEXEC, 0));
+  if (socket.get() < 0 || ::bind(socket.get(), found->ai_addr, found->ai_addrlen) != 0) {
+    throw NotAvailable("this machine cannot bind " + host + ": " + std::generic_category().message(errno));
+  }
+  const int on = 1;
+  system_call(::setsockopt(socket.get(), SOL_SOCKET, SO_REUSEADDR, &on, sizeof on));
+  return socket;
+}
+
+void write_process_file(const std::string& name, const std::string& text) {
+  std::ofstream file("/proc/self/" + name);
+  if (!(file << text << std::flush)) throw NotAvailable("a user namespace is not allowed to write its " + name);
+}
+
+void run_with_input(const std::vector<std::string>& arguments, const std::string& input, const std::string& purpose) {
+  Tool tool(arguments);
+  tool.write(input);
+  tool.end_writing();
+  if (tool.finish() != 0) throw NotAvailable("the kernel does not let " + arguments[0] + " " + purpose);
+}
+
+}  // namespace
+
+HostAndPort::HostAndPort(const std::string& address) {
+  const std::size_t begin = address.find("://") + 3;
+  const std::string authority = address.substr(begin, address.find('?') - begin);
+  const std::size_t colon = authority.rfind(':');
+  host = authority.starts_with('[') ? authority.substr(1, colon - 2) : authority.substr(0, colon);
+  port = authority.substr(colon + 1);
+}
+
+std::string address_at(const std::string& host_and_port) {
+  const std::string& address = current().transport->address;
+  return address.substr(0, address.find("://") + 3) + host_and_port +
+         address.substr(std::min(address.find('?'), address.size()));
+}
+
+bool is_ipv6() { return current().transport->address.find('[') != std::string::npos; }
+
+void require_address_family() {
+  if (is_ipv6()) bind_placeholder("::1");
+}
+
+ReservedAddress::ReservedAddress() : address_(fresh_address()) {
+  if (HostAndPort(address_).port != "0") return;
+  placeholder_ = bind_placeholder(HostAndPort(address_).host);
+  const OpenSocket bound = describe_socket(placeholder_.get());
+  std::array<char, NI_MAXSERV> port{};
+  ::getnameinfo(reinterpret_cast<const sockaddr*>(&bound.address), bound.length, nullptr, 0, port.data(), port.size(),
+                NI_NUMERICSERV);
+  address_.replace(address_.rfind(":0") + 1, 1, port.data());
+}
+
+std::string OpenSocket::host() const {
+  std::array<char, NI_MAXHOST> text{};
+  if (address.ss_family == AF_UNIX) return {};
+  ::getnameinfo(reinterpret_cast<const sockaddr*>(&address), length, text.data(), text.size(), nullptr, 0,
+                NI_NUMERICHOST);
+  return text.data();
+}
+
+Descriptor OpenSocket::connect() const {
+  Descriptor socket(system_call(::socket(address.ss_family, type | SOCK_CLOEXEC, 0)));
+  system_call(::connect(socket.get(), reinterpret_cast<const sockaddr*>(&address), length));
+  return socket;
+}
+
+std::vector<OpenSocket> listening_sockets(const std::vector<OpenSocket>& known) {
+  std::vector<OpenSocket> found;
+  for (const auto& entry : std::filesystem::directory_iterator("/proc/self/fd")) {
+    const int fd = std::stoi(entry.path().filename());
+    int listens = 0;
+    socklen_t size = sizeof listens;
+    if (::getsockopt(fd, SOL_SOCKET, SO_ACCEPTCONN, &listens, &size) != 0 || listens == 0) continue;
+    if (std::ranges::find(known, fd, &OpenSocket::fd) == known.end()) found.push_back(describe_socket(fd));
+  }
+  return found;
+}
+
+void enter_own_network() {
+  if (::unshare(CLONE_NEWNET) != 0) {
+    const std::string user = std::to_string(::geteuid());
+    const std::string group = std::to_string(::getegid());
+    if (::unshare(CLONE_NEWUSER | CLONE_NEWNET) != 0) {
+      throw NotAvailable("no network namespace can be made (" + std::generic_category().message(errno) +
+                         "): run as root, or allow user namespaces");
+    }
+    // As the namespace's root, so that the programs which we start keep their rights over it.
+    write_process_file("setgroups", "deny");
+    write_process_file("uid_map", "0 " + user + " 1");
+    write_process_file("gid_map", "0 " + group + " 1");
+  }
+  const Descriptor socket(system_call(::socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0)));
+  ifreq loopback{};
+  std::string_view("lo").copy(loopback.ifr_name, IFNAMSIZ);
+  loopback.ifr_flags = IFF_UP;
+  if (::ioctl(socket.get(), SIOCSIFFLAGS, &loopback) != 0) throw NotAvailable("a new network cannot be configured");
+}
+
+void configure_network(const std::string& commands) {
+  run_with_input({find_tool("ip", "iproute2"), "-batch", "-"}, commands + "\n", "make a veth pair");
+}
+
+void silence_network() {
+  // On input, because a sender is told when its packet is dropped on output.
+  const std::string rules =
+      "add table inet cut; add chain inet cut input { type filter hook input priority 0; policy drop; }";
+  run_with_input({find_tool("nft", "nftables"), rules}, "", "filter packets");
+}
+
+}  // namespace hetcomm::conformance

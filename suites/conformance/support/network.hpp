@@ -1,0 +1,64 @@
+// Plain sockets, and networks of the suite's own. Nothing here reaches beyond loopback or a namespace that it made.
+#pragma once
+
+#include <sys/socket.h>
+
+#include <string>
+#include <vector>
+
+#include "support/process.hpp"
+
+namespace hetcomm::conformance {
+
+/// The parts of "scheme://host:port?options". The host has no brackets.
+struct HostAndPort {
+  explicit HostAndPort(const std::string& address);
+  std::string host;
+  std::string port;
+};
+
+/// The current transport's address on another host and port.
+std::string address_at(const std::string& host_and_port);
+
+bool is_ipv6();
+
+/// Throws NotAvailable if the current transport needs IPv6 and the kernel has none. It does not ask the library.
+void require_address_family();
+
+/// An address that can be named before anyone listens on it, and that no other program can take meanwhile.
+class ReservedAddress {
+ public:
+  ReservedAddress();
+  [[nodiscard]] const std::string& get() const { return address_; }
+
+ private:
+  Descriptor placeholder_;
+  std::string address_;
+};
+
+/// A socket of this process on which others can reach it.
+struct OpenSocket {
+  int fd = -1;
+  int type = 0;
+  sockaddr_storage address{};
+  socklen_t length = sizeof(sockaddr_storage);
+
+  /// Numeric; empty for a Unix socket.
+  [[nodiscard]] std::string host() const;
+  /// Connects without the library.
+  [[nodiscard]] Descriptor connect() const;
+};
+
+/// The sockets that listen in this process now and are not among `known`, as those inherited would be.
+std::vector<OpenSocket> listening_sockets(const std::vector<OpenSocket>& known = {});
+
+/// Moves this process, which must have one thread, to a new network with only loopback. Throws NotAvailable.
+void enter_own_network();
+
+/// Runs `ip` commands, one to a line. Throws NotAvailable if the kernel refuses.
+void configure_network(const std::string& commands);
+
+/// Makes this network drop every packet without a word. Throws NotAvailable.
+void silence_network();
+
+}  // namespace hetcomm::conformance

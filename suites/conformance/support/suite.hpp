@@ -1,0 +1,39 @@
+// All that a file of checks needs.
+#pragma once
+
+#include <deque>  // IWYU pragma: export
+#include <ostream>
+
+#include <gtest/gtest.h>  // IWYU pragma: export
+
+#include "support/area.hpp"     // IWYU pragma: export
+#include "support/catalog.hpp"  // IWYU pragma: export
+#include "support/must.hpp"     // IWYU pragma: export
+#include "support/peer.hpp"     // IWYU pragma: export
+
+namespace hetcomm {
+
+inline void PrintTo(Status status, std::ostream* out) { *out << to_string(status); }
+inline void PrintTo(Route route, std::ostream* out) { *out << to_string(route); }
+
+namespace conformance {
+
+using std::this_thread::sleep_for;
+
+/// More than any transport stores for a receiver that makes no call, so such a send is left in mid-message.
+inline constexpr std::size_t beyond_buffering = 12 * mib;
+
+Request started(Request request, std::uint32_t note = 0, Where where = Where::current());
+
+/// The current case's options, with one buffer listed for the peer.
+Options listing(const Area& area, Access access = Access::read_write);
+
+/// Shows that the endpoint still works in both directions. One side asks, and the other answers.
+void ask(Endpoint& endpoint, Where where = Where::current());
+void answer(Endpoint& endpoint, Where where = Where::current());
+
+/// Starts a new peer, accepts it on the listener, and exchanges messages with it.
+void must_serve_a_peer(Listener& listener, Where where = Where::current());
+
+}  // namespace conformance
+}  // namespace hetcomm
