@@ -51,6 +51,7 @@ class ThreadedChannel final : public Channel {
   }
   bool arm(os::PollSet& set) noexcept override {
     const auto lock = enter();
+    if (!std::exchange(in_use_, true)) wake_thread();
     application_asleep_ = true;
     set.watch(news_.fd(), POLLIN);
     return true;
@@ -117,7 +118,10 @@ class ThreadedChannel final : public Channel {
 
   template <class Op>
   void start(Op& op, void (Channel::*how)(Op&) noexcept) noexcept {
-    changing([&] { ((*inner_).*how)(op); });
+    changing([&] {
+      in_use_ = true;
+      ((*inner_).*how)(op);
+    });
   }
 
   void wake_thread() noexcept {
@@ -128,10 +132,10 @@ class ThreadedChannel final : public Channel {
     os::PollSet set;
     std::unique_lock lock(mutex_);
     while (!stopping_) {
-      if (!inner_->progress()) inner_->tend();
+      if (in_use_ && !inner_->progress()) inner_->tend();
       set.reset(os::never);
       set.watch(work_.fd(), POLLIN);
-      const bool sleeps = !inner_->progress() && inner_->arm(set);
+      const bool sleeps = !in_use_ || (!inner_->progress() && inner_->arm(set));
       thread_asleep_ = sleeps;
       if (std::exchange(application_asleep_, false)) news_.raise();
       lock.unlock();
@@ -151,6 +155,7 @@ class ThreadedChannel final : public Channel {
   // Whoever clears one of these from the other side raises the matching event.
   bool thread_asleep_ = false;
   bool application_asleep_ = false;
+  bool in_use_ = false;  // Until then the handshake may still be reading the same socket.
   bool draining_ = false;
   bool stopping_ = false;
   std::thread thread_;
