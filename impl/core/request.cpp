@@ -22,6 +22,9 @@ RequestState::RequestState(std::shared_ptr<EndpointState> owner, Operation::Kind
 }
 
 Request finish_preparing(std::unique_ptr<RequestState> state) {
+  if (state->op.kind == Operation::Kind::send && state->total > state->endpoint->capabilities().max_message) {
+    throw Error(Status::invalid_argument, "the message is longer than Capabilities::max_message; send it in parts");
+  }
   state->endpoint->channel().prepare(state->op);
   return Internals::request(state.release());
 }
