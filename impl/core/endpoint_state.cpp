@@ -73,7 +73,8 @@ bool EndpointState::arm(os::PollSet& set) noexcept {
 }
 
 void EndpointState::complete(Operation& op, Timeout timeout) noexcept {
-  if (wait_until(*this, timeout, [&] { return op.done(); })) return;
+  if (op.done()) return;
+  if (wait_until(*this, timeout, [&] { return op.done(); })) return blame_abort(op, 0);
   Channel& current = channel();
   if (op.done()) return;
   if (!current.cancel(op) && !op.done()) current.abandon(op);
@@ -117,7 +118,7 @@ void EndpointState::release() noexcept {
   channel_->end(Status::cancelled);
   channel_ = closed_channel();
   const std::scoped_lock lock(abort_mutex_);
-  aborted_.store(false, std::memory_order_relaxed);
+  if (aborted_.exchange(false, std::memory_order_relaxed)) first_ticket_after_abort_ = tickets_ + 1;
   owned_channel_.reset();
   abort_event_.reset();
   exposures_.reset();

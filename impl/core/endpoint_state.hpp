@@ -51,6 +51,13 @@ class EndpointState : public std::enable_shared_from_this<EndpointState> {
   [[nodiscard]] std::uint64_t take_ticket() noexcept { return tickets_ == ticket_limit_ ? 0 : ++tickets_; }
   void return_ticket() noexcept { ++ticket_limit_; }
 
+  /// A channel may see the effects of `abort` before the core does, and take them for the peer's doing.
+  /// A blocking call that had to wait has ticket 0.
+  void blame_abort(Operation& op, std::uint64_t ticket) const noexcept {
+    if (op.status != Status::closed && op.status != Status::disconnected) return;
+    if (aborted_.load(std::memory_order_relaxed) || ticket < first_ticket_after_abort_) op.status = Status::cancelled;
+  }
+
   /// Calls `Channel::tend` if a millisecond has passed since the last time, or if `at_once`.
   void tend(os::Time now, bool at_once = false) noexcept;
   /// As `Channel::arm`, and `abort` ends the sleep too.
@@ -96,6 +103,7 @@ class EndpointState : public std::enable_shared_from_this<EndpointState> {
   std::unique_ptr<Channel> owned_channel_;
   std::unique_ptr<os::Event> abort_event_;
 
+  std::uint64_t first_ticket_after_abort_ = 0;
   std::uint64_t id_ = 0;
   std::uint64_t peer_id_ = 0;
   std::vector<Token> peer_listing_;

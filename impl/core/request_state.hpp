@@ -13,6 +13,7 @@ struct alignas(64) RequestState {
 
   /// Hands over the result of the finished operation.
   Result collect() noexcept {
+    endpoint->blame_abort(op, ticket);
     ticket = 0;
     endpoint->return_ticket();
     return op.result();
