@@ -79,6 +79,8 @@ CONFORMANCE(API, SteadyTransfersAllocateNothing, both_deliveries()) {
     };
     for (int i = 0; i < 3; ++i) round();
     other.meet();
+    must(endpoint.recv({}, 2ms), Status::timed_out);  // A first sleep is part of warming up.
+    other.meet();
     const std::int64_t before = heap_counts().allocated;
     must_hold(before > 0, "the counter sees allocations");
     for (int i = 0; i < 5; ++i) round();
