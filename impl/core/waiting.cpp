@@ -17,6 +17,9 @@ constexpr auto costly_yield = 500us;
 constexpr int yield_ban_factor = 100;
 thread_local os::Time yield_banned_until;
 
+// Longer than a run of polls, so that a timeout is not overshot by one.
+constexpr auto near_deadline = 2us;
+
 os::PollSet& poll_set() {
   thread_local os::PollSet set;
   return set;
@@ -35,13 +38,14 @@ Pacer::Step Pacer::look(bool moved) noexcept {
   for (EndpointState* endpoint : endpoints_) endpoint->tend(now, unexplained_wake);
 
   if (now >= deadline_) return Step::stop;
-  if (moved || unexplained_wake || waiting_ == Waiting::spin) return Step::poll;
-  return waiting_ == Waiting::sleep ? Step::sleep : adapt(now);
+  if (moved || unexplained_wake || deadline_ - now < near_deadline) return Step::poll;
+  if (waiting_ == Waiting::adaptive) return adapt(now);
+  return waiting_ == Waiting::spin ? Step::spin : Step::sleep;
 }
 
 Pacer::Step Pacer::adapt(os::Time now) const noexcept {
   const auto idle = now - idle_since_;
-  if (idle < spin_alone) return Step::poll;
+  if (idle < spin_alone) return Step::spin;
   if (idle >= spin_politely || now < yield_banned_until) return Step::sleep;
   ::sched_yield();
   if (const auto lost = os::Clock::now() - now; lost > costly_yield) {

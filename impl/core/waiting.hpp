@@ -10,7 +10,12 @@ namespace hetcomm::detail {
 /// Decides, between fruitless polls, whether to poll again, give up the CPU, sleep, or stop.
 class Pacer {
  public:
-  enum class Step { poll, sleep, stop };
+  enum class Step {
+    spin,  ///< Poll many times.
+    poll,  ///< Poll once.
+    sleep,
+    stop,
+  };
 
   Pacer(std::span<EndpointState* const> endpoints, Waiting waiting, Timeout timeout) noexcept
       : endpoints_(endpoints), timeout_(timeout), waiting_(waiting) {}
@@ -38,27 +43,20 @@ class Pacer {
 template <class Done>
 bool wait_until(std::span<EndpointState* const> endpoints, Waiting waiting, unsigned polls_per_look, Timeout timeout,
                 Done done) noexcept {
-  if (waiting == Waiting::sleep || timeout.duration().count() == 0) polls_per_look = 1;
   Pacer pacer(endpoints, waiting, timeout);
+  // A finite timeout counts from the first look, so that one comes at once.
+  unsigned polls = timeout == forever && waiting != Waiting::sleep ? polls_per_look : 1;
   for (bool last = false;;) {
     bool moved = false;
-    for (unsigned poll = 0; poll < polls_per_look && !moved; ++poll) {
+    for (; polls != 0 && !moved; --polls) {
       for (EndpointState* endpoint : endpoints) moved |= endpoint->channel().progress();
       if (done()) return true;
     }
     if (last) return false;
-    switch (pacer.look(moved)) {
-      case Pacer::Step::poll:
-        break;
-      case Pacer::Step::sleep:
-        pacer.sleep(pacer.arm() && !done());
-        break;
-      case Pacer::Step::stop:
-        // Tending may have found the peer gone, which the next poll reports.
-        last = true;
-        polls_per_look = 1;
-        break;
-    }
+    const Pacer::Step step = pacer.look(moved);
+    if (step == Pacer::Step::sleep) pacer.sleep(pacer.arm() && !done());
+    last = step == Pacer::Step::stop;  // Tending may have found the peer gone, which one more poll reports.
+    polls = step == Pacer::Step::spin ? polls_per_look : 1;
   }
 }
 

@@ -26,7 +26,9 @@ inline constexpr std::size_t ring_bytes = std::size_t{256} << 10;
 
 /// A message up to this size travels in its slot.
 inline constexpr std::size_t inline_limit = 48;
-/// Up to this size, two copies through the ring cost less than agreeing on one.
+/// Up to this size, two copies through the ring cost less than reading an advert to make one.
+inline constexpr std::size_t push_limit = std::size_t{2} << 10;
+/// Up to this size, they cost less than offering the message.
 inline constexpr std::size_t ring_limit = std::size_t{8} << 10;
 /// From this size, both sides share the copy.
 inline constexpr std::size_t shared_copy_limit = std::size_t{32} << 10;

@@ -43,6 +43,8 @@ class Receiver {
     if (idle()) return false;
     if (!is_stamp_of(slots_[consumed_ % slot_count].stamp.load(std::memory_order_relaxed), consumed_)) {
       caught_up_ = true;
+      // If the next message is in the ring, its first line then crosses together with its slot, and not after it.
+      __builtin_prefetch(&link_.ours->ring[ring_position_ % ring_bytes]);
       return false;
     }
     return take_arrivals();
@@ -53,6 +55,8 @@ class Receiver {
   bool end(Status status) noexcept;
 
   [[nodiscard]] bool idle() const noexcept { return posted_ == received_; }
+
+  [[nodiscard]] std::uint64_t slots_consumed() const noexcept { return consumed_; }
 
  private:
   // Telling the sender of every slot would pull the counter's line back and forth whenever the ring is full.

@@ -55,14 +55,15 @@ bool Sender::send_front() noexcept {
     push(op);
     return true;
   }
-  if (op.size <= ring_limit || !reliable_) return send_eager(op);
+  if (op.size <= push_limit || !reliable_) return send_eager(op);
 
-  const bool can_offer = op.blocking ? link_.share(op.blocks, true) : op.registered;
+  const bool can_offer = op.size > ring_limit && (op.blocking ? link_.share(op.blocks, true) : op.registered);
   // Withdrawing an offer renumbers the messages after it, so none of those may go to a numbered receive.
   if ((!can_offer || op.size < shared_copy_limit) && offers_.empty() && take_advert(messages(), [] { return true; })) {
     push(op);
     return true;
   }
+  if (op.size <= ring_limit) return send_eager(op);
   return can_offer ? offer(op) : stream(op);
 }
 

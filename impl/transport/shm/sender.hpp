@@ -8,8 +8,9 @@ namespace hetcomm::detail::shm {
 /// Writes into the peer's lane. A message takes the first of these ways that is open to it:
 ///
 ///   in place   It is where `claim` pointed. No copy.
+///   pushed     The receive is advertised, and the message is too short to split or cannot be offered, yet not
+///              tiny. One copy.
 ///   eager      It is small: into the slot, or the ring.
-///   pushed     The receive is advertised, and the message is too short to split or cannot be offered. One copy.
 ///   offered    The peer can map it. One copy, by either side or both; the send stays pending until then.
 ///   streamed   Through the ring in pieces. Two copies, which overlap.
 class Sender {

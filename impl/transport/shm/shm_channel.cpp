@@ -46,7 +46,9 @@ class ShmChannel final : public Channel {
   [[nodiscard]] unsigned polls_per_look() const noexcept override { return 128; }
 
   void tend() noexcept override {
-    link_.control.tend();
+    // A peer whose messages keep coming is alive, and the system call would only add to their jitter.
+    const bool heard = std::exchange(slots_at_tending_, receiver_.slots_consumed()) != receiver_.slots_consumed();
+    if (!heard || ++tendings_ % 256 == 0) link_.control.tend();
     if (link_.status() != Status::ok) stop_sending();
   }
 
@@ -112,6 +114,8 @@ class ShmChannel final : public Channel {
   Receiver receiver_{link_};
   Gates gates_{link_};
   bool gates_shut_ = false;
+  std::uint64_t slots_at_tending_ = 0;
+  unsigned tendings_ = 0;
 };
 
 }  // namespace
