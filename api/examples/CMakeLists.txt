@@ -1,5 +1,10 @@
-foreach(name hello_client hello_server)
+foreach(name camera_pipeline counter echo_server hello_client hello_server sensor_reader)
   add_executable(${name} ${name}.cpp)
   target_link_libraries(${name} PRIVATE hetcomm::hetcomm)
   set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/examples)
 endforeach()
+
+if(HETCOMM_TESTS)
+  add_test(NAME examples COMMAND /usr/bin/python3 ${CMAKE_CURRENT_SOURCE_DIR}/examples_test.py ${PROJECT_BINARY_DIR}/examples)
+  set_tests_properties(examples PROPERTIES TIMEOUT 300)
+endif()
