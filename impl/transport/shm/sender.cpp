@@ -4,6 +4,8 @@
 #include <thread>
 #include <vector>
 
+#include "core/reassembly.hpp"
+
 namespace hetcomm::detail::shm {
 namespace {
 
@@ -163,6 +165,7 @@ std::byte* Sender::take_ring(std::size_t size) noexcept {
 
 template <class Suits>
 bool Sender::take_advert(std::uint64_t message, Suits suits) noexcept {
+  if (message < adverts_usable_from_) return false;
   Advert& advert = link_.theirs.advert(message);
   // Pairs with the receiver's store: the places are written, and the application has finished with the memory.
   std::uint64_t state = advert.state.load(std::memory_order_acquire);
@@ -218,6 +221,8 @@ bool Sender::withdraw(Operation& offered) noexcept {
   if (!state.withdraw()) return false;
   // Another process reads its own mapping, and throws the bytes away. A thread reads memory that may now be freed.
   while (link_.same_process && state.receiver_is_copying()) std::this_thread::yield();
+  // The chunk that it is copying would land on top of a message that was put into the same receive.
+  if (state.receiver_is_copying()) bar_adverts_before(offered.index + 1);
   for (Operation* later = offered.next; later != nullptr; later = later->next) --later->index;
   ++extra_slots_;
   offers_.remove(offered);
@@ -225,8 +230,21 @@ bool Sender::withdraw(Operation& offered) noexcept {
   return true;
 }
 
+void Sender::withdraw_stream(const Operation& op) noexcept {
+  // The receiver will still copy the pieces into its receive, on top of a message that was put there before that.
+  bar_adverts_before(messages() + 1);
+  // One this long it may report as truncated before it ends, and then the two sides number the messages differently.
+  if (op.size > Reassembly::max_saved_excess) bar_adverts_before(UINT64_MAX);
+}
+
+void Sender::bar_adverts_before(std::uint64_t message) noexcept {
+  adverts_usable_from_ = std::max(adverts_usable_from_, message);
+}
+
 bool Sender::cancel(Operation& op) noexcept {
-  const bool taken_back = queue_.remove(op) || withdraw(op);
+  const bool was_queued = queue_.remove(op);
+  if (was_queued && op.cursor != 0) withdraw_stream(op);
+  const bool taken_back = was_queued || withdraw(op);
   if (!taken_back) {
     offers_.remove(op);
     op.finish(Status::ok, op.size, Route::mapped);

@@ -74,6 +74,8 @@ class Sender {
   bool reap_offers() noexcept;
   bool help_oldest_offer() noexcept;
   bool withdraw(Operation& offered) noexcept;
+  void withdraw_stream(const Operation& op) noexcept;
+  void bar_adverts_before(std::uint64_t message) noexcept;
 
   Link& link_;
   Slot* slots_;
@@ -83,6 +85,7 @@ class Sender {
   std::uint64_t slots_freed_ = 0;
   std::uint64_t ring_position_ = 0;
   std::uint64_t ring_freed_ = 0;
+  std::uint64_t adverts_usable_from_ = 0;  // Earlier messages are left for the receiver to copy.
   bool reliable_;
   bool ended_ = false;
   OperationQueue queue_;   // Not yet published. `cursor` counts the bytes streamed.
