@@ -22,8 +22,7 @@ void Sender::start_any(Operation& op) noexcept {
   op.cursor = 0;
   queue_.push(op);
   // Helping with earlier offers is left to a wait, so that starting a send never takes as long as a large copy.
-  while (!queue_.empty() && send_front()) {
-  }
+  send_queued();
   if (!reliable_ && !queue_.empty()) {
     link_.control.tend();  // A sender that never waits would otherwise never learn that the receiver has died.
     queue_.pop().finish(Status::ok, op.size, Route::none);
@@ -37,8 +36,17 @@ bool Sender::advance() noexcept {
     reap_offers();
     moved = true;
   }
-  while (!queue_.empty() && send_front()) moved = true;
+  moved |= send_queued();
   update_fast_path();
+  return moved;
+}
+
+bool Sender::send_queued() noexcept {
+  bool moved = false;
+  while (!queue_.empty() && send_front()) {
+    moved = true;
+    if (!queue_.empty() && queue_.front().cursor != 0) break;  // A stream has had its turn.
+  }
   return moved;
 }
 
@@ -175,6 +183,15 @@ bool Sender::take_advert(std::uint64_t message, Suits suits) noexcept {
          advert.state.compare_exchange_strong(state, state ^ Advert::open ^ Advert::taken, std::memory_order_acq_rel);
 }
 
+void Sender::give_back_advert(std::uint64_t message) noexcept {
+  Word& word = link_.theirs.advert(message).state;
+  std::uint64_t state = word.load(std::memory_order_relaxed);
+  const std::uint64_t reopened = state ^ Advert::open ^ Advert::taken;
+  // Pairs with Receiver::retract: this side has finished writing to the receive.
+  if ((state & Advert::taken) != 0 && Advert::is_open_for(reopened, message))
+    word.compare_exchange_strong(state, reopened, std::memory_order_acq_rel);
+}
+
 Block Sender::claim(Block own) noexcept {
   progress();
   if (!idle() || own.size() == 0 || link_.status() != Status::ok) return own;
@@ -223,6 +240,7 @@ bool Sender::withdraw(Operation& offered) noexcept {
   while (link_.same_process && state.receiver_is_copying()) std::this_thread::yield();
   // The chunk that it is copying would land on top of a message that was put into the same receive.
   if (state.receiver_is_copying()) bar_adverts_before(offered.index + 1);
+  give_back_advert(offered.index);
   for (Operation* later = offered.next; later != nullptr; later = later->next) --later->index;
   ++extra_slots_;
   offers_.remove(offered);

@@ -53,6 +53,7 @@ class Sender {
 
   void start_any(Operation& op) noexcept;
   bool advance() noexcept;
+  bool send_queued() noexcept;
   void update_fast_path() noexcept;
 
   // Each takes the first send of the queue as far as there is room, and says whether anything moved.
@@ -69,6 +70,8 @@ class Sender {
   /// Reads the peer's advert for `message` into `target_`, and takes it if `suits()`.
   template <class Suits>
   bool take_advert(std::uint64_t message, Suits suits) noexcept;
+  /// Undoes that, if it was done, so that the peer can cancel its receive again.
+  void give_back_advert(std::uint64_t message) noexcept;
 
   [[nodiscard]] OfferState state_of(const Operation& offered) const noexcept;
   bool reap_offers() noexcept;

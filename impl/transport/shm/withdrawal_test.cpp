@@ -1,5 +1,6 @@
 // A send that is taken back leaves no trace in the messages after it (R6).
 #include <algorithm>
+#include <thread>
 #include <vector>
 
 #include <gtest/gtest.h>
@@ -36,6 +37,15 @@ struct Advertised {
 
 Result send_filled(Endpoint& endpoint, std::byte filling) { return endpoint.send(std::vector(pushable, filling), 10s); }
 
+/// Marks the first offer as a receiver does while it is in the middle of a chunk.
+void set_receiver_copying(TestPair& pair, bool copying) {
+  constexpr std::uint64_t receiver_busy = 2;
+  std::byte* const record = pair.lanes[1]->ring.data();
+  Word& state = *reinterpret_cast<Word*>(record);
+  state = copying ? state | receiver_busy : state & ~receiver_busy;
+  EXPECT_EQ(OfferState(record, shared_copy_limit).receiver_is_copying(), copying);
+}
+
 TEST(Withdrawal, PiecesLeftInTheRingDoNotOverwriteTheNextMessage) {
   TestPair pair;
   auto& [sender, receiver] = pair.ends;
@@ -63,16 +73,45 @@ TEST(Withdrawal, AChunkBeingCopiedDoesNotOverwriteTheNextMessage) {
   Advertised receive(receiver, offered.size());
 
   // The receiver is stopped in the middle of a chunk, and finishes it after the next message has been sent.
-  Word& offer = *reinterpret_cast<Word*>(pair.lanes[1]->ring.data());
-  constexpr std::uint64_t receiver_busy = 2;
-  offer |= receiver_busy;
-  ASSERT_TRUE(OfferState(pair.lanes[1]->ring.data(), offered.size()).receiver_is_copying());
+  set_receiver_copying(pair, true);
   ASSERT_TRUE(send.cancel());
   ASSERT_TRUE(send_filled(sender, std::byte{2}));
   std::ranges::copy(offered.bytes(), receive.buffer.bytes().begin());
-  offer &= ~receiver_busy;
+  set_receiver_copying(pair, false);
 
   receive.expect(std::byte{2});
+}
+
+TEST(Withdrawal, AReceiveThatTheSenderHadCopiedIntoCanBeCancelledAgain) {
+  TestPair pair;
+  auto& [sender, receiver] = pair.ends;
+  const Buffer offered = Buffer::allocate(shared_copy_limit);
+  Request send = sender.prepare_send(offered);
+  ASSERT_EQ(send.start(), Status::ok);
+  Advertised receive(receiver, offered.size());
+
+  set_receiver_copying(pair, true);
+  ASSERT_EQ(send.wait(0s).status, Status::timed_out);
+  ASSERT_FALSE(receive.request.cancel());
+  ASSERT_TRUE(send.cancel());
+  set_receiver_copying(pair, false);
+
+  EXPECT_TRUE(receive.request.cancel());
+}
+
+TEST(Withdrawal, AFastReceiverDoesNotKeepAStreamFromTimingOut) {
+  TestPair pair;
+  const std::vector<char> message(Reassembly::max_saved_excess + 1);
+  // It copies nothing once the message is too long to be saved, so the sender never finds the ring full.
+  std::jthread receiver([&] {
+    while (pair.ends[1].recv({}, forever).status == Status::truncated) {
+    }
+  });
+  for (int round = 0; round < 50; ++round) {
+    EXPECT_EQ(pair.ends[0].send(message, 0s).status, Status::timed_out);
+    std::this_thread::sleep_for(1ms);
+  }
+  pair.ends[0].abort();
 }
 
 TEST(Withdrawal, MessagesKeepTheirOrderAfterOneThatWasReportedAsTruncated) {
