@@ -96,7 +96,7 @@ if(HETCOMM_TESTS AND HETCOMM_CONFORMANCE)
 endif()
 
 hetcomm_add_test(library_test
-  SOURCES core/address_test.cpp core/handshake/hmac_test.cpp core/reassembly_test.cpp
+  SOURCES core/address_test.cpp core/handshake/hmac_test.cpp core/reassembly_test.cpp core/threaded_channel_test.cpp
           transport/shm/hostile_peer_test.cpp transport/shm/withdrawal_test.cpp
           transport/tcp/frame_test.cpp
   LIBRARIES hetcomm_internal)

@@ -47,6 +47,8 @@ class ThreadedChannel final : public Channel {
     return moved;
   }
   void tend() noexcept override {
+    // The thread tends before it gives news. Waking it to answer would bring more news, and so on for ever.
+    if (std::exchange(woken_by_news_, false)) return;
     changing([&] { inner_->tend(); });
   }
   bool arm(os::PollSet& set) noexcept override {
@@ -54,11 +56,14 @@ class ThreadedChannel final : public Channel {
     if (!std::exchange(in_use_, true)) wake_thread();
     application_asleep_ = true;
     set.watch(news_.fd(), POLLIN);
+    // Asking whether it has drained may give the inner channel a reason to wake that the thread is not armed for.
+    if (draining_) set.wake_by(os::deadline_after(std::chrono::milliseconds(1)));
     return true;
   }
   void disarm() noexcept override {
     const auto lock = enter();
-    if (!std::exchange(application_asleep_, false)) news_.clear();
+    woken_by_news_ = !std::exchange(application_asleep_, false);
+    if (woken_by_news_) news_.clear();
   }
 
   Status status() noexcept override {
@@ -158,6 +163,7 @@ class ThreadedChannel final : public Channel {
   bool in_use_ = false;  // Until then the handshake may still be reading the same socket.
   bool draining_ = false;
   bool stopping_ = false;
+  bool woken_by_news_ = false;  // The application's alone, so it needs no lock.
   std::thread thread_;
 };
 
