@@ -56,7 +56,6 @@ class Hetcomm {
   void require_connections() const {}
   void require_survival() const {
     if (site_.shares_process) throw Unsupported("a thread cannot be killed alone");
-    if (site_.transport == "udp") throw Unsupported("a peer on UDP is missed only after peer_timeout");
   }
 
  private:
