@@ -115,6 +115,8 @@ struct Write {
 };
 
 struct Random {
+  static constexpr std::size_t most_targets = 64;
+
   static SuiteInfo info() {
     return {.name = "random",
             .summary = "8 B writes to random offsets of many targets, against the number of targets",
@@ -123,16 +125,18 @@ struct Random {
             .sizes = {8},
             .fixed_size = true,
             .axis = "targets",
-            .variants = {1, 8, 64}};
+            .variants = {1, 8, most_targets}};
   }
 
-  /// Each write copies a word to the same offset of a target, so the order in which writes land cannot matter.
+  /// The word that a write copies depends only on its offset, so the order in which writes land cannot matter.
   template <OneSidedStack Stack>
   static Outcome run(const Site& site) {
-    // The memory written stays the same in total, so that only the number of targets varies.
+    // The memory written, and the memory read, stay the same in total, so that only the number of targets varies.
+    constexpr std::uint32_t source_bytes = mebibyte / most_targets;
     const Exposure exposure{mebibyte / site.slice.variant, site.slice.variant};
     struct Spot {
       std::uint32_t target, offset;
+      [[nodiscard]] std::uint32_t source() const { return offset % source_bytes; }
     };
     std::vector<Spot> spots(4096);
     std::mt19937_64 random(site.slice.seed);
@@ -140,22 +144,20 @@ struct Random {
       spot = {static_cast<std::uint32_t>(random() % exposure.targets),
               static_cast<std::uint32_t>(random() % (exposure.bytes / 8) * 8)};
     }
-    const auto word_at = [](std::byte* memory, Spot spot) { return Bytes(memory + spot.offset, 8); };
+    const auto key = [&](Spot spot) { return mix(site.slice.seed, spot.source()); };
     const auto prepare = [&](auto& window) {
       if (site.rank != 0) return;
-      for (const Spot spot : spots) fill_pattern(word_at(window.memory(0), spot), mix(site.slice.seed, spot.offset));
+      for (const Spot spot : spots) fill_pattern({window.memory(0) + spot.source(), 8}, key(spot));
     };
     const auto access = [&](auto& window, Outcome& outcome) {
       const auto lap = [&] {
-        for (const Spot spot : spots) window.write(spot.target, spot.offset, spot.offset, 8);
+        for (const Spot spot : spots) window.write(spot.target, spot.offset, spot.source(), 8);
       };
       time_writes(window, site.slice, spots.size(), lap, outcome);
     };
     const auto check = [&](auto& window) {
       if (site.rank == 0) return;
-      for (const Spot spot : spots) {
-        check_pattern(word_at(window.memory(spot.target), spot), mix(site.slice.seed, spot.offset));
-      }
+      for (const Spot spot : spots) check_pattern({window.memory(spot.target) + spot.offset, 8}, key(spot));
     };
     return with_passive_target<Stack>(site, exposure, prepare, access, check);
   }
