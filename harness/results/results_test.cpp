@@ -1,5 +1,6 @@
 #include <gmock/gmock.h>
 
+#include "contenders/catalog.hpp"
 #include "results/table.hpp"
 #include "results/tally.hpp"
 
@@ -10,10 +11,26 @@ using testing::ContainsRegex;
 using testing::HasSubstr;
 using testing::Not;
 
+std::string locality_of(std::string_view via) {
+  return std::string(std::ranges::find(all_contenders(), via, &Contender::name)->locality);
+}
+
+/// A round of 1,000 trips for each tail: `slow` of them take that long, and the rest 500 ns.
+Case jittered(const char* via, const std::vector<double>& tails_ns, int slow = 20) {
+  Tally tally({.suite = "jitter", .via = via, .size = 8, .locality = locality_of(via)}, {.shape = Shape::open_loop},
+              {.duration = std::chrono::seconds(1), .rate = 1000});
+  for (const double tail_ns : tails_ns) {
+    Histogram trips;
+    for (int trip = 0; trip < 1000; ++trip) trips.record(trip < slow ? tail_ns : 500);
+    tally.add({Outcome{.samples = trips.contents(), .totals = {{"issued", 1000}, {"timed_ns", 1e9}}}});
+  }
+  return tally.finish();
+}
+
 /// A stream of 1 MiB messages, with a round of one second for each count.
 Case streamed(const char* via, const std::vector<double>& counts, const std::map<std::string, double>& totals = {}) {
-  Tally tally({.suite = "throughput", .via = via, .size = mebibyte, .locality = "process"}, {.shape = Shape::stream},
-              {});
+  Tally tally({.suite = "throughput", .via = via, .size = mebibyte, .locality = locality_of(via)},
+              {.shape = Shape::stream}, {});
   for (const double messages : counts) {
     Outcome outcome{.totals = totals};
     outcome.totals.insert({{"messages", messages}, {"timed_ns", 1e9}});
@@ -51,6 +68,46 @@ TEST(Results, TheTableRanksShowsTiesAndStandsEachFigureBesideItsBaselineAndFloor
   EXPECT_THAT(table, ContainsRegex(" 1  hetcomm/shm[^\n]* 0.50x  3.00x ucx/shm\n +=2  ucx/shm[^\n]*\n +=2  mpi/shm"));
   EXPECT_THAT(table, HasSubstr("between processes: hetcomm/shm"));
   EXPECT_THAT(table, HasSubstr("the floor moved"));
+}
+
+TEST(Results, TheValueIsTheMetricThatItNames) {
+  Tally tally({}, {}, {});
+  // The fast round holds most of the samples.
+  for (const double ns : {100, 400, 400}) {
+    Histogram halves;
+    for (int trip = 0; trip * ns < 40'000; ++trip) halves.record(ns);
+    tally.add({Outcome{.samples = halves.contents()}});
+  }
+  const Case one = tally.finish();
+  EXPECT_EQ(one.estimate.value, 400);
+  EXPECT_EQ(one.metrics.at(one.metric), 400);
+}
+
+TEST(Results, AStallInOneRoundShowsBesideTheUsualTail) {
+  const Case one = jittered("ucx/shm", {2e3, 2e3, 2e3, 2e3, 2e3, 4e6}, 200);
+  EXPECT_EQ(one.metrics.at(one.metric), one.estimate.value);
+  EXPECT_THAT(to_table({.cases = {one}}),
+              ContainsRegex("ucx/shm +2.00 us +[^ ]+ us[.][.]4.00 ms +50. ns +[34][.0-9]+ ms"));
+}
+
+TEST(Results, NoiseAloneMovesNoContenderDown) {
+  Results results{.cases = {jittered("hetcomm/shm", {10e3, 10e3, 10e3, 10e3, 10e3, 10e3}),
+                            jittered("sockets/unix", {30e3, 30e3, 30e3, 30e3, 30e3, 30e3}),
+                            jittered("ucx/shm", {5e3, 5e3, 40e3, 40e3, 4e6, 4e6}),
+                            jittered("floor/shm", {9e3, 9e3, 9e3, 9e3, 9e3, 9e3})}};
+  relate(results.cases);
+  const std::string table = to_table(results);
+  EXPECT_THAT(table, ContainsRegex("=1  hetcomm/shm[^\n]*\n +=1  ucx/shm[^\n]*\n +3  sockets/unix"));
+  EXPECT_THAT(table, HasSubstr("the machine's own stalls set the tail"));
+}
+
+TEST(Results, AdviceNeedsAContenderForTheLocalityAndEnoughRounds) {
+  const std::vector<double> rounds(6, 10);
+  const std::string tcp = to_table({.cases = {streamed("sockets/tcp", rounds), streamed("mpi/tcp", rounds)}});
+  EXPECT_THAT(tcp, HasSubstr("between hosts:"));
+  EXPECT_THAT(tcp, Not(ContainsRegex("between (threads|processes)")));
+  EXPECT_THAT(to_table({.cases = {streamed("mpi/shm", rounds)}}), HasSubstr("mpi/shm, the only candidate"));
+  EXPECT_THAT(to_table({.cases = {streamed("mpi/shm", {1}), streamed("ucx/shm", {9})}}), Not(HasSubstr("What to use")));
 }
 
 }  // namespace

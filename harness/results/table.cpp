@@ -1,6 +1,7 @@
 #include "results/table.hpp"
 
 #include <array>
+#include <set>
 
 #include <fmt/format.h>
 
@@ -51,24 +52,30 @@ std::string align(const std::vector<Row>& rows, const Row& left) {
   return block;
 }
 
-/// Best first, in tiers whose members cannot be told from the tier's first. The order comes from each round's figure
-/// over the same round's of one case, which takes out what the machine did to them all.
+/// Judged round by round, which takes out what the machine did to both.
+bool beats(const Case& one, const Case& other) {
+  const int order = compare(one.rounds, other.rounds);
+  return one.lower_is_better() ? order < 0 : order > 0;
+}
+
+/// Best first, in tiers of cases that cannot be told apart. A case is placed by how many others beat it, so
+/// that noise alone never moves it down.
 std::vector<Cases> tiers_of(Cases cases) {
-  if (cases.empty()) return {};
-  const Case& reference = *cases.front();
-  std::map<const Case*, double> badness;
+  const auto badness = [](const Case* one) {
+    return std::pair(one->lower_is_better() ? one->estimate.value : -one->estimate.value, one);
+  };
+  std::map<const Case*, std::ptrdiff_t> defeats;
   for (const Case* one : cases) {
-    const bool relative = reference.metric != "overlap_share";
-    const double score =
-        relative ? paired_ratio(one->rounds, reference.rounds).value_or(one->estimate).value : one->estimate.value;
-    badness[one] = one->lower_is_better() ? score : -score;
+    defeats[one] = std::ranges::count_if(cases, [&](const Case* other) { return beats(*other, *one); });
   }
-  std::ranges::sort(cases, {}, [&](const Case* one) { return std::pair(badness[one], one); });
+  std::ranges::sort(cases, {}, [&](const Case* one) { return std::pair(defeats[one], badness(one)); });
   std::vector<Cases> tiers;
   for (const Case* one : cases) {
-    if (tiers.empty() || differ(one->rounds, tiers.back().front()->rounds)) tiers.emplace_back();
+    const auto beats_it = [&](const Case* other) { return beats(*other, *one); };
+    if (tiers.empty() || std::ranges::any_of(tiers.back(), beats_it)) tiers.emplace_back();
     tiers.back().push_back(one);
   }
+  for (Cases& tier : tiers) std::ranges::sort(tier, {}, badness);
   return tiers;
 }
 
@@ -86,6 +93,7 @@ const std::vector<std::pair<std::string, std::string>> headings{{"bytes_per_seco
                                                                 {"messages_per_second", "messages"},
                                                                 {"sender_share", "sender"},
                                                                 {"receiver_share", "receiver"},
+                                                                {"round_p99_ns", "round p99"},
                                                                 {"p50_ns", "p50"},
                                                                 {"p99_ns", "p99"},
                                                                 {"p999_ns", "p99.9"},
@@ -115,6 +123,29 @@ Row row_of(const Case& one, const std::string& rank) {
   return row;
 }
 
+/// A line for each reason, with the contenders that it kept out.
+std::string absences(const Cases& cases, std::string_view indent) {
+  std::map<std::pair<CaseStatus, std::string>, Row> absent;
+  for (const Case* one : cases) {
+    if (one->status == CaseStatus::ok) continue;
+    Row& vias = absent[{one->status, one->reason}];
+    if (std::ranges::count(vias, one->via) == 0) vias.push_back(one->via);
+  }
+  std::string text;
+  for (const auto& [why, vias] : absent) {
+    text += fmt::format("{}{} {}: {}\n", indent, why.first == CaseStatus::failed ? "FAILED" : "skipped",
+                        fmt::join(vias, ", "), why.second);
+  }
+  return text;
+}
+
+/// Whether its contender was skipped in every case, for the same reason. That is said once, and not in every table.
+bool skipped_throughout(const Case& one, const Results& results) {
+  return std::ranges::all_of(results.cases, [&](const Case& other) {
+    return other.via != one.via || (other.status == CaseStatus::skipped && other.reason == one.reason);
+  });
+}
+
 std::string table_of(const Cases& group) {
   std::vector<Row> rows{{"#", "contender", "", "95% interval"}};
   const Case* measured = nullptr;
@@ -139,15 +170,7 @@ std::string table_of(const Cases& group) {
                        rate == measured->metrics.end() ? "" : " at " + format_figure(rate->first, rate->second),
                        measured->spans, measured->rounds.size(), align(rows, {"contender", "vs baseline"}));
   }
-  std::map<std::pair<CaseStatus, std::string>, Row> absent;
-  for (const Case* one : group) {
-    if (one->status != CaseStatus::ok) absent[{one->status, one->reason}].push_back(one->via);
-  }
-  for (const auto& [why, vias] : absent) {
-    text += fmt::format("  {} {}: {}\n", why.first == CaseStatus::failed ? "FAILED" : "skipped", fmt::join(vias, ", "),
-                        why.second);
-  }
-  return text + '\n';
+  return text + absences(group, "  ") + '\n';
 }
 
 std::string warnings_of(const Results& results) {
@@ -170,8 +193,13 @@ std::string warnings_of(const Results& results) {
   return text.empty() ? text : text + '\n';
 }
 
-/// Whoever is in the first tier most often, and where it is not.
+/// Whoever is in the first tier most often, and where it is not. A contender for a wider locality may serve too, but
+/// with none for the first of `localities` there is nothing to go by.
 std::string advice(const std::vector<Cases>& groups, const char* where, const std::vector<std::string>& localities) {
+  if (std::ranges::all_of(groups, [&](const Cases& group) { return ranked_among(group, {localities[0]}).empty(); })) {
+    return {};
+  }
+  std::set<std::string> entrants;
   std::map<std::string, std::size_t> wins;
   std::vector<Cases> leaders;
   for (const Cases& group : groups) {
@@ -179,12 +207,15 @@ std::string advice(const std::vector<Cases>& groups, const char* where, const st
     Cases candidates = ranked_among(group, localities);
     const auto unreliable = [](const Case* one) { return one->metrics.contains("lost"); };
     if (!std::ranges::all_of(candidates, unreliable)) std::erase_if(candidates, unreliable);
+    std::erase_if(candidates, [](const Case* one) { return !one->estimate.interval; });
+    for (const Case* one : candidates) entrants.insert(one->via);
     const std::vector<Cases> tiers = tiers_of(candidates);
     if (tiers.empty()) continue;
     leaders.push_back(tiers.front());
     for (const Case* one : tiers.front()) ++wins[one->via];
   }
   if (wins.empty()) return {};
+  if (entrants.size() == 1) return fmt::format("  between {:<10} {}, the only candidate\n", where, *entrants.begin());
   const std::size_t most = std::ranges::max_element(wins, {}, [](const auto& win) { return win.second; })->second;
   Row best;
   for (const auto& [via, count] : wins) {
@@ -219,12 +250,18 @@ std::string format_figure(const std::string& metric, double value) {
 
 std::string to_table(const Results& results) {
   std::vector<Cases> groups;
+  Cases left_out;
   for (const Case& one : results.cases) {
+    if (skipped_throughout(one, results)) {
+      left_out.push_back(&one);
+      continue;
+    }
     if (groups.empty() || label(one) != label(*groups.back().front())) groups.emplace_back();
     groups.back().push_back(&one);
   }
   std::string text;
   for (const Cases& group : groups) text += table_of(group);
+  if (!left_out.empty()) text += absences(left_out, "") + '\n';
   text += warnings_of(results);
   if (results.incomplete) text += "The run was interrupted, so these results are incomplete.\n\n";
   const std::string choices = advice(groups, "threads:", {"thread", "process", "host"}) +

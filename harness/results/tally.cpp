@@ -19,14 +19,14 @@ const char* metric_of(Shape shape, const Slice& slice) {
   if (shape == Shape::stream) return "bytes_per_second";
   if (shape == Shape::shares) return "overlap_share";
   const bool tail_in_each_round = slice.rate * std::chrono::duration<double>(slice.duration).count() >= 999.5;
-  return shape == Shape::open_loop && tail_in_each_round ? "p99_ns" : "p50_ns";
+  return shape == Shape::open_loop && tail_in_each_round ? "round_p99_ns" : "p50_ns";
 }
 
 void add_time_metrics(Case& done) {
   const Samples& samples = done.histogram;
   done.samples = count(samples);
   for (const auto& [name, share] :
-       {std::pair{"p50_ns", 0.5}, {"p90_ns", 0.9}, {"p99_ns", 0.99}, {"p999_ns", 0.999}, {"p9999_ns", 0.9999}}) {
+       {std::pair{"p50_ns", 0.5}, {"p99_ns", 0.99}, {"p999_ns", 0.999}, {"p9999_ns", 0.9999}}) {
     if (const auto ns = supported_quantile(samples, share)) done.metrics[name] = *ns;
   }
   done.metrics["min_ns"] = samples.min_ns;
@@ -46,6 +46,18 @@ const Case* find(std::span<const Case> cases, std::string_view via, std::size_t 
     return other.via == via && other.variant == variant && other.status == CaseStatus::ok;
   });
   return found == cases.end() ? nullptr : &*found;
+}
+
+/// What the floor, which no library slows, shows of the machine.
+void warn_of_noise(Case& one, const Case& floor) {
+  // Tails and shares swing by their nature.
+  const bool steady = one.metric == "p50_ns" || one.metric == "bytes_per_second";
+  if (steady && swing(floor.rounds) > 1.5) {
+    warn(one, "the machine was noisy: the floor moved over 1.5x between rounds, so trust ratios more than figures");
+  }
+  if (one.metric == "round_p99_ns" && floor.estimate.value > 4 * quantile(floor.histogram, 0.5)) {
+    warn(one, "the machine's own stalls set the tail: even the floor's p99 is over 4x its p50, so compare p50 too");
+  }
 }
 
 void add_ratios(Case& one, std::span<const Case> cases) {
@@ -104,7 +116,7 @@ void Tally::add(const std::vector<Outcome>& outcomes) {
     case_.rounds.push_back((totals["sender_share"] + totals["receiver_share"]) / 2);
   } else {
     if (samples.buckets.empty()) throw std::runtime_error("no message of a slice arrived");
-    case_.rounds.push_back(quantile(samples, case_.metric == "p99_ns" ? 0.99 : 0.5));
+    case_.rounds.push_back(quantile(samples, case_.metric == "round_p99_ns" ? 0.99 : 0.5));
     case_.histogram = pooled(case_.histogram, samples);
   }
   for (const auto& [name, total] : totals) totals_[name] += total;
@@ -124,7 +136,8 @@ void Tally::add_open_loop_metrics(Case& done) const {
   done.metrics["offered"] = get(totals_, "offered");
   done.metrics["deadline_ns"] = static_cast<double>(slice_.deadline.count());
   if (achieved < 0.95 * slice_.rate) warn(done, "the offered rate was not achieved");
-  if (done.metric != "p99_ns") warn(done, "ranked by the median: a p99 in each round needs more --time or --rate");
+  if (done.metric != "round_p99_ns")
+    warn(done, "ranked by the median: a p99 in each round needs more --time or --rate");
 }
 
 Case Tally::finish() const {
@@ -140,15 +153,15 @@ Case Tally::finish() const {
   done.route = std::ranges::max_element(routes_, {}, [](const auto& route) { return route.second; })->first;
   if (shape_ == Shape::stream) {
     done.samples = static_cast<std::uint64_t>(get(totals_, "messages"));
-    done.metrics[done.metric] = done.estimate.value;
     done.metrics["messages_per_second"] = done.estimate.value / static_cast<double>(done.size);
   } else if (shape_ == Shape::shares) {
     done.samples = done.rounds.size();
-    done.metrics[done.metric] = done.estimate.value;
     for (const auto& [role, shares] : shares_) done.metrics[role] = median_of(shares).value;
   } else {
     add_time_metrics(done);
   }
+  // This replaces a pooled p50, which leans to the machine's fast spells, as they hold more samples.
+  done.metrics[done.metric] = done.estimate.value;
   if (shape_ == Shape::open_loop) add_open_loop_metrics(done);
   if (totals_.contains("reconnect_ns")) {
     done.metrics["reconnect_mean_ns"] = get(totals_, "reconnect_ns") / static_cast<double>(done.samples);
@@ -167,12 +180,7 @@ void relate(std::span<Case> cases) {
   for (Case& one : cases) {
     if (one.status != CaseStatus::ok) continue;
     add_ratios(one, cases);
-    const Case* floor = find(cases, machine_floor, one.variant);
-    // Tails and shares swing by their nature.
-    const bool steady = one.metric == "p50_ns" || one.metric == "bytes_per_second";
-    if (floor != nullptr && steady && swing(floor->rounds) > 1.5) {
-      warn(one, "the machine was noisy: the floor moved over 1.5x between rounds, so trust ratios more than figures");
-    }
+    if (const Case* floor = find(cases, machine_floor, one.variant)) warn_of_noise(one, *floor);
   }
 }
 

@@ -32,7 +32,7 @@ class Tally {
   std::map<std::string, std::size_t> routes_;
 };
 
-/// Adds the ratios, and the warning of a moving floor, to cases that were measured in the same rounds.
+/// Adds the ratios, and the warnings of a noisy floor, to cases that were measured in the same rounds.
 void relate(std::span<Case> cases);
 
 }  // namespace hetbench

@@ -27,10 +27,13 @@ std::optional<Estimate> paired_ratio(const std::vector<double>& one, const std::
   return median_of(ratios);
 }
 
-bool differ(const std::vector<double>& one, const std::vector<double>& other) {
+int compare(const std::vector<double>& one, const std::vector<double>& other) {
   std::vector<double> differences(std::min(one.size(), other.size()));
   for (std::size_t round = 0; round < differences.size(); ++round) differences[round] = one[round] - other[round];
-  return !differences.empty() && median_of(differences).excludes(0);
+  if (differences.empty()) return 0;
+  const Estimate difference = median_of(differences);
+  if (!difference.excludes(0)) return 0;
+  return difference.value < 0 ? -1 : 1;
 }
 
 }  // namespace hetbench

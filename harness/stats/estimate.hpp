@@ -28,7 +28,7 @@ Estimate median_of(std::vector<double> values);
 /// The median of `one[i] / other[i]`, over the rounds that both have. Absent if `other` is nowhere positive.
 std::optional<Estimate> paired_ratio(const std::vector<double>& one, const std::vector<double>& other);
 
-/// Whether the interval of the per-round differences excludes 0, as that of the ratios then excludes 1.
-bool differ(const std::vector<double>& one, const std::vector<double>& other);
+/// -1 if `one` is the smaller, 1 if the larger, and 0 while the interval of the per-round differences includes 0.
+int compare(const std::vector<double>& one, const std::vector<double>& other);
 
 }  // namespace hetbench

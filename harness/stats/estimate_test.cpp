@@ -9,8 +9,8 @@ namespace {
 
 TEST(Estimate, TooFewRoundsGiveNoIntervalAndNoWinner) {
   EXPECT_FALSE(median_of({1, 2, 3, 4, 5}).interval);
-  EXPECT_FALSE(differ({1, 1, 1, 1, 1}, {9, 9, 9, 9, 9}));
-  EXPECT_TRUE(differ(std::vector<double>(fewest_rounds, 1), std::vector<double>(fewest_rounds, 9)));
+  EXPECT_EQ(compare({1, 1, 1, 1, 1}, {9, 9, 9, 9, 9}), 0);
+  EXPECT_EQ(compare(std::vector<double>(fewest_rounds, 1), std::vector<double>(fewest_rounds, 9)), -1);
 }
 
 TEST(Estimate, TheIntervalHoldsTheTrueMedianAsOftenAsItSays) {

@@ -30,6 +30,8 @@ struct SuiteList {
     if constexpr (requires { One::template run<Stack>(site); }) {
       outcome = One::template run<Stack>(site);
       return true;
+    } else if constexpr (!MessageStack<Stack>) {
+      throw Unsupported("it has only one-sided operations");
     } else {
       throw Unsupported("the " + site.slice.suite + " suite does not apply to it");
     }
