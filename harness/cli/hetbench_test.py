@@ -113,6 +113,17 @@ class Usage(Base):
         self.assertIn("libucx-dev", cases["ucx/shm"]["reason"])
         self.assertEqual(self.measure(*SMALL, "--via", "mpi/shm", program=alone, code=1)[0]["status"], "failed")
 
+    def test_measuring_only_the_floor_that_nobody_asked_for_is_no_success(self):
+        cases = self.measure("--suite", "latency", "--via", "hetcomm/udp,sockets/udp", "--size", "64KiB", code=1)
+        self.assertEqual([case["status"] for case in cases], ["skipped", "skipped", "ok"])
+        self.assertIn("a datagram holds at most", cases[0]["reason"])
+
+    def test_results_on_standard_output_are_json_alone(self):
+        for name in ("-", "/dev/stdout"):
+            done = self.hetbench("run", *SMALL, "--via", "floor/shm", "--time", "1ms", "--out", name)
+            jsonschema.validate(json.loads(done.stdout), SCHEMA)
+            self.assertIn("floor/shm", done.stderr)
+
     def test_a_terminal_gets_a_bar(self):
         reader, terminal = pty.openpty()
         subprocess.run([HETBENCH, "run", *SMALL, "--via", "floor/shm", "--time", "100ms"], check=True,
@@ -126,12 +137,14 @@ class Suites(Base):
         self.assertEqual(self.results()["context"]["seed"], 7)
         self.assertNotIn("\r", self.last.stderr)
         self.assertIn("between processes:", self.last.stdout)
+        self.assertEqual(self.last.stdout.count("shmem/shm"), 1)
         for case in cases:
             if case["via"] in SHARED_MEMORY and case["via"] != "shmem/shm" or case["via"].startswith("sockets/t"):
                 self.assertEqual(case["status"], "ok", case)
             if case["status"] != "ok":
                 continue
             self.assertTrue(0 < case["interval"][0] <= case["value"] <= case["interval"][1], case["via"])
+            self.assertEqual(case["value"], case["metrics"][case["metric"]])
             self.assertEqual("lost" in case["metrics"], case["via"].endswith("/udp"))
             self.assertEqual("tcp" in case["transport"], case["via"].endswith("/tcp"))
             if case["suite"] != "throughput":
@@ -149,6 +162,11 @@ class Suites(Base):
         self.assertEqual([case["targets"] for case in ours if case["suite"] == "random"], [1, 8, 64])
         self.assertEqual(["variant_ratio" in case for case in ours if case["suite"] == "blocks"], [False, True])
         self.assertEqual([case["route"] for case in ours if case["suite"] == "handoff"], ["in_place"])
+
+    def test_a_killed_peer_is_noticed_on_udp(self):
+        for wait in ("spin", "sleep"):
+            case = self.measure("--suite", "recovery", "--via", "hetcomm/udp", "--wait", wait)[0]
+            self.assertEqual(case["status"], "ok")
 
     def test_touching_the_heap_asleep(self):
         cases = self.measure("--suite", "throughput,handoff,write", "--size", "5000", "--touch", "--memory", "heap",

@@ -76,7 +76,7 @@ class RunCommand : public Command {
         {"--cpus", "LIST", "The CPU of each side, as in 0,1 [two separate cores]", &cpus_},
         {"--time", "TIME", "The budget of the whole measurement [35s, or less if 60 rounds fit]", &time_},
         {"--seed", "N", "Fixes the order of the slices [random]", &seed_},
-        {"--out", "FILE", "Saves the results as JSON", &out_},
+        {"--out", "FILE", "Saves the results as JSON; - for standard output", &out_},
     };
   }
 
@@ -133,10 +133,14 @@ class RunCommand : public Command {
     }
   }
 
+  /// Standard output then holds the JSON alone.
+  [[nodiscard]] bool results_to_stdout() const { return out_ == "-" || out_ == "/dev/stdout"; }
+  [[nodiscard]] bool results_to_file() const { return !out_.empty() && !results_to_stdout(); }
+
   int run() override {
     const Plan plan = make_plan();
     try {
-      if (!out_.empty()) check_writable(out_);
+      if (results_to_file()) check_writable(out_);
     } catch (const std::system_error& error) {
       throw UsageError(fmt::format("cannot write --out '{}': {}", out_, error.code().message()));
     }
@@ -152,14 +156,20 @@ class RunCommand : public Command {
         fmt::format("{}, CPUs {}, {} memory, {} waiting, payloads {}, seed {}\n\n{}", results.context["cpu"],
                     fmt::join(results.pinning, " and "), plan.memory, wait_names[static_cast<std::size_t>(plan.wait)],
                     touch_ ? "touched" : "untouched", plan.seed, to_table(results));
-    std::fputs(table.c_str(), stdout);
-    std::fflush(stdout);
-    if (!out_.empty()) write_atomically(out_, to_json(results));
+    std::fputs(table.c_str(), results_to_stdout() ? stderr : stdout);
+    if (results_to_stdout()) fmt::print("{}", to_json(results));
+    const bool flushed = std::fflush(stdout) == 0;
+    if (results_to_stdout() && !flushed) throw std::system_error(errno, std::generic_category(), "standard output");
+    if (results_to_file()) write_atomically(out_, to_json(results));
 
     if (signal != 0) return 128 + signal;
     if (std::ranges::count(results.cases, CaseStatus::failed, &Case::status) != 0) return exit_failure;
-    if (std::ranges::count(results.cases, CaseStatus::ok, &Case::status) == 0) {
-      throw std::runtime_error("nothing was measured: every case was skipped");
+    // The floor always runs, so it counts only if nothing else was asked for.
+    const auto measured = [&](const Case& one) {
+      return one.status == CaseStatus::ok && (one.via != machine_floor || plan.contenders.size() == 1);
+    };
+    if (std::ranges::none_of(results.cases, measured)) {
+      throw std::runtime_error("nothing was measured: every case that was asked for was skipped");
     }
     return exit_success;
   }
