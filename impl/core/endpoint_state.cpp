@@ -42,6 +42,7 @@ EndpointState::EndpointState(std::unique_ptr<Channel> channel, Capabilities capa
                              std::uint64_t id, std::uint64_t peer_id)
     : channel_(channel.get()),
       carries_notes_(capabilities.has(Feature::notes)),
+      has_progress_thread_(options.progress == Progress::thread),
       waiting_(options.waiting),
       ticket_limit_(options.depth),
       capabilities_(std::move(capabilities)),
@@ -50,7 +51,7 @@ EndpointState::EndpointState(std::unique_ptr<Channel> channel, Capabilities capa
       id_(id),
       peer_id_(peer_id),
       exposures_(std::make_unique<Exposures>()) {
-  if (options.progress == Progress::thread) {
+  if (has_progress_thread_) {
     add_access_client();  // It has to be under the thread's lock, so it cannot be added on demand.
     owned_channel_ = with_progress_thread(std::move(owned_channel_));
     channel_ = owned_channel_.get();

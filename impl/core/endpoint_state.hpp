@@ -45,6 +45,7 @@ class EndpointState : public std::enable_shared_from_this<EndpointState> {
   [[nodiscard]] Waiting waiting() const noexcept { return waiting_; }
   [[nodiscard]] unsigned polls_per_look() const noexcept { return polls_per_look_; }
   [[nodiscard]] bool carries_notes() const noexcept { return carries_notes_; }
+  [[nodiscard]] bool has_progress_thread() const noexcept { return has_progress_thread_; }
 
   /// Counts a request against `Options::depth`, from its start until its result is handed over.
   /// The ticket orders the starts; zero means that there is no room.
@@ -91,6 +92,7 @@ class EndpointState : public std::enable_shared_from_this<EndpointState> {
   Channel* channel_;
   std::atomic<bool> aborted_{false};  // Relaxed: it publishes nothing, and `abort_event_` wakes a sleeper.
   bool carries_notes_ = true;
+  bool has_progress_thread_ = false;
   Waiting waiting_ = Waiting::sleep;
   unsigned polls_per_look_ = 1;
   std::uint64_t tickets_ = 0;

@@ -1,6 +1,7 @@
 // Serves requests in rounds: one sweep marks all that have finished, and they are handed over before the next sweep.
 // So none starves, and the cost of polling every endpoint is shared by all that a sweep finds.
 #include <algorithm>
+#include <utility>
 #include <vector>
 
 #include <hetcomm/request.hpp>
@@ -37,10 +38,14 @@ Ready serve_marked(std::span<Request* const> requests) noexcept {
 
 bool mark_finished(std::span<Request* const> requests) noexcept {
   bool any = false;
-  for (const Request* request : requests) {
-    if (RequestState* state = started_state(request); state != nullptr && state->op.done()) {
+  // A progress thread may finish an older request just behind the sweep, and it must not be left for the next round.
+  for (bool again = true; std::exchange(again, false);) {
+    for (const Request* request : requests) {
+      RequestState* state = started_state(request);
+      if (state == nullptr || !state->op.done() || state->marked_ticket == state->ticket) continue;
       state->marked_ticket = state->ticket;
       any = true;
+      again = again || state->endpoint->has_progress_thread();
     }
   }
   return any;

@@ -111,6 +111,9 @@ os::Fd Control::open_stream() {
   auto [ours, theirs] = os::socket_pair(SOCK_STREAM);
   // A peer that is gone will ask for nothing.
   if (!send({Message::Kind::stream}, theirs.get()) && errno != EPIPE && errno != ECONNRESET) {
+    if (os::would_block(errno)) {
+      throw Error(Status::busy, "the peer has yet to take in the buffers shared so far; let it attach one, then retry");
+    }
     os::throw_error("pass a socket to the peer");
   }
   return std::move(ours);
