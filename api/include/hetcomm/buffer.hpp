@@ -21,11 +21,13 @@ namespace detail {
 class Region;
 struct Internals;
 
-/// A span, vector, array or string of plain values. C arrays of `const char` are text, without their terminator.
+/// A span, vector, array or string of plain values, which pointers and views are not.
+/// C arrays of `const char` are text, without their terminator.
 template <class Range>
 concept PlainRange =
     std::ranges::contiguous_range<Range> && std::ranges::sized_range<Range> &&
     std::is_trivially_copyable_v<std::ranges::range_value_t<Range>> &&
+    !std::is_pointer_v<std::ranges::range_value_t<Range>> && !std::ranges::view<std::ranges::range_value_t<Range>> &&
     !std::same_as<std::ranges::range_value_t<Range>, Block> && !std::same_as<std::decay_t<Range>, const char*>;
 }  // namespace detail
 

@@ -43,7 +43,7 @@ class HETCOMM_API Endpoint {
   [[nodiscard]] Request prepare_recv(const Blocks& blocks);
 
   /// Where to build the next message: `own.size()` bytes of the peer's next started receive if that is mapped and
-  /// large enough, and otherwise `own`. Fill it and send it next; it is valid until then, or until `close` (R12).
+  /// large enough, and otherwise `own`. Fill it and send it next; it is valid until then, `close` or `abort` (R12).
   [[nodiscard]] Block claim(Block own) noexcept;
 
   /// The peer's `Options::buffers[index]`. Throws Error.
@@ -62,7 +62,8 @@ class HETCOMM_API Endpoint {
   [[nodiscard]] Status flush(Timeout timeout) noexcept;
 
   /// Drains started sends and one-sided operations, cancels what is left, tells the peer, and frees everything.
-  /// Returns `ok` if nothing was left to drain. It does not wait for the peer to close (R7).
+  /// Returns `timed_out` if draining did, or `disconnected` if the peer died meanwhile; each request's own result
+  /// tells whether it went. It does not wait for the peer to close (R7).
   Status close(Timeout timeout) noexcept;
 
   /// Ends the endpoint now, from any thread: waits return `cancelled`, and the peer sees `disconnected`.

@@ -91,8 +91,8 @@ class HETCOMM_API Remote {
                                    unsigned barred_traits) const noexcept {
     // Relaxed: whoever learns of a withdrawal does so through a message, which orders it.
     return (gate_->load(std::memory_order_relaxed) & static_cast<std::uint64_t>(right)) != 0 &&
-           blocks.one_.size_ != 0 && (blocks.one_.traits_ & barred_traits) == 0 && at <= size_ &&
-           blocks.one_.size_ <= size_ - at;
+           blocks.one_.size_ != 0 && blocks.one_.address_ != nullptr && (blocks.one_.traits_ & barred_traits) == 0 &&
+           at <= size_ && blocks.one_.size_ <= size_ - at;
   }
   // Takes the blocks by value, so that the inline path need not build them in memory.
   Result transfer(Access right, std::uint64_t at, Blocks blocks, Timeout timeout) const noexcept;
