@@ -63,6 +63,8 @@ class EndpointState : public std::enable_shared_from_this<EndpointState> {
   void tend(os::Time now, bool at_once = false) noexcept;
   /// As `Channel::arm`, and `abort` ends the sleep too.
   bool arm(os::PollSet& set) noexcept;
+  /// For a wait on this endpoint alone.
+  os::PollSet& poll_set() noexcept { return poll_set_; }
 
   /// Waits for a started blocking operation, and takes it back at the deadline.
   void complete(Operation& op, Timeout timeout) noexcept;
@@ -113,6 +115,7 @@ class EndpointState : public std::enable_shared_from_this<EndpointState> {
   std::unique_ptr<AccessServer> server_;
   bool has_access_client_ = false;
   bool asks_in_software_ = false;
+  os::PollSet poll_set_;
 };
 
 }  // namespace hetcomm::detail

@@ -134,7 +134,7 @@ class ThreadedChannel final : public Channel {
   }
 
   void run() noexcept {
-    os::PollSet set;
+    os::PollSet set(1);
     std::unique_lock lock(mutex_);
     while (!stopping_) {
       if (in_use_ && !inner_->progress()) inner_->tend();

@@ -66,7 +66,10 @@ Waiting common_waiting(std::span<EndpointState* const> endpoints) noexcept {
 Ready wait_any(std::span<Request* const> requests, Timeout timeout) noexcept {
   if (const Ready ready = serve_marked(requests); ready.index != Ready::none) return ready;
 
-  thread_local std::vector<EndpointState*> endpoints;  // Kept, so that the steady state does not allocate.
+  // Kept, so that the steady state does not allocate.
+  thread_local std::vector<EndpointState*> endpoints;
+  thread_local os::PollSet set;
+  set.reserve(requests.size());
   endpoints.clear();
   endpoints.reserve(requests.size());
   for (const Request* request : requests) {
@@ -76,7 +79,8 @@ Ready wait_any(std::span<Request* const> requests, Timeout timeout) noexcept {
   std::ranges::sort(endpoints);
   endpoints.erase(std::ranges::unique(endpoints).begin(), endpoints.end());
 
-  if (!detail::wait_until(endpoints, common_waiting(endpoints), 1, timeout, [&] { return mark_finished(requests); })) {
+  if (!detail::wait_until(endpoints, set, common_waiting(endpoints), 1, timeout,
+                          [&] { return mark_finished(requests); })) {
     return {.result = {Status::timed_out}};
   }
   return serve_marked(requests);

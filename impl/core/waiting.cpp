@@ -20,11 +20,6 @@ thread_local os::Time yield_banned_until;
 // Longer than a run of polls, so that a timeout is not overshot by one.
 constexpr auto near_deadline = 2us;
 
-os::PollSet& poll_set() {
-  thread_local os::PollSet set;
-  return set;
-}
-
 }  // namespace
 
 Pacer::Step Pacer::look(bool moved) noexcept {
@@ -54,15 +49,15 @@ Pacer::Step Pacer::adapt(os::Time now) const noexcept {
   return Step::poll;
 }
 
-bool Pacer::arm() noexcept {
-  poll_set().reset(deadline_);
+bool Pacer::arm(os::PollSet& set) noexcept {
+  set.reset(deadline_);
   bool idle = true;
-  for (EndpointState* endpoint : endpoints_) idle &= endpoint->arm(poll_set());
+  for (EndpointState* endpoint : endpoints_) idle &= endpoint->arm(set);
   return idle;
 }
 
-void Pacer::sleep(bool really) noexcept {
-  if (really) poll_set().sleep();
+void Pacer::sleep(os::PollSet& set, bool really) noexcept {
+  if (really) set.sleep();
   slept_ = really;
   for (EndpointState* endpoint : endpoints_) endpoint->channel().disarm();
 }

@@ -24,8 +24,8 @@ class Pacer {
   Step look(bool moved) noexcept;
 
   /// A sleep is `arm`, a last check by the caller, and `sleep`, which disarms.
-  bool arm() noexcept;
-  void sleep(bool really) noexcept;
+  bool arm(os::PollSet& set) noexcept;
+  void sleep(os::PollSet& set, bool really) noexcept;
 
  private:
   Step adapt(os::Time now) const noexcept;
@@ -41,8 +41,8 @@ class Pacer {
 
 /// Advances the endpoints until `done()`, or returns false at the deadline.
 template <class Done>
-bool wait_until(std::span<EndpointState* const> endpoints, Waiting waiting, unsigned polls_per_look, Timeout timeout,
-                Done done) noexcept {
+bool wait_until(std::span<EndpointState* const> endpoints, os::PollSet& set, Waiting waiting, unsigned polls_per_look,
+                Timeout timeout, Done done) noexcept {
   Pacer pacer(endpoints, waiting, timeout);
   // A finite timeout counts from the first look, so that one comes at once.
   unsigned polls = timeout == forever && waiting != Waiting::sleep ? polls_per_look : 1;
@@ -54,7 +54,7 @@ bool wait_until(std::span<EndpointState* const> endpoints, Waiting waiting, unsi
     }
     if (last) return false;
     const Pacer::Step step = pacer.look(moved);
-    if (step == Pacer::Step::sleep) pacer.sleep(pacer.arm() && !done());
+    if (step == Pacer::Step::sleep) pacer.sleep(set, pacer.arm(set) && !done());
     last = step == Pacer::Step::stop;  // Tending may have found the peer gone, which one more poll reports.
     polls = step == Pacer::Step::spin ? polls_per_look : 1;
   }
@@ -63,7 +63,7 @@ bool wait_until(std::span<EndpointState* const> endpoints, Waiting waiting, unsi
 template <class Done>
 bool wait_until(EndpointState& endpoint, Timeout timeout, Done done) noexcept {
   EndpointState* const only = &endpoint;
-  return wait_until({&only, 1}, endpoint.waiting(), endpoint.polls_per_look(), timeout, done);
+  return wait_until({&only, 1}, endpoint.poll_set(), endpoint.waiting(), endpoint.polls_per_look(), timeout, done);
 }
 
 }  // namespace hetcomm::detail

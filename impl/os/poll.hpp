@@ -33,7 +33,11 @@ bool wait_for(int fd, short events, Time deadline) noexcept;
 /// What one sleep waits for. It keeps its storage, so refilling it does not allocate.
 class PollSet {
  public:
-  PollSet() { watches_.reserve(8); }
+  PollSet() noexcept = default;
+  explicit PollSet(std::size_t endpoints) { reserve(endpoints); }
+
+  /// Makes room beforehand, because a first sleep may come at any time in the steady state.
+  void reserve(std::size_t endpoints) { watches_.reserve(endpoints * watches_per_endpoint); }
 
   void reset(Time deadline) noexcept {
     watches_.clear();
@@ -44,6 +48,8 @@ class PollSet {
   void sleep() noexcept { poll_until(watches_, deadline_); }
 
  private:
+  static constexpr std::size_t watches_per_endpoint = 8;
+
   std::vector<pollfd> watches_;
   Time deadline_ = never;
 };

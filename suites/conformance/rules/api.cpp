@@ -43,6 +43,19 @@ CONFORMANCE(API, EitherSideMayStartFirstAndTheTransportIsNamed, natural().any_me
   peer.signal();
 }
 
+CONFORMANCE(API, AResultNamesTheRouteTaken, reliable().on(local_processes)) {
+  static constexpr auto expected = [] { return current().memory->shareable ? Route::mapped : Route::buffered; };
+  const Peer peer([](Side& other) {
+    const Area area(mib, 1);
+    Endpoint endpoint = other.connect();
+    EXPECT_EQ(must(endpoint.send(area.block(), patience)).route, expected());
+    other.await();
+  });
+  const Area area(mib);
+  EXPECT_EQ(must(peer.accept().recv(area.block(), patience)).route, expected());
+  peer.signal();
+}
+
 CONFORMANCE(API, BadAddressesAndOptionsAreRefused, natural().on(threads).any_memory()) {
   for (const char* address :
        {"", "camera", "shm://", "pigeon://loft", "tcp://127.0.0.1", "tcp://127.0.0.1:65536", "tcp://[::1:0"}) {
@@ -79,11 +92,12 @@ CONFORMANCE(API, SteadyTransfersAllocateNothing, both_deliveries()) {
     };
     for (int i = 0; i < 3; ++i) round();
     other.meet();
-    must(endpoint.recv({}, 2ms), Status::timed_out);  // A first sleep is part of warming up.
-    other.meet();
     const std::int64_t before = heap_counts().allocated;
     must_hold(before > 0, "the counter sees allocations");
     for (int i = 0; i < 5; ++i) round();
+    other.meet();
+    // Whether a wait sleeps is a matter of luck, so the first one to do so may come only now.
+    must(endpoint.recv({}, moment), Status::timed_out);
     const std::int64_t after = heap_counts().allocated;
     other.meet();
     EXPECT_EQ(after - before, 0) << "allocations in steady transfers";
