@@ -10,6 +10,7 @@ import xml.etree.ElementTree as ElementTree
 from pathlib import Path
 
 HETBENCH, LIBRARY, FAULTY = map(Path, sys.argv[1:4])
+SUITE = HETBENCH.with_name("hetcomm-conformance")
 
 
 def validate(*arguments, program=HETBENCH, **how):
@@ -27,15 +28,22 @@ class Validate(unittest.TestCase):
 
     def test_everything_passes_for_an_ordinary_user(self):
         # A copy, because the build folder may be closed to other users.
-        self.folder.chmod(0o755)
-        for folder, files in {"bin": [HETBENCH, HETBENCH.with_name("hetcomm-conformance")], "lib": [LIBRARY]}.items():
+        self.folder.chmod(0o777)
+        for folder, files in {"bin": [HETBENCH, SUITE], "lib": LIBRARY.parent.glob("libhetcomm*")}.items():
             (self.folder / folder).mkdir(0o755)
             for file in files:
                 shutil.copy(file, self.folder / folder)
         nobody = {"user": 65534, "group": 65534, "extra_groups": []} if os.geteuid() == 0 else {}
-        run = validate(program=self.folder / "bin/hetbench", cwd="/", **nobody)
+        run = validate("--junit", self.junit, program=self.folder / "bin/hetbench", cwd="/", **nobody)
         self.assertEqual(run.returncode, 0, run.stdout + run.stderr)
         self.assertRegex(run.stdout, r"\nshm +heap +pass")
+
+        # What was out of that user's reach runs with our own rights, and a missing tool then fails.
+        cases = ElementTree.parse(self.junit).iter("testcase")
+        left = [case.get("name") for case in cases for skip in case.iter("skipped")
+                if skip.get("message").startswith("not available")]
+        if left:
+            subprocess.run([SUITE, "--need-tools", "--gtest_brief=1", "--gtest_filter=" + ":".join(left)], check=True)
 
     def test_a_faulty_transport_fails_its_own_cells(self):
         run = validate("--program", FAULTY, "--via", "faulty/corrupts,hetcomm/shm", "--only", "R1.MessagesOfMixed",

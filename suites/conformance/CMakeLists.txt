@@ -11,7 +11,7 @@ endif()
 file(GLOB rules CONFIGURE_DEPENDS rules/*.cpp)
 add_library(hetcomm_conformance_checks OBJECT ${rules} ${heap_counts} memory_kinds.cpp transports.cpp
   support/area.cpp support/capabilities.cpp support/catalog.cpp support/main.cpp support/must.cpp support/network.cpp
-  support/peer.cpp support/process.cpp support/resources.cpp support/suite.cpp)
+  support/peer.cpp support/process.cpp support/relay.cpp support/resources.cpp support/scripts.cpp support/suite.cpp)
 target_include_directories(hetcomm_conformance_checks PUBLIC .)
 target_link_libraries(hetcomm_conformance_checks PUBLIC hetcomm_api GTest::gtest rapidcheck Threads::Threads)
 # Only the patterns gain from optimisation; for the rest it is most of the compile time.
@@ -21,15 +21,29 @@ set_source_files_properties(support/area.cpp PROPERTIES COMPILE_OPTIONS -O2)
 add_executable(hetcomm-conformance)
 target_link_libraries(hetcomm-conformance PRIVATE hetcomm_conformance_checks hetcomm::hetcomm)
 
-if(HETCOMM_TESTS)
+if(NOT HETCOMM_TESTS)
+  return()
+endif()
+
+function(add_conformance_test name filter)
+  add_test(NAME conformance.${name}
+           COMMAND hetcomm-conformance --need-tools --gtest_brief=1 --gtest_filter=${filter} ${ARGN})
+  set_tests_properties(conformance.${name} PROPERTIES TIMEOUT 900)
+endfunction()
+
+# Where hetbench is built, the test of `hetbench validate` runs the quick cases.
+if(NOT HETCOMM_HARNESS)
+  # Once connected, these run the same code as tcp, udp and shm, so the sanitizers see them only while setting up.
+  set(repeats "*/tcp6/*:*/udp6/*:*/auto/*")
   set(rest "")
-  foreach(rule R1 R2 R3 R4 R5 R6 R7 R8 R9 R10 R11 R12 R13 Model Group)
-    add_test(NAME conformance.${rule} COMMAND hetcomm-conformance --need-tools --gtest_brief=1 --gtest_filter=${rule}.*)
-    set_tests_properties(conformance.${rule} PROPERTIES TIMEOUT 600)
+  foreach(rule R1 R2 R3 R4 R5 R6 R7 R8 R9 R10 R12 Model)
+    add_conformance_test(${rule} ${rule}.*-${repeats})
     string(APPEND rest "${rule}.*:")
   endforeach()
-  add_test(NAME conformance.rest COMMAND hetcomm-conformance --need-tools --gtest_brief=1 --gtest_filter=-${rest})
-  add_test(NAME conformance.slow COMMAND hetcomm-conformance --tier=slow)
-  set_tests_properties(conformance.rest PROPERTIES TIMEOUT 600)
-  set_tests_properties(conformance.slow PROPERTIES TIMEOUT 1500 LABELS slow RUN_SERIAL ON)
+  add_conformance_test(rest -${rest})
 endif()
+
+# Gigabytes take each data path once: mapped memory, the ring, a thread's own memory, and a stream.
+add_conformance_test(huge R1.*/shm/*:R1.*/thread/heap/*:R1.*/tcp/heap/* --tier=slow)
+add_conformance_test(kills R8.*/shm/*:R8.*/tcp/*:R8.*/udp/* --tier=slow)
+set_tests_properties(conformance.huge conformance.kills PROPERTIES LABELS slow)

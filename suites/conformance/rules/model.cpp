@@ -1,20 +1,16 @@
 // Seeded random scripts, run by both sides at once, against a model: a queue of the sends that succeeded.
 #include <algorithm>
-#include <cstring>
+#include <iterator>
 #include <set>
 #include <sstream>
 
-#include <rapidcheck.h>
-
+#include "support/scripts.hpp"
 #include "support/suite.hpp"
 
 namespace hetcomm::conformance {
 namespace {
 
 enum class Action : std::uint8_t { send, claim_and_send, start_send, receive, start_receive, cancel, wait, count };
-
-/// A script is a list of numbers, each of which decides all about one step. Small ones give simple steps.
-using Script = std::vector<std::uint32_t>;
 
 struct Step {
   explicit Step(std::uint32_t code)
@@ -149,26 +145,7 @@ void play_both(const Script& here, const Script& there) {
   peer.join();
 }
 
-CONFORMANCE(Model, RandomTransfersTimeoutsAndCancellations, both_deliveries()) {
-  const auto scripts = rc::gen::resize(100, rc::gen::container<Script>(rc::gen::arbitrary<std::uint32_t>()));
-  // No shrinking: the two sides race, so a shorter script that passes says nothing. The seed replays the scripts.
-  const rc::detail::TestParams parameters{[] {
-    rc::detail::TestParams chosen;
-    chosen.seed = settings().seed;
-    chosen.maxSuccess = 8;
-    chosen.disableShrinking = true;
-    return chosen;
-  }()};
-  const auto result = rc::detail::checkTestable(
-      [&] {
-        const Script here = *scripts;
-        play_both(here, *scripts);
-      },
-      rc::detail::TestMetadata(), parameters);
-  std::ostringstream message;
-  rc::detail::printResultMessage(result, message);
-  EXPECT_TRUE(result.is<rc::detail::SuccessResult>()) << "seed " << settings().seed << ": " << message.str();
-}
+CONFORMANCE(Model, RandomTransfersTimeoutsAndCancellations, both_deliveries()) { for_random_scripts(play_both); }
 
 }  // namespace
 }  // namespace hetcomm::conformance

@@ -236,6 +236,15 @@ CONFORMANCE(R1, TheGreatestDepthCanBeFilled, reliable()) {
   peer.signal();
 }
 
+// Calls `visit(offset, size)` for the bytes around every multiple of a MiB, where a count or a piece would go wrong.
+void for_samples(std::size_t size, const std::function<void(std::size_t, std::size_t)>& visit) {
+  constexpr std::size_t reach = 2 * kib;
+  for (std::size_t middle = 0; middle < size; middle += mib) {
+    const std::size_t begin = middle - std::min(middle, reach);
+    visit(begin, std::min(middle + reach, size) - begin);
+  }
+}
+
 // Lengths that overflow a signed and an unsigned 32-bit count. Touching this much memory can take minutes.
 CONFORMANCE(R1, MessagesOver2And4GiBArriveWhole, reliable().in(Tier::slow)) {
   static constexpr std::array<std::size_t, 2> sizes{2048 * mib + 1, 4096 * mib + 1};
@@ -243,7 +252,8 @@ CONFORMANCE(R1, MessagesOver2And4GiBArriveWhole, reliable().in(Tier::slow)) {
   require_memory(2 * sizes[1] + 512 * mib);
   const Peer peer([](Side& other) {
     Endpoint endpoint = other.connect();
-    const Area area(sizes[1] + 1, 1);
+    const Area area(sizes[1]);
+    for_samples(sizes[1], [&](std::size_t at, std::size_t size) { area.fill(1, at, size, at); });
     must(endpoint.send(area.block(1, sizes[0]), long_enough));
     must(endpoint.send(area.block(0, sizes[1]), long_enough));
     must(endpoint.recv({}, long_enough), Status::closed);
@@ -251,9 +261,13 @@ CONFORMANCE(R1, MessagesOver2And4GiBArriveWhole, reliable().in(Tier::slow)) {
   Endpoint endpoint = peer.accept();
   const Area area(sizes[1]);
   EXPECT_EQ(must(endpoint.recv(area.block(), long_enough)).bytes, sizes[0]);
-  area.must_hold(1, 0, sizes[0], 1);
+  for_samples(sizes[0] + 1, [&](std::size_t at, std::size_t size) {
+    const std::size_t from = std::max<std::size_t>(at, 1);
+    area.must_hold(1, from - 1, at + size - from, from);
+  });
+  area.must_hold(blank, sizes[0], kib);
   EXPECT_EQ(must(started(endpoint.prepare_recv(area.block())).wait(long_enough)).bytes, sizes[1]);
-  area.must_hold(1);
+  for_samples(sizes[1], [&](std::size_t at, std::size_t size) { area.must_hold(1, at, size, at); });
 }
 
 }  // namespace

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "support/network.hpp"
+#include "support/relay.hpp"
 #include "support/suite.hpp"
 
 namespace hetcomm::conformance {
@@ -90,6 +91,60 @@ CONFORMANCE(R13, OnlyAPeerWithTheSecretIsAdmitted, set_up()) {
     other.await();
   });
   Listener listener(fresh_address(), {.secret = "open sesame"});
+  peer.tell(listener.address());
+  Endpoint endpoint = listener.accept(patience);
+  ask(endpoint);
+  peer.signal();
+}
+
+OpenSocket socket_of(const Listener& listener) {
+  for (const OpenSocket& socket : listening_sockets()) {
+    if (!socket.host().empty() && socket.port() == HostAndPort(listener.address()).port) return socket;
+  }
+  throw Failure("no socket listens on " + listener.address());
+}
+
+CONFORMANCE(R13, TheSecretNeverCrossesTheWireAndARecordingAdmitsNobody, set_up().on(network)) {
+  static constexpr std::string_view secret = "correct horse battery staple";
+  Listener listener(fresh_address(), {.secret = std::string(secret)});
+  const OpenSocket door = socket_of(listener);
+  Relay relay(door);
+  Peer peer([](Side& other) {
+    must_throw(Status::invalid_argument, [&] { (void)other.connect({.secret = "a wrong guess"}); });
+    Endpoint endpoint = other.connect({.secret = std::string(secret)});
+    answer(endpoint);
+    other.await();
+  });
+  for (int attempt = 0; attempt < 2; ++attempt) peer.tell(relay.address());
+  Endpoint endpoint = listener.accept(patience);
+  ask(endpoint);
+  peer.signal();
+  peer.join();
+
+  const std::vector<Relay::Stream> streams = relay.finish();
+  must_hold(streams.size() >= 4 && !streams[0].bytes.empty() && !streams[1].bytes.empty(), "both handshakes were seen");
+  std::vector<Line> replays;
+  for (const Relay::Stream& stream : streams) {
+    constexpr std::size_t telling = 6;  // Too long to turn up by chance.
+    for (std::size_t at = 0; at + telling <= secret.size(); ++at) {
+      must_hold(stream.bytes.find(secret.substr(at, telling)) == std::string::npos, "no part of the secret is sent");
+    }
+    if (stream.from_connector) replays.emplace_back(door.connect()).write(stream.bytes);
+  }
+  must_throw(Status::timed_out, [&] { (void)listener.accept(5 * moment); });
+}
+
+CONFORMANCE(R13, APeerOfAnotherVersionIsToldSoAndDelaysNobody, set_up().on(network)) {
+  Listener listener(fresh_address(), options());
+  // Every version begins alike: eight bytes of magic, then its number, lowest byte first.
+  const Relay relay(socket_of(listener), [](std::size_t place, char& byte) { byte = place == 8 ? char{99} : byte; });
+  const Peer peer([](Side& other) {
+    must_throw(Status::invalid_argument, [&] { (void)other.connect(); }, "version 99");
+    Endpoint endpoint = other.connect();
+    answer(endpoint);
+    other.await();
+  });
+  peer.tell(relay.address());
   peer.tell(listener.address());
   Endpoint endpoint = listener.accept(patience);
   ask(endpoint);

@@ -18,29 +18,6 @@
 namespace hetcomm::conformance {
 namespace {
 
-OpenSocket describe_socket(int fd) {
-  OpenSocket found{.fd = fd};
-  socklen_t size = sizeof found.type;
-  system_call(::getsockopt(fd, SOL_SOCKET, SO_TYPE, &found.type, &size));
-  system_call(::getsockname(fd, reinterpret_cast<sockaddr*>(&found.address), &found.length));
-  return found;
-}
-
-// Bound but not listening: connections are refused, and a listener with SO_REUSEADDR may still take the port.
-Descriptor bind_placeholder(const std::string& host) {
-  const addrinfo hints{.ai_flags = AI_NUMERICHOST, .ai_socktype = SOCK_STREAM};
-  addrinfo* found = nullptr;
-  must_hold(::getaddrinfo(host.c_str(), "0", &hints, &found) == 0, "the transport's host is numeric");
-  const std::unique_ptr<addrinfo, void (*)(addrinfo*)> owner(found, &::freeaddrinfo);
-  Descriptor socket(::socket(found->ai_family, SOCK_STREAM | SOCK_CLOEXEC, 0));
-  if (socket.get() < 0 || ::bind(socket.get(), found->ai_addr, found->ai_addrlen) != 0) {
-    throw NotAvailable("this machine cannot bind " + host + ": " + std::generic_category().message(errno));
-  }
-  const int on = 1;
-  system_call(::setsockopt(socket.get(), SOL_SOCKET, SO_REUSEADDR, &on, sizeof on));
-  return socket;
-}
-
 void write_process_file(const std::string& name, const std::string& text) {
   std::ofstream file("/proc/self/" + name);
   if (!(file << text << std::flush)) throw NotAvailable("a user namespace is not allowed to write its " + name);
@@ -54,6 +31,28 @@ void run_with_input(const std::vector<std::string>& arguments, const std::string
 }
 
 }  // namespace
+
+OpenSocket describe_socket(int fd) {
+  OpenSocket found{.fd = fd};
+  socklen_t size = sizeof found.type;
+  system_call(::getsockopt(fd, SOL_SOCKET, SO_TYPE, &found.type, &size));
+  system_call(::getsockname(fd, reinterpret_cast<sockaddr*>(&found.address), &found.length));
+  return found;
+}
+
+Descriptor bind_any_port(const std::string& host) {
+  const addrinfo hints{.ai_flags = AI_NUMERICHOST, .ai_socktype = SOCK_STREAM};
+  addrinfo* found = nullptr;
+  must_hold(::getaddrinfo(host.c_str(), "0", &hints, &found) == 0, "the transport's host is numeric");
+  const std::unique_ptr<addrinfo, void (*)(addrinfo*)> owner(found, &::freeaddrinfo);
+  Descriptor socket(::socket(found->ai_family, SOCK_STREAM | SOCK_CLOEXEC, 0));
+  if (socket.get() < 0 || ::bind(socket.get(), found->ai_addr, found->ai_addrlen) != 0) {
+    throw NotAvailable("this machine cannot bind " + host + ": " + std::generic_category().message(errno));
+  }
+  const int on = 1;
+  system_call(::setsockopt(socket.get(), SOL_SOCKET, SO_REUSEADDR, &on, sizeof on));
+  return socket;
+}
 
 HostAndPort::HostAndPort(const std::string& address) {
   const std::size_t begin = address.find("://") + 3;
@@ -72,17 +71,21 @@ std::string address_at(const std::string& host_and_port) {
 bool is_ipv6() { return current().transport->address.find('[') != std::string::npos; }
 
 void require_address_family() {
-  if (is_ipv6()) bind_placeholder("::1");
+  if (is_ipv6()) bind_any_port("::1");
 }
 
 ReservedAddress::ReservedAddress() : address_(fresh_address()) {
   if (HostAndPort(address_).port != "0") return;
-  placeholder_ = bind_placeholder(HostAndPort(address_).host);
-  const OpenSocket bound = describe_socket(placeholder_.get());
-  std::array<char, NI_MAXSERV> port{};
-  ::getnameinfo(reinterpret_cast<const sockaddr*>(&bound.address), bound.length, nullptr, 0, port.data(), port.size(),
+  // Bound but not listening: connections are refused, and a listener with SO_REUSEADDR may still take the port.
+  placeholder_ = bind_any_port(HostAndPort(address_).host);
+  address_.replace(address_.rfind(":0") + 1, 1, describe_socket(placeholder_.get()).port());
+}
+
+std::string OpenSocket::port() const {
+  std::array<char, NI_MAXSERV> text{};
+  ::getnameinfo(reinterpret_cast<const sockaddr*>(&address), length, nullptr, 0, text.data(), text.size(),
                 NI_NUMERICSERV);
-  address_.replace(address_.rfind(":0") + 1, 1, port.data());
+  return text.data();
 }
 
 std::string OpenSocket::host() const {

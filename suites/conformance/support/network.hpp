@@ -45,9 +45,15 @@ struct OpenSocket {
 
   /// Numeric; empty for a Unix socket.
   [[nodiscard]] std::string host() const;
+  [[nodiscard]] std::string port() const;
   /// Connects without the library.
   [[nodiscard]] Descriptor connect() const;
 };
+
+OpenSocket describe_socket(int fd);
+
+/// A TCP socket on a free port of a numeric host. Throws NotAvailable.
+Descriptor bind_any_port(const std::string& host);
 
 /// The sockets that listen in this process now and are not among `known`, as those inherited would be.
 std::vector<OpenSocket> listening_sockets(const std::vector<OpenSocket>& known = {});

@@ -1,0 +1,31 @@
+#include "support/scripts.hpp"
+
+#include <sstream>
+
+#include <rapidcheck.h>
+
+#include "support/catalog.hpp"
+#include "support/must.hpp"
+
+namespace hetcomm::conformance {
+
+void for_random_scripts(const std::function<void(const Script&, const Script&)>& play) {
+  const auto scripts = rc::gen::resize(100, rc::gen::container<Script>(rc::gen::arbitrary<std::uint32_t>()));
+  rc::detail::TestParams parameters;
+  parameters.seed = settings().seed;
+  parameters.maxSuccess = 8;
+  // The two sides race, so a shorter script that passes says nothing. The seed replays the scripts.
+  parameters.disableShrinking = true;
+  const auto result = rc::detail::checkTestable(
+      [&] {
+        const Script first = *scripts;
+        play(first, *scripts);
+      },
+      rc::detail::TestMetadata(), parameters);
+  if (result.is<rc::detail::SuccessResult>()) return;
+  std::ostringstream message;
+  rc::detail::printResultMessage(result, message);
+  throw Failure("seed " + std::to_string(settings().seed) + ": " + message.str());
+}
+
+}  // namespace hetcomm::conformance
