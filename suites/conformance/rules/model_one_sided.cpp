@@ -14,6 +14,11 @@ constexpr std::size_t word_size = sizeof(std::uint64_t);
 
 enum class Action : std::uint8_t { write, read, atomic, cancel, stray, count };
 
+// Unoptimised and under a sanitizer, a loop over the bytes would be most of the check's time.
+bool same(std::span<const std::byte> a, std::span<const std::byte> b) {
+  return a.size() == b.size() && std::memcmp(a.data(), b.data(), a.size()) == 0;
+}
+
 /// Plays a script on the peer's buffer. It flushes only where R5 leaves two accesses to one place unordered.
 class Origin {
  public:
@@ -24,7 +29,7 @@ class Origin {
     wait_for_all();
     must(endpoint_.send({}, patience));  // No flush: the message itself must follow the writes.
     const std::string found = target.hear();
-    must_hold(std::ranges::equal(std::as_bytes(std::span(found)), model_), "the target's memory is as the model's");
+    must_hold(same(std::as_bytes(std::span(found)), model_), "the target's memory is as the model's");
   }
 
  private:
@@ -120,7 +125,8 @@ class Origin {
     access.pending = false;
     must(result);
     if (access.action == Action::write) access.area.fill(blank);
-    if (access.action == Action::read) must_hold(access.area.load() == access.before, "a read gives the model's bytes");
+    if (access.action == Action::read)
+      must_hold(same(access.area.load(), access.before), "a read gives the model's bytes");
     if (access.action == Action::atomic) {
       must_hold(result.previous == word_in(access.before), "an atomic gives the model's old value");
     }
