@@ -4,6 +4,7 @@
 
 #include "core/access/window.hpp"
 #include "core/wire.hpp"
+#include "os/race_detector.hpp"
 #include "os/socket.hpp"
 #include "os/system.hpp"
 
@@ -78,6 +79,7 @@ void AccessServer::answer(const AccessQuestion& question, std::span<const std::b
     }
     std::byte* const target = entry->region->address() + question.at;
     AccessAnswer answer;
+    const os::OnBehalfOfPeer on_behalf;
     if (question.kind == Kind::write) std::ranges::copy(payload, target);
     if (question.kind == Kind::atomic && !apply_atomic(target, question.atomic, answer.previous)) {
       answer.status = Status::invalid_argument;
