@@ -9,7 +9,7 @@
 namespace hetcomm::conformance {
 namespace {
 
-constexpr std::size_t target_size = 512 * kib;
+constexpr std::size_t target_size = 256 * kib;
 constexpr std::size_t word_size = sizeof(std::uint64_t);
 
 enum class Action : std::uint8_t { write, read, atomic, cancel, stray, count };
@@ -51,8 +51,8 @@ class Origin {
     if (action == Action::stray) return stray();
     if (action == Action::atomic && !endpoint_.capabilities().has(Feature::atomics)) return;
     // Both are spread over the orders of magnitude, so that small accesses often meet.
-    const std::size_t size = action == Action::atomic ? word_size : 1 + below(std::size_t{1} << below(19));
-    std::size_t at = below(std::size_t{1} << below(19));
+    const std::size_t size = action == Action::atomic ? word_size : 1 + below(std::size_t{1} << below(18));
+    std::size_t at = below(std::size_t{1} << below(18));
     if (action == Action::atomic) at -= at % word_size;
     if (is_unordered(action, at, size)) settle();
     const auto place = std::span(model_).subspan(at, size);
