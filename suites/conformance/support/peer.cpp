@@ -22,6 +22,11 @@ std::string describe(int status) {
   return "the peer process exited with status " + std::to_string(WEXITSTATUS(status));
 }
 
+bool is_stopped(const Process& process) {
+  siginfo_t info{};
+  return ::waitid(P_PID, process.id(), &info, WSTOPPED | WNOHANG | WNOWAIT) == 0 && info.si_pid != 0;
+}
+
 }  // namespace
 
 Endpoint Side::accept(const Options& chosen) const {
@@ -60,7 +65,8 @@ void Peer::start(std::size_t role, bool own_process) {
 
 Peer::~Peer() {
   end_writing();  // Frees a peer that waits for a signal which a failed check will never give.
-  if (process_) process_->send_signal(SIGCONT);
+  // Only if stopped: SIGCONT would discard the stop by which LeakSanitizer halts a peer as it exits, and so hang it.
+  if (process_ && is_stopped(*process_)) process_->send_signal(SIGCONT);
   record_failures([this] { join(); });
 }
 
