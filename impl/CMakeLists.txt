@@ -96,7 +96,8 @@ if(HETCOMM_TESTS AND HETCOMM_CONFORMANCE)
 endif()
 
 hetcomm_add_test(library_test
-  SOURCES core/address_test.cpp core/handshake/hmac_test.cpp core/reassembly_test.cpp core/threaded_channel_test.cpp
+  SOURCES core/access/token_test.cpp
+          core/address_test.cpp core/handshake/hmac_test.cpp core/reassembly_test.cpp core/threaded_channel_test.cpp
           core/wait_any_test.cpp transport/shm/control_test.cpp transport/shm/hostile_peer_test.cpp
           transport/shm/withdrawal_test.cpp transport/tcp/frame_test.cpp
   LIBRARIES hetcomm_internal)

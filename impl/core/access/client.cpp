@@ -149,6 +149,7 @@ class AccessClient final : public ForwardingChannel {
   }
 
   void start_access(AccessOperation& op) noexcept override {
+    if (is_the_transports(op)) return inner().start_access(op);
     op.index = 0;
     held_.push(op);
     release_held();
@@ -156,13 +157,13 @@ class AccessClient final : public ForwardingChannel {
   }
 
   bool cancel(Operation& op) noexcept override {
-    if (op.kind == Kind::recv) return inner().cancel(op);
+    if (op.kind == Kind::recv || is_the_transports(op)) return inner().cancel(op);
     if (op.kind == Kind::send) return held_.remove(op) || inner().cancel(op);
     return op.index == 0 && held_.remove(op);
   }
 
   void abandon(Operation& op) noexcept override {
-    if (op.kind == Kind::send || op.kind == Kind::recv) return inner().abandon(op);
+    if (op.kind == Kind::send || op.kind == Kind::recv || is_the_transports(op)) return inner().abandon(op);
     held_.remove(op);
     asker_->forget(op);
   }
@@ -208,6 +209,13 @@ class AccessClient final : public ForwardingChannel {
   }
 
  private:
+  /// An access that the transport carries out, and keeps in order, itself.
+  static bool is_the_transports(const Operation& op) noexcept {
+    if (op.kind == Kind::send || op.kind == Kind::recv) return false;
+    const Window& window = *static_cast<const AccessOperation&>(op).window;
+    return window.grant.server == Grant::Server::transport && !window.mapping;
+  }
+
   [[nodiscard]] bool writes_pending() const noexcept { return asker_ && asker_->writes_pending(); }
 
   bool release_held() noexcept {
