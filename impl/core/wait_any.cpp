@@ -42,10 +42,10 @@ bool mark_finished(std::span<Request* const> requests) noexcept {
   for (bool again = true; std::exchange(again, false);) {
     for (const Request* request : requests) {
       RequestState* state = started_state(request);
-      if (state == nullptr || !state->op.done() || state->marked_ticket == state->ticket) continue;
-      state->marked_ticket = state->ticket;
+      if (state == nullptr || !state->op.done()) continue;
       any = true;
-      again = again || state->endpoint->has_progress_thread();
+      const bool is_news = std::exchange(state->marked_ticket, state->ticket) != state->ticket;
+      again = again || (is_news && state->endpoint->has_progress_thread());
     }
   }
   return any;

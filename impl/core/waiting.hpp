@@ -39,7 +39,7 @@ class Pacer {
   os::Time idle_since_;
 };
 
-/// Advances the endpoints until `done()`, or returns false at the deadline.
+/// Advances the endpoints until `done()`, which must then stay true; or returns false at the deadline.
 template <class Done>
 bool wait_until(std::span<EndpointState* const> endpoints, os::PollSet& set, Waiting waiting, unsigned polls_per_look,
                 Timeout timeout, Done done) noexcept {

@@ -76,6 +76,7 @@ CONFORMANCE(R1, RequestsMatchInStartOrderAndBlockingCallsQueueBehind, reliable()
     std::deque<Area> areas;
     Endpoint endpoint = other.connect();
     std::vector<Request> sends;
+    sends.reserve(sizes.size());
     for (Seed i = 0; i < sizes.size(); ++i) {
       sends.push_back(started(endpoint.prepare_send(areas.emplace_back(sizes[i], i + 1).block()), i + 1));
     }
