@@ -68,6 +68,9 @@ class Channel {
   /// Finishes every operation, present and future, with `status`.
   virtual void end(Status status) noexcept = 0;
 
+  /// If so, the first exposure starts a progress thread, and that may run before the handshake has ended (R9).
+  [[nodiscard]] virtual bool serves_when_polled() const noexcept { return false; }
+
   /// True if the transport itself will serve the peer's accesses to `region`; it may fill in `grant.detail`.
   virtual bool expose(Region& /*region*/, Grant& /*grant*/) { return false; }
   virtual void withdraw(const Grant& /*grant*/) noexcept {}

@@ -161,6 +161,11 @@ Token EndpointState::expose(const Buffer& buffer, Access access) {
   if (!allows(Access::read_write, access)) throw Error(Status::invalid_argument, "no such Access");
   Grant grant{.connection = id_, .key = exposures_->next_key(), .size = region->size(), .access = access};
   if (access != Access::none) {
+    if (channel_->serves_when_polled()) {
+      const std::scoped_lock lock(abort_mutex_);
+      owned_channel_ = with_progress_thread(std::move(owned_channel_));
+      channel_ = owned_channel_.get();
+    }
     if (channel_->expose(*region, grant)) {
       grant.server = Grant::Server::transport;
     } else if (!server_) {
