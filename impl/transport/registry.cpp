@@ -20,8 +20,9 @@ std::vector<const Transport*>& transports() {
 }
 
 // Each line is {scheme, module, the package that it needs to run, the one that it needs to be built}.
-constexpr std::initializer_list<ModuleScheme> module_schemes{
+const std::initializer_list<ModuleScheme> module_schemes{
     // clang-format off
+    {"ofi", "ofi", "libfabric1", "libfabric-dev"},
     // clang-format on
 };
 
