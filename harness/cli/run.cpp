@@ -98,6 +98,7 @@ class RunCommand : public Command {
   [[nodiscard]] Plan make_plan() const {
     Plan plan;
     plan.suites = select("suite", suites_, all_suites(), [&](auto& one) { return suites_.empty() && one.by_default; });
+    for (const std::string& via : vias_) add_fabric_contenders(plain_name(via));
     plan.contenders = select("contender", vias_, all_contenders(),
                              [&](auto& one) { return vias_.empty() || one.name == machine_floor; });
     plan.contenders_required = !vias_.empty();

@@ -156,6 +156,8 @@ void serve(const Adapter& adapter, const Identity& identity, bool as_threads) {
     const protocol::Message order = worker.controller.listen();
     try {
       worker.controller.tell(worker.obey(order));
+    } catch (const Unsupported& missing) {
+      worker.controller.tell(protocol::Refusal{missing.what()});
     } catch (const std::exception& error) {
       worker.controller.tell(protocol::Refusal{error.what(), true});
     }

@@ -2,6 +2,7 @@
 #include <hetcomm/hetcomm.hpp>
 
 #include "contenders/adapter.hpp"
+#include "contenders/fabric_choice.hpp"
 #include "contenders/posix.hpp"
 #include "performance/suites.hpp"
 
@@ -40,6 +41,25 @@ struct Storage {
   hetcomm::Buffer buffer;
 };
 
+std::string any_port_on(const Place& place) {
+  return (place.address.find(':') != std::string::npos ? "[" + place.address + "]" : place.address) + ":0";
+}
+
+/// Empty unless the transport is over libfabric.
+std::string fabric_address(const Place& place) {
+  const auto text = FabricChoice::in_transport(place.transport);
+  if (!text) return {};
+  const auto [provider, domain] = FabricChoice(*text);
+  return "ofi://" + any_port_on(place) + "?provider=" + provider + (domain.empty() ? "" : "&domain=" + domain);
+}
+
+void describe_fabric(const Place& place, Outcome& outcome) {
+  const auto text = FabricChoice::in_transport(place.transport);
+  if (!text) return;
+  outcome.transport += " over " + std::string(*text);
+  FabricChoice(*text).warn_if_emulated(outcome);
+}
+
 class Hetcomm {
  public:
   class Link;
@@ -56,6 +76,7 @@ class Hetcomm {
   void require_connections() const {}
   void require_survival() const {
     if (site_.shares_process) throw Unsupported("a thread cannot be killed alone");
+    if (site_.transport.starts_with("ofi")) throw Unsupported("libfabric does not work on both sides of a fork");
   }
 
  private:
@@ -63,8 +84,8 @@ class Hetcomm {
     if (site_.transport == "thread" || site_.transport == "shm") {
       return site_.transport + "://hetbench-" + std::to_string(getpid()) + "-" + std::to_string(site_.slice.seed);
     }
-    const bool ipv6 = site_.address.find(':') != std::string::npos;
-    return site_.transport + "://" + (ipv6 ? "[" + site_.address + "]" : site_.address) + ":0";
+    if (std::string address = fabric_address(site_); !address.empty()) return address;
+    return site_.transport + "://" + any_port_on(site_);
   }
 
   hetcomm::Endpoint join() {
@@ -81,7 +102,8 @@ class Hetcomm {
 class Hetcomm::Link {
  public:
   Link(Hetcomm& stack, const Lanes& lanes)
-      : out_(stack.site_.slice, lanes.out.bytes()),
+      : site_(stack.site_),
+        out_(stack.site_.slice, lanes.out.bytes()),
         in_(stack.site_.slice, lanes.in.bytes()),
         endpoint_(stack.join()),
         in_size_(lanes.in.size),
@@ -122,6 +144,7 @@ class Hetcomm::Link {
 
   void describe(Outcome& outcome) const {
     outcome.transport = endpoint_.capabilities().transport;
+    describe_fabric(site_, outcome);
     if (route_ != hetcomm::Route::none) outcome.route = to_string(route_);
   }
 
@@ -147,6 +170,7 @@ class Hetcomm::Link {
     }
   }
 
+  const Site& site_;
   Storage out_, in_;
   hetcomm::Endpoint endpoint_;
   std::size_t in_size_;
@@ -160,8 +184,11 @@ class Hetcomm::Link {
 /// An endpoint for each target. The target's application sleeps throughout.
 class Hetcomm::Window {
  public:
-  Window(Hetcomm& stack, const Exposure& exposure) : peers_(stack.site_.peers) {
+  Window(Hetcomm& stack, const Exposure& exposure) : site_(stack.site_) {
     const Site& site = stack.site_;
+    if (site.transport.starts_with("ofi") && exposure.targets > 8) {
+      throw Unsupported("so many libfabric endpoints would take gigabytes");
+    }
     for (std::size_t target = 0; target < exposure.targets; ++target) {
       if (site.rank != 0 || target == 0) storage_.emplace_back(site.slice, exposure.bytes);
       if (site.rank != 0) stack.options_.buffers = {{storage_.back().buffer, hetcomm::Access::read_write}};
@@ -169,6 +196,9 @@ class Hetcomm::Window {
       if (site.rank == 0) remotes_.push_back(endpoint.remote(0));
     }
     own_ = memory(0);
+    if (site.slice.suite == "atomic" && !endpoints_[0].capabilities().has(hetcomm::Feature::atomics)) {
+      throw Unsupported("this transport has no atomics");
+    }
   }
 
   std::byte* memory(std::size_t target) { return storage_[target].data(); }
@@ -187,11 +217,12 @@ class Hetcomm::Window {
     expect_ok(result.status);
     return result.previous;
   }
-  void meet() { peers_.barrier(); }
+  void meet() { site_.peers.barrier(); }
 
   /// Learns the route from one more read, so that the timed ones need not keep theirs.
   void describe(Outcome& outcome) {
     outcome.transport = endpoints_[0].capabilities().transport;
+    describe_fabric(site_, outcome);
     if (!remotes_.empty()) outcome.route = to_string(remotes_[0].read(0, hetcomm::Block(own_, 1), forever).route);
     meet();
   }
@@ -202,14 +233,25 @@ class Hetcomm::Window {
     return stack.join();
   }
 
-  Peers& peers_;
+  const Site& site_;
   std::vector<Storage> storage_;
   std::vector<hetcomm::Endpoint> endpoints_;
   std::vector<hetcomm::Remote> remotes_;
   std::byte* own_ = nullptr;
 };
 
-std::string start(const Place& /*place*/) { return "hetcomm " + std::string(hetcomm::version()); }
+std::string start(const Place& place) {
+  if (const std::string address = fabric_address(place); !address.empty()) {
+    configure_libfabric();
+    try {
+      const hetcomm::Listener trial(address);
+    } catch (const hetcomm::Error& error) {
+      if (error.status() == Status::unsupported) throw Unsupported(error.what());
+      throw;
+    }
+  }
+  return "hetcomm " + std::string(hetcomm::version());
+}
 
 }  // namespace
 
