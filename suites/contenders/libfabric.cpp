@@ -49,7 +49,7 @@ Info find_provider(const Place& place, std::uint64_t caps) {
     if (fi_getinfo(FI_VERSION(1, 9), source, nullptr, source != nullptr ? FI_SOURCE : 0, hints.get(), &found) != 0) {
       continue;
     }
-    for (const Info all(found, fi_freeinfo); found != nullptr; found = found->next) {
+    for (Info all(found, fi_freeinfo); found != nullptr; found = found->next) {
       if (choice.domain.empty() || choice.domain == found->domain_attr->name) return {all, found};
     }
   }
@@ -286,20 +286,20 @@ class Libfabric::Window {
   Window(const Libfabric& stack, const Exposure& exposure)
       : port_(stack.site, FI_MSG | FI_RMA | (stack.site.slice.suite == "atomic" ? FI_ATOMIC : 0)),
         inject_size_(port_.info().tx_attr->inject_size) {
-    const Site& site = stack.site;
     fi_atomic_attr limits{};
-    if (site.slice.suite == "atomic" &&
+    if (stack.site.slice.suite == "atomic" &&
         fi_query_atomic(port_.domain(), FI_UINT64, FI_SUM, &limits, FI_FETCH_ATOMIC) != 0) {
       throw Unsupported("this provider lists atomics, but has none");
     }
-    for (std::size_t index = 0; index < (site.rank == 0 ? 1 : exposure.targets); ++index) {
+    for (std::size_t index = 0; index < (stack.site.rank == 0 ? 1 : exposure.targets); ++index) {
       const Storage storage = port_.allocate(exposure.bytes, FI_REMOTE_READ | FI_REMOTE_WRITE);
       memories_.push_back(storage.memory.get());
       descriptor_ = storage.descriptor;
       const auto address = reinterpret_cast<std::uintptr_t>(memories_.back());
       targets_.push_back({port_.needs(FI_MR_VIRT_ADDR) ? address : 0, fi_mr_key(storage.registration.get())});
     }
-    const std::string theirs = site.swap({reinterpret_cast<char*>(targets_.data()), targets_.size() * sizeof(Target)});
+    const std::string theirs =
+        stack.site.swap({reinterpret_cast<char*>(targets_.data()), targets_.size() * sizeof(Target)});
     targets_.resize(theirs.size() / sizeof(Target));
     std::memcpy(targets_.data(), theirs.data(), theirs.size());
     const Storage scratch = port_.allocate(64, 0);

@@ -67,7 +67,7 @@ bool is_addressed_by_ip(const fi_info& info) {
 
 Info first_fit(const Wish& wish, fi_ep_type type, std::uint64_t caps) {
   const Info hints = hints_for(wish, type, caps);
-  const Info any = ask(hints.get(), {});
+  Info any = ask(hints.get(), {});
   if (!any || wish.host.empty() || !is_addressed_by_ip(*any)) return any;
   // The peers may have met on an interface that is not the fabric's, such as a cluster's management network.
   const Info same_interface = ask(hints.get(), wish.host);
