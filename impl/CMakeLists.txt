@@ -106,3 +106,5 @@ hetcomm_add_test(library_test
 if(HETCOMM_TESTS)
   add_subdirectory(fuzz)
 endif()
+
+add_subdirectory(transport/verbs)

@@ -100,7 +100,9 @@ class Usage(Base):
         probed = self.hetbench("probe").stdout
         self.assertLessEqual({"latency", "recovery", "heap", "mpi/shm"}, set(listed))
         for via in listed:
-            if via.split("/")[0] in ["hetcomm", "sockets", "floor", *STACKS]:
+            if "verbs" in via:
+                self.assertRegex(probed, via + " +(ready|missing .*(no RDMA device|libibverbs))")
+            elif via.split("/")[0] in ["hetcomm", "sockets", "floor", *STACKS]:
                 self.assertRegex(probed, via + " +ready")
 
     def test_a_missing_contender_is_skipped_unless_named(self):
@@ -164,7 +166,7 @@ class Suites(Base):
                 continue
             self.assertTrue(0 < case["interval"][0] <= case["value"] <= case["interval"][1], case["via"])
             self.assertEqual(case["value"], case["metrics"][case["metric"]])
-            self.assertEqual("lost" in case["metrics"], case["via"].endswith("/udp"))
+            self.assertEqual("lost" in case["metrics"], case["via"].endswith(("udp", "uc", "ud")))
             self.assertEqual("tcp" in case["transport"], case["via"].endswith(("/tcp", "/ofi")))
             if case["suite"] != "throughput":
                 self.assertEqual(sum(case["histogram"]["counts"]), case["samples"])

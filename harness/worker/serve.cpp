@@ -113,6 +113,7 @@ struct Worker {
     if (const auto* start = std::get_if<protocol::Start>(&order)) {
       place.wait = start->wait;
       cpus = start->cpus;
+      if (place.rank < start->devices.size()) place.device = start->devices[place.rank];
       pin(cpus.at(place.rank));
       Clock::get();
       return protocol::Ready{adapter.start(place)};

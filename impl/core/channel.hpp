@@ -20,6 +20,9 @@ class Channel {
   Channel& operator=(const Channel&) = delete;
   virtual ~Channel() = default;
 
+  /// Corrects what the transport declared with what this connection turned out to have. Called once, before all else.
+  virtual void amend(Capabilities& /*capabilities*/) const {}
+
   /// Does ahead of time what transfers from or to `region`, or of a persistent `op`, would do on first use.
   virtual void prepare(Region& /*region*/) {}
   virtual void prepare(Operation& /*op*/) {}

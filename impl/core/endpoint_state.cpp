@@ -52,6 +52,7 @@ EndpointState::EndpointState(std::unique_ptr<Channel> channel, Capabilities capa
       peer_id_(peer_id),
       exposures_(std::make_unique<Exposures>()),
       poll_set_(1) {
+  channel_->amend(capabilities_);
   if (has_progress_thread_) {
     add_access_client();  // It has to be under the thread's lock, so it cannot be added on demand.
     owned_channel_ = with_progress_thread(std::move(owned_channel_));

@@ -34,6 +34,10 @@ if(LIBFABRIC_FOUND)
   hetbench_separate_stack(libfabric PkgConfig::LIBFABRIC)
 endif()
 
+if(TARGET PkgConfig::vendor_verbs)
+  hetbench_separate_stack(verbs PkgConfig::vendor_verbs)
+endif()
+
 find_package(benchmark REQUIRED)
 add_executable(hetcomm-call-overhead call_overhead.cpp)
 target_link_libraries(hetcomm-call-overhead PRIVATE hetcomm::hetcomm benchmark::benchmark)

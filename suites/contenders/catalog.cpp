@@ -18,6 +18,7 @@ std::vector<Contender>& known_contenders() {
   constexpr Home sockets{&sockets_adapter};
   constexpr Home mpi{nullptr, "hetbench-worker-mpi", "libopenmpi-dev openmpi-bin", Launch::mpi};
   constexpr Home shmem{nullptr, "hetbench-worker-shmem", mpi.packages, Launch::mpi};
+  constexpr Home verbs{nullptr, "hetbench-worker-verbs", "libibverbs-dev"};
   constexpr Home ucx{nullptr, "hetbench-worker-ucx", "libucx-dev"};
   static const std::vector<std::string_view> on_shm{"mpi/shm", "ucx/shm", "shmem/shm"};
   static const std::vector<std::string_view> on_tcp{"mpi/tcp", "ucx/tcp"};
@@ -32,6 +33,12 @@ std::vector<Contender>& known_contenders() {
       {"sockets/tcp", "A raw TCP socket, with TCP_NODELAY", "host", sockets},
       {"sockets/udp", "A raw UDP socket, unreliable", "host", sockets},
       {"sockets/unix", "A raw Unix stream socket", "process", sockets, {}, {}, machine_floor},
+      {"hetcomm/verbs", "hetcomm over an RDMA reliable connection", "host", hetcomm, "verbs/rc"},
+      {"hetcomm/verbs-uc", "hetcomm over an RDMA unreliable connection", "host", hetcomm, "verbs/uc"},
+      {"hetcomm/verbs-ud", "hetcomm over RDMA unreliable datagrams", "host", hetcomm, "verbs/ud"},
+      {"verbs/rc", "A raw reliable queue pair", "host", verbs},
+      {"verbs/uc", "A raw unreliable connected queue pair", "host", verbs},
+      {"verbs/ud", "A raw datagram queue pair", "host", verbs},
       {"mpi/shm", "MPI over shared memory", "process", mpi, {}, {}, machine_floor},
       {"mpi/tcp", "MPI over TCP", "host", mpi, "sockets/tcp"},
       {"mpi/auto", "MPI over the fabric of its own choice", "process", mpi, {}, {}, machine_floor},

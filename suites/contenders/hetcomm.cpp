@@ -4,6 +4,7 @@
 #include "contenders/adapter.hpp"
 #include "contenders/fabric_choice.hpp"
 #include "contenders/posix.hpp"
+#include "contenders/rdma_device.hpp"
 #include "performance/suites.hpp"
 
 namespace hetbench {
@@ -23,6 +24,25 @@ constexpr std::chrono::seconds setup_timeout(10);
   if (status != Status::ok) [[unlikely]] {
     fail(status);
   }
+}
+
+bool is_verbs(const Place& place) { return place.transport.starts_with("verbs"); }
+
+/// Each rank adds its own device to the listener's host and port.
+std::string verbs_address(const Site& site, const std::string& listener) {
+  const RdmaDevice device(site);
+  const std::size_t place = listener.find("://");
+  std::string address = "verbs" + listener.substr(place, listener.find('?') - place) + "?mode=" +
+                        (site.transport == "verbs" ? "rc" : site.transport.substr(site.transport.size() - 2));
+  // UC has a slot of the longest size for each receive, so that size is kept within reason.
+  if (site.transport == "verbs-uc") {
+    address += "&message=" + std::to_string(std::clamp<std::size_t>(site.slice.size, 8, 64 << 10));
+  }
+  for (const auto& [name, value] :
+       {std::pair("&device=", device.name), {"&port=", device.port}, {"&gid=", device.gid}}) {
+    if (!value.empty()) address += name + value;
+  }
+  return address;
 }
 
 /// Memory of the kind that the slice asks for.
@@ -69,8 +89,8 @@ class Hetcomm {
     constexpr std::array waiting{hetcomm::Waiting::spin, hetcomm::Waiting::sleep, hetcomm::Waiting::adaptive};
     options_.waiting = waiting.at(static_cast<std::size_t>(site.wait));
     options_.depth = 256;  // A full window in each direction.
-    if (site.rank == 0) listener_.emplace(listening_address(), options_);
-    address_ = site.peers.exchange(listener_ ? listener_->address() : "").front();
+    if (site.rank == 0) listener_.emplace(on_own_device(listening_address()), options_);
+    address_ = on_own_device(site.peers.exchange(listener_ ? listener_->address() : "").front());
   }
 
   void require_connections() const {}
@@ -86,6 +106,10 @@ class Hetcomm {
     }
     if (std::string address = fabric_address(site_); !address.empty()) return address;
     return site_.transport + "://" + any_port_on(site_);
+  }
+
+  [[nodiscard]] std::string on_own_device(const std::string& address) const {
+    return is_verbs(site_) ? verbs_address(site_, address) : address;
   }
 
   hetcomm::Endpoint join() {
@@ -138,6 +162,10 @@ class Hetcomm::Link {
   bool wait_recv_for(std::size_t slot, nanoseconds limit) {
     const hetcomm::Result result = receives_[slot].wait(limit);
     if (result.status == Status::timed_out) return false;
+    if (has_left(result)) {
+      post_recv(slot);
+      return false;
+    }
     received(result);
     return true;
   }
@@ -146,6 +174,7 @@ class Hetcomm::Link {
     outcome.transport = endpoint_.capabilities().transport;
     describe_fabric(site_, outcome);
     if (route_ != hetcomm::Route::none) outcome.route = to_string(route_);
+    if (is_verbs(site_)) RdmaDevice(site_).describe(outcome);
   }
 
  private:
@@ -158,7 +187,11 @@ class Hetcomm::Link {
     return blocks;
   }
 
+  /// The peer may close after a last answer that was lost. A raw link would show that as silence.
+  [[nodiscard]] bool has_left(const hetcomm::Result& result) const { return result.status == Status::closed && lossy_; }
+
   void sent(const hetcomm::Result& result) {
+    if (has_left(result)) return;
     expect_ok(result.status);
     route_ = result.route;
   }
@@ -194,6 +227,8 @@ class Hetcomm::Window {
       if (site.rank != 0) stack.options_.buffers = {{storage_.back().buffer, hetcomm::Access::read_write}};
       hetcomm::Endpoint& endpoint = endpoints_.emplace_back(join(stack));
       if (site.rank == 0) remotes_.push_back(endpoint.remote(0));
+      // Preparing registers the buffer, as the raw contender does with its own.
+      if (site.rank == 0 && is_verbs(site)) (void)endpoint.prepare_send(storage_[0].buffer);
     }
     own_ = memory(0);
     if (site.slice.suite == "atomic" && !endpoints_[0].capabilities().has(hetcomm::Feature::atomics)) {
@@ -224,12 +259,14 @@ class Hetcomm::Window {
     outcome.transport = endpoints_[0].capabilities().transport;
     describe_fabric(site_, outcome);
     if (!remotes_.empty()) outcome.route = to_string(remotes_[0].read(0, hetcomm::Block(own_, 1), forever).route);
+    if (is_verbs(site_)) RdmaDevice(site_).describe(outcome);
     meet();
   }
 
  private:
   static hetcomm::Endpoint join(Hetcomm& stack) {
     if (stack.site_.transport == "udp") throw Unsupported("UDP has no one-sided access");
+    if (stack.site_.transport.starts_with("verbs-")) throw Unsupported("unreliable delivery has no one-sided access");
     return stack.join();
   }
 
@@ -241,6 +278,7 @@ class Hetcomm::Window {
 };
 
 std::string start(const Place& place) {
+  if (is_verbs(place)) (void)RdmaDevice(place);  // With no device, the contender is missing as a whole.
   if (const std::string address = fabric_address(place); !address.empty()) {
     configure_libfabric();
     try {

@@ -76,6 +76,7 @@ class CaseTest : public testing::Test {
     record_failures([] {
       try {
         require_address_family();
+        require_rdma_device();
         require_capabilities();
         current().check->body();
       } catch (const Unsupported& reason) {
