@@ -88,6 +88,8 @@ function(hetcomm_add_module name)
   endif()
 endfunction()
 
+add_subdirectory(transport/ofi)
+
 if(HETCOMM_TESTS)
   add_subdirectory(core/module_test)
 endif()
@@ -104,3 +106,5 @@ hetcomm_add_test(library_test
 if(HETCOMM_TESTS)
   add_subdirectory(fuzz)
 endif()
+
+add_subdirectory(transport/verbs)

@@ -100,7 +100,9 @@ class Usage(Base):
         probed = self.hetbench("probe").stdout
         self.assertLessEqual({"latency", "recovery", "heap", "mpi/shm"}, set(listed))
         for via in listed:
-            if via.split("/")[0] in ["hetcomm", "sockets", "floor", *STACKS]:
+            if "verbs" in via:
+                self.assertRegex(probed, via + " +(ready|missing .*(no RDMA device|libibverbs))")
+            elif via.split("/")[0] in ["hetcomm", "sockets", "floor", *STACKS]:
                 self.assertRegex(probed, via + " +ready")
 
     def test_a_missing_contender_is_skipped_unless_named(self):
@@ -124,6 +126,25 @@ class Usage(Base):
             jsonschema.validate(json.loads(done.stdout), SCHEMA)
             self.assertIn("floor/shm", done.stderr)
 
+    def test_without_the_libfabric_module_the_rest_runs(self):
+        for name in ("bin/hetbench", "lib/libhetcomm.so.0"):
+            (self.folder / name).parent.mkdir()
+            shutil.copy(HETBENCH.parents[1] / name, self.folder / name)
+        cases = {case["via"]: case for case in self.measure(*SMALL, program=self.folder / "bin/hetbench")}
+        self.assertEqual(cases["hetcomm/tcp"]["status"], "ok")
+        for via in ("hetcomm/ofi", "libfabric/tcp"):
+            self.assertEqual(cases[via]["status"], "skipped")
+            self.assertIn("libfabric-dev", cases[via]["reason"])
+
+    @unittest.skipUnless(HETBENCH.with_name("hetbench-worker-libfabric").exists(), "built without libfabric")
+    def test_any_libfabric_provider_can_be_named(self):
+        cases = self.measure("--suite", "latency,write,read,atomic", "--size", "8",
+                             "--via", "Hetcomm/OFI-shm, libfabric/shm")
+        self.assertEqual({case["status"] for case in cases}, {"ok"})
+        self.assertEqual({case["baseline"] for case in cases if case["via"] == "hetcomm/ofi-shm"}, {"libfabric/shm"})
+        case = self.measure(*SMALL, "--via", "libfabric/pigeon", code=1)
+        self.assertIn("no provider 'pigeon'", [one for one in case if one["via"] == "libfabric/pigeon"][0]["reason"])
+
     def test_a_terminal_gets_a_bar(self):
         reader, terminal = pty.openpty()
         subprocess.run([HETBENCH, "run", *SMALL, "--via", "floor/shm", "--time", "100ms"], check=True,
@@ -145,8 +166,8 @@ class Suites(Base):
                 continue
             self.assertTrue(0 < case["interval"][0] <= case["value"] <= case["interval"][1], case["via"])
             self.assertEqual(case["value"], case["metrics"][case["metric"]])
-            self.assertEqual("lost" in case["metrics"], case["via"].endswith("/udp"))
-            self.assertEqual("tcp" in case["transport"], case["via"].endswith("/tcp"))
+            self.assertEqual("lost" in case["metrics"], case["via"].endswith(("udp", "uc", "ud")))
+            self.assertEqual("tcp" in case["transport"], case["via"].endswith(("/tcp", "/ofi")))
             if case["suite"] != "throughput":
                 self.assertEqual(sum(case["histogram"]["counts"]), case["samples"])
             if case["via"] == "hetcomm/tcp":

@@ -74,6 +74,7 @@ class RunCommand : public Command {
         {"--rate", "N", "jitter: messages a second [25000, and fewer for large sizes]", &rate_},
         {"--deadline", "TIME", "jitter: the time past which a round trip is late", &deadline_},
         {"--cpus", "LIST", "The CPU of each side, as in 0,1 [two separate cores]", &cpus_},
+        {"--device", "LIST", "verbs: NAME[:PORT[:GID]], for both sides or for each [the first active]", &devices_},
         {"--time", "TIME", "The budget of the whole measurement [35s, or less if 60 rounds fit]", &time_},
         {"--seed", "N", "Fixes the order of the slices [random]", &seed_},
         {"--out", "FILE", "Saves the results as JSON; - for standard output", &out_},
@@ -98,6 +99,7 @@ class RunCommand : public Command {
   [[nodiscard]] Plan make_plan() const {
     Plan plan;
     plan.suites = select("suite", suites_, all_suites(), [&](auto& one) { return suites_.empty() && one.by_default; });
+    for (const std::string& via : vias_) add_fabric_contenders(plain_name(via));
     plan.contenders = select("contender", vias_, all_contenders(),
                              [&](auto& one) { return vias_.empty() || one.name == machine_floor; });
     plan.contenders_required = !vias_.empty();
@@ -115,6 +117,10 @@ class RunCommand : public Command {
     if (!time_.empty()) plan.time = parse_duration("--time", time_);
     plan.seed = seed_.empty() ? std::random_device()() : parse_whole("--seed", seed_);
     for (const int cpu : choose_cpus()) plan.ranks.push_back({{own_executable()}, cpu});
+    if (devices_.size() > plan.ranks.size()) throw UsageError("--device takes one RDMA device, or one for each side");
+    for (std::size_t rank = 0; rank < plan.ranks.size() && !devices_.empty(); ++rank) {
+      plan.ranks[rank].device = trim(devices_[rank % devices_.size()]);
+    }
     return plan;
   }
 
@@ -174,7 +180,7 @@ class RunCommand : public Command {
     return exit_success;
   }
 
-  std::vector<std::string> suites_, vias_, sizes_, cpus_;
+  std::vector<std::string> suites_, vias_, sizes_, cpus_, devices_;
   std::string memory_ = "host", wait_ = "spin", rate_, deadline_ = "100us", time_, seed_, out_;
   bool touch_ = false;
 };

@@ -63,6 +63,13 @@ std::string_view trim(std::string_view text) {
   return text.substr(0, text.find_last_not_of(blanks) + 1);
 }
 
+std::string plain_name(std::string_view name) {
+  std::string plain(trim(name));
+  const auto lower = [](unsigned char c) { return static_cast<char>(std::tolower(c)); };
+  std::transform(plain.begin(), std::ranges::find(plain, '@'), plain.begin(), lower);
+  return plain;
+}
+
 std::size_t choose_index(std::string_view what, std::string_view name, const std::vector<std::string_view>& choices) {
   const auto found = std::ranges::find_if(choices, [&](auto choice) { return same_word(choice, trim(name)); });
   if (found != choices.end()) return found - choices.begin();

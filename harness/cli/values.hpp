@@ -11,6 +11,9 @@ namespace hetbench {
 
 std::string_view trim(std::string_view text);
 
+/// Trimmed, and in lower case up to any `@`: what follows that is the name of a device.
+std::string plain_name(std::string_view name);
+
 /// The one of `choices` with this name, in any case.
 std::size_t choose_index(std::string_view what, std::string_view name, const std::vector<std::string_view>& choices);
 

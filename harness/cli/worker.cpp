@@ -15,6 +15,7 @@ class WorkerCommand : public Command {
 
   int run() override {
     const Identity identity(words_);
+    add_fabric_contenders(identity.via);
     const Contender& contender = choose("contender", identity.via, all_contenders());
     if (const std::string reason = why_missing(contender); !reason.empty()) {
       protocol::send(STDOUT_FILENO, protocol::Refusal{reason});

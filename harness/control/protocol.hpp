@@ -19,6 +19,7 @@ struct Hello {
 struct Start {
   Wait wait = Wait::spin;
   std::vector<int> cpus;  ///< By rank.
+  std::vector<std::string> devices;
 };
 struct Ready {
   std::string library;

@@ -41,6 +41,7 @@ Team::Team(const Contender& contender, const std::vector<Placement>& ranks, Wait
   protocol::Start start{.wait = wait};
   for (std::size_t rank = 0; rank < ranks.size(); ++rank) {
     start.cpus.push_back(ranks[rank].cpu);
+    start.devices.push_back(ranks[rank].device);
     if (rank != 0 && contender.home.launch == Launch::threads) continue;
     std::vector<std::string> command = ranks[rank].command;
     command.insert(command.end(),

@@ -26,6 +26,7 @@ void catch_interrupts();
 struct Placement {
   std::vector<std::string> command;  ///< Starts hetbench for this rank: its path, after any launcher.
   int cpu = 0;
+  std::string device{};  ///< See `Place::device`.
 };
 
 /// Every step has a deadline, and may throw WorkerLost or Interrupted. A refusal is thrown as Unsupported if the

@@ -37,7 +37,7 @@ std::vector<std::string> narrow(std::vector<Case>& cases, std::string Case::* fi
 class Validate : public Command {
  public:
   std::vector<Option> options() override {
-    return {{"--via", "LIST", "Transports, such as hetcomm/shm; default: all", &via_},
+    return {{"--via", "LIST", "Transports, such as hetcomm/shm; default: all but hetcomm/ofi", &via_},
             {"--memory", "LIST", "Kinds of memory; default: all", &memory_},
             {"--only", "TEXT", "Only the cases whose name contains this, such as R8.", &only_},
             {"--junit", "FILE", "Save every case's verdict as JUnit XML", &junit_},
@@ -63,7 +63,7 @@ class Validate : public Command {
       throw UsageError(fmt::format("cannot write --junit {}", error.what()));
     }
 
-    std::vector<Case> cases = validation::list_cases(program_);
+    std::vector<Case> cases = validation::list_cases(program_, via_);
     const std::vector<std::string> vias = narrow(cases, &Case::via, "contender", via_);
     const std::vector<std::string> memory_kinds = narrow(cases, &Case::memory, "memory kind", memory_);
     std::erase_if(cases, [&](const Case& one) { return !wanted(one); });

@@ -5,6 +5,7 @@
 
 #include <fmt/format.h>
 
+#include "cli/values.hpp"
 #include "control/process.hpp"
 #include "validate/validation.hpp"
 
@@ -57,8 +58,10 @@ void judge(Case& one, const Output& output) {
 
 }  // namespace
 
-std::vector<Case> list_cases(const std::string& program) {
-  const Output output = capture({program, "--list"}, 60s);
+std::vector<Case> list_cases(const std::string& program, const std::vector<std::string>& vias) {
+  std::vector<std::string> command{program, "--list"};
+  for (const std::string& via : vias) command.push_back("--via=" + plain_name(via));
+  const Output output = capture(command, 60s);
   if (!output.trouble.empty()) throw std::runtime_error("cannot list the conformance cases: " + output.trouble);
   std::vector<Case> cases;
   std::istringstream words(output.text);

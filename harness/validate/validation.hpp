@@ -20,7 +20,8 @@ struct Case {
   std::chrono::duration<double> time{};
 };
 
-std::vector<Case> list_cases(const std::string& program);
+/// Some transports are listed only if they are among `vias`.
+std::vector<Case> list_cases(const std::string& program, const std::vector<std::string>& vias);
 
 /// Runs `command`, with the case's name added, for each of `cases`, and fills in the verdicts.
 void run_cases(const std::vector<Case*>& cases, const std::vector<std::string>& command, unsigned jobs,

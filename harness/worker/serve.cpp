@@ -113,6 +113,7 @@ struct Worker {
     if (const auto* start = std::get_if<protocol::Start>(&order)) {
       place.wait = start->wait;
       cpus = start->cpus;
+      if (place.rank < start->devices.size()) place.device = start->devices[place.rank];
       pin(cpus.at(place.rank));
       Clock::get();
       return protocol::Ready{adapter.start(place)};
@@ -156,6 +157,8 @@ void serve(const Adapter& adapter, const Identity& identity, bool as_threads) {
     const protocol::Message order = worker.controller.listen();
     try {
       worker.controller.tell(worker.obey(order));
+    } catch (const Unsupported& missing) {
+      worker.controller.tell(protocol::Refusal{missing.what()});
     } catch (const std::exception& error) {
       worker.controller.tell(protocol::Refusal{error.what(), true});
     }

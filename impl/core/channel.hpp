@@ -20,6 +20,9 @@ class Channel {
   Channel& operator=(const Channel&) = delete;
   virtual ~Channel() = default;
 
+  /// Corrects what the transport declared with what this connection turned out to have. Called once, before all else.
+  virtual void amend(Capabilities& /*capabilities*/) const {}
+
   /// Does ahead of time what transfers from or to `region`, or of a persistent `op`, would do on first use.
   virtual void prepare(Region& /*region*/) {}
   virtual void prepare(Operation& /*op*/) {}
@@ -67,6 +70,9 @@ class Channel {
 
   /// Finishes every operation, present and future, with `status`.
   virtual void end(Status status) noexcept = 0;
+
+  /// If so, the first exposure starts a progress thread, and that may run before the handshake has ended (R9).
+  [[nodiscard]] virtual bool serves_when_polled() const noexcept { return false; }
 
   /// True if the transport itself will serve the peer's accesses to `region`; it may fill in `grant.detail`.
   virtual bool expose(Region& /*region*/, Grant& /*grant*/) { return false; }

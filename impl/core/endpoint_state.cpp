@@ -52,6 +52,7 @@ EndpointState::EndpointState(std::unique_ptr<Channel> channel, Capabilities capa
       peer_id_(peer_id),
       exposures_(std::make_unique<Exposures>()),
       poll_set_(1) {
+  channel_->amend(capabilities_);
   if (has_progress_thread_) {
     add_access_client();  // It has to be under the thread's lock, so it cannot be added on demand.
     owned_channel_ = with_progress_thread(std::move(owned_channel_));
@@ -161,6 +162,11 @@ Token EndpointState::expose(const Buffer& buffer, Access access) {
   if (!allows(Access::read_write, access)) throw Error(Status::invalid_argument, "no such Access");
   Grant grant{.connection = id_, .key = exposures_->next_key(), .size = region->size(), .access = access};
   if (access != Access::none) {
+    if (channel_->serves_when_polled()) {
+      const std::scoped_lock lock(abort_mutex_);
+      owned_channel_ = with_progress_thread(std::move(owned_channel_));
+      channel_ = owned_channel_.get();
+    }
     if (channel_->expose(*region, grant)) {
       grant.server = Grant::Server::transport;
     } else if (!server_) {

@@ -31,6 +31,7 @@ class ForwardingChannel : public Channel {
   void say_goodbye() noexcept override { inner_->say_goodbye(); }
   void hang_up() noexcept override { inner_->hang_up(); }
   void end(Status status) noexcept override { inner_->end(status); }
+  [[nodiscard]] bool serves_when_polled() const noexcept override { return inner_->serves_when_polled(); }
   bool expose(Region& region, Grant& grant) override { return inner_->expose(region, grant); }
   void withdraw(const Grant& grant) noexcept override { inner_->withdraw(grant); }
   std::unique_ptr<PeerMapping> attach(const Grant& grant) override { return inner_->attach(grant); }

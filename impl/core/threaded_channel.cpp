@@ -11,8 +11,11 @@ namespace {
 // Only the thread arms the inner channel. The application sleeps on an event that the thread raises.
 class ThreadedChannel final : public Channel {
  public:
-  explicit ThreadedChannel(std::unique_ptr<Channel> inner)
-      : inner_(std::move(inner)), thread_(os::start_thread("hetcomm-move", [this] { run(); })) {}
+  explicit ThreadedChannel(std::unique_ptr<Channel>&& inner) {
+    const std::scoped_lock lock(mutex_);
+    thread_ = os::start_thread("hetcomm-move", [this] { run(); });
+    inner_ = std::move(inner);
+  }
 
   ~ThreadedChannel() override {
     changing([&] { stopping_ = true; });
@@ -89,7 +92,10 @@ class ThreadedChannel final : public Channel {
   }
 
   bool expose(Region& region, Grant& grant) override {
-    return changing([&] { return inner_->expose(region, grant); });
+    return changing([&] {
+      in_use_ = in_use_ || inner_->serves_when_polled();
+      return inner_->expose(region, grant);
+    });
   }
   void withdraw(const Grant& grant) noexcept override {
     changing([&] { inner_->withdraw(grant); });
@@ -169,7 +175,7 @@ class ThreadedChannel final : public Channel {
 
 }  // namespace
 
-std::unique_ptr<Channel> with_progress_thread(std::unique_ptr<Channel> inner) {
+std::unique_ptr<Channel> with_progress_thread(std::unique_ptr<Channel>&& inner) {
   return std::make_unique<ThreadedChannel>(std::move(inner));
 }
 

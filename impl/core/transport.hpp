@@ -31,11 +31,15 @@ class Acceptor {
   virtual std::shared_ptr<EndpointState> accept(os::Time deadline) = 0;
 };
 
+class Protocol;
+
 /// What is behind a scheme. Both functions throw Error.
 struct Transport {
   std::string_view scheme;
   std::unique_ptr<Acceptor> (*listen)(const Address& address, const Options& options);
   std::shared_ptr<EndpointState> (*connect)(const Address& address, const Options& options, os::Time deadline);
+  /// What `auto://` speaks to use this transport between hosts, if it can.
+  const Protocol& (*automatic)() = nullptr;
 };
 
 /// Transports are listed in transport/registry.cpp. Throws Error naming the choices.

@@ -20,8 +20,12 @@ std::vector<const Transport*>& transports() {
 }
 
 // Each line is {scheme, module, the package that it needs to run, the one that it needs to be built}.
-constexpr std::initializer_list<ModuleScheme> module_schemes{
+const std::initializer_list<ModuleScheme> module_schemes{
     // clang-format off
+    {"verbs", "verbs", "libibverbs1 and librdmacm1", "libibverbs-dev and librdmacm-dev"},
+    {"verbs+raw", "verbs", "libibverbs1 and librdmacm1", "libibverbs-dev and librdmacm-dev"},
+    {"verbs+mcast", "verbs", "libibverbs1 and librdmacm1", "libibverbs-dev and librdmacm-dev"},
+    {"ofi", "ofi", "libfabric1", "libfabric-dev"},
     // clang-format on
 };
 

@@ -1,35 +1,78 @@
 #include "contenders/catalog.hpp"
 
+#include <deque>
+
+#include "contenders/fabric_choice.hpp"
+
 namespace hetbench {
 
 extern const Adapter floor_adapter, hetcomm_adapter, sockets_adapter;
 
-const std::vector<Contender>& all_contenders() {
+namespace {
+
+constexpr Home libfabric{nullptr, "hetbench-worker-libfabric", "libfabric-dev"};
+
+std::vector<Contender>& known_contenders() {
   constexpr Home hetcomm{&hetcomm_adapter};
   constexpr Home hetcomm_threads{.adapter = &hetcomm_adapter, .launch = Launch::threads};
   constexpr Home sockets{&sockets_adapter};
   constexpr Home mpi{nullptr, "hetbench-worker-mpi", "libopenmpi-dev openmpi-bin", Launch::mpi};
   constexpr Home shmem{nullptr, "hetbench-worker-shmem", mpi.packages, Launch::mpi};
+  constexpr Home verbs{nullptr, "hetbench-worker-verbs", "libibverbs-dev"};
   constexpr Home ucx{nullptr, "hetbench-worker-ucx", "libucx-dev"};
   static const std::vector<std::string_view> on_shm{"mpi/shm", "ucx/shm", "shmem/shm"};
   static const std::vector<std::string_view> on_tcp{"mpi/tcp", "ucx/tcp"};
 
-  static const std::vector<Contender> contenders{
+  static std::vector<Contender> contenders{
       {"hetcomm/thread", "hetcomm between two threads", "thread", hetcomm_threads, {}, on_shm, machine_floor},
       {"hetcomm/shm", "hetcomm over shared memory", "process", hetcomm, {}, on_shm, machine_floor},
       {"hetcomm/tcp", "hetcomm over TCP", "host", hetcomm, "sockets/tcp", on_tcp},
       {"hetcomm/udp", "hetcomm over UDP, unreliable", "host", hetcomm, "sockets/udp"},
+      {"hetcomm/ofi", "hetcomm over libfabric's tcp; hetcomm/ofi-PROVIDER for another", "host", hetcomm,
+       "libfabric/tcp"},
       {"sockets/tcp", "A raw TCP socket, with TCP_NODELAY", "host", sockets},
       {"sockets/udp", "A raw UDP socket, unreliable", "host", sockets},
       {"sockets/unix", "A raw Unix stream socket", "process", sockets, {}, {}, machine_floor},
+      {"hetcomm/verbs", "hetcomm over an RDMA reliable connection", "host", hetcomm, "verbs/rc"},
+      {"hetcomm/verbs-uc", "hetcomm over an RDMA unreliable connection", "host", hetcomm, "verbs/uc"},
+      {"hetcomm/verbs-ud", "hetcomm over RDMA unreliable datagrams", "host", hetcomm, "verbs/ud"},
+      {"verbs/rc", "A raw reliable queue pair", "host", verbs},
+      {"verbs/uc", "A raw unreliable connected queue pair", "host", verbs},
+      {"verbs/ud", "A raw datagram queue pair", "host", verbs},
       {"mpi/shm", "MPI over shared memory", "process", mpi, {}, {}, machine_floor},
       {"mpi/tcp", "MPI over TCP", "host", mpi, "sockets/tcp"},
+      {"mpi/auto", "MPI over the fabric of its own choice", "process", mpi, {}, {}, machine_floor},
       {"ucx/shm", "UCX over shared memory", "process", ucx, {}, {}, machine_floor},
       {"ucx/tcp", "UCX over TCP", "host", ucx, "sockets/tcp"},
+      {"ucx/auto", "UCX over the fabric of its own choice", "process", ucx, {}, {}, machine_floor},
+      {"libfabric/tcp", "Raw libfabric over tcp; libfabric/PROVIDER for another", "host", libfabric, "sockets/tcp"},
       {"shmem/shm", "OpenSHMEM over shared memory, one-sided only", "process", shmem, {}, {}, machine_floor},
       {machine_floor, "The hardware's limit: a bare cache-line ring, or a bare memcpy", "process", {&floor_adapter}},
   };
   return contenders;
+}
+
+}  // namespace
+
+const std::vector<Contender>& all_contenders() { return known_contenders(); }
+
+void add_fabric_contenders(std::string_view name) {
+  const std::string_view transport = Contender{.name = name}.transport();
+  std::string choice(name.starts_with("libfabric/") ? transport : "");
+  if (name.starts_with("hetcomm/ofi-")) choice = *FabricChoice::in_transport(transport);
+  if (choice.empty()) return;
+
+  static std::deque<std::string> names;
+  const std::string_view raw = names.emplace_back("libfabric/" + choice);
+  const std::string_view ours = names.emplace_back("hetcomm/ofi-" + choice);
+  const bool local = FabricChoice(choice).provider == "shm";
+  const std::string_view locality = local ? "process" : "host";
+  const std::string_view floor = local ? machine_floor : "";
+  std::vector<Contender>& known = known_contenders();
+  for (const Contender& added : {Contender{ours, "", locality, {&hetcomm_adapter}, raw, {}, floor},
+                                 Contender{raw, "", locality, libfabric, {}, {}, floor}}) {
+    if (std::ranges::count(known, added.name, &Contender::name) == 0) known.push_back(added);
+  }
 }
 
 const std::vector<MemoryKind>& all_memory_kinds() {

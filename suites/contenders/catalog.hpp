@@ -41,6 +41,10 @@ inline constexpr std::string_view machine_floor = "floor/shm";
 
 const std::vector<Contender>& all_contenders();
 
+/// Any libfabric provider may be named. If `name` is "libfabric/CHOICE" or "hetcomm/ofi-CHOICE", this adds both to the
+/// list, which moves its entries.
+void add_fabric_contenders(std::string_view name);
+
 struct MemoryKind {
   std::string_view name;
   std::string_view summary;

@@ -2,7 +2,9 @@
 #include <hetcomm/hetcomm.hpp>
 
 #include "contenders/adapter.hpp"
+#include "contenders/fabric_choice.hpp"
 #include "contenders/posix.hpp"
+#include "contenders/rdma_device.hpp"
 #include "performance/suites.hpp"
 
 namespace hetbench {
@@ -24,6 +26,25 @@ constexpr std::chrono::seconds setup_timeout(10);
   }
 }
 
+bool is_verbs(const Place& place) { return place.transport.starts_with("verbs"); }
+
+/// Each rank adds its own device to the listener's host and port.
+std::string verbs_address(const Site& site, const std::string& listener) {
+  const RdmaDevice device(site);
+  const std::size_t place = listener.find("://");
+  std::string address = "verbs" + listener.substr(place, listener.find('?') - place) + "?mode=" +
+                        (site.transport == "verbs" ? "rc" : site.transport.substr(site.transport.size() - 2));
+  // UC has a slot of the longest size for each receive, so that size is kept within reason.
+  if (site.transport == "verbs-uc") {
+    address += "&message=" + std::to_string(std::clamp<std::size_t>(site.slice.size, 8, 64 << 10));
+  }
+  for (const auto& [name, value] :
+       {std::pair("&device=", device.name), {"&port=", device.port}, {"&gid=", device.gid}}) {
+    if (!value.empty()) address += name + value;
+  }
+  return address;
+}
+
 /// Memory of the kind that the slice asks for.
 struct Storage {
   Storage(const Slice& slice, std::size_t size) {
@@ -40,6 +61,25 @@ struct Storage {
   hetcomm::Buffer buffer;
 };
 
+std::string any_port_on(const Place& place) {
+  return (place.address.find(':') != std::string::npos ? "[" + place.address + "]" : place.address) + ":0";
+}
+
+/// Empty unless the transport is over libfabric.
+std::string fabric_address(const Place& place) {
+  const auto text = FabricChoice::in_transport(place.transport);
+  if (!text) return {};
+  const auto [provider, domain] = FabricChoice(*text);
+  return "ofi://" + any_port_on(place) + "?provider=" + provider + (domain.empty() ? "" : "&domain=" + domain);
+}
+
+void describe_fabric(const Place& place, Outcome& outcome) {
+  const auto text = FabricChoice::in_transport(place.transport);
+  if (!text) return;
+  outcome.transport += " over " + std::string(*text);
+  FabricChoice(*text).warn_if_emulated(outcome);
+}
+
 class Hetcomm {
  public:
   class Link;
@@ -49,13 +89,14 @@ class Hetcomm {
     constexpr std::array waiting{hetcomm::Waiting::spin, hetcomm::Waiting::sleep, hetcomm::Waiting::adaptive};
     options_.waiting = waiting.at(static_cast<std::size_t>(site.wait));
     options_.depth = 256;  // A full window in each direction.
-    if (site.rank == 0) listener_.emplace(listening_address(), options_);
-    address_ = site.peers.exchange(listener_ ? listener_->address() : "").front();
+    if (site.rank == 0) listener_.emplace(on_own_device(listening_address()), options_);
+    address_ = on_own_device(site.peers.exchange(listener_ ? listener_->address() : "").front());
   }
 
   void require_connections() const {}
   void require_survival() const {
     if (site_.shares_process) throw Unsupported("a thread cannot be killed alone");
+    if (site_.transport.starts_with("ofi")) throw Unsupported("libfabric does not work on both sides of a fork");
   }
 
  private:
@@ -63,8 +104,12 @@ class Hetcomm {
     if (site_.transport == "thread" || site_.transport == "shm") {
       return site_.transport + "://hetbench-" + std::to_string(getpid()) + "-" + std::to_string(site_.slice.seed);
     }
-    const bool ipv6 = site_.address.find(':') != std::string::npos;
-    return site_.transport + "://" + (ipv6 ? "[" + site_.address + "]" : site_.address) + ":0";
+    if (std::string address = fabric_address(site_); !address.empty()) return address;
+    return site_.transport + "://" + any_port_on(site_);
+  }
+
+  [[nodiscard]] std::string on_own_device(const std::string& address) const {
+    return is_verbs(site_) ? verbs_address(site_, address) : address;
   }
 
   hetcomm::Endpoint join() {
@@ -81,7 +126,8 @@ class Hetcomm {
 class Hetcomm::Link {
  public:
   Link(Hetcomm& stack, const Lanes& lanes)
-      : out_(stack.site_.slice, lanes.out.bytes()),
+      : site_(stack.site_),
+        out_(stack.site_.slice, lanes.out.bytes()),
         in_(stack.site_.slice, lanes.in.bytes()),
         endpoint_(stack.join()),
         in_size_(lanes.in.size),
@@ -116,13 +162,19 @@ class Hetcomm::Link {
   bool wait_recv_for(std::size_t slot, nanoseconds limit) {
     const hetcomm::Result result = receives_[slot].wait(limit);
     if (result.status == Status::timed_out) return false;
+    if (has_left(result)) {
+      post_recv(slot);
+      return false;
+    }
     received(result);
     return true;
   }
 
   void describe(Outcome& outcome) const {
     outcome.transport = endpoint_.capabilities().transport;
+    describe_fabric(site_, outcome);
     if (route_ != hetcomm::Route::none) outcome.route = to_string(route_);
+    if (is_verbs(site_)) RdmaDevice(site_).describe(outcome);
   }
 
  private:
@@ -135,7 +187,11 @@ class Hetcomm::Link {
     return blocks;
   }
 
+  /// The peer may close after a last answer that was lost. A raw link would show that as silence.
+  [[nodiscard]] bool has_left(const hetcomm::Result& result) const { return result.status == Status::closed && lossy_; }
+
   void sent(const hetcomm::Result& result) {
+    if (has_left(result)) return;
     expect_ok(result.status);
     route_ = result.route;
   }
@@ -147,6 +203,7 @@ class Hetcomm::Link {
     }
   }
 
+  const Site& site_;
   Storage out_, in_;
   hetcomm::Endpoint endpoint_;
   std::size_t in_size_;
@@ -160,15 +217,23 @@ class Hetcomm::Link {
 /// An endpoint for each target. The target's application sleeps throughout.
 class Hetcomm::Window {
  public:
-  Window(Hetcomm& stack, const Exposure& exposure) : peers_(stack.site_.peers) {
+  Window(Hetcomm& stack, const Exposure& exposure) : site_(stack.site_) {
     const Site& site = stack.site_;
+    if (site.transport.starts_with("ofi") && exposure.targets > 8) {
+      throw Unsupported("so many libfabric endpoints would take gigabytes");
+    }
     for (std::size_t target = 0; target < exposure.targets; ++target) {
       if (site.rank != 0 || target == 0) storage_.emplace_back(site.slice, exposure.bytes);
       if (site.rank != 0) stack.options_.buffers = {{storage_.back().buffer, hetcomm::Access::read_write}};
       hetcomm::Endpoint& endpoint = endpoints_.emplace_back(join(stack));
       if (site.rank == 0) remotes_.push_back(endpoint.remote(0));
+      // Preparing registers the buffer, as the raw contender does with its own.
+      if (site.rank == 0 && is_verbs(site)) (void)endpoint.prepare_send(storage_[0].buffer);
     }
     own_ = memory(0);
+    if (site.slice.suite == "atomic" && !endpoints_[0].capabilities().has(hetcomm::Feature::atomics)) {
+      throw Unsupported("this transport has no atomics");
+    }
   }
 
   std::byte* memory(std::size_t target) { return storage_[target].data(); }
@@ -187,29 +252,44 @@ class Hetcomm::Window {
     expect_ok(result.status);
     return result.previous;
   }
-  void meet() { peers_.barrier(); }
+  void meet() { site_.peers.barrier(); }
 
   /// Learns the route from one more read, so that the timed ones need not keep theirs.
   void describe(Outcome& outcome) {
     outcome.transport = endpoints_[0].capabilities().transport;
+    describe_fabric(site_, outcome);
     if (!remotes_.empty()) outcome.route = to_string(remotes_[0].read(0, hetcomm::Block(own_, 1), forever).route);
+    if (is_verbs(site_)) RdmaDevice(site_).describe(outcome);
     meet();
   }
 
  private:
   static hetcomm::Endpoint join(Hetcomm& stack) {
     if (stack.site_.transport == "udp") throw Unsupported("UDP has no one-sided access");
+    if (stack.site_.transport.starts_with("verbs-")) throw Unsupported("unreliable delivery has no one-sided access");
     return stack.join();
   }
 
-  Peers& peers_;
+  const Site& site_;
   std::vector<Storage> storage_;
   std::vector<hetcomm::Endpoint> endpoints_;
   std::vector<hetcomm::Remote> remotes_;
   std::byte* own_ = nullptr;
 };
 
-std::string start(const Place& /*place*/) { return "hetcomm " + std::string(hetcomm::version()); }
+std::string start(const Place& place) {
+  if (is_verbs(place)) (void)RdmaDevice(place);  // With no device, the contender is missing as a whole.
+  if (const std::string address = fabric_address(place); !address.empty()) {
+    configure_libfabric();
+    try {
+      const hetcomm::Listener trial(address);
+    } catch (const hetcomm::Error& error) {
+      if (error.status() == Status::unsupported) throw Unsupported(error.what());
+      throw;
+    }
+  }
+  return "hetcomm " + std::string(hetcomm::version());
+}
 
 }  // namespace
 

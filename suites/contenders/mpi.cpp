@@ -1,4 +1,4 @@
-// mpi/{shm,tcp}: standard MPI only. An error ends the job, as it does by default.
+// mpi/{shm,tcp,auto}: standard MPI only. An error ends the job, as it does by default.
 #include <mpi.h>
 
 #include "contenders/adapter.hpp"

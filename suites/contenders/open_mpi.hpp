@@ -7,14 +7,15 @@
 
 namespace hetbench {
 
-/// Leaves Open MPI one way to reach the peer, so that it must use that or fail.
+/// Leaves Open MPI one way to reach the peer, so that it must use that or fail; or, for "auto", its own choice.
 inline void configure_open_mpi(const Place& place) {
+  for (const char* name : {"OMPI_MCA_btl_tcp_if_include", "UCX_NET_DEVICES", "FI_TCP_IFACE"}) setenv(name, "lo", 1);
+  setenv("OMPI_MCA_mpi_yield_when_idle", place.wait == Wait::spin ? "0" : "1", 1);
+  if (place.transport == "auto") return;
   const bool tcp = place.transport == "tcp";
   setenv("OMPI_MCA_pml", "ob1", 1);
   setenv("OMPI_MCA_btl", tcp ? "self,tcp" : "self,vader", 1);
   setenv("OMPI_MCA_osc", tcp ? "pt2pt" : "sm", 1);
-  setenv("OMPI_MCA_btl_tcp_if_include", "lo", 1);
-  setenv("OMPI_MCA_mpi_yield_when_idle", place.wait == Wait::spin ? "0" : "1", 1);
 }
 
 inline void warn_if_asked_to_sleep(const Place& place, Outcome& outcome) {

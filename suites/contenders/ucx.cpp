@@ -1,4 +1,4 @@
-// ucx/{shm,tcp}: UCP's tagged messages and remote memory access, as ucx_perftest uses them.
+// ucx/{shm,tcp,auto}: UCP's tagged messages and remote memory access, as ucx_perftest uses them.
 #include <poll.h>
 
 #include <cstdio>
@@ -258,7 +258,7 @@ class Ucx::Window {
 };
 
 std::string start(const Place& place) {
-  setenv("UCX_TLS", place.transport == "tcp" ? "tcp" : "sm", 1);
+  if (place.transport != "auto") setenv("UCX_TLS", place.transport == "tcp" ? "tcp" : "sm", 1);
   setenv("UCX_NET_DEVICES", "lo", 1);
   ucp_params_t params{.field_mask = UCP_PARAM_FIELD_FEATURES,
                       .features = UCP_FEATURE_TAG | UCP_FEATURE_RMA | UCP_FEATURE_AMO64};

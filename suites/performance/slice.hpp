@@ -57,6 +57,7 @@ struct Place {
   Wait wait = Wait::spin;
   std::string address = "127.0.0.1";  ///< Where this rank's network listeners bind.
   bool shares_process = false;        ///< The ranks are threads.
+  std::string device{};  ///< The RDMA device, as "NAME[:PORT[:GID]]"; empty leaves the choice to each stack.
 };
 
 /// All that a suite and an adapter are given.

@@ -177,7 +177,7 @@ class AccessClient final : public ForwardingChannel {
 
   bool progress() noexcept override {
     bool moved = inner().progress();
-    if (flushed()) return moved;
+    if (idle()) return moved;
     if (asker_) {
       moved |= asker_->read_answers();
       if (asker_->got_garbage()) {
@@ -196,11 +196,11 @@ class AccessClient final : public ForwardingChannel {
 
   bool arm(os::PollSet& set) noexcept override {
     if (asker_) asker_->arm(set);
-    return inner().arm(set) && (flushed() || inner().status() == Status::ok);
+    return inner().arm(set) && (idle() || inner().status() == Status::ok);
   }
 
-  bool flushed() noexcept override { return held_.empty() && (!asker_ || asker_->idle()); }
-  bool drained() noexcept override { return flushed() && inner().drained(); }
+  bool flushed() noexcept override { return idle() && inner().flushed(); }
+  bool drained() noexcept override { return idle() && inner().drained(); }
 
   void end(Status status) noexcept override {
     if (asker_) asker_->end(status);
@@ -216,6 +216,7 @@ class AccessClient final : public ForwardingChannel {
     return window.grant.server == Grant::Server::transport && !window.mapping;
   }
 
+  [[nodiscard]] bool idle() const noexcept { return held_.empty() && (!asker_ || asker_->idle()); }
   [[nodiscard]] bool writes_pending() const noexcept { return asker_ && asker_->writes_pending(); }
 
   bool release_held() noexcept {

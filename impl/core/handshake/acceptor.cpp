@@ -16,6 +16,7 @@ using Verdict = Introduction::Verdict;
 // Past this many unfinished handshakes the least promising is dropped. A good peer that is dropped tries again.
 constexpr std::size_t max_visitors = 256;
 constexpr int admissions_per_round = 16;
+constexpr std::chrono::microseconds polling_interval(100);
 
 /// One link whose handshake is under way.
 struct Visitor {
@@ -64,6 +65,10 @@ class HandshakeAcceptor final : public Acceptor {
       const short events = visitor.stage == Stage::awaiting_links ? POLLRDHUP : POLLIN | POLLRDHUP;
       watches.push_back({visitor.link.fd(), events, 0});
       deadline = std::min(deadline, expiry(visitor));
+      if (visitor.stage == Stage::listing && visitor.protocol->connects_when_polled()) {
+        const bool moved = visitor.endpoint->channel().progress();
+        deadline = std::min(deadline, os::deadline_after(moved ? std::chrono::microseconds(0) : polling_interval));
+      }
     }
     for (const Door& door : doors_) watches.push_back({door.socket.get(), POLLIN, 0});
     os::poll_until(watches, deadline);

@@ -37,6 +37,9 @@ class Protocol {
 
   [[nodiscard]] virtual std::size_t links(Delivery /*delivery*/) const { return 1; }
 
+  /// If so, the listener polls its channel until the handshake ends, and the connector's Completion may wait for that.
+  [[nodiscard]] virtual bool connects_when_polled() const { return false; }
+
   /// Why this side will not talk to whoever is at the other end of `link`; or empty.
   [[nodiscard]] virtual std::string objection(int /*link*/, const Options& /*options*/) const { return {}; }
 

@@ -9,6 +9,41 @@
 namespace hetcomm::detail {
 namespace {
 
+/// TCP, unless both sides can offer verbs. TCP's own offer is blank, so a tcp:// peer is one that cannot.
+class NetworkProtocol final : public Protocol {
+ public:
+  [[nodiscard]] Capabilities capabilities(const Options& options) const override {
+    return tcp_protocol().capabilities(options);
+  }
+  [[nodiscard]] std::size_t links(Delivery delivery) const override { return tcp_protocol().links(delivery); }
+
+  [[nodiscard]] Completion begin(Side side, const Options& options, int first_link, Offer& mine) const override {
+    Completion tcp = tcp_protocol().begin(side, options, first_link, mine);
+    Completion verbs = try_verbs(side, options, first_link, mine);
+    if (!verbs) return tcp;
+    return [tcp = std::move(tcp), verbs = std::move(verbs)](Offer theirs, std::vector<os::Fd> links) {
+      const bool offered = theirs.data != Offer().data;
+      return (offered ? verbs : tcp)(std::move(theirs), std::move(links));
+    };
+  }
+
+ private:
+  static Completion try_verbs(Side side, const Options& options, int first_link, Offer& mine) {
+    // Unreliable verbs has a shorter longest message, which a program written for the others would trip over.
+    if (options.delivery != Delivery::reliable) return nullptr;
+    try {
+      return find_transport(Address("verbs://")).automatic().begin(side, options, first_link, mine);
+    } catch (const Error&) {
+      return nullptr;
+    }
+  }
+};
+
+const Protocol& network_protocol() {
+  static const NetworkProtocol protocol;
+  return protocol;
+}
+
 os::SocketAddress local_door(const os::SocketAddress& tcp) {
   return os::SocketAddress::abstract("hetcomm/auto/" + tcp.text());
 }
@@ -25,7 +60,7 @@ std::unique_ptr<Acceptor> listen(const Address& address, const Options& options)
   std::vector<Door> doors;
   doors.push_back({os::bind_socket(local_door(os::SocketAddress::local_of(tcp.get())), SOCK_STREAM, address.text()),
                    &shm_protocol()});
-  doors.push_back({std::move(tcp), &tcp_protocol()});
+  doors.push_back({std::move(tcp), &network_protocol()});
   // In this order, whoever gets through the second door would have found the first open.
   for (const Door& door : doors) os::start_listening(door.socket);
   return accept_at(std::move(doors), std::move(bound), options);
@@ -41,7 +76,7 @@ Contact dial(const std::vector<os::SocketAddress>& targets, os::Time deadline) {
       if (local && is_same_user(local.get())) return {std::move(local), &shm_protocol()};
     }
   }
-  return {std::move(tcp), &tcp_protocol()};
+  return {std::move(tcp), &network_protocol()};
 }
 
 std::shared_ptr<EndpointState> connect(const Address& address, const Options& options, os::Time deadline) {

@@ -16,4 +16,22 @@ inline void refuse_secret(const Address& address, const Options& options) {
   }
 }
 
+/// Datagrams have no connections to accept, so the one endpoint exists from the start.
+class SoleAcceptor final : public Acceptor {
+ public:
+  SoleAcceptor(std::string address, std::shared_ptr<EndpointState> endpoint)
+      : address_(std::move(address)), endpoint_(std::move(endpoint)) {}
+
+  [[nodiscard]] std::string address() const override { return address_; }
+
+  std::shared_ptr<EndpointState> accept(os::Time /*deadline*/) override {
+    if (!endpoint_) throw Error(Status::busy, address_ + " has one endpoint for all senders, and it has been accepted");
+    return std::move(endpoint_);
+  }
+
+ private:
+  std::string address_;
+  std::shared_ptr<EndpointState> endpoint_;
+};
+
 }  // namespace hetcomm::detail

@@ -26,25 +26,12 @@ Capabilities check(const Address& address, const Options& options) {
   return capabilities;
 }
 
-/// Datagrams have no connections to accept, so the one endpoint is the bound socket itself.
-class DatagramAcceptor final : public Acceptor {
- public:
-  DatagramAcceptor(os::Fd socket, std::string address, const Capabilities& capabilities, const Options& options)
-      : address_(std::move(address)),
-        endpoint_(std::make_shared<EndpointState>(std::make_unique<DatagramChannel>(std::move(socket), std::nullopt),
-                                                  capabilities, options)) {}
-
-  [[nodiscard]] std::string address() const override { return address_; }
-
-  std::shared_ptr<EndpointState> accept(os::Time /*deadline*/) override {
-    if (!endpoint_) throw Error(Status::busy, address_ + " has one endpoint for all senders, and it has been accepted");
-    return std::move(endpoint_);
-  }
-
- private:
-  std::string address_;
-  std::shared_ptr<EndpointState> endpoint_;
-};
+std::unique_ptr<Acceptor> accept_on(os::Fd socket, std::string address, const Capabilities& capabilities,
+                                    const Options& options) {
+  auto channel = std::make_unique<DatagramChannel>(std::move(socket), std::nullopt);
+  return std::make_unique<SoleAcceptor>(std::move(address),
+                                        std::make_shared<EndpointState>(std::move(channel), capabilities, options));
+}
 
 std::shared_ptr<EndpointState> make_sender(os::Fd socket, const os::SocketAddress& to, const Capabilities& capabilities,
                                            const Options& options) {
@@ -56,7 +43,7 @@ std::unique_ptr<Acceptor> listen_plain(const Address& address, const Options& op
   const Capabilities capabilities = check(address, options);
   os::Fd socket = bind_address(address, SOCK_DGRAM);
   std::string bound = bound_address(address, socket);
-  return std::make_unique<DatagramAcceptor>(std::move(socket), std::move(bound), capabilities, options);
+  return accept_on(std::move(socket), std::move(bound), capabilities, options);
 }
 
 std::shared_ptr<EndpointState> connect_plain(const Address& address, const Options& options, os::Time /*deadline*/) {
@@ -123,7 +110,7 @@ std::unique_ptr<Acceptor> listen_to_group(const Address& address, const Options&
 
   const std::size_t query = std::min(address.text().find('?'), address.text().size());
   std::string bound = bound_address(address, socket) + address.text().substr(query);
-  return std::make_unique<DatagramAcceptor>(std::move(socket), std::move(bound), capabilities, options);
+  return accept_on(std::move(socket), std::move(bound), capabilities, options);
 }
 
 std::shared_ptr<EndpointState> connect_to_group(const Address& address, const Options& options, os::Time /*deadline*/) {

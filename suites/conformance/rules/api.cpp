@@ -140,6 +140,7 @@ CONFORMANCE(API, WithNoLockableMemoryItWorksOrNamesTheLimit, reliable()) {
 
 // By processor time, which load does not inflate. A waiter that spins here burns a time slice of some 4 ms a hop.
 CONFORMANCE(API, TheDefaultWaitSharesOneCpuAndRestsWhenIdle, natural().any_memory()) {
+  require_rdma_device(/*real=*/true);
   in_own_process([] {
     constexpr int trips = 100;
     cpu_set_t one{};

@@ -11,6 +11,7 @@
 #include <gtest/gtest.h>
 
 #include "support/capabilities.hpp"
+#include "support/fabrics.hpp"
 #include "support/network.hpp"
 #include "support/peer.hpp"
 
@@ -21,6 +22,7 @@ constexpr std::string_view usage = R"(Usage: hetcomm-conformance [--gtest_... ] 
   --tier=quick|slow|soak  the cases to offer to GoogleTest (quick)
   --seed=N                for the random checks (1)
   --soak-ms=N, --soak-kills=N  the soak ends at whichever comes first
+  --via=NAME              adds libfabric: hetcomm/ofi, or hetcomm/ofi-PROVIDER
   --need-tools            fail where a program such as socat is missing
   --list                  print name, rule, transport, contender, memory and tier of every case
   --run=CASE              run one case, and end with a line "verdict: ..."
@@ -37,21 +39,23 @@ struct Arguments {
 };
 
 Arguments parse(int argc, char** argv) {
-  const std::array<option, 9> known{{{"list", no_argument, nullptr, 'l'},
-                                     {"need-tools", no_argument, nullptr, 'n'},
-                                     {"tier", required_argument, nullptr, 't'},
-                                     {"run", required_argument, nullptr, 'r'},
-                                     {"role", required_argument, nullptr, 'p'},
-                                     {"seed", required_argument, nullptr, 's'},
-                                     {"soak-ms", required_argument, nullptr, 'm'},
-                                     {"soak-kills", required_argument, nullptr, 'k'},
-                                     {}}};
+  const std::array<option, 10> known{{{"list", no_argument, nullptr, 'l'},
+                                      {"need-tools", no_argument, nullptr, 'n'},
+                                      {"tier", required_argument, nullptr, 't'},
+                                      {"via", required_argument, nullptr, 'v'},
+                                      {"run", required_argument, nullptr, 'r'},
+                                      {"role", required_argument, nullptr, 'p'},
+                                      {"seed", required_argument, nullptr, 's'},
+                                      {"soak-ms", required_argument, nullptr, 'm'},
+                                      {"soak-kills", required_argument, nullptr, 'k'},
+                                      {}}};
   Arguments arguments;
   for (int found = 0; (found = ::getopt_long(argc, argv, "", known.data(), nullptr)) != -1;) {
     if (found == '?') throw std::invalid_argument("unknown option");
     if (found == 'l') arguments.list = true;
     if (found == 'n') settings().need_tools = true;
     if (found == 't') arguments.tier = optarg;
+    if (found == 'v') add_fabrics(optarg);
     if (found == 'r') arguments.run = optarg;
     if (found == 'p') arguments.role = std::stoul(optarg);
     if (found == 's') settings().seed = std::stoull(optarg);
@@ -72,6 +76,7 @@ class CaseTest : public testing::Test {
     record_failures([] {
       try {
         require_address_family();
+        require_rdma_device();
         require_capabilities();
         current().check->body();
       } catch (const Unsupported& reason) {
@@ -124,6 +129,7 @@ int list_cases() {
 
 int run_one(const Arguments& arguments) {
   ::prctl(PR_SET_PDEATHSIG, SIGKILL);
+  add_fabric_of_case(arguments.run);
   const std::vector<Case> siblings = cases(arguments.run);
   const auto one = std::ranges::find(siblings, arguments.run, &Case::name);
   if (one == siblings.end()) throw std::invalid_argument("no case " + arguments.run);

@@ -74,6 +74,15 @@ void require_address_family() {
   if (is_ipv6()) bind_any_port("::1");
 }
 
+void require_rdma_device(bool real) {
+  if (current().transport->address.find("verbs") == std::string::npos) return;
+  std::error_code absent;
+  const std::filesystem::directory_iterator first("/sys/class/infiniband", absent);
+  if (first == end(first)) throw NotAvailable("this host has no RDMA device; ci/rdma-vm emulates one");
+  // Only the kernel's software devices have a parent.
+  if (real && exists(first->path() / "parent")) throw NotAvailable("time means nothing on an emulated RDMA device");
+}
+
 ReservedAddress::ReservedAddress() : address_(fresh_address()) {
   if (HostAndPort(address_).port != "0") return;
   // Bound but not listening: connections are refused, and a listener with SO_REUSEADDR may still take the port.

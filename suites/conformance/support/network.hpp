@@ -25,6 +25,9 @@ bool is_ipv6();
 /// Throws NotAvailable if the current transport needs IPv6 and the kernel has none. It does not ask the library.
 void require_address_family();
 
+/// The same if it needs an RDMA device and the kernel has none; with `real`, if the device is emulated.
+void require_rdma_device(bool real = false);
+
 /// An address that can be named before anyone listens on it, and that no other program can take meanwhile.
 class ReservedAddress {
  public:

@@ -1,0 +1,136 @@
+#include "transport/ofi/direct.hpp"
+
+#include <rdma/fi_tagged.h>
+
+#include <algorithm>
+
+#include "core/internals.hpp"
+#include "core/transport.hpp"
+
+namespace hetcomm::detail::ofi {
+namespace {
+
+constexpr std::size_t max_pieces = 128;
+constexpr std::size_t packets_worth_a_round_trip = 8;
+// Providers that state no limit still pass a piece to one system call, which stops short of 2 GiB.
+constexpr std::uint64_t largest_piece = std::uint64_t{1} << 30;
+
+std::uint64_t take_size(std::span<const std::byte>& sizes) noexcept {
+  std::uint64_t size = 0;
+  WireReader{sizes}(size);
+  sizes = sizes.subspan(sizeof size);
+  return size;
+}
+
+}  // namespace
+
+Registrations::Registrations(const Port& port, const Link& link) noexcept
+    : port_(port),
+      threshold_(link.reliable() ? packets_worth_a_round_trip * link.max_payload() : UINT64_MAX),
+      max_blocks_(Direct::most_pieces(link) / 2) {}
+
+void Registrations::prepare(Operation& op) {
+  const auto in_buffer = [](const Block& block) { return block.size() == 0 || Internals::region(block) != nullptr; };
+  if (op.size < threshold_ || op.blocks.size() > max_blocks_ || !std::ranges::all_of(op.blocks, in_buffer)) return;
+  if (port_.provider().needs(FI_MR_LOCAL)) {
+    std::erase_if(entries_, [](const auto& entry) { return entry.second.region.expired(); });
+    for (const Block& block : op.blocks) {
+      Region* const region = Internals::region(block);
+      if (block.size() == 0 || entries_.contains(region)) continue;
+      // A layered provider carries a long message by reading or writing the peer's copy of it.
+      constexpr std::uint64_t access = FI_SEND | FI_RECV | FI_READ | FI_WRITE;
+      entries_.emplace(region,
+                       Entry{region->weak_from_this(), port_.enroll({region->address(), region->size()}, access)});
+    }
+  }
+  op.registered = true;
+}
+
+void* Registrations::descriptor(const Region* region) const noexcept {
+  const auto found = entries_.find(region);
+  return found != entries_.end() ? descriptor_of(found->second.registration) : nullptr;
+}
+
+Direct::Direct(Port& port, const Registrations& registrations, std::uint64_t tag)
+    : port_(port), registrations_(registrations), tag_(tag ^ 1) {
+  blocks_.reserve(max_pieces);
+  regions_.reserve(max_pieces);
+  pieces_.reserve(max_pieces);
+}
+
+void Direct::hold(const Operation& op) noexcept {
+  release();
+  for (const Block& block : op.blocks) {
+    if (block.size() == 0) continue;
+    blocks_.push_back(block);
+    regions_.push_back(Internals::region(block)->shared_from_this());
+  }
+}
+
+void Direct::release() noexcept {
+  blocks_.clear();
+  regions_.clear();
+}
+
+std::size_t Direct::most_pieces(const Link& link) noexcept {
+  return std::min(max_pieces, link.max_payload() / sizeof(std::uint64_t));
+}
+
+std::uint64_t Direct::total_of(std::span<const std::byte> sizes) noexcept {
+  std::uint64_t total = 0;
+  while (sizes.size() >= sizeof total) {
+    const std::uint64_t size = take_size(sizes);
+    if (size == 0 || size > max_reliable_message - total) return 0;
+    total += size;
+  }
+  return sizes.empty() ? total : 0;
+}
+
+bool Direct::plan(std::uint64_t length, std::span<const std::byte> sizes, std::size_t most) noexcept {
+  pieces_.clear();
+  posted_ = completed_ = 0;
+  if (!sizes.empty() && total_of(sizes) != length) return false;
+  const std::uint64_t limit = std::min<std::uint64_t>(largest_piece, port_.provider().info().ep_attr->max_msg_size);
+  std::uint64_t until_cut = sizes.empty() ? length : 0;
+  for (const Block& block : blocks_) {
+    for (std::size_t offset = 0; offset < block.size() && length != 0;) {
+      if (pieces_.size() == most) return false;
+      if (until_cut == 0) until_cut = take_size(sizes);
+      const std::size_t size = std::min({block.size() - offset, until_cut, limit});
+      pieces_.push_back(
+          {Internals::address(block) + offset, size, registrations_.descriptor(Internals::region(block))});
+      offset += size;
+      until_cut -= size;
+      length -= size;
+    }
+  }
+  return length == 0;
+}
+
+bool Direct::announce(Link& link, PacketKind kind, std::uint32_t note) const noexcept {
+  return link.send(kind, note, pieces_.size() * sizeof(std::uint64_t), [&](std::span<std::byte> payload) {
+    WireWriter write(payload);
+    for (const Piece& piece : pieces_) write(std::uint64_t{piece.size});
+  });
+}
+
+bool Direct::advance(Operation::Kind kind) noexcept {
+  fid_ep* const endpoint = port_.endpoint();
+  for (; posted_ < pieces_.size(); ++posted_) {
+    auto& [address, size, descriptor, work] = pieces_[posted_];
+    const ssize_t result = kind == Operation::Kind::send
+                               ? ::fi_tsend(endpoint, address, size, descriptor, port_.peer(), tag_, &work)
+                               : ::fi_trecv(endpoint, address, size, descriptor, FI_ADDR_UNSPEC, tag_, 0, &work);
+    if (!port_.took(result, work)) break;
+  }
+  for (; completed_ < posted_ && !pieces_[completed_].work.pending; ++completed_) {
+    const Piece& piece = pieces_[completed_];
+    if (kind == Operation::Kind::recv && piece.work.length != piece.size) {
+      port_.mark_broken();
+      break;
+    }
+  }
+  return completed_ == pieces_.size();
+}
+
+}  // namespace hetcomm::detail::ofi

@@ -1,0 +1,141 @@
+// ofi://host:port?provider=&domain=. The peers meet over TCP, and there exchange their libfabric addresses.
+#include <algorithm>
+#include <array>
+#include <cctype>
+
+#include "core/module.hpp"
+#include "transport/ip/meeting.hpp"
+#include "transport/ofi/ofi_channel.hpp"
+
+namespace hetcomm::detail::ofi {
+namespace {
+
+// The first link carries the rest of the handshake while the channel is already being polled.
+enum TcpLink : std::size_t { handshake_link, lifeline_link, link_count };
+
+std::string host_of(const os::SocketAddress& address) {
+  const std::string text = address.text();
+  std::string host = text.substr(0, text.rfind(':'));
+  if (host.starts_with('[')) host = host.substr(1, host.size() - 2);
+  // A listener on [::] sees an IPv4 peer in this form, which no provider knows.
+  constexpr std::string_view mapped = "::ffff:";
+  return host.starts_with(mapped) && host.find('.') != std::string::npos ? host.substr(mapped.size()) : host;
+}
+
+std::string provider_in(const Terms& terms) {
+  std::string name(terms.provider.begin(), std::ranges::find(terms.provider, '\0'));
+  std::ranges::replace_if(name, [](char c) { return c < ' ' || c > '~'; }, '?');
+  return name;
+}
+
+class OfiProtocol final : public Protocol {
+ public:
+  /// A connector waits for the fabric until `deadline`.
+  OfiProtocol(const Address& address, os::Time deadline)
+      : wish_{address.parameter("provider"), address.parameter("domain")}, deadline_(deadline) {
+    address.allow_parameters({"provider", "domain"});
+    std::ranges::transform(wish_.provider, wish_.provider.begin(), [](unsigned char c) { return std::tolower(c); });
+    const Provider reliable = Provider::find(wish_, Delivery::reliable);
+    has_datagrams_ = static_cast<bool>(Provider::find(wish_, Delivery::unreliable));
+    if (!reliable && !has_datagrams_) Provider::throw_missing(wish_);
+    if (!reliable) return;
+    reliable_name_ = reliable.name();
+    has_rma_ = reliable.has_rma();
+    has_atomics_ = has_rma_ && reliable.has_atomics();
+    // A peer that is killed while it holds one of shm's locks hangs the survivor inside the provider.
+    survives_peer_ = !reliable.is_shm();
+  }
+
+  [[nodiscard]] Capabilities capabilities(const Options& options) const override {
+    const auto as = [](Support how, bool present) { return present ? how : Support::absent; };
+    return settle_capabilities("ofi",
+                               {{Feature::reliable, as(Support::native, !reliable_name_.empty())},
+                                {Feature::unreliable, as(Support::native, has_datagrams_)},
+                                {Feature::messages, Support::native},
+                                {Feature::notes, Support::native},
+                                {Feature::peer_detection, as(Support::emulated, survives_peer_)},
+                                {Feature::one_sided, as(Support::emulated, has_rma_)},
+                                {Feature::atomics, as(Support::emulated, has_atomics_)}},
+                               options);
+  }
+
+  [[nodiscard]] std::size_t links(Delivery /*delivery*/) const override { return link_count; }
+  [[nodiscard]] bool connects_when_polled() const override { return true; }
+
+  [[nodiscard]] Completion begin(Side side, const Options& options, int first_link, Offer& offer) const override {
+    // A Completion must be copyable.
+    const auto port = std::make_shared<std::unique_ptr<Port>>(open_port(options, first_link));
+    const Terms mine = Link::terms_for(**port);
+    offer.data = encode(mine);
+    return [=, this, &options](const Offer& answer, std::vector<os::Fd> links) -> std::unique_ptr<Channel> {
+      const auto theirs = decode<Terms>(answer.data);
+      if (theirs.provider != mine.provider) {
+        throw Error(Status::invalid_argument, "the two sides disagree on the provider: " + provider_in(mine) +
+                                                  " here, " + provider_in(theirs) +
+                                                  " there; give the same ?provider= in both addresses");
+      }
+      (*port)->meet(theirs.name);
+      auto channel =
+          std::make_unique<OfiChannel>(std::move(*port), mine, theirs,
+                                       Lifeline(std::move(links[lifeline_link]), options.peer_timeout), has_atomics_);
+      if (side == Side::connector) channel->establish(deadline_);
+      return channel;
+    };
+  }
+
+ private:
+  /// On the interface through which the peer came, and with the provider whose capabilities were declared.
+  [[nodiscard]] std::unique_ptr<Port> open_port(const Options& options, int link) const {
+    const Wish wish{options.delivery == Delivery::reliable ? reliable_name_ : wish_.provider, wish_.domain,
+                    host_of(os::SocketAddress::local_of(link))};
+    Provider provider = Provider::find(wish, options.delivery);
+    if (!provider) Provider::throw_missing(wish);
+    return std::make_unique<Port>(std::move(provider),
+                                  options.waiting != Waiting::spin || options.progress == Progress::thread);
+  }
+
+  Wish wish_;
+  os::Time deadline_;
+  std::string reliable_name_;
+  bool has_datagrams_ = false;
+  bool has_rma_ = false;
+  bool has_atomics_ = false;
+  bool survives_peer_ = true;
+};
+
+class OfiAcceptor final : public Acceptor {
+ public:
+  OfiAcceptor(const Address& address, const Options& options) : protocol_(address, os::never) {
+    std::vector<Door> doors;
+    const os::Fd& socket = doors.emplace_back(Door{bind_address(address, SOCK_STREAM), &protocol_}).socket;
+    os::start_listening(socket);
+    const std::string& text = address.text();
+    std::string bound = bound_address(address, socket) + text.substr(std::min(text.find('?'), text.size()));
+    doors_ = accept_at(std::move(doors), std::move(bound), options);
+  }
+
+  [[nodiscard]] std::string address() const override { return doors_->address(); }
+  std::shared_ptr<EndpointState> accept(os::Time deadline) override { return doors_->accept(deadline); }
+
+ private:
+  OfiProtocol protocol_;
+  std::unique_ptr<Acceptor> doors_;
+};
+
+std::unique_ptr<Acceptor> listen(const Address& address, const Options& options) {
+  return std::make_unique<OfiAcceptor>(address, options);
+}
+
+std::shared_ptr<EndpointState> connect(const Address& address, const Options& options, os::Time deadline) {
+  const std::vector<os::SocketAddress> targets = resolve(address, false);
+  const OfiProtocol protocol(address, deadline);
+  (void)protocol.capabilities(options);  // Refuses at once, instead of after a listener has turned up.
+  return connect_by([&] { return Contact{dial_any(targets, deadline), &protocol}; }, address, options, deadline);
+}
+
+constexpr std::array transports{Transport{"ofi", listen, connect}};
+
+}  // namespace
+}  // namespace hetcomm::detail::ofi
+
+const hetcomm::detail::Module hetcomm_module(hetcomm::detail::ofi::transports);

@@ -1,0 +1,300 @@
+#include "transport/ofi/ofi_channel.hpp"
+
+#include <sched.h>
+
+#include <utility>
+
+namespace hetcomm::detail::ofi {
+namespace {
+
+using namespace std::chrono_literals;
+using Kind = Operation::Kind;
+
+constexpr auto tending_interval = 1ms;
+// A target stays awake for two of these after a nudge, so a run of accesses meets no wake-up.
+constexpr auto nudge_interval = 100us;
+// A provider mostly fails because the peer has closed or died. The lifeline has this long to say which.
+constexpr auto failure_patience = 250ms;
+// Packets travel apart from the lifeline, so after its verdict they are awaited until there has been this much quiet.
+constexpr auto quiet_after_end = 20ms;
+constexpr auto quiet_before_farewell = 250ms;
+// One poll may take only one step, such as reading a header, and report nothing.
+constexpr int polls_to_drain = 16;
+
+}  // namespace
+
+OfiChannel::OfiChannel(std::unique_ptr<Port> port, const Terms& mine, const Terms& theirs, Lifeline lifeline,
+                       bool has_atomics)
+    : port_(std::move(port)),
+      lifeline_(std::move(lifeline)),
+      link_(*port_, mine, theirs),
+      registrations_(*port_, link_),
+      sender_(*port_, link_, registrations_, theirs.tag),
+      receiver_(*port_, link_, registrations_, mine.tag),
+      accessor_(*port_, has_atomics),
+      exposures_(*port_) {
+  link_.restock();
+  if (link_.reliable()) ping();
+}
+
+OfiChannel::~OfiChannel() { end(Status::cancelled); }
+
+void OfiChannel::establish(os::Time deadline) {
+  os::PollSet set;
+  while (is_pinging() || pongs_owed_ != 0) {
+    if (progress()) continue;
+    tend();
+    if (verdict_ != Status::ok || os::Clock::now() >= deadline) {
+      throw Error(Status::disconnected, "the listener answered, but " + port_->provider().name() +
+                                            " did not reach it; that needs ports or a fabric of its own");
+    }
+    set.reset(std::min(deadline, os::deadline_after(200us)));
+    if (arm(set)) set.sleep();
+  }
+}
+
+void OfiChannel::prepare(Operation& op) {
+  if (!ended_ && (op.kind == Kind::send || op.kind == Kind::recv)) registrations_.prepare(op);
+}
+
+void OfiChannel::start_send(Operation& op) noexcept {
+  if (verdict_ != Status::ok) return op.finish(verdict_);
+  if (owes_signals_ || accessor_.settled() < accessor_.last_write() || !sender_.try_at_once(op)) {
+    sender_.queue(op, accessor_.last_write());
+    advance_outgoing();
+  }
+  // Now that the message is on its way, there is time for the rest.
+  was_active_ = true;
+  link_.restock();
+  tend_if_due(os::Clock::now());
+}
+
+void OfiChannel::start_recv(Operation& op) noexcept { ended_ ? op.finish(verdict_) : receiver_.start(op); }
+
+void OfiChannel::start_access(AccessOperation& op) noexcept {
+  const os::Time now = os::Clock::now();
+  tend_if_due(now);
+  const bool after_pause = now >= next_nudge_;
+  if (after_pause) progress();  // A notice of withdrawal may be waiting.
+  if (verdict_ != Status::ok) return op.finish(verdict_);
+  accessor_.start(op);
+  was_active_ = true;
+  if (after_pause && link_.signal(PacketKind::nudge)) next_nudge_ = now + nudge_interval;
+}
+
+bool OfiChannel::cancel(Operation& op) noexcept {
+  if (op.kind == Kind::send) return sender_.cancel(op);
+  return op.kind == Kind::recv ? receiver_.cancel(op) : accessor_.cancel(op);
+}
+
+void OfiChannel::abandon(Operation& op) noexcept {
+  if (op.kind == Kind::send) return sender_.abandon(op);
+  op.kind == Kind::recv ? receiver_.abandon(op) : accessor_.abandon(op);
+}
+
+bool OfiChannel::progress() noexcept {
+  if (verdict_ != Status::ok) [[unlikely]] {
+    return wind_down();
+  }
+  bool moved = take_arrivals();
+  moved |= receiver_.advance();
+  if (owes_signals_ || !sender_.idle() || !accessor_.idle()) moved |= advance_outgoing();
+  if (moved) {
+    was_active_ = true;
+  } else {
+    link_.restock();
+  }
+  if (link_.garbled()) [[unlikely]] {
+    lifeline_.hang_up();
+    end(Status::failed);
+    return true;
+  }
+  return moved;
+}
+
+bool OfiChannel::take_arrivals() noexcept {
+  if (!port_->poll()) return false;
+  link_.sort([this](const Packet& packet) { act_on(packet); });
+  return true;
+}
+
+void OfiChannel::act_on(const Packet& packet) noexcept {
+  switch (packet.header.kind) {
+    case PacketKind::credit:
+      return;
+    case PacketKind::take:
+    case PacketKind::refuse:
+      if (verdict_ == Status::ok) sender_.hear(packet);
+      return;
+    case PacketKind::ping:
+      port_->was_reached();
+      ++pongs_owed_;
+      owes_signals_ = true;
+      return;
+    case PacketKind::pong:
+      ++pongs_heard_;
+      if (!is_pinging()) exposures_.release_withdrawn();
+      return;
+    case PacketKind::nudge:
+      was_nudged_ = true;
+      return;
+    case PacketKind::revoke:
+      if (!accessor_.revoke(packet)) link_.mark_garbled();
+      return;
+    case PacketKind::farewell:
+      heard_farewell_ = true;
+      return decide(Status::closed);
+    default:
+      link_.mark_garbled();
+  }
+}
+
+bool OfiChannel::advance_outgoing() noexcept {
+  if (verdict_ != Status::ok) return false;
+  if (owes_signals_) send_signals();
+  const bool accessed = !accessor_.idle() && accessor_.advance();
+  return (!exposures_.owes_notice() && sender_.advance(accessor_.settled())) || accessed;
+}
+
+void OfiChannel::send_signals() noexcept {
+  if (!exposures_.notify(link_)) return;
+  if (owes_ping_ && link_.signal(PacketKind::ping)) {
+    owes_ping_ = false;
+    ++pings_sent_;
+  }
+  // The ping goes first: whoever has the pong takes it that this side has been heard.
+  while (!owes_ping_ && pongs_owed_ != 0 && link_.signal(PacketKind::pong)) --pongs_owed_;
+  owes_signals_ = owes_ping_ || pongs_owed_ != 0;
+}
+
+void OfiChannel::ping() noexcept {
+  owes_ping_ = owes_signals_ = true;
+  send_signals();
+}
+
+// A side that never has to wait would otherwise learn of nothing, and a provider that fails in sending drops whatever
+// it has not read yet.
+void OfiChannel::tend_if_due(os::Time now) noexcept {
+  if (now < next_tending_) return;
+  tend();
+  progress();
+}
+
+void OfiChannel::tend() noexcept {
+  const os::Time now = os::Clock::now();
+  next_tending_ = now + tending_interval;
+  if (verdict_ != Status::ok) return;
+  lifeline_.tend();
+  if (lifeline_.verdict() != Status::ok) return decide(aborted_ ? Status::cancelled : lifeline_.verdict());
+  if (!port_->broken() && !accessor_.is_in_doubt()) {
+    give_up_ = os::never;
+  } else if (give_up_ == os::never) {
+    give_up_ = now + failure_patience;
+  } else if (now >= give_up_) {
+    lifeline_.hang_up();
+    decide(Status::disconnected);
+  }
+}
+
+void OfiChannel::decide(Status verdict) noexcept {
+  if (verdict_ == Status::ok) verdict_ = verdict;
+  link_.mute();
+  give_up_ = os::never;
+}
+
+/// Sends and accesses fail at once, and receives when no message is left (R8).
+bool OfiChannel::wind_down() noexcept {
+  if (ended_) return false;
+  bool moved = false;
+  for (int quiet = 0; quiet < polls_to_drain; ++quiet) {
+    link_.restock();
+    if (!take_arrivals()) continue;
+    moved = true;
+    quiet = 0;
+  }
+  moved |= receiver_.advance();
+  moved |= sender_.see_off_those_gone();
+  moved |= accessor_.retire_completed();
+  moved |= sender_.finish_all(verdict_);
+  moved |= accessor_.finish_all(verdict_);
+
+  const os::Time now = os::Clock::now();
+  if (moved || give_up_ == os::never) {
+    const bool all_here = (heard_farewell_ && !link_.holds()) || port_->provider().is_shm();
+    const bool awaits_farewell = verdict_ == Status::closed && says_farewell();
+    give_up_ = now + (all_here ? 0ms : awaits_farewell ? quiet_before_farewell : quiet_after_end);
+  }
+  if (moved || receiver_.idle() || now < give_up_) return moved;
+  end(verdict_);
+  return true;
+}
+
+bool OfiChannel::arm(os::PollSet& set) noexcept {
+  if (ended_) return true;
+  if (verdict_ != Status::ok) {
+    // The provider's descriptor may stay ready for good, now that its peer has gone.
+    if (!receiver_.idle()) set.wake_by(os::deadline_after(tending_interval));
+    return sender_.idle() && accessor_.idle();
+  }
+  const os::Time now = os::Clock::now();
+  if (std::exchange(was_active_, false)) active_at_ = now;
+  if (std::exchange(was_nudged_, false)) awake_until_ = now + 2 * nudge_interval;
+  if (now < awake_until_) {
+    ::sched_yield();
+    return false;
+  }
+  lifeline_.arm(set);
+  link_.restock();
+  // With every buffer holding a datagram, the next one would keep the descriptor ready.
+  return (!link_.can_receive() && link_.holds() && sender_.idle()) || port_->arm(set, now - active_at_);
+}
+
+bool OfiChannel::drained() noexcept {
+  if (!sender_.idle() || !accessor_.idle()) return false;
+  if (verdict_ != Status::ok) return true;
+  // Closing a socket that is sent more throws away what it has not delivered.
+  if (link_.has_backlog() && !std::exchange(confirming_, true)) ping();
+  return !link_.has_backlog() || !is_pinging();
+}
+
+void OfiChannel::say_goodbye() noexcept {
+  tend();
+  if (says_farewell()) link_.signal(PacketKind::farewell);
+  lifeline_.say_goodbye();
+}
+
+void OfiChannel::hang_up() noexcept {
+  aborted_ = true;
+  lifeline_.hang_up();
+}
+
+void OfiChannel::end(Status status) noexcept {
+  if (!std::exchange(ended_, true)) port_->shut();
+  verdict_ = status;
+  link_.mute();
+  sender_.finish_all(status);
+  receiver_.finish_all(status);
+  accessor_.finish_all(status);
+}
+
+bool OfiChannel::expose(Region& region, Grant& grant) {
+  if (ended_) throw Error(verdict_, "the connection has ended");
+  exposures_.expose(region, grant);
+  return true;
+}
+
+void OfiChannel::withdraw(const Grant& grant) noexcept {
+  exposures_.withdraw(grant);
+  ping();
+}
+
+std::unique_ptr<PeerMapping> OfiChannel::attach(const Grant& grant) {
+  if (!ended_) accessor_.attach(grant);
+  return nullptr;
+}
+
+os::Fd OfiChannel::take_asking_stream() {
+  throw Error(Status::invalid_argument, "that token is damaged: over libfabric, no exposure is served in software");
+}
+
+}  // namespace hetcomm::detail::ofi

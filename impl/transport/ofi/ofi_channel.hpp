@@ -1,0 +1,87 @@
+#pragma once
+
+#include "core/channel.hpp"
+#include "transport/ip/lifeline.hpp"
+#include "transport/ofi/accessor.hpp"
+#include "transport/ofi/receiver.hpp"
+#include "transport/ofi/sender.hpp"
+
+namespace hetcomm::detail::ofi {
+
+/// A connection over one port. A provider has no notion of a peer's end, so a lifeline tells of that.
+class OfiChannel final : public Channel {
+ public:
+  /// Throws Error.
+  OfiChannel(std::unique_ptr<Port> port, const Terms& mine, const Terms& theirs, Lifeline lifeline, bool has_atomics);
+  ~OfiChannel() override;
+
+  /// Polls until a packet has gone each way, which the peer must be polling for too. Throws Error.
+  void establish(os::Time deadline);
+
+  void prepare(Operation& op) override;
+  void start_send(Operation& op) noexcept override;
+  void start_recv(Operation& op) noexcept override;
+  void start_access(AccessOperation& op) noexcept override;
+  bool cancel(Operation& op) noexcept override;
+  void abandon(Operation& op) noexcept override;
+
+  bool progress() noexcept override;
+  [[nodiscard]] unsigned polls_per_look() const noexcept override { return port_->provider().is_shm() ? 32 : 4; }
+  void tend() noexcept override;
+  bool arm(os::PollSet& set) noexcept override;
+
+  Status status() noexcept override { return verdict_; }
+  bool flushed() noexcept override { return accessor_.idle(); }
+  bool drained() noexcept override;
+  void say_goodbye() noexcept override;
+  void hang_up() noexcept override;
+  void end(Status status) noexcept override;
+
+  [[nodiscard]] bool serves_when_polled() const noexcept override { return !ended_; }
+  bool expose(Region& region, Grant& grant) override;
+  void withdraw(const Grant& grant) noexcept override;
+  std::unique_ptr<PeerMapping> attach(const Grant& grant) override;
+  os::Fd take_asking_stream() override;
+
+ private:
+  bool take_arrivals() noexcept;
+  void act_on(const Packet& packet) noexcept;
+  bool advance_outgoing() noexcept;
+  void send_signals() noexcept;
+  void ping() noexcept;
+  [[nodiscard]] bool is_pinging() const noexcept { return owes_ping_ || pongs_heard_ != pings_sent_; }
+  /// Not where it could reach a peer that is closing too, and crash it.
+  [[nodiscard]] bool says_farewell() const noexcept { return !port_->provider().is_verbs_rxm(); }
+  void tend_if_due(os::Time now) noexcept;
+  void decide(Status verdict) noexcept;
+  bool wind_down() noexcept;
+
+  std::unique_ptr<Port> port_;
+  Lifeline lifeline_;
+  Link link_;
+  Registrations registrations_;
+  Sender sender_;
+  Receiver receiver_;
+  Accessor accessor_;
+  Exposures exposures_;
+
+  Status verdict_ = Status::ok;
+  std::atomic<bool> aborted_{false};  // Set before the lifeline is shut, and read after that shows.
+  bool ended_ = false;
+  bool heard_farewell_ = false;
+  bool was_active_ = true;  // Since the last `arm`.
+  bool was_nudged_ = false;
+  bool owes_signals_ = false;
+  bool owes_ping_ = false;
+  bool confirming_ = false;  // A close has asked whether the backlog has arrived.
+  std::uint64_t pings_sent_ = 0;
+  std::uint64_t pongs_heard_ = 0;
+  std::uint64_t pongs_owed_ = 0;
+  os::Time active_at_;
+  os::Time awake_until_;
+  os::Time next_nudge_;
+  os::Time next_tending_;
+  os::Time give_up_ = os::never;  // On a provider that has failed, or on the last packets of a peer that has gone.
+};
+
+}  // namespace hetcomm::detail::ofi

@@ -1,0 +1,202 @@
+#include "transport/ofi/port.hpp"
+
+#include <rdma/fi_cm.h>
+#include <sys/mman.h>
+
+#include <map>
+#include <mutex>
+#include <string>
+#include <utility>
+
+#include "os/system.hpp"
+
+namespace hetcomm::detail::ofi {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr os::Clock::duration shortest_nap = 20us;
+constexpr os::Clock::duration longest_nap = 1ms;
+// Some steps of a provider, such as the retransmissions of rxd, run on timers that its descriptor does not show.
+constexpr os::Clock::duration longest_sleep = 20ms;
+// A peer that is sending hears of a close from its lifeline within a millisecond, and stops.
+constexpr auto closing_quiet = 5ms;
+constexpr auto longest_closing = 250ms;
+
+// The shm provider makes a file in /dev/shm of what follows the scheme.
+constexpr std::string_view shm_scheme = "fi_ns://";
+constexpr std::string_view shm_prefix = "fi_ns://hetcomm-";
+
+bool is_shm_name(std::string_view name) {
+  return name.starts_with(shm_prefix) && name.find_first_not_of("0123456789", shm_prefix.size()) == name.npos;
+}
+
+void remove_shm_file(const PortName& name) noexcept {
+  if (is_shm_name(name.data())) ::shm_unlink(name.data() + shm_scheme.size());
+}
+
+}  // namespace
+
+struct Port::Objects {
+  Fid<fid_fabric> fabric;
+  Fid<fid_domain> domain;
+  Fid<fid_cq> queue;
+  Fid<fid_av> addresses;
+  Fid<fid_ep> endpoint;
+
+  /// Finds those of an shm port of this process, after listing `added` under `name` unless it is null.
+  /// The provider lets one such port use another's mapping, so each must outlive its peer.
+  static std::shared_ptr<Objects> look_up(const PortName& name, const std::shared_ptr<Objects>& added) {
+    static std::mutex mutex;
+    static auto& ports = *new std::map<PortName, std::weak_ptr<Objects>>;  // Outlives any static Listener.
+    const std::scoped_lock lock(mutex);
+    std::erase_if(ports, [](const auto& port) { return port.second.expired(); });
+    if (added) ports[name] = added;
+    const auto found = ports.find(name);
+    return found != ports.end() ? found->second.lock() : nullptr;
+  }
+};
+
+Port::Port(Provider provider, bool sleeps) : provider_(std::move(provider)), objects_(std::make_shared<Objects>()) {
+  fi_info& info = provider_.info();
+  Objects& made = *objects_;
+  made.fabric = open_fid<fid_fabric>("the fabric of " + provider_.name(),
+                                     [&](auto fabric) { return ::fi_fabric(info.fabric_attr, fabric, nullptr); });
+  made.domain = open_fid<fid_domain>(std::string("the domain ") + info.domain_attr->name, [&](auto domain) {
+    return ::fi_domain(made.fabric.get(), &info, domain, nullptr);
+  });
+  fi_av_attr one_peer{.type = info.domain_attr->av_type, .count = 1};
+  made.addresses = open_fid<fid_av>(
+      "an address vector", [&](auto vector) { return ::fi_av_open(made.domain.get(), &one_peer, vector, nullptr); });
+  open_queue(sleeps);
+  keeping_signal_handlers(provider_.name(), [&] { open_endpoint(); });
+
+  std::size_t length = name_.size() - 1;
+  check(::fi_getname(&endpoint_->fid, name_.data(), &length),
+        "give an address of at most " + std::to_string(name_.size() - 1) + " bytes");
+  if (provider_.is_shm()) Objects::look_up(name_, objects_);
+}
+
+Port::~Port() {
+  if (provider_.is_shm()) remove_shm_file(peer_name_);  // In case the peer was killed before it could.
+}
+
+void Port::open_queue(bool sleeps) {
+  fi_cq_attr attributes{.size = max_pending, .format = FI_CQ_FORMAT_MSG, .wait_obj = FI_WAIT_FD};
+  if (sleeps && ::fi_cq_open(objects_->domain.get(), &attributes, &queue_, nullptr) == 0) {
+    objects_->queue.reset(queue_);
+    if (::fi_control(&queue_->fid, FI_GETWAIT, &wait_fd_) != 0) wait_fd_ = -1;
+    return;
+  }
+  attributes.wait_obj = FI_WAIT_NONE;
+  check(::fi_cq_open(objects_->domain.get(), &attributes, &queue_, nullptr), "open a completion queue");
+  objects_->queue.reset(queue_);
+}
+
+void Port::open_endpoint() {
+  objects_->endpoint = open_fid<fid_ep>("an endpoint of " + provider_.name(), [&](auto endpoint) {
+    return ::fi_endpoint(objects_->domain.get(), &provider_.info(), endpoint, nullptr);
+  });
+  endpoint_ = objects_->endpoint.get();
+  if (provider_.is_shm()) {
+    // Its own choice is the process id, which is not unique among containers that share /dev/shm.
+    std::string name = std::string(shm_prefix) + std::to_string(os::random_id());
+    check(::fi_setname(&endpoint_->fid, name.data(), name.size() + 1), "name an endpoint");
+  }
+  check(::fi_ep_bind(endpoint_, &objects_->addresses->fid, 0), "bind an address vector");
+  check(::fi_ep_bind(endpoint_, &queue_->fid, FI_TRANSMIT | FI_RECV), "bind a completion queue");
+  const int enabled = ::fi_enable(endpoint_);
+  if (enabled == -FI_EINVAL && provider_.is_verbs_rxm()) {
+    throw Error(
+        Status::failed,
+        "libfabric cannot enable an endpoint of verbs;ofi_rxm, most likely because the device has no completion "
+        "queue long enough for 1024 peers; set FI_UNIVERSE_SIZE=4, since hetcomm gives each endpoint one");
+  }
+  check(enabled, "enable an endpoint of " + provider_.name());
+}
+
+void Port::meet(PortName peer) {
+  peer.back() = '\0';
+  if (provider_.is_shm()) {
+    if (!is_shm_name(peer.data())) throw Error(Status::disconnected, "its libfabric address is malformed");
+    neighbour_ = Objects::look_up(peer, nullptr);
+  }
+  peer_name_ = peer;
+  if (::fi_av_insert(objects_->addresses.get(), peer.data(), 1, &peer_, 0, nullptr) != 1) {
+    throw Error(Status::disconnected, provider_.name() + " cannot reach the peer's libfabric address");
+  }
+}
+
+void Port::was_reached() const noexcept {
+  if (provider_.is_shm()) remove_shm_file(name_);
+}
+
+Fid<fid_mr> Port::enroll(std::span<std::byte> bytes, std::uint64_t access) const {
+  if ((access & (FI_REMOTE_READ | FI_REMOTE_WRITE)) == 0 && !provider_.needs(FI_MR_LOCAL)) return nullptr;
+  // Where the key is ours to choose, it is one that a stranger cannot guess.
+  const std::size_t key_bits = 8 * std::clamp<std::size_t>(provider_.info().domain_attr->mr_key_size, 1, 8);
+  const std::uint64_t key = provider_.needs(FI_MR_PROV_KEY) ? 0 : os::random_id() >> (64 - key_bits);
+  fid_mr* made = nullptr;
+  check(::fi_mr_reg(objects_->domain.get(), bytes.data(), bytes.size(), access, 0, key, 0, &made, nullptr),
+        "register " + std::to_string(bytes.size()) + " bytes");
+  Fid<fid_mr> registration(made);
+  if (provider_.needs(FI_MR_ENDPOINT)) {
+    check(::fi_mr_bind(made, &endpoint_->fid, 0), "bind memory to an endpoint");
+    check(::fi_mr_enable(made), "enable registered memory");
+  }
+  return registration;
+}
+
+bool Port::take_error(ssize_t result) noexcept {
+  if (result == 0 || result == -FI_EINTR) return false;
+  fi_cq_err_entry entry{};
+  const bool taken = result == -FI_EAVAIL && ::fi_cq_readerr(queue_, &entry, 0) == 1;
+  if (taken && !provider_.reliable()) {
+    complete(entry.op_context, 0);  // A lost datagram.
+  } else {
+    broken_ = true;
+  }
+  return taken;
+}
+
+bool Port::arm(os::PollSet& set, os::Clock::duration idle) noexcept {
+  const bool naps = std::exchange(stalled_, false) || wait_fd_ < 0 || broken_;
+  set.wake_by(os::Clock::now() + (naps ? std::clamp(idle / 4, shortest_nap, longest_nap) : longest_sleep));
+  if (naps) return true;
+  set.watch(wait_fd_, POLLIN);
+  fid* queue = &queue_->fid;
+  return ::fi_trywait(objects_->fabric.get(), &queue, 1) != -FI_EAGAIN;
+}
+
+void Port::wait_for_quiet() noexcept {
+  const os::Time limit = os::deadline_after(longest_closing);
+  for (os::Time quiet = os::deadline_after(closing_quiet);;) {
+    const os::Time now = os::Clock::now();
+    if (poll()) quiet = os::deadline_after(closing_quiet, now);
+    if (now >= std::min(quiet, limit)) return;
+  }
+}
+
+void Port::shut() noexcept {
+  if (provider_.is_verbs_rxm()) wait_for_quiet();
+  // The shm provider touches memory only when polled, and a neighbour may still be using this endpoint's mapping.
+  if (!provider_.is_shm()) objects_->endpoint.reset();
+  endpoint_ = nullptr;
+}
+
+Staging::Staging(const Port& port, std::size_t size) : pages_(nullptr, {size}) {
+  void* const pages = ::mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (pages == MAP_FAILED) os::throw_error("allocate buffers for libfabric");
+  pages_.reset(static_cast<std::byte*>(pages));
+  registration_ = port.enroll({data(), size}, FI_SEND | FI_RECV | FI_READ | FI_WRITE);
+  descriptor_ = descriptor_of(registration_);
+}
+
+void Staging::condemn() noexcept {
+  const std::size_t size = pages_.get_deleter().size;
+  if (pages_) ::madvise(pages_.release(), size, MADV_DONTNEED);
+}
+
+void Staging::Unmapper::operator()(std::byte* pages) const noexcept { ::munmap(pages, size); }
+
+}  // namespace hetcomm::detail::ofi

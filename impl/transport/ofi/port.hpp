@@ -1,0 +1,136 @@
+// One libfabric endpoint, in a domain of its own so that it needs no locks, and its one peer.
+#pragma once
+
+#include <rdma/fi_domain.h>
+#include <rdma/fi_endpoint.h>
+#include <rdma/fi_errno.h>
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <span>
+
+#include "os/poll.hpp"
+#include "transport/ofi/provider.hpp"
+
+namespace hetcomm::detail::ofi {
+
+/// The context of one posted operation. It must stay in place until that completes or the port is shut.
+struct Work {
+  fi_context2 providers_own{};
+  std::size_t length = 0;  ///< Of what was received.
+  bool pending = false;    ///< A reliable operation that fails stays pending, and breaks the port.
+};
+
+/// An endpoint's address in its provider's format. Room past the end is zero.
+using PortName = std::array<char, 40>;
+
+class Port {
+ public:
+  /// The most operations that its users, all together, may have pending.
+  static constexpr std::size_t max_pending = 1024;
+
+  /// A port that `sleeps` gets a descriptor to wait on, which costs its provider time on every completion.
+  Port(Provider provider, bool sleeps);
+  Port(const Port&) = delete;
+  Port& operator=(const Port&) = delete;
+  ~Port();
+
+  [[nodiscard]] const Provider& provider() const noexcept { return provider_; }
+  [[nodiscard]] fid_ep* endpoint() const noexcept { return endpoint_; }
+  [[nodiscard]] fi_addr_t peer() const noexcept { return peer_; }
+
+  [[nodiscard]] const PortName& name() const noexcept { return name_; }
+  /// Throws Error.
+  void meet(PortName peer);
+  /// The peer has reached this port, so nobody need find it by its name again.
+  void was_reached() const noexcept;
+
+  /// Registers memory. Null where `access` is only local and the provider has no need. Throws Error.
+  [[nodiscard]] Fid<fid_mr> enroll(std::span<std::byte> bytes, std::uint64_t access) const;
+
+  /// Takes what a posting call returned. False means "try again after `poll`", unless the port is now broken.
+  bool took(ssize_t result) noexcept {
+    if (result == 0) [[likely]] {
+      return true;
+    }
+    (result == -FI_EAGAIN || !provider_.reliable() ? stalled_ : broken_) = true;
+    return false;
+  }
+  bool took(ssize_t result, Work& work) noexcept { return work.pending = took(result); }
+
+  /// Lets the provider advance, and marks the work that has completed. True if any has.
+  bool poll() noexcept {
+    std::array<fi_cq_msg_entry, 16> entries;
+    const ssize_t count = ::fi_cq_read(queue_, entries.data(), entries.size());
+    if (count <= 0) return count != -FI_EAGAIN && take_error(count);
+    for (const fi_cq_msg_entry& entry : std::span(entries).first(static_cast<std::size_t>(count))) {
+      complete(entry.op_context, entry.len);
+    }
+    return true;
+  }
+
+  [[nodiscard]] bool broken() const noexcept { return broken_; }
+  void mark_broken() noexcept { broken_ = true; }
+
+  /// As `Channel::arm`. Where no event will come, the sleep is a nap that grows with the time spent `idle`.
+  bool arm(os::PollSet& set, os::Clock::duration idle) noexcept;
+
+  /// Makes the provider let go of all memory. Nothing may be posted or polled afterwards.
+  void shut() noexcept;
+
+ private:
+  struct Objects;
+
+  static void complete(void* context, std::size_t length) noexcept {
+    if (auto* const work = static_cast<Work*>(context)) {
+      work->length = length;
+      work->pending = false;
+    }
+  }
+  bool take_error(ssize_t result) noexcept;
+  void open_queue(bool sleeps);
+  void open_endpoint();
+  void wait_for_quiet() noexcept;
+
+  Provider provider_;
+  std::shared_ptr<Objects> objects_;
+  std::shared_ptr<Objects> neighbour_;
+  fid_ep* endpoint_ = nullptr;
+  fid_cq* queue_ = nullptr;
+  fi_addr_t peer_ = FI_ADDR_UNSPEC;
+  int wait_fd_ = -1;
+  bool stalled_ = false;  // The provider has put something off, and no event tells when to try again.
+  bool broken_ = false;
+  PortName name_{};
+  PortName peer_name_{};
+};
+
+inline void* descriptor_of(const Fid<fid_mr>& registration) noexcept {
+  return registration ? ::fi_mr_desc(registration.get()) : nullptr;
+}
+
+/// Registered memory of the transport's own, through which the application's is copied.
+class Staging {
+ public:
+  /// Throws Error.
+  Staging(const Port& port, std::size_t size);
+
+  [[nodiscard]] std::byte* data() const noexcept { return pages_.get(); }
+  [[nodiscard]] void* descriptor() const noexcept { return descriptor_; }
+
+  /// Frees the pages but never their addresses, for when another process may yet write there.
+  void condemn() noexcept;
+
+ private:
+  struct Unmapper {
+    std::size_t size;
+    void operator()(std::byte* pages) const noexcept;
+  };
+  std::unique_ptr<std::byte, Unmapper> pages_;
+  Fid<fid_mr> registration_;
+  void* descriptor_ = nullptr;
+};
+
+}  // namespace hetcomm::detail::ofi

@@ -1,0 +1,124 @@
+#include "transport/ofi/receiver.hpp"
+
+#include <utility>
+
+#include "core/blocks.hpp"
+#include "core/transport.hpp"
+
+namespace hetcomm::detail::ofi {
+
+Receiver::Receiver(Port& port, Link& link, const Registrations& registrations, std::uint64_t own_tag)
+    : link_(link), direct_(port, registrations, own_tag) {}
+
+bool Receiver::take_packets() noexcept {
+  while (!queue_.empty() && link_.holds() && !link_.garbled()) {
+    const Packet packet = link_.front();
+    if (packet.header.sequence != next_sequence_) [[unlikely]] {
+      link_.mark_garbled();
+      if (link_.garbled()) break;
+      message_.reset();
+    }
+    next_sequence_ = packet.header.sequence + 1U;
+    if (!take(packet)) [[unlikely]] {
+      link_.mark_garbled();
+    }
+    link_.pop(!message_.active());
+    if (answer_) [[unlikely]] {
+      send_answer();
+      break;
+    }
+  }
+  return true;
+}
+
+/// False if the packet makes no sense here.
+bool Receiver::take(const Packet& packet) noexcept {
+  const auto& [header, payload] = packet;
+  if (header.kind == PacketKind::more) return message_.active() && take_part(payload);
+  if (header.kind == PacketKind::withdrawn) {
+    message_.reset();
+    return true;
+  }
+  if (message_.active()) return false;
+  if (header.kind == PacketKind::whole) {
+    Operation& op = queue_.pop();
+    scatter(op.blocks, 0, payload.first(std::min<std::uint64_t>(payload.size(), op.size)));
+    op.deliver(payload.size(), header.note, Route::buffered);
+    return true;
+  }
+  if (header.kind == PacketKind::offer) return link_.reliable() && consider(packet);
+
+  std::uint64_t length = 0;
+  if (header.kind != PacketKind::first || payload.size() < sizeof length) return false;
+  WireReader{payload}(length);
+  if (length > (link_.reliable() ? max_reliable_message : max_unreliable_message)) return false;
+  message_.begin(length, header.note);
+  return take_part(payload.subspan(sizeof length));
+}
+
+bool Receiver::take_part(std::span<const std::byte> bytes) noexcept {
+  if (bytes.size() > message_.remaining()) {
+    message_.reset();
+    return false;
+  }
+  message_.append(queue_.front(), bytes);
+  if (message_.remaining() == 0) message_.wanted() ? message_.deliver(queue_.pop(), Route::buffered) : message_.reset();
+  return true;
+}
+
+bool Receiver::consider(const Packet& offer) noexcept {
+  direct_length_ = Direct::total_of(offer.payload);
+  direct_note_ = offer.header.note;
+  if (direct_length_ == 0) return false;
+  if (const Operation& op = queue_.front(); op.registered && direct_length_ <= op.size) {
+    direct_.hold(op);
+    is_direct_ = direct_.plan(direct_length_, offer.payload, Direct::most_pieces(link_));
+  }
+  if (is_direct_) {
+    taker_ = &queue_.pop();
+    direct_.advance(Operation::Kind::recv);
+  } else {
+    direct_.release();
+  }
+  answer_ = is_direct_ ? PacketKind::take : PacketKind::refuse;
+  return true;
+}
+
+bool Receiver::send_answer() noexcept {
+  if (!(is_direct_ ? direct_.announce(link_, *answer_, 0) : link_.signal(*answer_))) return false;
+  answer_.reset();
+  return true;
+}
+
+bool Receiver::advance_offer() noexcept {
+  if (answer_) return send_answer();
+  // The pieces alone are not enough: shm reads them from a sender that may have closed and reused its memory.
+  if (!direct_.advance(Operation::Kind::recv) || !link_.holds()) return false;
+  if (const PacketHeader header = link_.front().header;
+      header.kind != PacketKind::sent || header.sequence != next_sequence_++) {
+    link_.mark_garbled();
+    return false;
+  }
+  link_.pop(true);
+  is_direct_ = false;
+  direct_.release();
+  if (taker_ != nullptr) std::exchange(taker_, nullptr)->deliver(direct_length_, direct_note_, Route::direct);
+  return take_packets();
+}
+
+bool Receiver::cancel(Operation& op) noexcept {
+  const bool current = !queue_.empty() && &queue_.front() == &op;
+  return queue_.remove(op) && (!current || message_.detach(op, Route::buffered));
+}
+
+void Receiver::abandon(const Operation& op) noexcept {
+  if (&op == taker_) taker_ = nullptr;
+}
+
+void Receiver::finish_all(Status status) noexcept {
+  if (taker_ != nullptr) std::exchange(taker_, nullptr)->finish(status);
+  is_direct_ = false;
+  queue_.finish_all(status);
+}
+
+}  // namespace hetcomm::detail::ofi

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <optional>
+
+#include "core/reassembly.hpp"
+#include "transport/ofi/direct.hpp"
+
+namespace hetcomm::detail::ofi {
+
+/// Gives the packets that the link holds to receives, in order.
+class Receiver {
+ public:
+  Receiver(Port& port, Link& link, const Registrations& registrations, std::uint64_t own_tag);
+
+  [[nodiscard]] bool idle() const noexcept { return queue_.empty() && !is_direct_; }
+
+  void start(Operation& op) noexcept {
+    queue_.push(op);
+    advance();
+  }
+  bool advance() noexcept {
+    if (answer_ || is_direct_) [[unlikely]] {
+      return advance_offer();
+    }
+    return !queue_.empty() && link_.holds() && take_packets();
+  }
+
+  bool cancel(Operation& op) noexcept;
+  void abandon(const Operation& op) noexcept;
+  void finish_all(Status status) noexcept;
+
+ private:
+  bool take_packets() noexcept;
+  bool take(const Packet& packet) noexcept;
+  bool take_part(std::span<const std::byte> bytes) noexcept;
+  bool consider(const Packet& offer) noexcept;
+  bool send_answer() noexcept;
+  bool advance_offer() noexcept;
+
+  Link& link_;
+  OperationQueue queue_;
+  std::uint16_t next_sequence_ = 0;
+  bool is_direct_ = false;
+  std::optional<PacketKind> answer_;  // To an offer, until there is room to send it.
+  Reassembly message_;
+  Direct direct_;
+  Operation* taker_ = nullptr;  // The receive of the direct message, unless it was abandoned.
+  std::uint64_t direct_length_ = 0;
+  std::uint32_t direct_note_ = 0;
+};
+
+}  // namespace hetcomm::detail::ofi

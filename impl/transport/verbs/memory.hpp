@@ -1,0 +1,68 @@
+// Memory that the adapter may use.
+#pragma once
+
+#include <map>
+#include <memory>
+#include <span>
+
+#include "core/operation.hpp"
+#include "core/region.hpp"
+#include "transport/verbs/port.hpp"
+
+namespace hetcomm::detail::verbs {
+
+using Registration = Owned<ibv_mr, ::ibv_dereg_mr>;
+
+/// Throws Error.
+Registration register_memory(ibv_pd* domain, std::span<std::byte> bytes, unsigned access);
+
+/// The flags that give a peer `access`, with atomics where it may both read and write and the adapter has them.
+unsigned flags_for(Access access, const Port& port) noexcept;
+
+inline std::uint64_t address_of(const void* pointer) noexcept { return reinterpret_cast<std::uintptr_t>(pointer); }
+
+/// Zeroed pages of the transport's own, registered.
+class Pages {
+ public:
+  Pages(ibv_pd* domain, std::size_t size, unsigned access);
+  [[nodiscard]] std::byte* data() const noexcept { return memory_.get(); }
+  [[nodiscard]] const ibv_mr& keys() const noexcept { return *registration_; }
+
+ private:
+  struct Unmap {
+    std::size_t size;
+    void operator()(std::byte* memory) const noexcept;
+  };
+  std::unique_ptr<std::byte, Unmap> memory_;
+  Registration registration_;
+};
+
+/// The application's buffers that one endpoint has used. Each is registered once, and let go after it has ended.
+class Registry {
+ public:
+  explicit Registry(ibv_pd* domain) noexcept : domain_(domain) {}
+
+  /// Throws Error.
+  void add(Region& region);
+
+  /// Whether the adapter can reach all of `op`, registering the Buffers that are new. If not, it has to be copied.
+  bool covers(const Operation& op) noexcept;
+
+  /// Null unless the block is in registered memory.
+  [[nodiscard]] const ibv_mr* find(const Block& block) const noexcept;
+
+ private:
+  struct Entry {
+    const Region* region;
+    std::weak_ptr<Region> alive;
+    bool library_owned;
+    Registration registration;  // Null if that was refused.
+  };
+  Entry& entry_for(Region& region, bool& is_new);
+  void enrol(Entry& entry) const;
+
+  ibv_pd* domain_;
+  std::multimap<const std::byte*, Entry> entries_;
+};
+
+}  // namespace hetcomm::detail::verbs

@@ -1,0 +1,164 @@
+#include "transport/verbs/plain_channel.hpp"
+
+#include "core/blocks.hpp"
+
+namespace hetcomm::detail::verbs {
+namespace {
+
+// A sender that never waits must still learn of the peer's end, without reading the clock for each message.
+constexpr std::uint64_t sends_per_tending = 64;
+
+// Slots are posted again in batches, so there are that many more of them than the application may count on.
+constexpr std::uint32_t batch = 16;
+
+class PlainChannel final : public Channel {
+ public:
+  PlainChannel(std::shared_ptr<PlainQueues> owned, std::optional<Lifeline> lifeline)
+      : owned_(std::move(owned)),
+        queues_(owned_->queues),
+        lifeline_(std::move(lifeline)),
+        arrivals_(queues_.pair().limits().max_recv_wr),
+        can_send_(queues_.pair().type() != IBV_QPT_UD || queues_.pair().blank().wr.ud.ah != nullptr) {}
+
+  void amend(Capabilities& capabilities) const override {
+    capabilities.max_message = owned_->longest;
+    if (lifeline_) capabilities.transport = "verbs-" + name_of(queues_.pair().type());
+  }
+
+  void start_send(Operation& op) noexcept override {
+    if (ended_ != Status::ok) return op.finish(ended_);
+    if (!can_send_) return op.finish(Status::invalid_argument);
+    sends_.push(op);
+    if (!post_sends()) progress();
+    if (lifeline_ && queues_.added() % sends_per_tending == 0) {
+      lifeline_->tend_if_due();
+      if (is_troubled()) wind_down();
+    }
+  }
+
+  void start_recv(Operation& op) noexcept override {
+    receives_.push(op);
+    deliver();
+    if (ended_ != Status::ok) receives_.finish_all(ended_);
+  }
+
+  bool cancel(Operation& op) noexcept override {
+    return (op.kind == Operation::Kind::send ? sends_ : receives_).remove(op);
+  }
+
+  bool progress() noexcept override {
+    if (ended_ != Status::ok) return false;
+    const bool moved = take_completions();
+    if (moved) post_sends();
+    if (!is_troubled()) return moved;
+    wind_down();
+    return true;
+  }
+
+  [[nodiscard]] unsigned polls_per_look() const noexcept override { return 16; }
+
+  void tend() noexcept override {
+    if (ended_ != Status::ok) return;
+    if (lifeline_) lifeline_->tend();
+    queues_.fail(queues_.pair().take_events());
+    if (is_troubled()) wind_down();
+  }
+
+  bool arm(os::PollSet& set) noexcept override {
+    if (ended_ != Status::ok) return true;
+    queues_.pair().arm(set);
+    if (lifeline_) lifeline_->arm(set);
+    return !progress();
+  }
+  void disarm() noexcept override { queues_.pair().disarm(); }
+
+  Status status() noexcept override { return ended_; }
+  bool drained() noexcept override {
+    return ended_ != Status::ok || (sends_.empty() && queues_.completed() == queues_.added());
+  }
+
+  void say_goodbye() noexcept override {
+    if (lifeline_) lifeline_->say_goodbye();
+  }
+  void hang_up() noexcept override {
+    if (lifeline_) lifeline_->hang_up();
+  }
+
+  void end(Status status) noexcept override {
+    ended_ = status;
+    queues_.fail(status);
+    owned_->attachment.reset();
+    queues_.pair().destroy();
+    sends_.finish_all(status);
+    receives_.finish_all(status);
+  }
+
+ private:
+  bool post_sends() noexcept {
+    const Ticket before = queues_.added();
+    while (!sends_.empty() && queues_.can_copy(sends_.front().size)) {
+      Operation& op = sends_.pop();
+      // Each is signalled: `close` must learn when the last has left, and no request can follow that the peer would not
+      // see.
+      queues_.add(op.note != 0 ? IBV_WR_SEND_WITH_IMM : IBV_WR_SEND, true).imm_data = htobe32(op.note);
+      gather(op.blocks, 0, queues_.copy(op.size));
+      op.finish(Status::ok, op.size, Route::buffered);
+    }
+    queues_.ring();
+    return queues_.added() != before;
+  }
+
+  bool take_completions() noexcept {
+    if (!queues_.poll([this](const Arrival& arrival) { arrivals_.push(arrival); })) return false;
+    deliver();
+    return true;
+  }
+
+  void deliver() noexcept {
+    while (!arrivals_.empty() && !receives_.empty()) {
+      const Arrival arrival = arrivals_.pop();
+      Operation& op = receives_.pop();
+      scatter(op.blocks, 0, queues_.bytes(arrival).first(std::min<std::uint64_t>(arrival.size, op.size)));
+      op.deliver(arrival.size, arrival.immediate, Route::buffered);
+      queues_.release(arrival.slot);
+    }
+    if (queues_.released() >= batch) queues_.replenish();
+  }
+
+  [[nodiscard]] Status verdict() const noexcept { return lifeline_ ? lifeline_->verdict() : Status::ok; }
+  [[nodiscard]] bool is_troubled() const noexcept { return queues_.fault() != Status::ok || verdict() != Status::ok; }
+
+  /// Ends the connection. Messages that have come stay in their slots, for later receives (R8).
+  void wind_down() noexcept {
+    const Status status = verdict() != Status::ok ? verdict() : queues_.fault();
+    queues_.fail(status);
+    while (take_completions()) {
+    }
+    if (verdict() == Status::ok) hang_up();
+    end(status);
+  }
+
+  std::shared_ptr<PlainQueues> owned_;
+  WorkQueues& queues_;
+  std::optional<Lifeline> lifeline_;
+  Ring<Arrival> arrivals_;
+  OperationQueue sends_;
+  OperationQueue receives_;
+  bool can_send_;
+  Status ended_ = Status::ok;
+};
+
+}  // namespace
+
+PlainQueues::PlainQueues(const Port& port, const Settings& settings, ibv_qp_type type, const Options& options,
+                         std::optional<std::uint32_t> key)
+    : longest(type == IBV_QPT_UD ? bytes_of(port.mtu) : std::min(settings.message, port.attributes.max_msg_sz)),
+      // A datagram longer than its slot would stop the queue pair, so there is room for any that the port can carry.
+      queues(QueuePair(port, settings, type, options.depth + batch, key),
+             type == IBV_QPT_UD ? bytes_of(port.attributes.active_mtu) : longest) {}
+
+std::unique_ptr<Channel> make_plain_channel(std::shared_ptr<PlainQueues> queues, std::optional<Lifeline> lifeline) {
+  return std::make_unique<PlainChannel>(std::move(queues), std::move(lifeline));
+}
+
+}  // namespace hetcomm::detail::verbs

@@ -1,0 +1,208 @@
+#include "transport/verbs/queue_pair.hpp"
+
+#include <fcntl.h>
+
+#include <algorithm>
+#include <cstring>
+#include <system_error>
+#include <utility>
+
+#include "os/system.hpp"
+#include "transport/verbs/memory.hpp"
+
+namespace hetcomm::detail::verbs {
+namespace {
+
+constexpr std::uint32_t wanted_sends = 512;
+constexpr std::uint32_t fewest_sends = 16;
+constexpr std::uint32_t packet_number_mask = 0xff'ffff;
+constexpr std::uint32_t unprivileged_key_mask = 0x7fff'ffff;
+
+template <class Handle>
+Handle* made(Handle* handle, const char* action) {
+  if (const int error = errno; handle == nullptr) throw_refusal(action, error);
+  return handle;
+}
+
+void make_non_blocking(int fd) {
+  if (::fcntl(fd, F_SETFL, ::fcntl(fd, F_GETFL) | O_NONBLOCK) != 0) os::throw_error("set up an RDMA event channel");
+}
+
+std::uint8_t as_byte(int count) { return static_cast<std::uint8_t>(std::clamp(count, 0, UINT8_MAX)); }
+
+/// A packet is sent again after 4.096 us times two to this power, seven times, and adapters may take four times as
+/// long. Longer waits ride out congestion; under 67 ms, a busy fabric would pass for a dead one.
+std::uint8_t retransmission_exponent(Timeout peer_timeout) {
+  return peer_timeout.duration() >= std::chrono::seconds(9) ? 16 : 14;
+}
+
+}  // namespace
+
+QueuePair::QueuePair(Port port, const Settings& settings, ibv_qp_type type, std::uint32_t receives,
+                     std::optional<std::uint32_t> key)
+    : port_(std::move(port)),
+      type_(type),
+      service_level_(settings.service_level),
+      traffic_class_(settings.traffic_class),
+      domain_(made(::ibv_alloc_pd(port_.context.get()), "allocate an RDMA protection domain")),
+      channel_(made(::ibv_create_comp_channel(port_.context.get()), "create an RDMA completion channel")) {
+  make_non_blocking(channel_->fd);
+  make_non_blocking(port_.context->async_fd);
+  create(receives);
+
+  const std::uint64_t random = os::random_id();
+  card_ = {.number = pair_->qp_num,
+           .first_packet = static_cast<std::uint32_t>(random >> 1) & packet_number_mask,
+           .key = key.value_or(static_cast<std::uint32_t>(random >> 32) & unprivileged_key_mask),
+           .longest = type == IBV_QPT_UD ? bytes_of(port_.mtu) : port_.attributes.max_msg_sz,
+           .gid = port_.gid,
+           .lid = port_.attributes.lid,
+           .mtu = static_cast<std::uint8_t>(port_.mtu),
+           .reads = as_byte(port_.device.max_qp_rd_atom),
+           .ethernet = port_.is_ethernet(),
+           .global = port_.is_ethernet() || settings.gid || (port_.attributes.flags & IBV_QPF_GRH_REQUIRED) != 0,
+           .atomics = port_.device.atomic_cap != IBV_ATOMIC_NONE};
+
+  // These only permit: what the peer may do to any memory is decided by that memory's registration.
+  const unsigned access = flags_for(type == IBV_QPT_RC ? Access::read_write : Access::write, port_);
+  modify({.qp_state = IBV_QPS_INIT,
+          .qkey = card_.key,
+          .qp_access_flags = access & ~unsigned{IBV_ACCESS_LOCAL_WRITE},
+          .port_num = port_.number},
+         IBV_QP_PKEY_INDEX | IBV_QP_PORT | (type == IBV_QPT_UD ? IBV_QP_QKEY : IBV_QP_ACCESS_FLAGS),
+         "initialise a queue pair");
+}
+
+void QueuePair::create(std::uint32_t receives) {
+  const ibv_device_attr& device = port_.device;
+  const int sends = std::min({int{wanted_sends}, device.max_qp_wr, device.max_cqe - static_cast<int>(receives)});
+  if (sends < int{fewest_sends} || std::cmp_less(device.max_qp_wr, receives)) {
+    throw Error(Status::unsupported, "the queues of " + port_.name() + " cannot hold " + std::to_string(receives) +
+                                         " receives; lower Options::depth, or use another adapter");
+  }
+  // Room for every work request, since all complete when the pair fails, signalled or not.
+  completions_.reset(
+      made(::ibv_create_cq(port_.context.get(), sends + static_cast<int>(receives), nullptr, channel_.get(), 0),
+           "create an RDMA completion queue"));
+
+  const int pieces = std::min({int{most_pieces}, device.max_sge, std::max(device.max_sge_rd, 1)});
+  // No query tells how much an adapter takes inline, so it is asked for less until it agrees.
+  for (std::uint32_t inlined = most_inline; !pair_; inlined /= 2) {
+    limits_ = {static_cast<std::uint32_t>(sends), receives, static_cast<std::uint32_t>(pieces), 1, inlined};
+    ibv_qp_init_attr wish{.send_cq = completions(), .recv_cq = completions(), .cap = limits_, .qp_type = type_};
+    pair_.reset(::ibv_create_qp(domain(), &wish));
+    if (const int error = errno; !pair_ && inlined == 0) {
+      throw_refusal("create a queue pair of mode " + name_of(type_) + " on " + port_.name(), error);
+    }
+  }
+}
+
+void QueuePair::modify(ibv_qp_attr attributes, int mask, const std::string& action) {
+  if (const int error = ::ibv_modify_qp(get(), &attributes, mask | IBV_QP_STATE)) throw_refusal(action, error);
+}
+
+ibv_ah_attr QueuePair::route_to(const Card& peer) const {
+  const auto refuse = [&](const std::string& why) {
+    throw Error(Status::invalid_argument, port_.name() + " cannot reach the peer: " + why);
+  };
+  if ((peer.ethernet != 0) != port_.is_ethernet()) {
+    refuse("one is on InfiniBand and the other on Ethernet; name like devices with the device parameter");
+  }
+  if (port_.is_ethernet() && is_ipv4(peer.gid) != is_ipv4(port_.gid)) {
+    refuse("its GID is " + text_of(port_.gid) + " and the peer's " + text_of(peer.gid) +
+           ", of another IP version; change the gid parameter, or leave it out");
+  }
+  if (peer.mtu < IBV_MTU_256 || peer.mtu > IBV_MTU_4096 || peer.longest == 0) refuse("its details are garbled");
+
+  ibv_ah_attr route{.dlid = peer.lid, .sl = service_level_, .port_num = port_.number};
+  if (card_.global != 0 || peer.global != 0) {
+    route.is_global = 1;
+    route.grh = {.sgid_index = port_.gid_index, .hop_limit = 64, .traffic_class = traffic_class_};
+    std::memcpy(route.grh.dgid.raw, peer.gid.data(), peer.gid.size());
+  }
+  return route;
+}
+
+void QueuePair::connect(const Card& peer, Timeout peer_timeout, Unready unready) {
+  const ibv_ah_attr route = route_to(peer);
+  if (type_ == IBV_QPT_UD) {
+    open();
+    return aim(route, peer.number, peer.key);
+  }
+  const bool reliable = type_ == IBV_QPT_RC;
+  modify({.qp_state = IBV_QPS_RTR,
+          .path_mtu = static_cast<ibv_mtu>(std::min(card_.mtu, peer.mtu)),
+          .rq_psn = peer.first_packet & packet_number_mask,
+          .dest_qp_num = peer.number & packet_number_mask,
+          .ah_attr = route,
+          .max_dest_rd_atomic = card_.reads,
+          .min_rnr_timer = 12},  // 0.64 ms
+         IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN | IBV_QP_RQ_PSN |
+             (reliable ? IBV_QP_MAX_DEST_RD_ATOMIC | IBV_QP_MIN_RNR_TIMER : 0),
+         "find a path from GID " + text_of(port_.gid) + " to " + text_of(peer.gid) +
+             " (choose ones on the same network with the device and gid parameters)");
+  constexpr std::uint8_t for_ever = 7;
+  modify(
+      {.qp_state = IBV_QPS_RTS,
+       .sq_psn = card_.first_packet,
+       .max_rd_atomic = std::min(as_byte(port_.device.max_qp_init_rd_atom), peer.reads),
+       .timeout = retransmission_exponent(peer_timeout),
+       .retry_cnt = 7,
+       .rnr_retry = unready == Unready::is_retried ? for_ever : std::uint8_t{0}},
+      IBV_QP_SQ_PSN | (reliable ? IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT | IBV_QP_RNR_RETRY | IBV_QP_MAX_QP_RD_ATOMIC : 0),
+      "start a queue pair");
+}
+
+void QueuePair::open() {
+  modify({.qp_state = IBV_QPS_RTR}, 0, "start a queue pair");
+  modify({.qp_state = IBV_QPS_RTS, .sq_psn = card_.first_packet}, IBV_QP_SQ_PSN, "start a queue pair");
+}
+
+void QueuePair::aim(ibv_ah_attr route, std::uint32_t number, std::uint32_t key) {
+  route_.reset(
+      made(::ibv_create_ah(domain(), &route), "find a path to the peer (check the device and gid parameters)"));
+  blank_.wr.ud = {route_.get(), number, key};
+}
+
+void QueuePair::arm(os::PollSet& set) noexcept {
+  ::ibv_req_notify_cq(completions(), 0);
+  armed_ = true;
+  set.watch(channel_->fd, POLLIN);
+  set.watch(port_.context->async_fd, POLLIN);
+}
+
+void QueuePair::disarm() noexcept {
+  if (!std::exchange(armed_, false)) return;
+  ibv_cq* queue = nullptr;
+  void* unused = nullptr;
+  if (::ibv_get_cq_event(channel_.get(), &queue, &unused) == 0) ::ibv_ack_cq_events(queue, 1);
+}
+
+Status QueuePair::take_events() noexcept {
+  Status status = Status::ok;
+  for (ibv_async_event event{}; ::ibv_get_async_event(port_.context.get(), &event) == 0;
+       ::ibv_ack_async_event(&event)) {
+    switch (event.event_type) {
+      case IBV_EVENT_QP_FATAL:
+      case IBV_EVENT_QP_REQ_ERR:
+      case IBV_EVENT_QP_ACCESS_ERR:
+      case IBV_EVENT_CQ_ERR:
+      case IBV_EVENT_DEVICE_FATAL:
+        status = Status::failed;
+        break;
+      case IBV_EVENT_PORT_ERR:
+        if (event.element.port_num == port_.number) status = Status::disconnected;
+        break;
+      default:
+        break;
+    }
+  }
+  return status;
+}
+
+void QueuePair::halt() noexcept {
+  ibv_qp_attr attributes{.qp_state = IBV_QPS_ERR};
+  if (pair_) ::ibv_modify_qp(get(), &attributes, IBV_QP_STATE);
+}
+
+}  // namespace hetcomm::detail::verbs

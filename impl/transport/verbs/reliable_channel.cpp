@@ -1,0 +1,273 @@
+#include "transport/verbs/reliable_channel.hpp"
+
+#include <thread>
+
+#include "core/internals.hpp"
+#include "transport/verbs/accessor.hpp"
+#include "transport/verbs/receiver.hpp"
+#include "transport/verbs/sender.hpp"
+
+namespace hetcomm::detail::verbs {
+namespace {
+
+using namespace std::chrono_literals;
+using Kind = Operation::Kind;
+
+// A peer's goodbye may overtake its adapter's last acknowledgements.
+constexpr auto linger = 20ms;
+
+class ReliableChannel final : public Channel {
+ public:
+  ReliableChannel(std::shared_ptr<Link> link, Lifeline lifeline)
+      : link_(std::move(link)),
+        queues_(link_->queues()),
+        lifeline_(std::move(lifeline)),
+        sender_(*link_),
+        receiver_(*link_),
+        accessor_(*link_) {}
+
+  void amend(Capabilities& capabilities) const override {
+    capabilities.transport = "verbs";
+    capabilities.features.at(static_cast<std::size_t>(Feature::messages)) = Support::native;
+    capabilities.features.at(static_cast<std::size_t>(Feature::one_sided)) = Support::native;
+    capabilities.features.at(static_cast<std::size_t>(Feature::atomics)) =
+        link_->has_atomics() ? Support::native : Support::absent;
+  }
+
+  void prepare(Region& region) override { link_->registry().add(region); }
+
+  void prepare(Operation& op) override {
+    if (op.size <= fragment_size) return;
+    for (const Block& block : op.blocks) {
+      if (Region* const region = Internals::region(block)) prepare(*region);
+    }
+    op.registered = link_->registry().covers(op);
+  }
+
+  void start_send(Operation& op) noexcept override {
+    if (ended_ != Status::ok) return op.finish(ended_);
+    sender_.queue(op);
+    post_sends();
+    if (sender_.has_waiting()) progress();
+  }
+
+  void start_recv(Operation& op) noexcept override {
+    receiver_.queue(op);
+    receiver_.deliver();
+    if (ended_ != Status::ok) {
+      receiver_.finish_all(ended_);
+      return;
+    }
+    receiver_.advertise();
+    link_->return_credits();
+  }
+
+  void start_access(AccessOperation& op) noexcept override {
+    if (ended_ != Status::ok) return op.finish(ended_);
+    accessor_.queue(op);
+    accessor_.post();
+  }
+
+  bool cancel(Operation& op) noexcept override {
+    if (op.kind == Kind::recv) return cancel_receive(op, op.blocking);
+    if (op.kind != Kind::send) return accessor_.cancel(op);
+    if (sender_.cancel(op)) return true;
+    if (op.blocking) abandon(op);
+    return false;
+  }
+
+  void abandon(Operation& op) noexcept override {
+    if (op.kind == Kind::recv) {
+      cancel_receive(op, true);
+    } else if (op.kind == Kind::send) {
+      await([&] { return op.done(); });
+    } else {
+      accessor_.stop(op);
+      await([&] { return queues_.completed() >= op.index; });
+    }
+  }
+
+  bool progress() noexcept override {
+    if (ended_ != Status::ok) return false;
+    bool moved = take_completions();
+    if (accessor_.has_waiting()) moved |= accessor_.post();
+    if (sender_.has_waiting()) moved |= post_sends();
+    receiver_.advertise();
+    link_->return_credits();
+    if (is_troubled()) [[unlikely]] {
+      moved |= wind_down();
+    }
+    return moved;
+  }
+
+  [[nodiscard]] unsigned polls_per_look() const noexcept override { return 16; }
+
+  void tend() noexcept override {
+    if (ended_ != Status::ok) return;
+    lifeline_.tend();
+    queues_.fail(queues_.pair().take_events());
+    if (is_troubled()) wind_down();
+  }
+
+  bool arm(os::PollSet& set) noexcept override {
+    if (ended_ != Status::ok) return true;
+    queues_.pair().arm(set);
+    lifeline_.arm(set);
+    set.wake_by(give_up_);
+    return !progress();
+  }
+  void disarm() noexcept override { queues_.pair().disarm(); }
+
+  Status status() noexcept override { return ended_; }
+  bool flushed() noexcept override { return ended_ != Status::ok || accessor_.flushed(); }
+  bool drained() noexcept override {
+    return ended_ != Status::ok || (!sender_.has_waiting() && accessor_.flushed() && link_->confirm(sender_.last()));
+  }
+
+  void say_goodbye() noexcept override { lifeline_.say_goodbye(); }
+  void hang_up() noexcept override { lifeline_.hang_up(); }
+
+  void end(Status status) noexcept override {
+    ended_ = status;
+    queues_.fail(status);
+    queues_.pair().destroy();
+    sender_.finish_all(status);
+    accessor_.finish_all(status);
+    receiver_.finish_all(status);
+  }
+
+  bool expose(Region& region, Grant& grant) override {
+    exposed_.add(queues_.pair(), region, grant);
+    return true;
+  }
+
+  void withdraw(const Grant& grant) noexcept override {
+    if (await([&] { return queues_.can_stage(); })) {
+      link_->write_mailbox(offsetof(Mailbox, withdrawn) + Target::of(grant).place * sizeof(std::uint64_t), grant.key);
+      queues_.ring();
+      await([&, written = queues_.added()] { return link_->confirm(written); });
+    }
+    exposed_.remove(grant);
+  }
+
+  os::Fd take_asking_stream() override {
+    throw Error(Status::invalid_argument, "that token is damaged; pass on all of its bytes unchanged");
+  }
+
+ private:
+  /// A send must not overtake the writes that were started before it (R5).
+  bool post_sends() noexcept { return !accessor_.has_waiting() && sender_.post(); }
+
+  bool take_completions() noexcept {
+    if (!queues_.poll([this](const Arrival& arrival) { hear(arrival); })) return false;
+    accessor_.reap();
+    sender_.reap();
+    receiver_.deliver();
+    return true;
+  }
+
+  void hear(const Arrival& arrival) noexcept {
+    if (garbled_ || !take_frame(arrival)) [[unlikely]] {
+      garbled_ = true;
+      queues_.fail(Status::failed);
+    }
+  }
+
+  bool take_frame(const Arrival& arrival) noexcept {
+    if (arrival.size < Header::wire_size) return false;
+    const std::span<const std::byte> frame = queues_.bytes(arrival);
+    const auto header = decode<Header>(frame);
+    if (!link_->take_credits(header)) return false;
+    if (is_data(header.kind)) {
+      receiver_.hear_data(header, arrival);
+      return true;
+    }
+    const std::span<const std::byte> body = frame.subspan(Header::wire_size);
+    const bool valid = header.kind == Header::Kind::advert    ? sender_.hear_advert(header, body)
+                       : header.kind == Header::Kind::waiting ? receiver_.hear_waiting(body)
+                                                              : header.kind == Header::Kind::credit;
+    link_->release(arrival.slot, header.kind);
+    return valid;
+  }
+
+  /// With `insist`, returns only once `op` is given back or finished.
+  bool cancel_receive(Operation& op, bool insist) noexcept {
+    while (!op.done() && Receiver::needs_recall(op)) {
+      recall_adverts();
+      if (op.done() || !Receiver::needs_recall(op)) break;
+      if (!insist) return false;
+      // Its message is on the wire, unless the sender saw the recall too and backed off. Another recall will tell.
+      await([&, again = os::deadline_after(10ms)] { return op.done() || os::Clock::now() >= again; });
+    }
+    return !op.done() && receiver_.cancel(op);
+  }
+
+  void recall_adverts() noexcept {
+    if (!await([&] { return queues_.can_stage() && queues_.room() >= 2; })) return;
+    link_->write_mailbox(offsetof(Mailbox, epoch), receiver_.begin_recall());
+    link_->read_mailbox(offsetof(Mailbox, claimed));
+    queues_.ring();
+    if (await([&, read = queues_.added()] { return queues_.completed() >= read; })) {
+      receiver_.end_recall(link_->word_read());
+    }
+  }
+
+  /// The one wait outside the core, for what the adapters do by themselves: a posted request cannot be taken back.
+  /// False if the connection ended first, which frees all memory as well.
+  template <class Done>
+  bool await(Done done) noexcept {
+    for (unsigned idle = 0; ended_ == Status::ok;) {
+      if (done()) return true;
+      if (progress()) continue;
+      if (++idle < 1000) {
+        std::this_thread::yield();
+      } else {
+        std::this_thread::sleep_for(100us);
+        tend();
+      }
+    }
+    return false;
+  }
+
+  [[nodiscard]] bool is_troubled() const noexcept {
+    return queues_.fault() != Status::ok || lifeline_.verdict() != Status::ok;
+  }
+
+  /// Ends the connection. Messages that have come stay in their slots, for later receives (R8).
+  bool wind_down() noexcept {
+    lifeline_.tend();
+    const Status verdict = lifeline_.verdict();
+    if (verdict == Status::closed && queues_.fault() == Status::ok &&
+        (sender_.is_writing() || accessor_.is_in_flight())) {
+      if (give_up_ == os::never) give_up_ = os::deadline_after(linger);
+      if (os::Clock::now() < give_up_) return false;
+    }
+    const Status status = verdict != Status::ok ? verdict : queues_.fault();
+    queues_.fail(status);
+    queues_.pair().halt();
+    while (take_completions()) {
+    }
+    if (verdict == Status::ok) lifeline_.hang_up();
+    end(status);
+    return true;
+  }
+
+  std::shared_ptr<Link> link_;
+  WorkQueues& queues_;
+  Lifeline lifeline_;
+  Status ended_ = Status::ok;
+  bool garbled_ = false;
+  os::Time give_up_ = os::never;
+  Sender sender_;
+  Receiver receiver_;
+  Accessor accessor_;
+  Exposed exposed_;
+};
+
+}  // namespace
+
+std::unique_ptr<Channel> make_reliable_channel(std::shared_ptr<Link> link, Lifeline lifeline) {
+  return std::make_unique<ReliableChannel>(std::move(link), std::move(lifeline));
+}
+
+}  // namespace hetcomm::detail::verbs

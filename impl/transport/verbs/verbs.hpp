@@ -1,0 +1,14 @@
+// The three schemes of the module.
+#pragma once
+
+#include "core/transport.hpp"
+
+namespace hetcomm::detail::verbs {
+
+std::unique_ptr<Acceptor> listen_raw(const Address& address, const Options& options);
+std::shared_ptr<EndpointState> connect_raw(const Address& address, const Options& options, os::Time deadline);
+
+std::unique_ptr<Acceptor> listen_to_group(const Address& address, const Options& options);
+std::shared_ptr<EndpointState> connect_to_group(const Address& address, const Options& options, os::Time deadline);
+
+}  // namespace hetcomm::detail::verbs

@@ -1,0 +1,386 @@
+// verbs/{rc,uc,ud}: libibverbs as perftest uses it. Receives land in place, short sends go inline and mostly
+// unsignalled.
+#include <infiniband/verbs.h>
+#include <poll.h>
+
+#include <cstring>
+
+#include "contenders/adapter.hpp"
+#include "contenders/posix.hpp"
+#include "contenders/rdma_device.hpp"
+#include "contenders/waiting.hpp"
+#include "performance/suites.hpp"
+
+namespace hetbench {
+namespace {
+
+constexpr std::uint32_t send_depth = 512;
+constexpr std::uint64_t signal_interval = 100;  // perftest's --cq-mod.
+constexpr std::uint32_t datagram_key = 0x11111111;
+constexpr std::uint64_t receive_id = 0;
+
+void check(int error, const char* call) {
+  if (error != 0) throw std::system_error(error, std::generic_category(), call);
+}
+
+template <class Handle>
+std::shared_ptr<Handle> own(Handle* handle, int (*destroy)(Handle*), const char* call) {
+  if (handle == nullptr) check(errno, call);
+  return {handle, destroy};
+}
+
+/// Opened once, as in any program. Queue pairs are fresh for each slice.
+struct Device {
+  explicit Device(const RdmaDevice& wanted) {
+    const std::shared_ptr<ibv_device*> list(ibv_get_device_list(nullptr), ibv_free_device_list);
+    for (ibv_device** each = list.get(); each != nullptr && *each != nullptr; ++each) {
+      if (!wanted.name.empty() && wanted.name != ibv_get_device_name(*each)) continue;
+      context = own(ibv_open_device(*each), ibv_close_device, "ibv_open_device");
+      check(ibv_query_device(context.get(), &limits), "ibv_query_device");
+      for (port = 1; port <= limits.phys_port_cnt; ++port) {
+        check(ibv_query_port(context.get(), port, &link), "ibv_query_port");
+        if (link.state != IBV_PORT_ACTIVE || (!wanted.port.empty() && wanted.port != std::to_string(port))) continue;
+        choose_gid(wanted.gid);
+        domain = own(ibv_alloc_pd(context.get()), ibv_dealloc_pd, "ibv_alloc_pd");
+        return;
+      }
+    }
+    throw std::runtime_error("no such RDMA port is active; see ibv_devinfo, and name one with --device");
+  }
+
+  /// Unless one is named: IPv4 on RoCE v2, or else the first.
+  void choose_gid(const std::string& wanted) {
+    int best = -1;
+    for (int index = 0; index < link.gid_tbl_len; ++index) {
+      ibv_gid_entry entry{};
+      if (!wanted.empty() && wanted != std::to_string(index)) continue;
+      if (ibv_query_gid_ex(context.get(), port, index, &entry, 0) != 0) continue;
+      const int merit = 2 * int{entry.gid_type == IBV_GID_TYPE_ROCE_V2} + int{entry.gid.global.subnet_prefix == 0};
+      if (merit > best) std::tie(best, gid) = std::pair(merit, entry);
+    }
+    if (best < 0) throw std::runtime_error("the RDMA port has no such GID; see ibv_devinfo -v");
+  }
+
+  std::shared_ptr<ibv_context> context;
+  std::shared_ptr<ibv_pd> domain;
+  ibv_device_attr limits{};
+  ibv_port_attr link{};
+  ibv_gid_entry gid{};
+  std::uint8_t port = 0;
+};
+
+std::optional<Device> device;
+
+struct Storage {
+  Storage(const Slice& slice, std::size_t size, unsigned access = 0)
+      : memory(slice.memory == "heap" ? heap_memory(size) : private_memory(size)),
+        keys(
+            own(ibv_reg_mr_iova2(device->domain.get(), memory.get(), size, address(0), access | IBV_ACCESS_LOCAL_WRITE),
+                ibv_dereg_mr, "ibv_reg_mr (is RLIMIT_MEMLOCK high enough?)")) {}
+
+  [[nodiscard]] std::uint64_t address(std::size_t offset) const {
+    return reinterpret_cast<std::uintptr_t>(memory.get() + offset);
+  }
+  [[nodiscard]] ibv_sge piece(std::size_t offset, std::size_t size) const {
+    return {address(offset), static_cast<std::uint32_t>(size), keys->lkey};
+  }
+
+  Allocation memory;
+  std::shared_ptr<ibv_mr> keys;
+};
+
+template <class Plain>
+Plain swap_plain(const Site& site, Plain value) {
+  const std::string theirs = site.swap({reinterpret_cast<const char*>(&value), sizeof value});
+  std::memcpy(&value, theirs.data(), sizeof value);
+  return value;
+}
+
+/// A connected queue pair. Collective, to make and to destroy.
+class Connection {
+ public:
+  Connection(const Site& site, std::size_t receives, std::size_t pieces) : site_(site) {
+    type = site.transport == "rc" ? IBV_QPT_RC : site.transport == "uc" ? IBV_QPT_UC : IBV_QPT_UD;
+    if (std::cmp_greater(pieces + 1, device->limits.max_sge)) throw Unsupported("the adapter gathers fewer blocks");
+    ibv_context* const context = device->context.get();
+    if (site.wait != Wait::spin) {
+      events_ = own(ibv_create_comp_channel(context), ibv_destroy_comp_channel, "ibv_create_comp_channel");
+    }
+    completions_ = own(ibv_create_cq(context, static_cast<int>(send_depth + receives), nullptr, events_.get(), 0),
+                       ibv_destroy_cq, "ibv_create_cq");
+    const auto count = static_cast<std::uint32_t>(pieces);
+    ibv_qp_init_attr wish{.send_cq = completions_.get(), .recv_cq = completions_.get(), .qp_type = type};
+    ibv_qp* made = nullptr;
+    for (const std::uint32_t inlined : {236U, 188U, 60U, 0U}) {
+      wish.cap = {send_depth, static_cast<std::uint32_t>(receives), count, count + (type == IBV_QPT_UD ? 1 : 0),
+                  inlined};
+      most_inline_ = inlined;
+      made = ibv_create_qp(device->domain.get(), &wish);
+      if (made != nullptr) break;
+    }
+    pair = own(made, ibv_destroy_qp, "ibv_create_qp");
+    connect();
+  }
+
+  /// The peer's last message may still need this side's acknowledgement.
+  ~Connection() {
+    if (std::uncaught_exceptions() == 0) site_.peers.barrier();
+  }
+
+  /// Returns the number that `finish` takes. An inline request has let go of its memory already, so that is 0.
+  [[gnu::always_inline]] std::uint64_t post(ibv_send_wr& work, std::size_t size, bool awaited) {
+    if (posted_ - completed_ == send_depth) finish(completed_ + 1);
+    const bool inlined = size <= most_inline_ && (work.opcode == IBV_WR_SEND || work.opcode == IBV_WR_RDMA_WRITE);
+    work.wr_id = ++posted_;
+    work.send_flags = inlined ? IBV_SEND_INLINE : 0;
+    if ((awaited && !inlined) || posted_ % signal_interval == 0) work.send_flags |= IBV_SEND_SIGNALED;
+    ibv_send_wr* refused = nullptr;
+    check(ibv_post_send(pair.get(), &work, &refused), "ibv_post_send");
+    return inlined ? 0 : posted_;
+  }
+
+  void finish(std::uint64_t request) {
+    wait([&] { return completed_ >= request; }, no_limit);
+  }
+
+  [[gnu::always_inline]] bool take_message(nanoseconds limit) {
+    if (!wait([&] { return arrived_ != 0; }, limit)) return false;
+    --arrived_;
+    return true;
+  }
+
+  void describe(Outcome& outcome) const {
+    outcome.transport = site_.transport + " on " + ibv_get_device_name(device->context->device);
+    RdmaDevice(site_).describe(outcome);
+  }
+
+  ibv_qp_type type;
+  std::size_t longest = 0;
+  ibv_send_wr blank{};  ///< Addressed to the peer.
+
+ private:
+  struct Card {
+    ibv_gid gid;
+    std::uint32_t number;
+    ibv_mtu mtu;
+    int reads;
+    std::uint16_t lid;
+  };
+
+  void connect() {
+    const Card peer = swap_plain(site_, Card{device->gid.gid, pair->qp_num, device->link.active_mtu,
+                                             device->limits.max_qp_rd_atom, device->link.lid});
+    const auto reads = static_cast<std::uint8_t>(std::min({peer.reads, device->limits.max_qp_rd_atom, 16}));
+    const bool rc = type == IBV_QPT_RC;
+    const bool ud = type == IBV_QPT_UD;
+    ibv_qp_attr to{.path_mtu = std::min(peer.mtu, device->link.active_mtu),
+                   .qkey = datagram_key,
+                   .dest_qp_num = peer.number,
+                   .qp_access_flags = rc ? remote_access() : 0,
+                   .ah_attr = {.grh = {peer.gid, 0, static_cast<std::uint8_t>(device->gid.gid_index), 64},
+                               .dlid = peer.lid,
+                               .is_global = device->link.link_layer == IBV_LINK_LAYER_ETHERNET,
+                               .port_num = device->port},
+                   .max_rd_atomic = reads,
+                   .max_dest_rd_atomic = reads,
+                   .min_rnr_timer = 12,
+                   .port_num = device->port,
+                   .timeout = 14,
+                   .retry_cnt = 7,
+                   .rnr_retry = 7};
+    const auto become = [&](ibv_qp_state state, int mask) {
+      to.qp_state = state;
+      check(ibv_modify_qp(pair.get(), &to, IBV_QP_STATE | mask), "ibv_modify_qp");
+    };
+    become(IBV_QPS_INIT, IBV_QP_PKEY_INDEX | IBV_QP_PORT | (ud ? IBV_QP_QKEY : IBV_QP_ACCESS_FLAGS));
+    become(IBV_QPS_RTR, (ud ? 0 : IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN | IBV_QP_RQ_PSN) |
+                            (rc ? IBV_QP_MAX_DEST_RD_ATOMIC | IBV_QP_MIN_RNR_TIMER : 0));
+    become(IBV_QPS_RTS,
+           IBV_QP_SQ_PSN | (rc ? IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT | IBV_QP_RNR_RETRY | IBV_QP_MAX_QP_RD_ATOMIC : 0));
+    longest = ud ? 128U << to.path_mtu : device->link.max_msg_sz;
+    if (site_.slice.size > longest) throw Unsupported("a work request holds at most " + std::to_string(longest) + " B");
+    if (!ud) return;
+    route_ = own(ibv_create_ah(device->domain.get(), &to.ah_attr), ibv_destroy_ah, "ibv_create_ah");
+    blank.wr.ud = {route_.get(), peer.number, datagram_key};
+  }
+
+  [[gnu::always_inline]] bool poll() {
+    std::array<ibv_wc, 16> completions;
+    const int count = checked(ibv_poll_cq(completions_.get(), completions.size(), completions.data()), "ibv_poll_cq");
+    for (const ibv_wc& completion : std::span(completions.data(), count)) {
+      if (completion.status != IBV_WC_SUCCESS) throw std::runtime_error(ibv_wc_status_str(completion.status));
+      completion.wr_id == receive_id ? ++arrived_ : completed_ = completion.wr_id;
+    }
+    return count != 0;
+  }
+
+  template <class Done>
+  [[gnu::always_inline]] bool wait(Done done, nanoseconds limit) {
+    const auto ready = [&] { return done() || (poll() && done()); };
+    return await(site_.wait, limit, ready, [&](nanoseconds most) { sleep(most); });
+  }
+
+  void sleep(nanoseconds most) {
+    check(ibv_req_notify_cq(completions_.get(), 0), "ibv_req_notify_cq");
+    pollfd watched{events_->fd, POLLIN, 0};
+    const timespec limit = to_timespec(most);
+    if (poll() || ppoll(&watched, 1, most == no_limit ? nullptr : &limit, nullptr) <= 0) return;
+    ibv_cq* queue = nullptr;
+    void* unused = nullptr;
+    checked(ibv_get_cq_event(events_.get(), &queue, &unused), "ibv_get_cq_event");
+    ibv_ack_cq_events(queue, 1);
+  }
+
+  const Site& site_;
+  std::shared_ptr<ibv_comp_channel> events_;
+  std::shared_ptr<ibv_cq> completions_;
+  std::shared_ptr<ibv_ah> route_;
+  std::size_t most_inline_ = 0;
+  std::uint64_t posted_ = 0, completed_ = 0, arrived_ = 0;
+
+ public:
+  static unsigned remote_access() {
+    const bool atomics = device->limits.atomic_cap != IBV_ATOMIC_NONE;
+    return IBV_ACCESS_REMOTE_READ | IBV_ACCESS_REMOTE_WRITE | (atomics ? IBV_ACCESS_REMOTE_ATOMIC : 0);
+  }
+
+  std::shared_ptr<ibv_qp> pair;  ///< Last, so that it is destroyed before what it uses.
+};
+
+struct Verbs {
+  class Link;
+  class Window;
+
+  explicit Verbs(const Site& where) : site(where) {}
+  const Site& site;
+};
+
+/// A ready-made work request for each slot.
+class Verbs::Link {
+ public:
+  Link(Verbs& stack, const Lanes& lanes)
+      : out_(stack.site.slice, lanes.out.bytes()),
+        in_(stack.site.slice, lanes.in.bytes()),
+        headers_(stack.site.slice, sizeof(ibv_grh)),
+        connection_(stack.site, lanes.in.slots, std::max(lanes.out.blocks, lanes.in.blocks)),
+        size_(lanes.out.size),
+        sends_(lanes.out.slots),
+        receives_(lanes.in.slots) {
+    for (std::size_t slot = 0; slot < sends_.size(); ++slot) {
+      auto& [work, pieces, request] = sends_[slot];
+      add_pieces(pieces, out_, lanes.out, slot);
+      work = connection_.blank;
+      work.sg_list = pieces.data();
+      work.num_sge = static_cast<int>(pieces.size());
+      work.opcode = IBV_WR_SEND;
+    }
+    for (std::size_t slot = 0; slot < receives_.size(); ++slot) {
+      auto& [work, pieces] = receives_[slot];
+      if (connection_.type == IBV_QPT_UD) pieces.push_back(headers_.piece(0, sizeof(ibv_grh)));
+      add_pieces(pieces, in_, lanes.in, slot);
+      work = {receive_id, nullptr, pieces.data(), static_cast<int>(pieces.size())};
+    }
+  }
+
+  [[nodiscard]] std::byte* outboxes() const { return out_.memory.get(); }
+  [[nodiscard]] std::byte* inboxes() const { return in_.memory.get(); }
+  [[nodiscard]] bool lossy() const { return connection_.type != IBV_QPT_RC; }
+
+  void start_send(std::size_t slot) { sends_[slot].request = connection_.post(sends_[slot].work, size_, true); }
+  void wait_send(std::size_t slot) { connection_.finish(sends_[slot].request); }
+  void post_recv(std::size_t slot) {
+    ibv_recv_wr* refused = nullptr;
+    check(ibv_post_recv(connection_.pair.get(), &receives_[slot].work, &refused), "ibv_post_recv");
+  }
+  [[gnu::always_inline]] void wait_recv(std::size_t /*slot*/) { connection_.take_message(no_limit); }
+  bool wait_recv_for(std::size_t /*slot*/, nanoseconds limit) { return connection_.take_message(limit); }
+  void describe(Outcome& outcome) const { connection_.describe(outcome); }
+
+ private:
+  struct Send {
+    ibv_send_wr work;
+    std::vector<ibv_sge> pieces;
+    std::uint64_t request;
+  };
+  struct Receive {
+    ibv_recv_wr work;
+    std::vector<ibv_sge> pieces;
+  };
+
+  static void add_pieces(std::vector<ibv_sge>& pieces, const Storage& storage, const Lane& lane, std::size_t slot) {
+    for (std::size_t block = 0; block < lane.blocks; ++block) {
+      pieces.push_back(storage.piece(slot * lane.stride() + lane.piece(block).offset, lane.piece(block).size));
+    }
+  }
+
+  Storage out_, in_, headers_;
+  Connection connection_;
+  std::size_t size_;
+  std::vector<Send> sends_;
+  std::vector<Receive> receives_;
+};
+
+/// A registration for each target, on one queue pair.
+class Verbs::Window {
+ public:
+  Window(Verbs& stack, const Exposure& exposure)
+      : peers_(stack.site.peers), word_(stack.site.slice, sizeof(std::uint64_t)), connection_(stack.site, 1, 1) {
+    if (connection_.type != IBV_QPT_RC) throw Unsupported("only RC can read, and tell that a write has arrived");
+    for (std::size_t target = 0; target < exposure.targets; ++target) {
+      if (stack.site.rank != 0 || target == 0) {
+        storage_.emplace_back(stack.site.slice, exposure.bytes, Connection::remote_access());
+      }
+      targets_.push_back(swap_plain(stack.site, Target{storage_.back().address(0), storage_.back().keys->rkey}));
+    }
+  }
+
+  std::byte* memory(std::size_t target) { return storage_[target].memory.get(); }
+  void write(std::size_t target, std::size_t to, std::size_t from, std::size_t size) {
+    access(IBV_WR_RDMA_WRITE, targets_[target], to, storage_[0].piece(from, size));
+  }
+  /// A read is answered only after the writes before it have landed.
+  void flush() { connection_.finish(access(IBV_WR_RDMA_READ, targets_[0], 0, word_.piece(0, 1))); }
+  void read(std::size_t offset, std::size_t size) {
+    connection_.finish(access(IBV_WR_RDMA_READ, targets_[0], offset, storage_[0].piece(offset, size)));
+  }
+  std::uint64_t fetch_add(std::size_t offset) {
+    std::uint64_t previous = 0;
+    ibv_sge piece = word_.piece(0, sizeof previous);
+    ibv_send_wr work{.sg_list = &piece, .num_sge = 1, .opcode = IBV_WR_ATOMIC_FETCH_AND_ADD};
+    work.wr.atomic = {targets_[0].address + offset, 1, 0, targets_[0].key};
+    connection_.finish(connection_.post(work, sizeof previous, true));
+    std::memcpy(&previous, word_.memory.get(), sizeof previous);
+    return previous;
+  }
+  void meet() { peers_.barrier(); }
+  void describe(Outcome& outcome) const { connection_.describe(outcome); }
+
+ private:
+  struct Target {
+    std::uint64_t address;
+    std::uint32_t key;
+  };
+
+  std::uint64_t access(ibv_wr_opcode opcode, const Target& target, std::size_t offset, ibv_sge piece) {
+    ibv_send_wr work{.sg_list = &piece, .num_sge = 1, .opcode = opcode};
+    work.wr.rdma = {target.address + offset, target.key};
+    return connection_.post(work, piece.length, opcode == IBV_WR_RDMA_READ);
+  }
+
+  Peers& peers_;
+  Storage word_;
+  std::vector<Storage> storage_;
+  std::vector<Target> targets_;
+  Connection connection_;
+};
+
+std::string start(const Place& place) {
+  device.emplace(RdmaDevice(place));
+  return std::string("libibverbs, firmware ") + device->limits.fw_ver;
+}
+
+}  // namespace
+
+const Adapter linked_adapter{start, Suites::run<Verbs>};
+
+}  // namespace hetbench
