@@ -33,6 +33,7 @@ add_custom_target(hetbench_commit BYPRODUCTS ${commit_source}
                   COMMAND ${CMAKE_COMMAND} -DOUTPUT=${commit_source} -P ${CMAKE_CURRENT_SOURCE_DIR}/cli/commit.cmake)
 
 add_executable(hetbench cli/main.cpp cli/list.cpp cli/probe.cpp cli/run.cpp cli/worker.cpp ${commit_source})
+target_sources(hetbench PRIVATE cli/context.cpp cli/output.cpp cli/plan.cpp)
 target_link_libraries(hetbench PRIVATE hetbench_base hetbench_controller CLI11::CLI11)
 set_source_files_properties(cli/main.cpp PROPERTIES COMPILE_OPTIONS -O0
                             COMPILE_DEFINITIONS HETBENCH_VERSION="${PROJECT_VERSION}")

@@ -18,9 +18,11 @@ constexpr nanoseconds default_time = 35s;
 constexpr std::size_t default_rounds = 60;
 constexpr std::size_t most_rounds = 5000;
 
-/// A contender, and its workers while it has any.
+/// A contender in one build, and its workers while it has any.
 struct Entrant {
   const Contender* contender;
+  std::vector<Placement> ranks;
+  Results* results;
   std::unique_ptr<Team> team{};
 };
 
@@ -28,18 +30,28 @@ struct Entry {
   Entrant* entrant;
   Slice slice;
   Tally tally;
+  std::vector<Reading> stint{};  ///< In a contest: what the present workers gave.
+  bool settled = false;          ///< In a contest: it needs no more rounds.
 
-  [[nodiscard]] bool live() const { return tally.so_far().status == CaseStatus::ok; }
+  [[nodiscard]] bool live() const { return !settled && tally.so_far().status == CaseStatus::ok; }
 };
 
 /// The cases that share a suite and a size, and so their rounds.
 struct Group {
-  std::vector<Entry> entries;
-  bool slow = false;  ///< Its slices are long, so after its first few it sits out two rounds in three.
+  std::vector<Entry> entries;  ///< In a contest, the baseline's entry of a case and then the candidate's.
+  bool slow = false;           ///< Its slices are long, so after its first few it sits out two rounds in three.
 };
 
 std::vector<std::size_t> sizes_of(const Plan& plan, const SuiteInfo& suite) {
   return plan.sizes.empty() || suite.fixed_size ? suite.sizes : plan.sizes;
+}
+
+Samples samples_of(const std::vector<Outcome>& outcomes) {
+  Samples samples;
+  for (const Outcome& outcome : outcomes) {
+    if (!outcome.samples.buckets.empty()) samples = pooled(samples, outcome.samples);
+  }
+  return samples;
 }
 
 /// Google Benchmark reports each slice as it ends.
@@ -57,7 +69,7 @@ class Runner {
  public:
   Runner(const Plan& plan, const std::function<void(const Step&)>& progress)
       : plan_(plan), progress_(progress), budget_(plan.time.value_or(default_time)), random_(plan.seed) {
-    for (const Contender* contender : plan.contenders) entrants_.push_back({contender});
+    for (const Contender* contender : plan.contenders) enter(*contender);
     std::size_t cases = 0;
     for (const SuiteInfo* suite : plan.suites) {
       cases += sizes_of(plan, *suite).size() * suite->variants.size() * entrants_.size();
@@ -69,29 +81,44 @@ class Runner {
 
   Measured run() {
     try {
-      replace_workers();
       for (; measured_.signal == 0 && wants_round(); ++round_) {
-        // New processes get new pages, so that no one lucky or unlucky placement decides a case.
-        if (steady_clock::now() - replaced_ > std::max<nanoseconds>(8 * replacing_, 1s)) replace_workers();
+        if (wants_new_workers()) replace_workers();
         run_round();
+        if (plan_.contest && (round_ + 1) % plan_.contest->rounds_in_stint == 0) end_stint();
       }
       if (measured_.signal == 0) retire_workers();
     } catch (const Interrupted& interruption) {
       measured_.signal = interruption.signal;
     }
-    Results& results = measured_.results;
-    results.incomplete = measured_.signal != 0;
-    for (const Group& group : groups_) {
-      for (const Entry& entry : group.entries) results.cases.push_back(entry.tally.finish());
-      relate(std::span(results.cases).last(group.entries.size()));
-    }
+    collect(measured_.results);
+    collect(measured_.baseline);
     return std::move(measured_);
   }
 
  private:
+  void enter(const Contender& contender) {
+    if (!plan_.contest) return entrants_.push_back({&contender, plan_.ranks, &measured_.results});
+    for (std::size_t build = 0; build < 2; ++build) {
+      entrants_.push_back({&contender, plan_.ranks, build == 0 ? &measured_.baseline : &measured_.results});
+      for (Placement& rank : entrants_.back().ranks) rank.command.back() = plan_.contest->programs.at(build);
+    }
+  }
+
+  void collect(Results& results) const {
+    results.incomplete = measured_.signal != 0;
+    for (const Group& group : groups_) {
+      const std::size_t first = results.cases.size();
+      for (const Entry& entry : group.entries) {
+        if (entry.entrant->results == &results) results.cases.push_back(entry.tally.finish());
+      }
+      relate(std::span(results.cases).subspan(first));
+    }
+  }
+
   void add_group(const SuiteInfo& suite, std::size_t size, nanoseconds time_per_case) {
     Slice slice{.suite = std::string(suite.name), .size = size, .memory = plan_.memory, .touch = plan_.touch};
     slice.duration = std::clamp<nanoseconds>(time_per_case / 100, 2ms, plan_.time ? 20ms : 5ms);
+    if (plan_.contest) slice.duration = plan_.contest->slice_time;
     Group& group = groups_.emplace_back();
     if (suite.shape == Shape::open_loop) {
       slice.rate = plan_.rate.value_or(std::clamp(5e8 / static_cast<double>(size), 1.0, 25'000.0));
@@ -99,9 +126,11 @@ class Runner {
       // A p99 needs a thousand messages. A short budget may be exceeded a little to get them, but not a lot.
       const nanoseconds allowance = nanoseconds(4s) / (sizes_of(plan_, suite).size() * entrants_.size());
       const Seconds affordable = std::max<nanoseconds>(time_per_case, allowance) / fewest_rounds;
-      const Seconds wanted = std::max<Seconds>(std::min(Seconds(1000 / slice.rate), affordable), slice.duration);
+      // A contest pools the samples of many slices for its tails.
+      const double messages = plan_.contest ? 50 : 1000;
+      const Seconds wanted = std::max<Seconds>(std::min(Seconds(messages / slice.rate), affordable), slice.duration);
       slice.duration = std::chrono::ceil<nanoseconds>(wanted);
-      group.slow = plan_.suites.size() > 1;
+      group.slow = plan_.suites.size() > 1 && !plan_.contest;
     }
     for (const std::size_t variant : suite.variants) {
       slice.variant = variant;
@@ -121,12 +150,47 @@ class Runner {
   }
 
   [[nodiscard]] Seconds elapsed() const { return steady_clock::now() - started_; }
+  [[nodiscard]] std::size_t least_rounds() const { return plan_.contest ? 1 : fewest_rounds; }
   [[nodiscard]] std::size_t round_limit() const { return plan_.time ? most_rounds : default_rounds; }
 
   [[nodiscard]] bool wants_round() {
     if (live_entries(nullptr).empty()) return false;
-    if (round_ < fewest_rounds) return true;
+    if (round_ < least_rounds()) return true;
     return round_ < round_limit() && elapsed() + elapsed() / static_cast<double>(round_) < budget_;
+  }
+
+  /// New processes get new pages, so that no one lucky or unlucky placement decides a case.
+  [[nodiscard]] bool wants_new_workers() const {
+    if (plan_.contest) return round_ % plan_.contest->rounds_in_stint == 0;
+    return round_ == 0 || steady_clock::now() - replaced_ > std::max<nanoseconds>(8 * replacing_, 1s);
+  }
+
+  void end_stint() {
+    for (Group& group : groups_) {
+      for (std::size_t at = 0; at < group.entries.size() && measured_.signal == 0; at += 2) {
+        Entry& baseline = group.entries[at];
+        Entry& candidate = group.entries[at + 1];
+        const Stint stint{std::exchange(baseline.stint, {}), std::exchange(candidate.stint, {})};
+        const bool goes_on =
+            baseline.live() && candidate.live() && plan_.contest->wants_more(candidate.tally.so_far(), stint);
+        baseline.settled = candidate.settled = !goes_on;
+      }
+    }
+  }
+
+  /// In a random order, in which the two builds of a contest stay next to each other.
+  template <class Item>
+  std::vector<Item*> shuffled(std::vector<Item>& items) {
+    const std::size_t builds = plan_.contest ? 2 : 1;
+    std::vector<std::span<Item>> matches;
+    for (std::size_t at = 0; at < items.size(); at += builds) matches.push_back(std::span(items).subspan(at, builds));
+    std::ranges::shuffle(matches, random_);
+    std::vector<Item*> order;
+    for (const std::span<Item> match : matches) {
+      for (Item& item : match) order.push_back(&item);
+      std::ranges::shuffle(std::span(order).last(builds), random_);
+    }
+    return order;
   }
 
   /// Those of one entrant, or of all.
@@ -148,10 +212,10 @@ class Runner {
   void start(Entrant& entrant) {
     if (live_entries(&entrant).empty()) return;
     try {
-      entrant.team = std::make_unique<Team>(*entrant.contender, plan_.ranks, plan_.wait);
+      entrant.team = std::make_unique<Team>(*entrant.contender, entrant.ranks, plan_.wait);
       const std::string_view name = entrant.contender->name;
       const std::string& library = entrant.team->library();
-      if (!library.empty()) measured_.results.libraries[std::string(name.substr(0, name.find('/')))] = library;
+      if (!library.empty()) entrant.results->libraries[std::string(name.substr(0, name.find('/')))] = library;
     } catch (const Unsupported& missing) {
       withdraw(entrant, plan_.contenders_required ? CaseStatus::failed : CaseStatus::skipped, missing.what());
     } catch (const std::exception& error) {
@@ -173,7 +237,7 @@ class Runner {
   void replace_workers() {
     const auto began = steady_clock::now();
     retire_workers();
-    for (Entrant& entrant : entrants_) start(entrant);
+    for (Entrant* entrant : shuffled(entrants_)) start(*entrant);
     replaced_ = steady_clock::now();
     replacing_ = replaced_ - began;
   }
@@ -184,11 +248,7 @@ class Runner {
     std::size_t slices = 0;
     for (Group& group : groups_) {
       if (group.slow && round_ >= fewest_rounds && round_ % 3 != 0) continue;
-      std::vector<Entry*> order;
-      order.reserve(group.entries.size());
-      for (Entry& entry : group.entries) order.push_back(&entry);
-      std::ranges::shuffle(order, random_);
-      for (Entry* entry : order) {
+      for (Entry* entry : shuffled(group.entries)) {
         entry->slice.seed = random_();
         if (!entry->live()) continue;
         const std::string name = entry->slice.suite + "/" + entry->tally.so_far().via;
@@ -219,7 +279,9 @@ class Runner {
   void take_turn(Entry& entry) {
     Entrant& entrant = *entry.entrant;
     try {
-      entry.tally.add(entrant.team->measure(entry.slice));
+      const std::vector<Outcome> outcomes = entrant.team->measure(entry.slice);
+      entry.tally.add(outcomes);
+      if (plan_.contest) entry.stint.push_back({entry.tally.so_far().rounds.back(), samples_of(outcomes)});
     } catch (const WorkerLost& loss) {
       withdraw(entrant, CaseStatus::failed, loss.what());
     } catch (const Unsupported& reason) {
@@ -234,7 +296,7 @@ class Runner {
     if (measured_.signal != 0) return;
     const double rounds = static_cast<double>(round_) + share_of_round;
     const double by_budget = std::max(elapsed() / budget_, rounds / static_cast<double>(round_limit()));
-    const double done = std::min({by_budget, rounds / fewest_rounds, 1.0});
+    const double done = std::min({by_budget, rounds / static_cast<double>(least_rounds()), 1.0});
     progress_({done, elapsed().count() * (1 - done) / done, round_ + 1});
   }
 

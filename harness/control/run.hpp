@@ -3,6 +3,7 @@
 
 #include <functional>
 
+#include "control/contest.hpp"
 #include "control/team.hpp"
 #include "performance/suite.hpp"
 #include "results/results.hpp"
@@ -14,14 +15,15 @@ struct Plan {
   std::vector<const Contender*> contenders;
   bool contenders_required = false;  ///< One that is missing fails, and is not skipped.
   std::vector<std::size_t> sizes;    ///< Empty for each suite's own.
-  std::string memory;
+  std::string memory = "host";
   Wait wait = Wait::spin;
   bool touch = false;
   std::optional<double> rate;
-  nanoseconds deadline{};
+  nanoseconds deadline = std::chrono::microseconds(100);
   std::optional<nanoseconds> time;
   std::uint64_t seed = 0;
   std::vector<Placement> ranks;
+  std::optional<Contest> contest;  ///< With one, every case is measured in both of its builds. It needs a `time`.
 };
 
 /// By the value of Wait.
@@ -34,8 +36,9 @@ struct Step {
 };
 
 struct Measured {
-  Results results;
-  int signal = 0;  ///< The one that cut the run short, if any.
+  Results results;   ///< In a contest, the candidate's.
+  Results baseline;  ///< In a contest only: the same cases, in the same order.
+  int signal = 0;    ///< The one that cut the run short, if any.
 };
 
 /// Calls `progress` between slices, and never during one.

@@ -1,0 +1,70 @@
+#include "cli/output.hpp"
+
+#include <fmt/format.h>
+
+#include "cli/command.hpp"
+
+namespace hetbench {
+namespace {
+
+class Progress {
+ public:
+  ~Progress() {
+    if (terminal_) fmt::print(stderr, "\r\033[K");
+  }
+  void show(const Step& step) {
+    const int percent = static_cast<int>(step.done * 100);
+    if (percent < next_percent_) return;
+    next_percent_ = terminal_ ? percent + 1 : percent / 10 * 10 + 10;
+    const std::string status = fmt::format("{:3}%  round {}, {:.0f} s left", percent, step.round, step.seconds_left);
+    if (terminal_) {
+      fmt::print(stderr, "\r[{:<30}] {}\033[K", std::string(percent * 30 / 100, '#'), status);
+    } else {
+      fmt::print(stderr, "{}\n", status);
+    }
+  }
+
+ private:
+  bool terminal_ = isatty(STDERR_FILENO) != 0;
+  int next_percent_ = 1;
+};
+
+}  // namespace
+
+Measured measure_with_progress(const Plan& plan) {
+  catch_interrupts();
+  Progress progress;
+  return measure(plan, [&](const Step& step) { progress.show(step); });
+}
+
+Destination::Destination(std::string_view option, std::string path) : path_(std::move(path)) {
+  try {
+    if (wanted() && !is_standard_output()) check_writable(path_);
+  } catch (const std::system_error& error) {
+    throw UsageError(fmt::format("cannot write {} '{}': {}", option, path_, error.code().message()));
+  }
+}
+
+void Destination::write(const std::string& content) const {
+  if (!is_standard_output()) return write_atomically(path_, content);
+  if (std::fwrite(content.data(), 1, content.size(), stdout) != content.size() || std::fflush(stdout) != 0) {
+    throw std::system_error(errno, std::generic_category(), "standard output");
+  }
+}
+
+void deliver(const std::string& summary, const std::vector<Document>& documents) {
+  const auto takes_output = [](const Document& document) { return document.destination.is_standard_output(); };
+  std::fputs(summary.c_str(), std::ranges::any_of(documents, takes_output) ? stderr : stdout);
+  std::fflush(stdout);
+  std::exception_ptr first_error;
+  for (const Document& document : documents) {
+    try {
+      if (document.destination.wanted()) document.destination.write(document.content());
+    } catch (const std::system_error&) {
+      if (!first_error) first_error = std::current_exception();
+    }
+  }
+  if (first_error) std::rethrow_exception(first_error);
+}
+
+}  // namespace hetbench
