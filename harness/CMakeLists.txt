@@ -22,11 +22,15 @@ add_library(hetbench_controller STATIC
   machine/machine.cpp
   results/file.cpp
   results/json.cpp
+  results/json_input.cpp
+  results/read.cpp
   results/table.cpp
   results/tally.cpp
   stats/estimate.cpp)
 target_link_libraries(hetbench_controller PUBLIC hetbench_worker hetbench_contenders
                       PRIVATE benchmark::benchmark Boost::headers nlohmann_json::nlohmann_json)
+# Parsing is most of the time that a report of many runs takes.
+set_source_files_properties(results/json_input.cpp PROPERTIES COMPILE_OPTIONS -O2)
 
 set(commit_source ${CMAKE_CURRENT_BINARY_DIR}/commit.cpp)
 add_custom_target(hetbench_commit BYPRODUCTS ${commit_source}
@@ -48,7 +52,8 @@ foreach(stack IN LISTS separate_stacks)
 endforeach()
 
 hetcomm_add_test(harness_test LIBRARIES hetbench_controller
-                 SOURCES cli/values_test.cpp control/team_test.cpp results/results_test.cpp stats/estimate_test.cpp)
+                 SOURCES cli/values_test.cpp control/team_test.cpp results/read_test.cpp results/results_test.cpp
+                         stats/estimate_test.cpp)
 if(HETCOMM_TESTS)
   # Debian's own Python, which is the one that sees python3-jsonschema.
   find_program(HETBENCH_PYTHON python3 HINTS /usr/bin REQUIRED)

@@ -1,5 +1,8 @@
 #include <fcntl.h>
 
+#include <fmt/format.h>
+
+#include "cli/command.hpp"
 #include "contenders/posix.hpp"
 #include "results/results.hpp"
 
@@ -23,7 +26,37 @@ void write_all(const Descriptor& file, std::string_view rest, const fs::path& pa
   while (!rest.empty()) rest.remove_prefix(checked(write(file.get(), rest.data(), rest.size()), path.c_str()));
 }
 
+/// Stops as soon as the content is past `limit`, since a pipe or device may have no end.
+std::string read_up_to(const fs::path& path, std::size_t limit) {
+  const Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC), path.c_str());
+  if (fs::is_regular_file(path) && fs::file_size(path) > limit) throw std::length_error("");
+  std::string content;
+  std::array<char, 1 << 16> block{};
+  while (const auto got = checked(read(file.get(), block.data(), block.size()), path.c_str())) {
+    content.append(block.data(), got);
+    if (content.size() > limit) throw std::length_error("");
+  }
+  return content;
+}
+
 }  // namespace
+
+std::string read_input(const fs::path& path, std::size_t most_mebibytes) {
+  const auto refusal = [&](const std::string& cause) { return UsageError(path.string() + ": " + cause); };
+  std::string text;
+  try {
+    text = read_up_to(path, most_mebibytes << 20);
+  } catch (const std::system_error& error) {
+    throw refusal(error.code().message());
+  } catch (const std::length_error&) {
+    throw refusal(fmt::format("the file is longer than the limit of {} MiB", most_mebibytes));
+  }
+  if (text.find('\0') != std::string::npos) throw refusal("the file is binary or UTF-16; save it as UTF-8 text");
+  if (text.starts_with("\xEF\xBB\xBF")) text.erase(0, 3);
+  std::erase(text, '\r');
+  if (text.find_first_not_of(" \t\n") == std::string::npos) throw refusal("the file is empty");
+  return text;
+}
 
 void check_writable(const fs::path& path) {
   if (fs::is_directory(path) || !path.has_filename()) {

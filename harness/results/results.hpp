@@ -1,6 +1,7 @@
 // The results of a run, as results/hetbench-results.schema.json describes them.
 #pragma once
 
+#include <array>
 #include <filesystem>
 #include <map>
 #include <string>
@@ -11,6 +12,20 @@
 namespace hetbench {
 
 enum class CaseStatus : std::uint8_t { ok, skipped, failed };
+inline constexpr std::array<std::string_view, 3> case_status_names{"ok", "skipped", "failed"};
+
+/// What makes a case the same case in another run.
+struct CaseKey {
+  std::string suite;
+  std::size_t size = 0;
+  std::string axis;
+  std::size_t variant = 1;
+  std::string via, memory, wait;
+  bool touch = false;
+  std::string source, target;
+
+  friend auto operator<=>(const CaseKey&, const CaseKey&) = default;
+};
 
 struct CpuTime {
   double cpu_seconds = 0, wall_seconds = 0, queued_seconds = 0;
@@ -23,14 +38,16 @@ struct Case {
   std::size_t variant = 1;
   std::string memory, locality, wait;
   bool touch = false;
+  std::string source, target;  ///< The hosts of the two sides; empty in a local run.
   CaseStatus status = CaseStatus::ok;
   std::string reason;
   std::vector<std::string> warnings;
 
   std::string metric, spans, transport, route;
-  std::vector<double> rounds;
-  Estimate estimate;  ///< Of `rounds`.
-  std::uint64_t samples = 0;
+  std::string tool;            ///< What measured it, if it was imported.
+  std::vector<double> rounds;  ///< Empty if it was imported.
+  Estimate estimate;           ///< Of `rounds`, or what the tool printed.
+  std::uint64_t samples = 0;   ///< 0 if the tool did not say.
   std::map<std::string, double> metrics;
   Samples histogram;
   std::vector<CpuTime> cpu;  ///< By rank.
@@ -40,6 +57,44 @@ struct Case {
   std::optional<Estimate> variant_ratio;   ///< And over its own at the suite's first variant.
 
   [[nodiscard]] bool lower_is_better() const { return metric.ends_with("_ns"); }
+  [[nodiscard]] CaseKey key() const { return {suite, size, axis, variant, via, memory, wait, touch, source, target}; }
+};
+
+/// From best to worst.
+enum class Verdict : std::uint8_t { pass, inconclusive, failed, over_budget, regression };
+inline constexpr std::array<std::string_view, 5> verdict_names{"pass", "inconclusive", "failed", "over_budget",
+                                                               "regression"};
+
+/// What a gate found of one figure of one case.
+struct Judgement {
+  CaseKey key;
+  std::string metric;
+  Verdict verdict = Verdict::inconclusive;
+  std::optional<double> reference, value;  ///< The baseline's figure or the budget, and the candidate's figure.
+  std::optional<Estimate> slowdown;        ///< A ratio of the two, in which more than 1 is always worse.
+  std::string reason;
+};
+
+struct Gate {
+  std::string form;  ///< "live", "stored" or "budgets".
+  double threshold = 0;
+  Verdict verdict = Verdict::inconclusive;
+  std::vector<Judgement> cases;  ///< The worst first.
+  std::vector<std::string> notes;
+};
+
+/// One case of the conformance suite.
+struct RuleCheck {
+  std::string name, rule, via, memory;
+  std::string verdict;  ///< "pass", "fail", "unsupported" or "not_available".
+  std::string detail;
+  double seconds = 0;
+};
+
+/// A link that is much worse than the others; or, with no `target`, a host whose links all are.
+struct Outlier {
+  std::string source, target;
+  std::string reason;
 };
 
 struct Results {
@@ -49,9 +104,22 @@ struct Results {
   std::uint64_t seed = 0;
   bool incomplete = false;
   std::vector<Case> cases;  ///< Those that share a suite, size and variant are next to each other.
+
+  std::optional<Gate> gate;
+  std::vector<RuleCheck> validation;
+  std::map<std::string, std::map<std::string, std::string>> hosts;  ///< The context of each, in a run over several.
+  std::vector<Outlier> outliers;
 };
 
 std::string to_json(const Results& results);
+
+/// Throws UsageError, naming the file, the place and the cause.
+Results read_results(const std::filesystem::path& path);
+Results parse_results(std::string_view text, const std::string& file);
+
+/// A user's text file, with no byte-order mark or carriage returns. Throws UsageError, naming the file and the cause,
+/// if it cannot be read, is empty, is not text, or is longer than `most_mebibytes`.
+std::string read_input(const std::filesystem::path& path, std::size_t most_mebibytes);
 
 /// Throws std::system_error if `write_atomically` could not write there. Leaves nothing behind.
 void check_writable(const std::filesystem::path& path);
