@@ -72,7 +72,7 @@ class Player {
 
   Transfer& add(bool sends, std::size_t size) {
     const auto note = static_cast<Seed>(transfers_.size() + 1);
-    size = std::min<std::size_t>(size, endpoint_.capabilities().max_message);
+    size = at_most(size, endpoint_);
     return transfers_.emplace_back(Transfer{sends, Area(size, sends ? note : blank), note});
   }
 

@@ -11,7 +11,7 @@ constexpr std::size_t largest_threshold = 2 * mib;
 
 // A transport changes its method at some power of two, or at what a cache line holds beside a header.
 std::set<std::size_t> threshold_sizes(const Endpoint& endpoint) {
-  const std::size_t limit = std::min<std::uint64_t>(endpoint.capabilities().max_message, largest_threshold + 1);
+  const std::size_t limit = at_most(largest_threshold + 1, endpoint);
   std::set<std::size_t> sizes{47, 48, 49, limit};
   for (std::size_t power = 1; power <= largest_threshold; power *= 2) sizes.insert({power - 1, power, power + 1});
   sizes.erase(sizes.upper_bound(limit), sizes.end());
@@ -167,22 +167,24 @@ CONFORMANCE(R1, EmptyMessagesCarryTheirNotes, both_deliveries().any_memory()) {
 }
 
 CONFORMANCE(R1, APersistentRequestMovesAnyPrefix, natural()) {
-  static constexpr std::array<std::size_t, 5> prefixes{30000, 0, 1, 12345, 30000};
+  static constexpr auto prefixes_of = [](const Area& area) {
+    return std::array<std::size_t, 5>{area.size(), 0, 1, area.size() * 3 / 7, area.size()};
+  };
   const Peer peer([](Side& other) {
-    const Area area(30000, 4);
     Endpoint endpoint = other.connect();
+    const Area area(at_most(30000, endpoint), 4);
     Request send = endpoint.prepare_send(area.split(4, 1));
     must(send.start_prefix(area.size() + 1), Status::invalid_argument);
-    for (const std::size_t prefix : prefixes) {
+    for (const std::size_t prefix : prefixes_of(area)) {
       must(send.start_prefix(prefix, 4));
       EXPECT_EQ(must(send.wait(patience)).bytes, prefix);
       other.await();
     }
   });
-  const Area area(30000);
   Endpoint endpoint = peer.accept();
+  const Area area(at_most(30000, endpoint));
   Request receive = endpoint.prepare_recv(area.split(3, 2));
-  for (const std::size_t prefix : prefixes) {
+  for (const std::size_t prefix : prefixes_of(area)) {
     area.fill(blank);
     must(receive.start());
     must_be_pattern(receive.wait(patience), area, prefix, 4);

@@ -40,7 +40,7 @@ CONFORMANCE(R2, ReliableMessagesWaitInBoundedStorage, reliable()) {
 CONFORMANCE(R2, UnreliableSendsNeverWaitAndArriveWholeOrNotAtAll, unreliable()) {
   static constexpr Seed flood = 1000;
   static constexpr auto size_of = [](Seed seed, const Endpoint& endpoint) -> std::size_t {
-    return seed * 7919 % std::min<std::uint64_t>(endpoint.capabilities().max_message, 32 * kib);
+    return seed * 7919 % at_most(32 * kib, endpoint);
   };
   Peer peer([](Side& other) {
     const Area area(32 * kib);

@@ -132,8 +132,7 @@ CONFORMANCE(R6, ACancelledReceiveLeavesItsMessageToTheNext, both_deliveries()) {
   const Peer peer([](Side& other) {
     Endpoint endpoint = other.connect();
     other.await();
-    send_pattern(endpoint, 30000, 1);
-    send_pattern(endpoint, 30000, 2);
+    for (const Seed seed : {1U, 2U}) send_pattern(endpoint, at_most(30000, endpoint), seed);
     other.await();
   });
   const std::array areas{Area(30000), Area(30000), Area(30000)};
@@ -143,9 +142,9 @@ CONFORMANCE(R6, ACancelledReceiveLeavesItsMessageToTheNext, both_deliveries()) {
   must_hold(receives[1].cancel(), "a receive that nothing has matched can be cancelled");
   must(receives[1].wait(0s), Status::cancelled);
   peer.signal();
-  must_be_pattern(receives[2].wait(patience), areas[2], 30000, 2);
+  must_be_pattern(receives[2].wait(patience), areas[2], at_most(30000, endpoint), 2);
   must_hold(!receives[0].cancel(), "a receive that has ended cannot be cancelled");
-  must_be_pattern(receives[0].wait(patience), areas[0], 30000, 1);
+  must_be_pattern(receives[0].wait(patience), areas[0], at_most(30000, endpoint), 1);
   areas[1].must_hold(blank);
   peer.signal();
 }

@@ -118,7 +118,7 @@ CONFORMANCE(R7, AnyOrderOfDestructionIsSafeAndFreesEverything, natural()) {
     const Area area(30000);
     Listener listener(fresh_address(), options());
     Pair pair = make_pair(listener);
-    std::array requests{started(pair.accepted.prepare_send(area.block(0, 15000))),
+    std::array requests{started(pair.accepted.prepare_send(area.block(0, at_most(15000, pair.accepted)))),
                         started(pair.accepted.prepare_recv(area.block(15000)))};
     Remote remote;
     if (pair.accepted.capabilities().has(Feature::one_sided)) {

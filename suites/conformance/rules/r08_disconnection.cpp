@@ -181,13 +181,10 @@ CONFORMANCE(R8, AKilledListenerLeavesNothingAndItsNameIsFreeAtOnce, natural().on
 }
 
 CONFORMANCE(R8, ASlowOrStoppedReceiverIsNotTakenForDead, detecting(natural()).on(processes).any_memory()) {
-  static constexpr auto size_for = [](const Endpoint& endpoint) {
-    return std::min<std::size_t>(endpoint.capabilities().max_message, beyond_buffering);
-  };
   const auto receiver = [](Side& other) {
     Endpoint endpoint = other.connect(impatient());
     other.meet();
-    receive_pattern(endpoint, size_for(endpoint), 1);
+    receive_pattern(endpoint, at_most(beyond_buffering, endpoint), 1);
     send_pattern(endpoint, 8, 2);
     other.await();
   };
@@ -196,7 +193,7 @@ CONFORMANCE(R8, ASlowOrStoppedReceiverIsNotTakenForDead, detecting(natural()).on
     Endpoint endpoint = peer.accept(impatient());
     peer.await();
     if (stopped) peer.process().stop();
-    const Area area(size_for(endpoint), 1);
+    const Area area(at_most(beyond_buffering, endpoint), 1);
     Request send = started(endpoint.prepare_send(area.block()), 1);
     must(endpoint.recv({}, 2.5 * short_peer_timeout), Status::timed_out);
     peer.process().send_signal(SIGCONT);
@@ -225,7 +222,7 @@ CONFORMANCE(R8, ASilentLinkIsReportedWithinPeerTimeout, detecting(natural()).on(
   in_own_process([] {
     enter_own_network();
     std::array pairs{make_pair(impatient()), make_pair(impatient()), make_pair(impatient())};
-    const Area area(std::min<std::size_t>(pairs[2].accepted.capabilities().max_message, beyond_buffering));
+    const Area area(at_most(beyond_buffering, pairs[2].accepted));
     Request stalled = started(pairs[2].accepted.prepare_send(area.block()));
     (void)stalled.wait(moment);
     silence_network();

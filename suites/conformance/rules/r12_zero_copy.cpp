@@ -48,10 +48,9 @@ CONFORMANCE(R12, AClaimedMessageIsBuiltInThePostedReceive, natural()) {
 }
 
 CONFORMANCE(R12, WithNoSuitableReceiveTheClaimIsTheCallersOwn, natural()) {
-  static constexpr std::size_t size = 20000;
   const Peer peer([](Side& other) {
-    const Area own(size);
     Endpoint endpoint = other.connect();
+    const Area own(at_most(20000, endpoint));
     fill(endpoint.claim(own.block()), 1);
     own.must_hold(1);
     other.meet();
@@ -59,8 +58,9 @@ CONFORMANCE(R12, WithNoSuitableReceiveTheClaimIsTheCallersOwn, natural()) {
     own.must_hold(2);
     other.await();
   });
-  const Area area(size);
   Endpoint endpoint = peer.accept();
+  const std::size_t size = at_most(20000, endpoint);
+  const Area area(size);
   peer.await();
   Request too_short = started(endpoint.prepare_recv(area.block(0, size - 1)));
   peer.signal();

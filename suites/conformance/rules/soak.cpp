@@ -15,7 +15,7 @@ constexpr Seed window = 4;
 // A window of datagrams fits any receive buffer, so that on one host even they have no excuse for a loss.
 std::size_t size_of(Seed seed, const Endpoint& endpoint) {
   const bool large = seed % 7 == 0 && endpoint.capabilities().delivery == Delivery::reliable;
-  return std::size_t{seed} * 104729 % (large ? 400 * kib : 4 * kib);
+  return std::size_t{seed} * 104729 % at_most(large ? 400 * kib : 4 * kib, endpoint);
 }
 
 void client(Side& server) {

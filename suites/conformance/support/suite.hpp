@@ -23,6 +23,11 @@ using std::this_thread::sleep_for;
 /// More than any transport stores for a receiver that makes no call, so such a send is left in mid-message.
 inline constexpr std::size_t beyond_buffering = 12 * mib;
 
+/// `size`, or the longest message if that is shorter: an RDMA datagram holds only one MTU.
+inline std::size_t at_most(std::size_t size, const Endpoint& endpoint) {
+  return std::min<std::uint64_t>(size, endpoint.capabilities().max_message);
+}
+
 Request started(Request request, std::uint32_t note = 0, Where where = Where::current());
 
 /// The current case's options, with one buffer listed for the peer.
