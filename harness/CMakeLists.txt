@@ -64,4 +64,5 @@ if(HETCOMM_TESTS)
   endforeach()
 endif()
 
+add_subdirectory(gate)
 add_subdirectory(validate)

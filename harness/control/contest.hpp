@@ -24,7 +24,6 @@ struct Contest {
   /// The baseline's hetbench and the candidate's. Each in turn replaces the last word of every `Placement::command`.
   std::array<std::string, 2> programs;
   nanoseconds slice_time;
-  std::size_t rounds_in_stint;
   /// Called after each stint for each case that both builds completed. A case is measured until this returns false.
   std::function<bool(const Case& identity, const Stint& stint)> wants_more;
 };

@@ -17,6 +17,7 @@ using Seconds = std::chrono::duration<double>;
 constexpr nanoseconds default_time = 35s;
 constexpr std::size_t default_rounds = 60;
 constexpr std::size_t most_rounds = 5000;
+constexpr std::size_t most_rounds_in_stint = 8;
 
 /// A contender in one build, and its workers while it has any.
 struct Entrant {
@@ -84,7 +85,6 @@ class Runner {
       for (; measured_.signal == 0 && wants_round(); ++round_) {
         if (wants_new_workers()) replace_workers();
         run_round();
-        if (plan_.contest && (round_ + 1) % plan_.contest->rounds_in_stint == 0) end_stint();
       }
       if (measured_.signal == 0) retire_workers();
     } catch (const Interrupted& interruption) {
@@ -161,13 +161,16 @@ class Runner {
 
   /// New processes get new pages, so that no one lucky or unlucky placement decides a case.
   [[nodiscard]] bool wants_new_workers() const {
-    if (plan_.contest) return round_ % plan_.contest->rounds_in_stint == 0;
-    return round_ == 0 || steady_clock::now() - replaced_ > std::max<nanoseconds>(8 * replacing_, 1s);
+    if (round_ == 0) return true;
+    const nanoseconds age = steady_clock::now() - replaced_;
+    // A contest's evidence is counted in stints, so it spends up to a third of its time on starting workers.
+    if (plan_.contest) return age > 2 * replacing_ || round_ - replaced_in_round_ >= most_rounds_in_stint;
+    return age > std::max<nanoseconds>(8 * replacing_, 1s);
   }
 
   void end_stint() {
     for (Group& group : groups_) {
-      for (std::size_t at = 0; at < group.entries.size() && measured_.signal == 0; at += 2) {
+      for (std::size_t at = 0; at < group.entries.size(); at += 2) {
         Entry& baseline = group.entries[at];
         Entry& candidate = group.entries[at + 1];
         const Stint stint{std::exchange(baseline.stint, {}), std::exchange(candidate.stint, {})};
@@ -224,6 +227,7 @@ class Runner {
   }
 
   void retire_workers() {
+    if (plan_.contest && round_ != 0) end_stint();
     for (Entrant& entrant : entrants_) {
       try {
         if (entrant.team) entrant.team->stop();
@@ -240,6 +244,7 @@ class Runner {
     for (Entrant* entrant : shuffled(entrants_)) start(*entrant);
     replaced_ = steady_clock::now();
     replacing_ = replaced_ - began;
+    replaced_in_round_ = round_;
   }
 
   /// Google Benchmark's own interleaving takes no seed, so each slice is registered as one iteration, in our order.
@@ -308,7 +313,7 @@ class Runner {
   std::vector<Group> groups_;
   steady_clock::time_point started_ = steady_clock::now(), replaced_;
   nanoseconds replacing_{};
-  std::size_t round_ = 0;
+  std::size_t round_ = 0, replaced_in_round_ = 0;
   Measured measured_;
 };
 

@@ -25,6 +25,7 @@ void put_figures(Json& object, const Case& one) {
   object["metric"] = one.metric;
   put(object, one.estimate);
   if (!one.rounds.empty()) object["rounds"] = one.rounds;
+  if (!one.round_metrics.empty()) object["round_metrics"] = one.round_metrics;
   if (one.tool.empty() || one.samples != 0) object["samples"] = one.samples;
   object["metrics"] = Json::object();
   for (const auto& [name, figure] : one.metrics) {
@@ -77,6 +78,7 @@ Json describe(const Judgement& judgement) {
   if (judgement.reference) object["reference"] = *judgement.reference;
   if (judgement.value) object["value"] = *judgement.value;
   if (judgement.slowdown) put(object["slowdown"], *judgement.slowdown);
+  if (judgement.rounds != 0) object["rounds"] = judgement.rounds;
   return object;
 }
 

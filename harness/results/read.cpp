@@ -84,6 +84,7 @@ void read_figures(const JsonNode& node, Case& one) {
   one.metric = node["metric"].text();
   one.estimate = read_estimate(node);
   if (const auto rounds = node.find("rounds")) one.rounds = rounds->figures();
+  for (const JsonNode& metric : node.members("round_metrics")) one.round_metrics[metric.key()] = metric.figures();
   if (const auto samples = node.find("samples")) one.samples = samples->whole();
   for (const JsonNode& metric : node.members("metrics")) one.metrics[metric.key()] = metric.figure();
   one.metrics.emplace(one.metric, one.estimate.value);
@@ -131,6 +132,7 @@ Judgement read_judgement(const JsonNode& node) {
   if (const auto reference = node.find("reference")) judgement.reference = reference->figure();
   if (const auto value = node.find("value")) judgement.value = value->figure();
   if (const auto slowdown = node.find("slowdown")) judgement.slowdown = read_estimate(*slowdown);
+  if (const auto rounds = node.find("rounds")) judgement.rounds = rounds->whole();
   return judgement;
 }
 

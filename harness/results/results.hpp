@@ -29,6 +29,8 @@ struct CaseKey {
 
 struct CpuTime {
   double cpu_seconds = 0, wall_seconds = 0, queued_seconds = 0;
+
+  [[nodiscard]] bool contended() const { return queued_seconds > wall_seconds / 10; }
 };
 
 struct Case {
@@ -49,6 +51,7 @@ struct Case {
   Estimate estimate;           ///< Of `rounds`, or what the tool printed.
   std::uint64_t samples = 0;   ///< 0 if the tool did not say.
   std::map<std::string, double> metrics;
+  std::map<std::string, std::vector<double>> round_metrics;  ///< Other percentiles that every round supports.
   Samples histogram;
   std::vector<CpuTime> cpu;  ///< By rank.
 
@@ -73,6 +76,7 @@ struct Judgement {
   std::optional<double> reference, value;  ///< The baseline's figure or the budget, and the candidate's figure.
   std::optional<Estimate> slowdown;        ///< A ratio of the two, in which more than 1 is always worse.
   std::string reason;
+  std::size_t rounds = 0;  ///< In a live gate, how many comparisons it took.
 };
 
 struct Gate {

@@ -1,5 +1,7 @@
 #include "results/tally.hpp"
 
+#include <cmath>
+
 #include <fmt/format.h>
 
 #include "contenders/catalog.hpp"
@@ -22,11 +24,25 @@ const char* metric_of(Shape shape, const Slice& slice) {
   return shape == Shape::open_loop && tail_in_each_round ? "round_p99_ns" : "p50_ns";
 }
 
+constexpr std::array percentiles{std::pair{"p50_ns", 0.5}, std::pair{"p99_ns", 0.99}, std::pair{"p999_ns", 0.999},
+                                 std::pair{"p9999_ns", 0.9999}};
+
+/// For the round that was just added. A percentile that any round has too few samples for is dropped for good.
+void add_round_metrics(Case& one, const Samples& samples) {
+  for (const auto& [name, share] : percentiles) {
+    if (one.metric.ends_with(name) || (one.rounds.size() > 1 && !one.round_metrics.contains(name))) continue;
+    if (const auto ns = supported_quantile(samples, share)) {
+      one.round_metrics[name].push_back(std::round(*ns * 10) / 10);
+    } else {
+      one.round_metrics.erase(name);
+    }
+  }
+}
+
 void add_time_metrics(Case& done) {
   const Samples& samples = done.histogram;
   done.samples = count(samples);
-  for (const auto& [name, share] :
-       {std::pair{"p50_ns", 0.5}, {"p99_ns", 0.99}, {"p999_ns", 0.999}, {"p9999_ns", 0.9999}}) {
+  for (const auto& [name, share] : percentiles) {
     if (const auto ns = supported_quantile(samples, share)) done.metrics[name] = *ns;
   }
   done.metrics["min_ns"] = samples.min_ns;
@@ -117,6 +133,7 @@ void Tally::add(const std::vector<Outcome>& outcomes) {
   } else {
     if (samples.buckets.empty()) throw std::runtime_error("no message of a slice arrived");
     case_.rounds.push_back(quantile(samples, case_.metric == "round_p99_ns" ? 0.99 : 0.5));
+    add_round_metrics(case_, samples);
     case_.histogram = pooled(case_.histogram, samples);
   }
   for (const auto& [name, total] : totals) totals_[name] += total;
@@ -170,7 +187,7 @@ Case Tally::finish() const {
     done.metrics["lost"] = std::max(0.0, get(totals_, "sent") - get(totals_, "received"));
     if (done.metrics["lost"] > 0) warn(done, "messages were lost");
   }
-  if (std::ranges::any_of(done.cpu, [](const CpuTime& time) { return time.queued_seconds > time.wall_seconds / 10; })) {
+  if (std::ranges::any_of(done.cpu, &CpuTime::contended)) {
     warn(done, "the CPUs were contended: a worker spent over a tenth of its time waiting for one");
   }
   return done;

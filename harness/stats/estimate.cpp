@@ -12,7 +12,7 @@ Estimate median_of(std::vector<double> values) {
   Estimate estimate{(values[(size - 1) / 2] + values[size / 2]) / 2};
   // The number of values under the true median is binomial, so cut from each end as many as 2.5% allows.
   const boost::math::binomial under(static_cast<double>(size), 0.5);
-  for (std::size_t cut = 0; cdf(under, static_cast<double>(cut)) <= 0.025; ++cut) {
+  for (std::size_t cut = 0; cdf(under, static_cast<double>(cut)) <= interval_risk; ++cut) {
     estimate.interval = {values[cut], values[size - 1 - cut]};
   }
   return estimate;

@@ -9,6 +9,9 @@ namespace hetbench {
 /// With fewer, not even the range of the values holds the true median 95% of the time.
 inline constexpr std::size_t fewest_rounds = 6;
 
+/// The chance that an interval misses, at each of its ends.
+inline constexpr double interval_risk = 0.025;
+
 struct Interval {
   double low, high;
 };

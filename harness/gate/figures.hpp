@@ -1,0 +1,38 @@
+// The figures of a case, by the names that people give them.
+#pragma once
+
+#include <string_view>
+#include <vector>
+
+namespace hetbench {
+
+struct Figure {
+  std::string_view name;    ///< As typed.
+  std::string_view metric;  ///< Its key in results.
+  double share = 0;         ///< For a percentile: the share of samples under it.
+};
+
+inline const std::vector<Figure> all_figures{
+    {"p50", "p50_ns", 0.5},
+    {"p99", "p99_ns", 0.99},
+    {"p99.9", "p999_ns", 0.999},
+    {"p99.99", "p9999_ns", 0.9999},
+    {"round-p99", "round_p99_ns"},
+    {"mean", "mean_ns"},
+    {"max", "max_ns"},
+    {"rate", "bytes_per_second"},
+    {"messages", "messages_per_second"},
+    {"overlap", "overlap_share"},
+    {"late", "late"},
+    {"lost", "lost"},
+};
+
+/// For any other metric, a figure that has the metric for its name.
+inline Figure figure_of(std::string_view metric) {
+  for (const Figure& figure : all_figures) {
+    if (figure.metric == metric) return figure;
+  }
+  return {metric, metric};
+}
+
+}  // namespace hetbench

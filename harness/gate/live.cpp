@@ -1,0 +1,111 @@
+#include "gate/live.hpp"
+
+#include "gate/figures.hpp"
+
+namespace hetbench {
+namespace {
+
+/// The chance that a gate finds unchanged code significantly slower, in any case and at any look.
+constexpr double false_alarm_risk = 0.01;
+
+/// At the first moment that a slowdown is significant, its estimate tends to be too high. So that one well under the
+/// threshold is not taken for a regression, stopping early takes proof that it is over half of the threshold.
+constexpr double early_margin = 0.5;
+
+}  // namespace
+
+LiveGate::LiveGate(Criteria criteria, std::size_t figures, bool stops_early)
+    : criteria_(std::move(criteria)),
+      risk_(false_alarm_risk / static_cast<double>(std::max<std::size_t>(figures, 1))),
+      stops_early_(stops_early) {}
+
+void LiveGate::Evidence::add(const Stint& stint, bool is_own_metric) {
+  std::vector<double> batch;
+  const auto take = [&](double before, double after) {
+    baseline.push_back(before);
+    candidate.push_back(after);
+    batch.push_back(cost_of(metric, after) - cost_of(metric, before));
+  };
+  for (std::size_t round = 0; round < stint.baseline.size(); ++round) {
+    const Reading& before = stint.baseline[round];
+    const Reading& after = stint.candidate.at(round);
+    if (is_own_metric) {
+      take(before.figure, after.figure);
+      continue;
+    }
+    waiting = {pooled(waiting[0], before.samples), pooled(waiting[1], after.samples)};
+    const double share = figure_of(metric).share;
+    const auto old_figure = supported_quantile(waiting[0], share);
+    const auto new_figure = supported_quantile(waiting[1], share);
+    if (!old_figure || !new_figure) continue;
+    take(*old_figure, *new_figure);
+    waiting = {};
+  }
+  if (batch.empty()) return;
+  extra_costs.add(std::move(batch));
+  waiting = {};  // No set of workers may have a part in two batches.
+}
+
+bool LiveGate::wants_more(const Case& identity, const Stint& stint) {
+  std::vector<Evidence>& figures = cases_[identity.key()];
+  if (figures.empty()) {
+    for (const std::string& metric : criteria_.metrics_for(identity.metric)) figures.push_back({metric});
+  }
+  for (Evidence& evidence : figures) {
+    if (evidence.settled) continue;
+    evidence.add(stint, evidence.metric == identity.metric);
+    evidence.settled = stops_early_ && verdict_of(evidence, early_margin) != Verdict::inconclusive;
+  }
+  return !std::ranges::all_of(figures, &Evidence::settled);
+}
+
+Verdict LiveGate::verdict_of(const Evidence& evidence, double margin) const {
+  const SequentialMedian& extra = evidence.extra_costs;
+  const double tolerance = criteria_.tolerance_for(evidence.metric);
+  if (extra.is_over(margin * tolerance, risk_) && extra.value() > tolerance) return Verdict::regression;
+  // A gate passes only if every case does, so this risk need not be shared among them.
+  return extra.is_under(tolerance, interval_risk) ? Verdict::pass : Verdict::inconclusive;
+}
+
+Judgement LiveGate::judgement_of(const CaseKey& key, const Evidence& evidence) const {
+  Judgement judgement{.key = key, .metric = evidence.metric};
+  if (evidence.baseline.empty()) {
+    judgement.reason = "too few samples for this percentile";
+    return judgement;
+  }
+  judgement.verdict = verdict_of(evidence, 0);
+  judgement.reference = median_of(evidence.baseline).value;
+  judgement.value = median_of(evidence.candidate).value;
+  judgement.slowdown = as_slowdown(evidence.extra_costs.estimate());
+  judgement.rounds = evidence.baseline.size();
+  if (judgement.verdict == Verdict::inconclusive) {
+    judgement.reason = judgement.slowdown->interval ? "still undecided when the time ran out"
+                                                    : "too few rounds for an interval when the time ran out";
+  }
+  return judgement;
+}
+
+Gate LiveGate::finish(const Results& baseline, const Results& candidate) const {
+  Gate gate{.form = "live", .threshold = criteria_.threshold};
+  for (std::size_t at = 0; at < candidate.cases.size(); ++at) {
+    const Case& before = baseline.cases.at(at);
+    const Case& after = candidate.cases[at];
+    const auto found = cases_.find(after.key());
+    const bool failed = before.status == CaseStatus::failed || after.status == CaseStatus::failed;
+    if (found == cases_.end() && candidate.incomplete && !failed) continue;
+    if (settle_absence(&before, &after, gate)) continue;
+    if (found == cases_.end()) {
+      gate.cases.push_back({.key = after.key(), .reason = "the time ran out before it was compared"});
+      continue;
+    }
+    for (const Evidence& evidence : found->second) gate.cases.push_back(judgement_of(after.key(), evidence));
+  }
+  conclude(gate);
+  if (candidate.incomplete) {
+    gate.notes.emplace_back("the gate was interrupted");
+    gate.verdict = std::max(gate.verdict, Verdict::inconclusive);
+  }
+  return gate;
+}
+
+}  // namespace hetbench

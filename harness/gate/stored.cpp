@@ -1,0 +1,195 @@
+#include "gate/stored.hpp"
+
+#include <cmath>
+#include <set>
+
+#include <fmt/format.h>
+
+#include "contenders/catalog.hpp"
+#include "stats/between_runs.hpp"
+
+namespace hetbench {
+namespace {
+
+/// Shared among the cases of a gate. It is higher than the live gate's because the model of noise is itself cautious.
+constexpr double false_alarm_risk = 0.05;
+
+using Facts = std::map<std::string, std::string>;
+
+class Index {
+ public:
+  explicit Index(const Results& results) {
+    for (const Case& one : results.cases) cases_.emplace(one.key(), &one);
+  }
+
+  [[nodiscard]] const Case* find(const CaseKey& key) const {
+    const auto found = cases_.find(key);
+    return found == cases_.end() ? nullptr : found->second;
+  }
+
+  [[nodiscard]] const Case* floor_of(const Case& one) const {
+    CaseKey key = one.key();
+    key.via = machine_floor;
+    const Case* floor = find(key);
+    return floor != nullptr && floor->status == CaseStatus::ok ? floor : nullptr;
+  }
+
+ private:
+  std::map<CaseKey, const Case*> cases_;
+};
+
+/// A case in one of the runs.
+struct Side {
+  const Case& measured;
+  const Case* floor;
+
+  [[nodiscard]] std::optional<double> figure(const std::string& metric) const {
+    if (metric == measured.metric) return measured.estimate.value;
+    const auto found = measured.metrics.find(metric);
+    return found == measured.metrics.end() ? std::nullopt : std::optional(found->second);
+  }
+
+  [[nodiscard]] Series series(const std::string& metric) const {
+    Series series{costs(&measured, metric), costs(floor, metric)};
+    // An interrupted run may have stopped between the two in its last round.
+    if (series.floor.size() + 1 == series.costs.size()) series.costs.pop_back();
+    series.floor.resize(series.floor.size() < series.costs.size() ? 0 : series.costs.size());
+    return series;
+  }
+
+  [[nodiscard]] bool contended() const { return std::ranges::any_of(measured.cpu, &CpuTime::contended); }
+
+ private:
+  static std::vector<double> costs(const Case* one, const std::string& metric) {
+    const std::vector<double>* rounds = one != nullptr ? rounds_of(*one, metric) : nullptr;
+    std::vector<double> costs = rounds != nullptr ? *rounds : std::vector<double>{};
+    for (double& cost : costs) cost = cost_of(metric, cost);
+    return costs;
+  }
+};
+
+/// Why two figures do not measure the same thing, if they do not.
+std::string unlikeness(const Side& before, const Side& after, const std::string& metric) {
+  if (before.figure("offered_per_second") != after.figure("offered_per_second")) return "the offered rates differ";
+  if (before.figure(metric) && after.figure(metric)) return {};
+  if (before.measured.metric == after.measured.metric) return "too few samples for this percentile";
+  return fmt::format("the figures are not alike: {} and {}", before.measured.metric, after.measured.metric);
+}
+
+void decide(Judgement& judgement, const RunDifference& difference, double tolerance, double risk) {
+  const Interval interval = difference.bounds(interval_risk);
+  judgement.slowdown = as_slowdown({difference.value, interval});
+  if (difference.least > tolerance && difference.bounds(risk).low > 0) {
+    judgement.verdict = Verdict::regression;
+  } else if (interval.high < tolerance) {
+    judgement.verdict = Verdict::pass;
+  } else if (std::abs(difference.machine) > tolerance) {
+    judgement.reason =
+        fmt::format("the machine was {}: the floor changed by {}", difference.machine > 0 ? "slower" : "faster",
+                    format_change(std::exp(difference.machine)));
+  } else {
+    judgement.reason =
+        fmt::format("runs of the same code differ by about {:.0f}% here", std::expm1(difference.noise) * 100);
+  }
+}
+
+Judgement judge(const Side& before, const Side& after, const std::string& metric, double tolerance, double risk) {
+  Judgement judgement{.key = after.measured.key(),
+                      .metric = metric,
+                      .reference = before.figure(metric),
+                      .value = after.figure(metric),
+                      .reason = unlikeness(before, after, metric)};
+  if (!judgement.reason.empty()) return judgement;
+
+  const Series earlier = before.series(metric);
+  const Series later = after.series(metric);
+  if (std::min(earlier.costs.size(), later.costs.size()) < fewest_rounds) {
+    judgement.slowdown = as_slowdown({cost_of(metric, *judgement.value) - cost_of(metric, *judgement.reference)});
+    judgement.reason = fmt::format("an interval needs this figure in {} rounds of each run", fewest_rounds);
+    return judgement;
+  }
+  // No two measurements agree in every digit of every round, so there is no second run whose noise could matter.
+  if (earlier.costs == later.costs && earlier.floor == later.floor && judgement.value == judgement.reference) {
+    judgement.slowdown = {1, Interval{1, 1}};
+    judgement.verdict = Verdict::pass;
+    judgement.reason = "both files hold the same measurement";
+    return judgement;
+  }
+
+  decide(judgement, difference_between(earlier, later), tolerance, risk);
+  // Waiting for a CPU can make the candidate look bad, or the baseline easy to match.
+  const bool excused = judgement.verdict == Verdict::regression && after.contended();
+  if (excused || (judgement.verdict == Verdict::pass && before.contended())) {
+    judgement.verdict = Verdict::inconclusive;
+    judgement.reason = fmt::format("the CPUs were contended in the {}'s run", excused ? "candidate" : "baseline");
+  }
+  return judgement;
+}
+
+/// Results from an older hetbench have no median for each round of `jitter`, and are judged by what they do have.
+std::vector<std::string> metrics_of(const Case& before, const Case& after, const Criteria& criteria) {
+  std::vector<std::string> metrics = criteria.metrics_for(after.metric);
+  if (rounds_of(before, metrics[0]) == nullptr || rounds_of(after, metrics[0]) == nullptr) metrics[0] = after.metric;
+  return metrics;
+}
+
+/// All but what differs between any two runs: the time and the seed.
+Facts facts_of(const Results& results) {
+  Facts facts = results.context;
+  facts.erase("time");
+  facts["pinning"] = fmt::format("{}", fmt::join(results.pinning, ","));
+  for (const auto& [stack, version] : results.libraries) facts["library " + stack] = version;
+  for (const auto& [host, context] : results.hosts) {
+    for (const auto& [name, fact] : context) facts[fmt::format("{} of {}", name, host)] = fact;
+  }
+  return facts;
+}
+
+void note_differences(Facts before, Facts after, Gate& gate) {
+  for (const auto& [name, fact] : after) before.try_emplace(name, "nothing");
+  for (const auto& [name, fact] : before) {
+    const std::string& other = after.try_emplace(name, "nothing").first->second;
+    if (other != fact) gate.notes.push_back(fmt::format("{} differs: {} then, {} now", name, fact, other));
+  }
+}
+
+}  // namespace
+
+Gate judge_stored(const Results& baseline, const Results& candidate, const Criteria& criteria) {
+  Gate gate{.form = "stored", .threshold = criteria.threshold};
+  note_differences(facts_of(baseline), facts_of(candidate), gate);
+  if (baseline.incomplete) gate.notes.emplace_back("the baseline's run was interrupted");
+  if (candidate.incomplete) gate.notes.emplace_back("the candidate's run was interrupted");
+
+  const Index earlier(baseline);
+  const Index later(candidate);
+  for (const Case& before : baseline.cases) {
+    if (before.via != machine_floor && later.find(before.key()) == nullptr) settle_absence(&before, nullptr, gate);
+  }
+  struct Question {
+    Side before, after;
+    std::string metric;
+  };
+  std::vector<Question> questions;
+  std::set<std::string> changed_transports;
+  for (const Case& after : candidate.cases) {
+    if (after.via == machine_floor && after.status != CaseStatus::failed) continue;
+    const Case* before = earlier.find(after.key());
+    if (settle_absence(before, &after, gate)) continue;
+    for (std::string& metric : metrics_of(*before, after, criteria)) {
+      questions.push_back({{*before, earlier.floor_of(*before)}, {after, later.floor_of(after)}, std::move(metric)});
+    }
+    if (before->transport != after.transport && changed_transports.insert(after.via).second) {
+      note_differences({{"the transport of " + after.via, before->transport}},
+                       {{"the transport of " + after.via, after.transport}}, gate);
+    }
+  }
+  const double risk = std::min(interval_risk, false_alarm_risk / static_cast<double>(questions.size()));
+  for (const auto& [before, after, metric] : questions) {
+    gate.cases.push_back(judge(before, after, metric, criteria.tolerance_for(metric), risk));
+  }
+  conclude(gate);
+  return gate;
+}
+
+}  // namespace hetbench

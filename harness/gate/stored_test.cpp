@@ -1,0 +1,136 @@
+#include "gate/stored.hpp"
+
+#include <gtest/gtest.h>
+
+#include "gate/test_cases.hpp"
+
+namespace hetbench {
+namespace {
+
+class Stored : public testing::Test {
+ protected:
+  /// On a steady machine.
+  Results run(double code = 1, double machine = 1) {
+    return {.cases = {case_with("hetcomm/shm", rounds_around(100 * code * machine, 0.01, random)),
+                      case_with("floor/shm", rounds_around(80 * machine, 0.01, random))}};
+  }
+
+  /// On one that changes between two states every few rounds, and in which each run has a bias of its own.
+  Results restless_run(double code) {
+    std::vector<double> floor = rounds_around(80, 0.04, random, 60);
+    std::vector<double> shm = rounds_around(30, 0.1, random, 60);
+    std::vector<double> tcp = rounds_around(7000 * rounds_around(1, 0.02, random)[0], 0.08, random, 60);
+    bool far = random() % 2 == 0;
+    for (std::size_t round = 0; round < floor.size(); ++round) {
+      far ^= random() % 8 == 0;
+      floor[round] *= far ? 4 : 1;
+      shm[round] = (shm[round] + floor[round]) * code;
+      tcp[round] *= far ? 1.3 : 1;
+    }
+    return {.cases = {case_with("hetcomm/shm", shm), case_with("hetcomm/tcp", tcp), case_with("floor/shm", floor)}};
+  }
+
+  std::mt19937 random{1};
+};
+
+TEST_F(Stored, OnASteadyMachineTheSameCodePassesAndSlowerCodeRegresses) {
+  EXPECT_EQ(judge_stored(run(), run()).verdict, Verdict::pass);
+  EXPECT_EQ(judge_stored(run(), run(0.5)).verdict, Verdict::pass);
+  const Gate gate = judge_stored(run(), run(1.1));
+  EXPECT_EQ(gate.verdict, Verdict::regression);
+  ASSERT_EQ(gate.cases.size(), 1);
+  EXPECT_NEAR(gate.cases[0].slowdown->value, 1.1, 0.01);
+  EXPECT_EQ(judge_stored(run(), run(1.1), {.threshold = 0.2}).verdict, Verdict::pass);
+}
+
+TEST_F(Stored, ALowerRateIsASlowdown) {
+  const auto at = [&](double rate) {
+    return Results{.cases = {case_with("hetcomm/shm", rounds_around(rate, 0.01, random), "bytes_per_second")}};
+  };
+  EXPECT_NEAR(judge_stored(at(1e9), at(0.8e9)).cases.at(0).slowdown->value, 1.25, 0.02);
+  EXPECT_EQ(judge_stored(at(1e9), at(2e9)).verdict, Verdict::pass);
+  EXPECT_EQ(judge_stored(at(1e9), at(0)).verdict, Verdict::regression);
+}
+
+TEST_F(Stored, TheFloorTellsASlowerMachineFromSlowerCode) {
+  const Gate slower = judge_stored(run(), run(1, 1.5));
+  EXPECT_EQ(slower.verdict, Verdict::inconclusive);
+  EXPECT_TRUE(slower.cases.at(0).reason.starts_with("the machine was slower"));
+  EXPECT_EQ(judge_stored(run(), run(1.3, 1.5)).verdict, Verdict::regression);
+  EXPECT_EQ(judge_stored(run(), run(1.5, 1 / 1.5)).verdict, Verdict::inconclusive);
+}
+
+TEST_F(Stored, ARestlessMachineRaisesFewFalseAlarmsAndHidesNoLargeSlowdown) {
+  int alarms = 0;
+  int caught = 0;
+  for (int trial = 0; trial < 400; ++trial) {
+    alarms += judge_stored(restless_run(1), restless_run(1)).verdict == Verdict::regression ? 1 : 0;
+    const Verdict verdict = judge_stored(restless_run(1), restless_run(1.5)).verdict;
+    caught += verdict == Verdict::regression ? 1 : 0;
+    EXPECT_NE(verdict, Verdict::pass);
+  }
+  EXPECT_LE(alarms, 400 * 0.05);
+  EXPECT_GE(caught, 400 * 0.7);
+}
+
+TEST_F(Stored, AMissingOrFailedCaseNeverPasses) {
+  for (const CaseStatus status : {CaseStatus::skipped, CaseStatus::failed}) {
+    Results broken = run();
+    broken.cases[0].status = status;
+    EXPECT_EQ(judge_stored(run(), broken).verdict, Verdict::failed);
+    EXPECT_EQ(judge_stored(broken, run()).verdict, Verdict::inconclusive);
+  }
+  EXPECT_EQ(judge_stored(run(), {}).verdict, Verdict::failed);
+  EXPECT_EQ(judge_stored({}, {}).verdict, Verdict::inconclusive);
+}
+
+TEST_F(Stored, ANewCaseIsNamedAndBlocksNothing) {
+  Results more = run();
+  more.cases.push_back(case_with("hetcomm/tcp", rounds_around(7000, 0.01, random)));
+  const Gate gate = judge_stored(run(), more);
+  EXPECT_EQ(gate.verdict, Verdict::pass);
+  EXPECT_EQ(gate.notes, std::vector<std::string>{"latency 8 B hetcomm/tcp is new, and so was not judged"});
+}
+
+TEST_F(Stored, TooFewRoundsOrUnlikeFiguresAreInconclusive) {
+  const Results brief{.cases = {case_with("hetcomm/shm", {50, 50, 50, 50, 50})}};
+  EXPECT_EQ(judge_stored(run(), brief).verdict, Verdict::inconclusive);
+  EXPECT_EQ(judge_stored(brief, brief).verdict, Verdict::inconclusive);
+  const Results mean{.cases = {case_with("hetcomm/shm", rounds_around(50, 0.01, random), "mean_ns")}};
+  EXPECT_EQ(judge_stored(run(), mean).cases.at(0).reason, "the figures are not alike: p50_ns and mean_ns");
+}
+
+TEST_F(Stored, ContendedCpusAreNoEvidence) {
+  Results busy = run(2);
+  busy.cases[0].cpu = {{.wall_seconds = 1, .queued_seconds = 0.5}};
+  EXPECT_EQ(judge_stored(run(), busy).verdict, Verdict::inconclusive);
+  EXPECT_EQ(judge_stored(busy, run()).verdict, Verdict::inconclusive);
+}
+
+TEST_F(Stored, ATailIsJudgedOnlyWhenAskedFor) {
+  const auto with_tail = [&](double ns) {
+    Results results = run();
+    results.cases[0].metrics["p99_ns"] = ns;
+    results.cases[0].round_metrics["p99_ns"] = rounds_around(ns, 0.02, random);
+    return results;
+  };
+  EXPECT_EQ(judge_stored(with_tail(200), with_tail(300)).verdict, Verdict::pass);
+  EXPECT_EQ(judge_stored(with_tail(200), with_tail(300), {.tails = {"p99_ns"}}).verdict, Verdict::regression);
+  EXPECT_EQ(judge_stored(with_tail(200), with_tail(300), {.tails = {"p99_ns"}, .tail_threshold = 1}).verdict,
+            Verdict::pass);
+  EXPECT_EQ(judge_stored(run(), run(), {.tails = {"p99_ns"}}).verdict, Verdict::inconclusive);
+}
+
+TEST_F(Stored, EveryDifferenceOfContextIsNamed) {
+  Results before = run();
+  Results after = run();
+  before.context = {{"kernel", "6.1"}, {"cpu", "same"}, {"time", "noon"}};
+  after.context = {{"kernel", "6.2"}, {"cpu", "same"}, {"time", "dusk"}};
+  after.libraries = {{"ucx", "1.13"}};
+  EXPECT_EQ(
+      judge_stored(before, after).notes,
+      (std::vector<std::string>{"kernel differs: 6.1 then, 6.2 now", "library ucx differs: nothing then, 1.13 now"}));
+}
+
+}  // namespace
+}  // namespace hetbench

@@ -1,0 +1,28 @@
+// The difference between two runs that were not interleaved, on a machine that moves.
+#pragma once
+
+#include "stats/estimate.hpp"
+
+namespace hetbench {
+
+/// The logarithms of a case's cost in each round of a run, and of the floor's in the same rounds.
+struct Series {
+  std::vector<double> costs;  ///< At least `fewest_rounds`.
+  std::vector<double> floor;  ///< As many, or none.
+};
+
+struct RunDifference {
+  double value = 0;    ///< The later run's cost less the earlier's, in rounds where the floor was alike.
+  double machine = 0;  ///< The same for the floor itself, at its better rounds.
+  /// The code's part of `value` lies in between, since the case may follow the floor fully or not at all.
+  double least = 0, most = 0;
+  double noise = 0;  ///< The standard deviation of the difference between two runs of the same code,
+  int freedom = 0;   ///< and its degrees of freedom.
+
+  /// The chance that the code's part lies outside is at most `risk` at each end.
+  [[nodiscard]] Interval bounds(double risk) const;
+};
+
+RunDifference difference_between(const Series& earlier, const Series& later);
+
+}  // namespace hetbench
