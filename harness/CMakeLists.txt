@@ -21,6 +21,7 @@ add_library(hetbench_controller STATIC
   control/team.cpp
   machine/machine.cpp
   results/file.cpp
+  results/format.cpp
   results/json.cpp
   results/json_input.cpp
   results/read.cpp

@@ -47,8 +47,8 @@ struct Case {
 
   std::string metric, spans, transport, route;
   std::string tool;            ///< What measured it, if it was imported.
-  std::vector<double> rounds;  ///< Empty if it was imported.
-  Estimate estimate;           ///< Of `rounds`, or what the tool printed.
+  std::vector<double> rounds;  ///< If it was imported: one for each run of the tool, and not shared with other cases.
+  Estimate estimate;           ///< Of `rounds`.
   std::uint64_t samples = 0;   ///< 0 if the tool did not say.
   std::map<std::string, double> metrics;
   std::map<std::string, std::vector<double>> round_metrics;  ///< Other percentiles that every round supports.

@@ -11,46 +11,7 @@ namespace hetbench {
 namespace {
 
 using Cases = std::vector<const Case*>;
-using Row = std::vector<std::string>;
-
-std::string three_digits(double value) {
-  return fmt::format("{:.{}f}", value, value < 9.995 ? 2 : value < 99.95 ? 1 : 0);
-}
-
-std::string scaled(double value, std::array<const char*, 4> units) {
-  std::size_t unit = 0;
-  for (; value >= 999.5 && unit + 1 < units.size(); ++unit) value /= 1000;
-  return three_digits(value) + " " + units[unit];
-}
-
-std::string format_ratio(const Estimate& ratio) {
-  return (ratio.value < 0.1 ? fmt::format("{:.2g}", ratio.value) : three_digits(ratio.value)) +
-         (ratio.excludes(1) ? "x" : "x (tie)");
-}
-
-std::string label(const Case& one) {
-  const std::string text = one.suite + " " + format_size(one.size);
-  return one.axis.empty() ? text : fmt::format("{}, {}: {}", text, one.axis, one.variant);
-}
-
-/// Leaves out columns that are empty below their heading. Those of text are named in `left`.
-std::string align(const std::vector<Row>& rows, const Row& left) {
-  std::vector<std::string> lines(rows.size());
-  for (std::size_t column = 0; column < rows[0].size(); ++column) {
-    std::size_t width = 0;
-    for (std::size_t row = 1; row < rows.size(); ++row) width = std::max(width, rows[row][column].size());
-    if (width == 0) continue;
-    width = std::max(width, rows[0][column].size());
-    const bool text = std::ranges::count(left, rows[0][column]) != 0;
-    for (std::size_t row = 0; row < rows.size(); ++row) {
-      lines[row] +=
-          text ? fmt::format("  {:<{}}", rows[row][column], width) : fmt::format("  {:>{}}", rows[row][column], width);
-    }
-  }
-  std::string block;
-  for (const std::string& line : lines) block += line.substr(0, line.find_last_not_of(' ') + 1) + '\n';
-  return block;
-}
+std::string label(const Case& one) { return label_of(one.key()); }
 
 /// Judged round by round, which takes out what the machine did to both.
 bool beats(const Case& one, const Case& other) {
@@ -103,14 +64,7 @@ const std::vector<std::pair<std::string, std::string>> headings{{"bytes_per_seco
                                                                 {"lost", "lost"}};
 
 Row row_of(const Case& one, const std::string& rank) {
-  Row row{rank, one.via, format_figure(one.metric, one.estimate.value), ""};
-  if (const auto& interval = one.estimate.interval; interval) {
-    std::string low = format_figure(one.metric, interval->low);
-    const std::string high = format_figure(one.metric, interval->high);
-    const std::size_t unit = low.find(' ');
-    if (unit != std::string::npos && high.ends_with(low.substr(unit))) low.resize(unit);
-    row.back() = low + ".." + high;
-  }
+  Row row{rank, one.via, format_figure(one.metric, one.estimate.value), format_interval(one.metric, one.estimate)};
   for (const auto& [metric, heading] : headings) {
     const bool shown = metric != one.metric && one.metrics.contains(metric) &&
                        (metric != "max_ns" || one.metrics.contains("late")) &&
@@ -232,21 +186,6 @@ std::string advice(const std::vector<Cases>& groups, const char* where, const st
 }
 
 }  // namespace
-
-std::string format_size(std::size_t bytes) {
-  for (const auto& [shift, unit] : {std::pair{30, "GiB"}, {20, "MiB"}, {10, "KiB"}}) {
-    if (bytes % (std::size_t{1} << shift) == 0) return fmt::format("{} {}", bytes >> shift, unit);
-  }
-  return fmt::format("{} B", bytes);
-}
-
-std::string format_figure(const std::string& metric, double value) {
-  if (metric.ends_with("_ns")) return scaled(value, {"ns", "us", "ms", "s"});
-  if (metric == "bytes_per_second") return scaled(value, {"B/s", "kB/s", "MB/s", "GB/s"});
-  if (metric.ends_with("_per_second")) return scaled(value, {"/s", "k/s", "M/s", "G/s"});
-  if (metric.ends_with("_share")) return fmt::format("{:.0f}%", value * 100);
-  return fmt::format("{:.0f}", value);
-}
 
 std::string to_table(const Results& results) {
   std::vector<Cases> groups;

@@ -1,0 +1,77 @@
+#include "results/format.hpp"
+
+#include <fmt/format.h>
+
+namespace hetbench {
+namespace {
+
+std::string scaled(double value, std::array<const char*, 4> units) {
+  std::size_t unit = 0;
+  for (; value >= 999.5 && unit + 1 < units.size(); ++unit) value /= 1000;
+  return three_digits(value) + " " + units[unit];
+}
+
+}  // namespace
+
+std::string three_digits(double value) {
+  return fmt::format("{:.{}f}", value, value < 9.995 ? 2 : value < 99.95 ? 1 : 0);
+}
+
+std::string format_size(std::size_t bytes) {
+  for (const auto& [shift, unit] : {std::pair{30, "GiB"}, {20, "MiB"}, {10, "KiB"}}) {
+    if (bytes != 0 && bytes % (std::size_t{1} << shift) == 0) return fmt::format("{} {}", bytes >> shift, unit);
+  }
+  return fmt::format("{} B", bytes);
+}
+
+std::string format_figure(const std::string& metric, double value) {
+  if (metric.ends_with("_ns")) return scaled(value, {"ns", "us", "ms", "s"});
+  if (metric == "bytes_per_second") return scaled(value, {"B/s", "kB/s", "MB/s", "GB/s"});
+  if (metric.ends_with("_per_second")) return scaled(value, {"/s", "k/s", "M/s", "G/s"});
+  if (metric.ends_with("_share")) return fmt::format("{:.0f}%", value * 100);
+  return fmt::format("{:.0f}", value);
+}
+
+std::string format_interval(const std::string& metric, const Estimate& estimate) {
+  if (!estimate.interval) return {};
+  std::string low = format_figure(metric, estimate.interval->low);
+  const std::string high = format_figure(metric, estimate.interval->high);
+  const std::size_t unit = low.find(' ');
+  if (unit != std::string::npos && high.ends_with(low.substr(unit))) low.resize(unit);
+  return low + ".." + high;
+}
+
+std::string format_ratio(const Estimate& ratio) {
+  return (ratio.value < 0.1 ? fmt::format("{:.2g}", ratio.value) : three_digits(ratio.value)) +
+         (ratio.excludes(1) ? "x" : "x (tie)");
+}
+
+std::string label_of(const CaseKey& key) {
+  const std::string text = printable(key.suite) + " " + format_size(key.size);
+  return key.axis.empty() ? text : fmt::format("{}, {}: {}", text, key.axis, key.variant);
+}
+
+std::string printable(std::string text) {
+  std::ranges::replace_if(text, [](unsigned char c) { return std::iscntrl(c) != 0; }, ' ');
+  return text;
+}
+
+std::string align(const std::vector<Row>& rows, const Row& left) {
+  std::vector<std::string> lines(rows.size());
+  for (std::size_t column = 0; column < rows[0].size(); ++column) {
+    std::size_t width = 0;
+    for (std::size_t row = 1; row < rows.size(); ++row) width = std::max(width, rows[row][column].size());
+    if (width == 0) continue;
+    width = std::max(width, rows[0][column].size());
+    const bool text = std::ranges::count(left, rows[0][column]) != 0;
+    for (std::size_t row = 0; row < rows.size(); ++row) {
+      lines[row] +=
+          text ? fmt::format("  {:<{}}", rows[row][column], width) : fmt::format("  {:>{}}", rows[row][column], width);
+    }
+  }
+  std::string block;
+  for (const std::string& line : lines) block += printable(line.substr(0, line.find_last_not_of(' ') + 1)) + '\n';
+  return block;
+}
+
+}  // namespace hetbench

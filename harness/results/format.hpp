@@ -1,0 +1,32 @@
+// Figures and names as a person reads them.
+#pragma once
+
+#include "results/results.hpp"
+
+namespace hetbench {
+
+std::string format_size(std::size_t bytes);
+
+/// Three significant digits, in the unit that suits the metric. Prefixes are decimal: a GB is 10^9 bytes.
+std::string format_figure(const std::string& metric, double value);
+
+/// "89.0..94.0 ns", or nothing.
+std::string format_interval(const std::string& metric, const Estimate& estimate);
+
+/// "1.20x", and "(tie)" unless the interval excludes 1.
+std::string format_ratio(const Estimate& ratio);
+
+std::string three_digits(double value);
+
+/// "latency 8 B": what the contenders of one table share.
+std::string label_of(const CaseKey& key);
+
+/// With a space for each control character, so that text from a file cannot drive the terminal.
+std::string printable(std::string text);
+
+using Row = std::vector<std::string>;
+
+/// The first row is the headings. Leaves out columns that are empty below theirs. Those of text are named in `left`.
+std::string align(const std::vector<Row>& rows, const Row& left);
+
+}  // namespace hetbench
