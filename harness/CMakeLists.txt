@@ -66,4 +66,6 @@ if(HETCOMM_TESTS)
 endif()
 
 add_subdirectory(gate)
+add_subdirectory(compare)
+add_subdirectory(import)
 add_subdirectory(validate)

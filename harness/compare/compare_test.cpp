@@ -1,0 +1,56 @@
+#include "compare/compare.hpp"
+
+#include <gmock/gmock.h>
+
+namespace hetbench {
+namespace {
+
+using testing::ContainsRegex;
+using testing::HasSubstr;
+using testing::Not;
+
+/// On a machine whose speed swings fourfold between rounds.
+Case timed(const char* via, double scale, const char* metric = "p50_ns") {
+  Case one{.suite = "latency", .via = via, .size = 8, .memory = "host", .wait = "spin", .metric = metric};
+  for (const double ns : {100, 100, 400, 400, 100, 100, 400, 400, 100, 100, 100, 100}) one.rounds.push_back(ns * scale);
+  one.estimate = median_of(one.rounds);
+  one.metrics[metric] = one.estimate.value;
+  return one;
+}
+
+NamedResults file_of(std::vector<Case> cases, const char* host = "edge") {
+  return {"run.json", {.context = {{"host", host}}, .cases = std::move(cases)}};
+}
+
+TEST(Compare, OneRunIsPairedByRoundAndTwoRunsAreNot) {
+  EXPECT_THAT(side_by_side({file_of({timed("mpi/shm", 1.2), timed("ucx/shm", 1)})}, ""),
+              ContainsRegex("mpi/shm +median +120 ns .* 1.20x +1.20[.][.]1.20 +ucx/shm\n"));
+  const std::string two = side_by_side({file_of({timed("mpi/shm", 1)}), file_of({timed("mpi/shm", 1.2)})}, "");
+  EXPECT_THAT(two, ContainsRegex("2 +mpi/shm .* 1.20x [(]tie[)] .* mpi/shm in 1\n"));
+  EXPECT_THAT(two, Not(HasSubstr("not alike")));
+}
+
+TEST(Compare, AgainstNamesTheReferenceOfEveryFile) {
+  const NamedResults run = file_of({timed("mpi/shm", 2), timed("ucx/shm", 1)});
+  EXPECT_THAT(side_by_side({run, run}, "mpi/shm"), ContainsRegex("2 +ucx/shm[^\n]* 0.50x[^\n]* mpi/shm in 1\n"));
+}
+
+TEST(Compare, FiguresThatAreNotAlikeAreSaidToBe) {
+  Case foreign = timed("osu/mpi", 3, "mean_ns");
+  foreign.wait = "sleep";
+  Case own = timed("mpi/shm", 1);
+  EXPECT_THAT(
+      side_by_side({file_of({own}), file_of({foreign}, "other")}, ""),
+      ContainsRegex("3.00x +none .* not alike: mean against median, sleep against spin waiting, another machine"));
+  own.metrics["mean_ns"] = 150;
+  EXPECT_THAT(side_by_side({file_of({own}), file_of({foreign})}, ""), ContainsRegex("2.00x +none .* ratio of means"));
+}
+
+TEST(Compare, AFailedCaseShowsItsReasonAsText) {
+  Case failed{
+      .suite = "latency", .via = "mpi/shm", .size = 8, .status = CaseStatus::failed, .reason = "it\033[2J\nhung"};
+  EXPECT_THAT(side_by_side({file_of({failed})}, ""), HasSubstr("failed: it [2J hung"));
+}
+
+}  // namespace
+}  // namespace hetbench

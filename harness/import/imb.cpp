@@ -1,0 +1,72 @@
+// The Intel MPI Benchmarks. Their times are means.
+#include <fmt/format.h>
+
+#include "import/table.hpp"
+
+namespace hetbench::importing {
+namespace {
+
+// PingPong's rate is only its size over its time, and is not a stream's.
+constexpr Heading timed[] = {{"#bytes", "size"},  {"#repetitions", "samples"}, {"t[usec]", "mean_ns", microsecond},
+                             {"t_min[usec]", ""}, {"t_max[usec]", ""},         {"t_avg[usec]", "mean_ns", microsecond},
+                             {"mbytes/sec", ""}};
+constexpr Heading streamed[] = {
+    {"#bytes", "size"}, {"#repetitions", ""}, {"mbytes/sec", "bytes_per_second"}, {"msg/sec", "messages_per_second"}};
+
+std::optional<Case> model_of(std::string_view name, const std::string& version) {
+  const auto with = [&](Pattern pattern) {
+    return case_of(Verb::send, pattern, "imb/mpi", fmt::format("{} {}", version, name));
+  };
+  if (has(name, "PingPong")) return with(Pattern::one_at_a_time);
+  if (name == "Uniband") return with(Pattern::stream);
+  if (name == "Biband") return with(Pattern::both_ways);
+  if (!has(name, "PingPing")) return {};
+  Case crossing = with(Pattern::one_at_a_time);
+  crossing.suite = "pingping";
+  crossing.spans = "one message, against one coming the other way";
+  return crossing;
+}
+
+void read_test(Lines lines, Case model, Findings& findings) {
+  const bool stream = model.suite == "throughput" || model.suite == "bidirectional";
+  std::optional<Table> table;
+  for (const Line& line : lines) {
+    if (const auto processes = line.figure_after("#processes ="); processes && stream) set_pairs(model, *processes / 2);
+    if (has(line.text, " groups of ")) set_pairs(model, line.figure_after("# (").value_or(1));
+    if (line.text.starts_with("#bytes ")) {
+      table.emplace(line, stream ? std::span<const Heading>(streamed) : timed);
+    } else if (auto one = table ? table->row(line, model) : std::nullopt) {
+      // The meaning of "Mbytes" differs between releases.
+      if (stream) settle_unit(*one, {megabyte, binary_megabyte}, line);
+      findings.readings.push_back({&line, *one});
+    }
+  }
+  if (!table) lines.front().refuse("no table follows; the run failed, or the file is cut short");
+  table->finish();
+}
+
+bool is_title(const Line& line) { return line.text.starts_with("# Benchmarking "); }
+
+bool is_banner_or_title(const Line& line) {
+  return is_title(line) || (line.text.starts_with("# Intel") && has(line.text, " MPI Benchmark"));
+}
+
+void read(Lines lines, Findings& findings) {
+  std::string version = "Intel MPI Benchmarks";
+  for (const Lines section : sections(lines, is_banner_or_title)) {
+    const Line& first = section.front();
+    if (!is_title(first)) {
+      version = split(*after(first.text, "#"), ",")[0];
+    } else if (const auto model = model_of(*after(first.text, "Benchmarking"), version)) {
+      read_test(section, *model, findings);
+    } else {
+      findings.notes.push_back(first.about("left out, since it is not a test of messages between two ranks"));
+    }
+  }
+}
+
+}  // namespace
+
+const Importer imb{"Intel MPI Benchmarks", is_banner_or_title, read};
+
+}  // namespace hetbench::importing

@@ -1,0 +1,25 @@
+// The output of other benchmark tools, as results.
+#pragma once
+
+#include "results/results.hpp"
+
+namespace hetbench {
+
+struct ForeignFile {
+  std::string name, text;
+};
+
+struct ImportOptions {
+  std::string via;                  ///< Empty to name each contender after its tool.
+  std::optional<std::size_t> size;  ///< For figures whose own cannot be told.
+};
+
+struct Imported {
+  Results results;
+  std::vector<std::string> notes;  ///< On what was left out or renamed.
+};
+
+/// Runs of the same test become the rounds of one case. Throws UsageError, naming the file, the line and the cause.
+Imported import_files(const std::vector<ForeignFile>& files, const ImportOptions& options);
+
+}  // namespace hetbench
