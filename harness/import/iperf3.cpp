@@ -68,9 +68,9 @@ void read_text(Lines lines, Findings& findings) {
     streams += sum ? 0 : 1;
     if (const auto losses = after(line.text, " ms "); losses && !sum) lost += line.figure(split(*losses, "/")[0]);
   }
-  if (streams == 0) {
+  if (streams == 0 || std::ranges::count(lines, "iperf Done.", &Line::text) == 0) {
     findings.notes.push_back(
-        lines.back().about("left out, since it has no summary: the run failed, or it is cut short"));
+        lines.back().about("left out, since it does not end in \"iperf Done.\": the run failed, or it is cut short"));
     return;
   }
   Case one = model_of(udp, both_ways, both_ways ? streams / 2 : streams, "iperf3");
