@@ -34,7 +34,7 @@ Result Endpoint::send(const Blocks& blocks, Timeout timeout, std::uint32_t note)
   if (note != 0 && !state_->carries_notes()) return {Status::unsupported};
   op.note = note;
   state_->channel().start_send(op);
-  if (!op.done()) state_->complete(op, timeout);
+  if (!op.done() || op.status == Status::disconnected) state_->complete(op, timeout);
   return op.result();
 }
 
@@ -43,7 +43,7 @@ Result Endpoint::recv(const Blocks& blocks, Timeout timeout) noexcept {
   Operation op(Operation::Kind::recv, blocks.list(), true);
   if (measure_blocks(op) != nullptr) return {Status::invalid_argument};
   state_->channel().start_recv(op);
-  if (!op.done()) state_->complete(op, timeout);
+  if (!op.done() || op.status == Status::disconnected) state_->complete(op, timeout);
   return op.result();
 }
 

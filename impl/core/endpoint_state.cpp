@@ -76,7 +76,8 @@ bool EndpointState::arm(os::PollSet& set) noexcept {
 }
 
 void EndpointState::complete(Operation& op, Timeout timeout) noexcept {
-  if (op.done()) return;
+  // A progress thread may have met the effects of an `abort` between the start of the call and that of its operation.
+  if (op.done()) return blame_abort(op, UINT64_MAX);
   if (wait_until(*this, timeout, [&] { return op.done(); })) return blame_abort(op, 0);
   Channel& current = channel();
   if (op.done()) return;

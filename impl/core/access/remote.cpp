@@ -40,7 +40,7 @@ Result run(const Window* window, Kind kind, std::uint64_t at, std::span<const Bl
     return {Status::invalid_argument};
   }
   detail::start_access(op);
-  if (!op.done()) window->endpoint->complete(op, timeout);
+  if (!op.done() || op.status == Status::disconnected) window->endpoint->complete(op, timeout);
   return op.result();
 }
 
