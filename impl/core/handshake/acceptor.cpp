@@ -75,8 +75,10 @@ class HandshakeAcceptor final : public Acceptor {
     return watches;
   }
 
+  /// Between its steps a connector may open a device and register gigabytes, however short `peer_timeout` is.
   [[nodiscard]] os::Time expiry(const Visitor& visitor) const {
-    return os::deadline_after(options_.peer_timeout, visitor.last_heard);
+    return std::max(os::deadline_after(options_.peer_timeout, visitor.last_heard),
+                    os::deadline_after(std::chrono::seconds(10), visitor.last_heard));
   }
 
   void admit(const Door& door) {
