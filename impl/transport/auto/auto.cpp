@@ -29,7 +29,7 @@ class NetworkProtocol final : public Protocol {
 
  private:
   static Completion try_verbs(Side side, const Options& options, int first_link, Offer& mine) {
-    // Unreliable verbs has a shorter longest message, which a program written for the others would trip over.
+    // Not every adapter has UC, and UD's short messages would trip a program that was written for the others.
     if (options.delivery != Delivery::reliable) return nullptr;
     try {
       return find_transport(Address("verbs://")).automatic().begin(side, options, first_link, mine);

@@ -75,19 +75,20 @@ bool Registry::covers(const Operation& op) noexcept {
 }
 
 const ibv_mr* Registry::find(const Block& block) const noexcept {
-  const Region* const region = Internals::region(block);
-  const std::byte* const start = region != nullptr ? region->address() : Internals::address(block);
-  auto each = entries_.upper_bound(start);
-  for (const std::byte* nearest = nullptr; each != entries_.begin();) {
-    const auto& [address, entry] = *--each;
-    if (nearest != nullptr && address != nearest) break;
-    nearest = address;
-    if (entry.alive.expired() || !entry.registration) continue;
-    // Plain memory is matched by address only where the library owns it: the application's may have been mapped anew.
-    if (region != nullptr ? entry.region == region
-                          : entry.library_owned && start + block.size() <= address + entry.registration->length) {
-      return entry.registration.get();
+  if (const Region* const region = Internals::region(block)) {
+    for (auto [each, end] = entries_.equal_range(region->address()); each != end; ++each) {
+      if (each->second.region == region && !each->second.alive.expired()) return each->second.registration.get();
     }
+    return nullptr;
+  }
+  // Plain memory is matched by address only where the library owns it: the application's may have been mapped anew.
+  // The library's Buffers do not overlap each other, but a wrapped one may lie inside one of them.
+  const std::byte* const start = Internals::address(block);
+  for (auto each = entries_.upper_bound(start); each != entries_.begin();) {
+    const auto& [address, entry] = *--each;
+    if (!entry.library_owned || entry.alive.expired()) continue;
+    const ibv_mr* const keys = entry.registration.get();
+    return keys != nullptr && start + block.size() <= address + keys->length ? keys : nullptr;
   }
   return nullptr;
 }

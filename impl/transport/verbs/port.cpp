@@ -81,7 +81,8 @@ class Search {
 
   Port result() {
     if (!best_) throw Error(status_, objections_);
-    if (settings_.must_own_address && best_->gid != wanted_) {
+    // Two adapters may be on fabrics that do not meet. Those that carried the meeting itself are known to.
+    if (settings_.automatic && best_->gid != wanted_) {
       throw Error(Status::unsupported, "no RDMA port has the address on which the peers met");
     }
     return *best_;
@@ -142,13 +143,16 @@ class Search {
 
 }  // namespace
 
-void throw_refusal(const std::string& action, int error) {
+std::optional<std::uint64_t> lockable_bytes() noexcept {
   rlimit limit{};
+  if (::getrlimit(RLIMIT_MEMLOCK, &limit) != 0 || limit.rlim_cur == RLIM_INFINITY) return std::nullopt;
+  return limit.rlim_cur;
+}
+
+void throw_refusal(const std::string& action, int error) {
   // The kernel answers EPERM where the limit is zero.
-  if ((error == ENOMEM || error == EPERM) && ::getrlimit(RLIMIT_MEMLOCK, &limit) == 0 &&
-      limit.rlim_cur != RLIM_INFINITY) {
-    throw Error(Status::failed, "cannot " + action + ": this process may lock only " +
-                                    std::to_string(limit.rlim_cur / 1024) +
+  if (const auto limit = lockable_bytes(); limit && (error == ENOMEM || error == EPERM)) {
+    throw Error(Status::failed, "cannot " + action + ": this process may lock only " + std::to_string(*limit / 1024) +
                                     " KiB in all; raise RLIMIT_MEMLOCK (`ulimit -l unlimited`, or memlock in "
                                     "/etc/security/limits.conf)");
   }

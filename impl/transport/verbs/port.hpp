@@ -21,6 +21,9 @@ struct Destroy {
 template <class Handle, auto destroy>
 using Owned = std::unique_ptr<Handle, Destroy<destroy>>;
 
+/// RLIMIT_MEMLOCK, unless there is none.
+std::optional<std::uint64_t> lockable_bytes() noexcept;
+
 /// Throws Error for a verb that failed. Whatever an adapter uses is locked in memory, so most verbs can hit that limit.
 [[noreturn]] void throw_refusal(const std::string& action, int error = errno);
 

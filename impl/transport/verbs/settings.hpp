@@ -10,6 +10,7 @@
 #include <hetcomm/options.hpp>
 
 #include "core/address.hpp"
+#include "core/transport.hpp"
 
 namespace hetcomm::detail::verbs {
 
@@ -30,8 +31,10 @@ struct Settings {
   std::optional<ibv_mtu> mtu;
   std::uint8_t service_level = 0;
   std::uint8_t traffic_class = 0;
-  std::uint32_t message = 8192;   ///< The longest, where each must fit one receive slot and the MTU sets no limit.
-  bool must_own_address = false;  ///< Only the port that has the IP address of the meeting will do.
+  /// The longest, where each must fit one receive slot and the MTU sets no limit. By default, as on other transports.
+  std::uint32_t message = max_unreliable_message;
+  /// `auto://` is choosing, and has TCP to turn to. So it takes only what is sure to work.
+  bool automatic = false;
 };
 
 /// A parameter in decimal, or in hexadecimal after "0x". Throws Error if it is out of range.

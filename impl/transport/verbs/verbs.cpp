@@ -33,6 +33,8 @@ class VerbsProtocol final : public Protocol {
   }
 
   [[nodiscard]] Completion begin(Side /*side*/, const Options& options, int first_link, Offer& mine) const override {
+    // Under a limit, a program that works over TCP would connect, and then fail on preparing its first long Buffer.
+    if (settings_.automatic && lockable_bytes()) throw Error(Status::unsupported, "RLIMIT_MEMLOCK is limited");
     const Port port = Port::open(settings_, os::SocketAddress::local_of(first_link));
     const ibv_qp_type type = settings_.type(options.delivery);
     return type == IBV_QPT_RC ? begin_reliable(port, options, mine) : begin_unreliable(port, type, options, mine);
@@ -111,11 +113,10 @@ std::shared_ptr<EndpointState> connect(const Address& address, const Options& op
   return connect_by([&] { return Contact{dial_any(targets, deadline), protocol.get()}; }, address, options, deadline);
 }
 
-/// Two adapters may be on fabrics that do not meet. Those that carried the meeting itself are known to.
 const Protocol& automatic_protocol() {
   static const VerbsProtocol protocol([] {
     Settings settings;
-    settings.must_own_address = true;
+    settings.automatic = true;
     return settings;
   }());
   return protocol;

@@ -43,18 +43,21 @@ TEST(SetUp, AWrongDevicePortOrGidNamesTheChoices) {
 TEST(SetUp, TheSidesSettleOnTheSmallerLimit) {
   EXPECT_EQ(join("mode=ud&device=rxe0", "mode=ud&device=rxe0&mtu=512").accepted.capabilities().max_message, 512U);
   EXPECT_EQ(join("mode=uc&device=rxe0&message=100", "mode=uc&device=rxe0").connected.capabilities().max_message, 100U);
-  EXPECT_EQ(join("device=rxe0", "device=rxe0", {.delivery = Delivery::unreliable}).accepted.capabilities().transport,
-            "verbs-uc");
+  const Capabilities plain =
+      join("device=rxe0", "device=rxe0", {.delivery = Delivery::unreliable}).accepted.capabilities();
+  EXPECT_EQ(plain.transport, "verbs-uc");
+  EXPECT_EQ(plain.max_message, 65'503U);
   EXPECT_THAT([] { join("mode=ud", "mode=uc"); }, fails(Status::invalid_argument, "verbs-ud here", "verbs there"));
+}
+
+void limit_to(rlim_t bytes) {
+  const rlimit limit{bytes, RLIM_INFINITY};
+  ASSERT_EQ(::setrlimit(RLIMIT_MEMLOCK, &limit), 0);
 }
 
 /// Root may lock any amount, so this runs as another user.
 class LockedMemory : public testing::Test {
  protected:
-  static void limit_to(rlim_t bytes) {
-    const rlimit limit{bytes, RLIM_INFINITY};
-    ASSERT_EQ(::setrlimit(RLIMIT_MEMLOCK, &limit), 0);
-  }
   void SetUp() override {
     listening("")();  // Loads the module, which that user may be unable to read.
     ASSERT_EQ(::seteuid(nobody), 0);
@@ -72,6 +75,18 @@ TEST_F(LockedMemory, TooLittleForAnEndpointNamesTheLimit) {
   [[maybe_unused]] const auto accepting = std::async(std::launch::async, [&] { return listener.accept(3s); });
   EXPECT_THAT([&] { (void)connect(listener.address(), patience); }, fails(Status::failed, "KiB", "RLIMIT_MEMLOCK"));
 }
+
+#ifdef HETCOMM_HAS_OFI
+TEST_F(LockedMemory, TooLittleForLibfabricNamesTheLimit) {
+  ASSERT_EQ(::seteuid(0), 0);
+  ::setenv("FI_UNIVERSE_SIZE", "4", 0);
+  Listener listener("ofi://192.0.2.1:0?provider=verbs&domain=rxe0");
+  ASSERT_EQ(::seteuid(nobody), 0);
+  limit_to(2 << 20);
+  [[maybe_unused]] const auto accepting = std::async(std::launch::async, [&] { return listener.accept(3s); });
+  EXPECT_THAT([&] { (void)connect(listener.address(), 10s); }, fails(Status::failed, "RLIMIT_MEMLOCK", "ulimit -l"));
+}
+#endif
 
 TEST_F(LockedMemory, ABufferPastTheLimitIsRefusedWhenPreparedAndCopiedOtherwise) {
   limit_to(4 << 20);
@@ -105,6 +120,12 @@ TEST(Auto, PrefersVerbsWhereBothSidesHaveItOnTheirAddress) {
   EXPECT_EQ(transport_between_hosts("auto://127.0.0.1:0"), "tcp");
   EXPECT_EQ(transport_between_hosts("auto://192.0.2.1:0", "tcp"), "tcp");
   EXPECT_EQ(transport_between_hosts("tcp://192.0.2.1:0"), "tcp");
+}
+
+TEST(Auto, TakesTcpWhereLockedMemoryIsLimited) {
+  limit_to(8 << 20);
+  EXPECT_EQ(transport_between_hosts("auto://192.0.2.1:0"), "tcp");
+  limit_to(RLIM_INFINITY);
 }
 
 }  // namespace
