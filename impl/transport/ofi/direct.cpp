@@ -30,7 +30,11 @@ Registrations::Registrations(const Port& port, const Link& link) noexcept
       max_blocks_(Direct::most_pieces(link) / 2) {}
 
 void Registrations::prepare(Operation& op) {
-  const auto in_buffer = [](const Block& block) { return block.size() == 0 || Internals::region(block) != nullptr; };
+  // The provider may go on after the request is destroyed, so the memory must be such that the library can keep it.
+  const auto in_buffer = [](const Block& block) {
+    const Region* const region = Internals::region(block);
+    return block.size() == 0 || (region != nullptr && region->shared() != nullptr);
+  };
   if (op.size < threshold_ || op.blocks.size() > max_blocks_ || !std::ranges::all_of(op.blocks, in_buffer)) return;
   if (port_.provider().needs(FI_MR_LOCAL)) {
     std::erase_if(entries_, [](const auto& entry) { return entry.second.region.expired(); });

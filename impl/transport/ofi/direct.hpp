@@ -1,4 +1,4 @@
-// Long messages that go from the sender's Buffers straight into the receiver's.
+// Long messages that go from the sender's allocated Buffers straight into the receiver's.
 //
 // Only requests take this route. A blocking call must be able to let go of its memory at any time, and a provider can
 // do that only by closing.
@@ -29,7 +29,7 @@ class Registrations {
  private:
   struct Entry {
     std::weak_ptr<Region> region;
-    Fid<fid_mr> registration;
+    Registration registration;
   };
 
   const Port& port_;

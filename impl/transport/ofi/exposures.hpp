@@ -44,7 +44,7 @@ class Exposures {
  private:
   struct Slot {
     std::shared_ptr<Region> region;
-    Fid<fid_mr> registration;
+    Registration registration;
     std::uint64_t owed_key = 0;  // Of the latest withdrawal of which the peer has not been told.
   };
 

@@ -17,8 +17,13 @@ constexpr std::size_t spare_slots = 8;
 constexpr std::size_t most_freed = 8;
 constexpr std::size_t cache_line = 64;
 
+/// `mode` is that of one direction. Verbs puts a route header before what it receives, and sends all that it is given.
+std::size_t prefix_size_of(const fi_info& info, std::uint64_t mode) {
+  return (mode & FI_MSG_PREFIX) != 0 ? info.ep_attr->msg_prefix_size : 0;
+}
+
 std::size_t prefix_size_of(const fi_info& info) {
-  return (info.mode & FI_MSG_PREFIX) != 0 ? info.ep_attr->msg_prefix_size : 0;
+  return prefix_size_of(info, info.mode | info.tx_attr->mode | info.rx_attr->mode);
 }
 
 /// Datagram endpoints match no tags, so the tag travels in front of the header.
@@ -53,6 +58,7 @@ Link::Link(Port& port, const Terms& mine, const Terms& theirs)
       own_tag_(mine.tag),
       peer_tag_(theirs.tag),
       prefix_size_(prefix_size_of(port.provider().info())),
+      unsent_prefix_(prefix_size_ - prefix_size_of(port.provider().info(), port.provider().info().tx_attr->mode)),
       payload_offset_(header_offset_of(port.provider()) + PacketHeader::wire_size),
       max_payload_(std::clamp<std::size_t>(theirs.packet_size, smallest_packet, mine.packet_size) -
                    PacketHeader::wire_size),
@@ -68,9 +74,9 @@ Link::Link(Port& port, const Terms& mine, const Terms& theirs)
 }
 
 bool Link::post(PacketKind kind, std::uint32_t note, std::size_t size) noexcept {
-  std::byte* const packet = outgoing(posted_);
-  const std::size_t length = payload_offset_ + size;
-  WireWriter write({packet + prefix_size_, length});
+  std::byte* const packet = outgoing(posted_) + unsent_prefix_;
+  const std::size_t length = payload_offset_ - unsent_prefix_ + size;
+  WireWriter write({outgoing(posted_) + prefix_size_, payload_offset_ - prefix_size_});
   if (!reliable_) write(peer_tag_);
   write(encode(PacketHeader{kind, static_cast<std::uint8_t>(owed_), static_cast<std::uint16_t>(sequence_), note}));
 

@@ -111,7 +111,8 @@ class Link {
   bool owes_credits_ = false;
   std::uint64_t own_tag_;
   std::uint64_t peer_tag_;
-  std::size_t prefix_size_;  // What the provider reserves. A datagram has its tag next, and then comes the header.
+  std::size_t prefix_size_;    // What the provider reserves. A datagram has its tag next, and then comes the header.
+  std::size_t unsent_prefix_;  // All of it, if the provider reserves it only in receives.
   std::size_t payload_offset_;
   std::size_t max_payload_;
   std::size_t inject_size_;

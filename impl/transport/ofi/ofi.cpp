@@ -43,7 +43,7 @@ class OfiProtocol final : public Protocol {
     has_rma_ = reliable.has_rma();
     has_atomics_ = has_rma_ && reliable.has_atomics();
     // A peer that is killed while it holds one of shm's locks hangs the survivor inside the provider.
-    survives_peer_ = !reliable.is_shm();
+    survives_peer_ = !reliable.is_shm() && !reliable.may_crash_at_end();
   }
 
   [[nodiscard]] Capabilities capabilities(const Options& options) const override {

@@ -34,12 +34,12 @@ OfiChannel::OfiChannel(std::unique_ptr<Port> port, const Terms& mine, const Term
       accessor_(*port_, has_atomics),
       exposures_(*port_) {
   link_.restock();
-  if (link_.reliable()) ping();
 }
 
 OfiChannel::~OfiChannel() { end(Status::cancelled); }
 
 void OfiChannel::establish(os::Time deadline) {
+  if (link_.reliable()) ping();
   os::PollSet set;
   while (is_pinging() || pongs_owed_ != 0) {
     if (progress()) continue;
@@ -128,6 +128,8 @@ void OfiChannel::act_on(const Packet& packet) noexcept {
       return;
     case PacketKind::ping:
       port_->was_reached();
+      // The listener speaks second, or a provider with connections would make two and have to drop one.
+      if (pings_sent_ == 0) owes_ping_ = true;
       ++pongs_owed_;
       owes_signals_ = true;
       return;

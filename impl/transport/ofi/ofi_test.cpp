@@ -95,6 +95,18 @@ TEST_P(OnProvider, AReceiveDroppedInMidMessageConsumesOnlyThatMessage) {
   EXPECT_EQ(text, "next");
 }
 
+TEST_P(OnProvider, WrappedMemoryIsTheCallersAgainOnceItsRequestIsDropped) {
+  std::vector<std::byte> own(long_message);
+  Request send = started(pair.near.prepare_send(counting_bytes(long_message)));
+  Request dropped = started(pair.far.prepare_recv(Buffer::wrap(own)));
+  ASSERT_EQ(dropped.wait(200ms).status, Status::timed_out);  // It has heard the offer, and the sender makes no call.
+  dropped = {};
+  const Buffer sink = Buffer::allocate(long_message);
+  Request receive = started(pair.far.prepare_recv(sink));
+  EXPECT_EQ(complete(receive, send).bytes, long_message);
+  EXPECT_EQ(std::ranges::count(own, std::byte{}), std::ssize(own));
+}
+
 // shm declares no peer detection, so the conformance suite passes over this there.
 TEST_P(OnProvider, MessagesComeBeforeTheEndOfAPeerInThisProcess) {
   ASSERT_TRUE(pair.near.send("last", patience));

@@ -27,6 +27,8 @@ constexpr auto longest_closing = 250ms;
 constexpr std::string_view shm_scheme = "fi_ns://";
 constexpr std::string_view shm_prefix = "fi_ns://hetcomm-";
 
+const std::byte* end_of(std::span<const std::byte> bytes) { return bytes.data() + bytes.size(); }
+
 bool is_shm_name(std::string_view name) {
   return name.starts_with(shm_prefix) && name.find_first_not_of("0123456789", shm_prefix.size()) == name.npos;
 }
@@ -131,20 +133,37 @@ void Port::was_reached() const noexcept {
   if (provider_.is_shm()) remove_shm_file(name_);
 }
 
-Fid<fid_mr> Port::enroll(std::span<std::byte> bytes, std::uint64_t access) const {
+Registration Port::enroll(std::span<std::byte> bytes, std::uint64_t access) const {
   if ((access & (FI_REMOTE_READ | FI_REMOTE_WRITE)) == 0 && !provider_.needs(FI_MR_LOCAL)) return nullptr;
   // Where the key is ours to choose, it is one that a stranger cannot guess.
   const std::size_t key_bits = 8 * std::clamp<std::size_t>(provider_.info().domain_attr->mr_key_size, 1, 8);
   const std::uint64_t key = provider_.needs(FI_MR_PROV_KEY) ? 0 : os::random_id() >> (64 - key_bits);
+  // The cache of verbs gives all rights, and one key to all that register the same memory. rxm refuses to list a key
+  // twice, so they must share the first registration, which must then be good for them all.
+  if (provider_.is_verbs_rxm()) access |= FI_SEND | FI_RECV | FI_READ | FI_WRITE | FI_REMOTE_READ | FI_REMOTE_WRITE;
   fid_mr* made = nullptr;
-  check(::fi_mr_reg(objects_->domain.get(), bytes.data(), bytes.size(), access, 0, key, 0, &made, nullptr),
-        "register " + std::to_string(bytes.size()) + " bytes");
-  Fid<fid_mr> registration(made);
+  const int result = ::fi_mr_reg(objects_->domain.get(), bytes.data(), bytes.size(), access, 0, key, 0, &made, nullptr);
+  if (result == -FI_ENOKEY && provider_.is_verbs_rxm()) return covering(bytes);
+  check(result, "register " + std::to_string(bytes.size()) + " bytes");
+  Registration registration(made, FidCloser());
+  // One that overlaps may be of pages that have since been unmapped.
+  std::erase_if(enrolled_, [&](const Enrolled& each) {
+    return each.registration.expired() || (each.bytes.data() < end_of(bytes) && bytes.data() < end_of(each.bytes));
+  });
+  enrolled_.push_back({bytes, registration});
   if (provider_.needs(FI_MR_ENDPOINT)) {
     check(::fi_mr_bind(made, &endpoint_->fid, 0), "bind memory to an endpoint");
     check(::fi_mr_enable(made), "enable registered memory");
   }
   return registration;
+}
+
+Registration Port::covering(std::span<std::byte> bytes) const {
+  for (const auto& [held, registration] : enrolled_) {
+    const bool covers = held.data() <= bytes.data() && end_of(bytes) <= end_of(held);
+    if (covers && !registration.expired()) return registration.lock();
+  }
+  throw Error(Status::failed, "libfabric's cache gave one key to two different Buffers; set FI_MR_CACHE_MAX_COUNT=0");
 }
 
 bool Port::take_error(ssize_t result) noexcept {
@@ -178,7 +197,7 @@ void Port::wait_for_quiet() noexcept {
 }
 
 void Port::shut() noexcept {
-  if (provider_.is_verbs_rxm()) wait_for_quiet();
+  if (provider_.may_crash_at_end()) wait_for_quiet();
   // The shm provider touches memory only when polled, and a neighbour may still be using this endpoint's mapping.
   if (!provider_.is_shm()) objects_->endpoint.reset();
   endpoint_ = nullptr;

@@ -10,6 +10,7 @@
 #include <cstdint>
 #include <memory>
 #include <span>
+#include <vector>
 
 #include "os/poll.hpp"
 #include "transport/ofi/provider.hpp"
@@ -25,6 +26,8 @@ struct Work {
 
 /// An endpoint's address in its provider's format. Room past the end is zero.
 using PortName = std::array<char, 40>;
+
+using Registration = std::shared_ptr<fid_mr>;
 
 class Port {
  public:
@@ -48,7 +51,7 @@ class Port {
   void was_reached() const noexcept;
 
   /// Registers memory. Null where `access` is only local and the provider has no need. Throws Error.
-  [[nodiscard]] Fid<fid_mr> enroll(std::span<std::byte> bytes, std::uint64_t access) const;
+  [[nodiscard]] Registration enroll(std::span<std::byte> bytes, std::uint64_t access) const;
 
   /// Takes what a posting call returned. False means "try again after `poll`", unless the port is now broken.
   bool took(ssize_t result) noexcept {
@@ -82,6 +85,10 @@ class Port {
 
  private:
   struct Objects;
+  struct Enrolled {
+    std::span<std::byte> bytes;
+    std::weak_ptr<fid_mr> registration;
+  };
 
   static void complete(void* context, std::size_t length) noexcept {
     if (auto* const work = static_cast<Work*>(context)) {
@@ -90,6 +97,7 @@ class Port {
     }
   }
   bool take_error(ssize_t result) noexcept;
+  [[nodiscard]] Registration covering(std::span<std::byte> bytes) const;
   void open_queue(bool sleeps);
   void open_endpoint();
   void wait_for_quiet() noexcept;
@@ -97,6 +105,7 @@ class Port {
   Provider provider_;
   std::shared_ptr<Objects> objects_;
   std::shared_ptr<Objects> neighbour_;
+  mutable std::vector<Enrolled> enrolled_;
   fid_ep* endpoint_ = nullptr;
   fid_cq* queue_ = nullptr;
   fi_addr_t peer_ = FI_ADDR_UNSPEC;
@@ -107,7 +116,7 @@ class Port {
   PortName peer_name_{};
 };
 
-inline void* descriptor_of(const Fid<fid_mr>& registration) noexcept {
+inline void* descriptor_of(const Registration& registration) noexcept {
   return registration ? ::fi_mr_desc(registration.get()) : nullptr;
 }
 
@@ -129,7 +138,7 @@ class Staging {
     void operator()(std::byte* pages) const noexcept;
   };
   std::unique_ptr<std::byte, Unmapper> pages_;
-  Fid<fid_mr> registration_;
+  Registration registration_;
   void* descriptor_ = nullptr;
 };
 

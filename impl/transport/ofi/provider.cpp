@@ -5,6 +5,7 @@
 #include <rdma/fi_errno.h>
 #include <sys/resource.h>
 
+#include <cstdlib>
 #include <cstring>
 #include <mutex>
 #include <set>
@@ -57,7 +58,9 @@ Info hints_for(const Wish& wish, fi_ep_type type, std::uint64_t caps) {
   // Datagrams come from the provider under a layered one.
   const std::string name = reliable ? wish.provider : wish.provider.substr(0, wish.provider.find(';'));
   if (!name.empty()) hints->fabric_attr->prov_name = ::strdup(name.c_str());
-  if (!wish.domain.empty()) domain.name = ::strdup(wish.domain.c_str());
+  // Verbs lists each device again for datagrams, and one address must serve for both deliveries.
+  const bool suffixed = !reliable && name == "verbs" && !wish.domain.ends_with("-dgram");
+  if (!wish.domain.empty()) domain.name = ::strdup((wish.domain + (suffixed ? "-dgram" : "")).c_str());
   return hints;
 }
 
@@ -133,6 +136,11 @@ void Provider::throw_missing(const Wish& wish) {
   message += "; check that the device is there and up, and that FI_PROVIDER does not hide it";
   for (const std::string& name : names) message += (name == *names.begin() ? ", or choose from " : ", ") + name;
   throw Error(Status::unsupported, message);
+}
+
+bool Provider::may_crash_at_end() const noexcept {
+  const char* const shares = std::getenv("FI_OFI_RXM_USE_SRX");
+  return is_verbs_rxm() && (shares == nullptr || std::string_view(shares) != "1");
 }
 
 bool Provider::has_atomics() const {

@@ -62,10 +62,12 @@ class Provider {
   /// The `shm` provider. Its peers share locks and named files, and copy to and from each other's private memory.
   [[nodiscard]] bool is_shm() const noexcept { return info_->ep_attr->protocol == FI_PROTO_SHM; }
 
-  /// rxm over verbs. In libfabric 1.17, closing its endpoint crashes if a packet has come since it was last polled.
   [[nodiscard]] bool is_verbs_rxm() const noexcept {
     return std::string_view(info_->fabric_attr->prov_name) == "verbs;ofi_rxm";
   }
+  /// When either side closes a connection that has an unread packet, rxm posts that buffer again to the queue that it
+  /// has just freed. That cannot happen with a shared receive queue, which on verbs only the environment can ask for.
+  [[nodiscard]] bool may_crash_at_end() const noexcept;
 
  private:
   std::shared_ptr<fi_info> info_;

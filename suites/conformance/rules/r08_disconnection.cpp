@@ -219,6 +219,9 @@ void must_notice_silence(Endpoint& endpoint, Activity activity, Clock::time_poin
 }
 
 CONFORMANCE(R8, ASilentLinkIsReportedWithinPeerTimeout, detecting(natural()).on(network).any_memory()) {
+  if (current().transport->label.starts_with("ofi-verbs")) {
+    throw NotAvailable("libfabric finds no RDMA device from another network namespace");
+  }
   in_own_process([] {
     enter_own_network();
     std::array pairs{make_pair(impatient()), make_pair(impatient()), make_pair(impatient())};
