@@ -49,7 +49,15 @@ Team::Team(const Contender& contender, const std::vector<Placement>& ranks, Wait
     workers_.emplace_back(command);
   }
   const Deadline deadline = steady_clock::now() + protocol::start_deadline;
-  for (Message& message : gather(deadline)) {
+  std::vector<Message> greetings;
+  try {
+    greetings = gather(deadline);
+  } catch (const WorkerLost& loss) {
+    // Built with a library that this host lacks: the contender is missing, not broken. The words are the loader's.
+    if (std::string_view(loss.what()).find("error while loading shared libraries") == std::string_view::npos) throw;
+    throw Unsupported(fmt::format("{}; install {}", loss.what(), contender.home.packages));
+  }
+  for (Message& message : greetings) {
     if (const int version = expect<protocol::Hello>(message).version; version != protocol::version) {
       throw WorkerLost(fmt::format("a worker speaks protocol {}, and this hetbench {}", version, protocol::version));
     }

@@ -3,12 +3,11 @@
 
 #include <algorithm>
 #include <cstdlib>
-#include <filesystem>
 #include <optional>
 #include <string>
 #include <string_view>
 
-#include "performance/slice.hpp"
+#include "contenders/rdma_device.hpp"
 
 namespace hetbench {
 
@@ -17,22 +16,21 @@ struct FabricChoice {
   explicit FabricChoice(std::string_view text)
       : provider(text.substr(0, text.find('@'))), domain(text.substr(std::min(provider.size() + 1, text.size()))) {}
 
+  /// On verbs, a domain is a device, so `--device` gives the one that `text` leaves out.
+  FabricChoice(std::string_view text, const Place& place) : FabricChoice(text) {
+    if (is_verbs() && domain.empty()) domain = place.device.substr(0, place.device.find(':'));
+  }
+
   /// The choice in one of hetcomm's transports: "ofi", which stands for "ofi-tcp", or "ofi-CHOICE".
   static std::optional<std::string_view> in_transport(std::string_view transport) {
     if (transport == "ofi") return "tcp";
     return transport.starts_with("ofi-") ? std::optional(transport.substr(4)) : std::nullopt;
   }
 
-  /// The kernel's software RDMA devices are those with a parent, the network interface that they run on.
   void warn_if_emulated(Outcome& outcome) const {
-    if (!provider.starts_with("verbs")) return;
-    std::error_code none;
-    for (const auto& device : std::filesystem::directory_iterator("/sys/class/infiniband", none)) {
-      if ((!domain.empty() && device.path().filename() != domain) || !exists(device.path() / "parent")) continue;
-      outcome.warnings.emplace_back("the RDMA device is emulated: these figures say nothing about performance");
-      return;
-    }
+    if (is_verbs()) RdmaDevice::warn_if_emulated(domain, outcome);
   }
+  [[nodiscard]] bool is_verbs() const { return provider.starts_with("verbs"); }
 
   std::string provider;
   std::string domain;
@@ -43,6 +41,7 @@ struct FabricChoice {
 inline void configure_libfabric() {
   setenv("FI_OFI_RXM_MSG_RX_SIZE", "128", 0);
   setenv("FI_UNIVERSE_SIZE", "4", 0);
+  setenv("FI_OFI_RXM_USE_SRX", "1", 0);  // As on TCP by default. Without it, closing can crash on verbs.
 }
 
 }  // namespace hetbench

@@ -66,18 +66,19 @@ std::string any_port_on(const Place& place) {
 }
 
 /// Empty unless the transport is over libfabric.
-std::string fabric_address(const Place& place) {
+std::string fabric_address(const Place& place, const std::string& listener = {}) {
   const auto text = FabricChoice::in_transport(place.transport);
   if (!text) return {};
-  const auto [provider, domain] = FabricChoice(*text);
-  return "ofi://" + any_port_on(place) + "?provider=" + provider + (domain.empty() ? "" : "&domain=" + domain);
+  const auto [provider, domain] = FabricChoice(*text, place);
+  const std::string meeting = listener.empty() ? "ofi://" + any_port_on(place) : listener.substr(0, listener.find('?'));
+  return meeting + "?provider=" + provider + (domain.empty() ? "" : "&domain=" + domain);
 }
 
 void describe_fabric(const Place& place, Outcome& outcome) {
   const auto text = FabricChoice::in_transport(place.transport);
   if (!text) return;
   outcome.transport += " over " + std::string(*text);
-  FabricChoice(*text).warn_if_emulated(outcome);
+  FabricChoice(*text, place).warn_if_emulated(outcome);
 }
 
 class Hetcomm {
@@ -109,6 +110,7 @@ class Hetcomm {
   }
 
   [[nodiscard]] std::string on_own_device(const std::string& address) const {
+    if (std::string own = fabric_address(site_, address); !own.empty()) return own;
     return is_verbs(site_) ? verbs_address(site_, address) : address;
   }
 

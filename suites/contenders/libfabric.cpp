@@ -30,7 +30,7 @@ std::shared_ptr<Object> make(const char* call, Open open) {
 
 /// Each suite asks only for what it uses, since a provider may take a faster path for less.
 Info find_provider(const Place& place, std::uint64_t caps) {
-  const FabricChoice choice(place.transport);
+  const FabricChoice choice(place.transport, place);
   const Info hints(fi_allocinfo(), fi_freeinfo);
   hints->caps = caps;
   hints->mode = FI_CONTEXT | FI_CONTEXT2 | FI_RX_CQ_DATA;
@@ -167,7 +167,7 @@ class Port {
 
   void describe(Outcome& outcome) const {
     outcome.transport = info_->fabric_attr->prov_name;
-    FabricChoice(site_.transport).warn_if_emulated(outcome);
+    FabricChoice(site_.transport, site_).warn_if_emulated(outcome);
     if (wait_ != Wait::spin && events_ < 0) outcome.warnings.emplace_back("this provider cannot sleep, so it yields");
   }
 

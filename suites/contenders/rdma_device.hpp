@@ -20,8 +20,10 @@ struct RdmaDevice {
     if (present().empty()) throw Unsupported("this host has no RDMA device; ci/rdma-vm emulates one");
   }
 
+  void describe(Outcome& outcome) const { warn_if_emulated(name, outcome); }
+
   /// Warns if the device is one of the kernel's software ones, or may be because none was named.
-  void describe(Outcome& outcome) const {
+  static void warn_if_emulated(const std::string& name, Outcome& outcome) {
     // Only those have a parent, which is the network interface that they run on.
     const auto is_emulated = [&](const std::filesystem::path& device) {
       return (name.empty() || device.filename() == name) && exists(device / "parent");

@@ -91,13 +91,12 @@ struct Recovery {
       } else {
         run_victim([&] {
           Channel<Link> channel(stack, site, greeting_lanes);
-          channel.send();
-          channel.recv();
+          greet(channel);
           die();
         });
         Channel<Link> channel(stack, site, greeting_lanes);
-        channel.send();
-        outcome = channel.echo();
+        greet(channel);
+        outcome = channel.answer_finish();
       }
     } while (time_remains(site, end));
     meter.stop(outcome);
@@ -107,18 +106,29 @@ struct Recovery {
   }
 
  private:
+  /// Returns once the survivor has answered. On an unreliable link, that may take several greetings.
+  template <class Link>
+  static void greet(Channel<Link>& channel) {
+    do {
+      channel.send();
+    } while (!channel.recv_unless_lost());
+  }
+
   /// Returns when the victim was told to die, and when its death was reported.
   template <class Stack>
   static std::pair<Ticks, Ticks> outlive_victim(Stack& stack, const Site& site) {
     Channel<typename Stack::Link> channel(stack, site, greeting_lanes);
     channel.recv();
-    const Ticks killed = Clock::get().now();
-    try {
-      channel.send();
-      channel.recv();
-    } catch (const PeerLost& loss) {
-      return {killed, loss.noticed};
-    }
+    do {
+      const Ticks killed = Clock::get().now();
+      try {
+        channel.send();
+        channel.recv();
+      } catch (const PeerLost& loss) {
+        return {killed, loss.noticed};
+      }
+      channel.repost();
+    } while (channel.lossy());  // Another greeting means that the order was lost.
     throw std::runtime_error("wrong data: a message came from a peer that sent none");
   }
 };
