@@ -24,6 +24,7 @@ add_library(hetbench_controller STATIC
   results/format.cpp
   results/json.cpp
   results/json_input.cpp
+  results/junit.cpp
   results/read.cpp
   results/table.cpp
   results/tally.cpp
@@ -68,4 +69,6 @@ endif()
 add_subdirectory(gate)
 add_subdirectory(compare)
 add_subdirectory(import)
+add_subdirectory(machine)
+add_subdirectory(profile)
 add_subdirectory(validate)

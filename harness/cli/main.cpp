@@ -9,6 +9,8 @@
 
 namespace hetbench {
 
+extern const char* const built_from_commit;
+
 #define COMMAND(name, summary) std::unique_ptr<Command> name##_command();
 #include "cli/commands.def"
 #undef COMMAND
@@ -37,7 +39,7 @@ void declare(CLI::App& app, const Option& option) {
 
 int dispatch(int argc, char** argv) {
   CLI::App app("Validates and compares interconnects.", "hetbench");
-  app.set_version_flag("--version", "hetbench " HETBENCH_VERSION);
+  app.set_version_flag("--version", fmt::format("hetbench {} ({})", HETBENCH_VERSION, built_from_commit));
   app.require_subcommand(0, 1);
   const std::vector<CommandInfo> commands = make_commands();
   std::vector<std::string> names;

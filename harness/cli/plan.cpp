@@ -77,6 +77,7 @@ std::vector<Option> PlanOptions::declare(std::string_view default_via, std::stri
       {"--device", "LIST", "verbs: NAME[:PORT[:GID]], for both sides or for each [the first active]", &devices},
       {"--time", "TIME", fmt::format("The budget of the whole measurement [{}]", default_time), &time},
       {"--seed", "N", "Fixes the order of the slices [random]", &seed},
+      {"--profile", "FILE", "A hardware profile, which supplies the options that are not given", &profile},
   };
 }
 

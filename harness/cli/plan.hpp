@@ -12,7 +12,7 @@ struct PlanOptions {
   std::vector<Option> declare(std::string_view default_via, std::string_view default_time);
 
   std::vector<std::string> suites, vias, sizes, cpus, devices;
-  std::string memory, wait, rate, deadline, time, seed;
+  std::string memory, wait, rate, deadline, time, seed, profile;
   bool touch = false;
 };
 

@@ -1,50 +1,115 @@
 // hetbench probe
+#include <fstream>
+
 #include <fmt/format.h>
 
-#include "cli/command.hpp"
-#include "control/team.hpp"
+#include "cli/output.hpp"
+#include "cli/values.hpp"
 #include "machine/machine.hpp"
+#include "machine/tuning.hpp"
+#include "profile/draft.hpp"
+#include "profile/presence.hpp"
 
 namespace hetbench {
 namespace {
 
+struct Trial {
+  std::string finding;
+  bool passes_messages = false;
+};
+
 /// Starts the contender and moves some data, since an installed library may still be unable to run.
-std::string try_out(const Contender& contender, const std::vector<Placement>& ranks) {
+Trial try_out(const Contender& contender, const std::vector<Placement>& ranks) {
   try {
     Team team(contender, ranks, Wait::adaptive);
     std::string reason;
-    for (const char* suite : {"latency", "read"}) {
+    for (const std::string suite : {"latency", "read"}) {
       try {
         const Outcome outcome = team.measure({.suite = suite, .duration = std::chrono::milliseconds(1)}).at(0);
-        return fmt::format("ready    {}{}over {}", team.library(), team.library().empty() ? "" : ", ",
-                           outcome.transport);
+        return {
+            fmt::format("ready    {}{}over {}", team.library(), team.library().empty() ? "" : ", ", outcome.transport),
+            suite == "latency"};
       } catch (const Unsupported& unsupported) {
         reason = unsupported.what();
       }
     }
     throw std::runtime_error(reason);
   } catch (const Unsupported& missing) {
-    return fmt::format("missing  {}", missing.what());
+    return {fmt::format("missing  {}", missing.what())};
   } catch (const std::exception& error) {
-    return fmt::format("broken   {}", error.what());
+    return {fmt::format("broken   {}", error.what())};
+  }
+}
+
+/// A draft has no budgets, and those of an earlier profile are somebody's work.
+void refuse_to_replace_budgets(const std::string& path) {
+  std::error_code ignored;
+  if (!std::filesystem::is_regular_file(path, ignored)) return;
+  std::ifstream file(path);
+  for (std::string line; std::getline(file, line);) {
+    if (!trim(line).starts_with("[[")) continue;
+    throw UsageError(
+        fmt::format("'{}' has budgets, which a draft would replace; choose another file, or remove it", path));
   }
 }
 
 class ProbeCommand : public Command {
-  int run() override {
-    fmt::print("Machine\n");
-    for (const auto& [name, fact] : describe_machine()) fmt::print("  {:<16}{}\n", name, fact);
-    const std::vector<int> cpus = default_cpus(2);
-    fmt::print("  {:<16}{} usable; a run takes {}\n", "cpus", allowed_cpus().size(), fmt::join(cpus, " and "));
-    if (same_core(cpus[0], cpus[1])) fmt::print("  warning: there is only one core, so use --wait adaptive\n");
+  std::vector<Option> options() override {
+    return {
+        {"--write-profile", "FILE", "Drafts a hardware profile for this machine; - for standard output", &profile_}};
+  }
 
-    fmt::print("\nContenders\n");
-    const std::vector<Placement> ranks{{{own_executable()}, cpus[0]}, {{own_executable()}, cpus[1]}};
-    for (const Contender& contender : all_contenders()) {
-      fmt::print("  {:<16}{}\n", contender.name, try_out(contender, ranks));
-    }
+  int run() override {
+    const Destination profile("--write-profile", profile_);
+    if (!profile.is_standard_output()) refuse_to_replace_budgets(profile_);
+    screen_ = profile.is_standard_output() ? stderr : stdout;
+    survey_machine();
+    survey_software();
+    if (profile.wanted()) profile.write(draft_profile(survey_));
     return exit_success;
   }
+
+  void show(std::string_view name, std::string_view fact) { fmt::print(screen_, "  {:<16} {}\n", name, fact); }
+
+  void survey_machine() {
+    fmt::print(screen_, "Machine\n");
+    for (const auto& [name, fact] : describe_machine()) {
+      show(name, fact);
+      if (name == "host") survey_.host = fact;
+      if (name == "cpu") survey_.cpu = fact;
+    }
+    const std::vector<int>& cpus = survey_.cpus = default_cpus(2);
+    show("cpus", fmt::format("{} usable; a run takes {}", allowed_cpus().size(), fmt::join(cpus, " and ")));
+    survey_.topology = discover_topology();
+    for (const CpuPair& pair : survey_.topology.pairs)
+      show(fmt::format("--cpus {},{}", pair.first, pair.second), pair.distance);
+    for (const Attachment& device : survey_.topology.attachments) {
+      show(device.kind, fmt::format("{}, near CPUs {}", device.name, device.near_cpus));
+    }
+    survey_.warnings = determinism_warnings(cpus);
+    if (same_core(cpus[0], cpus[1])) survey_.warnings.emplace_back("there is only one core, so use --wait adaptive");
+    for (const std::string& warning : survey_.warnings) fmt::print(screen_, "  warning: {}\n", warning);
+  }
+
+  void survey_software() {
+    const std::vector<Placement> ranks{{{own_executable()}, survey_.cpus[0]}, {{own_executable()}, survey_.cpus[1]}};
+    fmt::print(screen_, "\nContenders\n");
+    for (const Contender& contender : all_contenders()) {
+      const Trial trial = try_out(contender, ranks);
+      show(contender.name, trial.finding);
+      if (trial.passes_messages && contender.name != machine_floor) survey_.contenders.emplace_back(contender.name);
+    }
+    fmt::print(screen_, "\nMemory\n");
+    for (const MemoryKind& kind : all_memory_kinds()) {
+      const std::string reason = why_unusable(std::string(kind.name), ranks);
+      show(kind.name, reason.empty() ? "ready" : "missing  " + reason);
+      if (reason.empty()) survey_.memory_kinds.emplace_back(kind.name);
+    }
+  }
+
+  std::string profile_;
+  std::FILE* screen_ = stdout;
+  Survey survey_;
 };
 
 }  // namespace

@@ -4,6 +4,7 @@
 #include "cli/context.hpp"
 #include "cli/output.hpp"
 #include "cli/plan.hpp"
+#include "profile/presence.hpp"
 #include "results/table.hpp"
 
 namespace hetbench {
@@ -35,11 +36,15 @@ class RunCommand : public Command {
   }
 
   int run() override {
+    const Profile profile = read_profile(shared_.profile);
+    profile.apply_to(options());
     const Plan plan = make_plan(shared_);
     const Destination out("--out", out_);
+    require_memory_kinds(profile, plan);
     Measured measured = measure_with_progress(plan);
     Results& results = measured.results;
     add_context(results, plan);
+    profile.sign(results);
     deliver(summary_of(results, plan), {{out, [&] { return to_json(results); }}});
     return measured.signal != 0 ? 128 + measured.signal : exit_code_of(results, plan);
   }

@@ -9,6 +9,8 @@
 
 #include <fmt/format.h>
 
+#include "results/figures.hpp"
+
 namespace hetbench {
 namespace {
 
@@ -53,6 +55,11 @@ std::size_t parse_size(std::string_view text) {
       fmt::format("bad size '{}'; give whole bytes from 1 to 1GiB, as in 8, 4KiB, 1MB or 8..4MiB "
                   "(the units are B, kB, MB, GB, KiB, MiB and GiB)",
                   text));
+}
+
+std::string choose_metric(std::string_view what, std::string_view text, const std::vector<Figure>& figures) {
+  const auto found = std::ranges::find(figures, trim(text), &Figure::metric);
+  return std::string((found != figures.end() ? *found : choose(what, text, figures)).metric);
 }
 
 }  // namespace
@@ -103,6 +110,46 @@ double parse_rate(std::string_view text) {
     return *rate;
   }
   throw UsageError(fmt::format("bad --rate '{}'; give messages a second from 1 to 1e9, as in 25000 or 25k", text));
+}
+
+double parse_percentage(std::string_view option, std::string_view text) {
+  if (const auto share = quantity(text, {{"%", 0.01}}, 0, 100)) return *share;
+  if (const auto share = quantity(text, {{"", 0.01}}, 0.01, 100)) return *share;
+  throw UsageError(
+      fmt::format("bad {} '{}'; give a percentage from 0% to 10000% with its sign, as in 5% or 0.5%", option, text));
+}
+
+double parse_factor(std::string_view text) {
+  if (const auto factor = quantity(text, {{"", 1}, {"x", 1}, {"×", 1}}, 1e-6, 1e6)) return *factor;
+  throw UsageError(fmt::format("bad factor '{}'; give a positive number, as in 1.1 or 1.1x", text));
+}
+
+double parse_bandwidth(std::string_view text) {
+  const auto rate = quantity(text,
+                             {{"B/s", 1},
+                              {"kB/s", 1e3},
+                              {"MB/s", 1e6},
+                              {"GB/s", 1e9},
+                              {"KiB/s", 0x1p10},
+                              {"MiB/s", 0x1p20},
+                              {"GiB/s", 0x1p30},
+                              {"Mbit/s", 1e6 / 8},
+                              {"Gbit/s", 1e9 / 8},
+                              {"Mbps", 1e6 / 8},
+                              {"Gbps", 1e9 / 8}},
+                             1, 1e15);
+  // Units match in any case, but here case alone tells bits from bytes.
+  if (rate && text.find("b/") == std::string_view::npos && text.find("Bp") == std::string_view::npos) return *rate;
+  throw UsageError(
+      fmt::format("bad rate '{}'; give bytes as in 5 GB/s, 500 MB/s or 2 GiB/s, or bits as in 40 Gbit/s", text));
+}
+
+std::string parse_figure(std::string_view text) { return choose_metric("figure", text, all_figures); }
+
+std::string parse_tail(std::string_view text) {
+  std::vector<Figure> tails = all_figures;
+  std::erase_if(tails, [](const Figure& figure) { return figure.share <= 0.5; });
+  return choose_metric("tail", text, tails);
 }
 
 std::uint64_t parse_whole(std::string_view option, std::string_view text) {

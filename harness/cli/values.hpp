@@ -14,6 +14,9 @@ std::string_view trim(std::string_view text);
 /// Trimmed, and in lower case up to any `@`: what follows that is the name of a device.
 std::string plain_name(std::string_view name);
 
+/// Whether a contender is one of our own.
+inline bool is_hetcomm(std::string_view via) { return plain_name(via).starts_with("hetcomm/"); }
+
 /// The one of `choices` with this name, in any case.
 std::size_t choose_index(std::string_view what, std::string_view name, const std::vector<std::string_view>& choices);
 
@@ -33,6 +36,21 @@ std::chrono::nanoseconds parse_duration(std::string_view option, std::string_vie
 
 /// "25000", "25k".
 double parse_rate(std::string_view text);
+
+/// "5%", or "5". Returns a share. A bare number under 1 is ambiguous, and so is refused.
+double parse_percentage(std::string_view option, std::string_view text);
+
+/// "1.1", "1.1x".
+double parse_factor(std::string_view text);
+
+/// "5 GB/s", "40 Gbit/s". Returns bytes a second.
+double parse_bandwidth(std::string_view text);
+
+/// "p99.9", or a key of the results such as "p999_ns". Returns the key.
+std::string parse_figure(std::string_view text);
+
+/// The same, for a percentile past the median.
+std::string parse_tail(std::string_view text);
 
 std::uint64_t parse_whole(std::string_view option, std::string_view text);
 

@@ -26,5 +26,18 @@ TEST(Values, ATimeNeedsItsUnit) {
   for (const char* text : {"10", "0s", "-1s", "25h"}) EXPECT_THROW(parse_duration("--time", text), UsageError) << text;
 }
 
+TEST(Values, APercentageIsNeverMistakenForAShare) {
+  for (const char* text : {"5%", "5 %", "5"}) EXPECT_DOUBLE_EQ(parse_percentage("--threshold", text), 0.05) << text;
+  EXPECT_DOUBLE_EQ(parse_percentage("--threshold", "0.5%"), 0.005);
+  for (const char* text : {"0.05", "-5%", "5,5%", "nan%", "%"})
+    EXPECT_THROW(parse_percentage("", text), UsageError) << text;
+}
+
+TEST(Values, BitsAreNeverMistakenForBytes) {
+  for (const char* text : {"5 GB/s", "5000MB/s", "40 Gbit/s", "40Gbps"}) EXPECT_EQ(parse_bandwidth(text), 5e9) << text;
+  EXPECT_EQ(parse_bandwidth("1 MiB/s"), 1'048'576);
+  for (const char* text : {"5", "5 GB", "40 Gb/s", "5 GBps"}) EXPECT_THROW(parse_bandwidth(text), UsageError) << text;
+}
+
 }  // namespace
 }  // namespace hetbench

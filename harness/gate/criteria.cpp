@@ -4,7 +4,7 @@
 
 #include <fmt/format.h>
 
-#include "results/table.hpp"
+#include "results/format.hpp"
 
 namespace hetbench {
 
@@ -18,6 +18,21 @@ std::vector<std::string> Criteria::metrics_for(const std::string& metric) const 
   std::vector<std::string> metrics{"p50_ns"};
   metrics.insert(metrics.end(), tails.begin(), tails.end());
   return metrics;
+}
+
+CaseIndex::CaseIndex(const Results& results) {
+  for (const Case& one : results.cases) cases_.emplace(one.key(), &one);
+}
+
+const Case* CaseIndex::find(const CaseKey& key) const {
+  const auto found = cases_.find(key);
+  return found == cases_.end() ? nullptr : found->second;
+}
+
+const Case* CaseIndex::beside(const Case& one, std::string_view via) const {
+  CaseKey key = one.key();
+  key.via = via;
+  return find(key);
 }
 
 double cost_of(std::string_view metric, double figure) {
@@ -68,7 +83,6 @@ void conclude(Gate& gate) {
     return std::pair(one.verdict, one.slowdown ? one.slowdown->value : 0);
   });
   gate.verdict = gate.cases.empty() ? Verdict::inconclusive : gate.cases.front().verdict;
-  if (gate.cases.empty()) gate.notes.emplace_back("there was no case to judge");
 }
 
 std::string name_of(const CaseKey& key) {

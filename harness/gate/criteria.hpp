@@ -16,6 +16,19 @@ struct Criteria {
   [[nodiscard]] std::vector<std::string> metrics_for(const std::string& metric) const;
 };
 
+/// The cases of a run by their keys. Either function returns null if there is no such case.
+class CaseIndex {
+ public:
+  explicit CaseIndex(const Results& results);
+
+  [[nodiscard]] const Case* find(const CaseKey& key) const;
+  /// The case that differs from `one` only in its contender.
+  [[nodiscard]] const Case* beside(const Case& one, std::string_view via) const;
+
+ private:
+  std::map<CaseKey, const Case*> cases_;
+};
+
 /// The logarithm of the time that a figure stands for, give or take a constant. So more is always worse, and a
 /// difference of costs is the logarithm of a slowdown.
 double cost_of(std::string_view metric, double figure);

@@ -1,6 +1,6 @@
 #include "gate/live.hpp"
 
-#include "gate/figures.hpp"
+#include "results/figures.hpp"
 
 namespace hetbench {
 namespace {
@@ -12,14 +12,22 @@ constexpr double false_alarm_risk = 0.01;
 /// threshold is not taken for a regression, stopping early takes proof that it is over half of the threshold.
 constexpr double early_margin = 0.5;
 
+/// Once a case has regressed, the gate's verdict is known. The others get this many times its rounds, and no more.
+constexpr std::size_t patience = 4;
+
+void note_idle_contenders(const Results& candidate, Gate& gate) {
+  std::map<std::string, std::string> reasons;
+  for (const Case& one : candidate.cases) reasons.emplace(one.via, one.reason);
+  for (const Case& one : candidate.cases) {
+    if (one.status != CaseStatus::skipped) reasons.erase(one.via);
+  }
+  for (const auto& [via, reason] : reasons) gate.notes.push_back(via + " did not run: " + reason);
+}
+
 }  // namespace
 
-LiveGate::LiveGate(Criteria criteria, std::size_t figures, bool stops_early)
-    : criteria_(std::move(criteria)),
-      risk_(false_alarm_risk / static_cast<double>(std::max<std::size_t>(figures, 1))),
-      stops_early_(stops_early) {}
-
 void LiveGate::Evidence::add(const Stint& stint, bool is_own_metric) {
+  rounds += stint.baseline.size();
   std::vector<double> batch;
   const auto take = [&](double before, double after) {
     baseline.push_back(before);
@@ -50,11 +58,15 @@ bool LiveGate::wants_more(const Case& identity, const Stint& stint) {
   std::vector<Evidence>& figures = cases_[identity.key()];
   if (figures.empty()) {
     for (const std::string& metric : criteria_.metrics_for(identity.metric)) figures.push_back({metric});
+    figures_ += figures.size();
   }
   for (Evidence& evidence : figures) {
     if (evidence.settled) continue;
     evidence.add(stint, evidence.metric == identity.metric);
-    evidence.settled = stops_early_ && verdict_of(evidence, early_margin) != Verdict::inconclusive;
+    if (!stops_early_) continue;
+    const Verdict verdict = verdict_of(evidence, early_margin);
+    if (verdict == Verdict::regression && !last_round_) last_round_ = patience * evidence.rounds;
+    evidence.settled = verdict != Verdict::inconclusive || (last_round_ && evidence.rounds >= *last_round_);
   }
   return !std::ranges::all_of(figures, &Evidence::settled);
 }
@@ -62,7 +74,8 @@ bool LiveGate::wants_more(const Case& identity, const Stint& stint) {
 Verdict LiveGate::verdict_of(const Evidence& evidence, double margin) const {
   const SequentialMedian& extra = evidence.extra_costs;
   const double tolerance = criteria_.tolerance_for(evidence.metric);
-  if (extra.is_over(margin * tolerance, risk_) && extra.value() > tolerance) return Verdict::regression;
+  const double risk = false_alarm_risk / static_cast<double>(figures_);
+  if (extra.is_over(margin * tolerance, risk) && extra.value() > tolerance) return Verdict::regression;
   // A gate passes only if every case does, so this risk need not be shared among them.
   return extra.is_under(tolerance, interval_risk) ? Verdict::pass : Verdict::inconclusive;
 }
@@ -77,10 +90,10 @@ Judgement LiveGate::judgement_of(const CaseKey& key, const Evidence& evidence) c
   judgement.reference = median_of(evidence.baseline).value;
   judgement.value = median_of(evidence.candidate).value;
   judgement.slowdown = as_slowdown(evidence.extra_costs.estimate());
-  judgement.rounds = evidence.baseline.size();
+  judgement.rounds = evidence.rounds;
   if (judgement.verdict == Verdict::inconclusive) {
-    judgement.reason = judgement.slowdown->interval ? "still undecided when the time ran out"
-                                                    : "too few rounds for an interval when the time ran out";
+    judgement.reason =
+        evidence.settled ? "left undecided, since another case had regressed" : "undecided when the time ran out";
   }
   return judgement;
 }
@@ -100,6 +113,7 @@ Gate LiveGate::finish(const Results& baseline, const Results& candidate) const {
     }
     for (const Evidence& evidence : found->second) gate.cases.push_back(judgement_of(after.key(), evidence));
   }
+  note_idle_contenders(candidate, gate);
   conclude(gate);
   if (candidate.incomplete) {
     gate.notes.emplace_back("the gate was interrupted");

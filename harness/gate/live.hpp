@@ -9,9 +9,8 @@ namespace hetbench {
 
 class LiveGate {
  public:
-  /// `figures` is at least the number that will be judged, over all cases. With `stops_early`, a figure is settled
-  /// as soon as its verdict is clear.
-  LiveGate(Criteria criteria, std::size_t figures, bool stops_early);
+  /// With `stops_early`, a figure is settled as soon as its verdict is clear.
+  LiveGate(Criteria criteria, bool stops_early) : criteria_(std::move(criteria)), stops_early_(stops_early) {}
 
   /// See `Contest::wants_more`.
   bool wants_more(const Case& identity, const Stint& stint);
@@ -26,6 +25,7 @@ class LiveGate {
     SequentialMedian extra_costs;  ///< A batch for each stint: its workers' pages may favour either build.
     std::vector<double> baseline, candidate;
     std::array<Samples, 2> waiting{};  ///< For a tail: samples that wait until there are enough.
+    std::size_t rounds = 0;
     bool settled = false;
 
     void add(const Stint& stint, bool is_own_metric);
@@ -36,9 +36,10 @@ class LiveGate {
   [[nodiscard]] Judgement judgement_of(const CaseKey& key, const Evidence& evidence) const;
 
   Criteria criteria_;
-  double risk_;
   bool stops_early_;
   std::map<CaseKey, std::vector<Evidence>> cases_;
+  std::size_t figures_ = 0;  ///< Over all cases. The first stint brings them all, long before any can be settled.
+  std::optional<std::size_t> last_round_;
 };
 
 }  // namespace hetbench

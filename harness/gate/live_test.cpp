@@ -27,13 +27,15 @@ struct Simulation {
   }
 
   Gate run(std::mt19937& random) const {
-    LiveGate gate({}, cases, stops_early);
+    LiveGate gate({}, stops_early);
     Results results;
-    for (std::size_t at = 0; at < cases; ++at) {
-      const Case& one = results.cases.emplace_back(case_with("hetcomm/" + std::to_string(at), {100}));
-      for (std::size_t stints = 0; stints < most_stints; ++stints) {
-        if (!gate.wants_more(one, stint_of(at == 0 ? slowdown : 1, random))) break;
-      }
+    for (std::size_t at = 0; at < cases; ++at)
+      results.cases.push_back(case_with("hetcomm/" + std::to_string(at), {100}));
+    std::vector<Case> open = results.cases;
+    for (std::size_t stints = 0; stints < most_stints; ++stints) {
+      std::erase_if(open, [&](const Case& one) {
+        return !gate.wants_more(one, stint_of(one.via == "hetcomm/0" ? slowdown : 1, random));
+      });
     }
     return gate.finish(results, results);
   }
@@ -83,6 +85,18 @@ TEST(Live, AClearCaseStopsEarlyUnlessToldNotTo) {
   EXPECT_NEAR(full.slowdown->value, 2, 0.04);
 }
 
+TEST(Live, ACaseOnTheThresholdDoesNotHoldUpAGateThatHasFailed) {
+  const Results results{.cases = {case_with("hetcomm/shm", {100}), case_with("hetcomm/tcp", {100})}};
+  LiveGate live({}, true);
+  int stints = 0;
+  for (; stints < 1000; ++stints) {
+    live.wants_more(results.cases[0], {{{100}}, {{200}}});
+    if (!live.wants_more(results.cases[1], {{{100}}, {{stints % 2 == 0 ? 100.0 : 110.0}}})) break;
+  }
+  EXPECT_LT(stints, 60);
+  EXPECT_EQ(live.finish(results, results).cases.at(1).reason, "left undecided, since another case had regressed");
+}
+
 TEST(Live, ATailWaitsForEnoughSamples) {
   const auto reading = [](double tail_ns) {
     Histogram samples;
@@ -90,7 +104,7 @@ TEST(Live, ATailWaitsForEnoughSamples) {
     return Reading{1000, samples.contents()};
   };
   const Results results{.cases = {case_with("hetcomm/shm", {1000})}};
-  LiveGate live({.tails = {"p99_ns", "p9999_ns"}}, 3, true);
+  LiveGate live({.tails = {"p99_ns", "p9999_ns"}}, true);
   for (int stint = 0; stint < 100; ++stint) live.wants_more(results.cases[0], {{reading(5000)}, {reading(10'000)}});
   const Gate gate = live.finish(results, results);
   ASSERT_EQ(gate.cases.size(), 3);
@@ -103,7 +117,7 @@ TEST(Live, ATailWaitsForEnoughSamples) {
 
 TEST(Live, ACaseThatFailsLateOrAnInterruptionIsNoPass) {
   const Results sound{.cases = {case_with("hetcomm/shm", {100})}};
-  LiveGate live({}, 1, true);
+  LiveGate live({}, true);
   while (live.wants_more(sound.cases[0], {{{100}}, {{100}}})) {
   }
   EXPECT_EQ(live.finish(sound, sound).verdict, Verdict::pass);

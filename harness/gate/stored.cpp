@@ -16,27 +16,10 @@ constexpr double false_alarm_risk = 0.05;
 
 using Facts = std::map<std::string, std::string>;
 
-class Index {
- public:
-  explicit Index(const Results& results) {
-    for (const Case& one : results.cases) cases_.emplace(one.key(), &one);
-  }
-
-  [[nodiscard]] const Case* find(const CaseKey& key) const {
-    const auto found = cases_.find(key);
-    return found == cases_.end() ? nullptr : found->second;
-  }
-
-  [[nodiscard]] const Case* floor_of(const Case& one) const {
-    CaseKey key = one.key();
-    key.via = machine_floor;
-    const Case* floor = find(key);
-    return floor != nullptr && floor->status == CaseStatus::ok ? floor : nullptr;
-  }
-
- private:
-  std::map<CaseKey, const Case*> cases_;
-};
+const Case* floor_of(const Case& one, const CaseIndex& index) {
+  const Case* floor = index.beside(one, machine_floor);
+  return floor != nullptr && floor->status == CaseStatus::ok && one.tool.empty() ? floor : nullptr;
+}
 
 /// A case in one of the runs.
 struct Side {
@@ -161,8 +144,8 @@ Gate judge_stored(const Results& baseline, const Results& candidate, const Crite
   if (baseline.incomplete) gate.notes.emplace_back("the baseline's run was interrupted");
   if (candidate.incomplete) gate.notes.emplace_back("the candidate's run was interrupted");
 
-  const Index earlier(baseline);
-  const Index later(candidate);
+  const CaseIndex earlier(baseline);
+  const CaseIndex later(candidate);
   for (const Case& before : baseline.cases) {
     if (before.via != machine_floor && later.find(before.key()) == nullptr) settle_absence(&before, nullptr, gate);
   }
@@ -177,7 +160,7 @@ Gate judge_stored(const Results& baseline, const Results& candidate, const Crite
     const Case* before = earlier.find(after.key());
     if (settle_absence(before, &after, gate)) continue;
     for (std::string& metric : metrics_of(*before, after, criteria)) {
-      questions.push_back({{*before, earlier.floor_of(*before)}, {after, later.floor_of(after)}, std::move(metric)});
+      questions.push_back({{*before, floor_of(*before, earlier)}, {after, floor_of(after, later)}, std::move(metric)});
     }
     if (before->transport != after.transport && changed_transports.insert(after.via).second) {
       note_differences({{"the transport of " + after.via, before->transport}},

@@ -1,5 +1,6 @@
 #include "results/format.hpp"
 
+#include <boost/locale/encoding_utf.hpp>
 #include <fmt/format.h>
 
 namespace hetbench {
@@ -51,9 +52,12 @@ std::string label_of(const CaseKey& key) {
   return key.axis.empty() ? text : fmt::format("{}, {}: {}", text, key.axis, key.variant);
 }
 
-std::string printable(std::string text) {
-  std::ranges::replace_if(text, [](unsigned char c) { return std::iscntrl(c) != 0; }, ' ');
-  return text;
+std::string printable(const std::string& text) {
+  using boost::locale::conv::utf_to_utf;
+  std::u32string letters = utf_to_utf<char32_t>(text);
+  const auto is_control = [](char32_t c) { return c < 0x20 || (c >= 0x7F && c < 0xA0) || c == 0xFFFE || c == 0xFFFF; };
+  std::ranges::replace_if(letters, is_control, U' ');
+  return utf_to_utf<char>(letters);
 }
 
 std::string align(const std::vector<Row>& rows, const Row& left) {

@@ -21,8 +21,9 @@ std::string three_digits(double value);
 /// "latency 8 B": what the contenders of one table share.
 std::string label_of(const CaseKey& key);
 
-/// With a space for each control character, so that text from a file cannot drive the terminal.
-std::string printable(std::string text);
+/// Valid UTF-8, with a space for each control character, so that text from a file can neither drive the terminal nor
+/// break XML.
+std::string printable(const std::string& text);
 
 using Row = std::vector<std::string>;
 

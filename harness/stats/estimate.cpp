@@ -18,6 +18,14 @@ Estimate median_of(std::vector<double> values) {
   return estimate;
 }
 
+Interval percentile_interval(double share, std::uint64_t samples) {
+  // No run has more, and the search for a quantile of a far larger binomial might not end.
+  const double size = std::min(static_cast<double>(samples), 1e12);
+  const boost::math::binomial under(size, share);
+  return {quantile(under, interval_risk) / size,
+          std::min(1.0, (quantile(complement(under, interval_risk)) + 1) / size)};
+}
+
 std::optional<Estimate> paired_ratio(const std::vector<double>& one, const std::vector<double>& other) {
   std::vector<double> ratios;
   for (std::size_t round = 0; round < std::min(one.size(), other.size()); ++round) {

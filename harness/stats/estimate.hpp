@@ -1,6 +1,7 @@
 // Medians with intervals that assume nothing of the distribution.
 #pragma once
 
+#include <cstdint>
 #include <optional>
 #include <vector>
 
@@ -27,6 +28,9 @@ struct Estimate {
 
 /// There must be at least one value.
 Estimate median_of(std::vector<double> values);
+
+/// The percentiles of `samples` independent samples between which the true percentile `share` lies.
+Interval percentile_interval(double share, std::uint64_t samples);
 
 /// The median of `one[i] / other[i]`, over the rounds that both have. Absent if `other` is nowhere positive.
 std::optional<Estimate> paired_ratio(const std::vector<double>& one, const std::vector<double>& other);

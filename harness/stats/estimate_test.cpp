@@ -25,6 +25,19 @@ TEST(Estimate, TheIntervalHoldsTheTrueMedianAsOftenAsItSays) {
   EXPECT_NEAR(misses, 2000 * 0.043, 30);  // The exact share for 30 values.
 }
 
+TEST(Estimate, ThePercentileIntervalHoldsTheTruePercentile) {
+  std::mt19937 random(1);
+  const Interval shares = percentile_interval(0.99, 5000);
+  std::binomial_distribution<int> under_true_p99(5000, 0.99);
+  int misses = 0;
+  for (int trial = 0; trial < 4000; ++trial) {
+    const double share = under_true_p99(random) / 5000.0;
+    misses += share < shares.low || share >= shares.high ? 1 : 0;
+  }
+  EXPECT_GT(misses, 4000 * 0.015);
+  EXPECT_LT(misses, 4000 * 0.05);
+}
+
 TEST(Estimate, PairingSeesThroughAMovingMachine) {
   const auto ratio = paired_ratio({27.5, 77, 385, 27.5, 385, 77}, {25, 70, 350, 25, 350, 70});
   EXPECT_NEAR(ratio->value, 1.1, 1e-9);

@@ -1,5 +1,5 @@
 target_sources(hetbench PRIVATE command.cpp report.cpp runner.cpp)
-target_link_libraries(hetbench PRIVATE Boost::headers Threads::Threads)
+target_link_libraries(hetbench PRIVATE Threads::Threads)
 
 if(HETCOMM_TESTS AND HETCOMM_CONFORMANCE)
   add_test(NAME hetbench.Validate

@@ -4,9 +4,11 @@
 
 #include <fmt/format.h>
 
+#include "cli/context.hpp"
+#include "cli/output.hpp"
 #include "cli/values.hpp"
 #include "control/process.hpp"
-#include "results/results.hpp"
+#include "profile/profile.hpp"
 #include "validate/validation.hpp"
 
 namespace hetbench {
@@ -34,19 +36,36 @@ std::vector<std::string> narrow(std::vector<Case>& cases, std::string Case::* fi
   return kept;
 }
 
+/// Whether a case could run for each of `values`, which were asked for by name. Says which could not.
+bool all_ran(const std::vector<Case>& cases, std::string Case::* field, const std::vector<std::string>& values) {
+  bool all = true;
+  for (const std::string& value : values) {
+    const auto ran = [&](const Case& one) { return one.*field == value && one.verdict != Verdict::not_available; };
+    // Some cases depend on no kind of memory, and --only may have left no others.
+    if (std::ranges::any_of(cases, ran) || (field == &Case::memory && std::ranges::count(cases, value, field) == 0))
+      continue;
+    fmt::print(stderr, "hetbench: {} was asked for, but none of its cases could run\n", value);
+    all = false;
+  }
+  return all;
+}
+
 class Validate : public Command {
  public:
   std::vector<Option> options() override {
-    return {{"--via", "LIST", "Transports, such as hetcomm/shm; default: all but hetcomm/ofi", &via_},
-            {"--memory", "LIST", "Kinds of memory; default: all", &memory_},
-            {"--only", "TEXT", "Only the cases whose name contains this, such as R8.", &only_},
-            {"--junit", "FILE", "Save every case's verdict as JUnit XML", &junit_},
-            {"--slow", "", "Also send messages over 4 GiB, and kill a thousand peers", &slow_},
-            {"--soak", "DURATION", "Instead, run checksummed traffic with random kills, stops and reconnects", &soak_},
-            {"--kills", "N", "End the soak sooner, after this many kills on each transport", &kills_},
-            {"--seed", "N", "For the random cases", &seed_},
-            {"--limit", "DURATION", "The time after which a case counts as hung", &limit_},
-            {"--program", "FILE", "The suite; default: hetcomm-conformance, beside hetbench", &program_}};
+    return {
+        {"--via", "LIST", "Transports, such as hetcomm/shm; default: all but hetcomm/ofi", &via_},
+        {"--memory", "LIST", "Kinds of memory; default: all", &memory_},
+        {"--only", "TEXT", "Only the cases whose name contains this, such as R8.", &only_},
+        {"--junit", "FILE", "Save every case's verdict as JUnit XML", &junit_},
+        {"--out", "FILE", "Save them as JSON results; - for standard output", &out_},
+        {"--profile", "FILE", "A hardware profile: its hetcomm contenders and memory kinds must be present", &profile_},
+        {"--slow", "", "Also send messages over 4 GiB, and kill a thousand peers", &slow_},
+        {"--soak", "DURATION", "Instead, run checksummed traffic with random kills, stops and reconnects", &soak_},
+        {"--kills", "N", "End the soak sooner, after this many kills on each transport", &kills_},
+        {"--seed", "N", "For the random cases", &seed_},
+        {"--limit", "DURATION", "The time after which a case counts as hung", &limit_},
+        {"--program", "FILE", "The suite; default: hetcomm-conformance, beside hetbench", &program_}};
   }
 
   int run() override {
@@ -57,11 +76,10 @@ class Validate : public Command {
     const std::chrono::nanoseconds soak = soak_.empty() ? 0ns : parse_duration("--soak", soak_);
     if (!soak_.empty()) command.push_back(fmt::format("--soak-ms={}", soak / 1ms));
     if (!kills_.empty()) command.push_back(fmt::format("--soak-kills={}", parse_whole("--kills", kills_)));
-    try {
-      if (!junit_.empty()) check_writable(junit_);
-    } catch (const std::system_error& error) {
-      throw UsageError(fmt::format("cannot write --junit {}", error.what()));
-    }
+    const Profile profile = read_profile(profile_);
+    adopt(profile);
+    const Destination junit("--junit", junit_);
+    const Destination out("--out", out_);
 
     std::vector<Case> cases = validation::list_cases(program_, via_);
     const std::vector<std::string> vias = narrow(cases, &Case::via, "contender", via_);
@@ -76,19 +94,28 @@ class Validate : public Command {
     validation::run_cases(in_tier(cases, "slow"), command, 1, 10 * limit);
     validation::run_cases(soaks, command, static_cast<unsigned>(soaks.size()), soak + limit);
 
-    fmt::print("{}", validation::to_matrix(cases, memory_kinds));
-    if (!junit_.empty()) write_atomically(junit_, validation::to_junit(cases));
-    bool failed = std::ranges::count(cases, Verdict::fail, &Case::verdict) > 0;
-    for (const std::string& via : vias) {
-      const auto ran = [&](const Case& one) { return one.via == via && one.verdict != Verdict::not_available; };
-      if (via_.empty() || std::ranges::any_of(cases, ran)) continue;
-      fmt::print(stderr, "hetbench: {} was asked for, but none of its cases could run\n", via);
-      failed = true;
-    }
-    return failed ? exit_failure : exit_success;
+    Results results{.seed = parse_whole("--seed", seed_), .validation = validation::to_checks(cases)};
+    add_context(results);
+    profile.sign(results);
+    deliver(validation::to_matrix(cases, memory_kinds),
+            {{junit, [&] { return validation::to_junit(cases); }}, {out, [&] { return to_json(results); }}});
+    bool sound = std::ranges::count(cases, Verdict::fail, &Case::verdict) == 0;
+    if (!via_.empty()) sound &= all_ran(cases, &Case::via, vias);
+    if (!memory_.empty()) sound &= all_ran(cases, &Case::memory, memory_kinds);
+    return sound ? exit_success : exit_failure;
   }
 
  private:
+  void adopt(const Profile& profile) {
+    if (via_.empty()) std::ranges::copy_if(profile.values_of("--via"), std::back_inserter(via_), is_hetcomm);
+    if (!memory_.empty()) return;
+    // The suite takes each end of a pair such as host:cuda as a kind of its own.
+    for (const std::string& kinds : profile.values_of("--memory")) {
+      memory_.push_back(kinds.substr(0, kinds.find(':')));
+      memory_.push_back(kinds.substr(kinds.find(':') + 1));
+    }
+  }
+
   [[nodiscard]] bool wanted(const Case& one) const {
     if (one.name.find(trim(only_)) == std::string::npos) return false;
     return soak_.empty() ? one.tier == "quick" || (slow_ && one.tier == "slow") : one.tier == "soak";
@@ -103,7 +130,7 @@ class Validate : public Command {
   }
 
   std::vector<std::string> via_, memory_;
-  std::string only_, junit_, soak_, kills_, program_;
+  std::string only_, junit_, out_, profile_, soak_, kills_, program_;
   std::string seed_ = "1";
   std::string limit_ = "90s";
   bool slow_ = false;

@@ -1,12 +1,10 @@
 #include <algorithm>
 #include <map>
 #include <set>
-#include <sstream>
 
-#include <boost/property_tree/ptree.hpp>
-#include <boost/property_tree/xml_parser.hpp>
 #include <fmt/format.h>
 
+#include "results/junit.hpp"
 #include "validate/validation.hpp"
 
 namespace hetbench::validation {
@@ -44,12 +42,6 @@ std::ptrdiff_t count(const std::vector<Case>& cases, Verdict verdict) {
   return std::ranges::count(cases, verdict, &Case::verdict);
 }
 
-// A crashing process may print anything, and XML has no way to hold control characters.
-std::string printable(std::string text) {
-  std::ranges::replace_if(text, [](unsigned char c) { return c != '\n' && (c < ' ' || c > '~'); }, '?');
-  return text;
-}
-
 }  // namespace
 
 std::string to_matrix(const std::vector<Case>& cases, const std::vector<std::string>& memory_kinds) {
@@ -77,31 +69,29 @@ std::string to_matrix(const std::vector<Case>& cases, const std::vector<std::str
 }
 
 std::string to_junit(const std::vector<Case>& cases) {
-  boost::property_tree::ptree document;
-  auto& suite = document.add("testsuites.testsuite", "");
-  suite.put("<xmlattr>.name", "hetcomm conformance");
-  suite.put("<xmlattr>.tests", cases.size());
-  suite.put("<xmlattr>.failures", count(cases, Verdict::fail));
-  suite.put("<xmlattr>.skipped", count(cases, Verdict::unsupported) + count(cases, Verdict::not_available));
+  std::vector<junit::Test> tests;
   for (const Case& one : cases) {
-    auto& element = suite.add("testcase", "");
-    element.put("<xmlattr>.classname", one.rule);
-    element.put("<xmlattr>.name", one.name);
-    element.put("<xmlattr>.time", fmt::format("{:.3f}", one.time.count()));
-    const std::string detail = printable(one.detail);
-    const std::string first_line = detail.substr(0, detail.find('\n'));
+    junit::Test& test =
+        tests.emplace_back(junit::Test{one.rule, one.name, junit::Outcome::passed, one.detail, one.time.count()});
     if (one.verdict == Verdict::fail) {
-      element.put("failure", detail).put("<xmlattr>.message", first_line);
+      test.outcome = junit::Outcome::failed;
     } else if (one.verdict != Verdict::pass) {
-      element.put("skipped.<xmlattr>.message",
-                  (one.verdict == Verdict::unsupported ? "unsupported: " : "not available: ") + first_line);
-    } else if (!detail.empty()) {
-      element.put("system-out", detail);
+      test.outcome = junit::Outcome::skipped;
+      test.detail.insert(0, one.verdict == Verdict::unsupported ? "unsupported: " : "not available: ");
     }
   }
-  std::ostringstream text;
-  write_xml(text, document);
-  return text.str() + '\n';
+  return junit::to_xml("hetcomm conformance", tests);
+}
+
+std::vector<RuleCheck> to_checks(const std::vector<Case>& cases) {
+  constexpr std::array verdicts{"pass", "fail", "unsupported", "not_available"};
+  std::vector<RuleCheck> checks;
+  checks.reserve(cases.size());
+  for (const Case& one : cases) {
+    checks.push_back({one.name, one.rule, one.via, one.memory, verdicts.at(static_cast<std::size_t>(one.verdict)),
+                      one.detail, one.time.count()});
+  }
+  return checks;
 }
 
 }  // namespace hetbench::validation

@@ -1,5 +1,6 @@
 """hetbench validate as a user runs it. Arguments: hetbench, the library, and the suite with faulty transports."""
 
+import json
 import os
 import shutil
 import subprocess
@@ -77,6 +78,16 @@ esac
         self.assertIn("socat is not installed", run.stdout)
         self.assertRegex(run.stdout, r"\ntcp\+raw +host +n/a")
         self.assertEqual(run.returncode, 1)
+
+    def test_a_profile_chooses_the_cases_and_the_results_hold_them(self):
+        profile = self.folder / "board.toml"
+        profile.write_text('contenders = ["hetcomm/shm", "sockets/tcp"]\nmemory = ["heap"]')
+        run = validate("--profile", profile, "--only", "R3.", "--out", "-")
+        self.assertEqual(run.returncode, 0, run.stderr)
+        results = json.loads(run.stdout)
+        self.assertEqual(results["context"]["profile"], "board")
+        self.assertEqual({(check["via"], check["memory"], check["verdict"]) for check in results["validation"]},
+                         {("hetcomm/shm", "heap", "pass")})
 
     def test_the_soak_reports_its_figures(self):
         run = validate("--soak", "60s", "--kills", "5", "--via", "hetcomm/shm")

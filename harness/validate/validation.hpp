@@ -6,6 +6,8 @@
 #include <string>
 #include <vector>
 
+#include "results/results.hpp"
+
 namespace hetbench::validation {
 
 enum class Verdict : std::uint8_t { pass, fail, unsupported, not_available };
@@ -30,5 +32,6 @@ void run_cases(const std::vector<Case*>& cases, const std::vector<std::string>& 
 /// Transports and memory kinds down, rules across, and then the reasons.
 std::string to_matrix(const std::vector<Case>& cases, const std::vector<std::string>& memory_kinds);
 std::string to_junit(const std::vector<Case>& cases);
+std::vector<RuleCheck> to_checks(const std::vector<Case>& cases);
 
 }  // namespace hetbench::validation

@@ -27,6 +27,12 @@ inline const std::vector<Figure> all_figures{
     {"lost", "lost"},
 };
 
+inline bool more_is_better(std::string_view metric) {
+  return metric.ends_with("_per_second") || metric.ends_with("_share");
+}
+
+inline bool is_count(std::string_view metric) { return !metric.ends_with("_ns") && !more_is_better(metric); }
+
 /// For any other metric, a figure that has the metric for its name.
 inline Figure figure_of(std::string_view metric) {
   for (const Figure& figure : all_figures) {

@@ -1,0 +1,163 @@
+#include "gate/budgets.hpp"
+
+#include <fmt/format.h>
+
+#include "cli/values.hpp"
+#include "gate/criteria.hpp"
+#include "results/figures.hpp"
+#include "results/format.hpp"
+
+namespace hetbench {
+namespace {
+
+/// A figure, with an interval if the case holds what one takes.
+std::optional<Estimate> estimate_of(const Case& one, const std::string& metric) {
+  if (metric == one.metric) return one.estimate;
+  const auto found = one.metrics.find(metric);
+  if (found == one.metrics.end()) return std::nullopt;
+  Estimate estimate{found->second};
+  const auto scale = [&](double middle, const Interval& ends) {
+    if (middle > 0) estimate.interval = {estimate.value * ends.low / middle, estimate.value * ends.high / middle};
+  };
+  if (const double share = figure_of(metric).share; share != 0 && !one.histogram.buckets.empty()) {
+    const Interval shares = percentile_interval(share, count(one.histogram));
+    scale(quantile(one.histogram, share), {quantile(one.histogram, shares.low), quantile(one.histogram, shares.high)});
+  } else if (metric == "messages_per_second" && one.metric == "bytes_per_second" && one.estimate.interval) {
+    scale(one.estimate.value, *one.estimate.interval);
+  }
+  return estimate;
+}
+
+/// Round by round where the rounds have the figure, and otherwise from the far ends of the two intervals.
+Estimate slowdown_against(const Case& one, const Case& rival, const std::string& metric) {
+  const auto extra_cost = [&](double ours, double theirs) { return cost_of(metric, ours) - cost_of(metric, theirs); };
+  const std::string paired_metric = metric == "messages_per_second" ? "bytes_per_second" : metric;
+  const std::vector<double>* our_rounds = rounds_of(one, paired_metric);
+  const std::vector<double>* their_rounds = rounds_of(rival, paired_metric);
+  if (one.tool.empty() && rival.tool.empty() && our_rounds != nullptr && their_rounds != nullptr) {
+    std::vector<double> extra(std::min(our_rounds->size(), their_rounds->size()));
+    for (std::size_t at = 0; at < extra.size(); ++at) extra[at] = extra_cost((*our_rounds)[at], (*their_rounds)[at]);
+    return as_slowdown(median_of(extra));
+  }
+  const Estimate ours = *estimate_of(one, metric);
+  const Estimate theirs = *estimate_of(rival, metric);
+  Estimate extra{extra_cost(ours.value, theirs.value)};
+  if (ours.interval && theirs.interval) {
+    const auto [low, high] = std::minmax(
+        {extra_cost(ours.interval->low, theirs.interval->high), extra_cost(ours.interval->high, theirs.interval->low)});
+    extra.interval = {low, high};
+  }
+  return as_slowdown(extra);
+}
+
+/// `estimate` over `limit`, or the inverse, so that more than 1 is over budget.
+Estimate share_of(const Estimate& estimate, double limit, bool inverse) {
+  const auto share = [&](double figure) { return inverse ? limit / std::max(figure, 1e-9) : figure / limit; };
+  Estimate used{share(estimate.value)};
+  if (estimate.interval) {
+    const auto [low, high] = std::minmax({share(estimate.interval->low), share(estimate.interval->high)});
+    used.interval = {low, high};
+  }
+  return used;
+}
+
+std::string describe(const Budget& budget) {
+  const std::string terms = budget.rival.empty()
+                                ? fmt::format("at {} {}", more_is_better(budget.metric) ? "least" : "most",
+                                              format_figure(budget.metric, budget.limit))
+                                : fmt::format("within {:g}x of {}", budget.limit, budget.rival);
+  return fmt::format("budget: {} ({})", terms, budget.place);
+}
+
+/// Why a case gives no figure, and the verdict that follows; or nothing.
+std::optional<std::pair<Verdict, std::string>> lack_in(const Case* one, const std::string& via,
+                                                       const std::string& metric) {
+  if (one == nullptr) return {{Verdict::failed, via + " was not measured"}};
+  if (one->status != CaseStatus::ok) return {{Verdict::failed, fmt::format("{} did not run: {}", via, one->reason)}};
+  if (!estimate_of(*one, metric)) {
+    const bool needs_samples = figure_of(metric).share != 0 && !one->histogram.buckets.empty();
+    if (needs_samples) return {{Verdict::inconclusive, via + " has too few samples for this percentile"}};
+    return {{Verdict::failed, via + " has no such figure"}};
+  }
+  // Another tool's figure is taken as it stands.
+  if (one->tool.empty() && one->rounds.size() < fewest_rounds)
+    return {{Verdict::inconclusive, via + " has too few rounds"}};
+  return std::nullopt;
+}
+
+Judgement judge(const Budget& budget, const Case& one, const Case* rival) {
+  Judgement judgement{.key = one.key(), .metric = budget.metric, .reason = describe(budget)};
+  auto lack = lack_in(&one, budget.via, budget.metric);
+  if (!lack && !budget.rival.empty()) lack = lack_in(rival, budget.rival, budget.metric);
+  if (lack) {
+    judgement.verdict = lack->first;
+    judgement.reason += "; " + lack->second;
+    return judgement;
+  }
+
+  const Estimate figure = *estimate_of(one, budget.metric);
+  const bool inverse = more_is_better(budget.metric);
+  judgement.value = figure.value;
+  judgement.reference = budget.limit;
+  if (!budget.rival.empty()) {
+    judgement.reference = estimate_of(*rival, budget.metric)->value * (inverse ? 1 / budget.limit : budget.limit);
+    judgement.slowdown = share_of(slowdown_against(one, *rival, budget.metric), budget.limit, false);
+  } else if (budget.limit > 0) {
+    judgement.slowdown = share_of(figure, budget.limit, inverse);
+  } else {
+    judgement.verdict = figure.value > 0 && !inverse ? Verdict::over_budget : Verdict::pass;
+    return judgement;
+  }
+  const Interval used =
+      judgement.slowdown->interval.value_or(Interval{judgement.slowdown->value, judgement.slowdown->value});
+  if (used.high <= 1) judgement.verdict = Verdict::pass;
+  if (used.low > 1) judgement.verdict = Verdict::over_budget;
+  return judgement;
+}
+
+}  // namespace
+
+std::vector<Judgement> judge_budgets(const Results& results, const std::vector<Budget>& budgets) {
+  const CaseIndex index(results);
+  std::vector<Judgement> judgements;
+  for (const Budget& budget : budgets) {
+    const std::size_t before = judgements.size();
+    for (const Case& one : results.cases) {
+      if (one.suite != budget.suite || one.via != budget.via || one.size != budget.size.value_or(one.size)) continue;
+      if (!budget.memory.empty() && one.memory != budget.memory) continue;
+      judgements.push_back(judge(budget, one, index.beside(one, budget.rival)));
+    }
+    if (judgements.size() != before) continue;
+    judgements.push_back(
+        {.key = {.suite = budget.suite, .size = budget.size.value_or(0), .via = budget.via, .memory = budget.memory},
+         .metric = budget.metric,
+         .verdict = Verdict::failed,
+         .reason = describe(budget) + "; the results have no such case"});
+  }
+  return judgements;
+}
+
+std::vector<Judgement> judge_presence(const Results& results, const std::vector<std::string>& contenders) {
+  std::vector<Judgement> judgements;
+  for (const std::string& via : contenders) {
+    const auto measures_it = [name = plain_name(via)](const Case& one) {
+      return one.status == CaseStatus::ok && plain_name(one.via) == name;
+    };
+    if (std::ranges::any_of(results.cases, measures_it)) continue;
+    judgements.push_back({.key = {.suite = "any", .via = via},
+                          .verdict = Verdict::failed,
+                          .reason = "it is required, but was not measured"});
+  }
+  return judgements;
+}
+
+std::vector<Judgement> judge_failures(const Results& results) {
+  std::vector<Judgement> judgements;
+  for (const Case& one : results.cases) {
+    if (one.status != CaseStatus::failed) continue;
+    judgements.push_back({.key = one.key(), .verdict = Verdict::failed, .reason = "it failed: " + one.reason});
+  }
+  return judgements;
+}
+
+}  // namespace hetbench

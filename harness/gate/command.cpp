@@ -1,0 +1,187 @@
+// hetbench gate
+#include <set>
+
+#include <fmt/format.h>
+
+#include "cli/context.hpp"
+#include "cli/output.hpp"
+#include "cli/plan.hpp"
+#include "cli/values.hpp"
+#include "gate/budgets.hpp"
+#include "gate/live.hpp"
+#include "gate/render.hpp"
+#include "gate/selection.hpp"
+#include "gate/stored.hpp"
+#include "profile/presence.hpp"
+
+namespace hetbench {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr nanoseconds default_time = 2min;
+/// Most of a slice's noise comes from where its buffers lie, so many short slices tell more than a few long ones.
+constexpr nanoseconds short_slice = 2ms;
+constexpr nanoseconds slice_for_tails = 20ms;
+
+std::string checked_program(std::string_view option, const std::string& path) {
+  std::error_code ignored;
+  if (access(path.c_str(), X_OK) != 0 || std::filesystem::is_directory(path, ignored)) {
+    throw UsageError(
+        fmt::format("{} '{}' is not an executable file; give the path of a hetbench. For stored runs, use "
+                    "hetbench gate OLD.json NEW.json",
+                    option, path));
+  }
+  return std::filesystem::absolute(path);
+}
+
+/// What `--version` has in brackets. A wrapper script need not pass that option on.
+std::string commit_of(const std::string& program) {
+  const Process process({program, "--version"});
+  std::string line(200, '\0');
+  if (!readable(process.output(), 2s) || read(process.output(), line.data(), line.size()) <= 0) return "unknown";
+  const std::size_t open = line.find(" (");
+  const std::size_t close = line.find(')', open);
+  return line.starts_with("hetbench ") && close != std::string::npos ? line.substr(open + 2, close - open - 2)
+                                                                     : "unknown";
+}
+
+template <class Item>
+void append(std::vector<Item>& items, const std::vector<Item>& more) {
+  items.insert(items.end(), more.begin(), more.end());
+}
+
+int exit_code_of(Verdict verdict) {
+  if (verdict == Verdict::pass) return exit_success;
+  return verdict == Verdict::inconclusive ? exit_inconclusive : exit_failure;
+}
+
+class GateCommand : public Command {
+  std::vector<Option> options() override {
+    std::vector<Option> all{
+        {"results", "FILE", "Stored runs: OLD and NEW; or NEW alone, for the budgets of --profile", &files_},
+        {"--baseline", "PROGRAM", "The old hetbench, or a script that runs it, to measure against --candidate",
+         &baseline_},
+        {"--candidate", "PROGRAM", "The new one [this hetbench]", &candidate_},
+        {"--threshold", "PERCENT", "The slowdown that is tolerated [5%]", &threshold_},
+        {"--tail", "LIST", "Judges these percentiles as well as the median: p99, p99.9, p99.99", &tails_},
+        {"--tail-threshold", "PERCENT", "The slowdown of a tail that is tolerated [the same]", &tail_threshold_},
+        {"--full", "", "Uses all of --time, for the narrowest intervals, though the verdict is clear sooner", &full_},
+        {"--markdown", "FILE", "Saves the verdict for a pull request; - for standard output", &markdown_},
+        {"--junit", "FILE", "Saves the verdict as JUnit XML", &junit_},
+        {"--out", "FILE", "Saves the candidate's results and the verdict as JSON", &out_}};
+    append(all, shared_.declare("hetcomm's own; of stored runs, all", "2min, or less once the verdict is clear"));
+    return all;
+  }
+
+  int run() override {
+    check_form();
+    const PlanOptions typed = shared_;
+    const Profile profile = read_profile(shared_.profile);
+    profile.apply_to(options());
+    const Destination out("--out", out_);
+    const Destination markdown("--markdown", markdown_);
+    const Destination junit("--junit", junit_);
+
+    const Measured judged = files_.empty() ? judge_live(typed, profile) : Measured{judge_files(typed, profile)};
+    const Gate& gate = *judged.results.gate;
+    deliver(to_text(gate), {{out, [&] { return to_json(judged.results); }},
+                            {markdown, [&] { return to_markdown(gate); }},
+                            {junit, [&] { return to_junit(gate); }}});
+    return judged.signal != 0 ? 128 + judged.signal : exit_code_of(gate.verdict);
+  }
+
+  void check_form() const {
+    const bool live = files_.empty() && !baseline_.empty();
+    const bool stored = files_.size() == 2 || (files_.size() == 1 && !shared_.profile.empty());
+    if (live || (stored && baseline_.empty() && candidate_.empty())) return;
+    throw UsageError(
+        "gate has three forms:\n"
+        "  hetbench gate --baseline OLD --candidate NEW   two builds, measured in turns\n"
+        "  hetbench gate OLD.json NEW.json                two stored runs\n"
+        "  hetbench gate NEW.json --profile FILE          a stored run and the profile's budgets");
+  }
+
+  [[nodiscard]] Criteria criteria() const {
+    Criteria criteria;
+    if (!threshold_.empty()) criteria.threshold = parse_percentage("--threshold", threshold_);
+    if (!tail_threshold_.empty()) criteria.tail_threshold = parse_percentage("--tail-threshold", tail_threshold_);
+    std::set<std::string> tails;
+    for (const std::string& tail : tails_) tails.insert(parse_tail(tail));
+    criteria.tails.assign(tails.begin(), tails.end());
+    return criteria;
+  }
+
+  /// Only hetcomm differs between the builds, so other stacks, the floor among them, run only if `--via` names them.
+  [[nodiscard]] Plan live_plan(const PlanOptions& typed) const {
+    PlanOptions options = shared_;
+    if (typed.vias.empty()) std::erase_if(options.vias, std::not_fn(is_hetcomm));
+    Plan plan = make_plan(options);
+    std::erase_if(plan.contenders, [&](const Contender* contender) {
+      const auto names_it = [&](const std::string& via) { return plain_name(via) == contender->name; };
+      return !is_hetcomm(contender->name) && std::ranges::none_of(options.vias, names_it);
+    });
+    plan.time = plan.time.value_or(default_time);
+    return plan;
+  }
+
+  [[nodiscard]] Measured judge_live(const PlanOptions& typed, const Profile& profile) const {
+    const std::array programs{
+        checked_program("--baseline", baseline_),
+        candidate_.empty() ? own_executable().string() : checked_program("--candidate", candidate_)};
+    LiveGate live(criteria(), !full_);
+    Plan plan = live_plan(typed);
+    require_memory_kinds(profile, plan);
+    const std::array commits{commit_of(programs[0]), commit_of(programs[1])};
+    plan.contest = {programs, tails_.empty() ? short_slice : slice_for_tails,
+                    std::bind_front(&LiveGate::wants_more, &live)};
+    Measured measured = measure_with_progress(plan);
+
+    Results& results = measured.results;
+    add_context(results, plan);
+    results.context["commit"] = commits[1];
+    results.context["baseline_commit"] = commits[0];
+    profile.sign(results);
+    results.gate = live.finish(measured.baseline, results);
+    std::vector<std::string>& notes = results.gate->notes;
+    notes.insert(notes.begin(), fmt::format("baseline {}, candidate {}, on {}, seed {}", commits[0], commits[1],
+                                            results.context["host"], plan.seed));
+    if (!profile.budgets.empty())
+      notes.emplace_back("budgets are judged only on a stored run: gate NEW.json --profile");
+    return measured;
+  }
+
+  [[nodiscard]] Results judge_files(const PlanOptions& typed, const Profile& profile) const {
+    const Criteria criteria = this->criteria();
+    const Selection selection(typed);
+    if (files_.size() == 1 && profile.budgets.empty()) {
+      throw UsageError(profile.file + ": the profile has no [[budget]], so there is nothing to judge one run by");
+    }
+    const Results baseline = files_.size() == 2 ? read_results(files_[0]) : Results{};
+    Results candidate = read_results(files_.back());
+
+    Gate gate = files_.size() == 2 ? judge_stored(selection.of(baseline), selection.of(candidate), criteria)
+                                   : Gate{.form = "budgets", .cases = judge_failures(selection.of(candidate))};
+    std::vector<Judgement> budgets = judge_budgets(candidate, profile.budgets);
+    std::erase_if(budgets, [&](const Judgement& one) { return !selection.admits(one.key); });
+    append(gate.cases, budgets);
+    append(gate.cases, judge_presence(candidate, shared_.vias));
+    if (!profile.measured && !budgets.empty()) {
+      gate.notes.push_back(profile.name + " is a template: its budgets were not measured on any machine");
+    }
+    conclude(gate);
+    candidate.gate = std::move(gate);
+    return candidate;
+  }
+
+  PlanOptions shared_;
+  std::vector<std::string> files_, tails_;
+  std::string baseline_, candidate_, threshold_, tail_threshold_, markdown_, junit_, out_;
+  bool full_ = false;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> gate_command() { return std::make_unique<GateCommand>(); }
+
+}  // namespace hetbench

@@ -1,0 +1,194 @@
+"""hetbench gate and --profile as their users run them. Usage: gate_test.py HETBENCH [TEST...]"""
+
+import html
+import json
+import os
+import random
+import re
+import signal
+import statistics
+import subprocess
+import sys
+import tempfile
+import unittest
+import xml.etree.ElementTree as ElementTree
+from pathlib import Path
+
+import jsonschema
+
+HETBENCH = Path(sys.argv.pop(1)).resolve()
+ROOT = Path(__file__).resolve().parents[2]
+SCHEMA = json.loads((ROOT / "results/hetbench-results.schema.json").read_text())
+SMALL = ["--suite", "latency", "--size", "8", "--wait", "adaptive"]
+BUDGET = '[[budget]]\nsuite = "latency"\nvia = "hetcomm/shm"\nat_most = "{}"\n'
+
+
+def case(via, level, **more):
+    rounds = [level * random.lognormvariate(0, 0.01) for _ in range(30)]
+    value = statistics.median(rounds)
+    return {"suite": "latency", "via": via, "size": 8, "memory": "host", "locality": "process", "wait": "spin",
+            "touch": False, "status": "ok", "warnings": [], "metric": "p50_ns", "value": value, "rounds": rounds,
+            "interval": [min(rounds), max(rounds)], "samples": 1000, "metrics": {"p50_ns": value}} | more
+
+
+class Base(unittest.TestCase):
+    def setUp(self):
+        random.seed(1)
+        self.folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
+        self.out, self.markdown, self.junit = (self.folder / name for name in ("out.json", "out.md", "out.xml"))
+
+    def file(self, name, text):
+        (self.folder / name).write_bytes(text.encode())
+        return self.folder / name
+
+    def hetbench(self, *words, code=0):
+        done = subprocess.run([HETBENCH, *words], capture_output=True, text=True, timeout=280)
+        self.assertEqual(done.returncode, code, done.stdout + done.stderr)
+        return done
+
+    def results(self):
+        results = json.loads(self.out.read_text(), parse_constant=self.fail)
+        jsonschema.validate(results, SCHEMA)
+        return results
+
+    def gate(self, *words, code=0):
+        self.last = self.hetbench("gate", *words, "--out", self.out, "--markdown", self.markdown, "--junit", self.junit,
+                                  code=code)
+        return self.results()["gate"]
+
+    def stored(self, name, *cases, **context):
+        return self.file(name, json.dumps({"format": "hetbench-results", "version": 1, "context": context,
+                                           "cases": [*cases, case("floor/shm", 80)]}))
+
+
+class Stored(Base):
+    def test_the_worst_case_comes_first_in_every_output(self):
+        old = self.stored("old", case("hetcomm/shm", 100), case("hetcomm/tcp", 7000), kernel="6.1")
+        new = self.stored("new", case("hetcomm/shm", 100), case("hetcomm/tcp", 8400), kernel="6.2")
+        self.assertEqual([one["verdict"] for one in self.gate(old, new, code=1)["cases"]], ["regression", "pass"])
+        self.assertRegex(self.last.stdout, r"\n +REGRESSION +latency 8 B hetcomm/tcp .* \+(19|20)\.\d% +\+1.* to \+2.*\n +pass")
+        self.assertIn("kernel differs: 6.1 then, 6.2 now", self.last.stdout)
+        self.assertRegex(self.markdown.read_text(), r"(?s)\| REGRESSION \| latency 8 B hetcomm/tcp .*<details>.*\| pass")
+        tests = ElementTree.parse(self.junit).iter("testcase")
+        self.assertEqual([test.find("failure") is not None for test in tests], [True, False])
+        self.gate(old, new, "--threshold", "30%")
+        self.gate(old, new, "--via", "hetcomm/shm")
+        self.gate(old, new, "--via", "hetcomm/shm,hetcomm/udp", code=1)
+        self.gate(old, new, "--size", "16", code=3)
+
+    def test_inconclusive_has_its_own_exit_code(self):
+        brief = self.stored("brief", case("hetcomm/shm", 100, rounds=[100, 100]))
+        self.gate(self.stored("old", case("hetcomm/shm", 100)), brief, code=3)
+        self.assertIsNotNone(ElementTree.parse(self.junit).find(".//skipped"))
+
+    def test_names_stay_text(self):
+        name = "a\"b'</script>|`c`&[d](e)\n\x01\x1b[2J\uffffü"
+        shown = "a\"b'</script>|`c`&[d](e)   [2J ü"
+        old = self.stored("old", case("hetcomm/tcp", 100, source=name, target="b"), host=name)
+        new = self.stored("new", case("hetcomm/tcp", 200, source=name, target="b"))
+        self.gate(old, new, code=1)
+        self.assertEqual(self.last.stdout.count(shown), 2)
+        self.assertIn(shown, ElementTree.parse(self.junit).find(".//testcase").get("name"))
+        markdown = self.markdown.read_text()
+        self.assertIsNone(re.search(r"[<`\[\x01\x1b]", markdown))
+        self.assertEqual(html.unescape(markdown).count(shown), 2)
+        self.assertEqual(len({line.count("|") for line in markdown.splitlines() if line.startswith("|")}), 1)
+
+    def test_budgets(self):
+        run = self.stored("run", case("hetcomm/shm", 100))
+        for limit, code, verdict in [("1us", 0, "pass"), ("100ns", 3, "inconclusive"), ("50ns", 1, "over_budget")]:
+            profile = self.file("p.toml", "\ufeff" + BUDGET.format(limit).replace("\n", "\r\n"))
+            self.assertEqual(self.gate(run, "--profile", profile, code=code)["verdict"], verdict)
+        self.assertEqual(len(self.gate(run, run, "--profile", profile, code=1)["cases"]), 2)
+        profile = self.file("p.toml", 'measured = false\ncontenders = ["ucx/shm"]\n' + BUDGET.format("1us"))
+        self.assertEqual(self.gate(run, "--profile", profile, code=1)["cases"][0]["via"], "ucx/shm")
+        self.assertIn("not measured on any machine", self.last.stdout)
+
+    def test_bad_input_is_named_and_replaces_nothing(self):
+        good = self.stored("good", case("hetcomm/shm", 100))
+        self.out.write_text("earlier")
+        for words, cause in [([good, self.file("cut", good.read_text()[:200])], "cut"),
+                             ([self.file("empty", ""), good], "empty"),
+                             ([good, self.file("newer", good.read_text().replace('"version": 1', '"version": 9'))], "9"),
+                             ([good, "--profile", self.file("p.toml", "\nsizse = 8")], "p.toml:2:1: unknown key 'sizse'"),
+                             ([good, "--profile", self.file("q.toml", "sizes = 8")], "no [[budget]]"),
+                             ([good, good, "--threshold", "0.05"], "5%"),
+                             ([good, good, "--tail", "p98"], "p99.9"),
+                             ([good], "three forms"),
+                             ([good, good, "--baseline", HETBENCH], "three forms"),
+                             (["--baseline", good], "not an executable"),
+                             (["--baseline", HETBENCH, "--junit", self.folder], "--junit")]:
+            self.assertIn(cause, self.hetbench("gate", *words, "--out", self.out, code=2).stderr)
+        self.assertEqual(self.out.read_text(), "earlier")
+
+
+class Live(Base):
+    def script(self, name, text):
+        script = self.file(name, f'#!/bin/sh\n{text}\nexec "{HETBENCH}" "$@"\n')
+        script.chmod(0o755)
+        return script
+
+    def test_a_build_passes_against_itself_with_fresh_workers(self):
+        baseline = self.script("baseline", f'echo "$@" >>"{self.folder}/log"')
+        gate = self.gate("--baseline", baseline, "--candidate", HETBENCH, "--via", "hetcomm/shm", "--suite",
+                         "latency,throughput,jitter", "--size", "8", "--wait", "adaptive", "--threshold", "900%")
+        self.assertEqual([one["verdict"] for one in gate["cases"]], ["pass"] * 3)
+        self.assertGreaterEqual((self.folder / "log").read_text().count("worker hetcomm/shm 0"), 8)
+        self.assertIn(self.results()["context"]["baseline_commit"], self.hetbench("--version").stdout)
+
+    def test_a_slower_path_regresses(self):
+        library = self.folder / "slow.so"
+        subprocess.run([os.environ.get("CXX", "c++"), "-fno-builtin", "-shared", "-fPIC", "-o", library,
+                        ROOT / "ci/gate-trials/slow_path.cpp"], check=True)
+        slow = self.script("slow", f'export LD_PRELOAD="{library}" SLOW_SEND=20')
+        words = [*SMALL, "--via", "hetcomm/tcp", "--threshold", "50%"]
+        gate = self.gate("--baseline", HETBENCH, "--candidate", slow, *words, code=1)
+        self.assertEqual([one["verdict"] for one in gate["cases"]], ["regression"])
+        self.assertLess(self.gate("--baseline", slow, *words)["cases"][0]["slowdown"]["value"], 1)
+
+    def test_only_our_own_contenders_run_and_too_little_time_is_no_pass(self):
+        gate = self.gate("--baseline", HETBENCH, *SMALL, "--time", "1ms", code=3)
+        self.assertEqual({one["via"].split("/")[0] for one in self.results()["cases"]}, {"hetcomm"})
+        self.assertEqual({one["verdict"] for one in gate["cases"]}, {"inconclusive"})
+
+    def test_a_build_that_crashes_never_passes(self):
+        broken = self.script("broken", "kill -SEGV $$")
+        words = [*SMALL, "--via", "hetcomm/shm"]
+        self.assertIn("signal", self.gate("--baseline", HETBENCH, "--candidate", broken, *words, code=1)["cases"][0]["reason"])
+        self.assertIn("the baseline failed", self.gate("--baseline", broken, *words, code=3)["cases"][0]["reason"])
+
+    def test_ctrl_c_saves_a_verdict_that_is_no_pass(self):
+        with subprocess.Popen([HETBENCH, "gate", "--baseline", HETBENCH, *SMALL, "--via", "hetcomm/shm", "--full", "--time",
+                               "60s", "--threshold", "900%", "--out", self.out], stdout=subprocess.DEVNULL, stderr=subprocess.PIPE) as run:
+            run.stderr.readline()
+            run.send_signal(signal.SIGINT)
+            self.assertEqual(run.wait(60), 130)
+        self.assertEqual(self.results()["gate"]["verdict"], "inconclusive")
+
+
+class Profiles(Base):
+    def test_a_draft_runs_as_it_is_and_the_command_line_wins(self):
+        profile = self.folder / "draft.toml"
+        self.hetbench("probe", "--write-profile", profile)
+        self.assertIn('"hetcomm/shm"', profile.read_text())
+        self.hetbench("run", "--profile", profile, *SMALL, "--via", "hetcomm/shm", "--time", "1ms", "--out", self.out)
+        self.assertEqual([one["via"] for one in self.results()["cases"]], ["hetcomm/shm", "floor/shm"])
+        self.assertEqual(self.results()["context"]["profile"], self.results()["context"]["host"])
+
+        profile.write_text(profile.read_text() + BUDGET.format("1s"))
+        self.gate(self.out, "--profile", profile, "--via", "hetcomm/shm")
+        self.assertIn("has budgets", self.hetbench("probe", "--write-profile", profile, code=2).stderr)
+
+    def test_a_profile_chooses_the_cases_and_requires_its_contenders(self):
+        profile = self.file("p.toml", 'suites = ["latency"]\nsizes = ["4 KiB"]\nmemory = "heap"\nwait = "adaptive"\n'
+                                      'time = "1ms"\ncontenders = ["hetcomm/shm", "libfabric/pigeon"]')
+        self.hetbench("run", "--profile", profile, "--out", self.out, code=1)
+        self.assertEqual({(one["via"], one["size"], one["memory"], one["status"]) for one in self.results()["cases"]},
+                         {("hetcomm/shm", 4096, "heap", "ok"), ("floor/shm", 4096, "heap", "ok"),
+                          ("libfabric/pigeon", 4096, "heap", "failed")})
+        self.assertEqual([one["via"] for one in self.gate("--baseline", HETBENCH, "--profile", profile, code=3)["cases"]],
+                         ["hetcomm/shm"])
+
+
+if __name__ == "__main__":
+    unittest.main()

@@ -1,0 +1,170 @@
+#include "gate/render.hpp"
+
+#include <span>
+
+#include <fmt/format.h>
+
+#include "gate/criteria.hpp"
+#include "results/figures.hpp"
+#include "results/format.hpp"
+#include "results/junit.hpp"
+
+namespace hetbench {
+namespace {
+
+/// GitHub refuses a comment of over 65,536 characters.
+constexpr std::size_t most_markdown_rows = 100;
+
+std::string word_for(Verdict verdict) {
+  constexpr std::array words{"pass", "inconclusive", "FAILED", "OVER BUDGET", "REGRESSION"};
+  return words.at(static_cast<std::size_t>(verdict));
+}
+
+std::string headline(const Gate& gate) {
+  constexpr std::array outcomes{"passed", "inconclusive", "failed", "over budget", "regressed"};
+  Row counts;
+  for (std::size_t verdict = outcomes.size(); verdict-- != 0;) {
+    const auto count = std::ranges::count(gate.cases, static_cast<Verdict>(verdict), &Judgement::verdict);
+    if (count != 0) counts.push_back(fmt::format("{} {}", count, outcomes.at(verdict)));
+  }
+  if (counts.empty()) counts.emplace_back("nothing judged");
+  if (gate.form != "budgets") counts.push_back(fmt::format("at a threshold of {:g}%", gate.threshold * 100));
+  return fmt::format("{}: {}", word_for(gate.verdict), fmt::join(counts, ", "));
+}
+
+Row notes_of(const Gate& gate) {
+  Row notes = gate.notes;
+  if (gate.form == "stored") {
+    notes.emplace_back(
+        "a slowdown compares rounds in which the floor was alike, so it can differ from the figures' ratio");
+  }
+  return notes;
+}
+
+Row headings_of(const Gate& gate) {
+  const bool budgets = gate.form == "budgets";
+  return {"verdict",
+          "case",
+          "figure",
+          budgets ? "limit" : "baseline",
+          budgets ? "measured" : "candidate",
+          budgets ? "past limit" : "slowdown",
+          "95% interval",
+          "rounds",
+          "remark"};
+}
+
+std::string interval_of(const Judgement& one) {
+  if (!one.slowdown || !one.slowdown->interval) return {};
+  return format_change(one.slowdown->interval->low) + " to " + format_change(one.slowdown->interval->high);
+}
+
+Row row_of(const Judgement& one) {
+  const auto figure = [&](const std::optional<double>& value) {
+    return value ? format_figure(one.metric, *value) : "";
+  };
+  Row row{word_for(one.verdict),
+          name_of(one.key),
+          std::string(figure_of(one.metric).name),
+          figure(one.reference),
+          figure(one.value),
+          one.slowdown ? format_change(one.slowdown->value) : "",
+          interval_of(one),
+          one.rounds != 0 ? std::to_string(one.rounds) : "",
+          one.reason};
+  for (std::string& cell : row) cell = fmt::format("{:.500}", printable(cell));
+  return row;
+}
+
+std::vector<Row> rows_of(const Gate& gate, std::span<const Judgement> cases) {
+  std::vector<Row> rows{headings_of(gate)};
+  for (const Judgement& one : cases) rows.push_back(row_of(one));
+  return rows;
+}
+
+/// Character references, which no Markdown reads as markup, whether in a table or in HTML.
+std::string escaped(const std::string& text) {
+  constexpr std::string_view markup = "&<>\"\\`*_[]|~#@$";
+  std::string plain;
+  for (const char letter : printable(text)) {
+    if (markup.find(letter) == std::string_view::npos) {
+      plain += letter;
+    } else {
+      plain += fmt::format("&#{};", static_cast<int>(letter));
+    }
+  }
+  return plain;
+}
+
+std::string markdown_table(const Gate& gate, std::span<const Judgement> cases) {
+  const std::vector<Row> rows = rows_of(gate, cases.first(std::min(cases.size(), most_markdown_rows)));
+  Row lines(rows.size(), "|");
+  std::string rule = "|";
+  for (std::size_t column = 0; column < rows[0].size(); ++column) {
+    if (std::all_of(rows.begin() + 1, rows.end(), [&](const Row& row) { return row[column].empty(); })) continue;
+    for (std::size_t row = 0; row < rows.size(); ++row) lines[row] += " " + escaped(rows[row][column]) + " |";
+    rule += "---|";
+  }
+  lines.insert(lines.begin() + 1, rule);
+  if (cases.size() > most_markdown_rows)
+    lines.push_back(fmt::format("\nAnd {} more.", cases.size() - most_markdown_rows));
+  return fmt::format("{}\n", fmt::join(lines, "\n"));
+}
+
+junit::Test test_of(const Judgement& one) {
+  junit::Test test{.group = one.key.via,
+                   .name = name_of(one.key),
+                   .outcome = junit::Outcome::failed,
+                   .detail = word_for(one.verdict)};
+  if (one.verdict == Verdict::pass) test.outcome = junit::Outcome::passed;
+  if (one.verdict == Verdict::inconclusive) test.outcome = junit::Outcome::skipped;
+  if (!one.metric.empty()) test.name += fmt::format(": {}", figure_of(one.metric).name);
+  if (one.value && one.reference) {
+    test.detail += fmt::format(": {} against {}", format_figure(one.metric, *one.value),
+                               format_figure(one.metric, *one.reference));
+  }
+  if (one.slowdown) test.detail += ", " + format_change(one.slowdown->value);
+  if (const std::string interval = interval_of(one); !interval.empty()) test.detail += " (" + interval + ")";
+  if (!one.reason.empty()) test.detail += "; " + printable(one.reason);
+  return test;
+}
+
+}  // namespace
+
+std::string to_text(const Gate& gate) {
+  std::string text = headline(gate) + "\n";
+  if (!gate.cases.empty()) text += "\n" + align(rows_of(gate, gate.cases), {"verdict", "case", "figure", "remark"});
+  const Row notes = notes_of(gate);
+  if (!notes.empty()) text += '\n';
+  for (const std::string& note : notes) text += "note: " + printable(note) + "\n";
+  return text;
+}
+
+std::string to_markdown(const Gate& gate) {
+  const auto first_pass = std::ranges::find(gate.cases, Verdict::pass, &Judgement::verdict);
+  const std::span<const Judgement> troubled(gate.cases.begin(), first_pass);
+  const std::span<const Judgement> passed(first_pass, gate.cases.end());
+  std::string text = fmt::format("### Performance gate\n\n**{}**\n", headline(gate));
+  if (!troubled.empty()) text += "\n" + markdown_table(gate, troubled);
+  if (!passed.empty()) {
+    text += fmt::format("\n<details><summary>{} passed</summary>\n\n{}\n</details>\n", passed.size(),
+                        markdown_table(gate, passed));
+  }
+  const Row notes = notes_of(gate);
+  if (!notes.empty()) text += '\n';
+  for (const std::string& note : notes) text += fmt::format("- Note: {}\n", escaped(note));
+  return text;
+}
+
+std::string to_junit(const Gate& gate) {
+  std::vector<junit::Test> tests;
+  std::map<std::string, int> uses;
+  for (const Judgement& one : gate.cases) {
+    junit::Test& test = tests.emplace_back(test_of(one));
+    // A figure may have budgets as well as a baseline, and GitLab keeps only the first test of a name.
+    if (const int use = ++uses[test.name]; use > 1) test.name += fmt::format(" ({})", use);
+  }
+  return junit::to_xml("hetbench gate", tests);
+}
+
+}  // namespace hetbench

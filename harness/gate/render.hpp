@@ -1,0 +1,16 @@
+// A gate's verdict for people, and for CI systems.
+#pragma once
+
+#include "results/results.hpp"
+
+namespace hetbench {
+
+std::string to_text(const Gate& gate);
+
+/// For a pull request: the cases that did not pass, and the rest folded away.
+std::string to_markdown(const Gate& gate);
+
+/// An inconclusive case is a skipped test.
+std::string to_junit(const Gate& gate);
+
+}  // namespace hetbench

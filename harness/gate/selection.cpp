@@ -1,0 +1,37 @@
+#include "gate/selection.hpp"
+
+#include "cli/values.hpp"
+
+namespace hetbench {
+namespace {
+
+template <class Value>
+bool allows(const std::vector<Value>& chosen, const Value& value) {
+  return chosen.empty() || value == Value{} || std::ranges::count(chosen, value) != 0;
+}
+
+}  // namespace
+
+// An imported run may have any contender, so those names are not checked.
+Selection::Selection(const PlanOptions& options) : sizes_(parse_sizes(options.sizes)) {
+  for (const std::string& suite : options.suites) suites_.emplace_back(choose("suite", suite, all_suites()).name);
+  for (const std::string& via : options.vias) vias_.push_back(plain_name(via));
+  if (!options.memory.empty()) memory_.push_back(plain_name(options.memory));
+  if (!options.wait.empty()) wait_.emplace_back(wait_names[choose_index("way of waiting", options.wait, wait_names)]);
+}
+
+bool Selection::admits(const CaseKey& key) const {
+  return allows(suites_, key.suite) && allows(vias_, plain_name(key.via)) && allows(sizes_, key.size) &&
+         allows(memory_, key.memory) && allows(wait_, key.wait);
+}
+
+Results Selection::of(Results results) const {
+  std::erase_if(results.cases, [&](const Case& one) {
+    CaseKey key = one.key();
+    if (key.via == machine_floor) key.via.clear();
+    return !admits(key);
+  });
+  return results;
+}
+
+}  // namespace hetbench

@@ -1,0 +1,73 @@
+#include <unistd.h>
+
+#include <fstream>
+
+#include <fmt/format.h>
+#include <gtest/gtest.h>
+
+#include "machine/topology.hpp"
+#include "machine/tuning.hpp"
+
+namespace hetbench {
+namespace {
+
+namespace fs = std::filesystem;
+using Texts = std::vector<std::string>;
+
+Texts pairs_of(const char* synthetic_machine) {
+  setenv("HWLOC_SYNTHETIC", synthetic_machine, 1);
+  Texts texts;
+  for (const CpuPair& pair : discover_topology().pairs) {
+    texts.push_back(fmt::format("{},{} {}", pair.first, pair.second, pair.distance));
+  }
+  unsetenv("HWLOC_SYNTHETIC");
+  return texts;
+}
+
+TEST(Topology, ThereIsAPairForEachDistance) {
+  EXPECT_EQ(
+      pairs_of("package:2 [numa] l3:2 l2:2 l1:1 core:1 pu:2"),
+      (Texts{"0,1 same core", "0,2 shared L3 cache", "0,4 same NUMA node, no shared cache", "0,8 other NUMA node"}));
+  EXPECT_EQ(pairs_of("l3:1 l2:2 core:2 pu:1"), (Texts{"0,1 shared L2 cache", "0,2 shared L3 cache"}));
+  EXPECT_EQ(pairs_of("core:1 pu:1"), Texts{});
+}
+
+class Tuning : public testing::Test {
+ protected:
+  ~Tuning() override { fs::remove_all(root); }
+
+  void set(const fs::path& file, const char* value) const {
+    fs::create_directories((root / file).parent_path());
+    std::ofstream(root / file) << value << '\n';
+  }
+
+  fs::path root = fs::temp_directory_path() / fmt::format("hetbench-tuning-{}", getpid());
+};
+
+TEST_F(Tuning, EachHarmfulSettingGetsItsOwnWarning) {
+  const fs::path cpus = "sys/devices/system/cpu";
+  const std::vector<std::tuple<fs::path, const char*, const char*, const char*>> settings{
+      {"proc/cpuinfo", "flags : fpu", "flags : fpu hypervisor", "virtual machine"},
+      {cpus / "cpu4/cpufreq/scaling_governor", "performance", "powersave", "frequency"},
+      {cpus / "cpufreq/boost", "0", "1", "turbo"},
+      {cpus / "intel_pstate/no_turbo", "1", "0", "turbo"},
+      {cpus / "cpu2/cpuidle/state2/disable", "1", "0", "wake"},
+      {cpus / "cpu2/topology/thread_siblings_list", "2", "2,10", "second threads"},
+      {cpus / "isolated", "2,3-5", "0-2,5", "isolcpus"},
+      {"proc/sys/kernel/numa_balancing", "0", "1", "NUMA"},
+      {"sys/kernel/mm/ksm/run", "0", "1", "merges"},
+      {"sys/devices/system/clocksource/clocksource0/current_clocksource", "tsc", "hpet", "hpet"}};
+  set(cpus / "cpu2/cpuidle/state2/latency", "400");
+  for (const auto& [file, good, bad, word] : settings) set(file, good);
+  EXPECT_EQ(determinism_warnings({2, 4}, root), Texts{});
+  for (const auto& [file, good, bad, word] : settings) {
+    set(file, bad);
+    const Texts warnings = determinism_warnings({2, 4}, root);
+    ASSERT_EQ(warnings.size(), 1) << file;
+    EXPECT_NE(warnings[0].find(word), std::string::npos) << warnings[0];
+    set(file, good);
+  }
+}
+
+}  // namespace
+}  // namespace hetbench

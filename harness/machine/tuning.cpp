@@ -1,0 +1,101 @@
+#include "machine/tuning.hpp"
+
+#include <algorithm>
+#include <fstream>
+#include <sstream>
+
+#include <fmt/format.h>
+
+namespace hetbench {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// A sleeping peer that takes longer than this to wake shows in every tail.
+constexpr long most_wake_us = 20;
+
+/// Empty if the kernel has no such setting.
+std::string first_line(const fs::path& file) {
+  std::ifstream stream(file);
+  std::string line;
+  std::getline(stream, line);
+  return line;
+}
+
+/// Whether a list such as "2-5,8" has this CPU.
+bool lists(const std::string& ranges, int cpu) {
+  std::istringstream stream(ranges);
+  for (int low = 0; stream >> low; stream.ignore()) {
+    int high = low;
+    if (stream.peek() == '-') stream.ignore() >> high;
+    if (low <= cpu && cpu <= high) return true;
+  }
+  return false;
+}
+
+bool is_virtual(const fs::path& root) {
+  std::ifstream info(root / "proc/cpuinfo");
+  for (std::string word; info >> word;) {
+    if (word == "hypervisor") return true;
+  }
+  return false;
+}
+
+bool sleeps_deeply(const fs::path& cpu) {
+  std::error_code absent;
+  return std::ranges::any_of(fs::directory_iterator(cpu / "cpuidle", absent), [](const fs::path& state) {
+    long wake_us = 0;
+    std::ifstream(state / "latency") >> wake_us;
+    return wake_us > most_wake_us && first_line(state / "disable") == "0";
+  });
+}
+
+}  // namespace
+
+std::vector<std::string> determinism_warnings(const std::vector<int>& cpus, const fs::path& root) {
+  const fs::path system = root / "sys/devices/system";
+  const auto any_cpu = [&](const auto& harmed) {
+    return std::ranges::any_of(cpus, [&](int cpu) { return harmed(system / fmt::format("cpu/cpu{}", cpu)); });
+  };
+  const auto scales = [](const fs::path& cpu) {
+    const std::string governor = first_line(cpu / "cpufreq/scaling_governor");
+    return !governor.empty() && governor != "performance";
+  };
+  const auto has_sibling = [](const fs::path& cpu) {
+    return first_line(cpu / "topology/thread_siblings_list").find_first_of(",-") != std::string::npos;
+  };
+  const std::string isolated = first_line(system / "cpu/isolated");
+  const std::string clock = first_line(system / "clocksource/clocksource0/current_clocksource");
+  const std::string balancing = first_line(root / "proc/sys/kernel/numa_balancing");
+
+  const std::vector<std::pair<bool, std::string>> findings{
+      {is_virtual(root),
+       "this is a virtual machine, whose host may move or stall its CPUs; pin them there, or use bare metal"},
+      {any_cpu(scales), "the CPUs' frequency follows the load; run cpupower frequency-set -g performance"},
+      {first_line(system / "cpu/cpufreq/boost") == "1" || first_line(system / "cpu/intel_pstate/no_turbo") == "0",
+       "turbo is on, so speed follows temperature; write 0 to cpufreq/boost, or 1 to intel_pstate/no_turbo, in "
+       "/sys/devices/system/cpu"},
+      {any_cpu(sleeps_deeply),
+       fmt::format("an idle CPU may take over {0} us to wake; run cpupower idle-set -D {0}", most_wake_us)},
+      {any_cpu(has_sibling),
+       "other work can run on the same cores; leave their second threads idle, or boot with nosmt"},
+      {!std::ranges::all_of(cpus, [&](int cpu) { return lists(isolated, cpu); }),
+       "other work can be scheduled on these CPUs; keep it off them with a cpuset, or boot with isolcpus and "
+       "nohz_full"},
+      {!balancing.empty() && balancing != "0",
+       "the kernel moves pages between NUMA nodes; run sysctl kernel.numa_balancing=0"},
+      {first_line(root / "sys/kernel/mm/ksm/run") == "1",
+       "the kernel merges identical pages; write 0 to /sys/kernel/mm/ksm/run"},
+      {clock == "hpet" || clock == "acpi_pm" || clock == "jiffies",
+       fmt::format(
+           "the clock source is {}, which is slow or coarse; see in dmesg why the CPU's own counter is not used",
+           clock)},
+  };
+  std::vector<std::string> warnings;
+  for (const auto& [found, warning] : findings) {
+    if (found) warnings.push_back(warning);
+  }
+  return warnings;
+}
+
+}  // namespace hetbench

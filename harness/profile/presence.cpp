@@ -1,0 +1,31 @@
+#include "profile/presence.hpp"
+
+#include <fmt/format.h>
+
+#include "cli/values.hpp"
+
+namespace hetbench {
+
+std::string why_unusable(const std::string& memory, const std::vector<Placement>& ranks) {
+  try {
+    // TCP is in every build, and reaches any host.
+    Team team(choose("contender", "hetcomm/tcp", all_contenders()), {ranks.at(0), ranks.at(1)}, Wait::adaptive);
+    team.measure({.suite = "latency", .memory = memory, .duration = std::chrono::milliseconds(1)});
+    return {};
+  } catch (const std::exception& error) {
+    return error.what();
+  }
+}
+
+void require_memory_kinds(const Profile& profile, const Plan& plan) {
+  const std::vector<std::string> kinds = profile.values_of("--memory");
+  if (kinds.empty() || plain_name(kinds.front()) != plan.memory) return;
+  for (const std::string& kind : kinds) {
+    if (plain_name(kind) == "host" || plain_name(kind) == "heap") continue;
+    if (const std::string reason = why_unusable(plain_name(kind), plan.ranks); !reason.empty()) {
+      throw std::runtime_error(fmt::format("{} requires {} memory: {}", profile.file, kind, reason));
+    }
+  }
+}
+
+}  // namespace hetbench

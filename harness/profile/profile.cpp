@@ -1,0 +1,186 @@
+#include "profile/profile.hpp"
+
+#include <sstream>
+
+#include <fmt/format.h>
+
+#include "cli/values.hpp"
+#include "control/run.hpp"
+#include "profile/entry.hpp"
+#include "results/figures.hpp"
+
+namespace hetbench {
+namespace {
+
+constexpr std::size_t most_mebibytes = 1;
+constexpr std::size_t most_items = 1000;
+
+// Each of these checks one value, and returns it as the results would spell it.
+std::string suite_name(const std::string& text) { return std::string(choose("suite", text, all_suites()).name); }
+
+std::string contender_name(const std::string& text) {
+  add_fabric_contenders(plain_name(text));
+  return std::string(choose("contender", text, all_contenders()).name);
+}
+
+std::string memory_name(const std::string& text) {
+  const std::size_t colon = text.find(':');
+  const auto kind = [](const std::string& name) { return choose("memory kind", name, all_memory_kinds()).name; };
+  if (colon == std::string::npos) return std::string(kind(text));
+  return fmt::format("{}:{}", kind(text.substr(0, colon)), kind(text.substr(colon + 1)));
+}
+
+enum class Form : std::uint8_t { one, list, flag };
+
+struct Key {
+  std::string_view name, option;
+  Form form;
+  /// Throws UsageError for a value that no machine would take.
+  void (*check)(const std::string& text) = [](const std::string& /*text*/) {};
+};
+
+using Text = const std::string&;
+const std::vector<Key> option_keys{
+    {"cpus", "--cpus", Form::list, [](Text text) { parse_whole("CPU", text); }},
+    {"hosts", "--hosts", Form::list},
+    {"launcher", "--launcher", Form::one},
+    {"devices", "--device", Form::list},
+    {"suites", "--suite", Form::list, [](Text text) { suite_name(text); }},
+    {"sizes", "--size", Form::list, [](Text text) { parse_sizes({text}); }},
+    {"contenders", "--via", Form::list, [](Text text) { contender_name(text); }},
+    {"memory", "--memory", Form::list, [](Text text) { memory_name(text); }},
+    {"wait", "--wait", Form::one, [](Text text) { choose_index("way of waiting", text, wait_names); }},
+    {"touch", "--touch", Form::flag},
+    {"rate", "--rate", Form::one, [](Text text) { parse_rate(text); }},
+    {"deadline", "--deadline", Form::one, [](Text text) { parse_duration("time", text); }},
+    {"time", "--time", Form::one, [](Text text) { parse_duration("time", text); }},
+    {"threshold", "--threshold", Form::one, [](Text text) { parse_percentage("threshold", text); }},
+    {"tails", "--tail", Form::list, [](Text text) { parse_tail(text); }},
+    {"tail_threshold", "--tail-threshold", Form::one, [](Text text) { parse_percentage("threshold", text); }},
+};
+
+std::vector<Entry> items_of(const Entry& list) {
+  std::vector<Entry> items = list.items();
+  if (items.size() > most_items) list.refuse(fmt::format("more than the limit of {} items", most_items));
+  return items;
+}
+
+/// A string in a list may hold several values, between commas, as on the command line.
+std::vector<std::string> read_values(const Entry& entry, const Key& key) {
+  if (key.form == Form::flag) return std::vector<std::string>(entry.flag() ? 1 : 0, "true");
+  if (key.form == Form::one) {
+    entry.parsed_by(key.check);
+    return {entry.text()};
+  }
+  std::vector<std::string> values;
+  for (const Entry& item : items_of(entry)) {
+    item.parsed_by([&](const std::string& text) {
+      std::istringstream parts(text);
+      for (std::string part; std::getline(parts, part, ',');) {
+        if (values.size() == most_items) throw UsageError(fmt::format("more than the limit of {} items", most_items));
+        key.check(values.emplace_back(trim(part)));
+      }
+    });
+  }
+  return values;
+}
+
+std::size_t one_size(const std::string& text) {
+  const std::vector<std::size_t> sizes = parse_sizes({text});
+  if (sizes.size() != 1) throw UsageError("a budget takes one size; leave it out for every size");
+  return sizes[0];
+}
+
+double parse_limit(std::string_view metric, const std::string& text) {
+  if (metric.ends_with("_ns")) return static_cast<double>(parse_duration("time", text).count());
+  if (metric == "bytes_per_second") return parse_bandwidth(text);
+  if (metric.ends_with("_per_second")) return parse_rate(text);
+  if (metric.ends_with("_share")) return parse_percentage("share", text);
+  return static_cast<double>(parse_whole("count", text));
+}
+
+/// What the suite is ranked by; for times, the median.
+std::string usual_metric(const std::string& suite) {
+  const Shape shape = choose("suite", suite, all_suites()).shape;
+  if (shape == Shape::stream) return "bytes_per_second";
+  return shape == Shape::shares ? "overlap_share" : "p50_ns";
+}
+
+Budget read_budget(const Entry& table) {
+  table.allow_keys({"suite", "via", "size", "memory", "figure", "at_most", "at_least", "within", "of"});
+  Budget budget{.place = table.place(),
+                .suite = table.at("suite").parsed_by(suite_name),
+                .via = table.at("via").parsed_by(contender_name)};
+  if (const auto size = table.find("size")) budget.size = size->parsed_by(one_size);
+  if (const auto memory = table.find("memory")) budget.memory = memory->parsed_by(memory_name);
+  const auto figure = table.find("figure");
+  budget.metric = figure ? figure->parsed_by(parse_figure) : usual_metric(budget.suite);
+
+  const char* const bound = more_is_better(budget.metric) ? "at_least" : "at_most";
+  if (const auto wrong = table.find(more_is_better(budget.metric) ? "at_most" : "at_least")) {
+    wrong->refuse(fmt::format("the figure '{}' takes {}", figure_of(budget.metric).name, bound));
+  }
+  const bool relative = table.find("within") || table.find("of");
+  if (relative == table.find(bound).has_value()) table.refuse(fmt::format("give either {}, or within and of", bound));
+  if (relative) {
+    budget.limit = table.at("within").parsed_by(parse_factor);
+    budget.rival = table.at("of").parsed_by(contender_name);
+    if (budget.rival == budget.via) table.at("of").refuse("a contender cannot be its own rival");
+    if (is_count(budget.metric)) figure->refuse("a count takes at_most, since the rival's may be 0");
+  } else {
+    budget.limit = table.at(bound).parsed_by([&](const std::string& text) { return parse_limit(budget.metric, text); });
+  }
+  return budget;
+}
+
+}  // namespace
+
+std::vector<std::string> Profile::values_of(std::string_view option) const {
+  const auto found = std::ranges::find(settings, option, &Setting::option);
+  return found == settings.end() ? std::vector<std::string>{} : found->values;
+}
+
+void Profile::apply_to(const std::vector<Option>& options) const {
+  for (const Option& option : options) {
+    const std::vector<std::string> values = values_of(option.name);
+    if (values.empty()) continue;
+    if (bool* const* flag = std::get_if<bool*>(&option.target)) {
+      **flag = true;
+    } else if (std::string* const* text = std::get_if<std::string*>(&option.target)) {
+      if ((*text)->empty()) **text = values.front();
+    } else if (auto* list = std::get<std::vector<std::string>*>(option.target); list->empty()) {
+      *list = values;
+    }
+  }
+}
+
+void Profile::sign(Results& results) const {
+  if (!name.empty()) results.context["profile"] = name;
+}
+
+Profile parse_profile(std::string_view text, const std::string& file) {
+  const toml::table document = parse_toml(text, file);
+  const Entry root(document, "profile");
+  std::vector<std::string_view> keys{"name", "measured", "budget"};
+  for (const Key& key : option_keys) keys.push_back(key.name);
+  root.allow_keys(keys);
+  if (document.empty()) throw UsageError(file + ": the profile has no keys");
+
+  Profile profile{.file = file, .name = std::filesystem::path(file).stem()};
+  if (const auto name = root.find("name")) profile.name = name->text();
+  if (const auto measured = root.find("measured")) profile.measured = measured->flag();
+  for (const Key& key : option_keys) {
+    if (const auto entry = root.find(key.name))
+      profile.settings.push_back({std::string(key.option), read_values(*entry, key)});
+  }
+  if (const auto budgets = root.find("budget")) {
+    for (const Entry& table : items_of(*budgets)) profile.budgets.push_back(read_budget(table));
+  }
+  return profile;
+}
+
+Profile read_profile(const std::filesystem::path& path) {
+  return path.empty() ? Profile{} : parse_profile(read_input(path, most_mebibytes), path.string());
+}
+
+}  // namespace hetbench

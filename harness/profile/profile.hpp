@@ -1,0 +1,46 @@
+// A hardware profile: what a kind of machine has, what to measure on it, and the figures that it must reach.
+#pragma once
+
+#include <filesystem>
+#include <optional>
+
+#include "cli/command.hpp"
+#include "results/results.hpp"
+
+namespace hetbench {
+
+struct Budget {
+  std::string place;  ///< "file:line".
+  std::string suite, via;
+  std::optional<std::size_t> size;  ///< Otherwise every size that was measured,
+  std::string memory;               ///< and likewise if this is empty.
+  std::string metric;
+  /// The worst figure allowed; or, with `rival`, the worst slowdown against that contender, as a ratio.
+  double limit = 0;
+  std::string rival;
+};
+
+/// The value that a profile gives an option.
+struct Setting {
+  std::string option;
+  std::vector<std::string> values;
+};
+
+struct Profile {
+  std::string file, name;
+  bool measured = true;  ///< False in a template, whose figures no machine has been seen to reach.
+  std::vector<Setting> settings;
+  std::vector<Budget> budgets;
+
+  [[nodiscard]] std::vector<std::string> values_of(std::string_view option) const;
+  /// Fills in those of `options` that are still empty. One that takes a single value gets the first.
+  void apply_to(const std::vector<Option>& options) const;
+  /// Names it in the context, unless it is empty.
+  void sign(Results& results) const;
+};
+
+/// Throws UsageError, naming the file, the place and the cause. An empty path gives an empty profile.
+Profile read_profile(const std::filesystem::path& path);
+Profile parse_profile(std::string_view text, const std::string& file);
+
+}  // namespace hetbench
