@@ -1,0 +1,149 @@
+// Each suite's figure against size, and hetcomm's overhead over its baselines.
+
+/** @param {Case} one */
+function caseTip(one) {
+  return [
+    `${formatSize(one.size)}: ${formatFigure(one.metric, one.value)}, ${statisticName(one.metric)}`,
+    one.interval ? `95% interval ${formatInterval(one.metric, one.interval)}, ${counted(one.rounds.length, "round")}` : "No interval",
+    ...(report.runs.length > 1 ? [`From ${runName(report.runs[one.run])}`] : []),
+    ...one.warnings.map((warning) => `▲ ${capitalised(warning)}`),
+  ];
+}
+
+/** @type {Column<Entrant & Subject>[]} */
+const subjectColumns = [
+  { title: "Contender", cell: entrantTag },
+  { title: "Size", kind: "number", cell: (one) => formatSize(one.size) },
+  { title: "Variant", cell: (one) => one.variant },
+];
+
+/** @param {string} title @param {string} metric @returns {Column<Case>} */
+const metricColumn = (title, metric) => ({
+  title,
+  kind: "number",
+  cell: (one) => metric in one.metrics && formatFigure(metric, one.metrics[metric]),
+});
+
+/** @type {Column<Case>[]} */
+const caseColumns = [
+  ...subjectColumns,
+  { title: "Figure", kind: "number", cell: (one) => formatFigure(one.metric, one.value) },
+  { title: "Statistic", cell: (one) => statisticName(one.metric) },
+  { title: "95% interval", kind: "number", cell: (one) => formatInterval(one.metric, one.interval) },
+  metricColumn("Messages", "messages_per_second"),
+  metricColumn("Offered", "offered_per_second"),
+  metricColumn("Achieved", "achieved_per_second"),
+  metricColumn("Late", "late"),
+  metricColumn("Lost", "lost"),
+  { title: "Route", cell: (one) => one.route },
+  { title: "Run", cell: (one) => report.runs.length > 1 && runName(report.runs[one.run]) },
+  { title: "Warnings", kind: "prose", cell: (one) => one.warnings.join("; ") },
+];
+
+/** @typedef {{one: Case, figure: Estimate, tip: string[], hollow?: boolean}} Mark */
+
+/** @param {Case} one */
+const seriesName = (one) => [entrantName(one), one.variant].filter(Boolean).join(", ");
+
+/** A line for each contender. @param {Mark[]} marks @param {Axis} axis @returns {Plot} */
+function linePlot(marks, axis) {
+  const series = groupsOf(marks, ({ one }) => [seriesName(one), one.metric]).map((line) => {
+    const { one } = line[0];
+    // With a short budget, jitter gives a median at some sizes and a tail at others. Those are two lines.
+    const mixedStatistics = !one.imported && marks.some((other) => !other.one.imported && other.one.metric !== one.metric);
+    return {
+      label: seriesName(one) + (mixedStatistics ? ` (${statisticName(one.metric)})` : ""),
+      look: lookOf(one),
+      points: line
+        .map(({ one: { size }, figure, tip, hollow }) => ({ x: sizePlace(size), y: figure.value, interval: figure.interval, tip, hollow }))
+        .sort((a, b) => a.x - b.x),
+    };
+  });
+  return { x: sizeAxis(marks.map(({ one }) => one.size)), y: axis, series };
+}
+
+/** A row for each mark. @param {Mark[]} marks @param {Axis} axis @param {(one: Case) => string} nameOf @returns {Plot} */
+function rowPlot(marks, axis, nameOf) {
+  const series = marks.map(({ one, figure, tip, hollow }, y) => ({
+    label: seriesName(one),
+    look: lookOf(one),
+    points: [{ x: figure.value, y, interval: figure.interval, tip, hollow }],
+  }));
+  return { rows: true, x: axis, y: placesAxis(marks.map(({ one }) => shortened(nameOf(one), 34))), series };
+}
+
+/** @param {string} title @param {Case[]} cases Of one suite and unit. */
+function suiteCard(title, cases) {
+  const { metric, suite, size } = cases[0];
+  const marks = cases.map((one) => ({ one, figure: one, tip: caseTip(one) }));
+  const axis = figureAxis(metric, cases);
+  const oneSize = cases.every((one) => one.size === size);
+  if (oneSize) marks.sort((a, b) => (a.one.value - b.one.value) * (lowerIsBetter(metric) ? 1 : -1));
+  const plot = oneSize ? rowPlot(marks, axis, seriesName) : linePlot(marks, axis);
+  const statistics = distinct(cases.map((one) => statisticName(one.metric))).join(" or ");
+  const remark = `${capitalised(statistics)}${oneSize ? ` at ${formatSize(size)}` : ""} · ${direction(metric)}`;
+  return figureCard(title, remark, chartPicture(`${suite}: ${title}`, plot), () => table(cases, caseColumns), cases);
+}
+
+/** @param {string} title @param {Case[]} cases @param {Child} control */
+function suiteSection(title, cases, control = undefined) {
+  if (cases.length === 0) return [];
+  const spans = cases.find((one) => !one.imported)?.spans;
+  const explanation = [
+    spans && `${capitalised(spans)}.`,
+    cases.some((one) => one.interval) && "Shading is the 95% interval.",
+    cases.some(isFloor) && "The floor is the bare hardware, and no contender.",
+    cases.some((one) => one.imported) && "Imported figures, drawn hollow, were measured at another time and in another way.",
+  ];
+  return [lead(title, explanation.filter(Boolean).join(" "), control), cardsByReach(cases, suiteCard)];
+}
+
+/** @param {Setup} setup */
+function otherSuitesSection(setup) {
+  const others = setup.cases.filter((one) => one.suite !== "latency" && one.suite !== "throughput");
+  if (others.length === 0) return [];
+  const [cases, control] = picked("suites", "Suite", others, (one) => one.suite);
+  return suiteSection(capitalised(cases[0].suite), cases, cases.length < others.length && control);
+}
+
+/** @param {Estimate} slowdown */
+function slowdownVerdict({ interval }) {
+  if (!interval) return "too few rounds to tell";
+  return interval[0] > 1 ? "slower" : interval[1] < 1 ? "faster" : "a tie";
+}
+
+/** @param {string} title @param {Case[]} cases Of one suite, each with a baseline. */
+function overheadCard(title, cases) {
+  const marks = groupsOf(cases, (one) => one.via).flat().map((one) => {
+    const figure = one.slowdown ?? { value: 1 };
+    const verdict = slowdownVerdict(figure);
+    const tip = [`${formatSize(one.size)}: ${formatFigure("ratio", figure.value)} the time of ${one.baseline}: ${verdict}`];
+    if (figure.interval) tip.push(`95% interval ${formatInterval("ratio", figure.interval)}`);
+    return { one, figure, tip, hollow: verdict !== "slower" && verdict !== "faster" };
+  });
+  const axis = figureAxis("ratio", [{ value: 1, interval: [0.9, 1.1] }, ...marks.map((mark) => mark.figure)]);
+  const rowName = (/** @type {Case} */ one) => `${seriesName(one)}, ${formatSize(one.size)}`;
+  const plot = distinct(cases.map((one) => one.size)).length > 4 ? linePlot(marks, axis) : rowPlot(marks, axis, rowName);
+  const baselines = groupsOf(cases, (one) => one.via).map((own) => `${own[0].via} against ${distinct(own.map((one) => one.baseline)).join(" or ")}`);
+  const picture = [chartPicture(`Overhead: ${title}`, { ...plot, reference: 1 }), make("div.legend", baselines.join(" · "))];
+  const figures = () =>
+    table(marks.map(({ one, figure }) => ({ ...one, figure })), [
+      ...subjectColumns,
+      { title: "Baseline", cell: (one) => one.baseline },
+      { title: "Time over its", kind: "number", cell: (one) => formatFigure("ratio", one.figure.value) },
+      { title: "95% interval", kind: "number", cell: (one) => formatInterval("ratio", one.figure.interval) },
+      { title: "Verdict", cell: (one) => slowdownVerdict(one.figure) },
+    ]);
+  return figureCard(title, "Time over the baseline's · lower is better", picture, figures, cases);
+}
+
+/** @param {Setup} setup */
+function overheadSection(setup) {
+  const ours = setup.cases.filter((one) => one.via.startsWith("hetcomm/") && one.slowdown && !one.metric.endsWith("_share"));
+  if (ours.length === 0) return [];
+  const [cases, control] = picked("overhead", "Suite", ours, (one) => one.suite);
+  const explanation =
+    "The time that hetcomm takes over that of the raw interface under it or, where there is none, of its best rival. " +
+    "Under 1× it is faster. A hollow marker is a tie.";
+  return [lead("Overhead", explanation, control), cardsByReach(cases, overheadCard)];
+}

@@ -1,0 +1,194 @@
+// What harness/report/page.cpp embeds in the page, and the shapes that the scripts pass around.
+
+type Interval = [low: number, high: number];
+
+interface Estimate {
+  value: number;
+  interval?: Interval;
+}
+
+/** What was measured. `variant` is text such as "blocks: 16", and empty in most suites. */
+interface Subject {
+  suite: string;
+  size: number;
+  variant: string;
+}
+
+/** What the filters look at, and what a chart needs to know of a contender. */
+interface Entrant {
+  via: string;
+  locality: string;
+  metric: string;
+  /** Its source, if the figure is not of hetbench's own rounds. */
+  imported?: string;
+}
+
+interface Case extends Subject, Entrant, Estimate {
+  run: number;
+  spans: string;
+  route: string;
+  samples: number;
+  rounds: number[];
+  metrics: Record<string, number>;
+  tail: [share: number, ns: number][];
+  warnings: string[];
+  emulated: boolean;
+  /** Over 1 if it stands for the median link of a run over many hosts. */
+  links: number;
+  baseline?: string;
+  /** Against the baseline. Over 1 is worse. */
+  slowdown?: Estimate;
+}
+
+/** The numbers are places in the setup's `cases`. */
+interface Advice extends Subject {
+  locality: string;
+  /** The best, and then those that it does not clearly beat. */
+  leaders: number[];
+  /** The closest that it clearly beats, and by what factor. */
+  next?: number;
+  margin?: Estimate;
+}
+
+interface Regression {
+  run: number;
+  since: number;
+  slowdown: Estimate;
+  link: string;
+}
+
+interface Trend extends Subject, Entrant {
+  points: [run: number, value: number, low?: number, high?: number][];
+  regressions: Regression[];
+}
+
+interface LinkMap extends Subject, Entrant {
+  run: number;
+  hosts: string[];
+  /** A link that gave no figure has the reason instead. */
+  links: [source: number, target: number, value: number | string][];
+}
+
+/** Cases that may share a chart: one machine, placement, memory kind and way of waiting. */
+interface Setup {
+  host: string;
+  cpus: string;
+  memory: string;
+  wait: string;
+  touch: boolean;
+  /** Whether its sides were on separate hosts. */
+  remote: boolean;
+  runs: number[];
+  /** The newest of each that gave a figure. */
+  cases: Case[];
+  advice: Advice[];
+  trends: Trend[];
+  maps: LinkMap[];
+}
+
+interface Note {
+  kind: "failed" | "warning" | "skipped";
+  text: string;
+  vias: string[];
+  subjects: string[];
+  runs: number[];
+}
+
+interface Run {
+  file: string;
+  time: string;
+  commit: string;
+  cpu: string;
+  incomplete: boolean;
+  facts: [name: string, value: string][];
+  outliers: { source: string; target: string; reason: string }[];
+}
+
+interface Judgement extends Subject {
+  via: string;
+  link: string;
+  memory: string;
+  metric: string;
+  verdict: string;
+  reason: string;
+  reference?: number;
+  value?: number;
+  slowdown?: Estimate;
+}
+
+interface Gate {
+  run: number;
+  host: string;
+  form: string;
+  threshold: number;
+  verdict: string;
+  notes: string[];
+  cases: Judgement[];
+}
+
+interface Validation {
+  run: number;
+  host: string;
+  checks: { name: string; rule: string; via: string; memory: string; verdict: string; detail: string }[];
+}
+
+interface ReportData {
+  /** The oldest first. */
+  runs: Run[];
+  setups: Setup[];
+  gates: Gate[];
+  validations: Validation[];
+  notes: Note[];
+  unreadable: string[];
+}
+
+interface Look {
+  colour: string;
+  marker: string;
+  dash: number[];
+  hollow: boolean;
+}
+
+interface Point {
+  x: number;
+  y: number;
+  interval?: Interval;
+  tip: string[];
+  hollow?: boolean;
+  ringed?: boolean;
+}
+
+interface Series {
+  label: string;
+  look: Look;
+  points: Point[];
+}
+
+interface Axis {
+  log?: boolean;
+  min: number;
+  max: number;
+  ticks: number[];
+  format: (value: number) => string | string[];
+  title?: string;
+}
+
+interface Plot {
+  x: Axis;
+  y: Axis;
+  series: Series[];
+  /** A row for each point, with the figure along x. Otherwise lines, with the figure along y. */
+  rows?: boolean;
+  /** A figure at which to draw a line. */
+  reference?: number;
+}
+
+type Child = Node | string | false | undefined | Child[];
+
+interface Column<Row> {
+  title: string;
+  cell: (row: Row) => Child;
+  kind?: "number" | "prose";
+}
+
+declare const Chart: any;
