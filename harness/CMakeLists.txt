@@ -25,6 +25,7 @@ add_library(hetbench_controller STATIC
   results/json.cpp
   results/json_input.cpp
   results/junit.cpp
+  results/ranking.cpp
   results/read.cpp
   results/table.cpp
   results/tally.cpp
@@ -66,9 +67,11 @@ if(HETCOMM_TESTS)
   endforeach()
 endif()
 
+add_subdirectory(export)
 add_subdirectory(gate)
 add_subdirectory(compare)
 add_subdirectory(import)
 add_subdirectory(machine)
 add_subdirectory(profile)
+add_subdirectory(report)
 add_subdirectory(validate)

@@ -10,7 +10,10 @@ const localityNames = new Map([
 /** Past this many rows, each suite shows only its smallest, middle and largest size until all are asked for. */
 const mostAnswerRows = 10;
 
-/** Whoever leads most often at one locality. @param {Setup} setup @param {Advice[]} advice */
+/**
+ * Whoever leads most often at one locality.
+ * @param {Setup} setup @param {Advice[]} advice
+ */
 function championCell(setup, advice) {
   const tallies = groupsOf(
     advice.flatMap((one) => one.leaders.map((leader) => ({ via: setup.cases[leader].via, one }))),
@@ -63,7 +66,7 @@ function adviceCell(setup, advice) {
 function withoutAnswer(setup) {
   const contenders = setup.cases.filter((one) => !isFloor(one));
   let why = "there are too few rounds for an interval";
-  if (contenders.every((one) => one.imported)) why = "imported figures have no rounds to compare";
+  if (contenders.every((one) => one.imported)) why = "imported figures were not measured side by side";
   if (contenders.every((one) => one.emulated)) why = "figures from an emulated device are no guide to real hardware";
   if (contenders.length === 0) why = "no contender gave a figure";
   return make("p.card.muted", `No winner is called: ${why}.`);

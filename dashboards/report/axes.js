@@ -3,7 +3,10 @@
 /** @param {number[]} values @returns {Interval} */
 const extentOf = (values) => [values.reduce((a, b) => Math.min(a, b), Infinity), values.reduce((a, b) => Math.max(a, b), -Infinity)];
 
-/** Four to eight round figures. @param {number} min @param {number} max */
+/**
+ * Four to eight round figures.
+ * @param {number} min @param {number} max
+ */
 function evenTicks(min, max) {
   const decade = 10 ** Math.floor(Math.log10((max - min) / 7));
   const step = decade * ([1, 2, 5].find((one) => (max - min) / (one * decade) <= 7) ?? 10);
@@ -22,7 +25,10 @@ function logTicks(min, max) {
   return ticks.filter((tick) => tick >= min && tick <= max);
 }
 
-/** Logarithmic, unless it is of a share or must show a zero. @param {string} metric @param {Estimate[]} figures @returns {Axis} */
+/**
+ * Logarithmic, unless it is of a share or must show a zero.
+ * @param {string} metric @param {Estimate[]} figures @returns {Axis}
+ */
 function figureAxis(metric, figures) {
   const format = (/** @type {number} */ value) => formatTick(metric, value);
   const [low, high] = extentOf(figures.flatMap((one) => [one.value, ...(one.interval ?? [])]));
@@ -34,7 +40,10 @@ function figureAxis(metric, figures) {
   return { log: true, min: low / room, max: high * room, ticks: logTicks(low / room, high * room), format };
 }
 
-/** A message of no bytes, which some tools measure, goes where half a byte would. @param {number} size */
+/**
+ * A message of no bytes, which some tools measure, goes where half a byte would.
+ * @param {number} size
+ */
 const sizePlace = (size) => Math.log2(size || 0.5);
 
 /** @param {number[]} allSizes @returns {Axis} */
@@ -50,7 +59,10 @@ function sizeAxis(allSizes) {
   return { min: low - room, max: high + room, ticks, format: (place) => formatSize(sizes.get(place) ?? 0), title: "Message size" };
 }
 
-/** Places 0, 1, 2, ..., of which at most `most` are named. @param {(string | string[])[]} names @param {number} most @returns {Axis} */
+/**
+ * Places 0, 1, 2, ..., of which at most `most` are named.
+ * @param {(string | string[])[]} names @param {number} most @returns {Axis}
+ */
 function placesAxis(names, most = Infinity) {
   const step = Math.max(1, Math.ceil(names.length / most));
   const room = most === Infinity ? 0.6 : Math.max(0.2, names.length * 0.015);

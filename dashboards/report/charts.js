@@ -1,6 +1,9 @@
 // A chart on its card, with its legend and the table behind it.
 
-/** What is to be drawn once its canvas is in the page and has a size. @type {(() => void)[]} */
+/**
+ * What is to be drawn once its canvas is in the page and has a size.
+ * @type {(() => void)[]}
+ */
 const pendingDrawings = [];
 
 /** Draws what is new, and frees the charts that have left the page. */
@@ -17,7 +20,10 @@ function trace(pen, corners) {
   for (const [x, y] of corners) pen.lineTo(x, y);
 }
 
-/** A plugin for what Chart.js lacks: intervals, the line of reference, and rings around points. @param {Plot} plot */
+/**
+ * A plugin for what Chart.js lacks: intervals, the line of reference, and rings around points.
+ * @param {Plot} plot
+ */
 function annotations(plot) {
   const pixel = (/** @type {any} */ chart, /** @type {number} */ x, /** @type {number} */ y) => [
     chart.scales.x.getPixelForValue(x),

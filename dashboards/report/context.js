@@ -1,6 +1,9 @@
 // The heading, every warning, and where the figures came from.
 
-/** Whatever should be known before a figure is read, each a link to its section. @param {Setup | undefined} setup */
+/**
+ * Whatever should be known before a figure is read, each a link to its section.
+ * @param {Setup | undefined} setup
+ */
 function statusPills(setup) {
   const current = (/** @type {Note} */ note) => note.runs.some((run) => run === setup?.runs.at(-1) || setup?.cases.some((one) => one.run === run));
   const notes = (/** @type {string} */ kind) => report.notes.filter((note) => note.kind === kind && current(note));

@@ -49,12 +49,18 @@ function menu(label, options, chosen, action) {
   return make("label", label, select);
 }
 
-/** The top of a section. @param {string} title @param {string} explanation @param {...Child} controls */
+/**
+ * The top of a section.
+ * @param {string} title @param {string} explanation @param {...Child} controls
+ */
 function lead(title, explanation, ...controls) {
   return make("div.lead", make("div", make("h2", title), make("p.muted", explanation)), make("div.controls", controls));
 }
 
-/** Folded away, and built only when it is first opened. @param {Child} summary @param {() => Child} content */
+/**
+ * Folded away, and built only when it is first opened.
+ * @param {Child} summary @param {() => Child} content
+ */
 function folded(summary, content) {
   const details = make("details", make("summary", summary));
   details.addEventListener("toggle", () => details.append(make("div", content())), { once: true });
@@ -86,7 +92,10 @@ function table(rows, allColumns, first = 100) {
 /** @template T @param {T[]} items */
 const distinct = (items) => [...new Set(items)];
 
-/** In order of first appearance. @template T @param {T[]} items @param {(item: T) => unknown} keyOf @returns {T[][]} */
+/**
+ * In order of first appearance.
+ * @template T @param {T[]} items @param {(item: T) => unknown} keyOf @returns {T[][]}
+ */
 function groupsOf(items, keyOf) {
   const groups = new Map();
   for (const item of items) {

@@ -4,13 +4,13 @@
 function caseTip(one) {
   return [
     `${formatSize(one.size)}: ${formatFigure(one.metric, one.value)}, ${statisticName(one.metric)}`,
-    one.interval ? `95% interval ${formatInterval(one.metric, one.interval)}, ${counted(one.rounds.length, "round")}` : "No interval",
+    one.interval ? `95% interval ${formatInterval(one.metric, one.interval)}, ${counted(one.rounds.length, one.imported ? "run" : "round")}` : "No interval",
     ...(report.runs.length > 1 ? [`From ${runName(report.runs[one.run])}`] : []),
     ...one.warnings.map((warning) => `▲ ${capitalised(warning)}`),
   ];
 }
 
-/** @type {Column<Entrant & Subject>[]} */
+/** @type {Column<Case>[]} */
 const subjectColumns = [
   { title: "Contender", cell: entrantTag },
   { title: "Size", kind: "number", cell: (one) => formatSize(one.size) },
@@ -45,7 +45,10 @@ const caseColumns = [
 /** @param {Case} one */
 const seriesName = (one) => [entrantName(one), one.variant].filter(Boolean).join(", ");
 
-/** A line for each contender. @param {Mark[]} marks @param {Axis} axis @returns {Plot} */
+/**
+ * A line for each contender.
+ * @param {Mark[]} marks @param {Axis} axis @returns {Plot}
+ */
 function linePlot(marks, axis) {
   const series = groupsOf(marks, ({ one }) => [seriesName(one), one.metric]).map((line) => {
     const { one } = line[0];
@@ -62,7 +65,10 @@ function linePlot(marks, axis) {
   return { x: sizeAxis(marks.map(({ one }) => one.size)), y: axis, series };
 }
 
-/** A row for each mark. @param {Mark[]} marks @param {Axis} axis @param {(one: Case) => string} nameOf @returns {Plot} */
+/**
+ * A row for each mark.
+ * @param {Mark[]} marks @param {Axis} axis @param {(one: Case) => string} nameOf @returns {Plot}
+ */
 function rowPlot(marks, axis, nameOf) {
   const series = marks.map(({ one, figure, tip, hollow }, y) => ({
     label: seriesName(one),
@@ -106,6 +112,8 @@ function otherSuitesSection(setup) {
   return suiteSection(capitalised(cases[0].suite), cases, cases.length < others.length && control);
 }
 
+const slowdownOf = (/** @type {Case} */ one) => /** @type {Estimate} */ (one.slowdown);
+
 /** @param {Estimate} slowdown */
 function slowdownVerdict({ interval }) {
   if (!interval) return "too few rounds to tell";
@@ -115,7 +123,7 @@ function slowdownVerdict({ interval }) {
 /** @param {string} title @param {Case[]} cases Of one suite, each with a baseline. */
 function overheadCard(title, cases) {
   const marks = groupsOf(cases, (one) => one.via).flat().map((one) => {
-    const figure = one.slowdown ?? { value: 1 };
+    const figure = slowdownOf(one);
     const verdict = slowdownVerdict(figure);
     const tip = [`${formatSize(one.size)}: ${formatFigure("ratio", figure.value)} the time of ${one.baseline}: ${verdict}`];
     if (figure.interval) tip.push(`95% interval ${formatInterval("ratio", figure.interval)}`);
@@ -127,12 +135,12 @@ function overheadCard(title, cases) {
   const baselines = groupsOf(cases, (one) => one.via).map((own) => `${own[0].via} against ${distinct(own.map((one) => one.baseline)).join(" or ")}`);
   const picture = [chartPicture(`Overhead: ${title}`, { ...plot, reference: 1 }), make("div.legend", baselines.join(" · "))];
   const figures = () =>
-    table(marks.map(({ one, figure }) => ({ ...one, figure })), [
+    table(cases, [
       ...subjectColumns,
       { title: "Baseline", cell: (one) => one.baseline },
-      { title: "Time over its", kind: "number", cell: (one) => formatFigure("ratio", one.figure.value) },
-      { title: "95% interval", kind: "number", cell: (one) => formatInterval("ratio", one.figure.interval) },
-      { title: "Verdict", cell: (one) => slowdownVerdict(one.figure) },
+      { title: "Time over its", kind: "number", cell: (one) => formatFigure("ratio", slowdownOf(one).value) },
+      { title: "95% interval", kind: "number", cell: (one) => formatInterval("ratio", slowdownOf(one).interval) },
+      { title: "Verdict", cell: (one) => slowdownVerdict(slowdownOf(one)) },
     ]);
   return figureCard(title, "Time over the baseline's · lower is better", picture, figures, cases);
 }

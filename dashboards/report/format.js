@@ -1,6 +1,9 @@
 // Figures and names, as people read them. Prefixes of rates are decimal, as in hetbench's tables.
 
-/** Three significant digits. @param {number} value */
+/**
+ * Three significant digits.
+ * @param {number} value
+ */
 const digits = (value) => (value >= 999.5 ? Math.round(value).toLocaleString("en") : value ? value.toPrecision(3) : "0");
 
 /** @param {number} value @param {string[]} units */
@@ -19,7 +22,10 @@ function formatFigure(metric, value) {
   return metric === "ratio" ? `${digits(value)}×` : value.toLocaleString("en");
 }
 
-/** Without the zeros that end a round figure. @param {string} metric @param {number} value */
+/**
+ * Without the zeros that end a round figure.
+ * @param {string} metric @param {number} value
+ */
 const formatTick = (metric, value) => formatFigure(metric, value).replace(/\.0+(?!\d)|(\.\d*[1-9])0+/, "$1");
 
 /** @param {string} metric @param {Interval | undefined} interval */
@@ -42,7 +48,10 @@ function formatSize(bytes) {
 /** @param {Subject} one */
 const subjectName = (one) => `${one.suite} ${formatSize(one.size)}${one.variant && ", "}${one.variant}`;
 
-/** What kind of figure it is. @param {string} metric */
+/**
+ * What kind of figure it is.
+ * @param {string} metric
+ */
 function statisticName(metric) {
   if (metric === "p50_ns") return "median";
   if (metric === "round_p99_ns") return "p99 of a round";
@@ -54,7 +63,10 @@ function statisticName(metric) {
 const lowerIsBetter = (/** @type {string} */ metric) => metric.endsWith("_ns");
 const direction = (/** @type {string} */ metric) => (lowerIsBetter(metric) ? "lower is better" : "higher is better");
 
-/** Figures may share an axis if this is the same. @param {string} metric */
+/**
+ * Figures may share an axis if this is the same.
+ * @param {string} metric
+ */
 const unitOf = (metric) => (lowerIsBetter(metric) ? "ns" : metric);
 
 const capitalised = (/** @type {string} */ text) => text.charAt(0).toUpperCase() + text.slice(1);
@@ -66,7 +78,10 @@ const counted = (count, noun) => `${count.toLocaleString("en")} ${noun}${count =
 const listed = (names, most) =>
   names.length > most ? `${names.slice(0, most - 1).join(", ")} and ${names.length - most + 1} more` : names.join(", ");
 
-/** For drawing on a canvas, which does not wrap. @param {string} text @param {number} most */
+/**
+ * For drawing on a canvas, which does not wrap.
+ * @param {string} text @param {number} most
+ */
 const shortened = (text, most) => (text.length > most ? `${text.slice(0, most - 1)}…` : text);
 
 /** @param {Run} run */
@@ -77,5 +92,8 @@ const runName = (run) => run.commit.replace(/^([0-9a-f]{7})[0-9a-f]+/, "$1") || 
 
 const isFloor = (/** @type {{via: string}} */ one) => one.via.startsWith("floor/");
 
-/** Another tool's figure always says what it is, so that a mean is not read as a median. @param {Entrant} one */
+/**
+ * Another tool's figure always says what it is, so that a mean is not read as a median.
+ * @param {Entrant} one
+ */
 const entrantName = (one) => (one.imported ? `${one.via} (${statisticName(one.metric)}, ${one.imported})` : one.via);

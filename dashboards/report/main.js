@@ -6,7 +6,10 @@ const ofSetup = (content) => () => view.setup && content(view.setup);
 /** @param {string} suite */
 const ofSuite = (suite) => ofSetup((setup) => suiteSection(capitalised(suite), setup.cases.filter((one) => one.suite === suite)));
 
-/** By the id of their element, in the order of the page. @type {Record<string, () => Child>} */
+/**
+ * By the id of their element, in the order of the page.
+ * @type {Record<string, () => Child>}
+ */
 const sections = {
   answer: ofSetup(answerSection),
   gate: gateSection,

@@ -55,7 +55,10 @@ function lookOf(one) {
   return one.imported ? { colour, marker, dash: [1, 4], hollow: true } : { colour, marker, dash, hollow: false };
 }
 
-/** Chart.js's markers, drawn again about the origin. @type {Record<string, string>} */
+/**
+ * Chart.js's markers, drawn again about the origin.
+ * @type {Record<string, string>}
+ */
 const markerPaths = {
   circle: "M-3.5 0a3.5 3.5 0 1 0 7 0a3.5 3.5 0 1 0-7 0",
   rect: "M-3-3h6v6h-6z",
@@ -67,7 +70,10 @@ const markerPaths = {
   line: "M-5 0h10",
 };
 
-/** A name with its marker, and with a piece of its line if `withLine`. @param {string} name @param {Look} look */
+/**
+ * A name with its marker, and with a piece of its line if `withLine`.
+ * @param {string} name @param {Look} look
+ */
 function contenderTag(name, look, withLine = false) {
   const svg = (/** @type {string} */ tag, /** @type {Record<string, string | number>} */ attributes) =>
     withAttributes(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes);

@@ -1,6 +1,9 @@
 // How one case's samples are spread, and how its figure moved during the run.
 
-/** Each further nine is one step along the axis. @param {number} share */
+/**
+ * Each further nine is one step along the axis.
+ * @param {number} share
+ */
 const nines = (share) => -Math.log10(1 - share);
 
 const percentileName = (/** @type {number} */ share) => `p${Number((share * 100).toFixed(8))}`;
@@ -71,7 +74,7 @@ function roundsCard(title, cases) {
 
 /** @param {Setup} setup */
 function jitterSection(setup) {
-  const repeated = setup.cases.filter((one) => one.rounds.length > 1);
+  const repeated = setup.cases.filter((one) => one.rounds.length > 1 && !one.imported);
   if (repeated.length === 0) return [];
   const [cases, control] = picked("jitter", "Case", repeated, subjectName, (one) => one.suite === "jitter");
   const explanation = "The figure of each round. Where the lines move together, or with the floor, it was the machine that moved.";

@@ -1,6 +1,9 @@
 // Figures by commit. What counts as a regression is decided by the gate, in harness/report/trends.cpp.
 
-/** The newest first. @param {Setup} setup */
+/**
+ * The newest first.
+ * @param {Setup} setup
+ */
 const regressionsOf = (setup) =>
   setup.trends
     .flatMap((trend) => trend.regressions.map((regression) => ({ trend, ...regression })))
@@ -20,7 +23,7 @@ function trendCard(title, trends) {
   );
   const runs = distinct(readings.map(({ run }) => run)).sort((a, b) => a - b);
   const finding = (/** @type {Regression | undefined} */ one) =>
-    one ? `Regression: ${formatChange(one.slowdown.value)} since ${runName(report.runs[one.since])} ${one.link}` : "";
+    one ? `Regression of the ${statisticName(one.metric)}: ${formatChange(one.slowdown.value)} in time since ${runName(report.runs[one.since])} ${one.link}` : "";
   const series = trends.map((trend) => ({
     label: entrantName(trend),
     look: lookOf(trend),
@@ -59,10 +62,11 @@ function trendsSection(setup) {
     showSections(["trends"]);
   };
   const list = table(regressions, [
-    { title: "Regression", cell: ({ slowdown }) => pill("bad", formatChange(slowdown.value)) },
+    { title: "Slowdown", cell: ({ slowdown }) => pill("bad", formatChange(slowdown.value)) },
     { title: "Interval", cell: ({ slowdown }) => slowdown.interval?.map(formatChange).join(" to ") },
     { title: "Contender", cell: ({ trend }) => entrantTag(trend) },
     { title: "Case", cell: ({ trend }) => button("link", subjectName(trend), show(trend)) },
+    { title: "Statistic", cell: ({ metric }) => statisticName(metric) },
     { title: "Link", cell: ({ link }) => link },
     { title: "At", cell: ({ run }) => `${runName(report.runs[run])}, ${runTime(report.runs[run])}` },
     { title: "Since", cell: ({ since }) => runName(report.runs[since]) },

@@ -53,6 +53,8 @@ interface Advice extends Subject {
 interface Regression {
   run: number;
   since: number;
+  /** What the gate judged, which in `jitter` is not what the chart shows. */
+  metric: string;
   slowdown: Estimate;
   link: string;
 }

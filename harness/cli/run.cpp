@@ -4,6 +4,7 @@
 #include "cli/context.hpp"
 #include "cli/output.hpp"
 #include "cli/plan.hpp"
+#include "export/publisher.hpp"
 #include "profile/presence.hpp"
 #include "results/table.hpp"
 
@@ -32,25 +33,36 @@ class RunCommand : public Command {
   std::vector<Option> options() override {
     std::vector<Option> all = shared_.declare("all that can run here", "35s, or less if 60 rounds fit");
     all.push_back({"--out", "FILE", "Saves the results as JSON; - for standard output", &out_});
+    all.push_back({"--push", "URL", "Publishes the metrics to this Pushgateway, between rounds and at the end", &push_});
     return all;
   }
 
   int run() override {
     const Profile profile = read_profile(shared_.profile);
     profile.apply_to(options());
-    const Plan plan = make_plan(shared_);
+    Plan plan = make_plan(shared_);
     const Destination out("--out", out_);
     require_memory_kinds(profile, plan);
+    std::optional<Publisher> publisher;
+    if (!push_.empty()) {
+      publisher.emplace(push_);
+      plan.interim = [&](Results so_far) {
+        add_context(so_far, plan);
+        profile.sign(so_far);
+        publisher->push_interim(so_far);
+      };
+    }
     Measured measured = measure_with_progress(plan);
     Results& results = measured.results;
     add_context(results, plan);
     profile.sign(results);
     deliver(summary_of(results, plan), {{out, [&] { return to_json(results); }}});
+    if (publisher) publisher->push_final(results);
     return measured.signal != 0 ? 128 + measured.signal : exit_code_of(results, plan);
   }
 
   PlanOptions shared_;
-  std::string out_;
+  std::string out_, push_;
 };
 
 }  // namespace

@@ -17,6 +17,7 @@ using Seconds = std::chrono::duration<double>;
 constexpr nanoseconds default_time = 35s;
 constexpr std::size_t default_rounds = 60;
 constexpr std::size_t most_rounds = 5000;
+constexpr nanoseconds interim_period = 5s;
 constexpr std::size_t most_rounds_in_stint = 8;
 
 /// A contender in one build, and its workers while it has any.
@@ -85,6 +86,7 @@ class Runner {
       for (; measured_.signal == 0 && wants_round(); ++round_) {
         if (wants_new_workers()) replace_workers();
         run_round();
+        if (plan_.interim && steady_clock::now() >= next_interim_) give_interim();
       }
       if (measured_.signal == 0) retire_workers();
     } catch (const Interrupted& interruption) {
@@ -113,6 +115,15 @@ class Runner {
       }
       relate(std::span(results.cases).subspan(first));
     }
+  }
+
+  void give_interim() {
+    Results so_far{.libraries = measured_.results.libraries};
+    collect(measured_.results);
+    so_far.cases = std::exchange(measured_.results.cases, {});
+    so_far.incomplete = true;
+    plan_.interim(std::move(so_far));
+    next_interim_ = steady_clock::now() + interim_period;
   }
 
   void add_group(const SuiteInfo& suite, std::size_t size, nanoseconds time_per_case) {
@@ -314,6 +325,7 @@ class Runner {
   steady_clock::time_point started_ = steady_clock::now(), replaced_;
   nanoseconds replacing_{};
   std::size_t round_ = 0, replaced_in_round_ = 0;
+  steady_clock::time_point next_interim_;
   Measured measured_;
 };
 

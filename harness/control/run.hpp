@@ -23,6 +23,8 @@ struct Plan {
   std::optional<nanoseconds> time;
   std::uint64_t seed = 0;
   std::vector<Placement> ranks;
+  /// Given the results so far after the first round, and then every few seconds. No slice runs until it returns.
+  std::function<void(Results)> interim;
   std::optional<Contest> contest;  ///< With one, every case is measured in both of its builds. It needs a `time`.
 };
 

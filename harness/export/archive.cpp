@@ -1,0 +1,160 @@
+#include "export/archive.hpp"
+
+#include <sys/stat.h>
+
+#include <atomic>
+#include <cstring>
+#include <set>
+#include <thread>
+
+#include <fmt/format.h>
+
+#include "cli/command.hpp"
+
+namespace hetbench {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// RFC 3339, which is what the schema asks for.
+std::time_t parse_time(const std::string& text, const fs::path& file) {
+  std::tm parts{};
+  const char* rest = strptime(text.c_str(), "%Y-%m-%dT%H:%M:%S", &parts);
+  if (rest != nullptr && *rest == '.') rest += std::strspn(rest, ".0123456789");
+  if (rest != nullptr) rest = strptime(rest, "%z", &parts);
+  if (rest == nullptr || *rest != '\0') {
+    throw UsageError(fmt::format("{}: at .context.time: expected a time such as 2025-01-31T09:30:00Z, and found '{:.40}'",
+                                 file.string(), text));
+  }
+  const long offset = parts.tm_gmtoff;
+  return timegm(&parts) - offset;
+}
+
+struct Reading {
+  fs::path file;
+  bool named = false;
+  std::optional<StoredRun> run{};
+  std::string error{};
+};
+
+std::vector<Reading> readings_for(const std::vector<std::string>& paths) {
+  if (paths.empty()) throw UsageError("name a results file, or a folder of them; hetbench run --out FILE makes one");
+  std::vector<Reading> readings;
+  std::set<fs::path> seen;
+  for (const fs::path path : paths) {
+    std::error_code left_to_the_reader;
+    const bool folder = fs::is_directory(path, left_to_the_reader);
+    for (const fs::path& file : folder ? results_files_in(path) : std::vector{path}) {
+      if (seen.insert(fs::current_path() / file.lexically_normal()).second) readings.push_back({file, !folder});
+    }
+  }
+  return readings;
+}
+
+/// Parsing is most of the time that many files take.
+void read_in_parallel(std::vector<Reading>& readings) {
+  constexpr unsigned most_threads = 8;
+  std::atomic<std::size_t> next = 0;
+  std::vector<std::jthread> threads(std::clamp(std::thread::hardware_concurrency(), 1U, most_threads));
+  for (std::jthread& thread : threads) {
+    thread = std::jthread([&] {
+      for (std::size_t at = next++; at < readings.size(); at = next++) {
+        try {
+          readings[at].run = read_run(readings[at].file);
+        } catch (const std::exception& error) {
+          readings[at].error = error.what();
+        }
+      }
+    });
+  }
+}
+
+}  // namespace
+
+std::string StoredRun::fact(const std::string& name) const {
+  return results.context.contains(name) ? results.context.at(name) : "";
+}
+
+std::string StoredRun::cpus() const { return fmt::format("{}", fmt::join(results.pinning, ",")); }
+
+StoredRun read_run(const fs::path& file) {
+  StoredRun run{file, read_results(file)};
+  if (const std::string time = run.fact("time"); !time.empty()) {
+    run.time = parse_time(time, file);
+  } else if (struct stat status{}; stat(file.c_str(), &status) == 0) {
+    run.time = status.st_mtime;
+  }
+  return run;
+}
+
+bool is_older(const StoredRun& one, const StoredRun& other) {
+  return std::tie(one.time, one.file) < std::tie(other.time, other.file);
+}
+
+std::vector<fs::path> results_files_in(const fs::path& folder) {
+  std::vector<fs::path> files;
+  std::error_code error;
+  const fs::directory_iterator listable(folder, error);
+  fs::recursive_directory_iterator entry;
+  if (!error) entry = {folder, fs::directory_options::skip_permission_denied, error};
+  for (; !error && entry != end(entry); entry.increment(error)) {
+    const std::string name = entry->path().filename();
+    std::error_code vanished;
+    if (name.starts_with('.')) {
+      entry.disable_recursion_pending();
+    } else if (strcasecmp(entry->path().extension().c_str(), ".json") == 0 && !name.ends_with(".schema.json") &&
+               entry->is_regular_file(vanished)) {
+      files.push_back(entry->path());
+    }
+  }
+  if (error) throw UsageError(fmt::format("cannot list the folder '{}': {}", folder.string(), error.message()));
+  std::ranges::sort(files);
+  return files;
+}
+
+Archive read_archive(const std::vector<std::string>& paths) {
+  std::vector<Reading> readings = readings_for(paths);
+  read_in_parallel(readings);
+
+  Archive archive;
+  for (Reading& reading : readings) {
+    if (reading.run) {
+      archive.runs.push_back(std::move(*reading.run));
+      continue;
+    }
+    if (reading.named) throw UsageError(reading.error);
+    fmt::print(stderr, "hetbench: left out {}\n", archive.unreadable.emplace_back(reading.error));
+  }
+  if (archive.runs.empty()) throw UsageError(fmt::format("no results in {}", fmt::join(paths, ", ")));
+  std::ranges::sort(archive.runs, is_older);
+  return archive;
+}
+
+void refuse_to_overwrite(const fs::path& out, const std::vector<std::string>& paths) {
+  if (out.empty()) throw UsageError("--out needs a file, or - for standard output");
+  for (const Reading& input : readings_for(paths)) {
+    if (std::error_code absent; fs::equivalent(out, input.file, absent)) {
+      throw UsageError(fmt::format("--out '{}' would overwrite results that are being read", out.string()));
+    }
+  }
+}
+
+std::string variant_name(const std::string& axis, std::size_t variant) {
+  return axis.empty() ? "" : fmt::format("{}: {}", axis, variant);
+}
+
+bool is_emulated(const Case& one) {
+  return std::ranges::any_of(one.warnings,
+                             [](const std::string& warning) { return warning.find("emulated") != std::string::npos; });
+}
+
+std::optional<Estimate> slowdown_against(const Case& one, const std::string& via) {
+  const Estimate& ratio = one.ratios.at(via);
+  if (one.lower_is_better()) return ratio;
+  if (ratio.value <= 0) return {};
+  Estimate inverse{1 / ratio.value};
+  if (ratio.interval && ratio.interval->low > 0) inverse.interval = {1 / ratio.interval->high, 1 / ratio.interval->low};
+  return inverse;
+}
+
+}  // namespace hetbench

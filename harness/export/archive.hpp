@@ -1,0 +1,50 @@
+// Results files, named one by one or by their folder.
+#pragma once
+
+#include <ctime>
+
+#include "results/results.hpp"
+
+namespace hetbench {
+
+struct StoredRun {
+  std::filesystem::path file;
+  Results results;
+  std::time_t time = 0;  ///< When it was measured or, if it does not say, when its file was written.
+
+  /// Empty if the context lacks it.
+  [[nodiscard]] std::string fact(const std::string& name) const;
+  /// Such as "0,1".
+  [[nodiscard]] std::string cpus() const;
+};
+
+/// Throws UsageError.
+StoredRun read_run(const std::filesystem::path& file);
+
+/// By time, and then by name.
+bool is_older(const StoredRun& one, const StoredRun& other);
+
+/// The `*.json` at any depth, but for what is hidden. Throws UsageError if the folder cannot be listed.
+std::vector<std::filesystem::path> results_files_in(const std::filesystem::path& folder);
+
+struct Archive {
+  std::vector<StoredRun> runs;          ///< The oldest first. Never empty.
+  std::vector<std::string> unreadable;  ///< A message for each file of a folder that was left out.
+};
+
+/// A bad file throws UsageError if it is named. In a folder it is only reported, on standard error too.
+Archive read_archive(const std::vector<std::string>& paths);
+
+/// Throws UsageError if `out` is empty, or is one of the files that `paths` stand for.
+void refuse_to_overwrite(const std::filesystem::path& out, const std::vector<std::string>& paths);
+
+/// Such as "blocks: 16"; empty in a suite that has no variants.
+std::string variant_name(const std::string& axis, std::size_t variant);
+
+/// Whether it ran on an emulated device, and so says nothing about speed.
+bool is_emulated(const Case& one);
+
+/// How much longer it takes than the contender `via`, which must be a key of its ratios: over 1 is always worse.
+std::optional<Estimate> slowdown_against(const Case& one, const std::string& via);
+
+}  // namespace hetbench

@@ -1,0 +1,89 @@
+#include <set>
+
+#include <fmt/format.h>
+
+#include "export/formats.hpp"
+
+namespace hetbench {
+namespace {
+
+using Row = std::vector<std::string>;
+
+std::string text_cell(std::string_view text) {
+  constexpr std::string_view formula_starts = "=+-@";
+  const std::size_t first = text.find_first_not_of(" \t\r\n");
+  const bool formula = first != std::string_view::npos && formula_starts.find(text[first]) != std::string_view::npos;
+  std::string cell = formula ? "'" : "";
+  for (const char letter : text) cell.append(letter == '"' ? 2 : 1, letter);
+  // Spreadsheets in some locales split at semicolons or tabs.
+  return cell.find_first_of("\",;\t\r\n") == std::string::npos ? cell : '"' + cell + '"';
+}
+
+void add_estimate(Row& row, const Estimate* estimate) {
+  const bool bounded = estimate != nullptr && estimate->interval;
+  row.push_back(estimate != nullptr ? fmt::to_string(estimate->value) : "");
+  row.push_back(bounded ? fmt::to_string(estimate->interval->low) : "");
+  row.push_back(bounded ? fmt::to_string(estimate->interval->high) : "");
+}
+
+constexpr std::string_view fixed_headings =
+    "time,host,commit,cpus,suite,via,size,variant,memory,wait,touch,locality,source,target,tool,status,reason,warnings,"
+    "metric,value,low,high,rounds,samples,baseline,baseline_ratio,baseline_low,baseline_high,floor,floor_ratio,"
+    "floor_low,floor_high";
+
+Row row_of(const StoredRun& run, const Case& one, const std::set<std::string>& metrics) {
+  Row row{run.fact("time"),
+          run.fact("host"),
+          run.fact("commit"),
+          // With a comma, some spreadsheets would read a number.
+          fmt::format("{}", fmt::join(run.results.pinning, " ")),
+          one.suite,
+          one.via,
+          fmt::to_string(one.size),
+          variant_name(one.axis, one.variant),
+          one.memory,
+          one.wait,
+          fmt::to_string(one.touch),
+          one.locality,
+          one.source,
+          one.target,
+          one.tool,
+          std::string(case_status_names.at(static_cast<std::size_t>(one.status))),
+          one.reason,
+          fmt::format("{}", fmt::join(one.warnings, "; ")),
+          one.metric};
+  add_estimate(row, one.status == CaseStatus::ok ? &one.estimate : nullptr);
+  for (const std::uint64_t count : {std::uint64_t{one.rounds.size()}, one.samples}) {
+    row.push_back(count == 0 ? "" : fmt::to_string(count));
+  }
+  for (const std::string& via : {one.baseline, one.floor}) {
+    row.push_back(via);
+    add_estimate(row, via.empty() ? nullptr : &one.ratios.at(via));
+  }
+  for (const std::string& metric : metrics) {
+    row.push_back(one.metrics.contains(metric) ? fmt::to_string(one.metrics.at(metric)) : "");
+  }
+  // No figure is negative, so this leaves numbers as they are.
+  for (std::string& cell : row) cell = text_cell(cell);
+  return row;
+}
+
+}  // namespace
+
+std::string to_csv(const std::vector<StoredRun>& runs) {
+  std::set<std::string> metrics;
+  for (const StoredRun& run : runs) {
+    for (const Case& one : run.results.cases) {
+      for (const auto& [name, figure] : one.metrics) metrics.insert(name);
+    }
+  }
+  std::string text(fixed_headings);
+  for (const std::string& metric : metrics) text += ',' + text_cell(metric);
+  text += "\r\n";
+  for (const StoredRun& run : runs) {
+    for (const Case& one : run.results.cases) text += fmt::format("{}\r\n", fmt::join(row_of(run, one, metrics), ","));
+  }
+  return text;
+}
+
+}  // namespace hetbench

@@ -1,0 +1,82 @@
+#include "export/exposition.hpp"
+
+#include <set>
+
+#include <prometheus/text_serializer.h>
+
+namespace hetbench::metrics {
+namespace {
+
+/// Readings in the order that both formats ask for: by gauge, then by series, then by time.
+class SampleSet {
+ public:
+  /// A time of 0 is none. Of readings that coincide, the first stays.
+  void add(const Topic& topic, std::int64_t time) {
+    for (const Reading& reading : topic.readings) {
+      Labels labels = reading.labels;
+      labels.insert(topic.labels.begin(), topic.labels.end());
+      std::erase_if(labels, [](const auto& label) { return label.second.empty(); });
+      Family& family = families_[reading.gauge->name];
+      family.gauge = reading.gauge;
+      family.series[std::move(labels)].emplace(time, reading.value);
+    }
+  }
+
+  [[nodiscard]] Families families() const {
+    Families all;
+    for (const auto& [name, family] : families_) {
+      all.push_back({family.gauge->name, family.gauge->help, prometheus::MetricType::Gauge});
+      for (const auto& [labels, values] : family.series) {
+        prometheus::ClientMetric sample;
+        for (const auto& [label, text] : labels) sample.label.push_back({label, text});
+        for (const auto& [time, value] : values) {
+          sample.timestamp_ms = time;
+          sample.gauge.value = value;
+          all.back().metric.push_back(sample);
+        }
+      }
+    }
+    return all;
+  }
+
+ private:
+  struct Family {
+    const Gauge* gauge = nullptr;
+    std::map<Labels, std::map<std::int64_t, double>> series;
+  };
+  std::map<std::string_view, Family> families_;
+};
+
+}  // namespace
+
+std::vector<Topic> newest_topics(const std::vector<const StoredRun*>& runs) {
+  std::vector<Topic> topics;
+  std::set<Labels> seen;
+  for (auto run = runs.rbegin(); run != runs.rend(); ++run) {
+    for (Topic& topic : topics_of(**run)) {
+      if (seen.insert(topic.labels).second) topics.push_back(std::move(topic));
+    }
+  }
+  return topics;
+}
+
+Families families_of(const std::vector<Topic>& topics) {
+  SampleSet samples;
+  for (const Topic& topic : topics) samples.add(topic, 0);
+  return samples.families();
+}
+
+std::string to_prometheus(const std::vector<Topic>& topics) {
+  return prometheus::TextSerializer().Serialize(families_of(topics));
+}
+
+std::string to_openmetrics(const std::vector<const StoredRun*>& runs) {
+  // For gauges, OpenMetrics differs from the text format only in its last line, and in counting time in seconds.
+  SampleSet samples;
+  for (auto run = runs.rbegin(); run != runs.rend(); ++run) {
+    for (const Topic& topic : topics_of(**run)) samples.add(topic, (*run)->time);
+  }
+  return prometheus::TextSerializer().Serialize(samples.families()) + "# EOF\n";
+}
+
+}  // namespace hetbench::metrics

@@ -1,0 +1,185 @@
+#include "export/readings.hpp"
+
+#include <fmt/format.h>
+
+namespace hetbench::metrics {
+namespace {
+
+constexpr Gauge latency{"hetbench_latency_seconds", "The time of one operation, by statistic."};
+constexpr Gauge latency_interval{"hetbench_latency_interval_seconds", "The 95% interval of a case's main time."};
+constexpr Gauge data_rate{"hetbench_throughput_bytes_per_second", "The data rate of a stream."};
+constexpr Gauge data_rate_interval{"hetbench_throughput_interval_bytes_per_second", "The 95% interval of a data rate."};
+constexpr Gauge message_rate{"hetbench_throughput_messages_per_second", "The message rate of a stream."};
+constexpr Gauge offered_rate{"hetbench_offered_messages_per_second", "The rate that was asked for."};
+constexpr Gauge achieved_rate{"hetbench_achieved_messages_per_second", "The rate at which messages were sent."};
+constexpr Gauge offered{"hetbench_offered_messages", "Messages that were due."};
+constexpr Gauge late{"hetbench_late_messages", "Messages that missed the deadline."};
+constexpr Gauge lost{"hetbench_lost_messages", "Messages that an unreliable contender lost."};
+constexpr Gauge deadline{"hetbench_deadline_seconds", "The time past which a round trip is late."};
+constexpr Gauge share{"hetbench_share_ratio", "A figure that is a share, from 0 to 1."};
+constexpr Gauge other_figure{"hetbench_other_figure", "A figure that has no gauge of its own, as the results give it."};
+constexpr Gauge slowdown{"hetbench_slowdown_ratio", "Time over the baseline's or the floor's. Over 1 is worse."};
+constexpr Gauge slowdown_interval{"hetbench_slowdown_interval_ratio", "The 95% interval of a slowdown."};
+constexpr Gauge case_info{"hetbench_case_info", "The baseline of a case, and the route that it took."};
+constexpr Gauge case_samples{"hetbench_case_samples", "Operations that were timed."};
+constexpr Gauge case_failed{"hetbench_case_failed", "1 if the case failed."};
+constexpr Gauge case_skipped{"hetbench_case_skipped", "1 if the case was skipped."};
+constexpr Gauge case_warnings{"hetbench_case_warnings", "Warnings that cast doubt on the case's figures."};
+constexpr Gauge case_emulated{"hetbench_case_emulated", "1 if the device was emulated, and the figures are no guide."};
+constexpr Gauge case_time{"hetbench_case_timestamp_seconds", "When the case was measured."};
+constexpr Gauge run_info{"hetbench_run_info", "The commit and the machine of the newest run."};
+constexpr Gauge library_info{"hetbench_library_info", "The version of each stack in the newest run."};
+constexpr Gauge outlier_info{"hetbench_outlier_info", "A link, or with no target a host, much worse than the rest."};
+constexpr Gauge run_time{"hetbench_run_timestamp_seconds", "When the newest run was measured."};
+constexpr Gauge run_incomplete{"hetbench_run_incomplete", "1 if the newest run was interrupted, or is under way."};
+constexpr Gauge gate_verdict{"hetbench_gate_verdict", "1 for the verdict of the newest gate, and 0 for the others."};
+constexpr Gauge gate_cases{"hetbench_gate_cases", "Figures that the newest gate judged, by verdict."};
+constexpr Gauge gate_slowdown{"hetbench_gate_slowdown_ratio", "A figure over its baseline or budget. Over 1 is worse."};
+constexpr Gauge gate_time{"hetbench_gate_timestamp_seconds", "When the newest gate gave its verdict."};
+constexpr Gauge checks{"hetbench_validation_checks", "Checks of a rule of the API, by verdict."};
+constexpr Gauge files{"hetbench_served_files", "Files in the served folder, by whether they could be read."};
+
+const std::map<std::string, const Gauge*> gauges_by_metric{{"bytes_per_second", &data_rate},
+                                                           {"messages_per_second", &message_rate},
+                                                           {"offered_per_second", &offered_rate},
+                                                           {"achieved_per_second", &achieved_rate},
+                                                           {"offered", &offered},
+                                                           {"late", &late},
+                                                           {"lost", &lost},
+                                                           {"deadline_ns", &deadline}};
+
+constexpr double flag(bool holds) { return holds ? 1 : 0; }
+
+std::string without_unit(const std::string& metric) { return metric.substr(0, metric.rfind('_')); }
+
+Labels with(Labels labels, const Labels& more) {
+  labels.insert(more.begin(), more.end());
+  return labels;
+}
+
+Labels host_of(const StoredRun& run) { return {{"host", run.fact("host").empty() ? "unknown" : run.fact("host")}}; }
+
+Labels settings_of(const CaseKey& key) {
+  return {{"suite", key.suite}, {"memory", key.memory}, {"wait", key.wait}, {"touch", fmt::to_string(key.touch)}};
+}
+
+Labels labels_of(const CaseKey& key) {
+  return with(settings_of(key), {{"via", key.via},
+                                 {"size", fmt::to_string(key.size)},
+                                 {"variant", variant_name(key.axis, key.variant)},
+                                 {"source", key.source},
+                                 {"target", key.target}});
+}
+
+Reading reading_of(const std::string& metric, double figure) {
+  const double value = metric.ends_with("_ns") ? figure / 1e9 : figure;
+  if (gauges_by_metric.contains(metric)) return {gauges_by_metric.at(metric), {}, value};
+  if (metric.ends_with("_ns")) return {&latency, {{"statistic", without_unit(metric)}}, value};
+  if (metric.ends_with("_share")) return {&share, {{"figure", without_unit(metric)}}, value};
+  return {&other_figure, {{"figure", metric}}, value};
+}
+
+void add_bounds(Topic& topic, const Gauge& gauge, const Labels& labels, double low, double high) {
+  topic.readings.push_back({&gauge, with(labels, {{"bound", "low"}}), low});
+  topic.readings.push_back({&gauge, with(labels, {{"bound", "high"}}), high});
+}
+
+void add_figures(Topic& topic, const Case& one) {
+  for (const auto& [metric, figure] : one.metrics) topic.readings.push_back(reading_of(metric, figure));
+  if (const auto& interval = one.estimate.interval) {
+    const Reading low = reading_of(one.metric, interval->low);
+    const Reading high = reading_of(one.metric, interval->high);
+    if (low.gauge == &latency) add_bounds(topic, latency_interval, low.labels, low.value, high.value);
+    if (low.gauge == &data_rate) add_bounds(topic, data_rate_interval, low.labels, low.value, high.value);
+  }
+  for (const auto& [role, via] : {std::pair{"baseline", one.baseline}, {"floor", one.floor}}) {
+    const auto ratio = via.empty() ? std::nullopt : slowdown_against(one, via);
+    if (!ratio) continue;
+    const Labels against{{"against", role}};
+    topic.readings.push_back({&slowdown, against, ratio->value});
+    if (ratio->interval) add_bounds(topic, slowdown_interval, against, ratio->interval->low, ratio->interval->high);
+  }
+  if (one.samples != 0) topic.readings.push_back({&case_samples, {}, static_cast<double>(one.samples)});
+  topic.readings.push_back({&case_emulated, {}, flag(is_emulated(one))});
+  topic.readings.push_back({&case_info, {{"baseline", one.baseline}, {"route", one.route}}, 1});
+}
+
+Topic case_topic(const StoredRun& run, const Case& one) {
+  const CaseKey key = one.key();
+  const Labels group = with(with(host_of(run), settings_of(key)), {{"cpus", run.cpus()}, {"tool", one.tool}});
+  Topic topic{group, with(with(group, labels_of(key)), {{"locality", one.locality}})};
+  topic.readings = {{&case_failed, {}, flag(one.status == CaseStatus::failed)},
+                    {&case_skipped, {}, flag(one.status == CaseStatus::skipped)},
+                    {&case_warnings, {}, static_cast<double>(one.warnings.size())},
+                    {&case_time, {}, static_cast<double>(run.time)}};
+  if (one.status == CaseStatus::ok) add_figures(topic, one);
+  return topic;
+}
+
+Topic run_topic(const StoredRun& run) {
+  Topic topic{host_of(run), host_of(run)};
+  Labels facts;
+  for (const char* name : {"commit", "cpu", "kernel", "profile"}) facts[name] = run.fact(name);
+  topic.readings = {{&run_info, facts, 1},
+                    {&run_time, {}, static_cast<double>(run.time)},
+                    {&run_incomplete, {}, flag(run.results.incomplete)}};
+  for (const auto& [stack, version] : run.results.libraries) {
+    topic.readings.push_back({&library_info, {{"stack", stack}, {"version", version}}, 1});
+  }
+  for (const Outlier& outlier : run.results.outliers) {
+    topic.readings.push_back({&outlier_info, {{"source", outlier.source}, {"target", outlier.target}}, 1});
+  }
+  return topic;
+}
+
+Topic gate_topic(const StoredRun& run, const Gate& gate) {
+  const Labels labels = with(host_of(run), {{"form", gate.form}});
+  Topic topic{labels, labels, {{&gate_time, {}, static_cast<double>(run.time)}}};
+  for (std::size_t index = 0; index < verdict_names.size(); ++index) {
+    const auto verdict = static_cast<Verdict>(index);
+    const Labels named{{"verdict", std::string(verdict_names[index])}};
+    const auto cases = std::ranges::count(gate.cases, verdict, &Judgement::verdict);
+    topic.readings.push_back({&gate_verdict, named, flag(gate.verdict == verdict)});
+    topic.readings.push_back({&gate_cases, named, static_cast<double>(cases)});
+  }
+  for (const Judgement& one : gate.cases) {
+    if (!one.slowdown) continue;
+    topic.readings.push_back({&gate_slowdown, with(labels_of(one.key), {{"figure", one.metric}}), one.slowdown->value});
+  }
+  return topic;
+}
+
+void add_validation_topics(std::vector<Topic>& topics, const StoredRun& run) {
+  std::map<Labels, std::map<std::string, double>> cells;
+  for (const RuleCheck& check : run.results.validation) {
+    ++cells[{{"via", check.via}, {"memory", check.memory}, {"rule", check.rule}}][check.verdict];
+  }
+  for (auto& [cell, counts] : cells) {
+    Topic topic{with(host_of(run), {{"via", cell.at("via")}}), with(host_of(run), cell)};
+    for (const char* verdict : {"pass", "fail", "unsupported", "not_available"}) {
+      topic.readings.push_back({&checks, {{"verdict", verdict}}, counts[verdict]});
+    }
+    topics.push_back(std::move(topic));
+  }
+}
+
+}  // namespace
+
+std::vector<Topic> topics_of(const StoredRun& run) {
+  const Results& results = run.results;
+  std::vector<Topic> topics;
+  topics.reserve(results.cases.size() + 2);
+  for (const Case& one : results.cases) topics.push_back(case_topic(run, one));
+  // Neither an import nor a validation may make old measurements look fresh.
+  if (std::ranges::any_of(results.cases, &std::string::empty, &Case::tool)) topics.push_back(run_topic(run));
+  if (results.gate) topics.push_back(gate_topic(run, *results.gate));
+  add_validation_topics(topics, run);
+  return topics;
+}
+
+Topic folder_topic(std::size_t read, std::size_t unreadable) {
+  return {.readings = {{&files, {{"state", "read"}}, static_cast<double>(read)},
+                       {&files, {{"state", "unreadable"}}, static_cast<double>(unreadable)}}};
+}
+
+}  // namespace hetbench::metrics

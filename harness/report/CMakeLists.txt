@@ -1,0 +1,36 @@
+find_file(HETBENCH_CHART_JS chart.min.js PATH_SUFFIXES share/javascript/chart.js DOC "Chart.js 3, as one script")
+if(HETBENCH_CHART_JS)
+  set(chart ${HETBENCH_CHART_JS})
+else()
+  message(WARNING "Chart.js was not found, so hetbench will have no report: install libjs-chart.js")
+endif()
+
+set(sources ${PROJECT_SOURCE_DIR}/dashboards/report)
+set(styles page.css parts.css)
+set(scripts dom.js format.js palette.js axes.js charts.js view.js answer.js figures.js tails.js links.js trends.js
+            verdicts.js context.js main.js)
+list(TRANSFORM styles PREPEND ${sources}/)
+list(TRANSFORM scripts PREPEND ${sources}/)
+set(embedded ${CMAKE_CURRENT_BINARY_DIR}/page_template.cpp)
+add_custom_command(OUTPUT ${embedded} DEPENDS embed.cmake ${sources}/page.html ${styles} ${scripts} ${chart} VERBATIM
+                   COMMAND ${CMAKE_COMMAND} -DOUTPUT=${embedded} -DPAGE=${sources}/page.html "-DSTYLE_FILES=${styles}"
+                           "-DSCRIPT_FILES=${scripts}" -DCHART_FILE=${chart} -P ${CMAKE_CURRENT_SOURCE_DIR}/embed.cmake)
+set_source_files_properties(${embedded} PROPERTIES COMPILE_OPTIONS -Wno-overlength-strings)
+
+add_library(hetbench_report STATIC findings.cpp page.cpp setups.cpp ${embedded})
+target_link_libraries(hetbench_report PUBLIC hetbench_archive PRIVATE hetbench_gate nlohmann_json::nlohmann_json)
+target_sources(hetbench PRIVATE command.cpp)
+target_link_libraries(hetbench PRIVATE hetbench_report)
+
+if(HETCOMM_TESTS)
+  # Under a sanitizer the largest report is slow to make, and reaches no code that the others do not.
+  set(parts Usage Page)
+  if(NOT HETCOMM_SANITIZE)
+    list(APPEND parts Scale)
+  endif()
+  foreach(part IN LISTS parts)
+    add_test(NAME report.${part}
+             COMMAND ${HETBENCH_PYTHON} ${CMAKE_CURRENT_SOURCE_DIR}/report_test.py $<TARGET_FILE:hetbench> ${part})
+    set_tests_properties(report.${part} PROPERTIES TIMEOUT 900 RUN_SERIAL ON)
+  endforeach()
+endif()

@@ -1,0 +1,275 @@
+#include "report/page.hpp"
+
+#include <set>
+
+#include <fmt/chrono.h>
+#include <fmt/format.h>
+#include <nlohmann/json.hpp>
+
+#include "report/findings.hpp"
+#include "results/format.hpp"
+
+namespace hetbench::report {
+namespace {
+
+using Json = nlohmann::json;
+
+/// The page shows three digits, and all seventeen would be most of its size.
+double rounded(double value) { return std::strtod(fmt::format("{:.6g}", value).c_str(), nullptr); }
+
+Json describe(const Estimate& estimate) {
+  Json object{{"value", rounded(estimate.value)}};
+  // An end that is rounded to 1 would turn a verdict into a tie.
+  if (estimate.interval) object["interval"] = {estimate.interval->low, estimate.interval->high};
+  return object;
+}
+
+Json subject_of(const CaseKey& key) {
+  return {{"suite", key.suite}, {"size", key.size}, {"variant", variant_name(key.axis, key.variant)}};
+}
+
+std::string link_name(const CaseKey& key) { return key.source.empty() ? "" : key.source + " → " + key.target; }
+
+Json entrant_of(const History& history, const Case& one) {
+  Json object = subject_of(one.key());
+  object.update({{"via", one.via}, {"locality", one.locality}, {"metric", one.metric}});
+  if (!history.imported.empty()) object["imported"] = history.imported;
+  return object;
+}
+
+/// Three points for each further nine, for as long as the samples support them.
+Json tail_of(const Samples& samples) {
+  Json tail = Json::array();
+  for (double decade = 1; !samples.buckets.empty(); decade *= 10) {
+    for (const double one_in : {2 * decade, 5 * decade, 10 * decade}) {
+      const auto ns = supported_quantile(samples, 1 - 1 / one_in);
+      if (!ns) return tail;
+      tail.push_back({1 - 1 / one_in, rounded(*ns)});
+    }
+  }
+  return tail;
+}
+
+Json describe_case(const History& history, const Setup& setup) {
+  const Case& one = history.newest();
+  Json object = entrant_of(history, one);
+  object.update(describe(one.estimate));
+  object.update({{"run", history.figures.back().run},
+                 {"spans", one.spans},
+                 {"route", one.route},
+                 {"samples", one.samples},
+                 {"rounds", Json::array()},
+                 {"metrics", one.metrics},
+                 {"tail", tail_of(one.histogram)},
+                 {"warnings", one.warnings},
+                 {"emulated", is_emulated(one)},
+                 {"links", history.figures.back().links.size()}});
+  for (const double figure : one.rounds) object["rounds"].push_back(rounded(figure));
+  if (const auto overhead = overhead_of(history, setup)) {
+    object.update({{"baseline", one.baseline}, {"slowdown", describe(*overhead)}});
+  }
+  return object;
+}
+
+void add_trend(Json& trends, const History& history, Regressions& regressions) {
+  Json points = Json::array();
+  const Case* newest = nullptr;
+  for (auto figure = history.figures.rbegin(); figure != history.figures.rend(); ++figure) {
+    const Case& one = figure->shown();
+    // One line is one statistic.
+    if (one.status != CaseStatus::ok || (newest != nullptr && one.metric != newest->metric)) continue;
+    if (newest == nullptr) newest = &one;
+    Json point{figure->run, rounded(one.estimate.value)};
+    if (const auto& interval = one.estimate.interval) {
+      point.insert(point.end(), {rounded(interval->low), rounded(interval->high)});
+    }
+    points.push_back(std::move(point));
+  }
+  if (points.size() < 2) return;
+  std::ranges::reverse(points.get_ref<Json::array_t&>());
+  Json trend = entrant_of(history, *newest);
+  trend["points"] = std::move(points);
+  trend["regressions"] = Json::array();
+  for (const auto& [run, since, judgement] : regressions.in(history)) {
+    trend["regressions"].push_back({{"run", run},
+                                    {"since", since},
+{"metric", judgement.metric},
+                                    {"slowdown", describe(*judgement.slowdown)},
+                                    {"link", link_name(judgement.key)}});
+  }
+  trends.push_back(std::move(trend));
+}
+
+Json describe_map(const History& history) {
+  const Figure& figure = history.figures.back();
+  std::vector<std::string> hosts;
+  std::map<std::string, std::size_t> places;
+  const auto place_of = [&](const std::string& host) {
+    if (places.try_emplace(host, hosts.size()).second) hosts.push_back(host);
+    return places[host];
+  };
+  Json links = Json::array();
+  for (const Case* link : figure.links) {
+    const bool sound = link->status == CaseStatus::ok;
+    links.push_back({place_of(link->source), place_of(link->target),
+                     sound ? Json(rounded(link->estimate.value)) : Json("No figure: " + link->reason)});
+  }
+  Json map = entrant_of(history, figure.shown());
+  map.update({{"run", figure.run}, {"hosts", hosts}, {"links", std::move(links)}});
+  return map;
+}
+
+Json describe(const Setup& setup, Regressions& regressions) {
+  const auto& [host, cpus, memory, wait, touch, remote] = setup.conditions;
+  Json object{{"host", host},   {"cpus", cpus},     {"memory", memory},  {"wait", wait},
+              {"touch", touch}, {"remote", remote}, {"runs", setup.runs}};
+  for (const char* list : {"cases", "advice", "trends", "maps"}) object[list] = Json::array();
+  std::map<const Case*, std::size_t> places;
+  for (const History& history : setup.histories) {
+    add_trend(object["trends"], history, regressions);
+    const Case& one = history.newest();
+    if (one.status != CaseStatus::ok) continue;
+    places[&one] = object["cases"].size();
+    object["cases"].push_back(describe_case(history, setup));
+    if (history.figures.back().median && !one.source.empty()) object["maps"].push_back(describe_map(history));
+  }
+  for (const Advice& advice : advise(setup)) {
+    Json item = subject_of(advice.leaders.front()->key());
+    item["locality"] = advice.locality;
+    for (const Case* leader : advice.leaders) item["leaders"].push_back(places.at(leader));
+    if (advice.next != nullptr) item.update({{"next", places.at(advice.next)}, {"margin", describe(advice.margin)}});
+    object["advice"].push_back(std::move(item));
+  }
+  return object;
+}
+
+Json describe(const StoredRun& run) {
+  const Results& results = run.results;
+  Json facts = Json::array();
+  const auto add_fact = [&](const std::string& name, const std::string& value) {
+    facts.push_back(Json::array({name, value}));
+  };
+  for (const auto& [name, value] : results.context) add_fact(name, value);
+  if (!results.pinning.empty()) add_fact("pinning", run.cpus());
+  if (!results.pinning.empty()) add_fact("seed", fmt::to_string(results.seed));
+  for (const auto& [stack, version] : results.libraries) add_fact(stack, version);
+  for (const auto& [host, context] : results.hosts) {
+    std::vector<std::string> parts;
+    for (const auto& [name, value] : context) parts.push_back(name + ": " + value);
+    add_fact(host, fmt::format("{}", fmt::join(parts, "; ")));
+  }
+  Json outliers = Json::array();
+  for (const auto& [source, target, reason] : results.outliers) {
+    outliers.push_back({{"source", source}, {"target", target}, {"reason", reason}});
+  }
+  return {{"file", run.file.string()},
+          {"time", run.fact("time").empty() ? "" : fmt::format("{:%FT%TZ}", fmt::gmtime(run.time))},
+          {"commit", run.fact("commit")},
+          {"cpu", run.fact("cpu")},
+          {"incomplete", results.incomplete},
+          {"facts", facts},
+          {"outliers", outliers}};
+}
+
+std::string_view name_of(Verdict verdict) { return verdict_names.at(static_cast<std::size_t>(verdict)); }
+
+Json describe(const Gate& gate) {
+  Json cases = Json::array();
+  for (const Judgement& one : gate.cases) {
+    Json item = subject_of(one.key);
+    item.update({{"via", one.key.via},
+                 {"link", link_name(one.key)},
+                 {"memory", one.key.memory},
+                 {"metric", one.metric},
+                 {"verdict", name_of(one.verdict)},
+                 {"reason", one.reason}});
+    if (one.reference) item["reference"] = *one.reference;
+    if (one.value) item["value"] = *one.value;
+    if (one.slowdown) item["slowdown"] = describe(*one.slowdown);
+    cases.push_back(std::move(item));
+  }
+  return {{"form", gate.form},
+          {"threshold", gate.threshold},
+          {"verdict", name_of(gate.verdict)},
+          {"notes", gate.notes},
+          {"cases", cases}};
+}
+
+/// For each host, the newest gate of each form, and the newest result of each check.
+void add_verdicts(Json& page, const std::vector<StoredRun>& runs) {
+  page["gates"] = page["validations"] = Json::array();
+  std::set<std::pair<std::string, std::string>> gated;
+  std::set<std::pair<std::string, std::string>> checked;
+  for (std::size_t run = runs.size(); run-- > 0;) {
+    const Results& results = runs[run].results;
+    const std::string host = runs[run].fact("host");
+    if (results.gate && gated.emplace(host, results.gate->form).second) {
+      page["gates"].emplace_back(describe(*results.gate)).update({{"run", run}, {"host", host}});
+    }
+    Json checks = Json::array();
+    for (const RuleCheck& check : results.validation) {
+      if (!checked.emplace(host, check.name).second) continue;
+      checks.push_back({{"name", check.name},
+                        {"rule", check.rule},
+                        {"via", check.via},
+                        {"memory", check.memory},
+                        {"verdict", check.verdict},
+                        {"detail", check.detail}});
+    }
+    if (!checks.empty()) page["validations"].push_back({{"run", run}, {"host", host}, {"checks", checks}});
+  }
+}
+
+/// Every failure, warning and reason for skipping, once, with all that it concerns.
+Json notes_of(const std::vector<StoredRun>& runs) {
+  enum Kind : std::uint8_t { failed, warning, skipped };
+  constexpr std::array kind_names{"failed", "warning", "skipped"};
+  struct Concerns {
+    std::set<std::string> vias;
+    std::set<std::tuple<std::string, std::size_t>> subjects;
+    std::set<std::size_t> runs;
+  };
+  std::map<std::pair<Kind, std::string>, Concerns> notes;
+  for (std::size_t run = 0; run < runs.size(); ++run) {
+    for (const Case& one : runs[run].results.cases) {
+      const auto note = [&](Kind kind, const std::string& text) {
+        Concerns& concerns = notes[{kind, text}];
+        concerns.vias.insert(one.via);
+        concerns.subjects.emplace(one.suite, one.size);
+        concerns.runs.insert(run);
+      };
+      if (one.status != CaseStatus::ok) note(one.status == CaseStatus::failed ? failed : skipped, one.reason);
+      for (const std::string& text : one.warnings) note(warning, text);
+    }
+  }
+  Json all = Json::array();
+  for (const auto& [note, concerns] : notes) {
+    std::vector<std::string> subjects;
+    for (const auto& [suite, size] : concerns.subjects) subjects.push_back(suite + ' ' + format_size(size));
+    all.push_back({{"kind", kind_names.at(note.first)},
+                   {"text", note.second},
+                   {"vias", concerns.vias},
+                   {"subjects", subjects},
+                   {"runs", concerns.runs}});
+  }
+  return all;
+}
+
+}  // namespace
+
+std::string page_data(const Archive& archive) {
+  Json page{{"unreadable", archive.unreadable}, {"notes", notes_of(archive.runs)}, {"setups", Json::array()}};
+  for (const StoredRun& run : archive.runs) page["runs"].push_back(describe(run));
+  Regressions regressions(archive.runs);
+  for (const Setup& setup : setups_of(archive.runs)) page["setups"].push_back(describe(setup, regressions));
+  add_verdicts(page, archive.runs);
+
+  // Inside a script element only `<` means anything to HTML, and in JSON it can occur only inside a string.
+  std::string data;
+  for (const char letter : page.dump(-1, ' ', false, Json::error_handler_t::replace)) {
+    data += letter == '<' ? std::string_view("\\u003c") : std::string_view(&letter, 1);
+  }
+  return data;
+}
+
+}  // namespace hetbench::report

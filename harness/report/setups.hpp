@@ -1,0 +1,54 @@
+// The cases of many runs, sorted into those that may share a chart.
+#pragma once
+
+#include <memory>
+
+#include "export/archive.hpp"
+
+namespace hetbench::report {
+
+/// A case as one run measured it.
+struct Figure {
+  std::size_t run;  ///< Its place in the archive.
+  /// One for each link, in a run over many hosts, and otherwise just one.
+  std::vector<const Case*> links{};
+  /// What stands for several links. See `median_link`.
+  std::shared_ptr<const Case> median{};
+
+  [[nodiscard]] const Case& shown() const { return median ? *median : *links.front(); }
+};
+
+/// One case through the runs that have it.
+struct History {
+  std::string imported;           ///< Where it came from, if it is another tool's.
+  std::vector<Figure> figures{};  ///< The oldest first. Never empty.
+
+  [[nodiscard]] const Case& newest() const { return figures.back().shown(); }
+};
+
+struct Conditions {
+  std::string host, cpus, memory, wait;
+  bool touch = false;
+  bool remote = false;  ///< The sides were on separate hosts.
+
+  friend auto operator<=>(const Conditions&, const Conditions&) = default;
+};
+
+struct Setup {
+  Conditions conditions;
+  std::vector<std::size_t> runs{};   ///< Those measured under these conditions, the oldest first.
+  std::vector<History> histories{};  ///< By suite, size and variant.
+};
+
+/// The one with the most cases first. Imported cases, whose conditions are seldom known, join every setup of their
+/// memory kind, and have their own only if there is none.
+std::vector<Setup> setups_of(const std::vector<StoredRun>& runs);
+
+/// In each round, the median over the links that gave a figure. So rounds can still be paired, and one bad link does
+/// not decide between contenders. Samples are pooled, and counts are summed.
+Case median_link(const std::vector<const Case*>& links);
+
+/// Whether they are of one suite, size and variant.
+bool same_subject(const Case& one, const Case& other);
+
+}  // namespace hetbench::report
