@@ -26,13 +26,17 @@ function championCell(setup, advice) {
   }));
   const best = tallies.filter(({ leads }) => tallies.every((other) => other.leads <= leads));
   const { leads, wins, ties } = best[0];
-  const parts = [wins && `fastest in ${wins}`, ties && `tied for first in ${ties}`, leads > wins + ties && `unopposed in ${leads - wins - ties}`];
+  const parts = [
+    wins && `fastest in ${wins}`,
+    ties && `tied for first in ${ties}`,
+    leads > wins + ties && `unopposed in ${leads - wins - ties}`,
+  ];
   const record = best.length > 1 ? `each first or tied in ${leads}` : parts.filter(Boolean).join(", ");
   const locality = advice[0].locality;
   return make(
     "th",
     make("div.where", localityNames.get(locality), locality === "host" && !setup.remote && " (on loopback)"),
-    make(best.length > 2 ? "div.champion.several" : "div.champion", best.map(({ via }) => via).join(" or ")),
+    make(best.length > 1 ? "div.champion.several" : "div.champion", best.map(({ via }) => via).join(" or ")),
     `${capitalised(record)} of ${counted(advice.length, "case")}`,
   );
 }
@@ -43,19 +47,37 @@ function adviceCell(setup, advice) {
   const [best, ...tied] = advice.leaders.map((leader) => setup.cases[leader]);
   const next = advice.next === undefined ? undefined : setup.cases[advice.next];
   const warnings = distinct([best, ...tied, next].flatMap((one) => one?.warnings ?? []));
-  const flag = warnings.length > 0 && withAttributes(make("span.flag", "▲"), { title: warnings.map(capitalised).join("\n") });
-  const margin = next && advice.margin && [
-    make("b", `${formatFigure("ratio", advice.margin.value)} ${best.metric.endsWith("_share") ? "better" : "faster"}`),
-    ` than ${next.via}`,
-    tied.length === 0 && ` (${formatInterval("ratio", advice.margin.interval)})`,
-  ];
-  const tie = tied.length > 0 && withAttributes(make("span", `Level with ${listed(tied.map((one) => one.via), 2)}`), { title: tied.map((one) => one.via).join(", ") });
+  const flag =
+    warnings.length > 0 && withAttributes(make("span.flag", "!"), { title: warnings.map(capitalised).join("\n") });
+  const margin = next &&
+    advice.margin && [
+      make("b", formatFigure("ratio", advice.margin.value)),
+      ` ${best.metric.endsWith("_share") ? "better" : "faster"} than ${next.via}`,
+      tied.length === 0 && ` (${formatInterval("ratio", advice.margin.interval)})`,
+    ];
+  const tie =
+    tied.length > 0 &&
+    withAttributes(
+      make(
+        "span",
+        `Ties ${listed(
+          tied.map((one) => one.via),
+          2,
+        )}`,
+      ),
+      { title: tied.map((one) => one.via).join(", ") },
+    );
   const cell = make(
     "td",
     make(
       "div.pick",
-      make("span", entrantTag(best), tie && pill("plain", "tie"), "lost" in best.metrics && pill("doubt", "unreliable")),
-      make("span", formatFigure(best.metric, best.value), flag),
+      make(
+        "span",
+        entrantTag(best),
+        tie && pill("plain", "tie"),
+        "lost" in best.metrics && pill("doubt", "unreliable"),
+      ),
+      make("span", flag, formatFigure(best.metric, best.value)),
     ),
     make("div.margin", tie, tie && margin && "; ", margin, !tie && !margin && "The only candidate"),
   );
@@ -77,15 +99,31 @@ function answerSection(setup) {
   if (setup.advice.length === 0) return withoutAnswer(setup);
   const columns = [...localityNames.keys()].filter((locality) => setup.advice.some((one) => one.locality === locality));
   const rows = groupsOf(setup.advice, subjectName);
-  const brief = groupsOf(rows, (row) => row[0].suite).flatMap((suite) => distinct([suite[0], suite[suite.length >> 1], suite[suite.length - 1]]));
+  const brief = groupsOf(rows, (row) => row[0].suite).flatMap((suite) =>
+    distinct([suite[0], suite[suite.length >> 1], suite[suite.length - 1]]),
+  );
   const shown = rows.length <= mostAnswerRows || view.choices.has("answer") ? rows : brief.slice(0, mostAnswerRows);
   const rowOf = (/** @type {Advice[]} */ row) =>
     make(
       "tr",
-      make("th", make("b", `${row[0].suite} ${formatSize(row[0].size)}`), row[0].variant || statisticName(setup.cases[row[0].leaders[0]].metric)),
-      columns.map((locality) => adviceCell(setup, row.find((one) => one.locality === locality))),
+      make(
+        "th",
+        make("b", `${row[0].suite} ${formatSize(row[0].size)}`),
+        row[0].variant || statisticName(setup.cases[row[0].leaders[0]].metric),
+      ),
+      columns.map((locality) =>
+        adviceCell(
+          setup,
+          row.find((one) => one.locality === locality),
+        ),
+      ),
     );
-  const champions = columns.map((locality) => championCell(setup, setup.advice.filter((one) => one.locality === locality)));
+  const champions = columns.map((locality) =>
+    championCell(
+      setup,
+      setup.advice.filter((one) => one.locality === locality),
+    ),
+  );
   const showAll = () => {
     view.choices.set("answer", "all");
     showSections(["answer"]);
@@ -93,14 +131,18 @@ function answerSection(setup) {
   return [
     make(
       "div.card.answer",
-      make("table", make("thead", make("tr", make("th", make("div.where", "What to use")), champions)), make("tbody", shown.map(rowOf))),
+      make(
+        "table",
+        make("thead", make("tr", make("th", make("div.where", "What to use")), champions)),
+        make("tbody", shown.map(rowOf)),
+      ),
       shown.length < rows.length && button("link", `Show all ${rows.length} cases`, showAll),
     ),
     make(
       "p.footnote",
       "Contenders are compared round by round. One is called faster only when the 95% interval of the ratio, in brackets, excludes 1. ",
       "Floors, imported figures and emulated devices are not ranked, nor is an unreliable contender where a reliable one ran.",
-      make("span.flag", "▲"),
+      make("span.flag", "!"),
       " marks a figure with a warning.",
     ),
   ];

@@ -1,7 +1,10 @@
 // Ranges and ticks. Chart.js's own logarithmic ticks are too many, and know nothing of powers of two.
 
 /** @param {number[]} values @returns {Interval} */
-const extentOf = (values) => [values.reduce((a, b) => Math.min(a, b), Infinity), values.reduce((a, b) => Math.max(a, b), -Infinity)];
+const extentOf = (values) => [
+  values.reduce((a, b) => Math.min(a, b), Infinity),
+  values.reduce((a, b) => Math.max(a, b), -Infinity),
+];
 
 /**
  * Four to eight round figures.
@@ -17,7 +20,7 @@ function evenTicks(min, max) {
 /** @param {number} min @param {number} max */
 function logTicks(min, max) {
   const decades = Math.log10(max / min);
-  if (decades < 0.8) return evenTicks(min, max);
+  if (decades < 1) return evenTicks(min, max);
   const ticks = [];
   for (let power = Math.floor(Math.log10(min)); 10 ** power <= max; ++power) {
     ticks.push(...(decades < 2.2 ? [1, 2, 5] : decades < 3.4 ? [1, 3] : [1]).map((lead) => lead * 10 ** power));
@@ -48,7 +51,11 @@ const sizePlace = (size) => Math.log2(size || 0.5);
 
 /** @param {number[]} allSizes @returns {Axis} */
 function sizeAxis(allSizes) {
-  const sizes = new Map(distinct(allSizes).sort((a, b) => a - b).map((size) => [sizePlace(size), size]));
+  const sizes = new Map(
+    distinct(allSizes)
+      .sort((a, b) => a - b)
+      .map((size) => [sizePlace(size), size]),
+  );
   const [low, high] = extentOf([...sizes.keys()]);
   /** @type {number[]} */
   const ticks = [];
@@ -56,7 +63,13 @@ function sizeAxis(allSizes) {
     if (place - (ticks.at(-1) ?? -Infinity) >= (high - low) / 7) ticks.push(place);
   }
   const room = (high - low) * 0.03 || 1;
-  return { min: low - room, max: high + room, ticks, format: (place) => formatSize(sizes.get(place) ?? 0), title: "Message size" };
+  return {
+    min: low - room,
+    max: high + room,
+    ticks,
+    format: (place) => formatSize(sizes.get(place) ?? 0),
+    title: "Message size",
+  };
 }
 
 /**

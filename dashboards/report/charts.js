@@ -54,7 +54,18 @@ function annotations(plot) {
         const { left, right, top, bottom } = chart.chartArea;
         const [x, y] = pixel(chart, plot.reference, plot.reference);
         Object.assign(pen, { strokeStyle: themeColour("muted"), lineWidth: 1 });
-        trace(pen, plot.rows ? [[x, top], [x, bottom]] : [[left, y], [right, y]]);
+        trace(
+          pen,
+          plot.rows
+            ? [
+                [x, top],
+                [x, bottom],
+              ]
+            : [
+                [left, y],
+                [right, y],
+              ],
+        );
         pen.stroke();
       }
       pen.restore();
@@ -81,7 +92,13 @@ function scaleOptions(axis, ofRows) {
     max: axis.max,
     reverse: ofRows,
     afterBuildTicks: (/** @type {any} */ scale) => (scale.ticks = axis.ticks.map((value) => ({ value }))),
-    ticks: { callback: axis.format, color: themeColour(ofRows ? "ink" : "muted"), maxRotation: 0, autoSkip: !ofRows, padding: 7 },
+    ticks: {
+      callback: axis.format,
+      color: themeColour(ofRows ? "ink" : "muted"),
+      maxRotation: 0,
+      autoSkip: !ofRows,
+      padding: 7,
+    },
     grid: { color: themeColour("grid"), drawBorder: false, drawTicks: false },
     title: { display: Boolean(axis.title), text: axis.title, color: themeColour("muted"), padding: 0 },
   };
@@ -89,7 +106,9 @@ function scaleOptions(axis, ofRows) {
 
 /** @param {Series} series @param {Plot} plot */
 function datasetOptions({ label, look, points }, plot) {
-  const radius = (plot.rows ? 5 : points.length > 40 ? 1.5 : points.length > 10 ? 2.5 : 3.5) + (look.marker === "circle" ? -0.5 : 0.5);
+  const radius =
+    (plot.rows ? 5 : points.length > 40 ? 1.5 : points.length > 10 ? 2.5 : 3.5) +
+    (look.marker === "circle" ? -0.5 : 0.5);
   return {
     label,
     data: points,
@@ -132,7 +151,8 @@ function drawChart(canvas, plot) {
           filter: (/** @type {unknown} */ _, /** @type {number} */ index) => index === 0,
           callbacks: {
             title: (/** @type {any[]} */ items) => items[0]?.dataset.label,
-            label: (/** @type {any} */ item) => item.raw.tip.flatMap((/** @type {string} */ line) => line.match(/\S.{0,44}(?=\s|$)/g) ?? []),
+            label: (/** @type {any} */ item) =>
+              item.raw.tip.flatMap((/** @type {string} */ line) => line.match(/\S.{0,44}(?=\s|$)/g) ?? []),
           },
         },
       },
@@ -147,20 +167,26 @@ function drawChart(canvas, plot) {
  */
 function figureCard(title, remark, picture, figures, cases) {
   const warnings = distinct(cases.flatMap((one) => one.warnings));
-  const viasWhere = (/** @type {(one: Case) => boolean} */ holds) => listed(distinct(cases.filter(holds).map((one) => one.via)), 4);
+  const viasWhere = (/** @type {(one: Case) => boolean} */ holds) =>
+    listed(distinct(cases.filter(holds).map((one) => one.via)), 4);
   const emulated = viasWhere((one) => one.emulated);
   const links = distinct(cases.map((one) => one.links)).filter((count) => count > 1);
   const explain = (/** @type {string} */ text) =>
     make("li", capitalised(text), make("span.muted", ` (${viasWhere((one) => one.warnings.includes(text))})`));
   return make(
     "figure.card",
-    make("figcaption", make("h3", title), make("span.muted.small", links.length > 0 && `Median of up to ${Math.max(...links)} links · `, remark)),
+    make(
+      "figcaption",
+      make("h3", title),
+      make("span.muted.small", links.length > 0 && `Median of up to ${Math.max(...links)} links · `, remark),
+    ),
     emulated && make("p.notice.doubt", `Emulated, so no guide to real hardware: ${emulated}`),
     picture,
     make(
       "div.behind",
       folded("Table", figures),
-      warnings.length > 0 && folded([counted(warnings.length, "warning"), make("span.flag", "▲")], () => make("ul", warnings.map(explain))),
+      warnings.length > 0 &&
+        folded([counted(warnings.length, "warning"), make("span.flag", "!")], () => make("ul", warnings.map(explain))),
     ),
   );
 }
@@ -171,5 +197,8 @@ function chartPicture(description, plot) {
   const frame = make("div.plot", canvas);
   frame.style.height = `${plot.rows ? plot.y.ticks.length * 25 + 56 : 300}px`;
   pendingDrawings.push(() => drawChart(canvas, plot));
-  return [frame, make("div.legend", !plot.rows && plot.series.map((series) => contenderTag(series.label, series.look, true)))];
+  return [
+    frame,
+    make("div.legend", !plot.rows && plot.series.map((series) => contenderTag(series.label, series.look, true))),
+  ];
 }

@@ -5,22 +5,33 @@
  * @param {Setup | undefined} setup
  */
 function statusPills(setup) {
-  const current = (/** @type {Note} */ note) => note.runs.some((run) => run === setup?.runs.at(-1) || setup?.cases.some((one) => one.run === run));
+  const current = (/** @type {Note} */ note) =>
+    note.runs.some((run) => run === setup?.runs.at(-1) || setup?.cases.some((one) => one.run === run));
   const notes = (/** @type {string} */ kind) => report.notes.filter((note) => note.kind === kind && current(note));
   const failed = distinct(notes("failed").flatMap((note) => note.vias));
   const regressions = setup ? regressionsOf(setup) : [];
   const outliers = distinct(setup?.maps.map((map) => map.run) ?? []).flatMap((run) => report.runs[run].outliers);
   const broken = report.validations.flatMap(({ checks }) => checks.filter((one) => one.verdict === "fail"));
   const passed = report.validations.flatMap(({ checks }) => checks.filter((one) => one.verdict === "pass"));
-  const link = (/** @type {string} */ section, /** @type {Child} */ content) => withAttributes(make("a", content), { href: `#${section}` });
+  const link = (/** @type {string} */ section, /** @type {Child} */ content) =>
+    withAttributes(make("a", content), { href: `#${section}` });
   return [
-    report.gates.map(({ form, verdict }) => link("gate", pill(verdictTone(verdict), `${form === "budgets" ? "Budgets" : "Gate"}: ${verdictName(verdict)}`))),
+    report.gates.map(({ form, verdict }) =>
+      link("gate", pill(verdictTone(verdict), `${form === "budgets" ? "Budgets" : "Gate"}: ${verdictName(verdict)}`)),
+    ),
     broken.length > 0 && link("validation", pill("bad", `Validation: ${counted(broken.length, "check")} failed`)),
-    broken.length === 0 && passed.length > 0 && link("validation", pill("good", `Validation: ${counted(passed.length, "check")} passed`)),
+    broken.length === 0 &&
+      passed.length > 0 &&
+      link("validation", pill("good", `Validation: ${counted(passed.length, "check")} passed`)),
     failed.length > 0 && link("warnings", pill("bad", `${counted(failed.length, "contender")} failed`)),
-    regressions.length > 0 && link("trends", pill("bad", `${counted(regressions.length, "regression")} in ${counted(setup?.runs.length ?? 0, "run")}`)),
+    regressions.length > 0 &&
+      link(
+        "trends",
+        pill("bad", `${counted(regressions.length, "regression")} in ${counted(setup?.runs.length ?? 0, "run")}`),
+      ),
     outliers.length > 0 && link("links", pill("bad", counted(outliers.length, "outlier"))),
-    report.unreadable.length > 0 && link("warnings", pill("bad", `${counted(report.unreadable.length, "file")} not read`)),
+    report.unreadable.length > 0 &&
+      link("warnings", pill("bad", `${counted(report.unreadable.length, "file")} not read`)),
     setup?.cases.some((one) => report.runs[one.run].incomplete) && link("context", pill("doubt", "Incomplete run")),
     setup?.cases.some((one) => one.emulated) && link("warnings", pill("doubt", "Emulated device")),
     notes("warning").length > 0 && link("warnings", pill("doubt", counted(notes("warning").length, "warning"))),
@@ -33,9 +44,15 @@ function heading() {
   const title = `Interconnects${run.cpu && ` on ${run.cpu}`}`;
   document.title = `hetbench: ${title}`;
   const sources = distinct(setup?.cases.map((one) => one.run) ?? []).length;
-  const facts = [...(setup ? setupFacts(setup) : []), runName(run), runTime(run), sources > 1 && `the newest figures of ${sources} runs`];
+  const facts = [
+    ...(setup ? setupFacts(setup) : []),
+    runName(run),
+    runTime(run),
+    sources > 1 && `the newest figures of ${sources} runs`,
+  ];
   // A setup is named by what sets it apart from the others.
-  const differs = (/** @type {string} */ fact, /** @type {number} */ at) => fact && report.setups.some((other) => setupFacts(other)[at] !== fact);
+  const differs = (/** @type {string} */ fact, /** @type {number} */ at) =>
+    fact && report.setups.some((other) => setupFacts(other)[at] !== fact);
   const names = report.setups.map((one) => shortened(setupFacts(one).filter(differs).join(", "), 90));
   const choose = (/** @type {number} */ index) => {
     Object.assign(view, { setup: report.setups[index], reach: "" });
@@ -61,12 +78,19 @@ function noteRow(note) {
   return make(
     "div.note",
     pill(note.kind === "failed" ? "bad" : note.kind === "warning" ? "doubt" : "plain", note.kind),
-    make("div", capitalised(note.text), lists.some((list) => list.length > 3) ? folded(brief, whole) : make("p.muted.small", brief)),
+    make(
+      "div",
+      capitalised(note.text),
+      lists.some((list) => list.length > 3) ? folded(brief, whole) : make("p.muted.small", brief),
+    ),
   );
 }
 
 function warningsSection() {
-  const rows = [...report.unreadable.map((text) => make("div.note", pill("bad", "not read"), make("div", text))), ...report.notes.map(noteRow)];
+  const rows = [
+    ...report.unreadable.map((text) => make("div.note", pill("bad", "not read"), make("div", text))),
+    ...report.notes.map(noteRow),
+  ];
   if (rows.length === 0) return [];
   const rest = rows.splice(12);
   return [
@@ -76,14 +100,23 @@ function warningsSection() {
 }
 
 function contextSection() {
-  const [run, control] = picked("context", "Run", [...report.runs].reverse(), (one) => `${one.file}, ${runTime(one)}`, (one) => one === report.runs[view.setup?.runs.at(-1) ?? 0]);
+  const [run, control] = picked(
+    "context",
+    "Run",
+    [...report.runs].reverse(),
+    (one) => `${one.file}, ${runTime(one)}`,
+    (one) => one === report.runs[view.setup?.runs.at(-1) ?? 0],
+  );
   const facts = [["file", run[0].file], ...run[0].facts];
   return [
     lead("Context", "Where, when and how the figures were measured.", report.runs.length > 1 && control),
     make(
       "div.card",
       run[0].incomplete && make("p.notice.doubt", "This run did not finish, so its results are incomplete."),
-      make("dl", facts.map(([name, value]) => [make("dt", name), make("dd", value)])),
+      make(
+        "dl",
+        facts.map(([name, value]) => [make("dt", name), make("dd", value)]),
+      ),
     ),
   ];
 }

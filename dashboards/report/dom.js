@@ -14,7 +14,8 @@ function make(selector, ...children) {
 /** @param {HTMLElement} element @param {Child} content */
 function fill(element, content) {
   element.replaceChildren();
-  const add = (/** @type {Child} */ child) => (Array.isArray(child) ? child.forEach(add) : child && element.append(child));
+  const add = (/** @type {Child} */ child) =>
+    Array.isArray(child) ? child.forEach(add) : child && element.append(child);
   add(content);
   return element;
 }
@@ -42,7 +43,12 @@ const pill = (tone, text) => make(`span.pill.${tone}`, text);
 
 /** @param {string} label @param {string[]} options @param {number} chosen @param {(index: number) => void} action */
 function menu(label, options, chosen, action) {
-  const select = /** @type {HTMLSelectElement} */ (make("select", options.map((text) => make("option", text))));
+  const select = /** @type {HTMLSelectElement} */ (
+    make(
+      "select",
+      options.map((text) => make("option", text)),
+    )
+  );
   select.name = label;
   select.selectedIndex = chosen;
   select.addEventListener("change", () => action(select.selectedIndex));
@@ -79,13 +85,24 @@ function table(rows, allColumns, first = 100) {
   const more = button("link", "", () => extend(500));
   const extend = (/** @type {number} */ count) => {
     for (const row of rows.slice(body.children.length, body.children.length + count)) {
-      body.append(make("tr", columns.map((column) => cell("td", column, column.cell(row)))));
+      body.append(
+        make(
+          "tr",
+          columns.map((column) => cell("td", column, column.cell(row))),
+        ),
+      );
     }
     more.textContent = `Show more (${counted(rows.length - body.children.length, "row")} left)`;
     more.hidden = body.children.length === rows.length;
   };
   extend(first);
-  const head = make("thead", make("tr", columns.map((column) => cell("th", column, column.title))));
+  const head = make(
+    "thead",
+    make(
+      "tr",
+      columns.map((column) => cell("th", column, column.title)),
+    ),
+  );
   return make("div", make("div.scroll", make("table", head, body)), more);
 }
 

@@ -4,9 +4,11 @@
 function caseTip(one) {
   return [
     `${formatSize(one.size)}: ${formatFigure(one.metric, one.value)}, ${statisticName(one.metric)}`,
-    one.interval ? `95% interval ${formatInterval(one.metric, one.interval)}, ${counted(one.rounds.length, one.imported ? "run" : "round")}` : "No interval",
+    one.interval
+      ? `95% interval ${formatInterval(one.metric, one.interval)}, ${counted(one.rounds.length, one.imported ? "run" : "round")}`
+      : "No interval",
     ...(report.runs.length > 1 ? [`From ${runName(report.runs[one.run])}`] : []),
-    ...one.warnings.map((warning) => `▲ ${capitalised(warning)}`),
+    ...one.warnings.map((warning) => `Warning: ${warning}`),
   ];
 }
 
@@ -53,12 +55,19 @@ function linePlot(marks, axis) {
   const series = groupsOf(marks, ({ one }) => [seriesName(one), one.metric]).map((line) => {
     const { one } = line[0];
     // With a short budget, jitter gives a median at some sizes and a tail at others. Those are two lines.
-    const mixedStatistics = !one.imported && marks.some((other) => !other.one.imported && other.one.metric !== one.metric);
+    const mixedStatistics =
+      !one.imported && marks.some((other) => !other.one.imported && other.one.metric !== one.metric);
     return {
       label: seriesName(one) + (mixedStatistics ? ` (${statisticName(one.metric)})` : ""),
       look: lookOf(one),
       points: line
-        .map(({ one: { size }, figure, tip, hollow }) => ({ x: sizePlace(size), y: figure.value, interval: figure.interval, tip, hollow }))
+        .map(({ one: { size }, figure, tip, hollow }) => ({
+          x: sizePlace(size),
+          y: figure.value,
+          interval: figure.interval,
+          tip,
+          hollow,
+        }))
         .sort((a, b) => a.x - b.x),
     };
   });
@@ -84,7 +93,10 @@ function suiteCard(title, cases) {
   const marks = cases.map((one) => ({ one, figure: one, tip: caseTip(one) }));
   const axis = figureAxis(metric, cases);
   const oneSize = cases.every((one) => one.size === size);
-  if (oneSize) marks.sort((a, b) => (a.one.value - b.one.value) * (lowerIsBetter(metric) ? 1 : -1));
+  if (oneSize)
+    marks.sort(
+      ({ one: a }, { one: b }) => +isFloor(b) - +isFloor(a) || (a.value - b.value) * (lowerIsBetter(metric) ? 1 : -1),
+    );
   const plot = oneSize ? rowPlot(marks, axis, seriesName) : linePlot(marks, axis);
   const statistics = distinct(cases.map((one) => statisticName(one.metric))).join(" or ");
   const remark = `${capitalised(statistics)}${oneSize ? ` at ${formatSize(size)}` : ""} · ${direction(metric)}`;
@@ -98,8 +110,9 @@ function suiteSection(title, cases, control = undefined) {
   const explanation = [
     spans && `${capitalised(spans)}.`,
     cases.some((one) => one.interval) && "Shading is the 95% interval.",
-    cases.some(isFloor) && "The floor is the bare hardware, and no contender.",
-    cases.some((one) => one.imported) && "Imported figures, drawn hollow, were measured at another time and in another way.",
+    cases.some(isFloor) && "The floor, a bare ring or memcpy on one CPU, is there for scale.",
+    cases.some((one) => one.imported) &&
+      "Imported figures, drawn hollow, were measured at another time and in another way.",
   ];
   return [lead(title, explanation.filter(Boolean).join(" "), control), cardsByReach(cases, suiteCard)];
 }
@@ -122,18 +135,28 @@ function slowdownVerdict({ interval }) {
 
 /** @param {string} title @param {Case[]} cases Of one suite, each with a baseline. */
 function overheadCard(title, cases) {
-  const marks = groupsOf(cases, (one) => one.via).flat().map((one) => {
-    const figure = slowdownOf(one);
-    const verdict = slowdownVerdict(figure);
-    const tip = [`${formatSize(one.size)}: ${formatFigure("ratio", figure.value)} the time of ${one.baseline}: ${verdict}`];
-    if (figure.interval) tip.push(`95% interval ${formatInterval("ratio", figure.interval)}`);
-    return { one, figure, tip, hollow: verdict !== "slower" && verdict !== "faster" };
-  });
+  const marks = groupsOf(cases, (one) => one.via)
+    .flat()
+    .map((one) => {
+      const figure = slowdownOf(one);
+      const verdict = slowdownVerdict(figure);
+      const tip = [
+        `${formatSize(one.size)}: ${formatFigure("ratio", figure.value)} the time of ${one.baseline}: ${verdict}`,
+      ];
+      if (figure.interval) tip.push(`95% interval ${formatInterval("ratio", figure.interval)}`);
+      return { one, figure, tip, hollow: verdict !== "slower" && verdict !== "faster" };
+    });
   const axis = figureAxis("ratio", [{ value: 1, interval: [0.9, 1.1] }, ...marks.map((mark) => mark.figure)]);
   const rowName = (/** @type {Case} */ one) => `${seriesName(one)}, ${formatSize(one.size)}`;
-  const plot = distinct(cases.map((one) => one.size)).length > 4 ? linePlot(marks, axis) : rowPlot(marks, axis, rowName);
-  const baselines = groupsOf(cases, (one) => one.via).map((own) => `${own[0].via} against ${distinct(own.map((one) => one.baseline)).join(" or ")}`);
-  const picture = [chartPicture(`Overhead: ${title}`, { ...plot, reference: 1 }), make("div.legend", baselines.join(" · "))];
+  const plot =
+    distinct(cases.map((one) => one.size)).length > 4 ? linePlot(marks, axis) : rowPlot(marks, axis, rowName);
+  const baselines = groupsOf(cases, (one) => one.via).map(
+    (own) => `${own[0].via} against ${distinct(own.map((one) => one.baseline)).join(" or ")}`,
+  );
+  const picture = [
+    chartPicture(`Overhead: ${title}`, { ...plot, reference: 1 }),
+    make("div.legend", baselines.join(" · ")),
+  ];
   const figures = () =>
     table(cases, [
       ...subjectColumns,
@@ -147,7 +170,9 @@ function overheadCard(title, cases) {
 
 /** @param {Setup} setup */
 function overheadSection(setup) {
-  const ours = setup.cases.filter((one) => one.via.startsWith("hetcomm/") && one.slowdown && !one.metric.endsWith("_share"));
+  const ours = setup.cases.filter(
+    (one) => one.via.startsWith("hetcomm/") && one.slowdown && !one.metric.endsWith("_share"),
+  );
   if (ours.length === 0) return [];
   const [cases, control] = picked("overhead", "Suite", ours, (one) => one.suite);
   const explanation =

@@ -4,7 +4,8 @@
  * Three significant digits.
  * @param {number} value
  */
-const digits = (value) => (value >= 999.5 ? Math.round(value).toLocaleString("en") : value ? value.toPrecision(3) : "0");
+const digits = (value) =>
+  value >= 999.5 ? Math.round(value).toLocaleString("en") : value ? value.toPrecision(3) : "0";
 
 /** @param {number} value @param {string[]} units */
 function scaled(value, units) {
@@ -57,7 +58,10 @@ function statisticName(metric) {
   if (metric === "round_p99_ns") return "p99 of a round";
   if (metric === "bytes_per_second") return "data rate";
   if (metric === "overlap_share") return "share hidden";
-  return metric.replace(/_ns$/, "").replace(/^p99(?=9)/, "p99.").replaceAll("_", " ");
+  return metric
+    .replace(/_ns$/, "")
+    .replace(/^p99(?=9)/, "p99.")
+    .replaceAll("_", " ");
 }
 
 const lowerIsBetter = (/** @type {string} */ metric) => metric.endsWith("_ns");
@@ -69,7 +73,11 @@ const direction = (/** @type {string} */ metric) => (lowerIsBetter(metric) ? "lo
  */
 const unitOf = (metric) => (lowerIsBetter(metric) ? "ns" : metric);
 
-const capitalised = (/** @type {string} */ text) => text.charAt(0).toUpperCase() + text.slice(1);
+/**
+ * Leaves alone a name such as p99 or mpi/shm.
+ * @param {string} text
+ */
+const capitalised = (text) => text.replace(/^[a-z](?=[a-z]*([ ,:]|$))/, (letter) => letter.toUpperCase());
 
 /** @param {number} count @param {string} noun */
 const counted = (count, noun) => `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;

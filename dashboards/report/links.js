@@ -15,7 +15,8 @@ function heatScale(map, links) {
   else low = Math.min(low, high / leastHeatRange);
   const [best, worst] = lowerIsBetter(map.metric) ? [low, high] : [high, low];
   const ramp = heatRamp();
-  const badness = (/** @type {number} */ value) => Math.min(1, Math.max(0, Math.log(value / best) / Math.log(worst / best) || 0));
+  const badness = (/** @type {number} */ value) =>
+    Math.min(1, Math.max(0, Math.log(value / best) / Math.log(worst / best) || 0));
   const colour = (/** @type {number} */ value) => {
     const place = badness(value) * 2;
     return place < 1 ? mixed(ramp[0], ramp[1], place) : mixed(ramp[1], ramp[2], place - 1);
@@ -28,7 +29,9 @@ const linkFigure = (map, { value }) => (typeof value === "number" ? formatFigure
 
 /** @param {HTMLElement} frame @param {LinkMap} map @param {Link[]} links @param {Set<string>} badHosts */
 function drawHeatMap(frame, map, links, badHosts) {
-  const canvas = /** @type {HTMLCanvasElement} */ (withAttributes(make("canvas"), { role: "img", "aria-label": "Links. Its table follows." }));
+  const canvas = /** @type {HTMLCanvasElement} */ (
+    withAttributes(make("canvas"), { role: "img", "aria-label": "Links. Its table follows." })
+  );
   const pen = /** @type {CanvasRenderingContext2D} */ (canvas.getContext("2d"));
   const font = `11px ${getComputedStyle(document.body).fontFamily}`;
   const names = map.hosts.map((host) => shortened(host, 16));
@@ -39,7 +42,13 @@ function drawHeatMap(frame, map, links, badHosts) {
   canvas.width = canvas.height = side * devicePixelRatio;
   canvas.style.width = frame.style.width = `${side}px`;
   pen.scale(devicePixelRatio, devicePixelRatio);
-  Object.assign(pen, { font, textBaseline: "middle", textAlign: "center", lineWidth: 2, strokeStyle: themeColour("bad") });
+  Object.assign(pen, {
+    font,
+    textBaseline: "middle",
+    textAlign: "center",
+    lineWidth: 2,
+    strokeStyle: themeColour("bad"),
+  });
 
   const scale = heatScale(map, links);
   const inner = cell - (cell > 7 ? 1 : 0);
@@ -54,7 +63,8 @@ function drawHeatMap(frame, map, links, badHosts) {
     if (typeof value !== "number") pen.fillText("×", x + inner / 2, y + inner / 2, inner);
     else if (cell > 52) pen.fillText(linkFigure(map, link), x + inner / 2, y + inner / 2, inner - 6);
   }
-  for (const [x, y] of links.filter((link) => link.outlier).map(corner)) pen.strokeRect(x - 0.5, y - 0.5, inner + 1, inner + 1);
+  for (const [x, y] of links.filter((link) => link.outlier).map(corner))
+    pen.strokeRect(x - 0.5, y - 0.5, inner + 1, inner + 1);
 
   // Where names would overlap, only some are written: always those of the outliers.
   const step = Math.ceil(12 / cell);
@@ -92,7 +102,9 @@ function linksSection(setup) {
   const [maps, caseMenu] = picked("links", "Case", setup.maps, subjectName);
   const [[map], viaMenu] = picked("links", "Contender", maps, entrantName);
   const { outliers } = report.runs[map.run];
-  const reasons = new Map(outliers.map((one) => [JSON.stringify([one.source, one.target]), one.reason || "An outlier"]));
+  const reasons = new Map(
+    outliers.map((one) => [JSON.stringify([one.source, one.target]), one.reason || "An outlier"]),
+  );
   const links = map.links.map(([source, target, value]) => ({
     source,
     target,
@@ -104,11 +116,22 @@ function linksSection(setup) {
   links.sort((a, b) => badness(b) - badness(a));
 
   const frame = make("div.heat");
-  pendingDrawings.push(() => drawHeatMap(frame, map, links, new Set(outliers.filter((one) => !one.target).map((one) => one.source))));
+  pendingDrawings.push(() =>
+    drawHeatMap(frame, map, links, new Set(outliers.filter((one) => !one.target).map((one) => one.source))),
+  );
   const ramp = make("span.ramp");
   ramp.style.background = `linear-gradient(90deg, ${heatRamp().join()})`;
-  const key = Number.isFinite(scale.best * scale.worst) && [formatFigure(map.metric, scale.best), ramp, formatFigure(map.metric, scale.worst)];
-  const legend = make("div.legend", key, make("span", "Outlined, or named in bold: an outlier of this run"), make("span", "×: no figure"));
+  const key = Number.isFinite(scale.best * scale.worst) && [
+    formatFigure(map.metric, scale.best),
+    ramp,
+    formatFigure(map.metric, scale.worst),
+  ];
+  const legend = make(
+    "div.legend",
+    key,
+    make("span", "Outlined, or named in bold: an outlier of this run"),
+    make("span", "×: no figure"),
+  );
   const figures = () =>
     table(links, [
       { title: "Source", cell: (link) => map.hosts[link.source] },
@@ -118,16 +141,34 @@ function linksSection(setup) {
     ]);
   const warned = setup.cases.filter((one) => one.via === map.via && subjectName(one) === subjectName(map));
   const remark = `${capitalised(statisticName(map.metric))} · ${direction(map.metric)}`;
-  const outlierTable = table(outliers, [
-    { title: "Outlier", cell: (one) => [pill("bad", one.target ? "link" : "host"), " ", one.source, one.target && ` → ${one.target}`] },
-    { title: "Why", kind: "prose", cell: (one) => one.reason },
-  ], 8);
+  const outlierTable = table(
+    outliers,
+    [
+      {
+        title: "Outlier",
+        cell: (one) => [pill("bad", one.target ? "link" : "host"), " ", one.source, one.target && ` → ${one.target}`],
+      },
+      { title: "Why", kind: "prose", cell: (one) => one.reason },
+    ],
+    8,
+  );
   return [
-    lead("Links", `Sources down and targets across, for ${counted(map.hosts.length, "host")}. The other charts show the median link.`, caseMenu, viaMenu),
+    lead(
+      "Links",
+      `Sources down and targets across, for ${counted(map.hosts.length, "host")}. The other charts show the median link.`,
+      caseMenu,
+      viaMenu,
+    ),
     make(
       "div.stack",
       outliers.length > 0 && make("div.card", outlierTable),
-      figureCard(`${entrantName(map)}, ${subjectName(map)}`, remark, [frame, legend], figures, warned.map((one) => ({ ...one, links: 1 }))),
+      figureCard(
+        `${entrantName(map)}, ${subjectName(map)}`,
+        remark,
+        [frame, legend],
+        figures,
+        warned.map((one) => ({ ...one, links: 1 })),
+      ),
     ),
   ];
 }

@@ -4,7 +4,13 @@
 const ofSetup = (content) => () => view.setup && content(view.setup);
 
 /** @param {string} suite */
-const ofSuite = (suite) => ofSetup((setup) => suiteSection(capitalised(suite), setup.cases.filter((one) => one.suite === suite)));
+const ofSuite = (suite) =>
+  ofSetup((setup) =>
+    suiteSection(
+      capitalised(suite),
+      setup.cases.filter((one) => one.suite === suite),
+    ),
+  );
 
 /**
  * By the id of their element, in the order of the page.
@@ -39,7 +45,11 @@ function showPage() {
   fill(byId("filters"), filterBar());
   showSections(Object.keys(sections));
   const present = Object.keys(sections).filter((id) => id !== "answer" && byId(id).hasChildNodes());
-  const link = (/** @type {string} */ id) => withAttributes(make("a", id === "suites" ? "Other suites" : capitalised(id)), { href: `#${id}` });
+  const titleOf = (/** @type {string} */ id) =>
+    byId(id).querySelector("select[name=Suite]") && id === "suites"
+      ? "Other suites"
+      : (byId(id).querySelector("h2")?.textContent ?? "");
+  const link = (/** @type {string} */ id) => withAttributes(make("a", titleOf(id)), { href: `#${id}` });
   fill(byId("contents"), present.map(link));
 }
 

@@ -39,7 +39,8 @@ function mixed(from, to, share) {
   return `#${channels.map((value) => value.toString(16).padStart(2, "0")).join("")}`;
 }
 
-const hashOf = (/** @type {string} */ text) => [...text].reduce((sum, letter) => (sum * 31 + letter.charCodeAt(0)) % 9973, 7);
+const hashOf = (/** @type {string} */ text) =>
+  [...text].reduce((sum, letter) => (sum * 31 + letter.charCodeAt(0)) % 9973, 7);
 
 /** @param {{via: string, imported?: string}} one @returns {Look} */
 function lookOf(one) {
@@ -79,8 +80,13 @@ function contenderTag(name, look, withLine = false) {
     withAttributes(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes);
   const width = withLine ? 30 : 11;
   const swatch = svg("svg", { width, height: 11, viewBox: `${-width / 2} -5.5 ${width} 11`, "aria-hidden": "true" });
-  withAttributes(swatch, { stroke: look.colour, "stroke-width": 1.6, fill: look.hollow ? themeColour("card") : look.colour });
-  if (withLine) swatch.append(svg("path", { d: "M-15 0h30", "stroke-dasharray": look.dash.map((part) => part * 0.6).join(" ") }));
+  withAttributes(swatch, {
+    stroke: look.colour,
+    "stroke-width": 1.6,
+    fill: look.hollow ? themeColour("card") : look.colour,
+  });
+  if (withLine)
+    swatch.append(svg("path", { d: "M-15 0h30", "stroke-dasharray": look.dash.map((part) => part * 0.6).join(" ") }));
   if (!withLine || look.marker !== "line") swatch.append(svg("path", { d: markerPaths[look.marker] }));
   return make("span.contender", swatch, name);
 }

@@ -28,7 +28,10 @@ function tailCard(title, cases) {
     format: (/** @type {number} */ place) => percentileName(1 - 10 ** -place),
     title: "Percentile",
   };
-  const y = figureAxis("_ns", series.flatMap(({ points }) => points.map((point) => ({ value: point.y }))));
+  const y = figureAxis(
+    "_ns",
+    series.flatMap(({ points }) => points.map((point) => ({ value: point.y }))),
+  );
   /** @param {number} share @returns {Column<Case>} */
   const column = (share) => ({
     title: percentileName(share),
@@ -42,7 +45,13 @@ function tailCard(title, cases) {
       ...shares.map(column),
       metricColumn("Longest", "max_ns"),
     ]);
-  return figureCard(title, "Lower and flatter is better", chartPicture(`Tails: ${title}`, { x, y, series }), figures, cases);
+  return figureCard(
+    title,
+    "Lower and flatter is better",
+    chartPicture(`Tails: ${title}`, { x, y, series }),
+    figures,
+    cases,
+  );
 }
 
 /** @param {Setup} setup */
@@ -50,7 +59,8 @@ function tailsSection(setup) {
   const sampled = setup.cases.filter((one) => one.tail.length > 1);
   if (sampled.length === 0) return [];
   const [cases, control] = picked("tails", "Case", sampled, subjectName);
-  const explanation = "Every sample of every round, pooled. A curve ends at the last percentile that has ten samples beyond it.";
+  const explanation =
+    "Every sample of every round, pooled. A curve ends at the last percentile that has ten samples beyond it.";
   return [lead("Tails", explanation, control), cardsByReach(cases, tailCard)];
 }
 
@@ -60,13 +70,30 @@ function roundsCard(title, cases) {
   const series = cases.map((one) => ({
     label: entrantName(one),
     look: lookOf(one),
-    points: one.rounds.map((y, x) => ({ x, y, tip: [`Round ${x + 1}: ${formatFigure(metric, y)}, ${statisticName(one.metric)}`] })),
+    points: one.rounds.map((y, x) => ({
+      x,
+      y,
+      tip: [`Round ${x + 1}: ${formatFigure(metric, y)}, ${statisticName(one.metric)}`],
+    })),
   }));
   const rounds = Array.from({ length: Math.max(...cases.map((one) => one.rounds.length)) }, (_, round) => round);
-  const x = { ...placesAxis(rounds.map((round) => String(round + 1)), 10), title: "Round, in the order measured" };
-  const y = figureAxis(metric, cases.flatMap((one) => one.rounds.map((value) => ({ value }))));
+  const x = {
+    ...placesAxis(
+      rounds.map((round) => String(round + 1)),
+      10,
+    ),
+    title: "Round, in the order measured",
+  };
+  const y = figureAxis(
+    metric,
+    cases.flatMap((one) => one.rounds.map((value) => ({ value }))),
+  );
   /** @param {Case} one @returns {Column<number>} */
-  const column = (one) => ({ title: one.via, kind: "number", cell: (round) => round in one.rounds && formatFigure(metric, one.rounds[round]) });
+  const column = (one) => ({
+    title: one.via,
+    kind: "number",
+    cell: (round) => round in one.rounds && formatFigure(metric, one.rounds[round]),
+  });
   const figures = () => table(rounds, [{ title: "Round", cell: (round) => String(round + 1) }, ...cases.map(column)]);
   const remark = `${capitalised(distinct(cases.map((one) => statisticName(one.metric))).join(" or "))} · ${direction(metric)}`;
   return figureCard(title, remark, chartPicture(`Over time: ${title}`, { x, y, series }), figures, cases);
@@ -77,6 +104,7 @@ function jitterSection(setup) {
   const repeated = setup.cases.filter((one) => one.rounds.length > 1 && !one.imported);
   if (repeated.length === 0) return [];
   const [cases, control] = picked("jitter", "Case", repeated, subjectName, (one) => one.suite === "jitter");
-  const explanation = "The figure of each round. Where the lines move together, or with the floor, it was the machine that moved.";
+  const explanation =
+    "The figure of each round. Where the lines move together, or with the floor, it was the machine that moved.";
   return [lead("Jitter over time", explanation, control), cardsByReach(cases, roundsCard)];
 }

@@ -23,7 +23,9 @@ function trendCard(title, trends) {
   );
   const runs = distinct(readings.map(({ run }) => run)).sort((a, b) => a - b);
   const finding = (/** @type {Regression | undefined} */ one) =>
-    one ? `Regression of the ${statisticName(one.metric)}: ${formatChange(one.slowdown.value)} in time since ${runName(report.runs[one.since])} ${one.link}` : "";
+    one
+      ? `Regression of the ${statisticName(one.metric)}: ${formatChange(one.slowdown.value)} in time since ${runName(report.runs[one.since])} ${one.link}`
+      : "";
   const series = trends.map((trend) => ({
     label: entrantName(trend),
     look: lookOf(trend),
@@ -34,22 +36,40 @@ function trendCard(title, trends) {
         y: value,
         interval,
         ringed: Boolean(regression),
-        tip: [`${formatFigure(metric, value)}, ${statisticName(trend.metric)}`, `${runName(report.runs[run])}, ${runTime(report.runs[run])}`, finding(regression)],
+        tip: [
+          `${formatFigure(metric, value)}, ${statisticName(trend.metric)}`,
+          `${runName(report.runs[run])}, ${runTime(report.runs[run])}`,
+          finding(regression),
+        ],
       })),
   }));
-  const x = placesAxis(runs.map((run) => [shortened(runName(report.runs[run]), 14), report.runs[run].time.slice(0, 10)]), 5);
+  const x = placesAxis(
+    runs.map((run) => [shortened(runName(report.runs[run]), 14), report.runs[run].time.slice(0, 10)]),
+    5,
+  );
   const figures = () =>
-    table([...readings].sort((a, b) => b.run - a.run), [
-      { title: "Commit", cell: ({ run }) => runName(report.runs[run]) },
-      { title: "Time", cell: ({ run }) => runTime(report.runs[run]) },
-      { title: "Contender", cell: ({ trend }) => entrantTag(trend) },
-      { title: "Figure", kind: "number", cell: ({ value }) => formatFigure(metric, value) },
-      { title: "95% interval", kind: "number", cell: ({ interval }) => formatInterval(metric, interval) },
-      { title: "Finding", cell: ({ regression }) => finding(regression) },
-    ]);
+    table(
+      [...readings].sort((a, b) => b.run - a.run),
+      [
+        { title: "Commit", cell: ({ run }) => runName(report.runs[run]) },
+        { title: "Time", cell: ({ run }) => runTime(report.runs[run]) },
+        { title: "Contender", cell: ({ trend }) => entrantTag(trend) },
+        { title: "Figure", kind: "number", cell: ({ value }) => formatFigure(metric, value) },
+        { title: "95% interval", kind: "number", cell: ({ interval }) => formatInterval(metric, interval) },
+        { title: "Finding", cell: ({ regression }) => finding(regression) },
+      ],
+    );
   const remark = `${capitalised(distinct(trends.map((one) => statisticName(one.metric))).join(" or "))} · ${direction(metric)}`;
-  const newest = view.setup?.cases.filter((one) => trends.some((trend) => trend.via === one.via && subjectName(trend) === subjectName(one)));
-  return figureCard(title, remark, chartPicture(`Trends: ${title}`, { x, y: figureAxis(metric, readings), series }), figures, newest ?? []);
+  const newest = view.setup?.cases.filter((one) =>
+    trends.some((trend) => trend.via === one.via && subjectName(trend) === subjectName(one)),
+  );
+  return figureCard(
+    title,
+    remark,
+    chartPicture(`Trends: ${title}`, { x, y: figureAxis(metric, readings), series }),
+    figures,
+    newest ?? [],
+  );
 }
 
 /** @param {Setup} setup */
@@ -61,18 +81,25 @@ function trendsSection(setup) {
     view.choices.set("trends Case", subjectName(trend));
     showSections(["trends"]);
   };
-  const list = table(regressions, [
-    { title: "Slowdown", cell: ({ slowdown }) => pill("bad", formatChange(slowdown.value)) },
-    { title: "Interval", cell: ({ slowdown }) => slowdown.interval?.map(formatChange).join(" to ") },
-    { title: "Contender", cell: ({ trend }) => entrantTag(trend) },
-    { title: "Case", cell: ({ trend }) => button("link", subjectName(trend), show(trend)) },
-    { title: "Statistic", cell: ({ metric }) => statisticName(metric) },
-    { title: "Link", cell: ({ link }) => link },
-    { title: "At", cell: ({ run }) => `${runName(report.runs[run])}, ${runTime(report.runs[run])}` },
-    { title: "Since", cell: ({ since }) => runName(report.runs[since]) },
-  ], 8);
+  const list = table(
+    regressions,
+    [
+      { title: "Slowdown", cell: ({ slowdown }) => pill("bad", formatChange(slowdown.value)) },
+      { title: "Interval", cell: ({ slowdown }) => slowdown.interval?.map(formatChange).join(" to ") },
+      { title: "Contender", cell: ({ trend }) => entrantTag(trend) },
+      { title: "Case", cell: ({ trend }) => button("link", subjectName(trend), show(trend)) },
+      { title: "Statistic", cell: ({ metric }) => statisticName(metric) },
+      { title: "Link", cell: ({ link }) => link },
+      { title: "At", cell: ({ run }) => `${runName(report.runs[run])}, ${runTime(report.runs[run])}` },
+      { title: "Since", cell: ({ since }) => runName(report.runs[since]) },
+    ],
+    8,
+  );
   const explanation =
     "By commit, in the order measured. A ring marks a regression: the verdict of hetbench gate on that run and the one before. " +
     (regressions.length > 0 ? "" : "It found none, which is not to say that every run passed.");
-  return [lead("Trends", explanation, control), make("div.stack", cardsByReach(trends, trendCard), regressions.length > 0 && make("div.card", list))];
+  return [
+    lead("Trends", explanation, control),
+    make("div.stack", cardsByReach(trends, trendCard), regressions.length > 0 && make("div.card", list)),
+  ];
 }

@@ -35,8 +35,12 @@ function cardsByReach(items, card) {
   groups.sort((a, b) => reaches.indexOf(reachOf(a[0])) - reaches.indexOf(reachOf(b[0])));
   const contested = groups.filter((group) => !group.every(isFloor));
   const title = (/** @type {T[]} */ group) =>
-    reachOf(group[0]) + (group.some((one) => one.locality === "host" && !one.imported) && !view.setup?.remote ? ", on loopback" : "");
-  return make("div.cards", (contested.length > 0 ? contested : groups).map((group) => card(title(group), group)));
+    reachOf(group[0]) +
+    (group.some((one) => one.locality === "host" && !one.imported) && !view.setup?.remote ? ", on loopback" : "");
+  return make(
+    "div.cards",
+    (contested.length > 0 ? contested : groups).map((group) => card(title(group), group)),
+  );
 }
 
 /**
@@ -49,7 +53,11 @@ function picked(section, label, items, nameOf, preferred = () => true) {
   const groups = groupsOf(items, nameOf);
   const names = groups.map((group) => nameOf(group[0]));
   let chosen = names.indexOf(view.choices.get(`${section} ${label}`) ?? "");
-  if (chosen < 0) chosen = Math.max(0, groups.findIndex((group) => group.some(preferred)));
+  if (chosen < 0)
+    chosen = Math.max(
+      0,
+      groups.findIndex((group) => group.some(preferred)),
+    );
   const choose = (/** @type {number} */ index) => {
     view.choices.set(`${section} ${label}`, names[index]);
     showSections([section]);
@@ -72,7 +80,9 @@ function setupFacts(setup) {
 function filterBar() {
   const cases = view.setup?.cases ?? [];
   if (cases.length === 0) return [];
-  const vias = distinct(cases.map((one) => one.via)).sort((a, b) => +!a.startsWith("hetcomm/") - +!b.startsWith("hetcomm/") || a.localeCompare(b));
+  const vias = distinct(cases.map((one) => one.via)).sort(
+    (a, b) => +!a.startsWith("hetcomm/") - +!b.startsWith("hetcomm/") || a.localeCompare(b),
+  );
   const update = () => {
     chips.forEach((chip, at) => chip.setAttribute("aria-pressed", String(!view.hidden.has(vias[at]))));
     showSections(filteredSections);
@@ -83,7 +93,10 @@ function filterBar() {
       else if (!view.hidden.delete(via)) view.hidden.add(via);
       update();
     });
-    return withAttributes(chip, { "aria-pressed": String(!view.hidden.has(via)), title: "Click to hide or show. Shift-click to show it alone." });
+    return withAttributes(chip, {
+      "aria-pressed": String(!view.hidden.has(via)),
+      title: "Click to hide or show. Shift-click to show it alone.",
+    });
   });
   const showAll = button("chip.link", "Show all", () => {
     view.hidden.clear();

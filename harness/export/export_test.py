@@ -270,18 +270,19 @@ class Prometheus(Base):
                     self.assertNotEqual(self.ask("query_range", query=fill(expression), start=now - 600, end=now + 1, step=1)["result"], [])
 
         cases = {one["suite"]: one for one in results["cases"] if one["via"] == "hetcomm/tcp"}
+        sampled = max((one for one in results["cases"] if one["suite"] == "latency"), key=lambda one: one["samples"])
         ratio = lambda suite: cases[suite]["ratios"]["sockets/tcp"]["value"]
         for title, labels, expected in (
             ("Latency", {}, cases["latency"]["value"] / 1e9),
             ("Median latency", {}, cases["latency"]["value"] / 1e9),
-            ("p99", {}, cases["latency"]["metrics"]["p99_ns"] / 1e9),
+            ("p99.9", {"via": sampled["via"]}, sampled["metrics"]["p999_ns"] / 1e9),
             ("Data rate", {}, cases["throughput"]["value"]),
             ("Messages a second", {}, cases["throughput"]["metrics"]["messages_per_second"]),
             ("Late", {}, cases["jitter"]["metrics"]["late"] / cases["jitter"]["metrics"]["offered"]),
             ("hetcomm against its baselines", {"suite": "latency"}, ratio("latency")),
             ("hetcomm against its baselines", {"suite": "throughput"}, 1 / ratio("throughput")),
         ):
-            wanted = (labels | {"via": "hetcomm/tcp"}).items()
+            wanted = ({"via": "hetcomm/tcp"} | labels).items()
             (value,) = [float(one["value"][1]) for one in answers[title] if wanted <= one["metric"].items()]
             self.assertAlmostEqual(value, expected, delta=expected * 1e-12, msg=title)
         for title, expected in (("Regressions", "1"), ("Broken budgets", "0"), ("Broken rules", "1"), ("Failed cases", "0")):
@@ -291,8 +292,13 @@ class Prometheus(Base):
 
     def measure(self, folder, *more):
         """A real run, and verdicts for its host."""
-        self.hetbench(*REAL_RUN, "--time", "2s", "--out", folder / "run.json", *more)
-        results = json.loads((folder / "run.json").read_text())
+        # A percentile needs samples, of which a loaded machine gives few.
+        for seconds in (2, 6, 18, 54):
+            self.hetbench(*REAL_RUN, "--time", f"{seconds}s", "--out", folder / "run.json", *more)
+            results = json.loads((folder / "run.json").read_text())
+            figures = {(one["suite"], name) for one in results["cases"] for name in one["metrics"]}
+            if {("latency", "p999_ns"), ("jitter", "p99_ns")} <= figures:
+                break
         return results, samples.save(folder, "verdicts", samples.verdicts(host=results["context"]["host"]))
 
     def test_every_panel_has_data_by_scrape(self):

@@ -137,7 +137,7 @@ class Page(InBrowser):
         self.show(samples.run())
         processes, hosts = self.texts("#answer tbody tr:first-child td")
         self.assertRegex(processes, r"^hetcomm/shm10\d ns(1\.9|2\.0)\d× faster than ucx/shm")
-        self.assertRegex(hosts, r"^(hetcomm|sockets)/tcptie.*Level with (hetcomm|sockets)/tcp; 1\.[23]\d× faster than mpi/tcp")
+        self.assertRegex(hosts, r"^(hetcomm|sockets)/tcptie.*Ties (hetcomm|sockets)/tcp; 1\.[23]\d× faster than mpi/tcp")
         # Both have better figures, but one is the bare hardware and the other may lose messages.
         self.assertNotRegex(self.texts("#answer table")[0], "floor|udp")
 

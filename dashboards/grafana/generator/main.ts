@@ -1,4 +1,4 @@
-// Writes ../boards. Run it as `npm ci && npm run generate`.
+// `npm ci && npm run generate` writes ../boards. With `-- FOLDER`, it writes there instead.
 import { writeFileSync } from "node:fs";
 
 import { compare } from "./compare.js";
@@ -6,5 +6,5 @@ import { tails } from "./tails.js";
 import { trends } from "./trends.js";
 
 for (const [name, board] of Object.entries({ compare, tails, trends })) {
-  writeFileSync(new URL(`../../boards/${name}.json`, import.meta.url), `${JSON.stringify(board.build(), null, 2)}\n`);
+  writeFileSync(`${process.argv[2] ?? "../boards"}/${name}.json`, `${JSON.stringify(board.build(), null, 2)}\n`);
 }

@@ -39,7 +39,12 @@ export function board(uid: string, title: string, from: string) {
     .tags(["hetbench"])
     .time({ from, to: "now" })
     .refresh("1m")
-    .link(new dashboard.DashboardLinkBuilder("hetbench").type(dashboard.DashboardLinkType.Dashboards).tags(["hetbench"]).includeVars(true))
+    .link(
+      new dashboard.DashboardLinkBuilder("hetbench")
+        .type(dashboard.DashboardLinkType.Dashboards)
+        .tags(["hetbench"])
+        .includeVars(true),
+    )
     .withVariable(new dashboard.DatasourceVariableBuilder("datasource").type("prometheus"));
   const chosen = (count: number) => `hetbench_case_failed{${matchers(conditions.slice(0, count)).join(", ")}}`;
   conditions.forEach((label, count) => built.withVariable(menu(label, chosen(count))));
@@ -69,12 +74,16 @@ const colourByName = () => new dashboard.FieldColorBuilder().mode(dashboard.Fiel
 
 let lastId = 0;
 
-function described<Builder extends bargauge.PanelBuilder | stat.PanelBuilder | table.PanelBuilder | timeseries.PanelBuilder>(
-  builder: Builder,
-  panel: Panel,
-  height: number,
-) {
-  builder.id(++lastId).title(panel.title).description(panel.description).datasource(datasource).span(panel.span ?? 12).height(height);
+function described<
+  Builder extends bargauge.PanelBuilder | stat.PanelBuilder | table.PanelBuilder | timeseries.PanelBuilder,
+>(builder: Builder, panel: Panel, height: number) {
+  builder
+    .id(++lastId)
+    .title(panel.title)
+    .description(panel.description)
+    .datasource(datasource)
+    .span(panel.span ?? 12)
+    .height(height);
   return builder;
 }
 
@@ -134,7 +143,33 @@ export function withHealth(built: dashboard.DashboardBuilder) {
   const twoDays = 2 * 24 * 3600;
   return built
     .withPanel(status({ title: "Age", description: "Of the newest chosen case.", expr: age }, "s", "orange", twoDays))
-    .withPanel(status({ title: "Failed cases", description: "They have no figures below.", expr: count("hetbench_case_failed") }, "none", "red"))
-    .withPanel(status({ title: "Cases with warnings", description: "hetbench report lists them.", expr: count("hetbench_case_warnings") }, "none", "orange"))
-    .withPanel(status({ title: "Emulated cases", description: "Their figures are no guide to real hardware.", expr: count("hetbench_case_emulated") }, "none", "orange"));
+    .withPanel(
+      status(
+        { title: "Failed cases", description: "They have no figures below.", expr: count("hetbench_case_failed") },
+        "none",
+        "red",
+      ),
+    )
+    .withPanel(
+      status(
+        {
+          title: "Cases with warnings",
+          description: "hetbench report lists them.",
+          expr: count("hetbench_case_warnings"),
+        },
+        "none",
+        "orange",
+      ),
+    )
+    .withPanel(
+      status(
+        {
+          title: "Emulated cases",
+          description: "Their figures are no guide to real hardware.",
+          expr: count("hetbench_case_emulated"),
+        },
+        "none",
+        "orange",
+      ),
+    );
 }

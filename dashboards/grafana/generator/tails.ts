@@ -3,7 +3,8 @@ import { ScaleDistribution } from "@grafana/grafana-foundation-sdk/common";
 import { bars, board, by, lines, menu, ofCases, overTime, row, withHealth } from "./parts.js";
 
 const size = 'size="$size"';
-const percentile = (suite: string, statistic: string) => ofCases("hetbench_latency_seconds", `suite="${suite}"`, size, `statistic="${statistic}"`);
+const percentile = (suite: string, statistic: string) =>
+  ofCases("hetbench_latency_seconds", `suite="${suite}"`, size, `statistic="${statistic}"`);
 const ofJitter = (gauge: string) => ofCases(gauge, 'suite="jitter"', size);
 const lateShare = (sampled: (selector: string) => string) =>
   `sum by (via) (${sampled(ofJitter("hetbench_late_messages"))}) / sum by (via) (${sampled(ofJitter("hetbench_offered_messages"))})`;
@@ -26,34 +27,48 @@ export const tails = withHealth(board("tails", "tails and jitter", "now-30d"))
   .withPanel(percentileBars("p99.9", "latency", "p999"))
   .withRow(row("Round trips at a steady rate, $size bytes"))
   .withPanel(percentileBars("p99 from when each was due", "jitter", "p99"))
-  .withPanel(bars({
-    title: "Late",
-    description: "The share of messages that missed the deadline, were lost, or were never sent.",
-    expr: `sort(${lateShare((selector) => selector)})`,
-    legend: "{{via}}",
-    unit: "percentunit",
-    span: 8,
-  }))
-  .withPanel(bars({
-    title: "Rate achieved",
-    description: "As a share of the rate that was asked for.",
-    expr: by("via", `${ofJitter("hetbench_achieved_messages_per_second")} / ${ofJitter("hetbench_offered_messages_per_second")}`),
-    legend: "{{via}}",
-    unit: "percentunit",
-    span: 8,
-  }))
+  .withPanel(
+    bars({
+      title: "Late",
+      description: "The share of messages that missed the deadline, were lost, or were never sent.",
+      expr: `sort(${lateShare((selector) => selector)})`,
+      legend: "{{via}}",
+      unit: "percentunit",
+      span: 8,
+    }),
+  )
+  .withPanel(
+    bars({
+      title: "Rate achieved",
+      description: "As a share of the rate that was asked for.",
+      expr: by(
+        "via",
+        `${ofJitter("hetbench_achieved_messages_per_second")} / ${ofJitter("hetbench_offered_messages_per_second")}`,
+      ),
+      legend: "{{via}}",
+      unit: "percentunit",
+      span: 8,
+    }),
+  )
   .withRow(row("From run to run"))
-  .withPanel(lines({
-    title: "p99 at a steady rate",
-    description: "Where floor/shm moves too, it was the machine that moved.",
-    expr: by("via", overTime(percentile("jitter", "p99"))),
-    legend: "{{via}}",
-    unit: "s",
-  }))
-  .withPanel(lines({
-    title: "Late, from run to run",
-    description: "The share of messages that missed the deadline.",
-    expr: lateShare(overTime),
-    legend: "{{via}}",
-    unit: "percentunit",
-  }, ScaleDistribution.Linear));
+  .withPanel(
+    lines({
+      title: "p99 at a steady rate",
+      description: "Where floor/shm moves too, it was the machine that moved.",
+      expr: by("via", overTime(percentile("jitter", "p99"))),
+      legend: "{{via}}",
+      unit: "s",
+    }),
+  )
+  .withPanel(
+    lines(
+      {
+        title: "Late, from run to run",
+        description: "The share of messages that missed the deadline.",
+        expr: lateShare(overTime),
+        legend: "{{via}}",
+        unit: "percentunit",
+      },
+      ScaleDistribution.Linear,
+    ),
+  );

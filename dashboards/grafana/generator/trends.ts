@@ -1,11 +1,28 @@
 import { ScaleDistribution } from "@grafana/grafana-foundation-sdk/common";
 import { AnnotationQueryBuilder } from "@grafana/grafana-foundation-sdk/dashboard";
 
-import { board, by, datasource, lines, menu, ofCases, ofHost, overTime, row, rows, status, withHealth } from "./parts.js";
+import {
+  board,
+  by,
+  datasource,
+  lines,
+  menu,
+  ofCases,
+  ofHost,
+  overTime,
+  row,
+  rows,
+  status,
+  withHealth,
+} from "./parts.js";
 
 const size = 'size="$size"';
 const judged = (title: string, description: string, verdicts: string, alarm: string) =>
-  status({ title, description, expr: `sum(${ofHost("hetbench_gate_cases", `verdict=~"${verdicts}"`)})` }, "none", alarm);
+  status(
+    { title, description, expr: `sum(${ofHost("hetbench_gate_cases", `verdict=~"${verdicts}"`)})` },
+    "none",
+    alarm,
+  );
 
 // The value is the time of the mark, in milliseconds.
 const commits = new AnnotationQueryBuilder()
@@ -13,7 +30,9 @@ const commits = new AnnotationQueryBuilder()
   .datasource(datasource)
   .enable(true)
   .iconColor("blue")
-  .expr(`1000 * ${ofHost("hetbench_run_timestamp_seconds")} * on (host, job, instance) group_right ${ofHost("hetbench_run_info")}`)
+  .expr(
+    `1000 * ${ofHost("hetbench_run_timestamp_seconds")} * on (host, job, instance) group_right ${ofHost("hetbench_run_info")}`,
+  )
   .useValueForTime(true)
   .titleFormat("{{commit}}")
   .textFormat("{{kernel}}");
@@ -24,43 +43,78 @@ export const trends = withHealth(board("trends", "release trends", "now-90d"))
   .withRow(row("The newest verdicts"))
   .withPanel(judged("Regressions", "Figures that hetbench gate found to be slower.", "regression", "red"))
   .withPanel(judged("Broken budgets", "Figures outside the profile's budgets.", "over_budget", "red"))
-  .withPanel(judged("Undecided", "Figures that were inconclusive, or whose case failed.", "inconclusive|failed", "orange"))
-  .withPanel(status({
-    title: "Broken rules",
-    description: "Checks of hetbench validate that failed.",
-    expr: `sum(${ofHost("hetbench_validation_checks", 'verdict="fail"')})`,
-  }, "none", "red"))
+  .withPanel(
+    judged("Undecided", "Figures that were inconclusive, or whose case failed.", "inconclusive|failed", "orange"),
+  )
+  .withPanel(
+    status(
+      {
+        title: "Broken rules",
+        description: "Checks of hetbench validate that failed.",
+        expr: `sum(${ofHost("hetbench_validation_checks", 'verdict="fail"')})`,
+      },
+      "none",
+      "red",
+    ),
+  )
   .withRow(row("Messages of $size bytes, by commit"))
-  .withPanel(lines({
-    title: "Median latency",
-    description: "Lower is better. Where floor/shm moves too, it was the machine that moved.",
-    expr: by("via", overTime(ofCases("hetbench_latency_seconds", 'suite="latency"', size, 'statistic="p50"'))),
-    legend: "{{via}}",
-    unit: "s",
-  }))
-  .withPanel(lines({
-    title: "Data rate",
-    description: "Higher is better. Where floor/shm moves too, it was the machine that moved.",
-    expr: by("via", overTime(ofCases("hetbench_throughput_bytes_per_second", 'suite="throughput"', size))),
-    legend: "{{via}}",
-    unit: "Bps",
-  }))
-  .withPanel(lines({
-    title: "hetcomm against its baselines",
-    description: "Its time over the baseline's in the same rounds, so most of what the machine did is taken out.",
-    expr: by("via, suite", overTime(ofCases("hetbench_slowdown_ratio", size, 'suite=~"latency|throughput"', 'via=~"hetcomm/.+"', 'against="baseline"'))),
-    legend: "{{via}} {{suite}}",
-    unit: "suffix:×",
-    span: 24,
-  }, ScaleDistribution.Linear))
+  .withPanel(
+    lines({
+      title: "Median latency",
+      description: "Lower is better. Where floor/shm moves too, it was the machine that moved.",
+      expr: by("via", overTime(ofCases("hetbench_latency_seconds", 'suite="latency"', size, 'statistic="p50"'))),
+      legend: "{{via}}",
+      unit: "s",
+    }),
+  )
+  .withPanel(
+    lines({
+      title: "Data rate",
+      description: "Higher is better. Where floor/shm moves too, it was the machine that moved.",
+      expr: by("via", overTime(ofCases("hetbench_throughput_bytes_per_second", 'suite="throughput"', size))),
+      legend: "{{via}}",
+      unit: "Bps",
+    }),
+  )
+  .withPanel(
+    lines(
+      {
+        title: "hetcomm against its baselines",
+        description: "Its time over the baseline's in the same rounds, so most of what the machine did is taken out.",
+        expr: by(
+          "via, suite",
+          overTime(
+            ofCases(
+              "hetbench_slowdown_ratio",
+              size,
+              'suite=~"latency|throughput"',
+              'via=~"hetcomm/.+"',
+              'against="baseline"',
+            ),
+          ),
+        ),
+        legend: "{{via}} {{suite}}",
+        unit: "suffix:×",
+        span: 24,
+      },
+      ScaleDistribution.Linear,
+    ),
+  )
   .withRow(row("Details"))
-  .withPanel(rows({
-    title: "The gate's largest slowdowns",
-    description: "Each figure over its baseline or budget. Not every one is significant: the verdicts are above.",
-    expr: `sort_desc(topk(20, max by (form, via, suite, size, variant, memory, figure) (${ofHost("hetbench_gate_slowdown_ratio")})))`,
-  }, { name: "slowdown", unit: "suffix:×" }))
-  .withPanel(rows({
-    title: "Versions",
-    description: "Of the newest run.",
-    expr: `max by (stack, version, commit, kernel) (${ofHost("hetbench_library_info")} * on (host, job, instance) group_left (commit, kernel) ${ofHost("hetbench_run_info")})`,
-  }));
+  .withPanel(
+    rows(
+      {
+        title: "The gate's largest slowdowns",
+        description: "Each figure over its baseline or budget. Not every one is significant: the verdicts are above.",
+        expr: `sort_desc(topk(20, max by (form, via, suite, size, variant, memory, figure) (${ofHost("hetbench_gate_slowdown_ratio")})))`,
+      },
+      { name: "slowdown", unit: "suffix:×" },
+    ),
+  )
+  .withPanel(
+    rows({
+      title: "Versions",
+      description: "Of the newest run.",
+      expr: `max by (stack, version, commit, kernel) (${ofHost("hetbench_library_info")} * on (host, job, instance) group_left (commit, kernel) ${ofHost("hetbench_run_info")})`,
+    }),
+  );
