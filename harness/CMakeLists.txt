@@ -39,7 +39,7 @@ set(commit_source ${CMAKE_CURRENT_BINARY_DIR}/commit.cpp)
 add_custom_target(hetbench_commit BYPRODUCTS ${commit_source}
                   COMMAND ${CMAKE_COMMAND} -DOUTPUT=${commit_source} -P ${CMAKE_CURRENT_SOURCE_DIR}/cli/commit.cmake)
 
-add_executable(hetbench cli/main.cpp cli/list.cpp cli/probe.cpp cli/run.cpp cli/worker.cpp ${commit_source})
+add_executable(hetbench cli/list.cpp cli/probe.cpp cli/run.cpp cli/worker.cpp ${commit_source})
 target_sources(hetbench PRIVATE cli/context.cpp cli/output.cpp cli/plan.cpp)
 target_link_libraries(hetbench PRIVATE hetbench_base hetbench_controller CLI11::CLI11)
 set_source_files_properties(cli/main.cpp PROPERTIES COMPILE_OPTIONS -O0
@@ -75,3 +75,7 @@ add_subdirectory(machine)
 add_subdirectory(profile)
 add_subdirectory(report)
 add_subdirectory(validate)
+
+# Last, because the linker keeps the first copy of each inline function, and this file's are not optimised at all. As
+# the first, its std::string made results three times slower to read.
+target_sources(hetbench PRIVATE cli/main.cpp)

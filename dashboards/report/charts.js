@@ -97,6 +97,7 @@ function scaleOptions(axis, ofRows) {
       color: themeColour(ofRows ? "ink" : "muted"),
       maxRotation: 0,
       autoSkip: !ofRows,
+      autoSkipPadding: 10,
       padding: 7,
     },
     grid: { color: themeColour("grid"), drawBorder: false, drawTicks: false },
@@ -107,8 +108,8 @@ function scaleOptions(axis, ofRows) {
 /** @param {Series} series @param {Plot} plot */
 function datasetOptions({ label, look, points }, plot) {
   const radius =
-    (plot.rows ? 5 : points.length > 40 ? 1.5 : points.length > 10 ? 2.5 : 3.5) +
-    (look.marker === "circle" ? -0.5 : 0.5);
+    (plot.rows ? 4.5 : points.length > 40 ? 0.3 : points.length > 10 ? 2.2 : 3.2) +
+    (look.marker === "circle" ? 0 : 0.5);
   return {
     label,
     data: points,
@@ -122,7 +123,7 @@ function datasetOptions({ label, look, points }, plot) {
     pointRadius: look.marker === "line" && !plot.rows && points.length > 1 ? 0 : radius,
     pointRotation: look.marker === "line" && plot.rows ? 90 : 0,
     pointHoverRadius: radius + 2.5,
-    pointBorderWidth: 1.5,
+    pointBorderWidth: points.length > 40 ? 0 : 1.5,
     pointBackgroundColor: points.map((point) => (look.hollow || point.hollow ? themeColour("card") : look.colour)),
   };
 }
@@ -178,7 +179,7 @@ function figureCard(title, remark, picture, figures, cases) {
     make(
       "figcaption",
       make("h3", title),
-      make("span.muted.small", links.length > 0 && `Median of up to ${Math.max(...links)} links · `, remark),
+      make("span.muted.small", links.length > 0 && `Middle of ${counted(Math.max(...links), "link")} · `, remark),
     ),
     emulated && make("p.notice.doubt", `Emulated, so no guide to real hardware: ${emulated}`),
     picture,

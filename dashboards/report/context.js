@@ -23,7 +23,7 @@ function statusPills(setup) {
     broken.length === 0 &&
       passed.length > 0 &&
       link("validation", pill("good", `Validation: ${counted(passed.length, "check")} passed`)),
-    failed.length > 0 && link("warnings", pill("bad", `${counted(failed.length, "contender")} failed`)),
+    failed.length > 0 && link("warnings", pill("bad", `Failures in ${counted(failed.length, "contender")}`)),
     regressions.length > 0 &&
       link(
         "trends",

@@ -189,7 +189,7 @@ class Page(InBrowser):
         later["cases"] = [samples.without_figure(one, "failed", "it crashed") if one["via"] == "hetcomm/shm" else one for one in later["cases"]]
         self.show(samples.run(), later)
         self.assertNotIn("hetcomm/shm", self.charts("latency")[0])
-        self.assertIn("1 contender failed", self.texts("#heading .pill"))
+        self.assertIn("Failures in 1 contender", self.texts("#heading .pill"))
 
     def test_trends_mark_the_one_commit_that_regressed(self):
         runs = [samples.run(day, slowed=2 if day >= 3 else 1) for day in range(6)]
@@ -219,6 +219,11 @@ class Page(InBrowser):
         self.assertRegex(worst[1], r"^node1node22\d\.\d µs3x the median link$")
         (chart,) = self.charts("latency")
         self.assertEqual({via: round(point["x"], -3) for via, (point,) in chart.items()}, {"hetcomm/tcp": 9000, "mpi/tcp": 12000})
+
+    def test_contenders_are_compared_on_the_links_that_all_have(self):
+        # Without its failed link, most of hetcomm/tcp's are slow ones, and the medians of unlike links would tie.
+        self.show(samples.many_hosts(5))
+        self.assertRegex(self.texts("#answer tbody td")[0], r"1\.[234]\d× faster than mpi/tcp")
 
     def test_users_text_stays_text(self):
         self.show(samples.hostile())

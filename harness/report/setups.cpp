@@ -1,9 +1,10 @@
 #include "report/setups.hpp"
 
-#include <numeric>
 #include <set>
 
 #include <fmt/format.h>
+
+#include "report/links.hpp"
 
 namespace hetbench::report {
 namespace {
@@ -22,7 +23,7 @@ std::string hosts_of(const StoredRun& run) {
   }
   if (hosts.empty()) return run.fact("host");
   if (hosts.size() <= 3) return fmt::format("{}", fmt::join(hosts, ", "));
-  return fmt::format("{} hosts, {} to {}", hosts.size(), *hosts.begin(), *hosts.rbegin());
+  return fmt::format("{} and {} other hosts", *hosts.begin(), hosts.size() - 1);
 }
 
 /// Gathers one setup. Cases must come in the order of their runs.
@@ -47,10 +48,8 @@ class Gatherer {
 
   Setup finish() && {
     std::vector<std::string> suites{"latency", "throughput", "jitter"};
-    for (History& history : setup_.histories) {
-      for (Figure& figure : history.figures) {
-        if (figure.links.size() > 1) figure.median = std::make_shared<const Case>(median_link(figure.links));
-      }
+    add_median_links(setup_.histories);
+    for (const History& history : setup_.histories) {
       if (std::ranges::count(suites, history.newest().suite) == 0) suites.push_back(history.newest().suite);
     }
     std::ranges::stable_sort(setup_.histories, {}, [&](const History& history) {
@@ -93,24 +92,6 @@ void gather_imported(Gatherers& gatherers, const StoredRun& run, std::size_t pla
   }
 }
 
-/// Of at least one value.
-double plain_median(std::vector<double> values) {
-  std::ranges::sort(values);
-  return (values[(values.size() - 1) / 2] + values[values.size() / 2]) / 2;
-}
-
-void add_median_metrics(Case& median, const std::vector<const Case*>& links) {
-  std::map<std::string, std::vector<double>> figures;
-  for (const Case* link : links) {
-    for (const auto& [name, figure] : link->metrics) figures[name].push_back(figure);
-  }
-  for (const auto& [name, values] : figures) {
-    const bool counts = name == "late" || name == "lost" || name == "offered";
-    median.metrics[name] = counts ? std::reduce(values.begin(), values.end()) : plain_median(values);
-    if (name == "max_ns") median.metrics[name] = std::ranges::max(values);
-  }
-}
-
 }  // namespace
 
 std::vector<Setup> setups_of(const std::vector<StoredRun>& runs) {
@@ -122,42 +103,6 @@ std::vector<Setup> setups_of(const std::vector<StoredRun>& runs) {
   std::ranges::stable_sort(setups, std::greater(),
                            [](const Setup& setup) { return std::pair(setup.histories.size(), setup.runs.back()); });
   return setups;
-}
-
-Case median_link(const std::vector<const Case*>& links) {
-  std::vector<const Case*> sound;
-  std::ranges::copy_if(links, std::back_inserter(sound), [&](const Case* link) {
-    return link->status == CaseStatus::ok && (sound.empty() || link->metric == sound.front()->metric);
-  });
-  if (sound.empty()) return *links.front();
-
-  Case median = *sound.front();
-  median.ratios.clear();
-  median.floor.clear();
-  median.samples = 0;
-  Histogram samples;
-  std::set<std::string> warnings;
-  for (const Case* link : sound) {
-    median.rounds.resize(std::min(median.rounds.size(), link->rounds.size()));
-    median.samples += link->samples;
-    samples.merge(link->histogram);
-    warnings.insert(link->warnings.begin(), link->warnings.end());
-  }
-  if (sound.size() < links.size()) {
-    warnings.insert(fmt::format("{} of {} links gave no figure", links.size() - sound.size(), links.size()));
-  }
-  median.histogram = samples.contents();
-  median.warnings.assign(warnings.begin(), warnings.end());
-  for (std::size_t round = 0; round < median.rounds.size(); ++round) {
-    std::vector<double> figures;
-    figures.reserve(sound.size());
-    for (const Case* link : sound) figures.push_back(link->rounds[round]);
-    median.rounds[round] = plain_median(figures);
-  }
-  add_median_metrics(median, sound);
-  median.estimate = median.rounds.empty() ? Estimate{median.metrics[median.metric]} : median_of(median.rounds);
-  median.metrics[median.metric] = median.estimate.value;
-  return median;
 }
 
 bool same_subject(const Case& one, const Case& other) {

@@ -12,7 +12,7 @@ struct Figure {
   std::size_t run;  ///< Its place in the archive.
   /// One for each link, in a run over many hosts, and otherwise just one.
   std::vector<const Case*> links{};
-  /// What stands for several links. See `median_link`.
+  /// What stands for several links. See links.hpp.
   std::shared_ptr<const Case> median{};
 
   [[nodiscard]] const Case& shown() const { return median ? *median : *links.front(); }
@@ -43,10 +43,6 @@ struct Setup {
 /// The one with the most cases first. Imported cases, whose conditions are seldom known, join every setup of their
 /// memory kind, and have their own only if there is none.
 std::vector<Setup> setups_of(const std::vector<StoredRun>& runs);
-
-/// In each round, the median over the links that gave a figure. So rounds can still be paired, and one bad link does
-/// not decide between contenders. Samples are pooled, and counts are summed.
-Case median_link(const std::vector<const Case*>& links);
 
 /// Whether they are of one suite, size and variant.
 bool same_subject(const Case& one, const Case& other);
