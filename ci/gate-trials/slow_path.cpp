@@ -1,7 +1,7 @@
-// Preloaded into a worker, this really slows a transfer path, with no hook in the library. Each delay is a share of
-// what the slowed call itself takes, so that the slowdown stays the same size while the machine's speed moves.
-//   SLOW_SEND=0.1  waits before each small send(), for a tenth of the time that the last few took
-//   SLOW_COPY=0.1  waits after each large memmove(), for a tenth of the time that it took
+// Preloaded into a worker, this really slows a transfer path, with no hook in the library. Each delay follows what the
+// slowed call itself takes, so that the slowdown keeps about the same size while the machine's speed moves.
+//   SLOW_SEND=0.1  waits before each small send(), for a tenth of the time that the last two took
+//   SLOW_COPY=0.1  makes each large memmove() copy a tenth of its bytes twice
 // Compile with -fno-builtin, or memmove would call itself.
 #include <strings.h>
 #include <sys/socket.h>
@@ -26,19 +26,15 @@ double share_in(const char* variable) {
 const double send_share = share_in("SLOW_SEND");
 const double copy_share = share_in("SLOW_COPY");
 
-void spin_for(Clock::duration taken, double share) {
-  const auto end = Clock::now() + taken * share;
-  while (Clock::now() < end) {
-  }
-}
-
 }  // namespace
 
 // NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): the C library's names are reserved.
 extern "C" [[gnu::visibility("default")]] ssize_t send(int socket, const void* bytes, std::size_t size, int flags) {
   if (send_share == 0 || size > small) return sendto(socket, bytes, size, flags, nullptr, 0);
   thread_local std::array<Clock::duration, 2> recent{};
-  spin_for(std::min(recent[0], recent[1]), send_share);  // The shorter, so that a stall is not paid for twice.
+  const auto end = Clock::now() + std::min(recent[0], recent[1]) * send_share;  // A stall is not paid for twice.
+  while (Clock::now() < end) {
+  }
   const auto start = Clock::now();
   const ssize_t sent = sendto(socket, bytes, size, flags, nullptr, 0);
   recent = {Clock::now() - start, recent[0]};
@@ -46,10 +42,14 @@ extern "C" [[gnu::visibility("default")]] ssize_t send(int socket, const void* b
 }
 
 extern "C" [[gnu::visibility("default")]] void* memmove(void* to, const void* from, std::size_t size) noexcept {
-  const bool slowed = copy_share != 0 && size >= large;
-  const auto start = slowed ? Clock::now() : Clock::time_point();
-  bcopy(from, to, size);  // NOLINT(bugprone-unsafe-functions): the same code as memmove, under a name not taken here.
-  if (slowed) spin_for(Clock::now() - start, copy_share);
+  // NOLINTBEGIN(bugprone-unsafe-functions): bcopy is the same code as memmove, under a name that is not taken here.
+  if (size >= large) {
+    static std::array<char, 1 << 16> spare;
+    const auto extra = static_cast<std::size_t>(static_cast<double>(size) * copy_share);
+    bcopy(from, spare.data(), std::min({extra, size, spare.size()}));
+  }
+  bcopy(from, to, size);
+  // NOLINTEND(bugprone-unsafe-functions)
   return to;
 }
 // NOLINTEND(readability-inconsistent-declaration-parameter-name)

@@ -152,7 +152,10 @@ std::string to_markdown(const Gate& gate) {
   }
   const Row notes = notes_of(gate);
   if (!notes.empty()) text += '\n';
-  for (const std::string& note : notes) text += fmt::format("- Note: {}\n", escaped(note));
+  for (const std::string& note : std::span(notes).first(std::min(notes.size(), most_markdown_rows))) {
+    text += fmt::format("- Note: {}\n", escaped(note));
+  }
+  if (notes.size() > most_markdown_rows) text += fmt::format("- And {} more.\n", notes.size() - most_markdown_rows);
   return text;
 }
 

@@ -63,11 +63,11 @@ std::vector<double> over_floor(const Series& series) {
 }
 
 /// A whole run may fall into one spell of the machine, so runs are taken to differ as much as the spells of a run do,
-/// however many rounds they have.
+/// however many rounds they have. The more restless run counts, since the other may have met only one kind of spell.
 RunDifference plain_difference(const std::vector<double>& earlier, const std::vector<double>& later) {
   RunDifference difference{.value = median(later) - median(earlier)};
   difference.least = difference.most = difference.value;
-  double deviations = 0;
+  double spread = least_noise;
   for (const std::vector<double>* costs : {&earlier, &later}) {
     const std::size_t spells = std::min(most_spells, costs->size() / 2);
     const auto start_of = [&](std::size_t spell) {
@@ -76,12 +76,13 @@ RunDifference plain_difference(const std::vector<double>& earlier, const std::ve
     std::vector<double> levels(spells);
     for (std::size_t spell = 0; spell < spells; ++spell) levels[spell] = median({start_of(spell), start_of(spell + 1)});
     const double centre = median(levels);
+    double deviations = 0;
     for (const double level : levels) deviations += std::abs(level - centre);
+    // The mean absolute deviation, scaled as for a normal distribution: one wild spell sways it less than a square.
+    spread = std::max(spread, std::sqrt(std::numbers::pi / 2) * deviations / static_cast<double>(spells - 1));
     difference.freedom += static_cast<int>(spells) - 1;
   }
-  // The mean absolute deviation, scaled as for a normal distribution: one wild spell sways it less than a square.
-  const double spread = std::sqrt(std::numbers::pi / 2) * deviations / difference.freedom;
-  difference.noise = std::numbers::sqrt2 * std::max(spread, least_noise);
+  difference.noise = std::numbers::sqrt2 * spread;
   return difference;
 }
 
