@@ -12,11 +12,13 @@ target_link_libraries(hetbench_base INTERFACE fmt::fmt)
 add_compile_options(-Og)
 
 # What every worker program needs.
-add_library(hetbench_worker STATIC control/process.cpp control/protocol.cpp worker/keeper.cpp worker/serve.cpp)
+add_library(hetbench_worker STATIC control/process.cpp control/protocol.cpp worker/keeper.cpp worker/mpi_job.cpp
+                                   worker/peers.cpp worker/serve.cpp worker/tether.cpp)
 target_link_libraries(hetbench_worker PUBLIC hetbench_base hetbench_posix PRIVATE nlohmann_json::nlohmann_json)
 
 add_library(hetbench_controller STATIC
   cli/values.cpp
+  control/interrupts.cpp
   control/run.cpp
   control/team.cpp
   machine/machine.cpp
@@ -65,11 +67,16 @@ if(HETCOMM_TESTS)
              COMMAND ${HETBENCH_PYTHON} ${CMAKE_CURRENT_SOURCE_DIR}/cli/hetbench_test.py $<TARGET_FILE:hetbench> ${part})
     set_tests_properties(hetbench.${part} PROPERTIES TIMEOUT 900 RUN_SERIAL ON)
   endforeach()
+  if(HETCOMM_CONFORMANCE)
+    add_test(NAME hetbench.Bundle COMMAND ${HETBENCH_PYTHON} ${PROJECT_SOURCE_DIR}/ci/bundle_test.py ${PROJECT_BINARY_DIR})
+    set_tests_properties(hetbench.Bundle PROPERTIES TIMEOUT 900 RUN_SERIAL ON)
+  endif()
 endif()
 
 add_subdirectory(export)
 add_subdirectory(gate)
 add_subdirectory(compare)
+add_subdirectory(hosts)
 add_subdirectory(import)
 add_subdirectory(machine)
 add_subdirectory(profile)

@@ -2,13 +2,17 @@
 #pragma once
 
 #include "control/run.hpp"
+#include "hosts/cluster.hpp"
 
 namespace hetbench {
 
 /// The machine, the commit, the time and the command line.
 void add_context(Results& results);
 
-/// The same, with the plan's seed and CPUs, and a warning on every case if those are shared.
+/// After that, each host's. The run's own becomes the first host's, since the controller may be any machine.
+void add_hosts(Results& results, const std::vector<Host>& hosts);
+
+/// All of it, with the plan's seed and CPUs, and a warning on every case if those are shared.
 void add_context(Results& results, const Plan& plan);
 
 }  // namespace hetbench

@@ -175,7 +175,7 @@ class Suites(Base):
                 self.assertEqual(case["baseline"], "sockets/tcp")
 
     def test_the_other_suites(self):
-        suites = "bidirectional,write,read,atomic,random,handoff,blocks,overlap,setup,recovery"
+        suites = "bidirectional,write,read,atomic,random,handoff,blocks,overlap,loaded,incast,setup,recovery"
         vias = ",".join(SHARED_MEMORY + ["hetcomm/tcp", "sockets/tcp"])
         cases = self.measure("--suite", suites, "--size", "64KiB", "--via", vias)
         ours = [case for case in cases if case["via"] == "hetcomm/shm" and case["status"] == "ok"]
@@ -183,6 +183,8 @@ class Suites(Base):
         self.assertEqual([case["targets"] for case in ours if case["suite"] == "random"], [1, 8, 64])
         self.assertEqual(["variant_ratio" in case for case in ours if case["suite"] == "blocks"], [False, True])
         self.assertEqual([case["route"] for case in ours if case["suite"] == "handoff"], ["in_place"])
+        self.assertEqual([case["metrics"]["bulk_bytes_per_second"] > 0 for case in ours if case["suite"] == "loaded"], [True])
+        self.assertEqual([case["senders"] for case in ours if case["suite"] == "incast"], [1, 3])
 
     def test_a_killed_peer_is_noticed_on_udp(self):
         for wait in ("spin", "sleep"):

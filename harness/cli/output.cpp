@@ -3,13 +3,14 @@
 #include <fmt/format.h>
 
 #include "cli/command.hpp"
+#include "hosts/campaign.hpp"
 
 namespace hetbench {
 namespace {
 
-class Progress {
+class ProgressLine {
  public:
-  ~Progress() {
+  ~ProgressLine() {
     if (terminal_) fmt::print(stderr, "\r\033[K");
   }
   void show(const Step& step) {
@@ -33,8 +34,8 @@ class Progress {
 
 Measured measure_with_progress(const Plan& plan) {
   catch_interrupts();
-  Progress progress;
-  return measure(plan, [&](const Step& step) { progress.show(step); });
+  ProgressLine progress;
+  return measure_all(plan, [&](const Step& step) { progress.show(step); });
 }
 
 Destination::Destination(std::string_view option, std::string path) : path_(std::move(path)) {

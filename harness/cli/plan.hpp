@@ -3,6 +3,7 @@
 
 #include "cli/command.hpp"
 #include "control/run.hpp"
+#include "hosts/cluster.hpp"
 
 namespace hetbench {
 
@@ -12,11 +13,13 @@ struct PlanOptions {
   std::vector<Option> declare(std::string_view default_via, std::string_view default_time);
 
   std::vector<std::string> suites, vias, sizes, cpus, devices;
-  std::string memory, wait, rate, deadline, time, seed, profile;
+  std::string memory, wait, rate, deadline, time, seed, profile, pairs, parallel;
   bool touch = false;
+  HostOptions hosts;
 };
 
 /// Throws UsageError. Without `vias`, the plan has every contender; with them, it has the floor too.
+/// Between hosts it has only those that cross a network. Visits the hosts, and throws as `open_hosts` does.
 Plan make_plan(const PlanOptions& options);
 
 }  // namespace hetbench

@@ -5,6 +5,7 @@
 #include "cli/output.hpp"
 #include "cli/plan.hpp"
 #include "export/publisher.hpp"
+#include "hosts/summary.hpp"
 #include "profile/presence.hpp"
 #include "results/table.hpp"
 
@@ -12,9 +13,15 @@ namespace hetbench {
 namespace {
 
 std::string summary_of(const Results& results, const Plan& plan) {
-  return fmt::format("{}, CPUs {}, {} memory, {} waiting, payloads {}, seed {}\n\n{}", results.context.at("cpu"),
-                     fmt::join(results.pinning, " and "), plan.memory, wait_names[static_cast<std::size_t>(plan.wait)],
-                     plan.touch ? "touched" : "untouched", plan.seed, to_table(results));
+  const bool many_hosts = results.hosts.size() > 2;
+  std::vector<std::string> hosts;
+  for (const auto& [name, facts] : results.hosts) hosts.push_back(fmt::format("{} ({})", name, facts.at("address")));
+  const std::string where = many_hosts      ? fmt::format("{} hosts", hosts.size())
+                            : hosts.empty() ? fmt::format("CPUs {}", fmt::join(results.pinning, " and "))
+                                            : fmt::format("{}", fmt::join(hosts, " and "));
+  return fmt::format("{}, {}, {} memory, {} waiting, payloads {}, seed {}\n\n{}", results.context.at("cpu"), where,
+                     plan.memory, wait_names[static_cast<std::size_t>(plan.wait)], plan.touch ? "touched" : "untouched",
+                     plan.seed, many_hosts ? to_link_summary(results) : to_table(results));
 }
 
 int exit_code_of(const Results& results, const Plan& plan) {
@@ -33,7 +40,8 @@ class RunCommand : public Command {
   std::vector<Option> options() override {
     std::vector<Option> all = shared_.declare("all that can run here", "35s, or less if 60 rounds fit");
     all.push_back({"--out", "FILE", "Saves the results as JSON; - for standard output", &out_});
-    all.push_back({"--push", "URL", "Publishes the metrics to this Pushgateway, between rounds and at the end", &push_});
+    all.push_back(
+        {"--push", "URL", "Publishes the metrics to this Pushgateway, between rounds and at the end", &push_});
     return all;
   }
 

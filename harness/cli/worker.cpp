@@ -6,6 +6,7 @@
 #include "control/protocol.hpp"
 #include "machine/machine.hpp"
 #include "worker/keeper.hpp"
+#include "worker/tether.hpp"
 
 namespace hetbench {
 namespace {
@@ -23,8 +24,9 @@ class WorkerCommand : public Command {
       return exit_failure;
     }
     const Home& home = contender.home;
-    if (home.adapter != nullptr) serve(*home.adapter, identity, home.launch == Launch::threads);
     if (home.launch == Launch::mpi) return keep_rank(identity, program_of(contender));
+    if (identity.is_remote()) tether_to_input();
+    if (home.adapter != nullptr) serve(*home.adapter, identity, home.launch == Launch::threads);
     execute(identity.command(program_of(contender)));
     throw std::system_error(errno, std::generic_category(), program_of(contender));
   }

@@ -29,8 +29,8 @@ struct Pipe {
 
 }  // namespace
 
-Process::Process(const std::vector<std::string>& command)
-    : errors_(memfd_create("worker-errors", MFD_CLOEXEC), "memfd_create") {
+Process::Process(const std::vector<std::string>& command, Kind kind)
+    : kind_(kind), errors_(memfd_create("worker-errors", MFD_CLOEXEC), "memfd_create") {
   Pipe in;
   Pipe out;
   const pid_t owner = getpid();
@@ -38,7 +38,11 @@ Process::Process(const std::vector<std::string>& command)
   if (pid_ == 0) {
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     if (getppid() != owner) _exit(1);
-    setpgid(0, 0);
+    if (kind == Kind::launcher) {
+      setsid();
+    } else {
+      setpgid(0, 0);
+    }
     sigset_t none;
     sigemptyset(&none);
     sigprocmask(SIG_SETMASK, &none, nullptr);
@@ -56,12 +60,13 @@ Process::Process(const std::vector<std::string>& command)
 
 void Process::dismiss() {
   input_ = {};
-  kill(pid_, SIGTERM);
+  if (kind_ == Kind::program) kill(pid_, SIGTERM);
   kill(pid_, SIGCONT);
 }
 
 Process::~Process() {
   dismiss();
+  if (kind_ == Kind::launcher && !readable(handle(), std::chrono::seconds(2))) kill(-pid_, SIGTERM);
   if (!readable(handle(), std::chrono::seconds(3))) kill(pid_, SIGKILL);
   while (waitpid(pid_, nullptr, 0) < 0 && errno == EINTR) {
   }
@@ -81,7 +86,9 @@ std::string Process::last_words() const {
                                       : fmt::format("was ended by a signal ({})", strsignal(end.si_status));
   }
   std::string errors(400, ' ');
-  errors.resize(std::max<ssize_t>(0, pread(errors_.get(), errors.data(), errors.size(), 0)));
+  // A program's first words say most, but a launcher's may be a login banner.
+  const off_t start = kind_ == Kind::program ? 0 : std::max<off_t>(0, lseek(errors_.get(), 0, SEEK_CUR) - 400);
+  errors.resize(std::max<ssize_t>(0, pread(errors_.get(), errors.data(), errors.size(), start)));
   std::istringstream stream(errors);
   const char* separator = ": ";
   for (std::string word; stream >> word;) {

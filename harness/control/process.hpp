@@ -12,9 +12,13 @@ namespace hetbench {
 
 class Process {
  public:
+  /// A launcher gets no terminal, so that it fails where it would ask for a password. It is given time to end by itself
+  /// once its input has closed, since a signal would leave it no chance to end what it started.
+  enum class Kind : std::uint8_t { program, launcher };
+
   /// Starts `command` in a process group of its own, so that Ctrl-C reaches only the owner. Standard input and output
   /// are pipes; standard error is kept. The kernel kills it if the owner dies.
-  explicit Process(const std::vector<std::string>& command);
+  explicit Process(const std::vector<std::string>& command, Kind kind = Kind::program);
   Process(const Process&) = delete;
   Process& operator=(const Process&) = delete;
   /// Asks it to end, and kills it if it does not.
@@ -33,6 +37,7 @@ class Process {
   [[nodiscard]] std::string last_words() const;
 
  private:
+  Kind kind_;
   pid_t pid_ = 0;
   Descriptor input_, output_, errors_, handle_;
 };

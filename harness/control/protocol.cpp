@@ -30,7 +30,7 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Outcome, samples, totals, transp
 namespace protocol {
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Hello, version)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Start, wait, cpus, devices)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Start, wait, cpus, devices, secret)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Ready, library)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Done, outcomes)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Refusal, reason, failed)
@@ -47,13 +47,17 @@ void from_json(const json& in, Exchange& exchange) {
     exchange.values.emplace_back(bytes.begin(), bytes.end());
   }
 }
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Swap, partner, bytes)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(NetworkAddress, interface, address, subnet)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Survey, version, facts, program, machine, network, cpus, cores,
+                                                addresses)
 
 namespace {
 
 constexpr std::string_view prefix = "@hetbench ";
 constexpr std::size_t longest_line = 16 << 20;
-constexpr std::array<const char*, std::variant_size_v<Message>> names{"hello",    "start", "ready",   "slice",
-                                                                      "exchange", "done",  "refusal", "stop"};
+constexpr std::array<const char*, std::variant_size_v<Message>> names{"hello", "start",   "ready", "slice", "exchange",
+                                                                      "done",  "refusal", "stop",  "swap",  "survey"};
 
 template <std::size_t index = 0>
 Message decode(const json& line) {

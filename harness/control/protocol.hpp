@@ -20,12 +20,17 @@ struct Start {
   Wait wait = Wait::spin;
   std::vector<int> cpus;  ///< By rank.
   std::vector<std::string> devices;
+  std::string secret;
 };
 struct Ready {
   std::string library;
 };
 struct Exchange {
   std::vector<std::string> values;  ///< From a worker, its own; to a worker, every rank's.
+};
+struct Swap {
+  std::size_t partner = 0;  ///< The rank that it is for, or from.
+  Exchange bytes;
 };
 struct Done {
   std::vector<Outcome> outcomes;  ///< One for each rank in the worker.
@@ -36,7 +41,21 @@ struct Refusal {
 };
 struct Stop {};
 
-using Message = std::variant<Hello, Start, Ready, Slice, Exchange, Done, Refusal, Stop>;
+struct NetworkAddress {
+  std::string interface, address, subnet;
+};
+/// All that `hetbench host` says.
+struct Survey {
+  int version = protocol::version;
+  std::map<std::string, std::string> facts;  ///< For the results.
+  std::string program;
+  std::string machine, network;  ///< Hosts that are containers may share the first, or both.
+  std::vector<int> cpus;         ///< Those allowed: one of each core, and then the rest.
+  std::size_t cores = 0;
+  std::vector<NetworkAddress> addresses;  ///< The fastest interface first, and IPv4 before IPv6.
+};
+
+using Message = std::variant<Hello, Start, Ready, Slice, Exchange, Done, Refusal, Stop, Swap, Survey>;
 
 /// Writes one line. False if nobody is reading.
 bool send(int descriptor, const Message& message);

@@ -26,6 +26,7 @@ struct Entrant {
   std::vector<Placement> ranks;
   Results* results;
   std::unique_ptr<Team> team{};
+  bool has_measured = false;
 };
 
 struct Entry {
@@ -146,15 +147,23 @@ class Runner {
     for (const std::size_t variant : suite.variants) {
       slice.variant = variant;
       for (Entrant& entrant : entrants_) {
-        const Case identity{.suite = slice.suite,
-                            .via = std::string(entrant.contender->name),
-                            .size = size,
-                            .axis = std::string(suite.axis),
-                            .variant = variant,
-                            .memory = plan_.memory,
-                            .locality = std::string(entrant.contender->locality),
-                            .wait = std::string(wait_names[static_cast<std::size_t>(plan_.wait)]),
-                            .touch = plan_.touch};
+        Case identity{.suite = slice.suite,
+                      .via = std::string(entrant.contender->name),
+                      .size = size,
+                      .axis = std::string(suite.axis),
+                      .variant = variant,
+                      .memory = plan_.memory,
+                      .locality = std::string(entrant.contender->locality),
+                      .wait = std::string(wait_names[static_cast<std::size_t>(plan_.wait)]),
+                      .touch = plan_.touch};
+        if (const auto& first = plan_.ranks.front().remote;
+            first && first->address != plan_.ranks.back().remote->address) {
+          identity.locality = "host";
+        }
+        if (plan_.ranks.size() == 2 && plan_.ranks[0].remote && suite.cast != Cast::senders) {
+          std::tie(identity.source, identity.target) =
+              std::tie(plan_.ranks[0].remote->host, plan_.ranks[1].remote->host);
+        }
         group.entries.push_back({&entrant, slice, Tally(identity, suite, slice)});
       }
     }
@@ -297,6 +306,7 @@ class Runner {
     try {
       const std::vector<Outcome> outcomes = entrant.team->measure(entry.slice);
       entry.tally.add(outcomes);
+      entrant.has_measured = true;
       if (plan_.contest) entry.stint.push_back({entry.tally.so_far().rounds.back(), samples_of(outcomes)});
     } catch (const WorkerLost& loss) {
       withdraw(entrant, CaseStatus::failed, loss.what());
@@ -304,6 +314,8 @@ class Runner {
       entry.tally.end(CaseStatus::skipped, reason.what());
     } catch (const std::exception& error) {
       entry.tally.end(CaseStatus::failed, error.what());
+      // Where the hosts cannot reach each other, every case would wait out its own timeout.
+      if (entrant.ranks[0].remote && !entrant.has_measured) withdraw(entrant, CaseStatus::failed, error.what());
     }
     if (entrant.team && !entrant.team->in_step()) entrant.team.reset();
   }

@@ -10,6 +10,8 @@
 
 namespace hetbench {
 
+struct Cluster;
+
 struct Plan {
   std::vector<const SuiteInfo*> suites;
   std::vector<const Contender*> contenders;
@@ -17,6 +19,7 @@ struct Plan {
   std::vector<std::size_t> sizes;    ///< Empty for each suite's own.
   std::string memory = "host";
   Wait wait = Wait::spin;
+  bool wait_chosen = false;  ///< Otherwise ranks that must share CPUs wait adaptively.
   bool touch = false;
   std::optional<double> rate;
   nanoseconds deadline = std::chrono::microseconds(100);
@@ -25,6 +28,9 @@ struct Plan {
   std::vector<Placement> ranks;
   /// Given the results so far after the first round, and then every few seconds. No slice runs until it returns.
   std::function<void(Results)> interim;
+  std::vector<int> spare_cpus;             ///< For the suites that need more ranks than those.
+  bool crowded = false;                    ///< Some of the ranks share a core.
+  std::shared_ptr<const Cluster> cluster;  ///< With one, `measure_all` fills in the ranks for each pair of its hosts.
   std::optional<Contest> contest;  ///< With one, every case is measured in both of its builds. It needs a `time`.
 };
 
@@ -43,7 +49,9 @@ struct Measured {
   int signal = 0;    ///< The one that cut the run short, if any.
 };
 
-/// Calls `progress` between slices, and never during one.
-Measured measure(const Plan& plan, const std::function<void(const Step&)>& progress);
+using Progress = std::function<void(const Step&)>;
+
+/// Measures with the ranks of the plan as they are. Calls `progress` between slices, and never during one.
+Measured measure(const Plan& plan, const Progress& progress);
 
 }  // namespace hetbench

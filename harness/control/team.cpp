@@ -1,22 +1,15 @@
 #include "control/team.hpp"
 
-#include <poll.h>
-#include <sys/signalfd.h>
-
 #include <csignal>
 #include <random>
 
 #include <fmt/format.h>
-
-#include "contenders/waiting.hpp"
 
 namespace hetbench {
 namespace {
 
 using protocol::Message;
 using std::chrono::steady_clock;
-
-Descriptor interrupts;
 
 template <class Kind>
 Kind& expect(Message& message) {
@@ -27,13 +20,10 @@ Kind& expect(Message& message) {
 
 }  // namespace
 
-void catch_interrupts() {
-  sigset_t signals;
-  sigemptyset(&signals);
-  for (const int signal : {SIGINT, SIGTERM}) sigaddset(&signals, signal);
-  sigprocmask(SIG_BLOCK, &signals, nullptr);
-  interrupts = {signalfd(-1, &signals, SFD_CLOEXEC), "signalfd"};
-}
+Team::Worker::Worker(const Placement& rank, const std::vector<std::string>& command)
+    : name(rank.remote ? "the worker on " + rank.remote->host : "a worker"),
+      process(rank.remote ? rank.remote->command(command) : command,
+              rank.remote ? Process::Kind::launcher : Process::Kind::program) {}
 
 Team::Team(const Contender& contender, const std::vector<Placement>& ranks, Wait wait) {
   std::signal(SIGPIPE, SIG_IGN);  // A dead worker shows as the end of its output.
@@ -46,12 +36,16 @@ Team::Team(const Contender& contender, const std::vector<Placement>& ranks, Wait
     std::vector<std::string> command = ranks[rank].command;
     command.insert(command.end(),
                    {"worker", std::string(contender.name), std::to_string(rank), std::to_string(ranks.size()), job});
-    workers_.emplace_back(command);
+    if (const auto& remote = ranks[rank].remote) {
+      command.insert(command.end(), {remote->address, remote->interface});
+      start.secret = remote->secret;
+    }
+    workers_.emplace_back(ranks[rank], command);
   }
   const Deadline deadline = steady_clock::now() + protocol::start_deadline;
   std::vector<Message> greetings;
   try {
-    greetings = gather(deadline);
+    greetings = gather_answers(deadline);  // MPI's keepers have things to settle first.
   } catch (const WorkerLost& loss) {
     // Built with a library that this host lacks: the contender is missing, not broken. The words are the loader's.
     if (std::string_view(loss.what()).find("error while loading shared libraries") == std::string_view::npos) throw;
@@ -75,22 +69,38 @@ std::vector<Outcome> Team::measure(const Slice& slice) {
   const Deadline deadline = steady_clock::now() + protocol::deadline_for(slice);
   in_step_ = false;
   tell(slice);
+  std::vector<Message> messages = gather_answers(deadline);
+  const auto like_first = [&](const Message& message) { return message.index() == messages.front().index(); };
+  in_step_ = std::ranges::all_of(messages, like_first) && !std::holds_alternative<protocol::Swap>(messages.front());
+  std::vector<Outcome> outcomes;
+  for (Message& message : messages) {
+    for (Outcome& outcome : expect<protocol::Done>(message).outcomes) outcomes.push_back(std::move(outcome));
+  }
+  return outcomes;
+}
+
+std::vector<Message> Team::gather_answers(Deadline deadline) {
   for (;;) {
     std::vector<Message> messages = gather(deadline);
-    const auto like_first = [&](const Message& message) { return message.index() == messages.front().index(); };
-    if (!std::holds_alternative<protocol::Exchange>(messages.front())) {
-      in_step_ = std::all_of(messages.begin(), messages.end(), like_first);
-      std::vector<Outcome> outcomes;
-      for (Message& message : messages) {
-        for (Outcome& outcome : expect<protocol::Done>(message).outcomes) outcomes.push_back(std::move(outcome));
-      }
-      return outcomes;
-    }
+    if (!std::holds_alternative<protocol::Exchange>(messages.front())) return messages;
     protocol::Exchange all;
     for (Message& message : messages) {
       for (std::string& value : expect<protocol::Exchange>(message).values) all.values.push_back(std::move(value));
     }
     tell(all);
+  }
+}
+
+void Team::pass_on_swap(std::size_t rank, std::vector<std::optional<Message>>& heard) {
+  auto* const own = std::get_if<protocol::Swap>(&*heard[rank]);
+  if (own == nullptr || own->partner >= heard.size() || !heard[own->partner]) return;
+  const std::size_t partner = own->partner;
+  auto* const other = std::get_if<protocol::Swap>(&*heard[partner]);
+  if (other == nullptr || other->partner != rank) return;
+  std::swap(own->bytes, other->bytes);
+  for (const std::size_t side : {rank, partner}) {
+    protocol::send(workers_[side].process.input(), *heard[side]);
+    heard[side].reset();
   }
 }
 
@@ -107,22 +117,22 @@ void Team::tell(const Message& message) {
 // The end of a worker's output is not enough to go by, since a process that it started may hold that open.
 void Team::check_alive(std::chrono::milliseconds patience) const {
   for (const Worker& worker : workers_) {
-    if (readable(worker.process.handle(), patience)) throw WorkerLost("a worker " + worker.process.last_words());
+    if (readable(worker.process.handle(), patience / workers_.size()))
+      throw WorkerLost(worker.name + " " + worker.process.last_words());
   }
 }
 
 std::vector<Message> Team::gather(Deadline deadline) {
   std::vector<std::optional<Message>> heard(workers_.size());
-  for (std::size_t missing = heard.size();; await_input(heard, deadline)) {
+  for (;; await_input(heard, deadline)) {
     for (std::size_t rank = 0; rank < heard.size(); ++rank) {
       if (heard[rank]) continue;
       try {
         heard[rank] = workers_[rank].reader.next();
       } catch (const std::exception& error) {
-        throw WorkerLost(fmt::format("worker {} sent a malformed message: {}", rank, error.what()));
+        throw WorkerLost(fmt::format("{} sent a malformed message: {}", workers_[rank].name, error.what()));
       }
       if (!heard[rank]) continue;
-      --missing;
       // The other ranks may be waiting for this one for ever.
       const auto* refusal = std::get_if<protocol::Refusal>(&*heard[rank]);
       if (refusal != nullptr && refusal->failed) {
@@ -130,8 +140,9 @@ std::vector<Message> Team::gather(Deadline deadline) {
         check_alive(std::chrono::milliseconds(50));
         throw std::runtime_error(refusal->reason);
       }
+      pass_on_swap(rank, heard);
     }
-    if (missing == 0) break;
+    if (std::ranges::all_of(heard, [](const auto& message) { return message.has_value(); })) break;
   }
   std::vector<Message> messages;
   messages.reserve(heard.size());
@@ -145,17 +156,14 @@ void Team::await_input(const std::vector<std::optional<Message>>& heard, Deadlin
   for (std::size_t rank = 0; rank < heard.size(); ++rank) {
     watched.push_back({heard[rank] ? -1 : workers_[rank].process.output(), POLLIN, 0});
   }
-  watched.push_back({interrupts.get(), POLLIN, 0});
-  const timespec limit = to_timespec(std::max<nanoseconds>(deadline - steady_clock::now(), {}));
-  if (ppoll(watched.data(), watched.size(), &limit, nullptr) == 0) {
-    throw WorkerLost("a worker hung or was stopped: it did not answer before its deadline");
-  }
-  if (signalfd_siginfo caught{}; watched.back().revents != 0 && read(interrupts.get(), &caught, sizeof caught) > 0) {
-    throw Interrupted{static_cast<int>(caught.ssi_signo)};
+  if (!await_any(watched, deadline)) {
+    const auto silent = std::ranges::find_if(heard, [](const auto& message) { return !message; });
+    throw WorkerLost(workers_[silent - heard.begin()].name +
+                     " hung or was stopped: it did not answer before its deadline");
   }
   for (std::size_t rank = 0; rank < heard.size(); ++rank) {
     if (watched[rank].revents != 0 && !workers_[rank].reader.fill(watched[rank].fd)) {
-      throw WorkerLost(fmt::format("worker {} {}", rank, workers_[rank].process.last_words()));
+      throw WorkerLost(workers_[rank].name + " " + workers_[rank].process.last_words());
     }
   }
 }

@@ -4,8 +4,10 @@
 #include <deque>
 
 #include "contenders/catalog.hpp"
+#include "control/interrupts.hpp"
 #include "control/process.hpp"
 #include "control/protocol.hpp"
+#include "control/remote.hpp"
 
 namespace hetbench {
 
@@ -15,18 +17,11 @@ class WorkerLost : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
-/// Ctrl-C, or another request to end.
-struct Interrupted {
-  int signal;
-};
-
-/// From now on, a request to end makes the step in progress, or else the next, throw Interrupted.
-void catch_interrupts();
-
 struct Placement {
-  std::vector<std::string> command;  ///< Starts hetbench for this rank: its path, after any launcher.
+  std::vector<std::string> command;  ///< Starts hetbench for this rank: its path on its own host.
   int cpu = 0;
   std::string device{};  ///< See `Place::device`.
+  std::optional<Remote> remote{};
 };
 
 /// Every step has a deadline, and may throw WorkerLost or Interrupted. A refusal is thrown as Unsupported if the
@@ -48,7 +43,8 @@ class Team {
  private:
   using Deadline = std::chrono::steady_clock::time_point;
   struct Worker {
-    explicit Worker(const std::vector<std::string>& command) : process(command) {}
+    Worker(const Placement& rank, const std::vector<std::string>& command);
+    std::string name;  ///< "a worker", and its host if it has one.
     Process process;
     protocol::Reader reader;
   };
@@ -57,6 +53,10 @@ class Team {
   void check_alive(std::chrono::milliseconds patience) const;
   /// One message from each worker.
   std::vector<protocol::Message> gather(Deadline deadline);
+  /// The same, after passing on every exchange.
+  std::vector<protocol::Message> gather_answers(Deadline deadline);
+  /// If what `rank` said completes a swap, answers both ranks and forgets what they said.
+  void pass_on_swap(std::size_t rank, std::vector<std::optional<protocol::Message>>& heard);
   void await_input(const std::vector<std::optional<protocol::Message>>& heard, Deadline deadline);
 
   std::deque<Worker> workers_;

@@ -27,9 +27,9 @@ std::string format_size(std::size_t bytes) {
 
 std::string format_figure(const std::string& metric, double value) {
   if (metric.ends_with("_ns")) return scaled(value, {"ns", "us", "ms", "s"});
-  if (metric == "bytes_per_second") return scaled(value, {"B/s", "kB/s", "MB/s", "GB/s"});
+  if (metric.ends_with("bytes_per_second")) return scaled(value, {"B/s", "kB/s", "MB/s", "GB/s"});
   if (metric.ends_with("_per_second")) return scaled(value, {"/s", "k/s", "M/s", "G/s"});
-  if (metric.ends_with("_share")) return fmt::format("{:.0f}%", value * 100);
+  if (metric.ends_with("_share")) return fmt::format("{:.{}f}%", value * 100, value > 0 && value < 0.095 ? 1 : 0);
   return fmt::format("{:.0f}", value);
 }
 

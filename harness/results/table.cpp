@@ -24,15 +24,19 @@ const std::vector<std::pair<std::string, std::string>> headings{{"bytes_per_seco
                                                                 {"p999_ns", "p99.9"},
                                                                 {"max_ns", "max"},
                                                                 {"reconnect_mean_ns", "reconnected"},
+                                                                {"bulk_bytes_per_second", "beside"},
+                                                                {"fairness_share", "fairness"},
+                                                                {"slowest_share", "slowest"},
                                                                 {"late", "late"},
-                                                                {"lost", "lost"}};
+                                                                {"lost", "lost"},
+                                                                {"lost_share", "of sent"}};
 
 Row row_of(const Case& one, const std::string& rank) {
   Row row{rank, one.via, format_figure(one.metric, one.estimate.value), format_interval(one.metric, one.estimate)};
   for (const auto& [metric, heading] : headings) {
     const bool shown = metric != one.metric && one.metrics.contains(metric) &&
                        (metric != "max_ns" || one.metrics.contains("late")) &&
-                       (metric != "lost" || one.metrics.at(metric) > 0);
+                       (!metric.starts_with("lost") || one.metrics.at(metric) > 0);
     row.push_back(shown ? format_figure(metric, one.metrics.at(metric)) : "");
   }
   row.push_back(one.variant_ratio ? format_ratio(*one.variant_ratio) : "");
@@ -166,7 +170,8 @@ std::string to_table(const Results& results) {
   const std::string choices = advice(groups, "threads:", {"thread", "process", "host"}) +
                               advice(groups, "processes:", {"process", "host"}) + advice(groups, "hosts:", {"host"});
   if (choices.empty()) return text;
-  return text + "What to use, of those measured (reliable delivery first; networks on loopback):\n" + choices;
+  return text + fmt::format("What to use, of those measured (reliable delivery first{}):\n{}",
+                            results.hosts.size() > 1 ? "" : "; networks on loopback", choices);
 }
 
 }  // namespace hetbench

@@ -128,7 +128,6 @@ void Tally::add(const std::vector<Outcome>& outcomes) {
     if (totals.contains("lossy")) totals["messages"] *= totals["received"] / totals["sent"];
     case_.rounds.push_back(totals["messages"] * static_cast<double>(case_.size) * 1e9 / totals["timed_ns"]);
   } else if (shape_ == Shape::shares) {
-    for (const char* role : {"sender_share", "receiver_share"}) shares_[role].push_back(totals.at(role));
     case_.rounds.push_back((totals["sender_share"] + totals["receiver_share"]) / 2);
   } else {
     if (samples.buckets.empty()) throw std::runtime_error("no message of a slice arrived");
@@ -136,7 +135,10 @@ void Tally::add(const std::vector<Outcome>& outcomes) {
     add_round_metrics(case_, samples);
     case_.histogram = pooled(case_.histogram, samples);
   }
-  for (const auto& [name, total] : totals) totals_[name] += total;
+  for (const auto& [name, total] : totals) {
+    totals_[name] += total;
+    if (name.ends_with("_share")) shares_[name].push_back(total);
+  }
 }
 
 void Tally::end(CaseStatus status, const std::string& reason) {
@@ -173,9 +175,12 @@ Case Tally::finish() const {
     done.metrics["messages_per_second"] = done.estimate.value / static_cast<double>(done.size);
   } else if (shape_ == Shape::shares) {
     done.samples = done.rounds.size();
-    for (const auto& [role, shares] : shares_) done.metrics[role] = median_of(shares).value;
   } else {
     add_time_metrics(done);
+  }
+  for (const auto& [name, shares] : shares_) done.metrics[name] = median_of(shares).value;
+  if (totals_.contains("bulk_ns")) {
+    done.metrics["bulk_bytes_per_second"] = get(totals_, "bulk_bytes") * 1e9 / get(totals_, "bulk_ns");
   }
   // This replaces a pooled p50, which leans to the machine's fast spells, as they hold more samples.
   done.metrics[done.metric] = done.estimate.value;
@@ -185,6 +190,7 @@ Case Tally::finish() const {
   }
   if (totals_.contains("lossy")) {
     done.metrics["lost"] = std::max(0.0, get(totals_, "sent") - get(totals_, "received"));
+    done.metrics["lost_share"] = done.metrics["lost"] / std::max(1.0, get(totals_, "sent"));
     if (done.metrics["lost"] > 0) warn(done, "messages were lost");
   }
   if (std::ranges::any_of(done.cpu, &CpuTime::contended)) {

@@ -9,7 +9,8 @@
 #include "cli/values.hpp"
 #include "control/process.hpp"
 #include "profile/profile.hpp"
-#include "validate/validation.hpp"
+#include "results/format.hpp"
+#include "validate/across.hpp"
 
 namespace hetbench {
 namespace {
@@ -53,7 +54,7 @@ bool all_ran(const std::vector<Case>& cases, std::string Case::* field, const st
 class Validate : public Command {
  public:
   std::vector<Option> options() override {
-    return {
+    std::vector<Option> all{
         {"--via", "LIST", "Transports, such as hetcomm/shm; default: all but hetcomm/ofi", &via_},
         {"--memory", "LIST", "Kinds of memory; default: all", &memory_},
         {"--only", "TEXT", "Only the cases whose name contains this, such as R8.", &only_},
@@ -66,12 +67,14 @@ class Validate : public Command {
         {"--seed", "N", "For the random cases", &seed_},
         {"--limit", "DURATION", "The time after which a case counts as hung", &limit_},
         {"--program", "FILE", "The suite; default: hetcomm-conformance, beside hetbench", &program_}};
+    std::ranges::copy(hosts_.declare(), std::back_inserter(all));
+    return all;
   }
 
   int run() override {
     if (program_.empty()) program_ = own_executable().replace_filename("hetcomm-conformance");
     if (!kills_.empty() && soak_.empty()) throw UsageError("--kills needs --soak");
-    std::vector<std::string> command{program_, fmt::format("--seed={}", parse_whole("--seed", seed_))};
+    std::vector<std::string> command{fmt::format("--seed={}", parse_whole("--seed", seed_))};
     const std::chrono::nanoseconds limit = parse_duration("--limit", limit_);
     const std::chrono::nanoseconds soak = soak_.empty() ? 0ns : parse_duration("--soak", soak_);
     if (!soak_.empty()) command.push_back(fmt::format("--soak-ms={}", soak / 1ms));
@@ -87,18 +90,30 @@ class Validate : public Command {
     std::erase_if(cases, [&](const Case& one) { return !wanted(one); });
     if (cases.empty()) throw UsageError("no case is left by these options; --soak needs a transport between processes");
 
-    // Most cases wait more than they work. Slow ones need gigabytes each, and soaks must all last the duration.
-    const unsigned jobs = std::clamp(4 * std::thread::hardware_concurrency(), 4U, 16U);
-    const std::vector<Case*> soaks = in_tier(cases, "soak");
-    validation::run_cases(in_tier(cases, "quick"), command, jobs, limit);
-    validation::run_cases(in_tier(cases, "slow"), command, 1, 10 * limit);
-    validation::run_cases(soaks, command, static_cast<unsigned>(soaks.size()), soak + limit);
-
-    Results results{.seed = parse_whole("--seed", seed_), .validation = validation::to_checks(cases)};
+    Results results{.seed = parse_whole("--seed", seed_)};
     add_context(results);
+    const std::vector<Host> hosts = open_hosts_for(cases, results);
+    std::string matrices;
+    cases = validation::on_each_pair(hosts, cases, [&](const Host* near, const Host* far, std::vector<Case>& own) {
+      const auto run_tier = [&](std::string_view tier, unsigned jobs, std::chrono::nanoseconds tier_limit) {
+        if (near != nullptr)
+          return validation::run_cases_across(*near, *far, in_tier(own, tier), command, jobs, tier_limit);
+        validation::run_cases(in_tier(own, tier), program_, command, jobs, tier_limit);
+      };
+      // Most cases wait more than they work. Slow ones need gigabytes each, and soaks must all last the duration.
+      const auto cpus =
+          near != nullptr ? static_cast<unsigned>(near->survey.cpus.size()) : std::thread::hardware_concurrency();
+      run_tier("quick", std::clamp(4 * cpus, 4U, 16U), limit);
+      run_tier("slow", 1, 10 * limit);
+      run_tier("soak", static_cast<unsigned>(own.size()), soak + limit);
+      if (near != nullptr)
+        matrices += fmt::format("{}{} and {}\n", matrices.empty() ? "" : "\n", near->remote.host, far->remote.host);
+      matrices += validation::to_matrix(own, memory_kinds);
+    });
+
+    results.validation = validation::to_checks(cases);
     profile.sign(results);
-    deliver(validation::to_matrix(cases, memory_kinds),
-            {{junit, [&] { return validation::to_junit(cases); }}, {out, [&] { return to_json(results); }}});
+    deliver(matrices, {{junit, [&] { return validation::to_junit(cases); }}, {out, [&] { return to_json(results); }}});
     bool sound = std::ranges::count(cases, Verdict::fail, &Case::verdict) == 0;
     if (!via_.empty()) sound &= all_ran(cases, &Case::via, vias);
     if (!memory_.empty()) sound &= all_ran(cases, &Case::memory, memory_kinds);
@@ -106,7 +121,28 @@ class Validate : public Command {
   }
 
  private:
+  /// None for a local run. Between hosts, drops the cases that cannot cross.
+  std::vector<Host> open_hosts_for(std::vector<Case>& cases, Results& results) const {
+    const std::vector<std::string> names =
+        name_hosts(hosts_, via_.empty() || std::ranges::any_of(cases, validation::crosses_hosts));
+    if (names.empty()) return {};
+    if (names.size() > 1) std::erase_if(cases, std::not_fn(validation::crosses_hosts));
+    if (cases.empty()) throw UsageError("none of these transports can be validated between two hosts");
+    std::vector<Host> hosts = open_hosts(names, hosts_);
+    for (const Host& host : hosts) {
+      // The list of cases is this build's, and the two sides know each other's parts by number.
+      if (const std::string& commit = host.survey.facts.at("commit"); commit != results.context["commit"]) {
+        throw std::runtime_error(
+            fmt::format("cannot use host {}: its build is of commit {}, and this one of {}; see --copy",
+                        host.remote.host, printable(commit), results.context["commit"]));
+      }
+    }
+    add_hosts(results, hosts);
+    return hosts;
+  }
+
   void adopt(const Profile& profile) {
+    profile.apply_to(hosts_.declare());
     if (via_.empty()) std::ranges::copy_if(profile.values_of("--via"), std::back_inserter(via_), is_hetcomm);
     if (!memory_.empty()) return;
     // The suite takes each end of a pair such as host:cuda as a kind of its own.
@@ -129,6 +165,7 @@ class Validate : public Command {
     return found;
   }
 
+  HostOptions hosts_;
   std::vector<std::string> via_, memory_;
   std::string only_, junit_, out_, profile_, soak_, kills_, program_;
   std::string seed_ = "1";

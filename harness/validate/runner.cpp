@@ -71,16 +71,16 @@ std::vector<Case> list_cases(const std::string& program, const std::vector<std::
   return cases;
 }
 
-void run_cases(const std::vector<Case*>& cases, const std::vector<std::string>& command, unsigned jobs,
-               std::chrono::nanoseconds limit) {
+void run_cases(const std::vector<Case*>& cases, const std::string& program, const std::vector<std::string>& options,
+               unsigned jobs, std::chrono::nanoseconds limit, const std::function<void(const Case&)>& ended) {
   const bool show_progress = isatty(STDERR_FILENO) != 0;
   std::atomic<std::size_t> next = 0;
   const auto work = [&] {
     for (std::size_t index = 0; (index = next++) < cases.size();) {
       if (show_progress) fmt::print(stderr, "\rcase {} of {}", index + 1, cases.size());
       Case& one = *cases[index];
-      std::vector<std::string> own = command;
-      own.push_back("--run=" + one.name);
+      std::vector<std::string> own{program, "--run=" + one.name};
+      own.insert(own.end(), options.begin(), options.end());
       const auto begin = Clock::now();
       try {
         judge(one, capture(own, limit));
@@ -88,9 +88,10 @@ void run_cases(const std::vector<Case*>& cases, const std::vector<std::string>& 
         one.detail = error.what();
       }
       one.time = Clock::now() - begin;
+      if (ended) ended(one);
     }
   };
-  std::vector<std::jthread> workers(jobs);
+  std::vector<std::jthread> workers(std::min<std::size_t>(jobs, cases.size()));
   for (std::jthread& worker : workers) worker = std::jthread(work);
   workers.clear();
   if (show_progress) fmt::print(stderr, "\r\033[K");

@@ -3,6 +3,7 @@
 
 #include <chrono>
 #include <cstdint>
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -25,9 +26,10 @@ struct Case {
 /// Some transports are listed only if they are among `vias`.
 std::vector<Case> list_cases(const std::string& program, const std::vector<std::string>& vias);
 
-/// Runs `command`, with the case's name added, for each of `cases`, and fills in the verdicts.
-void run_cases(const std::vector<Case*>& cases, const std::vector<std::string>& command, unsigned jobs,
-               std::chrono::nanoseconds limit);
+/// Runs `program` with `options` for each of `cases`, and fills in the verdicts. Calls `ended` after each, from any
+/// thread.
+void run_cases(const std::vector<Case*>& cases, const std::string& program, const std::vector<std::string>& options,
+               unsigned jobs, std::chrono::nanoseconds limit, const std::function<void(const Case&)>& ended = {});
 
 /// Transports and memory kinds down, rules across, and then the reasons.
 std::string to_matrix(const std::vector<Case>& cases, const std::vector<std::string>& memory_kinds);

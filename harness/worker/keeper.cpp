@@ -4,7 +4,6 @@
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
 #include <sys/socket.h>
-#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/un.h>
 #include <sys/wait.h>
@@ -12,11 +11,10 @@
 #include <array>
 #include <csignal>
 #include <cstring>
-#include <optional>
 
 #include <fmt/format.h>
 
-#include "control/process.hpp"
+#include "worker/mpi_job.hpp"
 
 namespace hetbench {
 namespace {
@@ -72,28 +70,6 @@ struct Scratch {
   std::string path;
 };
 
-std::vector<std::string> prepare_job(Identity identity, const std::string& program, const std::string& scratch) {
-  checked(mkdir(scratch.c_str(), 0700), scratch.c_str());
-  for (const char* name : {"TMPDIR", "OMPI_MCA_orte_tmpdir_base", "OMPI_MCA_btl_vader_backing_directory",
-                           "OMPI_MCA_osc_sm_backing_directory", "OMPI_MCA_osc_rdma_backing_directory"}) {
-    setenv(name, scratch.c_str(), 1);
-  }
-  for (const char* name : {kept_variable, "OMPI_ALLOW_RUN_AS_ROOT", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM",
-                           "OMPI_MCA_rmaps_base_oversubscribe"}) {
-    setenv(name, "1", 1);
-  }
-  setenv("OMPI_MCA_hwloc_base_binding_policy", "none", 1);  // Ranks pin themselves, as all workers do.
-  setenv("OMPI_MCA_oob_tcp_if_include", "lo", 1);
-  setenv("OMPI_MCA_plm", "isolated", 1);  // All ranks are on this host, so do not insist on finding ssh.
-  std::vector<std::string> command{"mpiexec"};
-  for (identity.rank = 0; identity.rank < identity.ranks; ++identity.rank) {
-    if (identity.rank != 0) command.emplace_back(":");
-    command.insert(command.end(), {"-n", "1"});
-    for (const std::string& word : identity.command(program)) command.push_back(word);
-  }
-  return command;
-}
-
 }  // namespace
 
 int keep_rank(const Identity& identity, const std::string& program) {
@@ -108,13 +84,12 @@ int keep_rank(const Identity& identity, const std::string& program) {
   const Descriptor listener = meeting_point(identity, bind);
   checked(listen(listener.get(), 1), "listen");
   const Scratch scratch(identity);
-  std::optional<Process> mpiexec;
-  if (identity.rank == 0) mpiexec.emplace(prepare_job(identity, program, scratch.path));
+  const std::unique_ptr<Process> mpiexec = start_mpi_job(identity, program, scratch.path);
 
-  // Waiting for no event on the input is waiting for its hang-up.
+  // The input is not read, but only watched for its hang-up.
   std::array<pollfd, 4> watched{{{listener.get(), POLLIN, 0},
                                  {mpiexec ? mpiexec->handle() : -1, POLLIN, 0},
-                                 {STDIN_FILENO, 0, 0},
+                                 {STDIN_FILENO, POLLRDHUP, 0},
                                  {dismissal.get(), POLLIN, 0}}};
   poll(watched.data(), watched.size(), -1);
   if (watched[0].revents != 0) {

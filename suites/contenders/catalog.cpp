@@ -30,6 +30,7 @@ std::vector<Contender>& known_contenders() {
       {"hetcomm/udp", "hetcomm over UDP, unreliable", "host", hetcomm, "sockets/udp"},
       {"hetcomm/ofi", "hetcomm over libfabric's tcp; hetcomm/ofi-PROVIDER for another", "host", hetcomm,
        "libfabric/tcp"},
+      {"hetcomm/auto", "hetcomm over the best way to each peer; only when named, or across hosts", "process", hetcomm},
       {"sockets/tcp", "A raw TCP socket, with TCP_NODELAY", "host", sockets},
       {"sockets/udp", "A raw UDP socket, unreliable", "host", sockets},
       {"sockets/unix", "A raw Unix stream socket", "process", sockets, {}, {}, machine_floor},

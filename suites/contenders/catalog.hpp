@@ -34,6 +34,8 @@ struct Contender {
   std::string_view floor{};  ///< What the hardware allows at this locality, where that is measured.
 
   [[nodiscard]] std::string_view transport() const { return name.substr(name.find('/') + 1); }
+  /// One that makes its own choice of fabric takes shared memory on one host, and a network between two.
+  [[nodiscard]] bool crosses_hosts() const { return locality == "host" || transport() == "auto"; }
 };
 
 /// It runs in every round, as the witness of how the machine moves.

@@ -89,6 +89,7 @@ class Hetcomm {
   explicit Hetcomm(const Site& site) : site_(site) {
     constexpr std::array waiting{hetcomm::Waiting::spin, hetcomm::Waiting::sleep, hetcomm::Waiting::adaptive};
     options_.waiting = waiting.at(static_cast<std::size_t>(site.wait));
+    options_.secret = site.secret;
     options_.depth = 256;  // A full window in each direction.
     if (site.rank == 0) listener_.emplace(on_own_device(listening_address()), options_);
     address_ = on_own_device(site.peers.exchange(listener_ ? listener_->address() : "").front());

@@ -1,6 +1,8 @@
 // mpi/{shm,tcp,auto}: standard MPI only. An error ends the job, as it does by default.
 #include <mpi.h>
 
+#include <array>
+
 #include "contenders/adapter.hpp"
 #include "contenders/open_mpi.hpp"
 #include "contenders/posix.hpp"
@@ -20,12 +22,28 @@ Allocation allocate(const Slice& slice, std::size_t size) {
 }
 
 struct Mpi {
-  explicit Mpi(const Site& given) : site(given) {}
+  explicit Mpi(const Site& given) : site(given) {
+    if (site.spoke == 0) return;
+    const std::array members{0, static_cast<int>(site.spoke)};
+    MPI_Group world = MPI_GROUP_NULL;
+    MPI_Group two = MPI_GROUP_NULL;
+    MPI_Comm_group(MPI_COMM_WORLD, &world);
+    MPI_Group_incl(world, members.size(), members.data(), &two);
+    MPI_Comm_create_group(MPI_COMM_WORLD, two, 0, &pair);
+    MPI_Group_free(&two);
+    MPI_Group_free(&world);
+  }
+  Mpi(const Mpi&) = delete;
+  Mpi& operator=(const Mpi&) = delete;
+  ~Mpi() {
+    if (pair != MPI_COMM_WORLD) MPI_Comm_free(&pair);
+  }
   void describe(Outcome& outcome) const {
     outcome.transport = site.transport;
     warn_if_asked_to_sleep(site, outcome);
   }
   const Site& site;
+  MPI_Comm pair = MPI_COMM_WORLD;
   class Link;
   class Window;
 };
@@ -36,7 +54,7 @@ class Mpi::Link {
   Link(const Mpi& mpi, const Lanes& lanes)
       : mpi_(mpi), peer_(1 - static_cast<int>(mpi.site.rank)), out_(mpi.site, lanes.out), in_(mpi.site, lanes.in) {
     for (std::size_t slot = 0; slot < lanes.in.slots; ++slot) {
-      MPI_Recv_init(in_.at(slot), in_.count, in_.type, peer_, 0, MPI_COMM_WORLD, &in_.requests[slot]);
+      MPI_Recv_init(in_.at(slot), in_.count, in_.type, peer_, 0, mpi.pair, &in_.requests[slot]);
     }
   }
   ~Link() {
@@ -54,7 +72,7 @@ class Mpi::Link {
   [[nodiscard]] static bool lossy() { return false; }
 
   void start_send(std::size_t slot) {
-    MPI_Isend(out_.at(slot), out_.count, out_.type, peer_, 0, MPI_COMM_WORLD, &out_.requests[slot]);
+    MPI_Isend(out_.at(slot), out_.count, out_.type, peer_, 0, mpi_.pair, &out_.requests[slot]);
   }
   void wait_send(std::size_t slot) { MPI_Wait(&out_.requests[slot], MPI_STATUS_IGNORE); }
   void post_recv(std::size_t slot) { MPI_Start(&in_.requests[slot]); }
@@ -110,7 +128,7 @@ class Mpi::Window {
   Window(const Mpi& mpi, const Exposure& exposure) : mpi_(mpi), own_(allocate(mpi.site.slice, exposure.bytes)) {
     if (mpi.site.slice.memory == "heap") throw Unsupported("this adapter exposes only MPI_Win_allocate's memory");
     for (std::size_t target = 0; target < exposure.targets; ++target) {
-      MPI_Win_allocate(static_cast<MPI_Aint>(exposure.bytes), 1, MPI_INFO_NULL, MPI_COMM_WORLD,
+      MPI_Win_allocate(static_cast<MPI_Aint>(exposure.bytes), 1, MPI_INFO_NULL, mpi.pair,
                        static_cast<void*>(&exposed_.emplace_back()), &windows_.emplace_back());
       std::memset(exposed_.back(), 0, exposure.bytes);
       MPI_Win_lock_all(MPI_MODE_NOCHECK, windows_.back());
@@ -146,7 +164,7 @@ class Mpi::Window {
   }
   void meet() {
     for (MPI_Win window : windows_) MPI_Win_sync(window);
-    MPI_Barrier(MPI_COMM_WORLD);
+    MPI_Barrier(mpi_.pair);
     for (MPI_Win window : windows_) MPI_Win_sync(window);
   }
   void describe(Outcome& outcome) const { mpi_.describe(outcome); }

@@ -3,13 +3,14 @@
 
 #include <cstdlib>
 
-#include "performance/slice.hpp"
+#include "contenders/ucx_devices.hpp"
 
 namespace hetbench {
 
 /// Leaves Open MPI one way to reach the peer, so that it must use that or fail; or, for "auto", its own choice.
 inline void configure_open_mpi(const Place& place) {
-  for (const char* name : {"OMPI_MCA_btl_tcp_if_include", "UCX_NET_DEVICES", "FI_TCP_IFACE"}) setenv(name, "lo", 1);
+  for (const char* name : {"OMPI_MCA_btl_tcp_if_include", "FI_TCP_IFACE"}) setenv(name, place.interface.c_str(), 1);
+  confine_ucx(place);
   setenv("OMPI_MCA_mpi_yield_when_idle", place.wait == Wait::spin ? "0" : "1", 1);
   if (place.transport == "auto") return;
   const bool tcp = place.transport == "tcp";

@@ -8,6 +8,7 @@
 
 #include "contenders/adapter.hpp"
 #include "contenders/posix.hpp"
+#include "contenders/ucx_devices.hpp"
 #include "contenders/waiting.hpp"
 #include "performance/suites.hpp"
 
@@ -259,7 +260,7 @@ class Ucx::Window {
 
 std::string start(const Place& place) {
   if (place.transport != "auto") setenv("UCX_TLS", place.transport == "tcp" ? "tcp" : "sm", 1);
-  setenv("UCX_NET_DEVICES", "lo", 1);
+  confine_ucx(place);
   ucp_params_t params{.field_mask = UCP_PARAM_FIELD_FEATURES,
                       .features = UCP_FEATURE_TAG | UCP_FEATURE_RMA | UCP_FEATURE_AMO64};
   if (place.wait != Wait::spin) params.features |= UCP_FEATURE_WAKEUP;

@@ -1,7 +1,5 @@
-// Access to a passive target: the `write`, `random`, `read` and `atomic` suites.
+// Access to a passive target: the `write`, `read` and `atomic` suites.
 #pragma once
-
-#include <random>
 
 #include "performance/throughput.hpp"
 
@@ -111,55 +109,6 @@ struct Write {
       if (site.rank != 0) rotation.check(window.memory(0));
     };
     return with_passive_target<Stack>(site, {rotation.lane.bytes()}, prepare, access, check);
-  }
-};
-
-struct Random {
-  static constexpr std::size_t most_targets = 64;
-
-  static SuiteInfo info() {
-    return {.name = "random",
-            .summary = "8 B writes to random offsets of many targets, against the number of targets",
-            .spans = Write::info().spans,
-            .shape = Shape::stream,
-            .sizes = {8},
-            .fixed_size = true,
-            .axis = "targets",
-            .variants = {1, 8, most_targets}};
-  }
-
-  /// The word that a write copies depends only on its offset, so the order in which writes land cannot matter.
-  template <OneSidedStack Stack>
-  static Outcome run(const Site& site) {
-    // The memory written, and the memory read, stay the same in total, so that only the number of targets varies.
-    constexpr std::uint32_t source_bytes = mebibyte / most_targets;
-    const Exposure exposure{mebibyte / site.slice.variant, site.slice.variant};
-    struct Spot {
-      std::uint32_t target, offset;
-      [[nodiscard]] std::uint32_t source() const { return offset % source_bytes; }
-    };
-    std::vector<Spot> spots(4096);
-    std::mt19937_64 random(site.slice.seed);
-    for (Spot& spot : spots) {
-      spot = {static_cast<std::uint32_t>(random() % exposure.targets),
-              static_cast<std::uint32_t>(random() % (exposure.bytes / 8) * 8)};
-    }
-    const auto key = [&](Spot spot) { return mix(site.slice.seed, spot.source()); };
-    const auto prepare = [&](auto& window) {
-      if (site.rank != 0) return;
-      for (const Spot spot : spots) fill_pattern({window.memory(0) + spot.source(), 8}, key(spot));
-    };
-    const auto access = [&](auto& window, Outcome& outcome) {
-      const auto lap = [&] {
-        for (const Spot spot : spots) window.write(spot.target, spot.offset, spot.source(), 8);
-      };
-      time_writes(window, site.slice, spots.size(), lap, outcome);
-    };
-    const auto check = [&](auto& window) {
-      if (site.rank == 0) return;
-      for (const Spot spot : spots) check_pattern({window.memory(spot.target) + spot.offset, 8}, key(spot));
-    };
-    return with_passive_target<Stack>(site, exposure, prepare, access, check);
   }
 };
 

@@ -48,6 +48,8 @@ class Peers {
   /// Collective. Returns what each rank gave, by rank. The values may hold any bytes.
   virtual std::vector<std::string> exchange(const std::string& value) = 0;
   void barrier() { exchange({}); }
+  /// Between this rank and one other alone, which must name this one. Returns what the other gave.
+  virtual std::string swap_with(std::size_t rank, const std::string& value) = 0;
 };
 
 /// Where one rank stands. It stays the same for the life of a worker.
@@ -57,7 +59,13 @@ struct Place {
   Wait wait = Wait::spin;
   std::string address = "127.0.0.1";  ///< Where this rank's network listeners bind.
   bool shares_process = false;        ///< The ranks are threads.
-  std::string device{};  ///< The RDMA device, as "NAME[:PORT[:GID]]"; empty leaves the choice to each stack.
+  std::string device{};          ///< The RDMA device, as "NAME[:PORT[:GID]]"; empty leaves the choice to each stack.
+  std::string interface = "lo";  ///< The one that has `address`.
+  std::string secret{};          ///< Of this run, if it is on a network that others share.
+  std::size_t ranks = 2;
+  /// Stacks know two ranks only, so a suite with more gives them one pair at a time. This is then the real rank of the
+  /// side that they know as 1.
+  std::size_t spoke = 0;
 };
 
 /// All that a suite and an adapter are given.

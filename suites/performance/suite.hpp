@@ -16,6 +16,13 @@ enum class Shape : std::uint8_t {
   shares,     ///< Totals whose names end in "_share".
 };
 
+/// Who takes part.
+enum class Cast : std::uint8_t {
+  pair,
+  senders,  ///< Rank 0, and as many others as the variant says.
+  targets,  ///< A pair on one host. Across hosts: rank 0, a rank beside it, and one on each other host.
+};
+
 inline constexpr std::size_t kibibyte = 1024;
 inline constexpr std::size_t mebibyte = kibibyte * kibibyte;
 
@@ -29,7 +36,7 @@ struct SuiteInfo {
   bool by_default = false;
   std::string_view axis{};  ///< The name of what `Slice::variant` varies, if anything.
   std::vector<std::size_t> variants{1};
-  std::size_t ranks = 2;
+  Cast cast = Cast::pair;
 };
 
 /// Every suite, in the order of the report.

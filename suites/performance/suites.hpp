@@ -1,11 +1,14 @@
 // The list of suites, and the one place where an adapter meets them.
 #pragma once
 
+#include "performance/incast.hpp"
 #include "performance/jitter.hpp"
 #include "performance/latency.hpp"
 #include "performance/lifecycle.hpp"
+#include "performance/loaded.hpp"
 #include "performance/one_sided.hpp"
 #include "performance/overlap.hpp"
+#include "performance/random.hpp"
 #include "performance/throughput.hpp"
 
 namespace hetbench {
@@ -40,6 +43,6 @@ struct SuiteList {
 
 /// A suite is a class with `info()` and a function template `run`, whose constraint says which stacks it takes.
 using Suites = SuiteList<Latency, Throughput, Jitter, Bidirectional, Write, Read, Atomic, Random, Handoff, Blocks,
-                         Overlap, Setup, Recovery>;
+                         Overlap, Loaded, Incast, Setup, Recovery>;
 
 }  // namespace hetbench

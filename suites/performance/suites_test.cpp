@@ -31,6 +31,9 @@ struct WirePeers : Peers {
     wire.meeting.arrive_and_wait();
     return {};
   }
+  std::string swap_with(std::size_t /*rank*/, const std::string& /*value*/) override {
+    throw std::logic_error("the wire has one connection");
+  }
   Wire& wire;
 };
 

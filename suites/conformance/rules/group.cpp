@@ -3,6 +3,7 @@
 
 #include <hetcomm/group.hpp>
 
+#include "support/far_host.hpp"
 #include "support/network.hpp"
 #include "support/suite.hpp"
 
@@ -59,6 +60,7 @@ std::string lead_job(const Peer& second, const Peer& third, const std::string& a
 }
 
 CONFORMANCE(Group, RanksShareMemoryAndMeetAtBarriers, one_sided()) {
+  forget_far_host();  // The ranks listen on addresses that are reserved here.
   const std::array<ReservedAddress, ranks> at;
   const auto member = [](Side& leader) { join_job(leader); };
   const std::string transports =

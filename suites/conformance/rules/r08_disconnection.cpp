@@ -3,6 +3,7 @@
 
 #include <csignal>
 
+#include "support/far_host.hpp"
 #include "support/network.hpp"
 #include "support/resources.hpp"
 #include "support/suite.hpp"
@@ -159,6 +160,7 @@ CONFORMANCE(R8, ADeathShowsThoughAForkedChildHoldsTheSockets, detecting(natural(
 }
 
 CONFORMANCE(R8, AKilledListenerLeavesNothingAndItsNameIsFreeAtOnce, natural().on(processes)) {
+  forget_far_host();  // This side takes over the peer's address.
   Peer peer([](Side& other) {
     const std::set<std::string> before = named_files();
     const Area area(mib);

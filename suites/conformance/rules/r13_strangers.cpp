@@ -3,6 +3,7 @@
 #include <sys/prctl.h>
 #include <unistd.h>
 
+#include "support/far_host.hpp"
 #include "support/network.hpp"
 #include "support/relay.hpp"
 #include "support/suite.hpp"
@@ -105,6 +106,7 @@ OpenSocket socket_of(const Listener& listener) {
 }
 
 CONFORMANCE(R13, TheSecretNeverCrossesTheWireAndARecordingAdmitsNobody, set_up().on(network)) {
+  forget_far_host();  // The relay carries only what goes over TCP.
   static constexpr std::string_view secret = "correct horse battery staple";
   Listener listener(fresh_address(), {.secret = std::string(secret)});
   const OpenSocket door = socket_of(listener);

@@ -12,6 +12,7 @@
 
 #include "support/capabilities.hpp"
 #include "support/fabrics.hpp"
+#include "support/far_host.hpp"
 #include "support/network.hpp"
 #include "support/peer.hpp"
 
@@ -26,6 +27,7 @@ constexpr std::string_view usage = R"(Usage: hetcomm-conformance [--gtest_... ] 
   --need-tools            fail where a program such as socat is missing
   --list                  print name, rule, transport, contender, memory and tier of every case
   --run=CASE              run one case, and end with a line "verdict: ..."
+  --stand-by=ADDRESS      start the peers of another host's cases, for hetbench validate --hosts
 )";
 constexpr std::array<std::string_view, 3> tier_names{"quick", "slow", "soak"};
 
@@ -34,18 +36,19 @@ std::string_view tier_of(const Case& one) { return tier_names.at(static_cast<std
 struct Arguments {
   bool list = false;
   std::string tier = "quick";
-  std::string run;
+  std::string run, stand_by;
   std::optional<std::size_t> role;
 };
 
 Arguments parse(int argc, char** argv) {
-  const std::array<option, 10> known{{{"list", no_argument, nullptr, 'l'},
+  const std::array<option, 11> known{{{"list", no_argument, nullptr, 'l'},
                                       {"need-tools", no_argument, nullptr, 'n'},
                                       {"tier", required_argument, nullptr, 't'},
                                       {"via", required_argument, nullptr, 'v'},
                                       {"run", required_argument, nullptr, 'r'},
                                       {"role", required_argument, nullptr, 'p'},
                                       {"seed", required_argument, nullptr, 's'},
+                                      {"stand-by", required_argument, nullptr, 'b'},
                                       {"soak-ms", required_argument, nullptr, 'm'},
                                       {"soak-kills", required_argument, nullptr, 'k'},
                                       {}}};
@@ -57,6 +60,7 @@ Arguments parse(int argc, char** argv) {
     if (found == 't') arguments.tier = optarg;
     if (found == 'v') add_fabrics(optarg);
     if (found == 'r') arguments.run = optarg;
+    if (found == 'b') arguments.stand_by = optarg;
     if (found == 'p') arguments.role = std::stoul(optarg);
     if (found == 's') settings().seed = std::stoull(optarg);
     if (found == 'm') settings().soak_time = std::chrono::milliseconds(std::stoll(optarg));
@@ -145,6 +149,7 @@ int run_one(const Arguments& arguments) {
 
 int run(const Arguments& arguments) {
   if (arguments.list) return list_cases();
+  if (!arguments.stand_by.empty()) return stand_by(arguments.stand_by);
   if (!arguments.run.empty()) return run_one(arguments);
   for (const Case& one : cases()) {
     if (tier_of(one) == arguments.tier) offer(one);

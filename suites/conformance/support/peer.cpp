@@ -9,6 +9,8 @@
 #include <cstring>
 #include <vector>
 
+#include "support/far_host.hpp"
+
 namespace hetcomm::conformance {
 namespace {
 
@@ -20,11 +22,6 @@ std::vector<Role>& roles() {
 std::string describe(int status) {
   if (WIFSIGNALED(status)) return std::string("the peer process died: ") + ::strsignal(WTERMSIG(status));
   return "the peer process exited with status " + std::to_string(WEXITSTATUS(status));
-}
-
-bool is_stopped(const Process& process) {
-  siginfo_t info{};
-  return ::waitid(P_PID, process.id(), &info, WSTOPPED | WNOHANG | WNOWAIT) == 0 && info.si_pid != 0;
 }
 
 }  // namespace
@@ -48,13 +45,18 @@ void play_role(std::size_t role) {
   roles().at(role)(parent);
 }
 
-void Peer::start(std::size_t role, bool own_process) {
+void Peer::start(std::size_t role, Home home) {
   Descriptor far_end = open_pair();
-  if (own_process) {
-    std::vector<std::string> arguments{"/proc/self/exe", "--run=" + current().name, "--role=" + std::to_string(role),
+  if (home != Home::thread) {
+    std::vector<std::string> arguments{"--run=" + current().name, "--role=" + std::to_string(role),
                                        "--seed=" + std::to_string(settings().seed)};
     if (settings().need_tools) arguments.emplace_back("--need-tools");
-    process_.emplace(arguments, far_end, std::vector{peer_descriptor});
+    if (home == Home::any_host && has_far_host()) {
+      process_ = start_far_child(arguments, peer_descriptor, *this);
+    } else {
+      arguments.insert(arguments.begin(), "/proc/self/exe");
+      process_ = std::make_unique<Process>(arguments, far_end, std::vector{peer_descriptor});
+    }
     return;
   }
   thread_ = std::thread([role, line = std::move(far_end)]() mutable {
@@ -66,7 +68,7 @@ void Peer::start(std::size_t role, bool own_process) {
 Peer::~Peer() {
   end_writing();  // Frees a peer that waits for a signal which a failed check will never give.
   // Only if stopped: SIGCONT would discard the stop by which LeakSanitizer halts a peer as it exits, and so hang it.
-  if (process_ && is_stopped(*process_)) process_->send_signal(SIGCONT);
+  if (process_ && process_->is_stopped()) process_->send_signal(SIGCONT);
   record_failures([this] { join(); });
 }
 
@@ -86,6 +88,7 @@ void Peer::kill() {
 }
 
 void run_and_report(const Side& parent, void (*body)()) {
+  forget_far_host();
   try {
     body();
     parent.signal();
@@ -107,6 +110,10 @@ std::jthread in_background(std::function<void()> body) {
 std::string fresh_address() {
   static std::atomic<unsigned> count;
   std::string address = current().transport->address;
+  constexpr std::string_view loopback = "127.0.0.1";
+  if (const std::size_t host = address.find(loopback); host != std::string::npos) {
+    address.replace(host, loopback.size(), own_host());
+  }
   if (const std::size_t star = address.find('*'); star != std::string::npos) {
     address.replace(star, 1, "conformance-" + std::to_string(::getpid()) + "-" + std::to_string(count++));
   }

@@ -3,7 +3,7 @@
 
 #include <cstddef>
 #include <functional>
-#include <optional>
+#include <memory>
 #include <string>
 #include <thread>
 #include <type_traits>
@@ -36,10 +36,12 @@ inline const std::size_t role_number = add_role(Lambda{});
 /// Runs a lambda without captures as the other side. Its failures are the check's. Destruction waits for it.
 class Peer : public Side {
  public:
+  enum class Home : std::uint8_t { thread, this_host, any_host };
+
   template <class Lambda>
     requires std::is_convertible_v<Lambda, Role>
-  explicit Peer(Lambda /*role*/, bool own_process = current().transport->reach != threads) {
-    start(role_number<Lambda>, own_process);
+  explicit Peer(Lambda /*role*/, Home home = current().transport->reach == threads ? Home::thread : Home::any_host) {
+    start(role_number<Lambda>, home);
   }
   ~Peer();
 
@@ -47,14 +49,14 @@ class Peer : public Side {
   void join();
 
   /// Only for a peer in its own process.
-  [[nodiscard]] Process& process() { return process_.value(); }
+  [[nodiscard]] Child& process() { return *process_; }
   /// SIGKILL, which must be what it dies of.
   void kill();
 
  private:
-  void start(std::size_t role, bool own_process);
+  void start(std::size_t role, Home home);
 
-  std::optional<Process> process_;
+  std::unique_ptr<Child> process_;
   std::thread thread_;
 };
 
@@ -69,7 +71,7 @@ void await_report(Peer& child);
 /// Runs a lambda without captures in a new process, which it may change for good. NotAvailable passes through.
 template <class Lambda>
 void in_own_process(Lambda /*body*/) {
-  Peer child([](Side& parent) { run_and_report(parent, Lambda{}); }, /*own_process=*/true);
+  Peer child([](Side& parent) { run_and_report(parent, Lambda{}); }, Peer::Home::this_host);
   await_report(child);
 }
 

@@ -120,6 +120,11 @@ void Process::stop() const {
   system_call(::waitid(P_PID, id_, &info, WSTOPPED | WEXITED | WNOWAIT));
 }
 
+bool Process::is_stopped() const {
+  siginfo_t info{};
+  return ::waitid(P_PID, id_, &info, WSTOPPED | WNOHANG | WNOWAIT) == 0 && info.si_pid != 0;
+}
+
 int Process::wait() {
   const auto deadline = Clock::now() + patience + 5s;
   while (!reaped_ && ::waitpid(id_, &status_, WNOHANG) == 0) {

@@ -55,21 +55,36 @@ class Line {
   Descriptor socket_;
 };
 
-/// A child, started by exec so that it inherits no thread, lock or device. It is killed if it outlives this object.
-class Process {
+/// A process on this host or another. It is killed if it outlives this object.
+class Child {
+ public:
+  Child() = default;
+  Child(const Child&) = delete;
+  Child& operator=(const Child&) = delete;
+  virtual ~Child() = default;
+
+  /// 0 on another host.
+  [[nodiscard]] virtual pid_t id() const { return 0; }
+  virtual void send_signal(int number) const = 0;
+  /// Returns once it has really stopped, or ended.
+  virtual void stop() const = 0;
+  [[nodiscard]] virtual bool is_stopped() const = 0;
+  /// Its status as from `waitpid`. One that is still there after `patience` is killed.
+  virtual int wait() = 0;
+};
+
+/// Started by exec, so that it inherits no thread, lock or device.
+class Process final : public Child {
  public:
   /// `socket` becomes each of the child's descriptors `as`.
   Process(const std::vector<std::string>& arguments, const Descriptor& socket, const std::vector<int>& as);
-  Process(const Process&) = delete;
-  Process& operator=(const Process&) = delete;
-  ~Process();
+  ~Process() override;
 
-  [[nodiscard]] pid_t id() const { return id_; }
-  void send_signal(int number) const;
-  /// Returns once it has really stopped, or ended.
-  void stop() const;
-  /// Its status as from `waitpid`. One that is still there after `patience` is killed.
-  int wait();
+  [[nodiscard]] pid_t id() const override { return id_; }
+  void send_signal(int number) const override;
+  void stop() const override;
+  [[nodiscard]] bool is_stopped() const override;
+  int wait() override;
 
  private:
   pid_t id_ = 0;

@@ -1,0 +1,21 @@
+// Ctrl-C, or another request to end, as an exception from the next wait.
+#pragma once
+
+#include <poll.h>
+
+#include <chrono>
+#include <vector>
+
+namespace hetbench {
+
+struct Interrupted {
+  int signal;
+};
+
+/// From now on, a request to end makes the wait in progress, or else the next, throw Interrupted.
+void catch_interrupts();
+
+/// Fills in each `revents`. False if the deadline came first.
+bool await_any(std::vector<pollfd>& watched, std::chrono::steady_clock::time_point deadline);
+
+}  // namespace hetbench

@@ -1,0 +1,100 @@
+#include "hosts/cluster.hpp"
+
+#include <atomic>
+#include <csignal>
+#include <random>
+#include <thread>
+
+#include <fmt/format.h>
+
+#include "control/process.hpp"
+#include "hosts/addresses.hpp"
+#include "hosts/launcher.hpp"
+#include "hosts/names.hpp"
+#include "hosts/visit.hpp"
+#include "results/format.hpp"
+
+namespace hetbench {
+namespace {
+
+constexpr std::size_t visits_at_once = 32, failures_shown = 10;
+
+const char* allocation() { return std::getenv("SLURM_JOB_NODELIST"); }
+
+std::string new_secret() {
+  std::random_device source;
+  return fmt::format("{:08x}{:08x}{:08x}{:08x}", source(), source(), source(), source());
+}
+
+}  // namespace
+
+std::vector<Option> HostOptions::declare() {
+  return {
+      {"--hosts", "LIST", "Run there: a,b or node[01-16] [here, or a Slurm allocation of several nodes]", &hosts},
+      {"--hostfile", "FILE", "The same, with a host on each line", &hostfile},
+      {"--launcher", "COMMAND", "ssh, mpirun, srun, or a command with {host} in it [ssh, or srun under Slurm]",
+       &launcher},
+      {"--remote-path", "FILE", "hetbench on the hosts [the same path as here]", &remote_path},
+      {"--copy", "BUNDLE", "First unpacks this bundle on each host, and uses that", &copy},
+      {"--interface", "LIST", "For data: a name, subnet or address, for all hosts or for each [a shared subnet]",
+       &interfaces},
+  };
+}
+
+std::vector<std::string> name_hosts(const HostOptions& options, bool may_use_allocation) {
+  if (!options.hosts.empty() && !options.hostfile.empty()) throw UsageError("give --hosts or --hostfile, not both");
+  if (!options.hosts.empty()) return expand_hosts(fmt::format("{}", fmt::join(options.hosts, ",")));
+  if (!options.hostfile.empty()) return parse_hostfile(read_input(options.hostfile, 16), options.hostfile);
+  const bool expects_hosts =
+      !(options.launcher + options.remote_path + options.copy).empty() || !options.interfaces.empty();
+  if (allocation() != nullptr && (may_use_allocation || expects_hosts)) {
+    if (std::vector<std::string> names = expand_hosts(allocation()); names.size() > 1 || expects_hosts) return names;
+  }
+  if (expects_hosts) throw UsageError("--launcher, --remote-path, --copy and --interface need --hosts or --hostfile");
+  return {};
+}
+
+std::vector<Host> open_hosts(const std::vector<std::string>& names, const HostOptions& options) {
+  if (!options.copy.empty() && !options.remote_path.empty()) throw UsageError("give --copy or --remote-path, not both");
+  if (options.remote_path.starts_with('-')) throw UsageError("--remote-path may not begin with -");
+  if (options.interfaces.size() > 1 && options.interfaces.size() != names.size()) {
+    throw UsageError("--interface takes one for all hosts, or one for each");
+  }
+  const std::string launcher = !options.launcher.empty() ? options.launcher : allocation() != nullptr ? "srun" : "ssh";
+  const std::string bundle = options.copy.empty() ? "" : read_bundle(options.copy);
+  const std::string secret = new_secret();
+  std::vector<Host> hosts;
+  for (const std::string& name : names) {
+    hosts.push_back(
+        {reach(launcher, name), options.remote_path.empty() ? own_executable().string() : options.remote_path});
+    hosts.back().remote.secret = secret;
+  }
+
+  std::signal(SIGPIPE, SIG_IGN);
+  std::vector<std::string> failures(hosts.size());
+  std::atomic<std::size_t> next = 0;
+  const auto visit = [&] {
+    for (std::size_t at = 0; (at = next++) < hosts.size();) {
+      Host& host = hosts[at];
+      try {
+        if (!bundle.empty()) host.program = install(host.remote, bundle);
+        host.survey = survey(host.remote, host.program);
+      } catch (const std::exception& error) {
+        failures[at] = printable(fmt::format("cannot use host {}: {}", host.remote.host, error.what()));
+      }
+    }
+  };
+  std::vector<std::jthread> visitors(std::min(visits_at_once, hosts.size()));
+  for (std::jthread& visitor : visitors) visitor = std::jthread(visit);
+  visitors.clear();
+  std::erase(failures, "");
+  if (const std::size_t count = failures.size(); count > failures_shown) {
+    failures.resize(failures_shown);
+    failures.push_back(fmt::format("and {} more", count - failures_shown));
+  }
+  if (!failures.empty()) throw std::runtime_error(fmt::format("{}", fmt::join(failures, "\n")));
+  choose_addresses(hosts, options.interfaces);
+  return hosts;
+}
+
+}  // namespace hetbench

@@ -1,0 +1,133 @@
+// One launch on each host serves all cases, since a launcher may take a second.
+#include "validate/across.hpp"
+
+#include <fmt/format.h>
+
+#include "control/process.hpp"
+#include "worker/peers.hpp"
+#include "worker/tether.hpp"
+
+namespace hetbench {
+namespace validation {
+namespace {
+
+using namespace std::chrono_literals;
+
+std::string suite_beside(const std::string& hetbench) {
+  return std::filesystem::path(hetbench).replace_filename("hetcomm-conformance");
+}
+
+[[noreturn]] void lose(const Host& host, const Process& launcher) {
+  throw std::runtime_error(fmt::format("lost host {}: {} {}", host.remote.host, host.remote.launcher.front(),
+                                       readable(launcher.handle(), 1s) ? launcher.last_words() : "did not answer"));
+}
+
+std::string port_of(const Host& far, const Process& stand_by) {
+  const std::string secret = far.remote.secret + '\n';
+  checked(write(stand_by.input(), secret.data(), secret.size()), "write");
+  constexpr std::string_view mark = "port: ";
+  std::string heard;
+  while (!heard.ends_with('\n') || heard.find(mark) == std::string::npos) {
+    char letter = 0;
+    if (!readable(stand_by.output(), 15s) || read(stand_by.output(), &letter, 1) != 1) lose(far, stand_by);
+    heard += letter;
+  }
+  return std::to_string(std::stoi(heard.substr(heard.rfind(mark) + mark.size())));
+}
+
+}  // namespace
+
+bool crosses_hosts(const Case& one) {
+  // The IPv6 rows have ::1 for an address; with an IPv6 --interface, the plain ones use that.
+  return one.transport == "tcp" || one.transport == "udp" || one.transport.starts_with("verbs") ||
+         (one.transport.starts_with("ofi") && one.transport != "ofi-shm");
+}
+
+std::vector<Case> on_each_pair(const std::vector<Host>& hosts, std::vector<Case> cases,
+                               const std::function<void(const Host* near, const Host* far, std::vector<Case>&)>& run) {
+  if (hosts.empty()) {
+    run(nullptr, nullptr, cases);
+    return cases;
+  }
+  std::vector<Case> all;
+  for (std::size_t at = 0; at < hosts.size(); at += 2) {
+    const Host& far = hosts[(at + 1) % hosts.size()];
+    std::vector<Case> own = cases;
+    run(&hosts[at], &far, own);
+    for (Case& one : own) {
+      if (hosts.size() > 2) one.name += fmt::format(" on {} and {}", hosts[at].remote.host, far.remote.host);
+      all.push_back(std::move(one));
+    }
+  }
+  return all;
+}
+
+void run_cases_across(const Host& near, const Host& far, const std::vector<Case*>& cases,
+                      const std::vector<std::string>& options, unsigned jobs, std::chrono::nanoseconds limit) {
+  if (cases.empty()) return;
+  std::optional<Process> stand_by;
+  std::string hosts;
+  if (&near != &far) {
+    stand_by.emplace(far.remote.command({suite_beside(far.survey.program), "--stand-by=" + far.remote.address}),
+                     Process::Kind::launcher);
+    hosts =
+        fmt::format("{} {} {} {}", near.remote.address, far.remote.address, port_of(far, *stand_by), far.remote.secret);
+  }
+  const Process runner(near.remote.command({near.program, "cases"}), Process::Kind::launcher);
+  protocol::Exchange names;
+  for (const Case* one : cases) names.values.push_back(one->name);
+  for (const protocol::Exchange& order :
+       {{{hosts, std::to_string(jobs), std::to_string(limit.count())}}, protocol::Exchange{options}, names}) {
+    protocol::send(runner.input(), order);
+  }
+  protocol::Reader reader;
+  const auto patience = std::chrono::ceil<std::chrono::milliseconds>(limit) + 30s;
+  for (std::size_t left = cases.size(); left != 0;) {
+    const auto message = reader.next();
+    if (!message) {
+      if (!readable(runner.output(), patience) || !reader.fill(runner.output())) lose(near, runner);
+      continue;
+    }
+    const std::vector<std::string>& answer = std::get<protocol::Exchange>(*message).values;
+    Case& one = *cases.at(std::stoul(answer.at(0)));
+    one.verdict = static_cast<Verdict>(std::stoi(answer.at(1)));
+    one.time = std::chrono::duration<double>(std::stod(answer.at(2)));
+    one.detail = answer.at(3);
+    --left;
+  }
+}
+
+}  // namespace validation
+
+namespace {
+
+/// hetbench cases: the other end of `run_cases_across`.
+class CasesCommand : public Command {
+  int run() override {
+    tether_to_input();
+    Controller controller(own_output());
+    const auto listen = [&] { return std::get<protocol::Exchange>(controller.listen()).values; };
+    const std::vector<std::string> settings = listen();
+    const std::vector<std::string> options = listen();
+    std::vector<validation::Case> cases;
+    for (const std::string& name : listen()) cases.push_back({.name = name});
+    std::vector<validation::Case*> all;
+    all.reserve(cases.size());
+    for (validation::Case& one : cases) all.push_back(&one);
+    if (!settings.at(0).empty()) setenv("HETCOMM_CONFORMANCE_HOSTS", settings[0].c_str(), 1);
+    validation::run_cases(all, validation::suite_beside(own_executable()), options,
+                          static_cast<unsigned>(std::stoul(settings.at(1))), nanoseconds(std::stoll(settings.at(2))),
+                          [&](const validation::Case& one) {
+                            controller.tell(protocol::Exchange{{std::to_string(&one - cases.data()),
+                                                                std::to_string(static_cast<int>(one.verdict)),
+                                                                std::to_string(one.time.count()), one.detail}});
+                          });
+    return exit_success;
+  }
+};
+
+}  // namespace
+
+std::unique_ptr<Command> cases_command() { return std::make_unique<CasesCommand>(); }
+
+}  // namespace hetbench

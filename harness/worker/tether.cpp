@@ -1,0 +1,40 @@
+#include "worker/tether.hpp"
+
+#include <poll.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+
+#include <array>
+#include <csignal>
+#include <cstring>
+
+#include <fmt/format.h>
+
+#include "contenders/posix.hpp"
+
+namespace hetbench {
+
+void tether_to_input() {
+  const pid_t parent = getpid();
+  const pid_t child = checked(fork(), "fork");
+  if (child == 0) {
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    if (getppid() != parent) _exit(1);
+    return;
+  }
+  const Descriptor handle(static_cast<int>(syscall(SYS_pidfd_open, child, 0)), "pidfd_open");
+  std::array<pollfd, 2> watched{{{handle.get(), POLLIN, 0}, {STDIN_FILENO, POLLRDHUP, 0}}};
+  while (poll(watched.data(), watched.size(), -1) < 0 && errno == EINTR) {
+  }
+  // An idle rank ends by itself, and tidily.
+  const bool dismissed = watched[1].revents != 0;
+  if (dismissed && poll(watched.data(), 1, 200) <= 0) kill(child, SIGKILL);
+  int status = 0;
+  waitpid(child, &status, 0);
+  if (dismissed) _exit(0);
+  if (WIFSIGNALED(status)) fmt::print(stderr, "it was ended by a signal ({})\n", strsignal(WTERMSIG(status)));
+  _exit(WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status));
+}
+
+}  // namespace hetbench

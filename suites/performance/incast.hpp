@@ -1,0 +1,113 @@
+// Many senders to one receiver.
+#pragma once
+
+#include <sched.h>
+
+#include <numeric>
+
+#include "performance/spoke.hpp"
+#include "performance/throughput.hpp"
+
+namespace hetbench {
+
+struct Incast {
+  static SuiteInfo info() {
+    return {.name = "incast",
+            .summary = "What several senders get through to one receiver, and how evenly they share it",
+            .spans = "a window on the receiver's clock, while every sender streams",
+            .shape = Shape::stream,
+            .sizes = {64 * kibibyte},
+            .axis = "senders",
+            .variants = {1, 3},
+            .cast = Cast::senders};
+  }
+
+  template <MessageStack Stack>
+  static Outcome run(const Site& site) {
+    const Lanes lanes{.out = {.size = 8, .slots = 4}, .in = {site.slice.size, window_for(site.slice.size)}};
+    std::deque<SpokeChannel<Stack>> links;
+    for (std::size_t sender = 1; sender <= site.slice.variant; ++sender) {
+      if (site.rank == 0 || site.rank == sender) links.emplace_back(site, sender, sender, lanes).channel.begin();
+    }
+    site.peers.barrier();
+    if (links.empty()) return {};
+    return site.rank == 0 ? receive(site, links) : send(links[0].channel, lanes.in.slots / 2);
+  }
+
+ private:
+  static constexpr Mark enough = 2;
+
+  /// Keeps two batches in flight until an acknowledgement says that it is enough.
+  template <class Channel>
+  static Outcome send(Channel& channel, std::size_t batch) {
+    send_batch(channel, batch);
+    for (Mark answer = 0; answer != enough; channel.repost()) {
+      send_batch(channel, batch);
+      answer = channel.recv();
+    }
+    channel.recv();
+    channel.repost();
+    return channel.finish();
+  }
+
+  /// Takes one message, if there is one. No stack here can sleep on several connections, so the receiver polls.
+  template <class Channel>
+  static std::optional<Mark> serve(Channel& channel, Mark answer) {
+    const std::optional<Mark> mark = channel.recv_for({});
+    if (!mark || *mark == last_mark) return mark;
+    channel.repost();
+    if (*mark == end_of_batch) channel.send(answer);
+    return mark;
+  }
+
+  /// Counts what each sender delivers, for `duration` and until something has come.
+  template <class Links>
+  static Streamed count(const Site& site, Links& links, nanoseconds duration, std::vector<double>& counts) {
+    const Clock clock = Clock::get();
+    const Ticks start = clock.now();
+    Streamed streamed;
+    counts.assign(links.size(), 0);
+    for (const Ticks end = clock.after(duration); clock.now() < end || streamed.messages == 0;) {
+      const std::size_t before = streamed.messages;
+      for (std::size_t at = 0; at < links.size(); ++at) {
+        if (!serve(links[at].channel, 0)) continue;
+        ++counts[at];
+        ++streamed.messages;
+      }
+      if (streamed.messages == before && site.wait != Wait::spin) sched_yield();
+    }
+    streamed.ns = clock.to_ns(clock.now() - start);
+    return streamed;
+  }
+
+  template <class Links>
+  static Outcome receive(const Site& site, Links& links) {
+    std::vector<double> counts;
+    // A share means little until each sender has had many turns.
+    const auto least = std::chrono::milliseconds(3 * links.size());
+    count(site, links, warm_up(site.slice) + least, counts);
+    const Streamed streamed = count(site, links, site.slice.duration + least, counts);
+
+    Outcome outcome;
+    std::vector<bool> ended(links.size());
+    for (std::size_t left = links.size(); left != 0; sched_yield()) {
+      for (std::size_t at = 0; at < links.size(); ++at) {
+        if (ended[at] || serve(links[at].channel, enough) != last_mark) continue;
+        outcome = links[at].channel.answer_finish();
+        ended[at] = true;
+        --left;
+      }
+    }
+    streamed.add_to(outcome);
+    // Jain's index: 1 if all get the same, and 1/n if one gets all.
+    const auto total = static_cast<double>(streamed.messages);
+    const auto senders = static_cast<double>(links.size());
+    const double squares = std::inner_product(counts.begin(), counts.end(), counts.begin(), 0.0);
+    outcome.totals["fairness_share"] = total * total / (senders * squares);
+    outcome.totals["slowest_share"] = std::ranges::min(counts) * senders / total;
+    if (site.wait == Wait::sleep) outcome.warnings.emplace_back("the receiver of an incast polls and yields");
+    return outcome;
+  }
+};
+
+}  // namespace hetbench
