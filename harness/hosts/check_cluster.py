@@ -11,7 +11,7 @@ from pathlib import Path
 import lab
 
 HETBENCH = str(Path(sys.argv[1]).resolve())
-BRIEF = ["--suite", "latency", "--size", "8"]
+BRIEF = ["--suite", "latency", "--size", "8", "--wait", "adaptive"]
 
 
 def require(condition: object, claim: str) -> None:
@@ -31,6 +31,8 @@ def start_slurm(hosts: list[str], folder: Path) -> None:
         f"SlurmdParameters=config_overrides\n{nodes}PartitionName=all Nodes=ALL Default=YES\n"
     )
     (folder / "hosts").write_text("127.0.0.1 localhost\n10.77.0.1 head\n" + "".join(f"{lab.address_of(host)} {host}\n" for host in hosts))
+    # Nothing here uses control groups, but slurmd will not start unless it can tell which kind there is.
+    (folder / "cgroup.conf").write_text("CgroupPlugin=cgroup/v1\n")
     os.environ["SLURM_CONF"] = str(folder / "slurm.conf")
     lab.shell(
         f"cd {folder}; mount --bind hosts /etc/hosts; hostname head; mkdir state; mungekey --keyfile {folder}/key; "
@@ -38,7 +40,7 @@ def start_slurm(hosts: list[str], folder: Path) -> None:
         f"--log-file {folder}/munge.log --seed-file {folder}/seed; slurmctld"
     )
     for host in hosts:
-        lab.shell(f"mkdir {folder}/spool-{host}; unshare --uts sh -c 'hostname {host}; slurmd -N {host}'", host)
+        lab.shell(f"mkdir {folder}/spool-{host}; unshare --uts sh -c 'hostname {host}; slurmd -N {host} || ! cat {folder}/{host}.log'", host)
 
     def all_idle() -> bool:
         states = subprocess.run(["sinfo", "-hNo", "%t"], capture_output=True, text=True, check=False).stdout

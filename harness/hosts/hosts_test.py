@@ -208,6 +208,14 @@ class Ssh(LabTest):
         self.assert_measured(self.run_on("h0,h1", "--via", ",".join(vias), "--remote-path", odd, *BRIEF), vias)
         self.run_on("h0,h1", "--via", "hetcomm/tcp", "--only", "R3.", command="validate")
 
+    def test_the_bundle_is_copied_to_hosts_that_have_nothing(self):
+        build = HETBENCH.parents[1]
+        subprocess.run([Path(__file__).parents[2] / "ci/bundle", build], check=True)
+        bundle = ["--copy", build / "hetbench-bundle.tar.gz"]
+        self.assert_measured(self.run_on("h0,h1", *bundle, "--via", "hetcomm/tcp", *BRIEF), ["hetcomm/tcp"])
+        self.run_on("h0", *bundle, "--via", "hetcomm/shm", "--only", "R3.", command="validate")
+        self.assertEqual([copy.name for copy in self.home.glob("cache/hetbench/*/bin/hetbench")], ["hetbench"])
+
     def test_a_password_or_an_absent_host_is_refused(self):
         self.assert_refused(["--launcher", self.launcher, "--hosts", "h1,locked,gone"],
                             "host locked: .*Permission denied.*\n.*host gone: .*(No route|timed out)")
