@@ -66,9 +66,11 @@ class Stored(Base):
         old = self.stored("old", case("hetcomm/shm", 100), case("hetcomm/tcp", 7000), kernel="6.1")
         new = self.stored("new", case("hetcomm/shm", 100), case("hetcomm/tcp", 8400), kernel="6.2")
         self.assertEqual([one["verdict"] for one in self.gate(old, new, code=1)["cases"]], ["regression", "pass"])
-        self.assertRegex(self.last.stdout, r"\n +REGRESSION +latency 8 B hetcomm/tcp .* \+(19|20)\.\d% +\+1.* to \+2.*\n +pass")
+        self.assertRegex(self.last.stdout,
+                         r"\n +REGRESSION +latency 8 B hetcomm/tcp .* \+(19|20)\.\d% +\+1.* to \+2.*\n +pass")
         self.assertIn("kernel differs: 6.1 then, 6.2 now", self.last.stdout)
-        self.assertRegex(self.markdown.read_text(), r"(?s)\| REGRESSION \| latency 8 B hetcomm/tcp .*<details>.*\| pass")
+        self.assertRegex(self.markdown.read_text(),
+                         r"(?s)\| REGRESSION \| latency 8 B hetcomm/tcp .*<details>.*\| pass")
         tests = ElementTree.parse(self.junit).iter("testcase")
         self.assertEqual([test.find("failure") is not None for test in tests], [True, False])
         self.gate(old, new, "--threshold", "30%")
@@ -107,10 +109,11 @@ class Stored(Base):
     def test_bad_input_is_named_and_replaces_nothing(self):
         good = self.stored("good", case("hetcomm/shm", 100))
         self.out.write_text("earlier")
+        newer = self.file("newer", good.read_text().replace('"version": 1', '"version": 9'))
         for words, cause in [([good, self.file("cut", good.read_text()[:200])], "cut"),
                              ([self.file("empty", ""), good], "empty"),
-                             ([good, self.file("newer", good.read_text().replace('"version": 1', '"version": 9'))], "9"),
-                             ([good, "--profile", self.file("p.toml", "\nsizse = 8")], "p.toml:2:1: unknown key 'sizse'"),
+                             ([good, newer], "version 9"),
+                             ([good, "--profile", self.file("p.toml", "\nsizse = 8")], "p.toml:2:1: unknown key"),
                              ([good, "--profile", self.file("q.toml", "sizes = 8")], "no [[budget]]"),
                              ([good, good, "--threshold", "0.05"], "5%"),
                              ([good, good, "--tail", "p98"], "p99.9"),
@@ -154,12 +157,14 @@ class Live(Base):
     def test_a_build_that_crashes_never_passes(self):
         broken = self.script("broken", "kill -SEGV $$")
         words = [*SMALL, "--via", "hetcomm/shm"]
-        self.assertIn("signal", self.gate("--baseline", HETBENCH, "--candidate", broken, *words, code=1)["cases"][0]["reason"])
+        gate = self.gate("--baseline", HETBENCH, "--candidate", broken, *words, code=1)
+        self.assertIn("signal", gate["cases"][0]["reason"])
         self.assertIn("the baseline failed", self.gate("--baseline", broken, *words, code=3)["cases"][0]["reason"])
 
     def test_ctrl_c_saves_a_verdict_that_is_no_pass(self):
-        with subprocess.Popen([HETBENCH, "gate", "--baseline", HETBENCH, *SMALL, "--via", "hetcomm/shm", "--full", "--time",
-                               "60s", "--threshold", "900%", "--out", self.out], stdout=subprocess.DEVNULL, stderr=subprocess.PIPE) as run:
+        command = [HETBENCH, "gate", "--baseline", HETBENCH, *SMALL, "--via", "hetcomm/shm", "--full", "--time", "30s",
+                   "--threshold", "900%", "--out", self.out]
+        with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE) as run:
             run.stderr.readline()
             run.send_signal(signal.SIGINT)
             self.assertEqual(run.wait(60), 130)
@@ -186,8 +191,8 @@ class Profiles(Base):
         self.assertEqual({(one["via"], one["size"], one["memory"], one["status"]) for one in self.results()["cases"]},
                          {("hetcomm/shm", 4096, "heap", "ok"), ("floor/shm", 4096, "heap", "ok"),
                           ("libfabric/pigeon", 4096, "heap", "failed")})
-        self.assertEqual([one["via"] for one in self.gate("--baseline", HETBENCH, "--profile", profile, code=3)["cases"]],
-                         ["hetcomm/shm"])
+        gate = self.gate("--baseline", HETBENCH, "--profile", profile, code=3)
+        self.assertEqual([one["via"] for one in gate["cases"]], ["hetcomm/shm"])
 
 
 if __name__ == "__main__":
