@@ -79,8 +79,12 @@ bool settle_absence(const Case* baseline, const Case* candidate, Gate& gate) {
 }
 
 void conclude(Gate& gate) {
-  std::ranges::stable_sort(gate.cases, std::greater{}, [](const Judgement& one) {
+  const auto badness = [](const Judgement& one) {
     return std::pair(one.verdict, one.slowdown ? one.slowdown->value : 0);
+  };
+  std::ranges::sort(gate.cases, [&](const Judgement& one, const Judgement& other) {
+    if (badness(one) != badness(other)) return badness(one) > badness(other);
+    return std::tie(one.key, one.metric, one.reason) < std::tie(other.key, other.metric, other.reason);
   });
   gate.verdict = gate.cases.empty() ? Verdict::inconclusive : gate.cases.front().verdict;
 }
