@@ -10,6 +10,7 @@ set(HETCOMM_SANITIZE "" CACHE STRING "The value of -fsanitize=, if any")
 
 include(ci/cmake/settings.cmake)
 include(ci/cmake/testing.cmake)
+include(ci/cmake/device_runtimes.cmake)
 
 add_subdirectory(api)
 add_subdirectory(impl)

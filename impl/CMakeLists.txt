@@ -6,6 +6,7 @@ add_library(hetcomm_internal OBJECT
   core/access/window.cpp
   core/address.cpp
   core/buffer.cpp
+  core/device.cpp
   core/endpoint.cpp
   core/endpoint_state.cpp
   core/handshake/acceptor.cpp
@@ -17,6 +18,9 @@ add_library(hetcomm_internal OBJECT
   core/names.cpp
   core/reassembly.cpp
   core/request.cpp
+  core/staging/copier.cpp
+  core/staging/stage.cpp
+  core/staging/staging_channel.cpp
   core/threaded_channel.cpp
   core/transport.cpp
   core/wait_any.cpp
@@ -24,6 +28,7 @@ add_library(hetcomm_internal OBJECT
   group/group.cpp
   memory/host/host_memory.cpp
   memory/registry.cpp
+  memory/window/window.cpp
   os/poll.cpp
   os/shared_memory.cpp
   os/socket.cpp
@@ -37,6 +42,8 @@ add_library(hetcomm_internal OBJECT
   transport/shm/control.cpp
   transport/shm/gates.cpp
   transport/shm/link.cpp
+  transport/shm/loans.cpp
+  transport/shm/pull.cpp
   transport/shm/receiver.cpp
   transport/shm/sender.cpp
   transport/shm/shm.cpp
@@ -89,9 +96,11 @@ function(hetcomm_add_module name)
 endfunction()
 
 add_subdirectory(transport/ofi)
+add_subdirectory(memory)
 
 if(HETCOMM_TESTS)
   add_subdirectory(core/module_test)
+  add_subdirectory(testing/devices)
 endif()
 if(HETCOMM_TESTS AND HETCOMM_CONFORMANCE)
   add_subdirectory(testing)

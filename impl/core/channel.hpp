@@ -39,6 +39,18 @@ class Channel {
   /// Gives back an operation that `cancel` neither gave back nor finished. It may still take effect.
   virtual void abandon(Operation& /*op*/) noexcept {}
 
+  /// Whether the peer can map this side's shareable memory.
+  [[nodiscard]] virtual bool maps_memory() const noexcept { return false; }
+
+  /// True if this send, which has a `stage` and is the next to start, may start before its shadow is filled. The
+  /// channel then reads no more of that than `Stage::filled` says.
+  virtual bool follows(Operation& /*op*/) noexcept { return false; }
+  /// True if the transport's adapter will itself read or write the device blocks of this access, which is then not
+  /// staged.
+  virtual bool reaches(AccessOperation& /*op*/) noexcept { return false; }
+  /// Acts on the copies that have ended, where `progress` does not. Called only while there are staged operations.
+  virtual bool follow_stages() noexcept { return false; }
+
   /// See `Endpoint::claim`.
   virtual Block claim(Block own) noexcept { return own; }
 
@@ -80,6 +92,11 @@ class Channel {
 
   /// For a grant that the transport serves: the buffer itself, or null if accesses go through `start_access`.
   virtual std::unique_ptr<PeerMapping> attach(const Grant& /*grant*/) { return nullptr; }
+
+  /// For device memory that is served in software: lets the peer's devices copy to and from it as well, if they can.
+  /// It may fill in `grant.detail`, and if it says true, `withdraw` follows. The peer's side returns null if not.
+  virtual bool expose_to_devices(Region& /*region*/, Grant& /*grant*/) { return false; }
+  virtual std::unique_ptr<PeerMapping> attach_for_devices(const Grant& /*grant*/) { return nullptr; }
 
   /// The ends of a stream for the accesses that the transport does not serve: the one on which this side answers,
   /// and the one on which it asks. Each is taken once, and the peer takes its answering end before this side asks.

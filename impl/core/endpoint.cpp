@@ -17,6 +17,21 @@ std::shared_ptr<EndpointState> or_closed(const std::shared_ptr<EndpointState>& s
   return state ? state : std::make_shared<EndpointState>();
 }
 
+/// A blocking send or receive that is wrong, or has blocks on a device.
+[[gnu::cold, gnu::noinline]] Result transfer_unusually(EndpointState& state, Operation& op, Timeout timeout,
+                                                       std::uint32_t note) noexcept {
+  const bool sends = op.kind == Operation::Kind::send;
+  if (detail::measure_blocks<true>(op) != nullptr || (sends && op.size > state.capabilities().max_message)) {
+    return {Status::invalid_argument};
+  }
+  if (note != 0 && !state.carries_notes()) return {Status::unsupported};
+  if (!state.try_using_devices()) return {Status::failed};
+  op.note = note;
+  sends ? state.channel().start_send(op) : state.channel().start_recv(op);
+  state.complete(op, timeout);
+  return op.result();
+}
+
 }  // namespace
 
 Endpoint& Endpoint::operator=(Endpoint&& other) noexcept {
@@ -30,7 +45,8 @@ Endpoint::~Endpoint() { close(parting_drain); }
 Result Endpoint::send(const Blocks& blocks, Timeout timeout, std::uint32_t note) noexcept {
   if (!state_) return {Status::closed};
   Operation op(Operation::Kind::send, blocks.list(), true);
-  if (measure_blocks(op) != nullptr || op.size > state_->capabilities().max_message) return {Status::invalid_argument};
+  if (detail::measure_blocks(op) != nullptr) return transfer_unusually(*state_, op, timeout, note);
+  if (op.size > state_->capabilities().max_message) return {Status::invalid_argument};
   if (note != 0 && !state_->carries_notes()) return {Status::unsupported};
   op.note = note;
   state_->channel().start_send(op);
@@ -41,7 +57,7 @@ Result Endpoint::send(const Blocks& blocks, Timeout timeout, std::uint32_t note)
 Result Endpoint::recv(const Blocks& blocks, Timeout timeout) noexcept {
   if (!state_) return {Status::closed};
   Operation op(Operation::Kind::recv, blocks.list(), true);
-  if (measure_blocks(op) != nullptr) return {Status::invalid_argument};
+  if (detail::measure_blocks(op) != nullptr) return transfer_unusually(*state_, op, timeout, 0);
   state_->channel().start_recv(op);
   if (!op.done() || op.status == Status::disconnected) state_->complete(op, timeout);
   return op.result();

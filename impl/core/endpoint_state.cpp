@@ -7,6 +7,7 @@
 #include "core/access/server.hpp"
 #include "core/access/window.hpp"
 #include "core/internals.hpp"
+#include "core/staging/staging_channel.hpp"
 #include "core/threaded_channel.hpp"
 #include "core/waiting.hpp"
 #include "core/wire.hpp"
@@ -53,11 +54,7 @@ EndpointState::EndpointState(std::unique_ptr<Channel> channel, Capabilities capa
       exposures_(std::make_unique<Exposures>()),
       poll_set_(1) {
   channel_->amend(capabilities_);
-  if (has_progress_thread_) {
-    add_access_client();  // It has to be under the thread's lock, so it cannot be added on demand.
-    owned_channel_ = with_progress_thread(std::move(owned_channel_));
-    channel_ = owned_channel_.get();
-  }
+  if (has_progress_thread_) add_progress_thread();
   polls_per_look_ = channel_->polls_per_look();
 }
 
@@ -147,6 +144,34 @@ void EndpointState::add_access_client() {
   has_access_client_ = true;
 }
 
+void EndpointState::add_staging() {
+  if (has_staging_) return;
+  add_access_client();  // It reads and writes blocks, so it has to be below.
+  const std::scoped_lock lock(abort_mutex_);
+  decorate<StagingChannel>();
+  has_staging_ = true;
+}
+
+void EndpointState::add_progress_thread() {
+  add_staging();  // It has to be under the thread's lock, so it cannot be added on demand.
+  const std::scoped_lock lock(abort_mutex_);
+  owned_channel_ = with_progress_thread(std::move(owned_channel_));
+  channel_ = owned_channel_.get();
+}
+
+void EndpointState::use_devices() {
+  channel();
+  if (owned_channel_) add_staging();
+  queues_writes_ = true;
+}
+
+bool EndpointState::try_using_devices() noexcept try {
+  use_devices();
+  return true;
+} catch (const std::bad_alloc&) {
+  return false;
+}
+
 std::vector<Token> EndpointState::publish(const std::vector<ListedBuffer>& buffers) {
   std::vector<Token> tokens;
   for (const auto& [buffer, access] : buffers) {
@@ -162,19 +187,20 @@ Token EndpointState::expose(const Buffer& buffer, Access access) {
   if (!region) throw Error(Status::invalid_argument, "cannot expose a default-constructed Buffer");
   if (!allows(Access::read_write, access)) throw Error(Status::invalid_argument, "no such Access");
   Grant grant{.connection = id_, .key = exposures_->next_key(), .size = region->size(), .access = access};
+  bool known_to_channel = false;
   if (access != Access::none) {
-    if (channel_->serves_when_polled()) {
-      const std::scoped_lock lock(abort_mutex_);
-      owned_channel_ = with_progress_thread(std::move(owned_channel_));
-      channel_ = owned_channel_.get();
-    }
-    if (channel_->expose(*region, grant)) {
+    if (channel_->serves_when_polled()) add_progress_thread();
+    known_to_channel = channel_->expose(*region, grant);
+    if (known_to_channel) {
       grant.server = Grant::Server::transport;
-    } else if (!server_) {
-      server_ = std::make_unique<AccessServer>(channel_->take_answering_stream(), *exposures_, [this] { abort(); });
+    } else {
+      if (!server_) {
+        server_ = std::make_unique<AccessServer>(channel_->take_answering_stream(), *exposures_, [this] { abort(); });
+      }
+      known_to_channel = region->device() && channel_->expose_to_devices(*region, grant);
     }
   }
-  exposures_->add(grant, region);
+  exposures_->add(grant, region, known_to_channel);
   return {encode(grant)};
 }
 
@@ -183,7 +209,7 @@ void EndpointState::withdraw(const Token& token) {
   const auto claimed = decode<Grant>(token.bytes);
   const auto exposure = claimed.connection == id_ ? exposures_->remove(claimed.key) : std::nullopt;
   if (!exposure) throw Error(Status::invalid_argument, "this endpoint did not make that token, or has withdrawn it");
-  if (exposure->grant.server == Grant::Server::transport) channel_->withdraw(exposure->grant);
+  if (exposure->known_to_channel) channel_->withdraw(exposure->grant);
 }
 
 Remote EndpointState::attach(const Token& token) {
@@ -196,7 +222,8 @@ Remote EndpointState::attach(const Token& token) {
   if (grant.access != Access::none) {
     if (grant.server != Grant::Server::transport) {
       add_access_client();
-      asks_in_software_ = true;
+      queues_writes_ = true;
+      window->device_mapping = channel_->attach_for_devices(grant);
     }
     window->mapping = channel_->attach(grant);
   }

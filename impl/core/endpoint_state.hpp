@@ -82,12 +82,18 @@ class EndpointState : public std::enable_shared_from_this<EndpointState> {
   Remote attach(const Token& token);
   Remote remote(std::size_t index);
 
-  /// Whether some accesses travel as requests to the peer's server, and so may still be under way.
-  [[nodiscard]] bool asks_in_software() const noexcept { return asks_in_software_; }
+  /// Whether some writes go to the peer's server or wait for a device, and so may still be under way.
+  [[nodiscard]] bool queues_writes() const noexcept { return queues_writes_; }
+
+  /// Readies the endpoint for operations with blocks on a device. The second says false where the first throws.
+  void use_devices();
+  [[nodiscard]] bool try_using_devices() noexcept;
 
  private:
   void require_one_sided();
   void add_access_client();
+  void add_staging();
+  void add_progress_thread();
   /// Ends every operation, and frees the connection.
   [[gnu::cold]] void release() noexcept;
 
@@ -114,7 +120,8 @@ class EndpointState : public std::enable_shared_from_this<EndpointState> {
   std::unique_ptr<Exposures> exposures_;
   std::unique_ptr<AccessServer> server_;
   bool has_access_client_ = false;
-  bool asks_in_software_ = false;
+  bool has_staging_ = false;
+  bool queues_writes_ = false;
   os::PollSet poll_set_;
 };
 

@@ -19,6 +19,10 @@ class ForwardingChannel : public Channel {
   void start_access(AccessOperation& op) noexcept override { inner_->start_access(op); }
   bool cancel(Operation& op) noexcept override { return inner_->cancel(op); }
   void abandon(Operation& op) noexcept override { inner_->abandon(op); }
+  [[nodiscard]] bool maps_memory() const noexcept override { return inner_->maps_memory(); }
+  bool follows(Operation& op) noexcept override { return inner_->follows(op); }
+  bool reaches(AccessOperation& op) noexcept override { return inner_->reaches(op); }
+  bool follow_stages() noexcept override { return inner_->follow_stages(); }
   Block claim(Block own) noexcept override { return inner_->claim(own); }
   bool progress() noexcept override { return inner_->progress(); }
   [[nodiscard]] unsigned polls_per_look() const noexcept override { return inner_->polls_per_look(); }
@@ -35,6 +39,10 @@ class ForwardingChannel : public Channel {
   bool expose(Region& region, Grant& grant) override { return inner_->expose(region, grant); }
   void withdraw(const Grant& grant) noexcept override { inner_->withdraw(grant); }
   std::unique_ptr<PeerMapping> attach(const Grant& grant) override { return inner_->attach(grant); }
+  bool expose_to_devices(Region& region, Grant& grant) override { return inner_->expose_to_devices(region, grant); }
+  std::unique_ptr<PeerMapping> attach_for_devices(const Grant& grant) override {
+    return inner_->attach_for_devices(grant);
+  }
   os::Fd take_answering_stream() override { return inner_->take_answering_stream(); }
   os::Fd take_asking_stream() override { return inner_->take_asking_stream(); }
 

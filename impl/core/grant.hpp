@@ -10,6 +10,8 @@
 
 namespace hetcomm::detail {
 
+class Device;
+
 /// What a Token says. It has passed through the application, so the target checks each access against its own record.
 struct Grant {
   enum class Server : std::uint8_t { software, transport };
@@ -37,6 +39,9 @@ class PeerMapping {
   /// Brackets one access. False, with no `leave` owed, if `wanted` is not among the rights now in force.
   virtual bool enter(Access wanted) noexcept = 0;
   virtual void leave() noexcept = 0;
+
+  /// The whole buffer, ready for copies by `device` that may go on after `leave`; or empty if that cannot be.
+  virtual Block lend_to(Device& device) noexcept = 0;
 
   std::span<std::byte> bytes;
   /// Where the memory outlives its exposure, so that no bracket is needed: a word whose low bits are the rights.

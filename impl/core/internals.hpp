@@ -12,7 +12,21 @@ struct Internals {
   static std::byte* address(const Block& block) noexcept { return block.address_; }
   static Region* region(const Block& block) noexcept { return block.region_; }
   static bool read_only(const Block& block) noexcept { return (block.traits_ & Block::read_only) != 0; }
+  static bool on_device(const Block& block) noexcept { return (block.traits_ & Block::on_device) != 0; }
+  /// Whether the CPU may read the block, or with `written`, write to it.
+  static bool is_plain(const Block& block, bool written) noexcept {
+    return (block.traits_ & (written ? Block::on_device | Block::read_only : Block::on_device)) == 0;
+  }
+  /// The range must be inside the block.
+  static Block part(Block block, std::size_t offset, std::size_t size) noexcept {
+    block.address_ += offset;
+    block.size_ = size;
+    return block;
+  }
+  static Block whole(Region& region) noexcept;
+
   static const std::shared_ptr<Region>& region(const Buffer& buffer) noexcept { return buffer.region_; }
+  static Buffer buffer(std::shared_ptr<Region> region) noexcept { return Buffer(std::move(region)); }
 
   static RequestState* state(const Request& request) noexcept { return request.state_; }
   static Request request(RequestState* state) noexcept {

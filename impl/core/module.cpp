@@ -28,13 +28,16 @@ std::string module_folder() {
   return program.substr(0, program.rfind('/')) + "/../lib";
 }
 
-}  // namespace
+std::string file_of(std::string_view module) { return module_folder() + "/libhetcomm-" + std::string(module) + ".so"; }
 
-const Transport& load_transport(const ModuleScheme& wanted) {
+/// Finds the item of that `name` in one `list` of the module. `title` is what the user knows it as.
+template <class Item>
+const Item& load(const ModuleScheme& wanted, const std::string& title, std::span<const Item> Module::* list,
+                 std::string_view Item::* name) {
   const auto refusal = [&](const std::string& why) {
-    return Error(Status::unsupported, std::string(wanted.scheme) + ":// is not available: " + why);
+    return Error(Status::unsupported, title + " is not available: " + why);
   };
-  const std::string file = module_folder() + "/libhetcomm-" + std::string(wanted.module) + ".so";
+  const std::string file = file_of(wanted.module);
   const std::scoped_lock lock(loading);
   void* handle = ::dlopen(file.c_str(), RTLD_NOW | RTLD_NOLOAD);
   if (handle == nullptr) {
@@ -49,12 +52,25 @@ const Transport& load_transport(const ModuleScheme& wanted) {
 
   const auto* const module = static_cast<const Module*>(::dlsym(handle, "hetcomm_module"));
   if (module != nullptr && std::string_view(module->version) == HETCOMM_VERSION) {
-    for (const Transport& transport : module->transports) {
-      if (transport.scheme == wanted.scheme) return transport;
+    for (const Item& item : module->*list) {
+      if (item.*name == wanted.scheme) return item;
     }
+    throw refusal(file + " does not offer it");
   }
   throw refusal(file + " is from " + (module != nullptr ? "hetcomm " + std::string(module->version) : "elsewhere") +
                 ", and the library is " HETCOMM_VERSION "; install both from one build");
 }
+
+}  // namespace
+
+const Transport& load_transport(const ModuleScheme& wanted) {
+  return load(wanted, std::string(wanted.scheme) + "://", &Module::transports, &Transport::scheme);
+}
+
+const MemoryKind& load_memory_kind(const ModuleScheme& wanted) {
+  return load(wanted, std::string(wanted.scheme) + " memory", &Module::memory_kinds, &MemoryKind::name);
+}
+
+bool has_module(std::string_view module) { return ::access(file_of(module).c_str(), F_OK) == 0; }
 
 }  // namespace hetcomm::detail

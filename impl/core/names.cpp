@@ -21,7 +21,7 @@ std::string_view to_string(Status status) noexcept {
 }
 
 std::string_view to_string(Route route) noexcept {
-  return pick(route, "none", "direct", "buffered", "mapped", "in_place");
+  return pick(route, "none", "direct", "buffered", "mapped", "in_place", "staged");
 }
 
 std::string_view to_string(Delivery delivery) noexcept { return pick(delivery, "natural", "reliable", "unreliable"); }

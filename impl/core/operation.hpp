@@ -8,6 +8,8 @@
 
 namespace hetcomm::detail {
 
+class Stage;
+
 /// One transfer, as a channel sees it. It lives in a Request, or on the stack of a blocking call.
 struct Operation {
   enum class Kind : std::uint8_t { send, recv, write, read, atomic };
@@ -22,7 +24,8 @@ struct Operation {
   std::byte* only = nullptr;  ///< Where the bytes are, if they are in one block that the CPU can address.
   std::uint32_t note = 0;     ///< A send's note; a receive's, once it has finished.
   Kind kind;
-  bool blocking;  ///< If so, `Channel::cancel` must let go of the blocks whatever their state.
+  bool blocking;           ///< If so, `Channel::cancel` must let go of the blocks whatever their state.
+  bool on_device = false;  ///< Some block is. A transport sees such an operation only if it `reaches` it.
 
   // The channel's own.
   bool registered = false;  ///< What `Channel::prepare` found.
@@ -41,6 +44,7 @@ struct Operation {
   std::uint64_t key = 0;
   std::uint64_t offset = 0;
   Operation* next = nullptr;
+  Stage* stage = nullptr;  ///< Set by the core, if the blocks stand in for device memory: see staging/stage.hpp.
 
   /// The channel's last touch: with a progress thread, the owner may free the operation at once.
   void finish(Status how, std::uint64_t length = 0, Route way = Route::none) noexcept {
@@ -78,6 +82,8 @@ class OperationQueue {
  public:
   [[nodiscard]] bool empty() const noexcept { return head_ == nullptr; }
   [[nodiscard]] Operation& front() const noexcept { return *head_; }
+  /// Null if there is none.
+  [[nodiscard]] Operation* first() const noexcept { return head_; }
 
   void push(Operation& op) noexcept {
     op.next = nullptr;

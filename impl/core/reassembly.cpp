@@ -4,6 +4,7 @@
 #include <new>
 
 #include "core/blocks.hpp"
+#include "core/staging/stage.hpp"
 
 namespace hetcomm::detail {
 
@@ -28,13 +29,19 @@ void Reassembly::append(Operation& op, std::span<const std::byte> bytes) noexcep
     } else {
       const std::uint64_t fits = received_ < op.size ? std::min<std::uint64_t>(bytes.size(), op.size - received_) : 0;
       scatter(op.blocks, received_, bytes.first(fits));
+      if (op.stage != nullptr) tell_stage(op, fits);
       lost_ = lost_ || fits < bytes.size();
     }
   }
   received_ += bytes.size();
 }
 
+void Reassembly::tell_stage(const Operation& op, std::uint64_t count) const noexcept {
+  if (count != 0 && saved_.empty()) op.stage->hear_of(received_, received_ + count);
+}
+
 void Reassembly::deliver(Operation& op, Route route) noexcept {
+  if (op.stage != nullptr && saved_.empty() && length_ != 0) op.stage->vouch();
   restore(op);
   op.deliver(length_, note_, route);
   reset();

@@ -29,7 +29,12 @@ class Reassembly {
 
   /// How many of the next bytes may be written into `op` at offset `received()`, and then counted by `advance`.
   [[nodiscard]] std::uint64_t direct_room(const Operation& op) const noexcept;
-  void advance(std::uint64_t count) noexcept { received_ += count; }
+  void advance(const Operation& op, std::uint64_t count) noexcept {
+    if (op.stage != nullptr) [[unlikely]] {
+      tell_stage(op, count);
+    }
+    received_ += count;
+  }
 
   /// Takes the next bytes, at most `remaining()`.
   void append(Operation& op, std::span<const std::byte> bytes) noexcept;
@@ -47,6 +52,8 @@ class Reassembly {
   [[nodiscard]] bool saves(const Operation& op) const noexcept {
     return length_ > op.size && length_ - op.size <= max_saved_excess && saved_.size() == received_ && !lost_;
   }
+  /// The next `count` bytes are in `op`, so they can be on their way to its device while the rest arrives.
+  void tell_stage(const Operation& op, std::uint64_t count) const noexcept;
   bool grow_saved(std::uint64_t size) noexcept;
   void restore(Operation& op) const noexcept;
 

@@ -4,6 +4,7 @@
 
 #include "core/access/window.hpp"
 #include "core/request_state.hpp"
+#include "core/staging/stage.hpp"
 #include "core/validation.hpp"
 #include "core/waiting.hpp"
 
@@ -12,14 +13,21 @@ namespace detail {
 
 RequestState::RequestState(std::shared_ptr<EndpointState> owner, Operation::Kind kind, const Blocks& list)
     : endpoint(std::move(owner)), op(kind, list.list(), false) {
-  if (const Objection objection = measure_blocks(op)) throw Error(Status::invalid_argument, objection);
+  if (const Objection objection = measure_blocks<true>(op)) throw Error(Status::invalid_argument, objection);
   total = op.size;
   blocks.assign(op.blocks.begin(), op.blocks.end());
   op.blocks = blocks;
   for (const Block& block : blocks) {
     if (Region* region = Internals::region(block)) regions.push_back(region->shared_from_this());
   }
+  if (op.on_device) {
+    endpoint->use_devices();
+    stage = std::make_unique<Stage>();
+    op.stage = stage.get();
+  }
 }
+
+RequestState::~RequestState() = default;
 
 Request finish_preparing(std::unique_ptr<RequestState> state) {
   if (state->op.kind == Operation::Kind::send && state->total > state->endpoint->capabilities().max_message) {

@@ -10,6 +10,7 @@ namespace hetcomm::detail {
 struct alignas(64) RequestState {
   /// Copies the list of blocks, and keeps their Buffers alive. Throws Error if the blocks will not do.
   RequestState(std::shared_ptr<EndpointState> owner, Operation::Kind kind, const Blocks& list);
+  ~RequestState();
 
   /// Hands over the result of the finished operation.
   Result collect() noexcept {
@@ -29,7 +30,8 @@ struct alignas(64) RequestState {
   std::uint64_t marked_ticket = 0;  ///< The start that `wait_any` saw finished, and serves before looking again.
   std::vector<Block> blocks;
   std::vector<std::shared_ptr<Region>> regions;
-  Remote remote;  ///< Keeps `op.window` alive.
+  Remote remote;                 ///< Keeps `op.window` alive.
+  std::unique_ptr<Stage> stage;  ///< If some block is on a device.
 };
 
 /// Lets the channel register the blocks, and wraps the state.

@@ -103,6 +103,12 @@ class ThreadedChannel final : public Channel {
   std::unique_ptr<PeerMapping> attach(const Grant& grant) override {
     return changing([&] { return inner_->attach(grant); });
   }
+  bool expose_to_devices(Region& region, Grant& grant) override {
+    return changing([&] { return inner_->expose_to_devices(region, grant); });
+  }
+  std::unique_ptr<PeerMapping> attach_for_devices(const Grant& grant) override {
+    return changing([&] { return inner_->attach_for_devices(grant); });
+  }
   os::Fd take_answering_stream() override {
     return changing([&] { return inner_->take_answering_stream(); });
   }

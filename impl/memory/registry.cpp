@@ -1,19 +1,52 @@
+#include <algorithm>
 #include <array>
+#include <map>
+#include <mutex>
 #include <string>
 
+#include "core/module.hpp"
 #include "core/region.hpp"
 #include "memory/host/host_memory.hpp"
 
 namespace hetcomm::detail {
+namespace {
+
+// Each line is {kind, module, what it needs to run, what it needs to be built}.
+constexpr std::array<ModuleScheme, 9> module_kinds{{
+    {"cuda", "cuda", "NVIDIA's driver", "the CUDA toolkit"},
+    {"cuda-pinned", "cuda", "NVIDIA's driver", "the CUDA toolkit"},
+    {"cuda-managed", "cuda", "NVIDIA's driver", "the CUDA toolkit"},
+    {"hip", "hip", "libamdhip64-5", "libamdhip64-dev"},
+    {"hip-pinned", "hip", "libamdhip64-5", "libamdhip64-dev"},
+    {"hip-managed", "hip", "libamdhip64-5", "libamdhip64-dev"},
+    {"opencl", "opencl", "ocl-icd-libopencl1", "ocl-icd-opencl-dev"},
+    {"opencl-svm", "opencl", "ocl-icd-libopencl1", "ocl-icd-opencl-dev"},
+    {"sycl", "sycl", "the oneAPI runtime, and put it in LD_LIBRARY_PATH", "oneAPI DPC++"},
+}};
+
+const MemoryKind& load(std::string_view name) {
+  std::string choices = "host";
+  for (const ModuleScheme& entry : module_kinds) {
+    if (entry.scheme == name) return load_memory_kind(entry);
+    choices += ", " + std::string(entry.scheme);
+  }
+  // A kind that is not listed may come in a module of its own name.
+  const bool is_plain_name = std::ranges::all_of(name, [](char c) { return c >= 'a' && c <= 'z'; });
+  if (is_plain_name && has_module(name)) return load_memory_kind({name, name, "its runtime", "its runtime"});
+  throw Error(Status::unsupported, "no memory kind '" + std::string(name) + "'; choose from " + choices);
+}
+
+}  // namespace
 
 const MemoryKind& find_memory_kind(std::string_view name) {
-  static constexpr std::array kinds{&host_memory};
-  std::string choices;
-  for (const MemoryKind* kind : kinds) {
-    if (kind->name == name) return *kind;
-    choices += (choices.empty() ? "" : ", ") + std::string(kind->name);
-  }
-  throw Error(Status::unsupported, "no memory kind '" + std::string(name) + "'; choose from " + choices);
+  if (name == host_memory.name) return host_memory;
+  static std::mutex mutex;
+  static auto* const loaded = new std::map<std::string_view, const MemoryKind*>;  // Never freed, like the modules.
+  const std::scoped_lock lock(mutex);
+  if (const auto known = loaded->find(name); known != loaded->end()) return *known->second;
+  const MemoryKind& kind = load(name);
+  loaded->emplace(kind.name, &kind);
+  return kind;
 }
 
 }  // namespace hetcomm::detail

@@ -66,6 +66,7 @@ SharedMemory::SharedMemory(std::uint64_t id, int file, std::size_t size) : id_(i
 }
 
 SharedMemory::~SharedMemory() {
+  attachments_.clear();
   ::munmap(reserved_.data(), reserved_.size());
   const std::scoped_lock lock(directory().mutex);
   const auto entry = directory().mappings.find({id_, inode_});

@@ -3,7 +3,11 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <mutex>
 #include <span>
+#include <string_view>
+#include <utility>
+#include <vector>
 
 #include "os/fd.hpp"
 
@@ -30,12 +34,24 @@ class SharedMemory {
   /// Open only in the process that created it.
   [[nodiscard]] int file() const noexcept { return file_.get(); }
 
+  /// Keeps `make(bytes())` until just before the memory is unmapped, unless something is kept under that name already.
+  template <class Make>
+  void attach_once(std::string_view name, Make make) const {
+    const std::scoped_lock lock(attaching_);
+    for (const auto& attachment : attachments_) {
+      if (attachment.first == name) return;
+    }
+    attachments_.emplace_back(name, make(bytes_));
+  }
+
  private:
   std::uint64_t id_;
   std::uint64_t inode_ = 0;
   Fd file_;
   std::span<std::byte> reserved_;
   std::span<std::byte> bytes_;
+  mutable std::mutex attaching_;
+  mutable std::vector<std::pair<std::string_view, std::shared_ptr<const void>>> attachments_;
 };
 
 }  // namespace hetcomm::os

@@ -10,10 +10,11 @@ endif()
 # Sees only the public headers, so that it can also be linked to a library with a deliberately faulty transport.
 file(GLOB rules CONFIGURE_DEPENDS rules/*.cpp)
 add_library(hetcomm_conformance_checks OBJECT ${rules} ${heap_counts} memory_kinds.cpp transports.cpp
-  support/area.cpp support/capabilities.cpp support/catalog.cpp support/fabrics.cpp support/main.cpp support/must.cpp
+  support/area.cpp support/capabilities.cpp support/catalog.cpp support/device_kinds.cpp support/fabrics.cpp
+  support/main.cpp support/must.cpp
   support/network.cpp support/peer.cpp support/process.cpp support/relay.cpp support/resources.cpp support/scripts.cpp
   support/far_host.cpp support/suite.cpp)
-target_include_directories(hetcomm_conformance_checks PUBLIC .)
+target_include_directories(hetcomm_conformance_checks PUBLIC . PRIVATE ..)
 target_link_libraries(hetcomm_conformance_checks PUBLIC hetcomm_api GTest::gtest rapidcheck Threads::Threads)
 # Only the patterns gain from optimisation; for the rest it is most of the compile time.
 target_compile_options(hetcomm_conformance_checks PRIVATE -O0)

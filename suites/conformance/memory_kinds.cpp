@@ -1,4 +1,4 @@
-// One line for each kind of memory instantiates the whole suite on it.
+// One line for each kind of host memory instantiates the whole suite on it. Devices: see support/device_kinds.hpp.
 #include <algorithm>
 #include <array>
 #include <cstdlib>

@@ -82,8 +82,9 @@ class Block {
 
 /// What `Buffer::allocate` allocates.
 struct Memory {
-  std::string_view kind = "host";
-  unsigned device = 0;
+  std::string_view kind = "host";  ///< Or "cuda", "hip", "opencl", "sycl" and others: see docs/memory.md.
+  unsigned device = 0;             ///< Counts the devices of that kind that match.
+  std::string_view match{};        ///< A part of the device's line in `list_devices`, in any case: "gpu", "H100".
 };
 
 /// A shared handle to memory. Copies name the same bytes, and any number of endpoints may use them.
@@ -91,10 +92,10 @@ class HETCOMM_API Buffer {
  public:
   Buffer() noexcept = default;
 
-  /// Zeroed, page-aligned and shareable, so eligible for the fastest route. Throws Error.
+  /// Zeroed, and eligible for the fastest route; host memory is page-aligned and shareable. Throws Error.
   static Buffer allocate(std::size_t size, Memory memory = {});
 
-  /// The caller's own memory, which must outlive its transfers and exposures.
+  /// The caller's own host memory, which must outlive its transfers and exposures. For a device's, see device.hpp.
   static Buffer wrap(std::span<std::byte> bytes);
 
   [[nodiscard]] std::size_t size() const noexcept { return Block(*this).size(); }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <hetcomm/buffer.hpp>    // IWYU pragma: export
+#include <hetcomm/device.hpp>    // IWYU pragma: export
 #include <hetcomm/endpoint.hpp>  // IWYU pragma: export
 #include <hetcomm/options.hpp>   // IWYU pragma: export
 #include <hetcomm/remote.hpp>    // IWYU pragma: export

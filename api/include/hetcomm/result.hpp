@@ -20,7 +20,7 @@ enum class Status : std::uint8_t {
   busy,              ///< The request is already started, or `Options::depth` others are.
   unsupported,       ///< This transport lacks the feature.
   invalid_argument,  ///< The call was wrong, and had no effect.
-  failed,            ///< The system refused a resource, or the peer broke the protocol.
+  failed,            ///< A resource was refused, a device failed to copy, or the peer broke the protocol.
 };
 
 /// The way that the bytes of a transfer really took.
@@ -30,6 +30,7 @@ enum class Route : std::uint8_t {
   buffered,  ///< Through a ring or buffer of the library: a copy on each side.
   mapped,    ///< One copy, between the blocks and the peer's memory.
   in_place,  ///< No copy: the message was built where `claim` pointed.
+  staged,    ///< Device memory went through host memory of the library.
 };
 
 struct [[nodiscard]] Result {

@@ -102,7 +102,7 @@ class Asker {
     if (in_.size() < AccessAnswer::wire_size) return false;
     const auto answer = decode<AccessAnswer>(in_.data());
     const bool ok = answer.status == Status::ok;
-    if (idle() || (!ok && answer.status != Status::invalid_argument)) {
+    if (idle() || (!ok && answer.status != Status::invalid_argument && answer.status != Status::failed)) {
       got_garbage_ = true;
       return false;
     }
@@ -132,7 +132,7 @@ class Asker {
   bool got_garbage_ = false;
 };
 
-// Sends and mapped atomics do not travel on the stream, so they are held here until earlier writes are answered (R5).
+// Sends, and atomics that do not travel on the stream, are held here until earlier writes are answered (R5).
 class AccessClient final : public ForwardingChannel {
  public:
   using ForwardingChannel::ForwardingChannel;
@@ -148,8 +148,11 @@ class AccessClient final : public ForwardingChannel {
     held_.push(op);
   }
 
+  bool follows(Operation& op) noexcept override { return held_.empty() && !writes_pending() && inner().follows(op); }
+
   void start_access(AccessOperation& op) noexcept override {
-    if (is_the_transports(op)) return inner().start_access(op);
+    const bool must_wait = op.kind == Kind::atomic && (!held_.empty() || writes_pending());
+    if (is_the_transports(op) && !must_wait) return inner().start_access(op);
     op.index = 0;
     held_.push(op);
     release_held();
@@ -157,8 +160,8 @@ class AccessClient final : public ForwardingChannel {
   }
 
   bool cancel(Operation& op) noexcept override {
-    if (op.kind == Kind::recv || is_the_transports(op)) return inner().cancel(op);
-    if (op.kind == Kind::send) return held_.remove(op) || inner().cancel(op);
+    if (op.kind == Kind::recv) return inner().cancel(op);
+    if (op.kind == Kind::send || is_the_transports(op)) return held_.remove(op) || inner().cancel(op);
     return op.index == 0 && held_.remove(op);
   }
 
@@ -224,7 +227,8 @@ class AccessClient final : public ForwardingChannel {
     for (; !held_.empty(); moved = true) {
       Operation& op = held_.front();
       auto* const access = op.kind == Kind::send ? nullptr : static_cast<AccessOperation*>(&op);
-      if (access != nullptr && !access->window->mapping) {
+      if (access != nullptr && !access->window->mapping && !is_the_transports(op)) {
+        if (op.kind == Kind::atomic && !inner().flushed()) break;  // The transport's own writes come first.
         if (const Status status = inner().status(); status != Status::ok && op.index == 0) {
           held_.pop().finish(status);
         } else if (asker_->ask(*access)) {
@@ -236,7 +240,11 @@ class AccessClient final : public ForwardingChannel {
       }
       if (writes_pending()) break;
       held_.pop();
-      access != nullptr ? access_mapped(*access, inner()) : inner().start_send(op);
+      if (access == nullptr) {
+        inner().start_send(op);
+      } else {
+        access->window->mapping ? access_mapped(*access, inner()) : inner().start_access(*access);
+      }
     }
     return moved;
   }

@@ -21,6 +21,7 @@ class Exposures {
   struct Entry {
     Grant grant;
     std::shared_ptr<Region> region;
+    bool known_to_channel = false;
   };
 
   /// Throws Error if the table is full.
@@ -32,9 +33,9 @@ class Exposures {
     return ++keys_;
   }
 
-  void add(const Grant& grant, std::shared_ptr<Region> region) {
+  void add(const Grant& grant, std::shared_ptr<Region> region, bool known_to_channel = false) {
     const std::scoped_lock lock(mutex_);
-    entries_.emplace(grant.key, Entry{grant, std::move(region)});
+    entries_.emplace(grant.key, Entry{grant, std::move(region), known_to_channel});
   }
 
   /// On return, the server has finished with the buffer.

@@ -29,7 +29,7 @@ struct AccessQuestion {
 
 /// The bytes of a successful read follow it.
 struct AccessAnswer {
-  Status status = Status::ok;  ///< Or `invalid_argument`.
+  Status status = Status::ok;  ///< Or `invalid_argument`; or `failed`, if a device did not copy.
   std::uint64_t previous = 0;
 
   static constexpr std::size_t wire_size = 9;

@@ -36,9 +36,10 @@ Result run(const Window* window, Kind kind, std::uint64_t at, std::span<const Bl
            Timeout timeout) noexcept {
   AccessOperation op(kind, blocks, true);
   op.atomic = atomic;
-  if (window == nullptr || measure_blocks(op) != nullptr || aim(op, *window, at) != nullptr) {
+  if (window == nullptr || detail::measure_blocks<true>(op) != nullptr || aim(op, *window, at) != nullptr) {
     return {Status::invalid_argument};
   }
+  if (op.on_device && !window->endpoint->try_using_devices()) return {Status::failed};
   detail::start_access(op);
   if (!op.done() || op.status == Status::disconnected) window->endpoint->complete(op, timeout);
   return op.result();
@@ -99,7 +100,7 @@ Result Remote::transfer(Access right, std::uint64_t at, Blocks blocks, Timeout t
 
 Result Remote::atomic(std::uint64_t at, AtomicOp op, Timeout timeout) const noexcept {
   if (Result result{.route = Route::mapped, .bytes = sizeof(std::uint64_t)};
-      detail::is_inside(at, result.bytes, direct().size()) && !window_->endpoint->asks_in_software() &&
+      detail::is_inside(at, result.bytes, direct().size()) && !window_->endpoint->queues_writes() &&
       detail::apply_atomic(base_ + at, op, result.previous)) {
     return result;
   }

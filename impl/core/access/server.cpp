@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/access/window.hpp"
+#include "core/device.hpp"
 #include "core/wire.hpp"
 #include "os/race_detector.hpp"
 #include "os/socket.hpp"
@@ -17,6 +18,18 @@ bool is_well_formed(const AccessQuestion& question) noexcept {
   if (question.size > access_chunk || question.size > question.extent) return false;
   if (question.kind == Kind::atomic) return question.size == sizeof(std::uint64_t);
   return question.kind == Kind::read || question.kind == Kind::write;
+}
+
+/// A device has no instruction for this that the host could use, so the word is loaded, changed and stored.
+Status apply_on_device(const Block& word, const AtomicOp& op, std::uint64_t& previous) noexcept {
+  if (reinterpret_cast<std::uintptr_t>(Internals::address(word)) % sizeof previous != 0)
+    return Status::invalid_argument;
+  Device& device = *device_of(word);
+  const std::scoped_lock lock(device.atomics);
+  std::uint64_t value = 0;
+  if (!device.copy_now(Block::of(value), word)) return Status::failed;
+  if (!apply_atomic(reinterpret_cast<std::byte*>(&value), op, previous)) return Status::invalid_argument;
+  return value == previous || device.copy_now(word, Block::of(value)) ? Status::ok : Status::failed;
 }
 
 }  // namespace
@@ -77,6 +90,10 @@ void AccessServer::answer(const AccessQuestion& question, std::span<const std::b
         !is_inside(question.at, question.extent, entry->region->size())) {
       return out_.append(encode(AccessAnswer{Status::invalid_argument}));
     }
+    if (entry->region->device()) {
+      return answer_from_device(question, Internals::part(Internals::whole(*entry->region), question.at, question.size),
+                                payload);
+    }
     std::byte* const target = entry->region->address() + question.at;
     AccessAnswer answer;
     const os::OnBehalfOfPeer on_behalf;
@@ -87,6 +104,21 @@ void AccessServer::answer(const AccessQuestion& question, std::span<const std::b
     out_.append(encode(answer));
     if (question.kind == Kind::read && question.size != 0) out_.append({target, question.size});
   });
+}
+
+void AccessServer::answer_from_device(const AccessQuestion& question, const Block& target,
+                                      std::span<const std::byte> payload) noexcept {
+  AccessAnswer answer;
+  const std::size_t read = question.kind == Kind::read ? question.size : 0;
+  if (question.kind == Kind::atomic) {
+    answer.status = apply_on_device(target, question.atomic, answer.previous);
+  } else if (question.kind == Kind::write) {
+    answer.status = copy(target, payload);
+  } else {
+    answer.status = copy(out_.room(AccessAnswer::wire_size + read).subspan(AccessAnswer::wire_size, read), target);
+  }
+  out_.append(encode(answer));
+  if (answer.status == Status::ok) out_.grow(read);
 }
 
 }  // namespace hetcomm::detail

@@ -24,6 +24,8 @@ class AccessServer {
   bool read_more() noexcept;
   bool write_out() noexcept;
   void answer(const AccessQuestion& question, std::span<const std::byte> payload) noexcept;
+  void answer_from_device(const AccessQuestion& question, const Block& target,
+                          std::span<const std::byte> payload) noexcept;
 
   os::Fd stream_;
   Exposures& exposures_;

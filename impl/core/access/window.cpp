@@ -8,8 +8,8 @@ void start_access(AccessOperation& op) noexcept {
   EndpointState& endpoint = *op.window->endpoint;
   Channel& channel = endpoint.channel();
   op.previous = 0;
-  // An atomic must not overtake writes that are still on their way to the peer's server (R5).
-  const bool must_queue = op.kind == Operation::Kind::atomic && endpoint.asks_in_software();
+  // An atomic must not overtake writes that are still on their way (R5).
+  const bool must_queue = op.kind == Operation::Kind::atomic ? endpoint.queues_writes() : op.on_device;
   if (op.window->mapping && !must_queue) {
     access_mapped(op, channel);
   } else {

@@ -17,7 +17,8 @@ struct Window {
   std::atomic<std::size_t> holders{1};
   std::shared_ptr<EndpointState> endpoint;
   Grant grant;
-  std::unique_ptr<PeerMapping> mapping;  ///< Null unless the buffer is mapped.
+  std::unique_ptr<PeerMapping> mapping;         ///< Null unless the buffer is mapped.
+  std::unique_ptr<PeerMapping> device_mapping;  ///< For device memory that this side's devices may reach.
 };
 
 /// Starts a read, write or atomic whose bounds and rights have been checked against the grant.

@@ -3,14 +3,15 @@
 namespace hetcomm::detail {
 namespace {
 
-std::shared_ptr<Region> allocate(std::size_t size, unsigned device) {
-  if (device != 0) throw Error(Status::invalid_argument, "host memory has only device 0");
+std::vector<std::string> list_devices() { return {"host"}; }
+
+std::shared_ptr<Region> allocate(std::size_t size, unsigned /*device*/) {
   const auto memory = os::SharedMemory::create(size);
   return std::make_shared<Region>(memory->bytes().data(), size, memory);
 }
 
 }  // namespace
 
-const MemoryKind host_memory{"host", allocate};
+const MemoryKind host_memory{"host", list_devices, allocate};
 
 }  // namespace hetcomm::detail

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "core/internals.hpp"
+#include "core/staging/stage.hpp"
 #include "core/transport.hpp"
 
 namespace hetcomm::detail::ofi {
@@ -30,24 +31,40 @@ Registrations::Registrations(const Port& port, const Link& link) noexcept
       max_blocks_(Direct::most_pieces(link) / 2) {}
 
 void Registrations::prepare(Operation& op) {
+  if (op.size < threshold_) return;
+  op.registered = enroll(op.blocks);
+  op.key = op.registered && op.stage != nullptr && enroll(op.stage->blocks()) ? 1 : 0;
+}
+
+bool Registrations::enroll(std::span<const Block> blocks) {
   // The provider may go on after the request is destroyed, so the memory must be such that the library can keep it.
-  const auto in_buffer = [](const Block& block) {
+  const auto can_be_kept = [](const Block& block) {
     const Region* const region = Internals::region(block);
-    return block.size() == 0 || (region != nullptr && region->shared() != nullptr);
+    return block.size() == 0 || (region != nullptr && region->is_owned());
   };
-  if (op.size < threshold_ || op.blocks.size() > max_blocks_ || !std::ranges::all_of(op.blocks, in_buffer)) return;
-  if (port_.provider().needs(FI_MR_LOCAL)) {
-    std::erase_if(entries_, [](const auto& entry) { return entry.second.region.expired(); });
-    for (const Block& block : op.blocks) {
-      Region* const region = Internals::region(block);
-      if (block.size() == 0 || entries_.contains(region)) continue;
-      // A layered provider carries a long message by reading or writing the peer's copy of it.
-      constexpr std::uint64_t access = FI_SEND | FI_RECV | FI_READ | FI_WRITE;
-      entries_.emplace(region,
-                       Entry{region->weak_from_this(), port_.enroll({region->address(), region->size()}, access)});
-    }
-  }
-  op.registered = true;
+  if (blocks.size() > max_blocks_ || !std::ranges::all_of(blocks, can_be_kept)) return false;
+  std::erase_if(entries_, [](const auto& entry) { return entry.second.region.expired(); });
+  return std::ranges::all_of(blocks, [&](const Block& block) {
+    Region* const region = Internals::region(block);
+    if (block.size() == 0 || (!region->device() && !port_.provider().needs(FI_MR_LOCAL))) return true;
+    if (!entries_.contains(region)) entries_.emplace(region, entry_for(*region));
+    return !region->device() || entries_.at(region).on_device != nullptr;
+  });
+}
+
+Registrations::Entry Registrations::entry_for(Region& region) const {
+  // A layered provider carries a long message by reading or writing the peer's copy of it.
+  constexpr std::uint64_t access = FI_SEND | FI_RECV | FI_READ | FI_WRITE;
+  if (!region.device()) return {region.weak_from_this(), port_.enroll({region.address(), region.size()}, access)};
+  const std::optional<AdapterView> view = region.export_to_adapter();
+  std::optional<Registration> registration = view ? port_.enroll(*view, region.size(), access) : std::nullopt;
+  if (!registration) return {region.weak_from_this()};
+  return {region.weak_from_this(), std::move(*registration), static_cast<std::byte*>(view->address)};
+}
+
+std::byte* Registrations::address(const Block& block) const noexcept {
+  if (!Internals::on_device(block)) return Internals::address(block);
+  return entries_.find(Internals::region(block))->second.on_device + offset_of(block);
 }
 
 void* Registrations::descriptor(const Region* region) const noexcept {
@@ -64,7 +81,7 @@ Direct::Direct(Port& port, const Registrations& registrations, std::uint64_t tag
 
 void Direct::hold(const Operation& op) noexcept {
   release();
-  for (const Block& block : op.blocks) {
+  for (const Block& block : op.stage != nullptr && op.key != 0 ? op.stage->blocks() : op.blocks) {
     if (block.size() == 0) continue;
     blocks_.push_back(block);
     regions_.push_back(Internals::region(block)->shared_from_this());
@@ -102,7 +119,7 @@ bool Direct::plan(std::uint64_t length, std::span<const std::byte> sizes, std::s
       if (until_cut == 0) until_cut = take_size(sizes);
       const std::size_t size = std::min({block.size() - offset, until_cut, limit});
       pieces_.push_back(
-          {Internals::address(block) + offset, size, registrations_.descriptor(Internals::region(block))});
+          {registrations_.address(block) + offset, size, registrations_.descriptor(Internals::region(block))});
       offset += size;
       until_cut -= size;
       length -= size;

@@ -22,15 +22,22 @@ class Registrations {
   /// Shorter messages are not worth a round trip.
   [[nodiscard]] std::uint64_t threshold() const noexcept { return threshold_; }
 
-  /// Sets `op.registered` if it can take the direct route. Throws Error.
+  /// Sets `op.registered` if it can take the direct route, and `op.key` if the blocks of its stage can. Throws Error.
   void prepare(Operation& op);
+  /// Where the provider finds a block of such an operation.
+  [[nodiscard]] std::byte* address(const Block& block) const noexcept;
   [[nodiscard]] void* descriptor(const Region* region) const noexcept;
 
  private:
   struct Entry {
     std::weak_ptr<Region> region;
     Registration registration;
+    std::byte* on_device = nullptr;  // The provider's address of device memory; null if it has none.
   };
+
+  /// False if they cannot take the direct route.
+  bool enroll(std::span<const Block> blocks);
+  [[nodiscard]] Entry entry_for(Region& region) const;
 
   const Port& port_;
   std::uint64_t threshold_;
@@ -47,6 +54,8 @@ class Direct {
 
   /// Copies the list of blocks and keeps their Buffers alive, until `release`, so that `op` may be abandoned.
   void hold(const Operation& op) noexcept;
+  /// Keeps one more alive.
+  void keep(Region& region) noexcept { regions_.push_back(region.shared_from_this()); }
   void release() noexcept;
   [[nodiscard]] std::span<const Block> blocks() const noexcept { return blocks_; }
 

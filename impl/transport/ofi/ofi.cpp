@@ -33,7 +33,10 @@ class OfiProtocol final : public Protocol {
   /// A connector waits for the fabric until `deadline`.
   OfiProtocol(const Address& address, os::Time deadline)
       : wish_{address.parameter("provider"), address.parameter("domain")}, deadline_(deadline) {
-    address.allow_parameters({"provider", "domain"});
+    address.allow_parameters({"provider", "domain", "hmem"});
+    const std::string hmem = address.parameter("hmem");
+    if (!hmem.empty() && hmem != "0" && hmem != "1") address.reject("hmem is 0 or 1");
+    wish_.device_memory = hmem == "1";
     std::ranges::transform(wish_.provider, wish_.provider.begin(), [](unsigned char c) { return std::tolower(c); });
     const Provider reliable = Provider::find(wish_, Delivery::reliable);
     has_datagrams_ = static_cast<bool>(Provider::find(wish_, Delivery::unreliable));
@@ -59,7 +62,9 @@ class OfiProtocol final : public Protocol {
                                options);
   }
 
-  [[nodiscard]] std::size_t links(Delivery /*delivery*/) const override { return link_count; }
+  [[nodiscard]] std::size_t links(Delivery delivery) const override {
+    return delivery == Delivery::reliable ? link_count + AccessStreams::links : link_count;
+  }
   [[nodiscard]] bool connects_when_polled() const override { return true; }
 
   [[nodiscard]] Completion begin(Side side, const Options& options, int first_link, Offer& offer) const override {
@@ -78,6 +83,7 @@ class OfiProtocol final : public Protocol {
       auto channel =
           std::make_unique<OfiChannel>(std::move(*port), mine, theirs,
                                        Lifeline(std::move(links[lifeline_link]), options.peer_timeout), has_atomics_);
+      if (links.size() > link_count) channel->keep({side, links});
       if (side == Side::connector) channel->establish(deadline_);
       return channel;
     };
@@ -87,7 +93,7 @@ class OfiProtocol final : public Protocol {
   /// On the interface through which the peer came, and with the provider whose capabilities were declared.
   [[nodiscard]] std::unique_ptr<Port> open_port(const Options& options, int link) const {
     const Wish wish{options.delivery == Delivery::reliable ? reliable_name_ : wish_.provider, wish_.domain,
-                    host_of(os::SocketAddress::local_of(link))};
+                    host_of(os::SocketAddress::local_of(link)), wish_.device_memory};
     Provider provider = Provider::find(wish, options.delivery);
     if (!provider) Provider::throw_missing(wish);
     return std::make_unique<Port>(std::move(provider),

@@ -281,6 +281,7 @@ void OfiChannel::end(Status status) noexcept {
 
 bool OfiChannel::expose(Region& region, Grant& grant) {
   if (ended_) throw Error(verdict_, "the connection has ended");
+  if (region.device()) return false;
   exposures_.expose(region, grant);
   return true;
 }
@@ -295,8 +296,9 @@ std::unique_ptr<PeerMapping> OfiChannel::attach(const Grant& grant) {
   return nullptr;
 }
 
-os::Fd OfiChannel::take_asking_stream() {
-  throw Error(Status::invalid_argument, "that token is damaged: over libfabric, no exposure is served in software");
+std::unique_ptr<PeerMapping> OfiChannel::attach_for_devices(const Grant& grant) {
+  AccessStreams::refuse_damaged(grant);
+  return nullptr;
 }
 
 }  // namespace hetcomm::detail::ofi

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/access/streams.hpp"
 #include "core/channel.hpp"
 #include "transport/ip/lifeline.hpp"
 #include "transport/ofi/accessor.hpp"
@@ -18,7 +19,10 @@ class OfiChannel final : public Channel {
   /// Polls until a packet has gone each way, which the peer must be polling for too. Throws Error.
   void establish(os::Time deadline);
 
+  void keep(AccessStreams streams) noexcept { streams_ = std::move(streams); }
+
   void prepare(Operation& op) override;
+  bool follows(Operation& op) noexcept override { return op.key != 0 && op.size >= registrations_.threshold(); }
   void start_send(Operation& op) noexcept override;
   void start_recv(Operation& op) noexcept override;
   void start_access(AccessOperation& op) noexcept override;
@@ -41,7 +45,9 @@ class OfiChannel final : public Channel {
   bool expose(Region& region, Grant& grant) override;
   void withdraw(const Grant& grant) noexcept override;
   std::unique_ptr<PeerMapping> attach(const Grant& grant) override;
-  os::Fd take_asking_stream() override;
+  std::unique_ptr<PeerMapping> attach_for_devices(const Grant& grant) override;
+  os::Fd take_answering_stream() override { return std::move(streams_.answering); }
+  os::Fd take_asking_stream() override { return std::move(streams_.asking); }
 
  private:
   bool take_arrivals() noexcept;
@@ -64,6 +70,7 @@ class OfiChannel final : public Channel {
   Receiver receiver_;
   Accessor accessor_;
   Exposures exposures_;
+  AccessStreams streams_;
 
   Status verdict_ = Status::ok;
   std::atomic<bool> aborted_{false};  // Set before the lifeline is shut, and read after that shows.

@@ -135,9 +135,7 @@ void Port::was_reached() const noexcept {
 
 Registration Port::enroll(std::span<std::byte> bytes, std::uint64_t access) const {
   if ((access & (FI_REMOTE_READ | FI_REMOTE_WRITE)) == 0 && !provider_.needs(FI_MR_LOCAL)) return nullptr;
-  // Where the key is ours to choose, it is one that a stranger cannot guess.
-  const std::size_t key_bits = 8 * std::clamp<std::size_t>(provider_.info().domain_attr->mr_key_size, 1, 8);
-  const std::uint64_t key = provider_.needs(FI_MR_PROV_KEY) ? 0 : os::random_id() >> (64 - key_bits);
+  const std::uint64_t key = choose_key();
   // The cache of verbs gives all rights, and one key to all that register the same memory. rxm refuses to list a key
   // twice, so they must share the first registration, which must then be good for them all.
   if (provider_.is_verbs_rxm()) access |= FI_SEND | FI_RECV | FI_READ | FI_WRITE | FI_REMOTE_READ | FI_REMOTE_WRITE;
@@ -151,11 +149,34 @@ Registration Port::enroll(std::span<std::byte> bytes, std::uint64_t access) cons
     return each.registration.expired() || (each.bytes.data() < end_of(bytes) && bytes.data() < end_of(each.bytes));
   });
   enrolled_.push_back({bytes, registration});
-  if (provider_.needs(FI_MR_ENDPOINT)) {
-    check(::fi_mr_bind(made, &endpoint_->fid, 0), "bind memory to an endpoint");
-    check(::fi_mr_enable(made), "enable registered memory");
-  }
+  enable(made);
   return registration;
+}
+
+std::optional<Registration> Port::enroll(const AdapterView& view, std::size_t size, std::uint64_t access) const {
+  if (view.runtime == AdapterView::Runtime::none) return enroll({static_cast<std::byte*>(view.address), size}, access);
+  if (!provider_.has_device_memory()) return std::nullopt;
+  const iovec range{view.address, size};
+  fi_mr_attr attributes{.mr_iov = &range, .iov_count = 1, .access = access, .iface = FI_HMEM_CUDA};
+  attributes.device.cuda = view.device;
+  attributes.requested_key = choose_key();
+  fid_mr* made = nullptr;
+  if (::fi_mr_regattr(objects_->domain.get(), &attributes, 0, &made) != 0) return std::nullopt;
+  Registration registration(made, FidCloser());
+  enable(made);
+  return registration;
+}
+
+std::uint64_t Port::choose_key() const {
+  // Where the key is ours to choose, it is one that a stranger cannot guess.
+  const std::size_t key_bits = 8 * std::clamp<std::size_t>(provider_.info().domain_attr->mr_key_size, 1, 8);
+  return provider_.needs(FI_MR_PROV_KEY) ? 0 : os::random_id() >> (64 - key_bits);
+}
+
+void Port::enable(fid_mr* registered) const {
+  if (!provider_.needs(FI_MR_ENDPOINT)) return;
+  check(::fi_mr_bind(registered, &endpoint_->fid, 0), "bind memory to an endpoint");
+  check(::fi_mr_enable(registered), "enable registered memory");
 }
 
 Registration Port::covering(std::span<std::byte> bytes) const {

@@ -12,6 +12,7 @@
 #include <span>
 #include <vector>
 
+#include "core/region.hpp"
 #include "os/poll.hpp"
 #include "transport/ofi/provider.hpp"
 
@@ -52,6 +53,9 @@ class Port {
 
   /// Registers memory. Null where `access` is only local and the provider has no need. Throws Error.
   [[nodiscard]] Registration enroll(std::span<std::byte> bytes, std::uint64_t access) const;
+  /// The same for local access to device memory. Empty if the provider cannot reach it.
+  [[nodiscard]] std::optional<Registration> enroll(const AdapterView& view, std::size_t size,
+                                                   std::uint64_t access) const;
 
   /// Takes what a posting call returned. False means "try again after `poll`", unless the port is now broken.
   bool took(ssize_t result) noexcept {
@@ -98,6 +102,8 @@ class Port {
   }
   bool take_error(ssize_t result) noexcept;
   [[nodiscard]] Registration covering(std::span<std::byte> bytes) const;
+  [[nodiscard]] std::uint64_t choose_key() const;
+  void enable(fid_mr* registered) const;
   void open_queue(bool sleeps);
   void open_endpoint();
   void wait_for_quiet() noexcept;

@@ -48,6 +48,7 @@ Info hints_for(const Wish& wish, fi_ep_type type, std::uint64_t caps) {
   hints->ep_attr->type = type;
   fi_domain_attr& domain = *hints->domain_attr;
   domain.mr_mode = FI_MR_LOCAL | FI_MR_VIRT_ADDR | FI_MR_ALLOCATED | FI_MR_PROV_KEY | FI_MR_ENDPOINT;
+  if ((caps & FI_HMEM) != 0) domain.mr_mode |= FI_MR_HMEM;
   domain.threading = FI_THREAD_DOMAIN;
   domain.control_progress = domain.data_progress = FI_PROGRESS_MANUAL;
   if (reliable) {
@@ -114,7 +115,8 @@ Provider Provider::find(const Wish& wish, Delivery delivery) {
     return provider;
   }
   for (const std::uint64_t access : {FI_RMA | FI_ATOMIC, FI_RMA, 0ULL}) {
-    provider.info_ = first_fit(wish, FI_EP_RDM, FI_TAGGED | access);
+    if (wish.device_memory) provider.info_ = first_fit(wish, FI_EP_RDM, FI_TAGGED | FI_HMEM | access);
+    if (!provider) provider.info_ = first_fit(wish, FI_EP_RDM, FI_TAGGED | access);
     if (provider) break;
   }
   return provider;

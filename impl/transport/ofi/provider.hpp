@@ -37,7 +37,8 @@ void keeping_signal_handlers(const std::string& name, const std::function<void()
 struct Wish {
   std::string provider;
   std::string domain;
-  std::string host;  ///< The numeric address of the interface to prefer.
+  std::string host;            ///< The numeric address of the interface to prefer.
+  bool device_memory = false;  ///< Prefer a provider that has FI_HMEM. That slows some of them for host memory.
 };
 
 /// One kind of endpoint of one provider.
@@ -56,6 +57,7 @@ class Provider {
   [[nodiscard]] bool reliable() const noexcept { return info_->ep_attr->type == FI_EP_RDM; }
   [[nodiscard]] bool needs(int mr_mode) const noexcept { return (info_->domain_attr->mr_mode & mr_mode) != 0; }
   [[nodiscard]] bool has_rma() const noexcept { return (info_->caps & FI_RMA) != 0; }
+  [[nodiscard]] bool has_device_memory() const noexcept { return (info_->caps & FI_HMEM) != 0; }
   /// Asks the domain, since some providers list atomics and then refuse them. Throws Error.
   [[nodiscard]] bool has_atomics() const;
 

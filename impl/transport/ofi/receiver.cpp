@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "core/blocks.hpp"
+#include "core/staging/stage.hpp"
 #include "core/transport.hpp"
 
 namespace hetcomm::detail::ofi {
@@ -102,7 +103,10 @@ bool Receiver::advance_offer() noexcept {
   link_.pop(true);
   is_direct_ = false;
   direct_.release();
-  if (taker_ != nullptr) std::exchange(taker_, nullptr)->deliver(direct_length_, direct_note_, Route::direct);
+  if (Operation* const op = std::exchange(taker_, nullptr)) {
+    const bool is_visible = op->key == 0 || op->stage->take_from_adapter();
+    is_visible ? op->deliver(direct_length_, direct_note_, Route::direct) : op->finish(Status::failed);
+  }
   return take_packets();
 }
 

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "core/blocks.hpp"
+#include "core/staging/stage.hpp"
 
 namespace hetcomm::detail::ofi {
 
@@ -70,6 +71,7 @@ bool Sender::send_part(Operation& op) noexcept {
   const bool first = op.cursor == 0;
   const std::size_t lead = first ? sizeof op.size : 0;
   const std::size_t size = std::min<std::uint64_t>(op.size - op.cursor, link_.max_payload() - lead);
+  if (op.stage != nullptr && op.stage->filled() < op.cursor + size) return false;
   const auto fill = [&](std::span<std::byte> payload) {
     if (first) WireWriter{payload}(op.size);
     gather(op.blocks, op.cursor, payload.subspan(lead));
@@ -82,6 +84,7 @@ bool Sender::send_part(Operation& op) noexcept {
 bool Sender::complete(Route route) noexcept {
   Operation& op = *std::exchange(current_, nullptr);
   direct_.release();
+  if (op.stage != nullptr && route == Route::direct) op.stage->bypass();
   if (&op != &stand_in_) see_off(op, route);
   return true;
 }
@@ -120,6 +123,15 @@ bool Sender::cancel(Operation& op) noexcept {
 void Sender::abandon(Operation& op) noexcept {
   if (&op != current_) return;
   stand_in_.blocks = direct_.blocks();
+  if (op.stage != nullptr) {
+    // The offer may yet be refused, and packets cannot be filled from a device.
+    op.stage->want();
+    op.stage->exchange().finish();
+    if (op.stage->exchange().failed()) link_.mark_garbled();
+    shadow_ = op.blocks.front();
+    direct_.keep(*Internals::region(shadow_));
+    stand_in_.blocks = {&shadow_, 1};
+  }
   stand_in_.size = op.size;
   stand_in_.note = op.note;
   stand_in_.cursor = 0;

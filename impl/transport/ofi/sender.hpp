@@ -50,6 +50,7 @@ class Sender {
   OperationQueue leaving_;
   Direct direct_;
   Operation stand_in_{Operation::Kind::send, {}, false};  // For a send that was offered and then abandoned.
+  Block shadow_;                                          // Its bytes, if they came from a device.
 };
 
 }  // namespace hetcomm::detail::ofi

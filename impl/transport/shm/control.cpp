@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "core/device.hpp"
 #include "core/wire.hpp"
 #include "os/socket.hpp"
 #include "os/system.hpp"
@@ -17,16 +18,22 @@ constexpr int messages_per_read = 4096;
 }  // namespace
 
 struct Control::Message {
-  enum class Kind : std::uint8_t { wake, share, forget, stream };
+  enum class Kind : std::uint8_t { wake, share, forget, stream, share_device, forget_device, closed_device };
   Kind kind = Kind::wake;
   std::uint64_t id = 0;
+  // Only `share_device` goes on past here.
+  std::uint64_t size = 0;
+  DeviceHandle handle{};
 
-  static constexpr std::size_t wire_size = 9;
-  void fields(auto& io) { io(kind, id); }
+  static constexpr std::size_t short_size = 9;
+  static constexpr std::size_t wire_size = short_size + sizeof size + sizeof handle;
+  void fields(auto& io) { io(kind, id, size, handle); }
 };
 
 bool Control::send(const Message& message, int file) const noexcept {
-  return os::send_with_files(socket_.get(), encode(message), std::span(&file, file < 0 ? 0 : 1)) > 0;
+  const auto bytes = encode(message);
+  const std::size_t size = message.kind == Message::Kind::share_device ? bytes.size() : Message::short_size;
+  return os::send_with_files(socket_.get(), std::span(bytes).first(size), std::span(&file, file < 0 ? 0 : 1)) > 0;
 }
 
 // If the socket is full, the peer has reason enough to wake.
@@ -45,6 +52,43 @@ bool Control::share(Region& region) noexcept {
 void Control::forget_freed() noexcept {
   std::erase_if(
       ours_, [&](const auto& entry) { return entry.second.expired() && send({Message::Kind::forget, entry.first}); });
+  std::erase_if(our_device_memory_, [&](const auto& entry) {
+    const auto& [region, id] = entry.second;
+    return region.expired() && (id == 0 || send({Message::Kind::forget_device, id}));
+  });
+}
+
+std::uint64_t Control::share_device_memory(Region& region) noexcept {
+  const auto known = our_device_memory_.find(&region);
+  if (known != our_device_memory_.end() && !known->second.region.expired()) return known->second.id;
+  forget_freed();
+  if (our_device_memory_.contains(&region) || allocations_.size() >= max_shared) return 0;
+  std::uint64_t id = 0;
+  if (std::optional<Exported> exported = region.export_to_process()) {
+    id = ++device_ids_;
+    if (!send({Message::Kind::share_device, id, region.size(), exported->handle})) return 0;
+    allocations_.emplace(id, std::move(exported->allocation));
+  }
+  our_device_memory_.emplace(&region, OurDeviceMemory{region.weak_from_this(), id});
+  return id;
+}
+
+std::shared_ptr<Region> Control::open_device_memory(std::uint64_t id, Device& device) noexcept {
+  if (!their_device_memory_.contains(id)) read();
+  const auto found = their_device_memory_.find(id);
+  if (found == their_device_memory_.end()) return nullptr;
+  TheirDeviceMemory& memory = found->second;
+  if (!memory.opened && memory.refused_by != device.runtime()) {
+    memory.opened = device.import(memory.handle, memory.size);
+    if (!memory.opened) memory.refused_by = device.runtime();
+  }
+  return memory.opened;
+}
+
+std::shared_ptr<os::SharedMemory> Control::find_or_read(std::uint64_t id) noexcept {
+  if (!theirs_.contains(id)) read();
+  const auto* const memory = find(id);
+  return memory != nullptr ? *memory : nullptr;
 }
 
 const std::shared_ptr<os::SharedMemory>* Control::find(std::uint64_t id) const noexcept {
@@ -83,6 +127,17 @@ void Control::take_in(const Message& message, os::Fd file) {
       return;
     case Message::Kind::stream:
       stream_ = std::move(file);
+      return;
+    case Message::Kind::share_device:
+      if (their_device_memory_.size() >= max_shared) break;
+      their_device_memory_.emplace(message.id, TheirDeviceMemory{message.handle, message.size});
+      return;
+    case Message::Kind::forget_device:
+      their_device_memory_.erase(message.id);
+      send({Message::Kind::closed_device, message.id});
+      return;
+    case Message::Kind::closed_device:
+      allocations_.erase(message.id);
       return;
   }
   status_ = Status::failed;

@@ -28,6 +28,14 @@ class Control {
   /// The peer's memory of that id, or null. It stays mapped until the next `read` or `tend`, or while a copy is held.
   [[nodiscard]] const std::shared_ptr<os::SharedMemory>* find(std::uint64_t id) const noexcept;
 
+  /// The same after a `read`, if it is not known yet.
+  [[nodiscard]] std::shared_ptr<os::SharedMemory> find_or_read(std::uint64_t id) noexcept;
+
+  /// Lets the peer open `region`, which is on a device, unless it already can. Returns its id; or 0 if that cannot be.
+  std::uint64_t share_device_memory(Region& region) noexcept;
+  /// The peer's device memory of that id, as `device` or an earlier one of its runtime opened it; or null.
+  std::shared_ptr<Region> open_device_memory(std::uint64_t id, Device& device) noexcept;
+
   /// Takes in what the peer has sent.
   void read() noexcept;
   /// Also looks whether the peer lives, and tells it to unmap the buffers that have been freed.
@@ -40,6 +48,16 @@ class Control {
 
  private:
   struct Message;
+  struct OurDeviceMemory {
+    std::weak_ptr<Region> region;
+    std::uint64_t id = 0;  // Zero if it cannot be exported.
+  };
+  struct TheirDeviceMemory {
+    DeviceHandle handle;
+    std::uint64_t size;
+    std::shared_ptr<Region> opened{};
+    std::string_view refused_by{};  // The runtime that could not open it.
+  };
 
   bool send(const Message& message, int file = -1) const noexcept;
   void take_in(const Message& message, os::Fd file);
@@ -52,6 +70,11 @@ class Control {
   os::Time next_sweep_;
   std::unordered_map<std::uint64_t, std::weak_ptr<Region>> ours_;
   std::unordered_map<std::uint64_t, std::shared_ptr<os::SharedMemory>> theirs_;
+  std::unordered_map<const Region*, OurDeviceMemory> our_device_memory_;
+  std::unordered_map<std::uint64_t, TheirDeviceMemory> their_device_memory_;
+  // Freeing device memory that another process has open is undefined, so each is kept until the peer has closed it.
+  std::unordered_map<std::uint64_t, std::shared_ptr<const void>> allocations_;
+  std::uint64_t device_ids_ = 0;
 };
 
 }  // namespace hetcomm::detail::shm

@@ -37,6 +37,14 @@ class OfferState {
  public:
   enum class Party : std::uint8_t { sender, receiver };
   enum class Stage { open, finished, withdrawn };
+  /// All but the first serve offers that have a device at either end: see pull.hpp.
+  enum Flag : std::uint64_t {
+    withdrawn = 4,
+    unattended = 8,     ///< The receiver keeps the source in place, so a sender that withdraws need not wait for it.
+    committed = 16,     ///< The receiver has counted the message, and gone on to the next.
+    wants_shadow = 32,  ///< It cannot get at the sender's device.
+    unaided = 64,       ///< The sender cannot copy into the advertised receive.
+  };
 
   OfferState(std::byte* record, std::uint64_t length) noexcept
       : word_(*reinterpret_cast<Word*>(record)),
@@ -46,6 +54,10 @@ class OfferState {
 
   static SharedPlace* places(std::byte* record) noexcept { return reinterpret_cast<SharedPlace*>(record + line); }
   static constexpr std::size_t record_size(std::size_t places) noexcept { return line + places * sizeof(SharedPlace); }
+
+  static constexpr std::size_t places_in(std::size_t record_size) noexcept {
+    return (record_size - line) / sizeof(SharedPlace);
+  }
 
   void reset() noexcept { word_.store(0, std::memory_order_relaxed); }
 
@@ -71,15 +83,37 @@ class OfferState {
     return turns != 0;
   }
 
-  /// False if the copy has finished.
-  bool withdraw() noexcept {
-    std::uint64_t state = word_.load(std::memory_order_acquire);
-    while (stage_of(state) == Stage::open) {
-      if (word_.compare_exchange_weak(state, state | withdrawn, std::memory_order_acq_rel, std::memory_order_acquire)) {
-        return true;
-      }
-    }
-    return stage_of(state) == Stage::withdrawn;
+  /// Takes every chunk, for a copy that ends with `leave` or `give_back_all`. False unless none had been taken.
+  bool take_all(Party party) noexcept {
+    const std::uint64_t all =
+        party == Party::sender ? sender_busy + chunks_ * one_front : receiver_busy + chunks_ * one_back;
+    return change([&](std::uint64_t state) { return state < one_front && has_work(state); },
+                  [&](std::uint64_t state) { return state | all; });
+  }
+  Stage leave(Party party) noexcept {
+    const std::uint64_t busy = party == Party::sender ? sender_busy : receiver_busy;
+    return stage_of(word_.fetch_and(~busy, std::memory_order_acq_rel) & ~busy);
+  }
+  void give_back_all() noexcept { word_.fetch_and(withdrawn | wants_shadow | unaided, std::memory_order_acq_rel); }
+
+  void raise(Flag flag) noexcept { word_.fetch_or(flag, std::memory_order_acq_rel); }
+  [[nodiscard]] bool has(Flag flag) const noexcept { return (word_.load(std::memory_order_acquire) & flag) != 0; }
+
+  /// How much of the sender's shadow holds the message. The store pairs with the load.
+  void set_filled(std::uint64_t size) noexcept { (&word_)[1].store(size, std::memory_order_release); }
+  [[nodiscard]] std::uint64_t filled() const noexcept { return (&word_)[1].load(std::memory_order_acquire); }
+
+  /// False if the offer has been withdrawn.
+  bool commit() noexcept {
+    return change([](std::uint64_t state) { return (state & withdrawn) == 0; },
+                  [](std::uint64_t state) { return state | committed; });
+  }
+
+  /// False if the copy has finished, or the receiver has committed itself.
+  bool withdraw(bool even_if_committed = false) noexcept {
+    const std::uint64_t barred = even_if_committed ? 0 : std::uint64_t{committed};
+    return change([&](std::uint64_t state) { return stage_of(state) != Stage::finished && (state & barred) == 0; },
+                  [](std::uint64_t state) { return state | withdrawn; });
   }
 
   [[nodiscard]] bool receiver_is_copying() const noexcept {
@@ -93,7 +127,6 @@ class OfferState {
   enum : std::uint64_t {
     sender_busy = 1,
     receiver_busy = 2,
-    withdrawn = 4,
     one_front = std::uint64_t{1} << 8,
     one_back = std::uint64_t{1} << 36,
   };
@@ -104,6 +137,16 @@ class OfferState {
   static constexpr std::uint64_t chunk_size(std::uint64_t length) noexcept {
     const std::uint64_t wanted = std::clamp<std::uint64_t>(length / 8, shared_copy_limit / 2, std::uint64_t{256} << 10);
     return (std::max(wanted, length >> 24) + 4095) / 4096 * 4096;
+  }
+
+  /// Replaces the state with `next(state)`, if `allowed(state)`.
+  bool change(auto allowed, auto next) noexcept {
+    for (std::uint64_t state = word_.load(std::memory_order_acquire); allowed(state);) {
+      if (word_.compare_exchange_weak(state, next(state), std::memory_order_acq_rel, std::memory_order_acquire)) {
+        return true;
+      }
+    }
+    return false;
   }
 
   [[nodiscard]] bool has_work(std::uint64_t state) const noexcept {

@@ -2,6 +2,7 @@
 
 #include <thread>
 
+#include "core/device.hpp"
 #include "core/wire.hpp"
 
 namespace hetcomm::detail::shm {
@@ -19,7 +20,7 @@ bool grants(std::uint64_t state, Access wanted) noexcept {
   return allows(static_cast<Access>(state & Gate::rights), wanted);
 }
 
-class Attachment final : public PeerMapping {
+class Attachment : public PeerMapping {
  public:
   Attachment(const MappedLane& lane, Gate& peer_gate) noexcept : lane_(lane.memory), state_(&peer_gate.state) {}
   ~Attachment() override {
@@ -57,6 +58,12 @@ class Attachment final : public PeerMapping {
     if (!memory_) state_->fetch_sub(Gate::one_access);
   }
 
+  Block lend_to(Device& device) noexcept override {
+    if (!memory_) return {};
+    device.pin(*memory_);
+    return bytes;
+  }
+
  private:
   std::shared_ptr<os::SharedMemory> lane_;
   std::shared_ptr<os::SharedMemory> memory_;
@@ -65,18 +72,50 @@ class Attachment final : public PeerMapping {
   bool open_ = false;
 };
 
+/// Every access is bracketed, which holds another thread from freeing the memory until it has been lent.
+class DeviceAttachment final : public Attachment {
+ public:
+  DeviceAttachment(Link& link, Gate& peer_gate) noexcept
+      : Attachment(link.theirs, peer_gate), link_(link), gate_(peer_gate) {
+    open({}, nullptr);
+  }
+
+  /// The gate is open, so the link is still there.
+  Block lend_to(Device& device) noexcept override {
+    const Place place = gate_.place.load();
+    if (!region_ && place.offset == Gate::on_device) region_ = link_.device_memory(place.memory, device);
+    return region_ ? Internals::whole(*region_) : Block();
+  }
+
+ private:
+  Link& link_;
+  Gate& gate_;
+  std::shared_ptr<Region> region_;
+};
+
 }  // namespace
 
 bool Gates::expose(Region& region, Grant& grant) noexcept {
   const bool shareable = region.shared() != nullptr;
-  if (shareable ? !link_.control.share(region) : !link_.same_process) return false;
+  if (shareable ? !link_.control.share(region) : !link_.same_process || region.device()) return false;
+  return open_gate(shareable ? Place{region.shared()->id(), 0, region.size()}
+                             : Place{0, reinterpret_cast<std::uintptr_t>(region.address()), region.size()},
+                   grant);
+}
+
+bool Gates::expose_to_devices(Region& region, Grant& grant) noexcept {
+  // A copy outlasts its bracket, so another thread needs memory that it can keep in place.
+  const std::uint64_t name = link_.same_process && !region.is_owned() ? 0 : link_.name_device_memory(region);
+  return name != 0 && open_gate({name, Gate::on_device, region.size()}, grant);
+}
+
+bool Gates::open_gate(const Place& place, Grant& grant) noexcept {
   for (std::size_t tries = 0; tries < max_exposures; ++tries) {
     const auto index = static_cast<std::uint32_t>(next_++ % max_exposures);
     Gate& gate = link_.ours->gates[index];
     if ((gate.state.load() & (Gate::rights | Gate::attachments)) != 0) continue;
     used_ = true;
-    gate.place.store(shareable ? Place{region.shared()->id(), 0, region.size()}
-                               : Place{0, reinterpret_cast<std::uintptr_t>(region.address()), region.size()});
+    gate.place.store(place);
     gate.state = grant.key << Gate::key_shift | static_cast<std::uint64_t>(grant.access);
     WireWriter{std::as_writable_bytes(std::span(grant.detail))}(index);
     return true;
@@ -102,6 +141,13 @@ std::unique_ptr<PeerMapping> Gates::attach(const Grant& grant) {
     const auto* memory = link_.control.find(place.memory);
     attachment->open(block->bytes(), memory != nullptr ? *memory : nullptr);
   }
+  return attachment;
+}
+
+std::unique_ptr<PeerMapping> Gates::attach_for_devices(const Grant& grant) {
+  auto attachment = std::make_unique<DeviceAttachment>(link_, gate_of(link_.theirs, grant));
+  if (!attachment->count_in(grant.key)) return nullptr;
+  used_ = true;
   return attachment;
 }
 

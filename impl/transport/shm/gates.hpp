@@ -18,12 +18,17 @@ class Gates {
   void withdraw(const Grant& grant) noexcept;
   std::unique_ptr<PeerMapping> attach(const Grant& grant);
 
+  /// The same for device memory, which only the peer's devices can use.
+  bool expose_to_devices(Region& region, Grant& grant) noexcept;
+  std::unique_ptr<PeerMapping> attach_for_devices(const Grant& grant);
+
   /// Shuts the gates of both sides. Any thread may call this.
   void shut_all() const noexcept;
   /// Waits until the other thread has left the memory behind our shut gates.
   void await_all() const noexcept;
 
  private:
+  bool open_gate(const Place& place, Grant& grant) noexcept;
   void await(const Gate& gate) const noexcept;
 
   Link& link_;

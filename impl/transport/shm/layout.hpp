@@ -43,6 +43,9 @@ enum class Kind : std::uint8_t {
   pushed,    ///< The sender has copied it into the advertised receive.
   in_place,  ///< The sender built it there.
   offered,   ///< The ring holds an OfferState, then the places that the message is in.
+  /// The same for a message on a device. The first place is its shadow. Any others are its own blocks: device memory,
+  /// or with memory 0, a part of the shadow that is filled already.
+  lent,
 };
 
 /// One cache line, which the receiver only reads: no other line crosses for a small message.
@@ -133,6 +136,8 @@ struct Gate {
     attachments = 0xffff0000,
   };
   static constexpr int key_shift = 32;
+  /// As the offset of `place`, this says that its memory is on a device.
+  static constexpr std::uint64_t on_device = UINT64_MAX;
 
   Word state;
   SharedPlace place;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/access/window.hpp"
+#include "core/staging/stage.hpp"
 
 namespace hetcomm::detail::shm {
 
@@ -46,6 +47,29 @@ bool Link::resolve(const SharedPlace* places, std::size_t count, PeerBlocks& blo
   // A buffer is shared before it is first used. Reading may also unmap one, so all are looked up again.
   control.read();
   return resolve_all();
+}
+
+Link::Listed Link::list_host_memory(Stage& stage, std::span<const SharedPlace> places) noexcept {
+  Listed listed{.size = 0};
+  for (const SharedPlace& shared : places) {
+    const Place place = shared.load();
+    if (place.size == 0) continue;
+    std::shared_ptr<os::SharedMemory> memory = place.memory != 0 ? control.find_or_read(place.memory) : nullptr;
+    const std::optional<Block> block = block_at(place);
+    if (!block) return {};
+    if (memory) stage.device().pin(*memory);
+    listed = {*listed.size + place.size, listed.kept && memory};
+    stage.list(*block, std::move(memory));
+  }
+  return listed;
+}
+
+std::uint64_t Link::name_device_memory(Region& region) noexcept {
+  return same_process ? reinterpret_cast<std::uintptr_t>(&region) : control.share_device_memory(region);
+}
+
+std::shared_ptr<Region> Link::device_memory(std::uint64_t name, Device& device) noexcept {
+  return same_process ? reinterpret_cast<Region*>(name)->shared_from_this() : control.open_device_memory(name, device);
 }
 
 }  // namespace hetcomm::detail::shm

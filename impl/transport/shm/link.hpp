@@ -99,6 +99,18 @@ class Link {
   /// The same for one place, without reading the control socket for news.
   [[nodiscard]] std::optional<Block> block_at(const Place& place) const noexcept;
 
+  struct Listed {
+    std::optional<std::uint64_t> size;  ///< Empty if a place is not inside memory that the peer has shared.
+    bool kept = true;                   ///< False if some is another thread's own memory.
+  };
+  /// Lists places in the peer's host memory for the stage's device, and pins them.
+  Listed list_host_memory(Stage& stage, std::span<const SharedPlace> places) noexcept;
+
+  /// The number by which the peer knows this device memory; or 0 if it cannot be shared.
+  std::uint64_t name_device_memory(Region& region) noexcept;
+  /// The peer's device memory of that number, or null. Another thread must be held from freeing it meanwhile.
+  std::shared_ptr<Region> device_memory(std::uint64_t name, Device& device) noexcept;
+
   MappedLane ours;
   MappedLane theirs;
   Control control;

@@ -17,8 +17,11 @@ std::uint64_t length_in(const Slot& slot) noexcept {
 }  // namespace
 
 void Receiver::prepare(Operation& op) noexcept {
+  if (op.stage != nullptr) committed_.reserve(most_committed);
   // A thread's own memory is not advertised: its owner may free it while the sender holds the advert.
-  op.registered = op.size != 0 && op.blocks.size() <= Advert::max_places && link_.share(op.blocks, false);
+  // Nor is a shadow, since a device does better to copy from the sender's memory itself.
+  op.registered =
+      op.stage == nullptr && op.size != 0 && op.blocks.size() <= Advert::max_places && link_.share(op.blocks, false);
   if (op.registered && op.only != nullptr) {
     const Place place = Link::place_of(op.blocks.front());
     op.key = place.memory;
@@ -89,7 +92,8 @@ bool Receiver::take_any(const Slot& slot, std::uint64_t stamp) noexcept {
       deliver(length_in(slot), slot, kind == Kind::pushed ? Route::mapped : Route::in_place);
       return consume(0);
     case Kind::offered:
-      return take_offer(slot, bytes);
+    case Kind::lent:
+      return take_offer(slot, kind, bytes);
     default:
       return reject();
   }
@@ -116,12 +120,16 @@ bool Receiver::take_piece(const Slot& slot, Kind kind, std::span<const std::byte
   return true;
 }
 
-bool Receiver::take_offer(const Slot& slot, std::span<std::byte> record) noexcept {
+bool Receiver::take_offer(const Slot& slot, Kind kind, std::span<std::byte> record) noexcept {
   const std::uint64_t length = length_in(slot);
-  const std::size_t count = (record.size() - line) / sizeof(SharedPlace);
-  if (record.size() < line || count > max_blocks || length == 0 || length > max_reliable_message) return reject();
+  const std::size_t count = OfferState::places_in(record.size());
+  const std::size_t most = kind == Kind::lent ? max_blocks + 1 : max_blocks;
+  if (record.size() < line || count == 0 || count > most || length == 0 || length > max_reliable_message) {
+    return reject();
+  }
 
   Operation& op = front();
+  if (kind == Kind::lent || op.stage != nullptr) return pull(slot, kind, record, length);
   OfferState state(record.data(), length);
   if (link_.peer_died() && state.stage() == OfferState::Stage::open) state.forget_sender();
   bool copied = false;
@@ -143,6 +151,55 @@ bool Receiver::take_offer(const Slot& slot, std::span<std::byte> record) noexcep
   return true;
 }
 
+bool Receiver::pull(const Slot& slot, Kind kind, std::span<std::byte> record, std::uint64_t length) noexcept {
+  if (std::exchange(pull_slot_, consumed_) != consumed_) pull_ = Pull(link_, kind, record, length);
+  // Once the peer has gone, a poll that finds nothing to do ends the connection, so none may find the device busy.
+  const Pull::Step step = pull_.advance(front(), link_.status() != Status::ok);
+  if (step == Pull::Step::garbled) return reject();
+  if (step == Pull::Step::waiting || step == Pull::Step::moved) {
+    return overtake_pull(slot, record.size()) || step == Pull::Step::moved;
+  }
+  if (step == Pull::Step::finished) deliver(pull_.length(), slot, pull_.route());
+  pull_ = {};
+  consume(record.size());
+  link_.wake_sender();
+  return true;
+}
+
+bool Receiver::overtake_pull(const Slot& slot, std::size_t record_size) noexcept {
+  const std::uint64_t next = slots_[(consumed_ + 1) % slot_count].stamp.load(std::memory_order_relaxed);
+  if (posted_ - received_ < 2 || !is_stamp_of(next, consumed_ + 1) || committed_.size() == most_committed ||
+      !pull_.commit()) {
+    return false;
+  }
+  committed_.push_back({std::exchange(pull_, {}), &front(), slot.note.load(std::memory_order_relaxed), ring_position_});
+  ++received_;
+  return consume(record_size);
+}
+
+bool Receiver::follow_pulls(bool hurry) noexcept {
+  auto each = committed_.begin();
+  for (; each != committed_.end(); ++each) {
+    const Pull::Step step = each->pull.advance(*each->op, hurry);
+    if (step == Pull::Step::finished) {
+      each->op->deliver(each->pull.length(), each->note, each->pull.route());
+    } else if (step == Pull::Step::withdrawn) {
+      each->op->finish(link_.status() == Status::ok ? Status::failed : link_.status());
+    } else {
+      break;
+    }
+  }
+  if (each == committed_.begin()) return false;
+  committed_.erase(committed_.begin(), each);
+  return_credit();
+  return true;
+}
+
+void Receiver::drop_pull() noexcept {
+  if (std::exchange(pull_slot_, UINT64_MAX) == consumed_ && !idle()) pull_.let_go(front());
+  pull_ = {};
+}
+
 void Receiver::deliver(std::uint64_t length, const Slot& slot, Route route) noexcept {
   Operation& op = front();
   ++received_;
@@ -159,7 +216,8 @@ bool Receiver::consume(std::size_t ring_size) noexcept {
 
 void Receiver::return_credit() noexcept {
   // Pair with Sender::has_room.
-  link_.ours->ring_consumed.store(ring_position_, std::memory_order_release);
+  link_.ours->ring_consumed.store(committed_.empty() ? ring_position_ : committed_.front().ring_position,
+                                  std::memory_order_release);
   link_.ours->slots_consumed.store(consumed_, std::memory_order_release);
   ring_returned_ = ring_position_;
   link_.wake_sender();
@@ -180,12 +238,14 @@ bool Receiver::retract(Operation& op) noexcept {
 }
 
 bool Receiver::cancel(Operation& op) noexcept {
+  if (op.index < received_) return false;  // Its pull is committed.
   // The later receives will each be for an earlier message, so their adverts have to come down too.
   std::uint64_t kept = posted_;
   const auto at = [&](std::uint64_t number) -> Operation*& { return receives_[number & mask_]; };
   while (kept != op.index && at(kept - 1) != &discard_ && retract(*at(kept - 1))) --kept;
 
   bool taken_back = kept == op.index;
+  if (taken_back && op.index == received_) drop_pull();
   if (taken_back && op.index == received_ && !message_.detach(op, Route::buffered)) {
     taken_back = false;  // It has reported the message as truncated.
     kept = ++received_;
@@ -211,7 +271,9 @@ void Receiver::await_sender(const Operation& op) noexcept {
 
 void Receiver::abandon(Operation& op) noexcept {
   await_sender(op);
+  follow_pulls(true);
   if (op.done()) return;
+  if (op.index == received_) drop_pull();
   if (op.index == received_ && !message_.detach(op, Route::buffered)) {
     ++received_;
   } else {
@@ -220,12 +282,14 @@ void Receiver::abandon(Operation& op) noexcept {
 }
 
 bool Receiver::end(Status status) noexcept {
-  const bool any = !idle();
+  const bool any = !idle() || !committed_.empty();
   const Operation* last_taken = nullptr;
   for (std::uint64_t number = received_; number != posted_; ++number) {
     if (Operation* op = receives_[number & mask_]; !retract(*op)) last_taken = op;
   }
   if (last_taken != nullptr) await_sender(*last_taken);
+  follow_pulls(true);
+  drop_pull();
   while (!idle()) receives_[received_++ & mask_]->finish(status);
   message_.reset();
   return any;

@@ -5,6 +5,7 @@
 #include "core/reassembly.hpp"
 #include "transport/shm/copy.hpp"
 #include "transport/shm/link.hpp"
+#include "transport/shm/pull.hpp"
 
 namespace hetcomm::detail::shm {
 
@@ -50,6 +51,9 @@ class Receiver {
     return take_arrivals();
   }
 
+  /// Finishes the receives whose devices have finished copying; with `hurry`, all that are committed.
+  bool follow_pulls(bool hurry) noexcept;
+
   bool cancel(Operation& op) noexcept;
   void abandon(Operation& op) noexcept;
   bool end(Status status) noexcept;
@@ -79,7 +83,11 @@ class Receiver {
   [[gnu::noinline]] bool take_any(const Slot& slot, std::uint64_t stamp) noexcept;
   bool take_whole(const Slot& slot, std::span<const std::byte> bytes) noexcept;
   bool take_piece(const Slot& slot, Kind kind, std::span<const std::byte> bytes) noexcept;
-  bool take_offer(const Slot& slot, std::span<std::byte> record) noexcept;
+  bool take_offer(const Slot& slot, Kind kind, std::span<std::byte> record) noexcept;
+  bool pull(const Slot& slot, Kind kind, std::span<std::byte> record, std::uint64_t length) noexcept;
+  /// Sets the pull aside if the next message could begin meanwhile, so that the device is never idle between two.
+  bool overtake_pull(const Slot& slot, std::size_t record_size) noexcept;
+  void drop_pull() noexcept;
   void deliver(std::uint64_t length, const Slot& slot, Route route) noexcept;
   /// Moves past the slot, and its `ring_size` bytes of the ring.
   bool consume(std::size_t ring_size) noexcept;
@@ -101,6 +109,17 @@ class Receiver {
   std::uint64_t ring_returned_ = 0;
   Operation discard_{Operation::Kind::recv, {}, false};  // Stands in for the abandoned receives.
   PeerBlocks source_;
+
+  struct Committed {
+    Pull pull;
+    Operation* op;
+    std::uint32_t note;
+    std::uint64_t ring_position;  // Its record is still in use, so the sender gets no credit past this.
+  };
+  static constexpr std::size_t most_committed = 8;
+  Pull pull_;
+  std::uint64_t pull_slot_ = UINT64_MAX;  // `pull_` counts only while this is the next slot.
+  std::vector<Committed> committed_;
 };
 
 }  // namespace hetcomm::detail::shm

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "core/reassembly.hpp"
+#include "core/staging/stage.hpp"
 
 namespace hetcomm::detail::shm {
 namespace {
@@ -58,6 +59,7 @@ bool Sender::send_front() noexcept {
   Operation& op = queue_.front();
   if (!has_room(0)) return false;
   if (op.cursor != 0) return stream(op);
+  if (op.stage != nullptr) return lend(op);
   if (!claimed_.empty()) {
     target_.storage[0] = claimed_;
     target_.list = std::span(target_.storage).first(1);
@@ -69,7 +71,7 @@ bool Sender::send_front() noexcept {
 
   const bool can_offer = op.size > ring_limit && (op.blocking ? link_.share(op.blocks, true) : op.registered);
   // Withdrawing an offer renumbers the messages after it, so none of those may go to a numbered receive.
-  if ((!can_offer || op.size < shared_copy_limit) && offers_.empty() && take_advert(messages(), [] { return true; })) {
+  if ((!can_offer || op.size < shared_copy_limit) && offers_.empty() && take_advert(messages())) {
     push(op);
     return true;
   }
@@ -107,16 +109,29 @@ void Sender::push(Operation& op) noexcept {
 bool Sender::offer(Operation& op) noexcept {
   const std::size_t size = OfferState::record_size(op.blocks.size());
   if (!has_room(size)) return false;
-  std::byte* const record = take_ring(size);
+  SharedPlace* place = OfferState::places(begin_offer(op, size));
+  for (const Block& block : op.blocks) (place++)->store(Link::place_of(block));
+  publish_offer(Kind::offered, size);
+  return true;
+}
+
+std::byte* Sender::begin_offer(Operation& op, std::size_t record_size) noexcept {
+  std::byte* const record = take_ring(record_size);
   op.cursor = static_cast<std::uint64_t>(record - link_.theirs->ring.data());
   op.index = messages();
   state_of(op).reset();
-  SharedPlace* place = OfferState::places(record);
-  for (const Block& block : op.blocks) (place++)->store(Link::place_of(block));
-  publish_long(Kind::offered, size, op);
+  return record;
+}
+
+void Sender::publish_offer(Kind kind, std::size_t record_size) noexcept {
+  publish_long(kind, record_size, queue_.front());
   offers_.push(queue_.pop());
   link_.wake_receiver();
-  return true;
+}
+
+void Sender::finish_offer(Operation& op) noexcept {
+  if (op.stage != nullptr) settle_loan(op);
+  op.finish(Status::ok, op.size, Route::mapped);
 }
 
 bool Sender::stream(Operation& op) noexcept {
@@ -183,6 +198,10 @@ bool Sender::take_advert(std::uint64_t message, Suits suits) noexcept {
          advert.state.compare_exchange_strong(state, state ^ Advert::open ^ Advert::taken, std::memory_order_acq_rel);
 }
 
+bool Sender::take_advert(std::uint64_t message) noexcept {
+  return take_advert(message, [] { return true; });
+}
+
 void Sender::give_back_advert(std::uint64_t message) noexcept {
   Word& word = link_.theirs.advert(message).state;
   std::uint64_t state = word.load(std::memory_order_relaxed);
@@ -218,8 +237,7 @@ OfferState Sender::state_of(const Operation& offered) const noexcept {
 bool Sender::reap_offers() noexcept {
   bool any = false;
   for (; !offers_.empty() && state_of(offers_.front()).stage() == OfferState::Stage::finished; any = true) {
-    Operation& op = offers_.pop();
-    op.finish(Status::ok, op.size, Route::mapped);
+    finish_offer(offers_.pop());
   }
   return any;
 }
@@ -227,7 +245,7 @@ bool Sender::reap_offers() noexcept {
 bool Sender::help_oldest_offer() noexcept {
   const Operation& op = offers_.front();
   OfferState state = state_of(op);
-  if (!take_advert(op.index, [&] { return state.has_work(); })) return false;
+  if (op.stage != nullptr || !take_advert(op.index, [&] { return state.has_work(); })) return false;
   state.copy(OfferState::Party::sender, target_.list, op.blocks, target_.size);
   link_.wake_receiver();
   return true;
@@ -235,9 +253,12 @@ bool Sender::help_oldest_offer() noexcept {
 
 bool Sender::withdraw(Operation& offered) noexcept {
   OfferState state = state_of(offered);
+  // A copy into the receive must have ended before the receiver learns that it can use that for the next message.
+  if (offered.stage != nullptr && offered.offset != 0) offered.stage->exchange().stop();
   if (!state.withdraw()) return false;
   // Another process reads its own mapping, and throws the bytes away. A thread reads memory that may now be freed.
-  while (link_.same_process && state.receiver_is_copying()) std::this_thread::yield();
+  while (link_.same_process && state.receiver_is_copying() && !state.has(OfferState::unattended))
+    std::this_thread::yield();
   // The chunk that it is copying would land on top of a message that was put into the same receive.
   if (state.receiver_is_copying()) bar_adverts_before(offered.index + 1);
   give_back_advert(offered.index);
@@ -263,9 +284,9 @@ bool Sender::cancel(Operation& op) noexcept {
   const bool was_queued = queue_.remove(op);
   if (was_queued && op.cursor != 0) withdraw_stream(op);
   const bool taken_back = was_queued || withdraw(op);
-  if (!taken_back) {
+  if (!taken_back && !(state_of(op).has(OfferState::committed) && state_of(op).stage() == OfferState::Stage::open)) {
     offers_.remove(op);
-    op.finish(Status::ok, op.size, Route::mapped);
+    finish_offer(op);
   }
   update_fast_path();
   return taken_back;
@@ -276,7 +297,12 @@ bool Sender::end(Status status) noexcept {
   update_fast_path();
   const bool any = !idle();
   while (!offers_.empty()) {
-    if (Operation& op = offers_.front(); cancel(op)) op.finish(status);
+    Operation& op = offers_.front();
+    if (cancel(op)) {
+      op.finish(status);
+    } else if (offers_.first() == &op) {
+      abandon(op, status);
+    }
   }
   queue_.finish_all(status);
   return any;

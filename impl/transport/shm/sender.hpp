@@ -13,6 +13,8 @@ namespace hetcomm::detail::shm {
 ///   eager      It is small: into the slot, or the ring.
 ///   offered    The peer can map it. One copy, by either side or both; the send stays pending until then.
 ///   streamed   Through the ring in pieces. Two copies, which overlap.
+///
+/// One that starts on a device, unless it is small, is lent instead: see loans.cpp.
 class Sender {
  public:
   Sender(Link& link, Delivery delivery) noexcept
@@ -32,7 +34,15 @@ class Sender {
 
   bool progress() noexcept { return !idle() && advance(); }
   bool cancel(Operation& op) noexcept;
+  /// For an offer to which the receiver has committed itself, so that `cancel` refused it. Finishes it.
+  void abandon(Operation& op, Status status) noexcept;
   Block claim(Block own) noexcept;
+
+  /// See the same calls of Channel.
+  bool follows(Operation& op) noexcept;
+  bool follow_loans() noexcept;
+  /// Whether the peer can be told where all of a message's device memory is; sharing that if need be.
+  bool share_origin(const Stage& stage) noexcept;
 
   /// Finishes all that is pending with `status`, and takes every later send off the fast path.
   bool end(Status status) noexcept;
@@ -60,6 +70,7 @@ class Sender {
   bool send_front() noexcept;
   bool send_eager(Operation& op) noexcept;
   bool offer(Operation& op) noexcept;
+  bool lend(Operation& op) noexcept;
   bool stream(Operation& op) noexcept;
   void push(Operation& op) noexcept;
   bool finish_front(Route route) noexcept;
@@ -70,15 +81,25 @@ class Sender {
   /// Reads the peer's advert for `message` into `target_`, and takes it if `suits()`.
   template <class Suits>
   bool take_advert(std::uint64_t message, Suits suits) noexcept;
+  bool take_advert(std::uint64_t message) noexcept;
   /// Undoes that, if it was done, so that the peer can cancel its receive again.
   void give_back_advert(std::uint64_t message) noexcept;
 
   [[nodiscard]] OfferState state_of(const Operation& offered) const noexcept;
+  /// Makes the record of the first send of the queue; and when its places are written, moves it to the offers.
+  std::byte* begin_offer(Operation& op, std::size_t record_size) noexcept;
+  void publish_offer(Kind kind, std::size_t record_size) noexcept;
+  void finish_offer(Operation& op) noexcept;
   bool reap_offers() noexcept;
   bool help_oldest_offer() noexcept;
   bool withdraw(Operation& offered) noexcept;
   void withdraw_stream(const Operation& op) noexcept;
   void bar_adverts_before(std::uint64_t message) noexcept;
+
+  // The device copies a loan into the advertised receive. Each says whether anything moved.
+  bool begin_push(Operation& op) noexcept;
+  bool end_push(Operation& op) noexcept;
+  void settle_loan(const Operation& op) noexcept;
 
   Link& link_;
   Slot* slots_;
@@ -91,8 +112,12 @@ class Sender {
   std::uint64_t adverts_usable_from_ = 0;  // Earlier messages are left for the receiver to copy.
   bool reliable_;
   bool ended_ = false;
-  OperationQueue queue_;   // Not yet published. `cursor` counts the bytes streamed.
-  OperationQueue offers_;  // `cursor` is the record's offset in the ring, and `index` the message's number.
+  bool shadow_expected_ =
+      false;              // The last loan went through its shadow, so the next is not left to wait for the word.
+  OperationQueue queue_;  // Not yet published. `cursor` counts the bytes streamed.
+  // `cursor` is the record's offset in the ring, and `index` the message's number. For a loan, `key` is how much of
+  // the shadow the receiver has been told of, and `offset` is 1 once the device is copying into the receive.
+  OperationQueue offers_;
 
   PeerBlocks target_;
   std::span<std::byte> claimed_;  // The whole receive that `claim` pointed into, until the next message goes.

@@ -16,6 +16,7 @@ class ShmChannel final : public Channel {
   void prepare(Operation& op) override {
     if (op.kind == Operation::Kind::send) {
       op.registered = op.size > ring_limit && link_.share(op.blocks, true);
+      if (op.registered && op.stage != nullptr) sender_.share_origin(*op.stage);
     } else if (op.kind == Operation::Kind::recv) {
       receiver_.prepare(op);
     }
@@ -34,7 +35,17 @@ class ShmChannel final : public Channel {
   bool cancel(Operation& op) noexcept override {
     return op.kind == Operation::Kind::send ? sender_.cancel(op) : receiver_.cancel(op);
   }
-  void abandon(Operation& op) noexcept override { receiver_.abandon(op); }
+  void abandon(Operation& op) noexcept override {
+    op.kind == Operation::Kind::send ? sender_.abandon(op, Status::cancelled) : receiver_.abandon(op);
+  }
+
+  [[nodiscard]] bool maps_memory() const noexcept override { return true; }
+  bool follows(Operation& op) noexcept override { return sender_.follows(op); }
+  bool follow_stages() noexcept override {
+    const bool received = receiver_.follow_pulls(false);
+    return sender_.follow_loans() || received;
+  }
+
   Block claim(Block own) noexcept override { return sender_.claim(own); }
 
   bool progress() noexcept override {
@@ -91,6 +102,10 @@ class ShmChannel final : public Channel {
   bool expose(Region& region, Grant& grant) override { return gates_.expose(region, grant); }
   void withdraw(const Grant& grant) noexcept override { gates_.withdraw(grant); }
   std::unique_ptr<PeerMapping> attach(const Grant& grant) override { return gates_.attach(grant); }
+  bool expose_to_devices(Region& region, Grant& grant) override { return gates_.expose_to_devices(region, grant); }
+  std::unique_ptr<PeerMapping> attach_for_devices(const Grant& grant) override {
+    return gates_.attach_for_devices(grant);
+  }
   os::Fd take_answering_stream() override { return link_.control.open_stream(); }
   os::Fd take_asking_stream() override { return link_.control.take_stream(); }
 

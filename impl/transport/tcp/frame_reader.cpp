@@ -63,7 +63,7 @@ std::size_t FrameReader::read_once() noexcept {
   }
   const auto count = static_cast<std::size_t>(result);
   const std::size_t in_place = std::min(count, direct);
-  message_.advance(in_place);
+  message_.advance(op, in_place);
   piece_left_ -= in_place;
   ahead_.grow(count - in_place);
   return count;

@@ -1,5 +1,6 @@
 #include "transport/tcp/frame_writer.hpp"
 
+#include "core/staging/stage.hpp"
 #include "core/transport.hpp"
 #include "core/wire.hpp"
 #include "os/socket.hpp"
@@ -96,11 +97,15 @@ std::size_t FrameWriter::write_front() noexcept {
     count = written(os::send_some(socket_, flatten(op, frame).subspan(header_done_ + piece_done_)));
   } else {
     const std::size_t payload_done = std::min(piece_done_, piece);
+    const std::size_t ready =
+        op.stage == nullptr ? piece : std::min<std::uint64_t>(piece, op.stage->filled() - piece_start_);
+    starved_ = ready == payload_done && ready != piece;
+    if (starved_) return 0;
     PaddedHeader header;
     Pieces pieces;
     pieces.add(header_of(op, header).subspan(header_done_));
-    pieces.add(op.blocks, piece_start_ + payload_done, piece - payload_done);
-    pieces.add(trailer(with_trailer - std::max(piece_done_, piece)));
+    pieces.add(op.blocks, piece_start_ + payload_done, ready - payload_done);
+    if (ready == piece) pieces.add(trailer(with_trailer - std::max(piece_done_, piece)));
     count = written(os::send_some(socket_, pieces.list()));
   }
 
@@ -125,6 +130,7 @@ std::size_t FrameWriter::written(ssize_t count) noexcept {
 }
 
 bool FrameWriter::cancel(Operation& op) noexcept {
+  starved_ = false;
   if (!queue_.empty() && &queue_.front() == &op && header_done_ != 0) {
     PaddedHeader header;
     owed_.append(header_of(op, header).subspan(header_done_));

@@ -20,6 +20,9 @@ class FrameWriter {
   bool finish_all(Status status) noexcept;
 
   [[nodiscard]] bool idle() const noexcept { return queue_.empty() && !owes(); }
+  /// The next bytes to write have yet to come from their device.
+  [[nodiscard]] bool starved() const noexcept { return starved_ && !queue_.empty() && !owes(); }
+  [[nodiscard]] bool reliable() const noexcept { return reliable_; }
   [[nodiscard]] bool broken() const noexcept { return broken_; }
 
  private:
@@ -33,6 +36,7 @@ class FrameWriter {
   int socket_;
   bool reliable_;
   bool broken_ = false;
+  bool starved_ = false;
   OperationQueue queue_;
   // How far the first send has come.
   std::size_t header_done_ = 0;

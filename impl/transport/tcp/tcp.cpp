@@ -3,6 +3,8 @@
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 
+#include "core/access/streams.hpp"
+#include "core/staging/stage.hpp"
 #include "transport/ip/lifeline.hpp"
 #include "transport/ip/meeting.hpp"
 #include "transport/tcp/frame_reader.hpp"
@@ -23,10 +25,7 @@ class TcpChannel final : public Channel {
         socket_(std::move(links[message_link])),
         writer_(socket_.get(), options.delivery),
         reader_(socket_.get(), options.delivery == Delivery::reliable ? max_reliable_message : max_unreliable_message) {
-    if (links.size() < link_count) return;
-    asking_ = std::move(links[listener_asks_link]);
-    answering_ = std::move(links[connector_asks_link]);
-    if (side == Side::connector) std::swap(asking_, answering_);
+    if (links.size() == link_count) streams_ = AccessStreams(side, links);
   }
 
   void start_send(Operation& op) noexcept override {
@@ -36,6 +35,12 @@ class TcpChannel final : public Channel {
   }
 
   void start_recv(Operation& op) noexcept override { ended_ == Status::ok ? reader_.start(op) : op.finish(ended_); }
+
+  bool follows(Operation& op) noexcept override {
+    if (!writer_.reliable() || op.size <= tcp::flat_limit) return false;
+    op.stage->want();
+    return true;
+  }
 
   bool cancel(Operation& op) noexcept override {
     return op.kind == Operation::Kind::send ? writer_.cancel(op) : reader_.cancel(op);
@@ -54,7 +59,7 @@ class TcpChannel final : public Channel {
 
   bool arm(os::PollSet& set) noexcept override {
     const bool reads = !reader_.idle() && reader_.stream() == Stream::open;
-    const bool writes = !writer_.idle() && !writer_.broken();
+    const bool writes = !writer_.idle() && !writer_.broken() && !writer_.starved();
     if (reads || writes) set.watch(socket_.get(), (reads ? POLLIN : 0) | (writes ? POLLOUT : 0));
     // No event tells that the last byte was acknowledged.
     if (draining_) set.wake_by(os::deadline_after(std::chrono::microseconds(500)));
@@ -85,8 +90,8 @@ class TcpChannel final : public Channel {
     ::shutdown(socket_.get(), SHUT_WR);
   }
 
-  os::Fd take_answering_stream() override { return std::move(answering_); }
-  os::Fd take_asking_stream() override { return std::move(asking_); }
+  os::Fd take_answering_stream() override { return std::move(streams_.answering); }
+  os::Fd take_asking_stream() override { return std::move(streams_.asking); }
 
  private:
   [[nodiscard]] bool is_troubled() const noexcept {
@@ -114,8 +119,7 @@ class TcpChannel final : public Channel {
 
   Lifeline lifeline_;
   os::Fd socket_;
-  os::Fd asking_;
-  os::Fd answering_;
+  AccessStreams streams_;
   tcp::FrameWriter writer_;
   tcp::FrameReader reader_;
   Status ended_ = Status::ok;

@@ -2,14 +2,18 @@
 
 #include "core/access/window.hpp"
 #include "core/blocks.hpp"
+#include "core/device.hpp"
 
 namespace hetcomm::detail::verbs {
 
 using Kind = Operation::Kind;
 
-void Exposed::add(QueuePair& pair, Region& region, Grant& grant) {
+bool Exposed::add(QueuePair& pair, Region& region, Grant& grant) {
   Registration registration;
-  if (region.size() != 0) {
+  if (region.device()) {
+    registration = register_device_memory(pair.domain(), region, flags_for(grant.access, pair.port()));
+    if (!registration) return false;
+  } else if (region.size() != 0) {
     registration =
         register_memory(pair.domain(), {region.address(), region.size()}, flags_for(grant.access, pair.port()));
   }
@@ -18,6 +22,7 @@ void Exposed::add(QueuePair& pair, Region& region, Grant& grant) {
   const Target target{address_of(region.address()), registration ? registration->rkey : 0, place};
   grant.detail = std::bit_cast<decltype(grant.detail)>(encode(target));
   places_[place] = {true, std::move(registration)};
+  return true;
 }
 
 void Accessor::queue(AccessOperation& op) noexcept {
@@ -62,7 +67,7 @@ bool Accessor::post_part(AccessOperation& op, const Target& target) noexcept {
   WorkQueues& queues = link_.queues();
   const bool writes = op.kind == Kind::write;
   // A short write is copied even if it need not be, so that it ends at once and goes unsignalled.
-  const bool direct = op.registered && (!writes || op.size > fragment_size);
+  const bool direct = op.registered && (!writes || op.size > fragment_size || op.on_device);
   const std::uint64_t offset = op.cursor;
   std::uint64_t part = std::min<std::uint64_t>(op.size - offset, direct ? link_.longest() : fragment_size);
   if (direct ? queues.room() == 0 : !(writes ? queues.can_copy(part) : queues.can_stage())) return false;
@@ -115,6 +120,9 @@ void Accessor::take(const Answer& answer) noexcept {
     return;
   }
   scatter(op.blocks, answer.offset, answer.staged);
+  if (answer.last && op.on_device && op.kind == Kind::read && !flush_adapter_writes(op.blocks)) {
+    return op.finish(Status::failed);
+  }
   if (answer.last) op.finish(Status::ok, op.size, answer.staged.empty() ? Route::direct : Route::buffered);
 }
 

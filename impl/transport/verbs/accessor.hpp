@@ -23,8 +23,8 @@ struct Target {
 /// Each exposure is a registration of its own, so that the adapter enforces its rights and its end.
 class Exposed {
  public:
-  /// Throws Error.
-  void add(QueuePair& pair, Region& region, Grant& grant);
+  /// False for device memory that the adapter cannot reach. Throws Error.
+  bool add(QueuePair& pair, Region& region, Grant& grant);
   void remove(const Grant& grant) noexcept { places_[Target::of(grant).place] = {}; }
 
  private:

@@ -16,6 +16,20 @@ Registration register_memory(ibv_pd* domain, std::span<std::byte> bytes, unsigne
   return registration;
 }
 
+Registration register_device_memory(ibv_pd* domain, Region& region, unsigned access) noexcept {
+  const std::optional<AdapterView> view = region.size() != 0 ? region.export_to_adapter() : std::nullopt;
+  if (!view) return nullptr;
+  const std::uint64_t address = address_of(region.address());
+  Registration registration;
+  if (view->dma_buf) {
+    registration.reset(::ibv_reg_dmabuf_mr(domain, view->dma_buf_offset, region.size(), address, view->dma_buf.get(),
+                                           static_cast<int>(access)));
+  }
+  // The older way, through a kernel module such as nvidia-peermem.
+  if (!registration) registration.reset(::ibv_reg_mr_iova2(domain, view->address, region.size(), address, access));
+  return registration;
+}
+
 unsigned flags_for(Access access, const Port& port) noexcept {
   unsigned flags = 0;
   if (allows(access, Access::read)) flags |= IBV_ACCESS_REMOTE_READ;
@@ -47,19 +61,21 @@ Registry::Entry& Registry::entry_for(Region& region, bool& is_new) {
 
 void Registry::enrol(Entry& entry) const {
   // The peer learns the remote key only when a receive into this buffer is advertised.
-  entry.registration = register_memory(domain_, {entry.region->address(), entry.region->size()},
-                                       IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE);
+  constexpr unsigned access = IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE;
+  Region& region = *entry.region;
+  entry.registration = region.device() ? register_device_memory(domain_, region, access)
+                                       : register_memory(domain_, {region.address(), region.size()}, access);
 }
 
 void Registry::add(Region& region) {
   if (region.size() == 0) return;
   bool is_new = false;
-  if (Entry& entry = entry_for(region, is_new); !entry.registration) enrol(entry);
+  if (Entry& entry = entry_for(region, is_new); !entry.registration && (is_new || !region.device())) enrol(entry);
 }
 
-bool Registry::covers(const Operation& op) noexcept {
+bool Registry::covers(std::span<const Block> blocks) noexcept {
   try {
-    for (const Block& block : op.blocks) {
+    for (const Block& block : blocks) {
       if (block.size() == 0 || find(block) != nullptr) continue;
       Region* const region = Internals::region(block);
       if (region == nullptr) return false;
@@ -67,6 +83,7 @@ bool Registry::covers(const Operation& op) noexcept {
       Entry& entry = entry_for(*region, is_new);
       if (!is_new) return false;  // A refusal is not asked for again with each transfer.
       enrol(entry);
+      if (!entry.registration) return false;
     }
     return true;
   } catch (const std::exception&) {

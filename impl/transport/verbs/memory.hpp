@@ -16,6 +16,9 @@ using Registration = Owned<ibv_mr, ::ibv_dereg_mr>;
 /// Throws Error.
 Registration register_memory(ibv_pd* domain, std::span<std::byte> bytes, unsigned access);
 
+/// GPUDirect RDMA. Null if the runtime, the kernel or the adapter cannot do it, and the memory has to be staged.
+Registration register_device_memory(ibv_pd* domain, Region& region, unsigned access) noexcept;
+
 /// The flags that give a peer `access`, with atomics where it may both read and write and the adapter has them.
 unsigned flags_for(Access access, const Port& port) noexcept;
 
@@ -45,15 +48,16 @@ class Registry {
   /// Throws Error.
   void add(Region& region);
 
-  /// Whether the adapter can reach all of `op`, registering the Buffers that are new. If not, it has to be copied.
-  bool covers(const Operation& op) noexcept;
+  /// Whether the adapter can reach all the blocks, registering the Buffers that are new. If not, they are copied.
+  bool covers(std::span<const Block> blocks) noexcept;
+  bool covers(const Operation& op) noexcept { return covers(op.blocks); }
 
   /// Null unless the block is in registered memory.
   [[nodiscard]] const ibv_mr* find(const Block& block) const noexcept;
 
  private:
   struct Entry {
-    const Region* region;
+    Region* region;
     std::weak_ptr<Region> alive;
     bool library_owned;
     Registration registration;  // Null if that was refused.

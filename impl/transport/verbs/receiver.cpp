@@ -1,6 +1,7 @@
 #include "transport/verbs/receiver.hpp"
 
 #include "core/blocks.hpp"
+#include "core/staging/stage.hpp"
 #include "core/transport.hpp"
 
 namespace hetcomm::detail::verbs {
@@ -54,7 +55,12 @@ bool Receiver::take(const Header& header, std::span<const std::byte> body) noexc
     if (header.kind == Kind::written && (op.index == 0 || !body.empty())) return false;
     if (reassembly_.active()) reassembly_.reset();
     scatter(op.blocks, 0, body.first(std::min<std::uint64_t>(body.size(), op.size)));
-    receives_.pop().deliver(length, header.note, header.kind == Kind::whole ? Route::buffered : Route::direct);
+    const bool is_on_device = header.kind == Kind::written && op.key != 0;
+    if (is_on_device && !op.stage->take_from_adapter()) {
+      receives_.pop().finish(Status::failed);
+    } else {
+      receives_.pop().deliver(length, header.note, header.kind == Kind::whole ? Route::buffered : Route::direct);
+    }
     ++message_;
     return true;
   }
@@ -99,9 +105,12 @@ Advert Receiver::advert_for(Operation& op, std::uint64_t message) noexcept {
   Advert advert{message, epoch_};
   // A receiver that polls would otherwise take back each advert before the sender had seen it.
   if (message == recalled_ || op.size <= fragment_size || op.blocks.size() > Advert::most_pieces) return advert;
-  if (!op.registered && !link_.registry().covers(op)) return advert;
+  const bool reaches_device = op.stage != nullptr && op.stage->blocks().size() <= Advert::most_pieces &&
+                              link_.registry().covers(op.stage->blocks());
+  if (!reaches_device && !op.registered && !link_.registry().covers(op)) return advert;
+  op.key = reaches_device ? 1 : 0;
   std::uint64_t left = op.size;
-  for (const Block& block : op.blocks) {
+  for (const Block& block : reaches_device ? op.stage->blocks() : op.blocks) {
     const std::uint64_t size = std::min<std::uint64_t>(left, block.size());
     if (size == 0) continue;
     advert.pieces[advert.count++] = {address_of(Internals::address(block)), size, link_.registry().find(block)->rkey};

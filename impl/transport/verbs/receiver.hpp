@@ -48,7 +48,8 @@ class Receiver {
 
   Link& link_;
   Ring<Frame> frames_;
-  OperationQueue receives_;  // `cursor`: advertised in this epoch. `index`: the peer may write to it.
+  // `cursor`: advertised in this epoch. `index`: the peer may write to it. `key`: to its device, past the shadow.
+  OperationQueue receives_;
   Reassembly reassembly_;
   std::uint64_t message_ = 0;            // The number of the next.
   std::uint64_t awaited_ = UINT64_MAX;   // The message for which the peer last said `waiting`.

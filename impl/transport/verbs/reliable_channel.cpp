@@ -2,7 +2,9 @@
 
 #include <thread>
 
+#include "core/access/window.hpp"
 #include "core/internals.hpp"
+#include "core/staging/stage.hpp"
 #include "transport/verbs/accessor.hpp"
 #include "transport/verbs/receiver.hpp"
 #include "transport/verbs/sender.hpp"
@@ -18,13 +20,14 @@ constexpr auto linger = 20ms;
 
 class ReliableChannel final : public Channel {
  public:
-  ReliableChannel(std::shared_ptr<Link> link, Lifeline lifeline)
+  ReliableChannel(std::shared_ptr<Link> link, Lifeline lifeline, AccessStreams streams)
       : link_(std::move(link)),
         queues_(link_->queues()),
         lifeline_(std::move(lifeline)),
         sender_(*link_),
         receiver_(*link_),
-        accessor_(*link_) {}
+        accessor_(*link_),
+        streams_(std::move(streams)) {}
 
   void amend(Capabilities& capabilities) const override {
     capabilities.transport = "verbs";
@@ -42,6 +45,16 @@ class ReliableChannel final : public Channel {
       if (Region* const region = Internals::region(block)) prepare(*region);
     }
     op.registered = link_->registry().covers(op);
+    if (op.stage != nullptr) link_->registry().covers(op.stage->blocks());
+  }
+
+  bool follows(Operation& op) noexcept override {
+    return ended_ == Status::ok && op.size > fragment_size && link_->registry().covers(op.stage->blocks());
+  }
+
+  bool reaches(AccessOperation& op) noexcept override {
+    return op.registered = ended_ == Status::ok && op.window->grant.server == Grant::Server::transport &&
+                           link_->registry().covers(op);
   }
 
   void start_send(Operation& op) noexcept override {
@@ -136,10 +149,7 @@ class ReliableChannel final : public Channel {
     receiver_.finish_all(status);
   }
 
-  bool expose(Region& region, Grant& grant) override {
-    exposed_.add(queues_.pair(), region, grant);
-    return true;
-  }
+  bool expose(Region& region, Grant& grant) override { return exposed_.add(queues_.pair(), region, grant); }
 
   void withdraw(const Grant& grant) noexcept override {
     if (await([&] { return queues_.can_stage(); })) {
@@ -150,9 +160,12 @@ class ReliableChannel final : public Channel {
     exposed_.remove(grant);
   }
 
-  os::Fd take_asking_stream() override {
-    throw Error(Status::invalid_argument, "that token is damaged; pass on all of its bytes unchanged");
+  std::unique_ptr<PeerMapping> attach_for_devices(const Grant& grant) override {
+    AccessStreams::refuse_damaged(grant);
+    return nullptr;
   }
+  os::Fd take_answering_stream() override { return std::move(streams_.answering); }
+  os::Fd take_asking_stream() override { return std::move(streams_.asking); }
 
  private:
   /// A send must not overtake the writes that were started before it (R5).
@@ -262,12 +275,13 @@ class ReliableChannel final : public Channel {
   Receiver receiver_;
   Accessor accessor_;
   Exposed exposed_;
+  AccessStreams streams_;
 };
 
 }  // namespace
 
-std::unique_ptr<Channel> make_reliable_channel(std::shared_ptr<Link> link, Lifeline lifeline) {
-  return std::make_unique<ReliableChannel>(std::move(link), std::move(lifeline));
+std::unique_ptr<Channel> make_reliable_channel(std::shared_ptr<Link> link, Lifeline lifeline, AccessStreams streams) {
+  return std::make_unique<ReliableChannel>(std::move(link), std::move(lifeline), std::move(streams));
 }
 
 }  // namespace hetcomm::detail::verbs

@@ -2,6 +2,7 @@
 
 #include <memory>
 
+#include "core/access/streams.hpp"
 #include "core/channel.hpp"
 #include "transport/ip/lifeline.hpp"
 #include "transport/verbs/link.hpp"
@@ -9,6 +10,6 @@
 namespace hetcomm::detail::verbs {
 
 /// A channel to a hetcomm peer over a connected RC queue pair.
-std::unique_ptr<Channel> make_reliable_channel(std::shared_ptr<Link> link, Lifeline lifeline);
+std::unique_ptr<Channel> make_reliable_channel(std::shared_ptr<Link> link, Lifeline lifeline, AccessStreams streams);
 
 }  // namespace hetcomm::detail::verbs

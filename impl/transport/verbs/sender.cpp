@@ -1,6 +1,7 @@
 #include "transport/verbs/sender.hpp"
 
 #include "core/blocks.hpp"
+#include "core/staging/stage.hpp"
 
 namespace hetcomm::detail::verbs {
 namespace {
@@ -9,6 +10,11 @@ using Kind = Header::Kind;
 
 // Up to this size, two copies take less time than asking for an advert.
 constexpr std::uint64_t most_copied_unasked = 4 * std::uint64_t{fragment_size};
+
+/// A send that has a stage is one whose device memory the adapter reaches.
+std::span<const Block> source_of(const Operation& op) noexcept {
+  return op.stage != nullptr ? op.stage->blocks() : op.blocks;
+}
 
 }  // namespace
 
@@ -38,10 +44,10 @@ Sender::Way Sender::choose(Operation& op) noexcept {
   const bool advertised = advert.message == message_;
   if (advertised ? advert.count == 0 : op.size <= most_copied_unasked) return Way::copy;
   if (!op.registered) op.registered = link_.registry().covers(op);
-  if (!op.registered) return Way::copy;
+  if (!op.registered && op.stage == nullptr) return Way::copy;
 
   if (advertised) {
-    const std::uint64_t requests = op.blocks.size() + advert.count + op.size / link_.longest() + 1;
+    const std::uint64_t requests = source_of(op).size() + advert.count + op.size / link_.longest() + 1;
     if (requests > link_.queues().most_room()) return Way::copy;
     if (requests > link_.queues().room() || !link_.can_say(Kind::written, sizeof(Count))) return Way::wait;
     if (claim(advert)) return Way::write;
@@ -77,6 +83,7 @@ bool Sender::copy(Operation& op) noexcept {
     const Kind kind = op.cursor == 0 ? Kind::first : Kind::more;
     const std::size_t prefix = kind == Kind::first ? sizeof(Count) : 0;
     const std::uint64_t part = std::min<std::uint64_t>(op.size - op.cursor, fragment_size);
+    if (op.stage != nullptr && op.stage->filled() < op.cursor + part) return false;
     if (!link_.can_say(kind, prefix + part)) return false;
     const std::span<std::byte> body = link_.say({.kind = kind, .note = op.note}, prefix + part);
     if (kind == Kind::first) WireWriter{body}(op.size);
@@ -94,13 +101,14 @@ void Sender::write(Operation& op, const Advert& advert) noexcept {
   for (const Advert::Piece& piece : std::span(advert.pieces).first(advert.count)) {
     for (std::uint64_t filled = 0; filled < piece.size && offset < op.size;) {
       queues.add(IBV_WR_RDMA_WRITE).wr.rdma = {piece.address + filled, piece.key};
-      const std::uint64_t part = queues.gather(link_.registry(), op.blocks, offset,
+      const std::uint64_t part = queues.gather(link_.registry(), source_of(op), offset,
                                                std::min({piece.size - filled, op.size - offset, link_.longest()}));
       filled += part;
       offset += part;
     }
   }
   WireWriter{link_.say({.kind = Kind::written, .note = op.note}, sizeof(Count), true)}(op.size);
+  if (op.stage != nullptr) op.stage->bypass();
   op.index = queues.added();
   writing_.push(op);
 }

@@ -32,25 +32,29 @@ class VerbsProtocol final : public Protocol {
                                options);
   }
 
-  [[nodiscard]] Completion begin(Side /*side*/, const Options& options, int first_link, Offer& mine) const override {
+  [[nodiscard]] std::size_t links(Delivery delivery) const override {
+    return delivery == Delivery::reliable ? 1 + AccessStreams::links : 1;
+  }
+
+  [[nodiscard]] Completion begin(Side side, const Options& options, int first_link, Offer& mine) const override {
     // Under a limit, a program that works over TCP would connect, and then fail on preparing its first long Buffer.
     if (settings_.automatic && lockable_bytes()) throw Error(Status::unsupported, "RLIMIT_MEMLOCK is limited");
     const Port port = Port::open(settings_, os::SocketAddress::local_of(first_link));
     const ibv_qp_type type = settings_.type(options.delivery);
-    return type == IBV_QPT_RC ? begin_reliable(port, options, mine) : begin_unreliable(port, type, options, mine);
+    return type == IBV_QPT_RC ? begin_reliable(side, port, options, mine) : begin_unreliable(port, type, options, mine);
   }
 
  private:
-  Completion begin_reliable(const Port& port, const Options& options, Offer& mine) const {
+  Completion begin_reliable(Side side, const Port& port, const Options& options, Offer& mine) const {
     const auto link = std::make_shared<Link>(port, settings_);
     mine.data = encode(link->card());
-    return [link, &options](const Offer& theirs, std::vector<os::Fd> links) {
+    return [side, link, &options](const Offer& theirs, std::vector<os::Fd> links) {
       link->connect(decode<Card>(theirs.data), options.peer_timeout);
       if (!link->has_atomics() && std::ranges::count(options.require, Feature::atomics) != 0) {
         throw Error(Status::unsupported,
                     "one of the two RDMA adapters has no atomics; take them out of Options::require");
       }
-      return make_reliable_channel(link, Lifeline(std::move(links[0]), options.peer_timeout));
+      return make_reliable_channel(link, Lifeline(std::move(links[0]), options.peer_timeout), {side, links});
     };
   }
 

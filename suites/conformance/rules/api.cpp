@@ -44,15 +44,19 @@ CONFORMANCE(API, EitherSideMayStartFirstAndTheTransportIsNamed, natural().any_me
 }
 
 CONFORMANCE(API, AResultNamesTheRouteTaken, reliable().on(local_processes)) {
-  static constexpr auto expected = [] { return current().memory->shareable ? Route::mapped : Route::buffered; };
+  static constexpr auto must_be_expected = [](Route route) {
+    // Whether a device reaches the other end's memory is up to its runtime.
+    if (current().memory->named && (route == Route::staged || route == Route::mapped)) return;
+    EXPECT_EQ(route, current().memory->shareable ? Route::mapped : Route::buffered);
+  };
   const Peer peer([](Side& other) {
     const Area area(mib, 1);
     Endpoint endpoint = other.connect();
-    EXPECT_EQ(must(endpoint.send(area.block(), patience)).route, expected());
+    must_be_expected(must(endpoint.send(area.block(), patience)).route);
     other.await();
   });
   const Area area(mib);
-  EXPECT_EQ(must(peer.accept().recv(area.block(), patience)).route, expected());
+  must_be_expected(must(peer.accept().recv(area.block(), patience)).route);
   peer.signal();
 }
 
@@ -71,7 +75,22 @@ CONFORMANCE(API, BadAddressesAndOptionsAreRefused, natural().on(threads).any_mem
   must_throw(Status::invalid_argument, [] { (void)Buffer::allocate(8).block(SIZE_MAX, 2); });
 }
 
+bool copies_allocate() {
+  bool any = false;
+  for (const bool peers : {true, false}) {
+    plays_peer() = peers;
+    const Area area(8, 1);
+    const std::int64_t before = heap_counts().allocated;
+    area.fill(2);
+    any = any || heap_counts().allocated != before;
+  }
+  return any;
+}
+
 CONFORMANCE(API, SteadyTransfersAllocateNothing, both_deliveries()) {
+  if (current().memory->named && copies_allocate()) {
+    throw NotAvailable("the device's runtime allocates for each copy, so the library's own count cannot be seen");
+  }
   static constexpr auto count_allocations = [](Endpoint endpoint, const Area& area, const Side& other, bool serves) {
     const std::vector<std::size_t> sizes = typical_sizes(endpoint);
     const std::vector<Block> blocks = area.split(3, 1, sizes.back());

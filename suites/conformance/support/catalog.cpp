@@ -79,6 +79,13 @@ bool add_memory_kind(MemoryKind kind) {
   return true;
 }
 
+const MemoryKind* find_memory_kind(std::string_view name) {
+  for (const MemoryKind& kind : all<MemoryKind>()) {
+    if (kind.name == name) return &kind;
+  }
+  return nullptr;
+}
+
 std::vector<Case> cases(std::string_view case_name) {
   std::vector<Case> found;
   for (const Check& check : all<Check>()) {
@@ -102,6 +109,11 @@ Case& current() {
 Settings& settings() {
   static Settings chosen;
   return chosen;
+}
+
+bool& plays_peer() {
+  thread_local bool is_peer = false;
+  return is_peer;
 }
 
 Options options() {

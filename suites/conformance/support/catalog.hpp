@@ -4,6 +4,7 @@
 #include <chrono>
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <span>
 #include <string>
@@ -44,10 +45,11 @@ struct Allocation {
 /// The suite touches message memory only through these, because device memory has no pointer.
 struct MemoryKind {
   std::string name;
-  Allocation (*allocate_zeroed)(std::size_t size) = nullptr;
+  std::function<Allocation(std::size_t size)> allocate_zeroed;
   void (*store)(Block to, std::span<const std::byte> from) = nullptr;
   void (*load)(Block from, std::span<std::byte> to) = nullptr;
   bool shareable = false;  ///< A peer that can map memory at all must be able to map this.
+  bool named = false;      ///< It is from device_kinds.hpp, so either end may be on a device.
 };
 
 enum class Tier : std::uint8_t { quick, slow, soak };
@@ -107,12 +109,18 @@ bool add_check(Check check);
 bool add_transport(Transport transport);
 bool add_memory_kind(MemoryKind kind);
 
+/// Null if it has not been added.
+const MemoryKind* find_memory_kind(std::string_view name);
+
 /// Every case, or those of the one check that `case_name` belongs to.
 std::vector<Case> cases(std::string_view case_name = {});
 
 /// Process-wide, like GoogleTest's current test.
 Case& current();
 Settings& settings();
+
+/// Whether this thread is the other side of a check.
+bool& plays_peer();
 
 /// The current case's delivery and way of waiting.
 Options options();

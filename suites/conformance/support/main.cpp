@@ -11,6 +11,7 @@
 #include <gtest/gtest.h>
 
 #include "support/capabilities.hpp"
+#include "support/device_kinds.hpp"
 #include "support/fabrics.hpp"
 #include "support/far_host.hpp"
 #include "support/network.hpp"
@@ -24,6 +25,7 @@ constexpr std::string_view usage = R"(Usage: hetcomm-conformance [--gtest_... ] 
   --seed=N                for the random checks (1)
   --soak-ms=N, --soak-kills=N  the soak ends at whichever comes first
   --via=NAME              adds libfabric: hetcomm/ofi, or hetcomm/ofi-PROVIDER
+  --memory=NAME           adds device memory: KIND, KIND@DEVICE, or KIND:KIND for unlike ends
   --need-tools            fail where a program such as socat is missing
   --list                  print name, rule, transport, contender, memory and tier of every case
   --run=CASE              run one case, and end with a line "verdict: ..."
@@ -41,10 +43,11 @@ struct Arguments {
 };
 
 Arguments parse(int argc, char** argv) {
-  const std::array<option, 11> known{{{"list", no_argument, nullptr, 'l'},
+  const std::array<option, 12> known{{{"list", no_argument, nullptr, 'l'},
                                       {"need-tools", no_argument, nullptr, 'n'},
                                       {"tier", required_argument, nullptr, 't'},
                                       {"via", required_argument, nullptr, 'v'},
+                                      {"memory", required_argument, nullptr, 'y'},
                                       {"run", required_argument, nullptr, 'r'},
                                       {"role", required_argument, nullptr, 'p'},
                                       {"seed", required_argument, nullptr, 's'},
@@ -59,6 +62,7 @@ Arguments parse(int argc, char** argv) {
     if (found == 'n') settings().need_tools = true;
     if (found == 't') arguments.tier = optarg;
     if (found == 'v') add_fabrics(optarg);
+    if (found == 'y') add_named_memory(optarg);
     if (found == 'r') arguments.run = optarg;
     if (found == 'b') arguments.stand_by = optarg;
     if (found == 'p') arguments.role = std::stoul(optarg);
@@ -81,6 +85,7 @@ class CaseTest : public testing::Test {
       try {
         require_address_family();
         require_rdma_device();
+        require_memory_kind();
         require_capabilities();
         current().check->body();
       } catch (const Unsupported& reason) {
@@ -134,6 +139,7 @@ int list_cases() {
 int run_one(const Arguments& arguments) {
   ::prctl(PR_SET_PDEATHSIG, SIGKILL);
   add_fabric_of_case(arguments.run);
+  add_memory_of_case(arguments.run);
   const std::vector<Case> siblings = cases(arguments.run);
   const auto one = std::ranges::find(siblings, arguments.run, &Case::name);
   if (one == siblings.end()) throw std::invalid_argument("no case " + arguments.run);

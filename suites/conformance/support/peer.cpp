@@ -42,6 +42,7 @@ std::size_t add_role(Role role) {
 void play_role(std::size_t role) {
   system_call(::fcntl(peer_descriptor, F_SETFD, FD_CLOEXEC));
   Side parent{Descriptor(peer_descriptor)};
+  plays_peer() = true;
   roles().at(role)(parent);
 }
 
@@ -61,6 +62,7 @@ void Peer::start(std::size_t role, Home home) {
   }
   thread_ = std::thread([role, line = std::move(far_end)]() mutable {
     Side parent(std::move(line));
+    plays_peer() = true;
     record_failures([&] { roles().at(role)(parent); });
   });
 }

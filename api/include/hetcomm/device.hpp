@@ -1,0 +1,55 @@
+// Memory on GPUs and FPGAs. It goes into the same calls as any other; docs/memory.md has the kinds and the routes.
+//
+// Device work that fills a block must have finished before the block is sent. Work launched after a receive has ended
+// sees the message (R4).
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include <hetcomm/buffer.hpp>
+#include <hetcomm/result.hpp>
+
+namespace hetcomm {
+
+/// A line on each device that has memory of this kind, in the order of `Memory::device`. Never empty: with no driver or
+/// no device, it throws Error with `unsupported` and the reason.
+[[nodiscard]] HETCOMM_API std::vector<std::string> list_devices(std::string_view kind);
+
+/// Copies between blocks of one size and of any kinds, which must not overlap, and waits until that is done.
+[[nodiscard]] HETCOMM_API Status copy(Block to, Block from) noexcept;
+
+/// Where a block of CUDA, HIP, SYCL or OpenCL SVM memory starts, for a kernel. For host memory, its address.
+/// Null where there is no pointer: a `cl_mem`, or a mapped window.
+[[nodiscard]] HETCOMM_API void* device_pointer(Block block) noexcept;
+
+/// The application's own device, managed or pinned memory, which must outlive the Buffer and its copies. The runtime
+/// is asked which of those it is, and on which device. Both throw Error.
+[[nodiscard]] HETCOMM_API Buffer wrap_cuda(void* pointer, std::size_t size);
+[[nodiscard]] HETCOMM_API Buffer wrap_hip(void* pointer, std::size_t size);
+
+/// Maps a part of a device file, such as a PCI BAR. It is accessed only by aligned loads and stores of `word` bytes,
+/// 4 or 8, of which `offset` and `size` must be multiples. Throws Error.
+[[nodiscard]] HETCOMM_API Buffer map_window(const std::string& path, std::uint64_t offset, std::size_t size,
+                                            std::size_t word = 4);
+
+namespace detail {
+
+/// Memory in its runtime's own terms, for the headers that know the runtime's types.
+struct Native {
+  void* memory = nullptr;  ///< A pointer, or a handle.
+  std::size_t offset = 0;
+  std::size_t size = 0;
+  void* context = nullptr;
+  void* device = nullptr;
+};
+
+/// Wraps `native.memory`; or if that is null, allocates in `native.context`. Both throw Error.
+HETCOMM_API Buffer from_native(std::string_view kind, const Native& native);
+HETCOMM_API Native to_native(std::string_view runtime, Block block);
+
+}  // namespace detail
+}  // namespace hetcomm

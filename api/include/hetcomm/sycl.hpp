@@ -1,0 +1,28 @@
+// SYCL unified shared memory. The library submits its copies to the application's queue, so on an in-order queue they
+// follow the kernels submitted before. Use the SYCL runtime that the library's module was built with.
+#pragma once
+
+#include <cstddef>
+#include <sycl/sycl.hpp>
+
+#include <hetcomm/device.hpp>
+
+namespace hetcomm {
+
+/// Device, shared or host USM of the queue's context, which must outlive the Buffer and its copies. Throws Error.
+[[nodiscard]] inline Buffer wrap_sycl(sycl::queue queue, void* pointer, std::size_t size) {
+  if (pointer == nullptr) throw Error(Status::invalid_argument, "cannot wrap a null pointer");
+  return detail::from_native("sycl", {.memory = pointer, .size = size, .context = &queue});
+}
+
+/// New, zeroed device USM. Throws Error.
+[[nodiscard]] inline Buffer allocate_sycl(sycl::queue queue, std::size_t size) {
+  return detail::from_native("sycl", {.size = size, .context = &queue});
+}
+
+/// The queue on which the block is copied. Throws Error unless the block is in SYCL memory.
+[[nodiscard]] inline sycl::queue sycl_queue(Block block) {
+  return *static_cast<const sycl::queue*>(detail::to_native("sycl", block).context);
+}
+
+}  // namespace hetcomm

@@ -1,0 +1,47 @@
+# For each device runtime that is installed, the target hetcomm_runtime_NAME; and for CUDA and HIP, whose logic is tested
+# against a stand-in, hetcomm_headers_NAME as well. GPU(Malloc) is cudaMalloc or hipMalloc.
+set(HETCOMM_DEVICES "cuda;hip;opencl;sycl" CACHE STRING "The device runtimes to look for")
+
+function(hetcomm_add_runtime name include_folders libraries definitions)
+  add_library(hetcomm_headers_${name} INTERFACE)
+  target_include_directories(hetcomm_headers_${name} SYSTEM INTERFACE ${include_folders})
+  target_compile_definitions(hetcomm_headers_${name} INTERFACE ${definitions})
+  add_library(hetcomm_runtime_${name} INTERFACE)
+  target_link_libraries(hetcomm_runtime_${name} INTERFACE hetcomm_headers_${name} ${libraries})
+endfunction()
+
+if("cuda" IN_LIST HETCOMM_DEVICES)
+  find_package(CUDAToolkit 12.5 QUIET)
+  # Linked in, the runtime needs only the driver on a target, and keeps its error state apart from the application's.
+  if(TARGET CUDA::cudart_static)
+    hetcomm_add_runtime(cuda "${CUDAToolkit_INCLUDE_DIRS}" CUDA::cudart_static
+                        "GPU_PREFIX=cuda;GPU_HEADER=<cuda_runtime_api.h>;GPU_MAJOR_VERSION=${CUDAToolkit_VERSION_MAJOR}")
+  endif()
+endif()
+
+# HIP's own CMake package needs its compiler, and nothing here is device code.
+if("hip" IN_LIST HETCOMM_DEVICES)
+  find_path(HIP_INCLUDE_DIR hip/hip_runtime_api.h PATHS /opt/rocm/include)
+  find_library(HIP_LIBRARY amdhip64 PATHS /opt/rocm/lib)
+  if(HIP_INCLUDE_DIR AND HIP_LIBRARY)
+    hetcomm_add_runtime(hip ${HIP_INCLUDE_DIR} ${HIP_LIBRARY}
+                        "__HIP_PLATFORM_AMD__;GPU_PREFIX=hip;GPU_HEADER=<hip/hip_runtime_api.h>")
+  endif()
+endif()
+
+if("opencl" IN_LIST HETCOMM_DEVICES)
+  find_path(OPENCL_INCLUDE_DIR CL/cl.h)
+  find_library(OPENCL_LIBRARY OpenCL)
+  if(OPENCL_INCLUDE_DIR AND OPENCL_LIBRARY)
+    hetcomm_add_runtime(opencl ${OPENCL_INCLUDE_DIR} ${OPENCL_LIBRARY}
+                        "CL_TARGET_OPENCL_VERSION=200;CL_USE_DEPRECATED_OPENCL_1_2_APIS")
+  endif()
+endif()
+
+# Without kernels, any compiler can use DPC++'s runtime.
+set(HETCOMM_SYCL_ROOT "$ENV{CMPLR_ROOT}" CACHE PATH "Where oneAPI DPC++ is installed")
+if("sycl" IN_LIST HETCOMM_DEVICES AND HETCOMM_SYCL_ROOT)
+  find_path(SYCL_INCLUDE_DIR sycl/sycl.hpp HINTS ${HETCOMM_SYCL_ROOT}/include REQUIRED)
+  find_library(SYCL_LIBRARY sycl HINTS ${HETCOMM_SYCL_ROOT}/lib REQUIRED)
+  hetcomm_add_runtime(sycl ${SYCL_INCLUDE_DIR} ${SYCL_LIBRARY} SYCL_DISABLE_FSYCL_SYCLHPP_WARNING)
+endif()

@@ -1,0 +1,79 @@
+// The three kinds of memory of a GPU's runtime.
+#include "core/module.hpp"
+#include "memory/gpu/gpu_device.hpp"
+
+namespace hetcomm::detail::gpu {
+namespace {
+
+// The driver carves smaller allocations out of a block of this size, and sharing one would share its neighbours.
+constexpr std::size_t sharing_unit = std::size_t{2} << 20;
+
+std::vector<std::string> list_devices() {
+  std::vector<std::string> lines(count_devices());
+  for (std::size_t index = 0; index < lines.size(); ++index) lines[index] = name_of(static_cast<int>(index)) + " (gpu)";
+  return lines;
+}
+
+void fill_with_zeros(void* pointer, std::size_t size) {
+  GPU(Stream_t) stream = nullptr;
+  check(GPU(StreamCreateWithFlags)(&stream, GPU(StreamNonBlocking)), "create a stream");
+  Code code = GPU(MemsetAsync)(pointer, 0, size, stream);
+  if (code == GPU(Success)) code = GPU(StreamSynchronize)(stream);
+  succeeded(GPU(StreamDestroy)(stream));
+  check(code, "clear new memory");
+}
+
+template <bool managed>
+std::shared_ptr<Region> allocate(std::size_t size, unsigned index) {
+  std::shared_ptr<GpuDevice> device = GpuDevice::at(static_cast<int>(index));
+  const std::string action = "allocate " + std::to_string(size) + " bytes on device " + std::to_string(index);
+  if (size > SIZE_MAX - sharing_unit) check(GPU(ErrorMemoryAllocation), action);
+  std::size_t whole = std::max<std::size_t>(size, 1);
+  if (!managed) whole = (whole + sharing_unit - 1) / sharing_unit * sharing_unit;
+
+  const DeviceScope scope(device->index());
+  check(scope.entered(), action);
+  void* pointer = nullptr;
+  check(managed ? GPU(MallocManaged)(&pointer, whole, GPU(MemAttachGlobal)) : GPU(Malloc)(&pointer, whole), action);
+  std::shared_ptr<void> allocation = own(pointer, device->index(), GPU(Free));
+  fill_with_zeros(pointer, whole);
+  return std::make_shared<GpuRegion>(std::span(static_cast<std::byte*>(pointer), size), std::move(device),
+                                     std::move(allocation), !managed);
+}
+
+/// To the library this is host memory, as shareable as any.
+std::shared_ptr<Region> allocate_pinned(std::size_t size, unsigned index) {
+  std::shared_ptr<Region> region = GpuDevice::at(static_cast<int>(index))->allocate_shareable(size);
+  if (locate(region->address()).type != Location::Type::pinned) {
+    throw Error(Status::failed, GPU_RUNTIME " cannot pin " + std::to_string(size) + " bytes of host memory");
+  }
+  return region;
+}
+
+std::shared_ptr<Region> wrap(const Native& native) {
+  count_devices();
+  const std::span bytes(static_cast<std::byte*>(native.memory), native.size);
+  const Location location = locate(bytes.data());
+  if (location.type == Location::Type::unknown) {
+    throw Error(Status::invalid_argument, GPU_RUNTIME " does not know that pointer; for host memory, use Buffer::wrap");
+  }
+  const auto start = reinterpret_cast<std::uintptr_t>(bytes.data());
+  if (!bytes.empty() && (bytes.size() > UINTPTR_MAX - start || locate(&bytes.back()) != location)) {
+    throw Error(Status::invalid_argument, std::to_string(bytes.size()) + " bytes reach past the end of the " GPU_RUNTIME
+                                                                         " memory at that pointer");
+  }
+  if (location.type == Location::Type::pinned) return std::make_shared<Region>(bytes.data(), bytes.size());
+  return std::make_shared<GpuRegion>(bytes, GpuDevice::at(location.device), nullptr,
+                                     location.type == Location::Type::device);
+}
+
+constexpr std::array<MemoryKind, 3> kinds{{
+    {GPU_RUNTIME, list_devices, allocate<false>, wrap},
+    {GPU_RUNTIME "-pinned", list_devices, allocate_pinned},
+    {GPU_RUNTIME "-managed", list_devices, allocate<true>},
+}};
+
+}  // namespace
+}  // namespace hetcomm::detail::gpu
+
+const hetcomm::detail::Module hetcomm_module(hetcomm::detail::gpu::kinds);

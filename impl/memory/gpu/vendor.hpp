@@ -1,0 +1,73 @@
+// CUDA's runtime API and HIP differ in little but their prefix, so the files of this folder are compiled for each.
+// What does differ is declared here, and defined in cuda/cuda.cpp and hip/hip.cpp.
+#pragma once
+
+#include GPU_HEADER
+
+#include <array>
+#include <cstddef>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "core/region.hpp"
+
+#define GPU_JOIN_TOKENS(prefix, name) prefix##name
+#define GPU_JOIN(prefix, name) GPU_JOIN_TOKENS(prefix, name)
+/// `GPU(Malloc)` is `cudaMalloc` or `hipMalloc`.
+#define GPU(name) GPU_JOIN(GPU_PREFIX, name)
+#define GPU_QUOTE_TOKEN(token) #token
+#define GPU_QUOTE(token) GPU_QUOTE_TOKEN(token)
+#define GPU_RUNTIME GPU_QUOTE(GPU_PREFIX)
+
+namespace hetcomm::detail::gpu {
+
+using Code = GPU(Error_t);
+
+/// The runtime remembers a failure for the thread's next check, which would be the application's.
+inline bool succeeded(Code code) noexcept {
+  if (code != GPU(Success)) (void)GPU(GetLastError)();
+  return code == GPU(Success);
+}
+
+/// What to do about a missing driver or device.
+extern const std::string_view cure_for_no_device;
+
+/// Makes a device the thread's current one, and at its end leaves the thread as it found it.
+class DeviceScope {
+ public:
+  /// Changes nothing, for a call that may choose a device by itself.
+  DeviceScope() noexcept;
+  explicit DeviceScope(int device) noexcept : DeviceScope() { entered_ = GPU(SetDevice)(device); }
+  DeviceScope(const DeviceScope&) = delete;
+  DeviceScope& operator=(const DeviceScope&) = delete;
+  ~DeviceScope();
+
+  [[nodiscard]] Code entered() const noexcept { return entered_; }
+
+ private:
+  std::uintptr_t before_ = 0;
+  Code entered_ = GPU(Success);
+};
+
+struct Location {
+  enum class Type : std::uint8_t { unknown, pinned, device, managed };
+  Type type = Type::unknown;
+  int device = 0;
+  friend bool operator==(const Location&, const Location&) = default;
+};
+Location locate(const void* pointer) noexcept;
+
+std::string name_of(int device);
+
+// The rest need the memory's device to be current.
+
+/// The whole allocation that holds `pointer`; or empty.
+std::span<std::byte> allocation_of(void* pointer) noexcept;
+
+/// See `Region::export_to_adapter` and `Device::flush_adapter_writes`.
+std::optional<AdapterView> view_for_adapter(int device, std::span<std::byte> bytes) noexcept;
+bool flush_adapter_writes(int device) noexcept;
+
+}  // namespace hetcomm::detail::gpu

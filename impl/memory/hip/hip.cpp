@@ -1,0 +1,58 @@
+// Where HIP differs from CUDA.
+#include "memory/gpu/gpu_device.hpp"
+
+namespace hetcomm::detail::gpu {
+namespace {
+
+// HIP 6 renamed the field.
+hipMemoryType type_in(const auto& attributes) noexcept {
+  if constexpr (requires { attributes.type; }) {
+    return attributes.type;
+  } else {
+    return attributes.memoryType;
+  }
+}
+
+}  // namespace
+
+const std::string_view cure_for_no_device = "it needs an AMD GPU, the amdgpu driver, and access to /dev/kfd";
+
+DeviceScope::DeviceScope() noexcept {
+  int device = 0;
+  succeeded(hipGetDevice(&device));
+  before_ = static_cast<std::uintptr_t>(device);
+}
+
+DeviceScope::~DeviceScope() { succeeded(hipSetDevice(static_cast<int>(before_))); }
+
+Location locate(const void* pointer) noexcept {
+  hipPointerAttribute_t attributes{};
+  if (!succeeded(hipPointerGetAttributes(&attributes, pointer))) return {};
+  if (attributes.isManaged != 0) return {Location::Type::managed, attributes.device};
+  if (type_in(attributes) == hipMemoryTypeHost) return {Location::Type::pinned};
+  if (type_in(attributes) == hipMemoryTypeDevice) return {Location::Type::device, attributes.device};
+  return {};
+}
+
+std::string name_of(int device) {
+  std::array<char, 256> name{};
+  check(hipDeviceGetName(name.data(), static_cast<int>(name.size() - 1), device),
+        "describe device " + std::to_string(device));
+  return name.data();
+}
+
+std::span<std::byte> allocation_of(void* pointer) noexcept {
+  hipDeviceptr_t base = nullptr;
+  std::size_t size = 0;
+  if (!succeeded(hipMemGetAddressRange(&base, &size, pointer))) return {};
+  return {static_cast<std::byte*>(base), size};
+}
+
+// An adapter's writes may rest in the GPU's host data path, which HIP has no call to flush, so R4 could not be kept.
+std::optional<AdapterView> view_for_adapter(int /*device*/, std::span<std::byte> /*bytes*/) noexcept {
+  return std::nullopt;
+}
+
+bool flush_adapter_writes(int /*device*/) noexcept { return true; }
+
+}  // namespace hetcomm::detail::gpu

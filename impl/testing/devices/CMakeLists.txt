@@ -1,0 +1,89 @@
+# Device memory without a device: the kind "simulated", and CUDA and HIP on a stand-in for their runtimes.
+add_library(hetcomm_simulator SHARED simulator.cpp)
+target_include_directories(hetcomm_simulator PUBLIC ${PROJECT_SOURCE_DIR}/impl)
+hetcomm_add_module(simulated SOURCES simulated_kind.cpp)
+target_link_libraries(hetcomm_simulated PRIVATE hetcomm_simulator)
+add_dependencies(hetcomm hetcomm_simulated)
+
+# One object serves every kind, which it learns from its program.
+add_library(hetcomm_routes_test OBJECT routes_test.cpp)
+target_link_libraries(hetcomm_routes_test PUBLIC hetcomm_api hetcomm_simulator GTest::gmock GTest::gtest_main)
+target_compile_options(hetcomm_routes_test PRIVATE -O0)
+
+# add_routes_test(KIND FOLDER [SOURCE...]): a program that finds libhetcomm, and so its modules, in FOLDER.
+function(add_routes_test kind folder)
+  add_executable(${kind}_test tested_kind.cpp ${ARGN})
+  target_compile_definitions(${kind}_test PRIVATE TESTED_KIND="${kind}")
+  target_compile_options(${kind}_test PRIVATE -O0)
+  target_link_libraries(${kind}_test PRIVATE hetcomm_routes_test hetcomm::hetcomm)
+  set_target_properties(${kind}_test PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+  gtest_discover_tests(${kind}_test TEST_PREFIX ${kind}. DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60
+                       PROPERTIES TIMEOUT 300 ENVIRONMENT LD_LIBRARY_PATH=${folder})
+endfunction()
+
+# add_device_conformance(MEMORY FOLDER TRANSPORTS RULES): `*` stands for every rule.
+function(add_device_conformance memory folder transports rules)
+  if(NOT HETCOMM_CONFORMANCE)
+    return()
+  endif()
+  set(filter "")
+  string(REPLACE ":" "?" pattern ${memory})
+  foreach(transport IN LISTS transports)
+    foreach(rule IN LISTS rules)
+      string(APPEND filter "${rule}.*/${transport}/${pattern}/*:")
+    endforeach()
+  endforeach()
+  add_test(NAME conformance.${memory} COMMAND hetcomm-conformance --memory=${memory}
+           --gtest_brief=1 --gtest_filter=${filter})
+  set_tests_properties(conformance.${memory} PROPERTIES TIMEOUT 900 ENVIRONMENT LD_LIBRARY_PATH=${folder}
+                       FAIL_REGULAR_EXPRESSION "memory is not available|no memory kind")
+endfunction()
+
+set(lib ${CMAKE_LIBRARY_OUTPUT_DIRECTORY})
+set(data_rules R3 R4 R6 R7 Model)
+add_routes_test(simulated ${lib})
+if(HETCOMM_SANITIZE)
+  add_device_conformance(simulated ${lib} "thread;tcp" "${data_rules}")
+else()
+  add_device_conformance(simulated ${lib} "thread;shm;tcp;udp;tcp+raw" *)
+  add_device_conformance(simulated@isolated ${lib} shm "${data_rules}")
+  add_device_conformance(host:simulated ${lib} shm "${data_rules}")
+  add_device_conformance(simulated:host ${lib} shm "${data_rules}")
+  add_device_conformance(window ${lib} shm R4)
+  if(TARGET hetcomm_opencl)
+    add_device_conformance(opencl ${lib} "thread;shm;tcp" R4)
+  endif()
+
+  add_executable(adapter_test adapter_test.cpp)
+  target_link_libraries(adapter_test PRIVATE hetcomm::hetcomm hetcomm_simulator GTest::gmock GTest::gtest_main)
+  target_compile_options(adapter_test PRIVATE -O0)
+  set_target_properties(adapter_test PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+  if(TARGET hetcomm_ofi)
+    add_test(NAME adapter.Libfabric COMMAND adapter_test --gtest_filter=Libfabric.*)
+  endif()
+endif()
+
+# The modules' own objects, linked to the stand-in, in a folder that LD_LIBRARY_PATH puts in place of lib.
+set(stand_in ${PROJECT_BINARY_DIR}/stand-in)
+file(MAKE_DIRECTORY ${stand_in})
+file(CREATE_LINK ../lib/libhetcomm.so.${PROJECT_VERSION_MAJOR} ${stand_in}/libhetcomm.so.${PROJECT_VERSION_MAJOR} SYMBOLIC)
+foreach(runtime cuda hip)
+  if(NOT TARGET hetcomm_${runtime})
+    continue()
+  endif()
+  add_library(hetcomm_stand_in_${runtime} SHARED stand_in.cpp stand_in_${runtime}.cpp)
+  target_link_libraries(hetcomm_stand_in_${runtime} PUBLIC hetcomm_api hetcomm_simulator hetcomm_headers_${runtime})
+  set_target_properties(hetcomm_stand_in_${runtime} PROPERTIES CXX_VISIBILITY_PRESET default)
+
+  hetcomm_add_module(${runtime}_on_stand_in SOURCES $<TARGET_OBJECTS:hetcomm_${runtime}>)
+  target_link_libraries(hetcomm_${runtime}_on_stand_in PRIVATE hetcomm_stand_in_${runtime})
+  set_target_properties(hetcomm_${runtime}_on_stand_in PROPERTIES
+                        OUTPUT_NAME hetcomm-${runtime} LIBRARY_OUTPUT_DIRECTORY ${stand_in})
+
+  add_routes_test(${runtime} ${stand_in} gpu_test.cpp)
+  target_link_libraries(${runtime}_test PRIVATE hetcomm_stand_in_${runtime})
+  add_dependencies(${runtime}_test hetcomm_${runtime}_on_stand_in)
+endforeach()
+if(TARGET hetcomm_cuda AND NOT HETCOMM_SANITIZE)
+  add_device_conformance(cuda ${stand_in} shm "${data_rules}")
+endif()

@@ -1,0 +1,68 @@
+// A network adapter and device memory. ci/test-rdma runs the cases on verbs, in its guest.
+#include "testing/devices/simulator.hpp"
+#include "testing/devices/support.hpp"
+
+namespace hetcomm::test {
+namespace {
+
+constexpr Memory reachable{.kind = "simulated", .match = "open"};
+constexpr Memory isolated{.kind = "simulated", .match = "isolated"};
+constexpr const char* verbs = "verbs://127.0.0.1:0";
+
+Route route_for(const Memory& memory) { return memory.match == reachable.match ? Route::direct : Route::staged; }
+
+/// Each end passes its shadow by if the adapter reaches its device, whatever the other end does.
+void check_messages(const std::string& address) {
+  Pair pair(address);
+  for (const Memory& source : {reachable, isolated}) {
+    for (const Memory& target : {reachable, isolated}) {
+      SCOPED_TRACE(testing::Message() << source.match << " to " << target.match);
+      const Buffer from = filled(mib, source, 1);
+      const Buffer to = Buffer::allocate(mib, target);
+      simulator::take_counts();
+      const auto [sent, received] = pair.move(from, to);
+      const simulator::Counts counts = simulator::take_counts();
+      EXPECT_EQ(sent.route, route_for(source));
+      EXPECT_EQ(received.route, route_for(target));
+      EXPECT_EQ(counts.from_device, sent.route == Route::direct ? 0 : mib);
+      EXPECT_EQ(counts.to_device, received.route == Route::direct ? 0 : mib);
+      EXPECT_TRUE(holds(to, 1));
+    }
+  }
+}
+
+TEST(Libfabric, ALongMessageGoesStraightBetweenDevices) { check_messages("ofi://127.0.0.1:0?provider=tcp&hmem=1"); }
+
+TEST(Libfabric, AnOfferFromADeviceThatIsAbandonedAndThenRefusedStillArrives) {
+  Pair pair("ofi://127.0.0.1:0?provider=tcp");
+  {
+    Request send = pair.near.prepare_send(filled(mib, reachable, 1));
+    ASSERT_EQ(send.start(), Status::ok);
+    ASSERT_FALSE(send.cancel());
+  }
+  auto sender = std::async(std::launch::async, [&] { return pair.near.recv({}, patience); });
+  std::vector<std::byte> to(mib);
+  EXPECT_TRUE(pair.far.recv(to, patience));
+  EXPECT_TRUE(holds(to, 1));
+  EXPECT_TRUE(pair.far.send({}, patience));
+}
+
+TEST(Verbs, ALongMessageGoesStraightBetweenDevices) { check_messages(verbs); }
+
+TEST(Verbs, AccessesGoStraightBetweenDevicesOrElseThroughTheTargetsThread) {
+  Pair pair(verbs);
+  for (const Memory& memory : {reachable, isolated}) {
+    const Buffer target = Buffer::allocate(100 * kib, memory);
+    const Remote remote = pair.near.attach(pair.far.expose(target, Access::read_write));
+    for (const std::size_t size : {std::size_t{8}, target.size()}) {
+      const Buffer back = Buffer::allocate(size, reachable);
+      EXPECT_EQ(remote.write(0, filled(size, reachable, 1), patience).route, route_for(memory));
+      EXPECT_EQ(pair.near.flush(patience), Status::ok);
+      EXPECT_EQ(remote.read(0, back, patience).route, route_for(memory));
+      EXPECT_TRUE(holds(target.block(0, size), 1) && holds(back, 1));
+    }
+  }
+}
+
+}  // namespace
+}  // namespace hetcomm::test

@@ -1,0 +1,98 @@
+// Devices with memory of their own, which no runtime that runs without a GPU has. Their addresses fault, and their
+// copies take place as late as they may: when somebody asks, and only after a while. Misuse aborts, with the reason.
+#pragma once
+
+#include <array>
+#include <chrono>
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <span>
+
+#pragma GCC visibility push(default)
+
+namespace hetcomm::simulator {
+
+inline constexpr int device_count = 2;
+
+[[noreturn]] void misuse(const char* what);
+
+struct Allocation {
+  enum class Type : std::uint8_t { device, managed, imported, pinned };
+  std::span<std::byte> bytes;
+  Type type = Type::device;
+  int device = 0;
+  std::byte* backing = nullptr;  ///< Where the bytes really are.
+};
+
+/// Not zeroed. Null if the devices are full.
+void* allocate(int device, std::size_t size, Allocation::Type type = Allocation::Type::device);
+/// False if pinning is refused.
+bool pin(std::span<std::byte> bytes);
+/// Undoes `allocate`, `open` or `pin`, whichever `type` says that it was.
+void release(void* start, Allocation::Type type);
+/// The one that holds `pointer`.
+std::optional<Allocation> find(const void* pointer);
+
+using Handle = std::array<std::byte, 64>;
+Handle make_handle(const void* start);
+/// Null unless another process made the handle.
+void* open(const Handle& handle, int device);
+
+enum class Outcome : std::uint8_t { running, done, failed };
+
+/// Copies, in order. Each is known by a ticket, which is above zero.
+class Stream {
+ public:
+  Stream() = default;
+  Stream(const Stream&) = delete;
+  Stream& operator=(const Stream&) = delete;
+  ~Stream();
+
+  /// Zero if the copy is refused. With a null `from`, it clears a new allocation.
+  std::uint64_t enqueue(void* to, const void* from, std::size_t size);
+  Outcome test(std::uint64_t ticket);
+  Outcome wait(std::uint64_t ticket);
+  [[nodiscard]] std::uint64_t last_ticket() const { return enqueued_; }
+
+ private:
+  struct Copy {
+    void* to;
+    const void* from;
+    std::size_t size;
+    std::chrono::steady_clock::time_point due;
+    bool fails;
+  };
+  Copy& at(std::uint64_t ticket) { return copies_[ticket % copies_.size()]; }
+  void run_next();
+
+  std::array<Copy, 128> copies_{};
+  std::uint64_t enqueued_ = 0;
+  std::uint64_t run_ = 0;
+};
+
+// What a test may set and see. It is all for the whole process.
+
+struct Conditions {
+  std::size_t capacity = SIZE_MAX;
+  std::chrono::microseconds delay{20};
+  int copies_before_failure = -1;  ///< Only that one fails.
+  bool fails_at_start = false;
+  bool refuses_pinning = false;
+};
+void set_conditions(const Conditions& conditions);
+
+struct Counts {
+  std::size_t to_device = 0;  ///< Bytes.
+  std::size_t from_device = 0;
+  std::size_t between_devices = 0;
+  std::size_t pageable = 0;      ///< Those of the first two whose host memory was not pinned.
+  std::size_t most_at_once = 0;  ///< Copies between devices that one stream has held.
+  std::size_t live = 0;          ///< Allocations of every type.
+};
+/// Since the last call, except for `live`.
+Counts take_counts();
+
+}  // namespace hetcomm::simulator
+
+#pragma GCC visibility pop

@@ -1,0 +1,1 @@
+extern const char* const tested_kind = TESTED_KIND;
