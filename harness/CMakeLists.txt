@@ -62,7 +62,7 @@ hetcomm_add_test(harness_test LIBRARIES hetbench_controller
 if(HETCOMM_TESTS)
   # Debian's own Python, which is the one that sees python3-jsonschema.
   find_program(HETBENCH_PYTHON python3 HINTS /usr/bin REQUIRED)
-  foreach(part Usage Suites Faults)
+  foreach(part Usage Suites Devices Faults)
     add_test(NAME hetbench.${part}
              COMMAND ${HETBENCH_PYTHON} ${CMAKE_CURRENT_SOURCE_DIR}/cli/hetbench_test.py $<TARGET_FILE:hetbench> ${part})
     set_tests_properties(hetbench.${part} PROPERTIES TIMEOUT 900 RUN_SERIAL ON)

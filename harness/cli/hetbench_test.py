@@ -10,6 +10,7 @@ import sys
 import tempfile
 import time
 import unittest
+import unittest.mock
 from pathlib import Path
 
 import jsonschema
@@ -205,6 +206,56 @@ class Suites(Base):
         case = self.measure("--suite", "jitter", "--via", "sockets/unix", "--rate", "100M")[0]
         self.assertLess(case["metrics"]["achieved_per_second"], case["metrics"]["offered_per_second"] / 2)
         self.assertIn("not achieved", " ".join(case["warnings"]))
+
+
+class Devices(Base):
+    LIB = HETBENCH.parents[1] / "lib"
+    STAND_IN = HETBENCH.parents[1] / "stand-in"
+
+    def figures(self, *words):
+        cases = self.measure("--wait", "adaptive", *words)
+        self.assertEqual({case["status"] for case in cases if case["via"].startswith("hetcomm/")}, {"ok"})
+        return {(case["suite"], case["via"]): case for case in cases}
+
+    @unittest.skipUnless((LIB / "libhetcomm-opencl.so").exists(), "the OpenCL module was not built")
+    def test_opencl_is_measured_beside_a_raw_copy_and_staging_by_hand(self):
+        cases = self.figures("--memory", " OpenCL@CPU", "--suite", "latency,throughput,write", "--size", "300KiB",
+                             "--via", "hetcomm/thread,hetcomm/tcp,sockets/tcp")
+        for via, route, locality in [("hetcomm/thread", "mapped", "device"), ("hetcomm/tcp", "staged", "host"),
+                                     ("sockets/tcp", "by_hand", "host")]:
+            case = cases["throughput", via]
+            self.assertEqual((case["memory"], case["route"], case["locality"]), ("opencl@cpu", route, locality))
+            self.assertIn("emulated", " ".join(case["warnings"]))
+        self.assertEqual(cases["latency", "floor/shm"]["transport"], "clEnqueueCopyBuffer")
+        self.assertIn("sockets/tcp", cases["latency", "hetcomm/tcp"]["ratios"])
+        self.assertEqual(cases["write", "sockets/tcp"]["status"], "skipped")
+
+    @unittest.skipUnless((STAND_IN / "libhetcomm-cuda.so").exists(), "the CUDA module was not built")
+    def test_unlike_ends_on_the_stand_in_for_cuda(self):
+        self.enterContext(unittest.mock.patch.dict(os.environ, LD_LIBRARY_PATH=str(self.STAND_IN)))
+        for memory in "host:cuda@1", "cuda":
+            cases = self.figures("--memory", memory, "--suite", "throughput,read", "--size", "100KiB",
+                                 "--via", "hetcomm/shm,sockets/unix")
+            self.assertEqual(cases["throughput", "hetcomm/shm"]["route"], "mapped")
+            self.assertEqual(cases["throughput", "sockets/unix"]["route"], "by_hand")
+            self.assertEqual(cases["read", "floor/shm"]["transport"], "cudaMemcpyAsync")
+
+    def test_a_kind_with_no_device_says_why_and_spoils_nothing_else(self):
+        self.enterContext(unittest.mock.patch.dict(os.environ, OCL_ICD_VENDORS=str(self.folder)))
+        reason = "opencl memory is not available: there is no"
+        probed = self.hetbench("probe").stdout
+        self.assertRegex(probed, f"\n  opencl +missing +.*{reason}")
+        self.assertRegex(probed, "\n  hetcomm/shm +ready")
+        for case in self.measure(*SMALL, "--memory", "host:opencl", "--via", "hetcomm/shm", code=1):
+            self.assertEqual(case["status"], "failed")
+            self.assertIn(reason, case["reason"])
+        validated = self.hetbench("validate", "--memory", "opencl", "--via", "hetcomm/shm", "--only", "R3.", code=1)
+        self.assertIn(reason, validated.stdout)
+
+    def test_a_wrong_name_is_bad_usage(self):
+        for memory, hint in [("host:tape", "opencl"), ("cuda@", "number"), ("host@1", "no @DEVICE"),
+                             ("heap:cuda", "both ends"), ("host:cuda:hip", "opencl"), ("cuda@a/b", "one word")]:
+            self.assertIn(hint, self.hetbench("run", "--memory", memory, code=2).stderr)
 
 
 class Faults(Base):

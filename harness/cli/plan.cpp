@@ -115,7 +115,8 @@ std::vector<Option> PlanOptions::declare(std::string_view default_via, std::stri
       {"--suite", "LIST", "What to measure; see hetbench list [latency,throughput,jitter]", &suites},
       {"--via", "LIST", fmt::format("Contenders, as stack/transport [{}]", default_via), &vias},
       {"--size", "LIST", "Message sizes: 8,4KiB,1MB, or 8..4MiB for powers of two [each suite's own]", &sizes},
-      {"--memory", "KIND", "host: each stack's own allocator; heap: the caller's own memory [host]", &memory},
+      {"--memory", "KIND", "host, heap, cuda, opencl@gpu, ...; host:cuda for unlike ends; see hetbench list [host]",
+       &memory},
       {"--wait", "MODE", "spin, sleep or adaptive [spin]", &wait},
       {"--touch", "", "The sender writes and the receiver reads every payload", &touch},
       {"--rate", "N", "jitter: messages a second [25000, and fewer for large sizes]", &rate},
@@ -154,7 +155,7 @@ Plan make_plan(const PlanOptions& options) {
   });
   plan.contenders_required = !options.vias.empty();
   plan.sizes = choose_sizes(options.sizes);
-  if (!options.memory.empty()) plan.memory = choose("memory kind", options.memory, all_memory_kinds()).name;
+  if (!options.memory.empty()) plan.memory = parse_memory(options.memory, memory_kind_names());
   if (!options.wait.empty()) plan.wait = static_cast<Wait>(choose_index("way of waiting", options.wait, wait_names));
   plan.wait_chosen = !options.wait.empty();
   plan.touch = options.touch;

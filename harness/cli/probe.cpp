@@ -2,6 +2,7 @@
 #include <fstream>
 
 #include <fmt/format.h>
+#include <hetcomm/hetcomm.hpp>
 
 #include "cli/output.hpp"
 #include "cli/values.hpp"
@@ -103,8 +104,19 @@ class ProbeCommand : public Command {
     for (const MemoryKind& kind : all_memory_kinds()) {
       const std::string reason = why_unusable(std::string(kind.name), ranks);
       show(kind.name, reason.empty() ? "ready" : "missing  " + reason);
-      if (reason.empty()) survey_.memory_kinds.emplace_back(kind.name);
+      if (!reason.empty()) continue;
+      survey_.memory_kinds.emplace_back(kind.name);
+      // A runtime's other kinds have the same devices.
+      if (Slice{.memory = std::string(kind.name)}.uses_device() && kind.name.find('-') == std::string_view::npos) {
+        show_devices(kind.name);
+      }
     }
+  }
+
+  void show_devices(std::string_view kind) {
+    const std::vector<std::string> devices = hetcomm::list_devices(kind);
+    for (std::size_t index = 0; index < devices.size(); ++index)
+      show(fmt::format("  {}@{}", kind, index), devices[index]);
   }
 
   std::string profile_;

@@ -83,6 +83,27 @@ std::size_t choose_index(std::string_view what, std::string_view name, const std
   throw UsageError(fmt::format("unknown {} '{}'; choose from {}", what, name, fmt::join(choices, ", ")));
 }
 
+std::string parse_memory(std::string_view text, const std::vector<std::string_view>& kinds) {
+  const auto parse_end = [&](std::string_view end) {
+    const std::size_t at = std::min(end.find('@'), end.size());
+    std::string name(kinds[choose_index("memory kind", end.substr(0, at), kinds)]);
+    if (at == end.size()) return name;
+    const std::string device = plain_name(end.substr(at + 1));
+    if (name == "host" || name == "heap" || name == "window") throw UsageError(name + " memory takes no @DEVICE");
+    if (device.empty() || device.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789._") != std::string::npos) {
+      throw UsageError(
+          fmt::format("bad device '{}'; give its number, or one word of its line in hetbench probe", device));
+    }
+    return name + "@" + device;
+  };
+  const std::size_t colon = text.find(':');
+  std::string first = parse_end(text.substr(0, colon));
+  const std::string second = colon == std::string_view::npos ? first : parse_end(text.substr(colon + 1));
+  if (first == second) return first;
+  if (first == "heap" || second == "heap") throw UsageError("heap memory is for both ends or neither; try host");
+  return first + ":" + second;
+}
+
 std::vector<std::size_t> parse_sizes(const std::vector<std::string>& texts) {
   std::set<std::size_t> sizes;
   for (const std::string_view text : texts) {

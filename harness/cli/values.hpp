@@ -28,6 +28,9 @@ const Named& choose(std::string_view what, std::string_view name, const std::vec
   return choices[choose_index(what, name, names)];
 }
 
+/// "KIND", "KIND@DEVICE", or two of those with a colon between. Returns it in one spelling, fit for a case's name.
+std::string parse_memory(std::string_view text, const std::vector<std::string_view>& kinds);
+
 /// Sizes such as "8", "4KiB" and "1MB", and ranges such as "8..4MiB". Returns them in rising order, each once.
 std::vector<std::size_t> parse_sizes(const std::vector<std::string>& texts);
 

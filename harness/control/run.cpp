@@ -153,7 +153,7 @@ class Runner {
                       .axis = std::string(suite.axis),
                       .variant = variant,
                       .memory = plan_.memory,
-                      .locality = std::string(entrant.contender->locality),
+                      .locality = std::string(entrant.contender->locality_in(slice)),
                       .wait = std::string(wait_names[static_cast<std::size_t>(plan_.wait)]),
                       .touch = plan_.touch};
         if (const auto& first = plan_.ranks.front().remote;

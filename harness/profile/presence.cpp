@@ -19,10 +19,10 @@ std::string why_unusable(const std::string& memory, const std::vector<Placement>
 
 void require_memory_kinds(const Profile& profile, const Plan& plan) {
   const std::vector<std::string> kinds = profile.values_of("--memory");
-  if (kinds.empty() || plain_name(kinds.front()) != plan.memory) return;
+  if (kinds.empty() || parse_memory(kinds.front(), memory_kind_names()) != plan.memory) return;
   for (const std::string& kind : kinds) {
     if (plain_name(kind) == "host" || plain_name(kind) == "heap") continue;
-    if (const std::string reason = why_unusable(plain_name(kind), plan.ranks); !reason.empty()) {
+    if (const std::string reason = why_unusable(parse_memory(kind, memory_kind_names()), plan.ranks); !reason.empty()) {
       throw std::runtime_error(fmt::format("{} requires {} memory: {}", profile.file, kind, reason));
     }
   }

@@ -23,12 +23,7 @@ std::string contender_name(const std::string& text) {
   return std::string(choose("contender", text, all_contenders()).name);
 }
 
-std::string memory_name(const std::string& text) {
-  const std::size_t colon = text.find(':');
-  const auto kind = [](const std::string& name) { return choose("memory kind", name, all_memory_kinds()).name; };
-  if (colon == std::string::npos) return std::string(kind(text));
-  return fmt::format("{}:{}", kind(text.substr(0, colon)), kind(text.substr(colon + 1)));
-}
+std::string memory_name(const std::string& text) { return parse_memory(text, memory_kind_names()); }
 
 enum class Form : std::uint8_t { one, list, flag };
 

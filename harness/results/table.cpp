@@ -168,7 +168,8 @@ std::string to_table(const Results& results) {
   text += warnings_of(results);
   if (results.incomplete) text += "The run was interrupted, so these results are incomplete.\n\n";
   const std::string choices = advice(groups, "threads:", {"thread", "process", "host"}) +
-                              advice(groups, "processes:", {"process", "host"}) + advice(groups, "hosts:", {"host"});
+                              advice(groups, "processes:", {"process", "host"}) +
+                              advice(groups, "devices:", {"device", "host"}) + advice(groups, "hosts:", {"host"});
   if (choices.empty()) return text;
   return text + fmt::format("What to use, of those measured (reliable delivery first{}):\n{}",
                             results.hosts.size() > 1 ? "" : "; networks on loopback", choices);

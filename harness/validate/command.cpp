@@ -7,6 +7,7 @@
 #include "cli/context.hpp"
 #include "cli/output.hpp"
 #include "cli/values.hpp"
+#include "contenders/catalog.hpp"
 #include "control/process.hpp"
 #include "profile/profile.hpp"
 #include "results/format.hpp"
@@ -56,7 +57,7 @@ class Validate : public Command {
   std::vector<Option> options() override {
     std::vector<Option> all{
         {"--via", "LIST", "Transports, such as hetcomm/shm; default: all but hetcomm/ofi", &via_},
-        {"--memory", "LIST", "Kinds of memory; default: all", &memory_},
+        {"--memory", "LIST", "Kinds of memory, such as opencl, window or host:cuda; default: host,heap", &memory_},
         {"--only", "TEXT", "Only the cases whose name contains this, such as R8.", &only_},
         {"--junit", "FILE", "Save every case's verdict as JUnit XML", &junit_},
         {"--out", "FILE", "Save them as JSON results; - for standard output", &out_},
@@ -84,7 +85,10 @@ class Validate : public Command {
     const Destination junit("--junit", junit_);
     const Destination out("--out", out_);
 
-    std::vector<Case> cases = validation::list_cases(program_, via_);
+    std::vector<std::string_view> kinds = memory_kind_names();
+    kinds.emplace_back("window");
+    for (std::string& memory : memory_) memory = parse_memory(memory, kinds);
+    std::vector<Case> cases = validation::list_cases(program_, via_, memory_);
     const std::vector<std::string> vias = narrow(cases, &Case::via, "contender", via_);
     const std::vector<std::string> memory_kinds = narrow(cases, &Case::memory, "memory kind", memory_);
     std::erase_if(cases, [&](const Case& one) { return !wanted(one); });
@@ -144,12 +148,7 @@ class Validate : public Command {
   void adopt(const Profile& profile) {
     profile.apply_to(hosts_.declare());
     if (via_.empty()) std::ranges::copy_if(profile.values_of("--via"), std::back_inserter(via_), is_hetcomm);
-    if (!memory_.empty()) return;
-    // The suite takes each end of a pair such as host:cuda as a kind of its own.
-    for (const std::string& kinds : profile.values_of("--memory")) {
-      memory_.push_back(kinds.substr(0, kinds.find(':')));
-      memory_.push_back(kinds.substr(kinds.find(':') + 1));
-    }
+    if (memory_.empty()) memory_ = profile.values_of("--memory");
   }
 
   [[nodiscard]] bool wanted(const Case& one) const {

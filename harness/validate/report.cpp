@@ -48,7 +48,9 @@ std::string to_matrix(const std::vector<Case>& cases, const std::vector<std::str
   std::vector<std::string> rules = distinct(cases, &Case::rule);
   std::ranges::sort(rules, {},
                     [](const std::string& rule) { return std::tuple(!rule.starts_with('R'), rule.size(), rule); });
-  std::string text = fmt::format("{:<9} {:<7}{:>6}\n", "transport", "memory", fmt::join(rules, ""));
+  std::size_t width = 7;
+  for (const std::string& memory : memory_kinds) width = std::max(width, memory.size());
+  std::string text = fmt::format("{:<9} {:<{}}{:>6}\n", "transport", "memory", width, fmt::join(rules, ""));
   for (const std::string& transport : distinct(cases, &Case::transport)) {
     for (const std::string& memory : memory_kinds) {
       std::map<std::string, std::set<Verdict>> row;
@@ -56,7 +58,7 @@ std::string to_matrix(const std::vector<Case>& cases, const std::vector<std::str
         if (one.transport == transport && (one.memory == memory || one.memory == "any"))
           row[one.rule].insert(one.verdict);
       }
-      text += fmt::format("{:<9} {:<7}", transport, memory);
+      text += fmt::format("{:<9} {:<{}}", transport, memory, width);
       for (const std::string& rule : rules) text += fmt::format("{:>6}", summarise(row[rule]));
       text += '\n';
     }

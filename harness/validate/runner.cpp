@@ -58,9 +58,11 @@ void judge(Case& one, const Output& output) {
 
 }  // namespace
 
-std::vector<Case> list_cases(const std::string& program, const std::vector<std::string>& vias) {
+std::vector<Case> list_cases(const std::string& program, const std::vector<std::string>& vias,
+                             const std::vector<std::string>& memory_kinds) {
   std::vector<std::string> command{program, "--list"};
   for (const std::string& via : vias) command.push_back("--via=" + plain_name(via));
+  for (const std::string& memory : memory_kinds) command.push_back("--memory=" + memory);
   const Output output = capture(command, 60s);
   if (!output.trouble.empty()) throw std::runtime_error("cannot list the conformance cases: " + output.trouble);
   std::vector<Case> cases;

@@ -24,7 +24,8 @@ struct Case {
 };
 
 /// Some transports are listed only if they are among `vias`.
-std::vector<Case> list_cases(const std::string& program, const std::vector<std::string>& vias);
+std::vector<Case> list_cases(const std::string& program, const std::vector<std::string>& vias,
+                             const std::vector<std::string>& memory_kinds);
 
 /// Runs `program` with `options` for each of `cases`, and fills in the verdicts. Calls `ended` after each, from any
 /// thread.

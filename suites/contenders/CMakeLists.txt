@@ -3,6 +3,7 @@ target_link_libraries(hetbench_posix PUBLIC hetbench_suites)
 
 add_library(hetbench_contenders STATIC catalog.cpp floor.cpp hetcomm.cpp sockets.cpp)
 target_link_libraries(hetbench_contenders PUBLIC hetbench_posix PRIVATE hetcomm::hetcomm)
+add_subdirectory(raw_copies)
 
 # A stack that gets a worker program of its own, so that hetbench builds and starts without its library.
 function(hetbench_separate_stack stack)

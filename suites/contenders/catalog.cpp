@@ -48,7 +48,10 @@ std::vector<Contender>& known_contenders() {
       {"ucx/auto", "UCX over the fabric of its own choice", "process", ucx, {}, {}, machine_floor},
       {"libfabric/tcp", "Raw libfabric over tcp; libfabric/PROVIDER for another", "host", libfabric, "sockets/tcp"},
       {"shmem/shm", "OpenSHMEM over shared memory, one-sided only", "process", shmem, {}, {}, machine_floor},
-      {machine_floor, "The hardware's limit: a bare cache-line ring, or a bare memcpy", "process", {&floor_adapter}},
+      {machine_floor,
+       "The hardware's limit: a bare cache-line ring, a bare memcpy, or a device's own copy",
+       "process",
+       {&floor_adapter}},
   };
   return contenders;
 }
@@ -80,8 +83,23 @@ const std::vector<MemoryKind>& all_memory_kinds() {
   static const std::vector<MemoryKind> kinds{
       {"host", "Host memory from each stack's own allocator"},
       {"heap", "The caller's own memory, from the C++ heap"},
+      {"cuda", "An NVIDIA GPU's own memory"},
+      {"cuda-pinned", "Host memory, pinned by CUDA"},
+      {"cuda-managed", "CUDA's managed memory"},
+      {"hip", "An AMD GPU's own memory"},
+      {"hip-pinned", "Host memory, pinned by HIP"},
+      {"hip-managed", "HIP's managed memory"},
+      {"opencl", "An OpenCL buffer object; opencl@accelerator for an FPGA's"},
+      {"opencl-svm", "OpenCL's shared virtual memory"},
+      {"sycl", "SYCL's unified shared memory, on the device"},
   };
   return kinds;
+}
+
+std::vector<std::string_view> memory_kind_names() {
+  std::vector<std::string_view> names;
+  for (const MemoryKind& kind : all_memory_kinds()) names.push_back(kind.name);
+  return names;
 }
 
 }  // namespace hetbench

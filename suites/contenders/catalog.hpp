@@ -36,6 +36,10 @@ struct Contender {
   [[nodiscard]] std::string_view transport() const { return name.substr(name.find('/') + 1); }
   /// One that makes its own choice of fabric takes shared memory on one host, and a network between two.
   [[nodiscard]] bool crosses_hosts() const { return locality == "host" || transport() == "auto"; }
+  /// With device memory, what stays within one host reaches from device to device.
+  [[nodiscard]] std::string_view locality_in(const Slice& slice) const {
+    return slice.uses_device() && locality != "host" ? "device" : locality;
+  }
 };
 
 /// It runs in every round, as the witness of how the machine moves.
@@ -53,5 +57,6 @@ struct MemoryKind {
 };
 
 const std::vector<MemoryKind>& all_memory_kinds();
+std::vector<std::string_view> memory_kind_names();
 
 }  // namespace hetbench

@@ -175,8 +175,12 @@ class Floor::Window {
   SharedPair memory_;
 };
 
+Outcome run(const Site& site) {
+  return site.slice.uses_device() ? run_raw_copies(site) : Suites::run_named<Floor>(site);
+}
+
 }  // namespace
 
-extern const Adapter floor_adapter{[](const Place& /*place*/) { return std::string(); }, Suites::run<Floor>};
+extern const Adapter floor_adapter{[](const Place& /*place*/) { return std::string(); }, run};
 
 }  // namespace hetbench

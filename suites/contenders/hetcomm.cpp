@@ -5,6 +5,7 @@
 #include "contenders/fabric_choice.hpp"
 #include "contenders/posix.hpp"
 #include "contenders/rdma_device.hpp"
+#include "performance/devices/memory.hpp"
 #include "performance/suites.hpp"
 
 namespace hetbench {
@@ -47,15 +48,25 @@ std::string verbs_address(const Site& site, const std::string& listener) {
 
 /// Memory of the kind that the slice asks for.
 struct Storage {
-  Storage(const Slice& slice, std::size_t size) {
-    if (slice.memory == "heap") {
+  Storage(const Site& site, std::size_t size, bool is_control = false) {
+    if (site.slice.memory == "heap") {
       heap = heap_memory(size);
       buffer = hetcomm::Buffer::wrap({heap.get(), size});
     } else {
-      buffer = hetcomm::Buffer::allocate(size, {.kind = slice.memory});
+      buffer = is_control ? hetcomm::Buffer::allocate(size) : allocate_for(site.slice, site.rank, size);
+      if (is_on_device()) heap = private_memory(size);
     }
   }
-  [[nodiscard]] std::byte* data() const { return buffer.bytes().data(); }
+  [[nodiscard]] bool is_on_device() const { return buffer.bytes().empty(); }
+  /// For device memory, the host memory that stands for it.
+  [[nodiscard]] std::byte* data() const { return heap ? heap.get() : buffer.bytes().data(); }
+
+  void store(std::size_t offset, std::size_t size) const {
+    if (is_on_device()) copy_or_throw(buffer.block(offset, size), Bytes(data() + offset, size));
+  }
+  void load(std::size_t offset, std::size_t size) const {
+    if (is_on_device()) copy_or_throw(Bytes(data() + offset, size), buffer.block(offset, size));
+  }
 
   Allocation heap;
   hetcomm::Buffer buffer;
@@ -85,6 +96,8 @@ class Hetcomm {
  public:
   class Link;
   class Window;
+  class DeviceLink;
+  class DeviceWindow;
 
   explicit Hetcomm(const Site& site) : site_(site) {
     constexpr std::array waiting{hetcomm::Waiting::spin, hetcomm::Waiting::sleep, hetcomm::Waiting::adaptive};
@@ -130,8 +143,8 @@ class Hetcomm::Link {
  public:
   Link(Hetcomm& stack, const Lanes& lanes)
       : site_(stack.site_),
-        out_(stack.site_.slice, lanes.out.bytes()),
-        in_(stack.site_.slice, lanes.in.bytes()),
+        out_(site_, lanes.out.bytes(), lanes.out.is_control),
+        in_(site_, lanes.in.bytes(), lanes.in.is_control),
         endpoint_(stack.join()),
         in_size_(lanes.in.size),
         lossy_(endpoint_.capabilities().delivery == hetcomm::Delivery::unreliable) {
@@ -164,11 +177,7 @@ class Hetcomm::Link {
   void wait_recv(std::size_t slot) { received(receives_[slot].wait(forever)); }
   bool wait_recv_for(std::size_t slot, nanoseconds limit) {
     const hetcomm::Result result = receives_[slot].wait(limit);
-    if (result.status == Status::timed_out) return false;
-    if (has_left(result)) {
-      post_recv(slot);
-      return false;
-    }
+    if (!has_come(slot, result)) return false;
     received(result);
     return true;
   }
@@ -181,6 +190,8 @@ class Hetcomm::Link {
   }
 
  private:
+  friend class DeviceLink;
+
   static std::vector<hetcomm::Block> blocks_of(const Storage& storage, const Lane& lane, std::size_t slot) {
     std::vector<hetcomm::Block> blocks;
     for (std::size_t block = 0; block < lane.blocks; ++block) {
@@ -192,6 +203,11 @@ class Hetcomm::Link {
 
   /// The peer may close after a last answer that was lost. A raw link would show that as silence.
   [[nodiscard]] bool has_left(const hetcomm::Result& result) const { return result.status == Status::closed && lossy_; }
+
+  bool has_come(std::size_t slot, const hetcomm::Result& result) {
+    if (has_left(result)) post_recv(slot);
+    return result.status != Status::timed_out && !has_left(result);
+  }
 
   void sent(const hetcomm::Result& result) {
     if (has_left(result)) return;
@@ -217,6 +233,35 @@ class Hetcomm::Link {
   hetcomm::Route route_ = hetcomm::Route::none;
 };
 
+/// The mark travels as the message's note, so that neither side has to touch a payload on its device.
+class Hetcomm::DeviceLink : public Link {
+ public:
+  DeviceLink(Hetcomm& stack, const Lanes& lanes) : Link(stack, lanes), lanes_(lanes) {}
+
+  void start_send(std::size_t slot) {
+    expect_ok(sends_[slot].start(std::to_integer<std::uint32_t>(outboxes()[slot * lanes_.out.stride()])));
+  }
+
+  void wait_recv(std::size_t slot) { take(slot, receives_[slot].wait(forever)); }
+  bool wait_recv_for(std::size_t slot, nanoseconds limit) {
+    const hetcomm::Result result = receives_[slot].wait(limit);
+    if (!has_come(slot, result)) return false;
+    take(slot, result);
+    return true;
+  }
+
+  void store(std::size_t slot) const { out_.store(slot * lanes_.out.stride(), lanes_.out.size); }
+  void load(std::size_t slot) const { in_.load(slot * lanes_.in.stride(), lanes_.in.size); }
+
+ private:
+  void take(std::size_t slot, const hetcomm::Result& result) {
+    received(result);
+    inboxes()[slot * lanes_.in.stride()] = static_cast<std::byte>(result.note);
+  }
+
+  Lanes lanes_;
+};
+
 /// An endpoint for each target. The target's application sleeps throughout.
 class Hetcomm::Window {
  public:
@@ -226,7 +271,7 @@ class Hetcomm::Window {
       throw Unsupported("so many libfabric endpoints would take gigabytes");
     }
     for (std::size_t target = 0; target < exposure.targets; ++target) {
-      if (site.rank != 0 || target == 0) storage_.emplace_back(site.slice, exposure.bytes);
+      if (site.rank != 0 || target == 0) storage_.emplace_back(site, exposure.bytes);
       if (site.rank != 0) stack.options_.buffers = {{storage_.back().buffer, hetcomm::Access::read_write}};
       hetcomm::Endpoint& endpoint = endpoints_.emplace_back(join(stack));
       if (site.rank == 0) remotes_.push_back(endpoint.remote(0));
@@ -267,6 +312,8 @@ class Hetcomm::Window {
   }
 
  private:
+  friend class DeviceWindow;
+
   static hetcomm::Endpoint join(Hetcomm& stack) {
     if (stack.site_.transport == "udp") throw Unsupported("UDP has no one-sided access");
     if (stack.site_.transport.starts_with("verbs-")) throw Unsupported("unreliable delivery has no one-sided access");
@@ -278,6 +325,55 @@ class Hetcomm::Window {
   std::vector<hetcomm::Endpoint> endpoints_;
   std::vector<hetcomm::Remote> remotes_;
   std::byte* own_ = nullptr;
+};
+
+/// Writes are requests, so that the device has the next while it copies one.
+class Hetcomm::DeviceWindow final : public AnyWindow {
+ public:
+  DeviceWindow(Hetcomm& stack, const Exposure& exposure) : window_(stack, exposure), own_(window_.storage_[0]) {}
+
+  std::byte* memory(std::size_t target) override { return window_.memory(target); }
+
+  void write(std::size_t target, std::size_t to, std::size_t from, std::size_t size) override {
+    const auto [entry, is_new] = writes_.try_emplace({target, to, from, size});
+    if (is_new) entry->second = window_.remotes_[target].prepare_write(to, own_.buffer.block(from, size));
+    expect_ok(entry->second.start());
+    started_.push_back(&entry->second);
+  }
+  void flush() override {
+    for (hetcomm::Request* request : started_) note(request->wait(forever));
+    started_.clear();
+    window_.flush();
+  }
+  void read(std::size_t offset, std::size_t size) override {
+    note(window_.remotes_[0].read(offset, own_.buffer.block(offset, size), forever));
+  }
+  std::uint64_t fetch_add(std::size_t offset) override { return window_.fetch_add(offset); }
+
+  /// The first meeting is before the accesses, and the second after them.
+  void meet() override {
+    if (!met_) own_.store(0, own_.buffer.size());
+    window_.meet();
+    if (std::exchange(met_, true)) own_.load(0, own_.buffer.size());
+  }
+
+  void describe(Outcome& outcome) override {
+    window_.describe(outcome);
+    if (route_ != hetcomm::Route::none) outcome.route = to_string(route_);
+  }
+
+ private:
+  void note(const hetcomm::Result& result) {
+    expect_ok(result.status);
+    route_ = result.route;
+  }
+
+  Window window_;
+  const Storage& own_;
+  std::map<std::array<std::size_t, 4>, hetcomm::Request> writes_;
+  std::vector<hetcomm::Request*> started_;
+  hetcomm::Route route_ = hetcomm::Route::none;
+  bool met_ = false;
 };
 
 std::string start(const Place& place) {

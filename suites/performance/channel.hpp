@@ -39,6 +39,7 @@ class Channel {
     for (std::size_t slot = 0; slot < lanes.out.slots; ++slot) {
       fill_pattern(out_.at(slot), key(site.rank, slot));
       out_.at(slot)[0] = {};
+      if constexpr (DeviceAware<Link>) link_.store(slot);
     }
     for (std::size_t slot = 0; slot < lanes.in.slots; ++slot) link_.post_recv(slot);
   }
@@ -174,6 +175,7 @@ class Channel {
     const Bytes payload = next_outbox();
     fill_pattern(payload, ~key(site_.rank, 0));
     payload[0] = std::byte{last_mark};
+    if constexpr (DeviceAware<Link>) link_.store(out_.slot(sent_));
     link_.start_send(out_.slot(sent_++));
     settle();
   }
@@ -181,13 +183,18 @@ class Channel {
   /// Checks the last message, and those before it that still lie in the other slots.
   void verify() {
     const std::size_t peer = 1 - site_.rank;
-    check_pattern(in_.at(received_ - 1), ~key(peer, 0), 1);
+    check_inbox(in_.slot(received_ - 1), ~key(peer, 0));
     // Touching and claiming leave no pattern, and an unreliable peer may be repeating its last message into any slot.
     if (touch_ || claims || lossy()) return;
     for (std::size_t back = 2; back <= std::min(received_, in_.count); ++back) {
       const std::size_t slot = in_.slot(received_ - back);
-      check_pattern(in_.at(slot), key(peer, slot), 1);
+      check_inbox(slot, key(peer, slot));
     }
+  }
+
+  void check_inbox(std::size_t slot, std::uint64_t pattern) {
+    if constexpr (DeviceAware<Link>) link_.load(slot);
+    check_pattern(in_.at(slot), pattern, 1);
   }
 
   Link link_;

@@ -20,6 +20,7 @@ struct Lane {
   std::size_t size = 8;
   std::size_t slots = 2;
   std::size_t blocks = 1;
+  bool is_control = false;  ///< It carries only acknowledgements, which stay on the host whatever the payloads do.
 
   /// Slots never share a cache line, and large ones start on a page.
   [[nodiscard]] std::size_t stride() const {
@@ -59,6 +60,13 @@ concept MessageLink = requires(L link, std::size_t slot, nanoseconds patience, O
   link.wait_recv(slot);                                          // Advances started sends as well.
   { link.wait_recv_for(slot, patience) } -> std::same_as<bool>;  // Zero polls.
   link.describe(outcome);
+};
+
+/// A link whose boxes stand for payloads on a device: see devices/any_stack.hpp.
+template <class L>
+concept DeviceAware = requires(L link, std::size_t slot) {
+  link.store(slot);
+  link.load(slot);
 };
 
 template <class S>

@@ -61,7 +61,7 @@ struct Overlap {
   /// Some stacks copy on the sender's CPU and some on the receiver's, so timing one role alone would favour one kind.
   template <MessageStack Stack>
   static Outcome run(const Site& site) {
-    const Lanes sending{.out = {.size = site.slice.size}, .in = {.size = 8}};
+    const Lanes sending{.out = {.size = site.slice.size}, .in = {.size = 8, .is_control = true}};
     Outcome outcome = run_role<Stack>(site, sending, "sender_share");
     const Outcome receiving = run_role<Stack>(site, sending.mirrored(), "receiver_share");
     for (const auto& [name, total] : receiving.totals) outcome.totals[name] += total;

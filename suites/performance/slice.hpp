@@ -26,6 +26,9 @@ struct Slice {
   double rate = 0;         ///< Open-loop suites: messages a second.
   nanoseconds deadline{};  ///< Open-loop suites: the time past which a message is late.
   std::uint64_t seed = 0;  ///< Makes the payloads of this slice unlike those of any other.
+
+  /// Whether `memory` names a device's runtime, at one end or both.
+  [[nodiscard]] bool uses_device() const { return memory != "host" && memory != "heap"; }
 };
 
 /// What one rank saw in one slice.

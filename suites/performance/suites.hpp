@@ -1,6 +1,7 @@
 // The list of suites, and the one place where an adapter meets them.
 #pragma once
 
+#include "performance/devices/any_stack.hpp"
 #include "performance/incast.hpp"
 #include "performance/jitter.hpp"
 #include "performance/latency.hpp"
@@ -19,6 +20,11 @@ struct SuiteList {
 
   template <class Stack>
   static Outcome run(const Site& site) {
+    return site.slice.uses_device() ? run_on_device(site, ErasedStack<Stack>::make) : run_named<Stack>(site);
+  }
+
+  template <class Stack>
+  static Outcome run_named(const Site& site) {
     Outcome outcome;
     if (!(run_if_named<Suite, Stack>(site, outcome) || ...)) {
       throw Unsupported("this build has no suite '" + site.slice.suite + "'");

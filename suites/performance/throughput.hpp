@@ -46,7 +46,8 @@ template <class Stack>
 Outcome one_way_stream(const Site& site, std::size_t blocks) {
   if (site.slice.size < blocks) throw Unsupported("the message has fewer bytes than blocks");
   Stack stack(site);
-  const Lanes lanes{.out = {site.slice.size, window_for(site.slice.size), blocks}, .in = {.size = 8, .slots = 4}};
+  const Lanes lanes{.out = {site.slice.size, window_for(site.slice.size), blocks},
+                    .in = {.size = 8, .slots = 4, .is_control = true}};
   Channel<typename Stack::Link> channel(stack, site, site.rank == 0 ? lanes : lanes.mirrored());
   channel.begin();
   if (site.rank != 0) {
