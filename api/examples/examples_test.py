@@ -46,6 +46,13 @@ class Examples(unittest.TestCase):
             self.assertEqual(self.output(viewer), f"30 frames, {uncopied} without a copy\n")
             self.output(camera)
 
+    @unittest.skipUnless((EXAMPLES / "openacc_array").exists(), "it is built only by GCC, without sanitizers")
+    def test_openacc_array(self):
+        for address in addresses("shm", "tcp"):
+            sender = self.start("openacc_array", "send", address)
+            self.assertEqual(self.output(self.start("openacc_array", "receive", address)), f"sum {sum(range(2**20))}\n")
+            self.output(sender)
+
     def test_counter(self):
         for address in addresses("shm", "tcp", "auto"):
             worker = self.start("counter", "worker", address)
