@@ -1,3 +1,6 @@
+# Otherwise a change elsewhere moves a timed loop across a cache line, which is worth a tenth of the fastest figures.
+add_compile_options(-falign-functions=64)
+
 add_library(hetbench_posix STATIC posix.cpp)
 target_link_libraries(hetbench_posix PUBLIC hetbench_suites)
 
