@@ -15,73 +15,62 @@ const mostAnswerRows = 10;
  * @param {Setup} setup @param {Advice[]} advice
  */
 function championCell(setup, advice) {
-  const tallies = groupsOf(
-    advice.flatMap((one) => one.leaders.map((leader) => ({ via: setup.cases[leader].via, one }))),
-    ({ via }) => via,
-  ).map((leads) => ({
-    via: leads[0].via,
-    leads: leads.length,
-    ties: leads.filter(({ one }) => one.leaders.length > 1).length,
-    wins: leads.filter(({ one }) => one.leaders.length === 1 && one.margin).length,
-  }));
-  const best = tallies.filter(({ leads }) => tallies.every((other) => other.leads <= leads));
-  const { leads, wins, ties } = best[0];
-  const parts = [
-    wins && `fastest in ${wins}`,
-    ties && `tied for first in ${ties}`,
-    leads > wins + ties && `unopposed in ${leads - wins - ties}`,
-  ];
-  const record = best.length > 1 ? `each first or tied in ${leads}` : parts.filter(Boolean).join(", ");
-  const locality = advice[0].locality;
-  return make(
-    "th",
-    make("div.where", localityNames.get(locality), locality === "host" && !setup.remote && " (on loopback)"),
-    make(best.length > 1 ? "div.champion.several" : "div.champion", best.map(({ via }) => via).join(" or ")),
-    `${capitalised(record)} of ${counted(advice.length, "case")}`,
+  const { locality } = advice[0];
+  const where = make(
+    "div.where",
+    localityNames.get(locality),
+    locality === "host" && !setup.remote && " (on loopback)",
   );
+  const contested = advice.filter((one) => one.leaders.length > 1 || one.next);
+  if (contested.length === 0) {
+    const vias = distinct(advice.map((one) => one.leaders[0].via));
+    return make("th", where, make("div.champion.several", vias.join(", ")), "No rival was measured");
+  }
+  const leads = contested.flatMap(({ leaders }) => leaders.map(({ via }) => ({ via, alone: leaders.length === 1 })));
+  const records = groupsOf(leads, ({ via }) => via);
+  const best = records.filter((record) => records.every((other) => other.length <= record.length));
+  const wins = best[0].filter(({ alone }) => alone).length;
+  const ties = best[0].length - wins;
+  const parts = [wins && `fastest in ${wins}`, ties && `tied for first in ${ties}`].filter(Boolean);
+  const summary = best.length > 1 ? `each first or tied in ${best[0].length}` : parts.join(", ");
+  const names = best.map((record) => record[0].via).join(" or ");
+  const champion = make(best.length > 1 ? "div.champion.several" : "div.champion", names);
+  return make("th", where, champion, `${capitalised(summary)} of ${counted(contested.length, "comparison")}`);
 }
 
-/** @param {Setup} setup @param {Advice | undefined} advice */
-function adviceCell(setup, advice) {
+/** @param {Advice | undefined} advice */
+function adviceCell(advice) {
   if (!advice) return make("td");
-  const [best, ...tied] = advice.leaders.map((leader) => setup.cases[leader]);
-  const next = advice.next === undefined ? undefined : setup.cases[advice.next];
-  const warnings = distinct([best, ...tied, next].flatMap((one) => one?.warnings ?? []));
-  const flag =
-    warnings.length > 0 && withAttributes(make("span.flag", "!"), { title: warnings.map(capitalised).join("\n") });
-  const margin = next &&
-    advice.margin && [
-      make("b", formatFigure("ratio", advice.margin.value)),
-      ` ${best.metric.endsWith("_share") ? "better" : "faster"} than ${next.via}`,
-      tied.length === 0 && ` (${formatInterval("ratio", advice.margin.interval)})`,
-    ];
-  const tie =
-    tied.length > 0 &&
-    withAttributes(
-      make(
-        "span",
-        `Ties ${listed(
-          tied.map((one) => one.via),
-          2,
-        )}`,
-      ),
-      { title: tied.map((one) => one.via).join(", ") },
-    );
+  const { leaders, next, margin } = advice;
+  const best = leaders[0];
+  const tied = leaders.slice(1).map((one) => one.via);
+  const warnings = distinct([...leaders, next].flatMap((one) => one?.warnings ?? [])).map(capitalised);
+  const flag = warnings.length > 0 && withAttributes(make("span.flag", "!"), { title: warnings.join("\n") });
+  const tie = tied.length > 0 && withAttributes(make("span", `Ties ${listed(tied, 2)}`), { title: tied.join(", ") });
+  const ahead = margin && [
+    make("b", formatFigure("ratio", margin.value)),
+    ` ${best.metric.endsWith("_share") ? "better" : "faster"} than ${next?.via}`,
+    !tie && ` (${formatInterval("ratio", margin.interval)})`,
+  ];
+  const name = make("span", entrantTag(best), tie && pill("plain", "tie"), best.unreliable && pill("doubt", "lossy"));
   const cell = make(
     "td",
-    make(
-      "div.pick",
-      make(
-        "span",
-        entrantTag(best),
-        tie && pill("plain", "tie"),
-        "lost" in best.metrics && pill("doubt", "unreliable"),
-      ),
-      make("span", flag, formatFigure(best.metric, best.value)),
-    ),
-    make("div.margin", tie, tie && margin && "; ", margin, !tie && !margin && "The only candidate"),
+    make("div.pick", name, make("span", flag, formatFigure(best.metric, best.value))),
+    make("div.margin", tie, tie && ahead && "; ", ahead, !tie && !ahead && "The only candidate"),
   );
   return withAttributes(cell, { "data-where": localityNames.get(advice.locality) ?? "" });
+}
+
+/** @param {Setup} setup @param {Advice} advice */
+function subjectCell(setup, advice) {
+  const { commit } = report.runs[advice.run];
+  const older = commit !== report.runs[setup.runs[setup.runs.length - 1]].commit;
+  return make(
+    "th",
+    make("b", `${advice.suite} ${formatSize(advice.size)}`),
+    advice.variant || statisticName(advice.leaders[0].metric),
+    older && `, as of ${runName(report.runs[advice.run])}`,
+  );
 }
 
 /** @param {Setup} setup */
@@ -103,21 +92,10 @@ function answerSection(setup) {
     distinct([suite[0], suite[suite.length >> 1], suite[suite.length - 1]]),
   );
   const shown = rows.length <= mostAnswerRows || view.choices.has("answer") ? rows : brief.slice(0, mostAnswerRows);
-  const rowOf = (/** @type {Advice[]} */ row) =>
-    make(
-      "tr",
-      make(
-        "th",
-        make("b", `${row[0].suite} ${formatSize(row[0].size)}`),
-        row[0].variant || statisticName(setup.cases[row[0].leaders[0]].metric),
-      ),
-      columns.map((locality) =>
-        adviceCell(
-          setup,
-          row.find((one) => one.locality === locality),
-        ),
-      ),
-    );
+  const rowOf = (/** @type {Advice[]} */ row) => {
+    const cells = columns.map((locality) => adviceCell(row.find((one) => one.locality === locality)));
+    return make("tr", subjectCell(setup, row[0]), cells);
+  };
   const champions = columns.map((locality) =>
     championCell(
       setup,

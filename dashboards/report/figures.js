@@ -37,6 +37,8 @@ const caseColumns = [
   metricColumn("Achieved", "achieved_per_second"),
   metricColumn("Late", "late"),
   metricColumn("Lost", "lost"),
+  metricColumn("Fairness", "fairness_share"),
+  metricColumn("Load", "bulk_bytes_per_second"),
   { title: "Route", cell: (one) => one.route },
   { title: "Run", cell: (one) => report.runs.length > 1 && runName(report.runs[one.run]) },
   { title: "Warnings", kind: "prose", cell: (one) => one.warnings.join("; ") },
@@ -177,6 +179,6 @@ function overheadSection(setup) {
   const [cases, control] = picked("overhead", "Suite", ours, (one) => one.suite);
   const explanation =
     "The time that hetcomm takes over that of the raw interface under it or, where there is none, of its best rival. " +
-    "Under 1× it is faster. A hollow marker is a tie.";
+    "A hollow marker is a tie.";
   return [lead("Overhead", explanation, control), cardsByReach(cases, overheadCard)];
 }

@@ -51,7 +51,7 @@ function drawHeatMap(frame, map, links, badHosts) {
   });
 
   const scale = heatScale(map, links);
-  const inner = cell - (cell > 7 ? 1 : 0);
+  const inner = Math.max(2, cell - (cell > 7 ? 1 : 0));
   const [ink, card, wash] = ["ink", "card", "bad-wash"].map(themeColour);
   const corner = (/** @type {Link} */ link) => [margin + link.target * cell, margin + link.source * cell];
   for (const link of links) {

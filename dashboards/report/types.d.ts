@@ -40,13 +40,19 @@ interface Case extends Subject, Entrant, Estimate {
   slowdown?: Estimate;
 }
 
-/** The numbers are places in the setup's `cases`. */
+interface Candidate extends Entrant {
+  value: number;
+  warnings: string[];
+  unreliable: boolean;
+}
+
 interface Advice extends Subject {
+  run: number;
   locality: string;
   /** The best, and then those that it does not clearly beat. */
-  leaders: number[];
+  leaders: Candidate[];
   /** The closest that it clearly beats, and by what factor. */
-  next?: number;
+  next?: Candidate;
   margin?: Estimate;
 }
 

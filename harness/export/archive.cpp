@@ -23,8 +23,8 @@ std::time_t parse_time(const std::string& text, const fs::path& file) {
   if (rest != nullptr && *rest == '.') rest += std::strspn(rest, ".0123456789");
   if (rest != nullptr) rest = strptime(rest, "%z", &parts);
   if (rest == nullptr || *rest != '\0') {
-    throw UsageError(fmt::format("{}: at .context.time: expected a time such as 2025-01-31T09:30:00Z, and found '{:.40}'",
-                                 file.string(), text));
+    throw UsageError(fmt::format(
+        "{}: at .context.time: expected a time such as 2025-01-31T09:30:00Z, and found '{:.40}'", file.string(), text));
   }
   const long offset = parts.tm_gmtoff;
   return timegm(&parts) - offset;
@@ -49,6 +49,17 @@ std::vector<Reading> readings_for(const std::vector<std::string>& paths) {
     }
   }
   return readings;
+}
+
+/// A gate on stored runs saves its candidate again, with the verdict. Beside the original, that is no second run.
+void drop_copied_cases(std::vector<StoredRun>& runs) {
+  for (StoredRun& copy : runs) {
+    const auto is_original = [&](const StoredRun& run) {
+      return &run != &copy && run.time == copy.time && run.results.seed == copy.results.seed &&
+             run.results.context == copy.results.context && run.results.cases.size() == copy.results.cases.size();
+    };
+    if (copy.results.gate && std::ranges::any_of(runs, is_original)) copy.results.cases.clear();
+  }
 }
 
 /// Parsing is most of the time that many files take.
@@ -127,6 +138,7 @@ Archive read_archive(const std::vector<std::string>& paths) {
   }
   if (archive.runs.empty()) throw UsageError(fmt::format("no results in {}", fmt::join(paths, ", ")));
   std::ranges::sort(archive.runs, is_older);
+  drop_copied_cases(archive.runs);
   return archive;
 }
 

@@ -32,26 +32,12 @@ constexpr std::string_view fixed_headings =
     "floor_low,floor_high";
 
 Row row_of(const StoredRun& run, const Case& one, const std::set<std::string>& metrics) {
-  Row row{run.fact("time"),
-          run.fact("host"),
-          run.fact("commit"),
+  Row row{run.fact("time"), run.fact("host"), run.fact("commit"),
           // With a comma, some spreadsheets would read a number.
-          fmt::format("{}", fmt::join(run.results.pinning, " ")),
-          one.suite,
-          one.via,
-          fmt::to_string(one.size),
-          variant_name(one.axis, one.variant),
-          one.memory,
-          one.wait,
-          fmt::to_string(one.touch),
-          one.locality,
-          one.source,
-          one.target,
-          one.tool,
-          std::string(case_status_names.at(static_cast<std::size_t>(one.status))),
-          one.reason,
-          fmt::format("{}", fmt::join(one.warnings, "; ")),
-          one.metric};
+          fmt::format("{}", fmt::join(run.results.pinning, " ")), one.suite, one.via, fmt::to_string(one.size),
+          variant_name(one.axis, one.variant), one.memory, one.wait, fmt::to_string(one.touch), one.locality,
+          one.source, one.target, one.tool, std::string(case_status_names.at(static_cast<std::size_t>(one.status))),
+          one.reason, fmt::format("{}", fmt::join(one.warnings, "; ")), one.metric};
   add_estimate(row, one.status == CaseStatus::ok ? &one.estimate : nullptr);
   for (const std::uint64_t count : {std::uint64_t{one.rounds.size()}, one.samples}) {
     row.push_back(count == 0 ? "" : fmt::to_string(count));

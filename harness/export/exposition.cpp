@@ -1,8 +1,8 @@
 #include "export/exposition.hpp"
 
-#include <set>
-
 #include <prometheus/text_serializer.h>
+
+#include <set>
 
 namespace hetbench::metrics {
 namespace {

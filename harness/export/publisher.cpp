@@ -21,8 +21,9 @@ std::vector<std::string> metrics_command(const std::vector<std::string>& argumen
 std::string pushgateway_url(std::string_view text) {
   std::string url(trim(text));
   if (url.find('@') != std::string::npos) {
-    throw UsageError("--push takes no password, which the results would record with the command line; set "
-                     "HETBENCH_PUSH_USER and HETBENCH_PUSH_PASSWORD");
+    throw UsageError(
+        "--push takes no password, which the results would record with the command line; set "
+        "HETBENCH_PUSH_USER and HETBENCH_PUSH_PASSWORD");
   }
   if (url.find("://") == std::string::npos) url = "http://" + url;
   const std::size_t host = url.find("://") + 3;

@@ -1,11 +1,12 @@
+#include <curl/curl.h>
+#include <prometheus/gateway.h>
+
 #include <future>
 #include <thread>
 
 #include <boost/archive/iterators/base64_from_binary.hpp>
 #include <boost/archive/iterators/transform_width.hpp>
-#include <curl/curl.h>
 #include <fmt/format.h>
-#include <prometheus/gateway.h>
 
 #include "export/network.hpp"
 

@@ -1,10 +1,10 @@
+#include <prometheus/exposer.h>
 #include <sys/stat.h>
 
 #include <csignal>
 #include <utility>
 
 #include <fmt/format.h>
-#include <prometheus/exposer.h>
 
 #include "cli/command.hpp"
 #include "export/network.hpp"

@@ -1,7 +1,8 @@
 // hetbench report
+#include "cli/command.hpp"
+
 #include <fmt/format.h>
 
-#include "cli/command.hpp"
 #include "cli/output.hpp"
 #include "report/page.hpp"
 

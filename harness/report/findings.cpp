@@ -17,8 +17,8 @@ std::optional<Estimate> advantage(const Case& one, const Case& other) {
   return one.lower_is_better() ? paired_ratio(other.rounds, one.rounds) : paired_ratio(one.rounds, other.rounds);
 }
 
-Advice advice_among(const Cases& candidates, const std::string& locality) {
-  Advice advice{locality};
+Advice advice_among(const Cases& candidates, std::size_t run, const std::string& locality) {
+  Advice advice{run, locality};
   for (const Cases& tier : tiers_of(candidates)) {
     for (const Case* one : tier) {
       const auto margin = advice.leaders.empty() ? std::nullopt : advantage(*advice.leaders.front(), *one);
@@ -33,43 +33,51 @@ Advice advice_among(const Cases& candidates, const std::string& locality) {
   return advice;
 }
 
-/// The contenders of one subject that were measured together, on real hardware, most recently.
-Cases comparable(std::span<const History> subject) {
-  std::size_t newest = 0;
+/// Contenders of one subject that were measured together, on real hardware.
+struct Field {
+  std::size_t run = 0;
+  Cases cases{};
+};
+
+/// That of the newest run in which there was a choice. A later run of one contender alone says nothing of the others.
+Field newest_field(std::span<const History> subject) {
+  std::map<std::size_t, Cases> by_run;
   for (const History& history : subject) {
-    if (history.imported.empty()) newest = std::max(newest, history.figures.back().run);
-  }
-  Cases cases;
-  for (const History& history : subject) {
-    const Case& one = history.newest();
-    if (history.imported.empty() && history.figures.back().run == newest && one.status == CaseStatus::ok &&
-        !one.via.starts_with("floor/") && !is_emulated(one) && (cases.empty() || one.metric == cases[0]->metric)) {
-      cases.push_back(&one);
+    if (!history.imported.empty() || history.newest().status != CaseStatus::ok) continue;
+    for (const Figure& figure : history.figures) {
+      const Case& one = figure.shown();
+      if (one.status != CaseStatus::ok || one.via.starts_with("floor/") || is_emulated(one)) continue;
+      Cases& cases = by_run[figure.run];
+      if (cases.empty() || one.metric == cases[0]->metric) cases.push_back(&one);
     }
   }
-  return cases;
+  Field chosen;
+  for (const auto& [run, cases] : by_run) {
+    if (cases.size() > 1 || chosen.cases.size() < 2) chosen = {run, cases};
+  }
+  return chosen;
 }
 
 }  // namespace
 
 std::vector<Advice> advise(const Setup& setup) {
-  std::vector<Cases> groups;
+  std::vector<Field> fields;
   for (std::span<const History> rest = setup.histories; !rest.empty();) {
     const auto another = [&](const History& history) { return !same_subject(history.newest(), rest[0].newest()); };
     const std::size_t count = std::ranges::find_if(rest, another) - rest.begin();
-    groups.push_back(comparable(rest.first(count)));
+    fields.push_back(newest_field(rest.first(count)));
     rest = rest.subspan(count);
   }
   // With no contender of a locality's own there is nothing to go by.
   std::vector<std::vector<std::string>> asked = reaches;
   std::erase_if(asked, [&](const std::vector<std::string>& reach) {
-    return std::ranges::all_of(groups, [&](const Cases& group) { return ranked_among(group, {reach[0]}).empty(); });
+    return std::ranges::all_of(fields, [&](const Field& one) { return ranked_among(one.cases, {reach[0]}).empty(); });
   });
   std::vector<Advice> advice;
-  for (const Cases& group : groups) {
+  for (const auto& [run, cases] : fields) {
     for (const std::vector<std::string>& reach : asked) {
-      const Cases candidates = advisable_among(group, reach);
-      if (!candidates.empty()) advice.push_back(advice_among(candidates, reach[0]));
+      const Cases candidates = advisable_among(cases, reach);
+      if (!candidates.empty()) advice.push_back(advice_among(candidates, run, reach[0]));
     }
   }
   return advice;

@@ -8,6 +8,7 @@ namespace hetbench::report {
 
 /// What to use for one suite, size and locality.
 struct Advice {
+  std::size_t run;
   std::string locality;
   Cases leaders{};  ///< The best, and then all that it does not clearly beat.
   /// The closest that it clearly beats, if any, and by what factor. The interval of that lies above 1.
@@ -15,7 +16,7 @@ struct Advice {
   Estimate margin{};
 };
 
-/// Only cases that shared their rounds are compared: for each suite and size, those of the newest run that has it.
+/// Only cases that shared their rounds are compared: for each suite and size, those of one run.
 std::vector<Advice> advise(const Setup& setup);
 
 /// The newest figure of `history` against its baseline, in the same run. Over 1 is worse.

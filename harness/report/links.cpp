@@ -43,7 +43,8 @@ Case median_link(const Cases& sound, std::size_t all_links) {
     warnings.insert(link->warnings.begin(), link->warnings.end());
   }
   if (sound.size() < all_links) {
-    warnings.insert(fmt::format("{} of {} links are left out, as not every contender has a figure for them", all_links - sound.size(), all_links));
+    warnings.insert(fmt::format("{} of {} links are left out, as not every contender has a figure for them",
+                                all_links - sound.size(), all_links));
   }
   median.histogram = samples.contents();
   median.warnings.assign(warnings.begin(), warnings.end());

@@ -93,7 +93,7 @@ void add_trend(Json& trends, const History& history, Regressions& regressions) {
   for (const auto& [run, since, judgement] : regressions.in(history)) {
     trend["regressions"].push_back({{"run", run},
                                     {"since", since},
-{"metric", judgement.metric},
+                                    {"metric", judgement.metric},
                                     {"slowdown", describe(*judgement.slowdown)},
                                     {"link", link_name(judgement.key)}});
   }
@@ -108,6 +108,8 @@ Json describe_map(const History& history) {
     if (places.try_emplace(host, hosts.size()).second) hosts.push_back(host);
     return places[host];
   };
+  // The links are in the order of their sources, which is the order in which the user named the hosts.
+  for (const Case* link : figure.links) place_of(link->source);
   Json links = Json::array();
   for (const Case* link : figure.links) {
     const bool sound = link->status == CaseStatus::ok;
@@ -119,27 +121,32 @@ Json describe_map(const History& history) {
   return map;
 }
 
+Json describe(const Advice& advice) {
+  const auto candidate = [](const Case& one) {
+    return Json{{"via", one.via},           {"locality", one.locality},
+                {"metric", one.metric},     {"value", rounded(one.estimate.value)},
+                {"warnings", one.warnings}, {"unreliable", one.metrics.contains("lost")}};
+  };
+  Json object = subject_of(advice.leaders.front()->key());
+  object.update({{"run", advice.run}, {"locality", advice.locality}});
+  for (const Case* leader : advice.leaders) object["leaders"].push_back(candidate(*leader));
+  if (advice.next != nullptr) object.update({{"next", candidate(*advice.next)}, {"margin", describe(advice.margin)}});
+  return object;
+}
+
 Json describe(const Setup& setup, Regressions& regressions) {
   const auto& [host, cpus, memory, wait, touch, remote] = setup.conditions;
   Json object{{"host", host},   {"cpus", cpus},     {"memory", memory},  {"wait", wait},
               {"touch", touch}, {"remote", remote}, {"runs", setup.runs}};
   for (const char* list : {"cases", "advice", "trends", "maps"}) object[list] = Json::array();
-  std::map<const Case*, std::size_t> places;
   for (const History& history : setup.histories) {
     add_trend(object["trends"], history, regressions);
     const Case& one = history.newest();
     if (one.status != CaseStatus::ok) continue;
-    places[&one] = object["cases"].size();
     object["cases"].push_back(describe_case(history, setup));
     if (history.figures.back().median && !one.source.empty()) object["maps"].push_back(describe_map(history));
   }
-  for (const Advice& advice : advise(setup)) {
-    Json item = subject_of(advice.leaders.front()->key());
-    item["locality"] = advice.locality;
-    for (const Case* leader : advice.leaders) item["leaders"].push_back(places.at(leader));
-    if (advice.next != nullptr) item.update({{"next", places.at(advice.next)}, {"margin", describe(advice.margin)}});
-    object["advice"].push_back(std::move(item));
-  }
+  for (const Advice& advice : advise(setup)) object["advice"].push_back(describe(advice));
   return object;
 }
 

@@ -184,11 +184,25 @@ class Page(InBrowser):
         self.choose("#heading select", "host:cuda memory")
         self.assertAlmostEqual(self.charts("latency")[0]["hetcomm/shm"][0]["x"], 301, delta=5)
 
+    def test_a_later_run_of_one_contender_leaves_the_comparison(self):
+        later = samples.run(day=1, slowed=3)
+        later["cases"] = [one for one in later["cases"] if one["via"] == "hetcomm/shm"]
+        self.show(samples.run(), later)
+        self.assertRegex(self.texts("#answer tbody tr")[0], r"as of \w{7}hetcomm/shm10\d ns.*faster than ucx/shm")
+        self.assertAlmostEqual(self.charts("latency")[0]["hetcomm/shm"][0]["y"], 301, delta=5)
+
+    def test_a_gates_copy_of_a_run_is_no_second_run(self):
+        old, new = (samples.save(self.folder, f"day{day}", samples.run(day, slowed=day + 1)) for day in (0, 1))
+        self.hetbench("gate", old, new, "--out", self.folder / "gate.json", code=1)
+        self.show()
+        self.assertEqual(self.texts("#heading .pill"), ["Gate: regression", "1 regression in 2 runs"])
+
     def test_a_case_that_has_since_failed_loses_its_figure(self):
         later = samples.run(day=1)
         later["cases"] = [samples.without_figure(one, "failed", "it crashed") if one["via"] == "hetcomm/shm" else one for one in later["cases"]]
         self.show(samples.run(), later)
         self.assertNotIn("hetcomm/shm", self.charts("latency")[0])
+        self.assertNotIn("hetcomm/shm", self.texts("#answer table")[0])
         self.assertIn("Failures in 1 contender", self.texts("#heading .pill"))
 
     def test_trends_mark_the_one_commit_that_regressed(self):

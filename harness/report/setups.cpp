@@ -15,13 +15,17 @@ std::string origin_of(const StoredRun& run, const Case& one) {
   return run.fact("host").empty() ? tool : tool + " on " + run.fact("host");
 }
 
-/// A run over several hosts is named by them, and not by the machine that controlled it.
-std::string hosts_of(const StoredRun& run) {
+/// Those that a run was sent to; none if it was local.
+std::set<std::string> hosts_of(const Results& results) {
   std::set<std::string> hosts;
-  for (const Case& one : run.results.cases) {
+  for (const auto& [name, facts] : results.hosts) hosts.insert(name);
+  for (const Case& one : results.cases) {
     if (!one.source.empty()) hosts.insert({one.source, one.target});
   }
-  if (hosts.empty()) return run.fact("host");
+  return hosts;
+}
+
+std::string name_of(const std::set<std::string>& hosts) {
   if (hosts.size() <= 3) return fmt::format("{}", fmt::join(hosts, ", "));
   return fmt::format("{} and {} other hosts", *hosts.begin(), hosts.size() - 1);
 }
@@ -67,11 +71,12 @@ class Gatherer {
 using Gatherers = std::map<Conditions, Gatherer>;
 
 void gather_measured(Gatherers& gatherers, const StoredRun& run, std::size_t place) {
-  const std::string hosts = hosts_of(run);
+  const std::set<std::string> hosts = hosts_of(run.results);
+  const std::string where = hosts.empty() ? run.fact("host") : name_of(hosts);
   const std::string cpus = run.cpus();
   for (const Case& one : run.results.cases) {
     if (!origin_of(run, one).empty()) continue;
-    const Conditions conditions{hosts, cpus, one.memory, one.wait, one.touch, one.source != one.target};
+    const Conditions conditions{where, cpus, one.memory, one.wait, one.touch, hosts.size() > 1};
     Gatherer& gatherer = gatherers.try_emplace(conditions, conditions).first->second;
     gatherer.count_run(place);
     gatherer.add(place, one, "");
