@@ -19,7 +19,8 @@ namespace fs = std::filesystem;
 /// RFC 3339, which is what the schema asks for.
 std::time_t parse_time(const std::string& text, const fs::path& file) {
   std::tm parts{};
-  const char* rest = strptime(text.c_str(), "%Y-%m-%dT%H:%M:%S", &parts);
+  const bool spaced = text.find('T') == std::string::npos;
+  const char* rest = strptime(text.c_str(), spaced ? "%F %T" : "%FT%T", &parts);
   if (rest != nullptr && *rest == '.') rest += std::strspn(rest, ".0123456789");
   if (rest != nullptr) rest = strptime(rest, "%z", &parts);
   if (rest == nullptr || *rest != '\0') {

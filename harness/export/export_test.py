@@ -94,20 +94,30 @@ class Formats(Base):
         self.assertEqual((rows[0]["status"], rows[0]["value"], rows[0]["p50_ns"]), ("skipped", "", ""))
         for row, one in zip(rows[1:], results["cases"][1:], strict=True):
             self.assertEqual((row["via"], int(row["size"]), row["metric"]), (one["via"], one["size"], one["metric"]))
-            self.assertEqual([float(row[name]) for name in ("value", one["metric"], "low", "high")], [one["value"], one["value"], *one["interval"]])
+            self.assertEqual(
+                [float(row[name]) for name in ("value", one["metric"], "low", "high")],
+                [one["value"], one["value"], *one["interval"]],
+            )
 
     def test_csv_keeps_users_text_as_text(self):
         sound, failed = csv.DictReader(io.StringIO(self.export("csv", samples.hostile()), newline=""))
         self.assertEqual({sound["host"], sound["warnings"], failed["reason"]}, {"'" + samples.HOSTILE})
         for start in ("+", "-", "@", "\t=", " ="):
-            (row,) = csv.DictReader(io.StringIO(self.export("csv", samples.document([samples.case("latency", "a/b", 8, [1])], host=start + "1")), newline=""))
+            (row,) = csv.DictReader(
+                io.StringIO(
+                    self.export("csv", samples.document([samples.case("latency", "a/b", 8, [1])], host=start + "1")),
+                    newline="",
+                )
+            )
             self.assertEqual(row["host"], f"'{start}1")
 
     def test_gbench_has_a_repetition_for_each_round_and_a_time_for_a_rate(self):
         cases = [samples.case("latency", "a/b", 8, [90, 100, 140]), samples.case("throughput", "a/b", 4096, [4.096e9])]
         entries = json.loads(self.export("gbench", samples.document(cases)))["benchmarks"]
-        self.assertEqual([(one["run_type"], one["real_time"]) for one in entries],
-                         [("iteration", 90), ("iteration", 100), ("iteration", 140), ("aggregate", 100), ("iteration", 1000)])
+        self.assertEqual(
+            [(one["run_type"], one["real_time"]) for one in entries],
+            [("iteration", 90), ("iteration", 100), ("iteration", 140), ("aggregate", 100), ("iteration", 1000)],
+        )
         self.assertEqual(entries[3]["name"], "latency/a/b/8/memory:host/wait:spin/touch:0/p50_ns_median")
         self.assertEqual((entries[4]["bytes_per_second"], entries[4]["items_per_second"]), (4.096e9, 1e6))
 
@@ -132,7 +142,7 @@ class Formats(Base):
 
     def test_a_time_may_have_an_offset_and_must_be_a_time(self):
         results = samples.run(sizes=(8,))
-        results["context"]["time"] = "2025-01-01T05:30:00.250+05:30"
+        results["context"]["time"] = "2025-01-01 05:30:00.250+05:30"
         self.assertIn('hetbench_run_timestamp_seconds{host="bench"} 1735689600\n', self.export("prometheus", results))
         results["context"]["time"] = "01/02/2025"
         self.assertIn("context.time", self.hetbench("export", samples.save(self.folder, "bad", results), code=2).stderr)
@@ -164,7 +174,9 @@ class Faults(Base):
 
         class Handler(http.server.BaseHTTPRequestHandler):
             def do_PUT(self):
-                requests.append((self.path, self.headers, self.rfile.read(int(self.headers["Content-Length"])).decode()))
+                requests.append(
+                    (self.path, self.headers, self.rfile.read(int(self.headers["Content-Length"])).decode())
+                )
                 self.send_response(status)
                 self.end_headers()
 
@@ -188,7 +200,10 @@ class Faults(Base):
     def test_a_silent_pushgateway_is_given_up_on(self):
         silent = self.enterContext(socket.create_server(("127.0.0.1", 0)))
         file = samples.save(self.folder, "run", samples.run())
-        self.assertIn("no answer in 4 s", self.hetbench("export", file, "--push", f"127.0.0.1:{silent.getsockname()[1]}", code=1).stderr)
+        self.assertIn(
+            "no answer in 4 s",
+            self.hetbench("export", file, "--push", f"127.0.0.1:{silent.getsockname()[1]}", code=1).stderr,
+        )
 
     def test_a_refusal_is_explained_and_a_password_comes_from_the_environment(self):
         url, requests = self.mock_gateway(401)
@@ -232,7 +247,9 @@ class Faults(Base):
 class Prometheus(Base):
     def start_servers(self):
         """By the script that users run, but scraping more often."""
-        copy = shutil.copytree(DASHBOARDS, self.scratch / "dashboards", ignore=shutil.ignore_patterns("grafana", "report"))
+        copy = shutil.copytree(
+            DASHBOARDS, self.scratch / "dashboards", ignore=shutil.ignore_patterns("grafana", "report")
+        )
         configuration = copy / "prometheus/prometheus.yml"
         configuration.write_text(configuration.read_text().replace("15s", "1s"))
         ports = dict(zip(("PROMETHEUS_PORT", "PUSHGATEWAY_PORT", "HETBENCH_PORT"), map(str, free_ports(3))))
@@ -267,7 +284,10 @@ class Prometheus(Base):
                     answers[title] = self.query(fill(expression))
                     self.assertNotEqual(answers[title], [])
                     now = time.time()
-                    self.assertNotEqual(self.ask("query_range", query=fill(expression), start=now - 600, end=now + 1, step=1)["result"], [])
+                    self.assertNotEqual(
+                        self.ask("query_range", query=fill(expression), start=now - 600, end=now + 1, step=1)["result"],
+                        [],
+                    )
 
         cases = {one["suite"]: one for one in results["cases"] if one["via"] == "hetcomm/tcp"}
         sampled = max((one for one in results["cases"] if one["suite"] == "latency"), key=lambda one: one["samples"])
@@ -285,7 +305,12 @@ class Prometheus(Base):
             wanted = ({"via": "hetcomm/tcp"} | labels).items()
             (value,) = [float(one["value"][1]) for one in answers[title] if wanted <= one["metric"].items()]
             self.assertAlmostEqual(value, expected, delta=expected * 1e-12, msg=title)
-        for title, expected in (("Regressions", "1"), ("Broken budgets", "0"), ("Broken rules", "1"), ("Failed cases", "0")):
+        for title, expected in (
+            ("Regressions", "1"),
+            ("Broken budgets", "0"),
+            ("Broken rules", "1"),
+            ("Failed cases", "0"),
+        ):
             self.assertEqual(answers[title][0]["value"][1], expected, title)
         self.assertEqual(answers["Runs"][0]["metric"]["commit"], results["context"]["commit"])
         eventually(lambda: self.query('ALERTS{alertname="HetbenchRegression", alertstate="firing"}'))
@@ -315,24 +340,44 @@ class Prometheus(Base):
         self.check_boards(results)
 
         # A push replaces its own suite's figures, and no other's.
-        results["cases"] = [samples.without_figure(one, "failed", "it crashed") for one in results["cases"] if one["suite"] == "latency"]
+        results["cases"] = [
+            samples.without_figure(one, "failed", "it crashed") for one in results["cases"] if one["suite"] == "latency"
+        ]
         self.hetbench("export", samples.save(self.scratch, "later", results), "--push", self.gateway)
-        self.assertEqual(set(re.findall(r'^hetbench_latency_seconds.*suite="(\w+)"', fetch(f"{self.gateway}/metrics"), re.M)), {"jitter"})
+        self.assertEqual(
+            set(re.findall(r'^hetbench_latency_seconds.*suite="(\w+)"', fetch(f"{self.gateway}/metrics"), re.M)),
+            {"jitter"},
+        )
 
     def test_users_text_arrives_whole_by_scrape_push_and_backfill(self):
         file = samples.save(self.folder, "hostile", samples.hostile())
-        history = [samples.save(self.scratch / "old", str(day), samples.run(day, sizes=(8,), slowed=day + 1)) for day in range(3)]
+        history = [
+            samples.save(self.scratch / "old", str(day), samples.run(day, sizes=(8,), slowed=day + 1))
+            for day in range(3)
+        ]
         self.hetbench("export", file, *history, "--format", "openmetrics", "--out", self.scratch / "history")
-        self.program("promtool", "tsdb", "create-blocks-from", "openmetrics", self.scratch / "history", self.scratch / "build/prometheus/data")
+        self.program(
+            "promtool",
+            "tsdb",
+            "create-blocks-from",
+            "openmetrics",
+            self.scratch / "history",
+            self.scratch / "build/prometheus/data",
+        )
         self.start_servers()
         self.hetbench("export", file, "--push", self.gateway)
 
         found = eventually(lambda: len(series := self.query("hetbench_latency_seconds")) == 2 and series)
         new_year, day = 1735689600, 86400
         found += self.query("hetbench_latency_seconds{via=~'(?s)=.*'}", time=new_year + day)
-        self.assertEqual([(one["metric"]["host"], one["metric"]["memory"]) for one in found], [(samples.HOSTILE,) * 2] * 3)
+        self.assertEqual(
+            [(one["metric"]["host"], one["metric"]["memory"]) for one in found], [(samples.HOSTILE,) * 2] * 3
+        )
         (line,) = self.query("hetbench_latency_seconds{via='hetcomm/shm'}[1w]", time=new_year + 3 * day)
-        self.assertEqual([(when, round(float(value) * 1e7)) for when, value in line["values"]], [(new_year + at * day, at + 1) for at in range(3)])
+        self.assertEqual(
+            [(when, round(float(value) * 1e7)) for when, value in line["values"]],
+            [(new_year + at * day, at + 1) for at in range(3)],
+        )
 
 
 if __name__ == "__main__":

@@ -10,7 +10,7 @@ from typing import Any
 
 Json = dict[str, Any]
 
-HOSTILE = '=1+1 "a" \'b\' </script><script>window.injected=1</script><!-- \\ {x}/\n<img src=x> é'
+HOSTILE = "=1+1 \"a\" 'b' </script><script>window.injected=1</script><!-- \\ {x}/\n<img src=x> é"
 
 # The median at 8 B, in nanoseconds.
 LATENCIES = {
@@ -70,7 +70,9 @@ def document(cases: list[Json], day: int = 0, host: str = "bench", **more: Any) 
     return {"format": "hetbench-results", "version": 1, "context": context, "cases": cases, **more}
 
 
-def run(day: int = 0, sizes: tuple[int, ...] = (8, 4096), rounds: int = 30, slowed: float = 1, buckets: int = 300) -> Json:
+def run(
+    day: int = 0, sizes: tuple[int, ...] = (8, 4096), rounds: int = 30, slowed: float = 1, buckets: int = 300
+) -> Json:
     """Latency and throughput of every contender. `slowed` applies to the latency of hetcomm/shm at 8 B."""
     noise = random.Random(day)
     cases = []
@@ -78,7 +80,9 @@ def run(day: int = 0, sizes: tuple[int, ...] = (8, 4096), rounds: int = 30, slow
         for size in sizes:
             group = {}
             for via, least in LATENCIES.items():
-                time = (least + size * math.log(least) / 100) * (slowed if (suite, via, size) == ("latency", "hetcomm/shm", 8) else 1)
+                time = (least + size * math.log(least) / 100) * (
+                    slowed if (suite, via, size) == ("latency", "hetcomm/shm", 8) else 1
+                )
                 times = [time * noise.gauss(1, 0.01) for _ in range(rounds)]
                 if via == "hetcomm/tcp":
                     # A tie by construction: slower than its baseline in every other round.
@@ -102,7 +106,10 @@ def without_figure(one: Json, status: str, reason: str) -> Json:
 def imported(mean_ns: float) -> Json:
     """As `hetbench import` gives it, with a mean and next to no context."""
     about = {"tool": "osu", "metric": "mean_ns", "wait": "unknown"}
-    cases = [case("latency", "mpi/shm", size, [mean_ns + size], metrics={"mean_ns": mean_ns + size}, **about) for size in (0, 8, 4096)]
+    cases = [
+        case("latency", "mpi/shm", size, [mean_ns + size], metrics={"mean_ns": mean_ns + size}, **about)
+        for size in (0, 8, 4096)
+    ]
     return document(cases) | {"context": {}}
 
 
@@ -127,7 +134,14 @@ def many_hosts(count: int) -> Json:
 
 def verdicts(day: int = 1, host: str = "bench", detail: str = "a message came twice") -> Json:
     """A gate that found one regression, and a validation with one failure."""
-    key = {"suite": "latency", "via": "hetcomm/shm", "memory": "host", "wait": "spin", "metric": "p50_ns", "reference": 100}
+    key = {
+        "suite": "latency",
+        "via": "hetcomm/shm",
+        "memory": "host",
+        "wait": "spin",
+        "metric": "p50_ns",
+        "reference": 100,
+    }
     judged = [
         key | {"size": 8, "verdict": "regression", "value": 125, "slowdown": {"value": 1.25, "interval": [1.2, 1.3]}},
         key | {"size": 64, "verdict": "pass", "value": 101, "slowdown": {"value": 1.01, "interval": [0.99, 1.03]}},

@@ -1,6 +1,7 @@
 """The report, as a browser shows it. Usage: report_test.py HETBENCH [TEST...]"""
 
 import json
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -44,6 +45,44 @@ class Usage(Base):
             self.assertIn("would overwrite", self.hetbench("report", path, "--out", file, code=2).stderr)
         self.assertEqual(json.loads(file.read_text()), samples.run())
 
+    def bench(self, *words):
+        """ci/bench, in a tree that is already built."""
+        for link, target in (
+            ("ci/install-deps", "/bin/true"),
+            ("ci/build", "/bin/true"),
+            ("build/bin", HETBENCH.parent),
+        ):
+            (self.folder / link).parent.mkdir(exist_ok=True)
+            if not (self.folder / link).exists():
+                (self.folder / link).symlink_to(target)
+        script = shutil.copy(Path(__file__).parents[2] / "ci/bench", self.folder / "ci")
+        small = ["--suite", "latency", "--size", "8", "--via", "hetcomm/shm"]
+        process = subprocess.Popen([script, *small, *words], stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
+        self.addCleanup(process.terminate)
+        return process
+
+    def test_bench_keeps_the_results_and_names_its_report(self):
+        page = self.folder / "build/report.html"
+        refused = self.bench("--time", "soon")
+        refused.communicate(timeout=280)
+        self.assertEqual((refused.returncode, page.exists()), (2, False))
+        piped, _ = self.bench("--time", "100ms", "--out", "-").communicate(timeout=280)
+        self.assertEqual(json.loads(piped)["format"], "hetbench-results")
+
+        run = self.bench("--time", "100ms")
+        self.assertIn(f"Report: {page}\n", run.communicate(timeout=280)[0])
+        (kept,) = (self.folder / "build/results").iterdir()
+        self.assertEqual((run.returncode, kept.name in page.read_text()), (0, True))
+
+    def test_bench_draws_what_was_measured_before_it_was_ended(self):
+        run = self.bench("--time", "60s", f"--out={self.folder}/own.json")
+        self.assertIn("round", run.stderr.readline())
+        run.terminate()
+        self.assertIn("Report: ", run.communicate(timeout=280)[0])
+        self.assertEqual(
+            (run.returncode, json.loads((self.folder / "own.json").read_text())["incomplete"]), (143, True)
+        )
+
 
 class InBrowser(Base):
     @classmethod
@@ -65,11 +104,16 @@ class InBrowser(Base):
         return self.each(selector, "one.textContent")
 
     def each(self, selector, expression):
-        return self.browser.evaluate(f"[...document.querySelectorAll({json.dumps(selector)})].map((one) => {expression})")
+        return self.browser.evaluate(
+            f"[...document.querySelectorAll({json.dumps(selector)})].map((one) => {expression})"
+        )
 
     def charts(self, section):
         """For each chart, its points by series."""
-        return self.each(f"#{section} canvas", "Object.fromEntries(Chart.getChart(one).data.datasets.map((set) => [set.label, set.data]))")
+        return self.each(
+            f"#{section} canvas",
+            "Object.fromEntries(Chart.getChart(one).data.datasets.map((set) => [set.label, set.data]))",
+        )
 
     def click(self, selector, text):
         self.assertIn(True, self.each(selector, f"one.textContent === {json.dumps(text)} && !one.click()"))
@@ -91,7 +135,19 @@ class InBrowser(Base):
 class Page(InBrowser):
     def test_a_real_run_is_drawn_with_its_own_figures(self):
         file = self.folder / "real.json"
-        self.hetbench("run", "--via", "hetcomm/shm,hetcomm/tcp,sockets/tcp", "--size", "8,4KiB", "--time", "1s", "--wait", "adaptive", "--out", file)
+        self.hetbench(
+            "run",
+            "--via",
+            "hetcomm/shm,hetcomm/tcp,sockets/tcp",
+            "--size",
+            "8,4KiB",
+            "--time",
+            "1s",
+            "--wait",
+            "adaptive",
+            "--out",
+            file,
+        )
         self.show()
         self.assert_drawn()
         cases = json.loads(file.read_text())["cases"]
@@ -123,13 +179,18 @@ class Page(InBrowser):
 
     def test_a_tooltip_gives_the_figure(self):
         self.show(samples.run())
-        (x, y), _ = self.each("#latency canvas", """{
+        (x, y), _ = self.each(
+            "#latency canvas",
+            """{
             one.scrollIntoView({block: 'center'});
             const point = Chart.getChart(one).getDatasetMeta(1).data[0], box = one.getBoundingClientRect();
-            return [box.x + point.x, box.y + point.y]; }""")
+            return [box.x + point.x, box.y + point.y]; }""",
+        )
         self.browser.call("Input.dispatchMouseEvent", type="mouseMoved", x=x, y=y)
         self.browser.evaluate("new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done)))")
-        title, body = self.each("#latency canvas", "[Chart.getChart(one).tooltip.title, Chart.getChart(one).tooltip.body]")[0]
+        title, body = self.each(
+            "#latency canvas", "[Chart.getChart(one).tooltip.title, Chart.getChart(one).tooltip.body]"
+        )[0]
         self.assertEqual(title, ["hetcomm/shm"])
         self.assertRegex(body[0]["lines"][0], r"^8 B: 10\d ns, median$")
 
@@ -137,7 +198,9 @@ class Page(InBrowser):
         self.show(samples.run())
         processes, hosts = self.texts("#answer tbody tr:first-child td")
         self.assertRegex(processes, r"^hetcomm/shm10\d ns(1\.9|2\.0)\d× faster than ucx/shm")
-        self.assertRegex(hosts, r"^(hetcomm|sockets)/tcptie.*Ties (hetcomm|sockets)/tcp; 1\.[23]\d× faster than mpi/tcp")
+        self.assertRegex(
+            hosts, r"^(hetcomm|sockets)/tcptie.*Ties (hetcomm|sockets)/tcp; 1\.[23]\d× faster than mpi/tcp"
+        )
         # Both have better figures, but one is the bare hardware and the other may lose messages.
         self.assertNotRegex(self.texts("#answer table")[0], "floor|udp")
 
@@ -199,7 +262,10 @@ class Page(InBrowser):
 
     def test_a_case_that_has_since_failed_loses_its_figure(self):
         later = samples.run(day=1)
-        later["cases"] = [samples.without_figure(one, "failed", "it crashed") if one["via"] == "hetcomm/shm" else one for one in later["cases"]]
+        later["cases"] = [
+            samples.without_figure(one, "failed", "it crashed") if one["via"] == "hetcomm/shm" else one
+            for one in later["cases"]
+        ]
         self.show(samples.run(), later)
         self.assertNotIn("hetcomm/shm", self.charts("latency")[0])
         self.assertNotIn("hetcomm/shm", self.texts("#answer table")[0])
@@ -209,7 +275,13 @@ class Page(InBrowser):
         runs = [samples.run(day, slowed=2 if day >= 3 else 1) for day in range(6)]
         (self.folder / "corrupt.json").write_text("{")
         self.show(*reversed(runs))
-        rings = [(via, point["x"]) for chart in self.charts("trends") for via, line in chart.items() for point in line if point["ringed"]]
+        rings = [
+            (via, point["x"])
+            for chart in self.charts("trends")
+            for via, line in chart.items()
+            for point in line
+            if point["ringed"]
+        ]
         self.assertEqual(rings, [("hetcomm/shm", 3)])
         (row,) = self.texts("#trends tbody tr")
         self.assertRegex(row, f"{runs[3]['context']['commit'][:7]}.*{runs[2]['context']['commit'][:7]}")
@@ -226,13 +298,17 @@ class Page(InBrowser):
         self.show(samples.many_hosts(64))
         self.assert_drawn()
         self.assertEqual(len(self.texts("#links canvas")), 1)
-        self.assertEqual(self.texts("#links .stack > .card tbody td:first-child"), ["link node1 → node2", "host node63"])
+        self.assertEqual(
+            self.texts("#links .stack > .card tbody td:first-child"), ["link node1 → node2", "host node63"]
+        )
         self.open_all()
         worst = self.texts("#links figure tbody tr")
         self.assertEqual(worst[0], "node0node1No figure: the connection was refused")
         self.assertRegex(worst[1], r"^node1node22\d\.\d µs3x the median link$")
         (chart,) = self.charts("latency")
-        self.assertEqual({via: round(point["x"], -3) for via, (point,) in chart.items()}, {"hetcomm/tcp": 9000, "mpi/tcp": 12000})
+        self.assertEqual(
+            {via: round(point["x"], -3) for via, (point,) in chart.items()}, {"hetcomm/tcp": 9000, "mpi/tcp": 12000}
+        )
 
     def test_contenders_are_compared_on_the_links_that_all_have(self):
         # Without its failed link, most of hetcomm/tcp's are slow ones, and the medians of unlike links would tie.
@@ -242,7 +318,10 @@ class Page(InBrowser):
     def test_users_text_stays_text(self):
         self.show(samples.hostile())
         self.open_all()
-        self.assertEqual(self.browser.evaluate("[typeof injected, document.scripts.length, document.images.length]"), ["undefined", 3, 0])
+        self.assertEqual(
+            self.browser.evaluate("[typeof injected, document.scripts.length, document.images.length]"),
+            ["undefined", 3, 0],
+        )
         self.assertIn(samples.HOSTILE, self.texts("#context dd"))
         self.assertIn(f"{samples.HOSTILE}/x", self.texts(".chip"))
         for section in ("heading", "gate", "validation", "warnings"):
