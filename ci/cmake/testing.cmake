@@ -17,3 +17,20 @@ function(hetcomm_add_test name)
   set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
   gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 NO_PRETTY_VALUES PROPERTIES TIMEOUT 300)
 endfunction()
+
+# hetbench_add_script_test(NAME SCRIPT PARTS class... UNSANITIZED class...): a test for each class of a Python script
+# that drives hetbench. Those after UNSANITIZED are slow, and reach no code that the others do not.
+function(hetbench_add_script_test name script)
+  if(NOT HETCOMM_TESTS)
+    return()
+  endif()
+  cmake_parse_arguments(PARSE_ARGV 2 arg "" "" "PARTS;UNSANITIZED")
+  if(NOT HETCOMM_SANITIZE)
+    list(APPEND arg_PARTS ${arg_UNSANITIZED})
+  endif()
+  foreach(part IN LISTS arg_PARTS)
+    add_test(NAME ${name}.${part}
+             COMMAND ${HETBENCH_PYTHON} ${CMAKE_CURRENT_SOURCE_DIR}/${script} $<TARGET_FILE:hetbench> ${part})
+    set_tests_properties(${name}.${part} PROPERTIES TIMEOUT 900 RUN_SERIAL ON)
+  endforeach()
+endfunction()

@@ -15,15 +15,4 @@ target_link_libraries(hetbench-metrics PRIVATE hetbench_archive prometheus-cpp::
                                                Boost::headers)
 add_dependencies(hetbench hetbench-metrics)
 
-if(HETCOMM_TESTS)
-  # What the servers add is the same whichever way hetbench was built, and takes most of the time.
-  set(parts Formats Faults)
-  if(NOT HETCOMM_SANITIZE)
-    list(APPEND parts Prometheus)
-  endif()
-  foreach(part IN LISTS parts)
-    add_test(NAME export.${part}
-             COMMAND ${HETBENCH_PYTHON} ${CMAKE_CURRENT_SOURCE_DIR}/export_test.py $<TARGET_FILE:hetbench> ${part})
-    set_tests_properties(export.${part} PROPERTIES TIMEOUT 900 RUN_SERIAL ON)
-  endforeach()
-endif()
+hetbench_add_script_test(export export_test.py PARTS Formats Faults UNSANITIZED Prometheus)

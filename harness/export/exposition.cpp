@@ -2,6 +2,7 @@
 
 #include <prometheus/text_serializer.h>
 
+#include <ranges>
 #include <set>
 
 namespace hetbench::metrics {
@@ -52,8 +53,8 @@ class SampleSet {
 std::vector<Topic> newest_topics(const std::vector<const StoredRun*>& runs) {
   std::vector<Topic> topics;
   std::set<Labels> seen;
-  for (auto run = runs.rbegin(); run != runs.rend(); ++run) {
-    for (Topic& topic : topics_of(**run)) {
+  for (const StoredRun* run : std::views::reverse(runs)) {
+    for (Topic& topic : topics_of(*run)) {
       if (seen.insert(topic.labels).second) topics.push_back(std::move(topic));
     }
   }
@@ -73,8 +74,8 @@ std::string to_prometheus(const std::vector<Topic>& topics) {
 std::string to_openmetrics(const std::vector<const StoredRun*>& runs) {
   // For gauges, OpenMetrics differs from the text format only in its last line, and in counting time in seconds.
   SampleSet samples;
-  for (auto run = runs.rbegin(); run != runs.rend(); ++run) {
-    for (const Topic& topic : topics_of(**run)) samples.add(topic, (*run)->time);
+  for (const StoredRun* run : std::views::reverse(runs)) {
+    for (const Topic& topic : topics_of(*run)) samples.add(topic, run->time);
   }
   return prometheus::TextSerializer().Serialize(samples.families()) + "# EOF\n";
 }

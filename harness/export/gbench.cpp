@@ -1,3 +1,4 @@
+#include <ranges>
 #include <set>
 
 #include <fmt/format.h>
@@ -74,8 +75,8 @@ void add_case(Json& benchmarks, const Case& one, std::size_t family) {
 std::string to_gbench(const std::vector<StoredRun>& runs) {
   Json benchmarks = Json::array();
   std::set<std::string> names;
-  for (auto run = runs.rbegin(); run != runs.rend(); ++run) {
-    for (const Case& one : run->results.cases) {
+  for (const StoredRun& run : std::views::reverse(runs)) {
+    for (const Case& one : run.results.cases) {
       if (one.status != CaseStatus::skipped && names.insert(benchmark_name(one)).second) {
         add_case(benchmarks, one, names.size() - 1);
       }

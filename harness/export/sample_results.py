@@ -75,7 +75,7 @@ def run(
 ) -> Json:
     """Latency and throughput of every contender. `slowed` applies to the latency of hetcomm/shm at 8 B."""
     noise = random.Random(day)
-    cases = []
+    cases: list[Json] = []
     for suite in ("latency", "throughput"):
         for size in sizes:
             group = {}

@@ -22,15 +22,4 @@ target_link_libraries(hetbench_report PUBLIC hetbench_archive PRIVATE hetbench_g
 target_sources(hetbench PRIVATE command.cpp)
 target_link_libraries(hetbench PRIVATE hetbench_report)
 
-if(HETCOMM_TESTS)
-  # Under a sanitizer the largest report is slow to make, and reaches no code that the others do not.
-  set(parts Usage Page)
-  if(NOT HETCOMM_SANITIZE)
-    list(APPEND parts Scale)
-  endif()
-  foreach(part IN LISTS parts)
-    add_test(NAME report.${part}
-             COMMAND ${HETBENCH_PYTHON} ${CMAKE_CURRENT_SOURCE_DIR}/report_test.py $<TARGET_FILE:hetbench> ${part})
-    set_tests_properties(report.${part} PROPERTIES TIMEOUT 900 RUN_SERIAL ON)
-  endforeach()
-endif()
+hetbench_add_script_test(report report_test.py PARTS Usage Page UNSANITIZED Scale)

@@ -1,5 +1,6 @@
 #include "report/page.hpp"
 
+#include <ranges>
 #include <set>
 
 #include <fmt/chrono.h>
@@ -74,12 +75,12 @@ Json describe_case(const History& history, const Setup& setup) {
 void add_trend(Json& trends, const History& history, Regressions& regressions) {
   Json points = Json::array();
   const Case* newest = nullptr;
-  for (auto figure = history.figures.rbegin(); figure != history.figures.rend(); ++figure) {
-    const Case& one = figure->shown();
+  for (const Figure& figure : std::views::reverse(history.figures)) {
+    const Case& one = figure.shown();
     // One line is one statistic.
     if (one.status != CaseStatus::ok || (newest != nullptr && one.metric != newest->metric)) continue;
     if (newest == nullptr) newest = &one;
-    Json point{figure->run, rounded(one.estimate.value)};
+    Json point{figure.run, rounded(one.estimate.value)};
     if (const auto& interval = one.estimate.interval) {
       point.insert(point.end(), {rounded(interval->low), rounded(interval->high)});
     }
@@ -252,6 +253,7 @@ Json notes_of(const std::vector<StoredRun>& runs) {
   Json all = Json::array();
   for (const auto& [note, concerns] : notes) {
     std::vector<std::string> subjects;
+    subjects.reserve(concerns.subjects.size());
     for (const auto& [suite, size] : concerns.subjects) subjects.push_back(suite + ' ' + format_size(size));
     all.push_back({{"kind", kind_names.at(note.first)},
                    {"text", note.second},

@@ -56,9 +56,11 @@ class Gatherer {
     for (const History& history : setup_.histories) {
       if (std::ranges::count(suites, history.newest().suite) == 0) suites.push_back(history.newest().suite);
     }
-    std::ranges::stable_sort(setup_.histories, {}, [&](const History& history) {
+    std::ranges::sort(setup_.histories, {}, [&](const History& history) {
       const Case& one = history.newest();
-      return std::tuple(std::ranges::find(suites, one.suite), one.size, one.variant);
+      const Figure& first = history.figures.front();
+      return std::tuple(std::ranges::find(suites, one.suite), one.size, one.variant, !history.imported.empty(),
+                        first.run, first.links.front());
     });
     return std::move(setup_);
   }
@@ -105,8 +107,9 @@ std::vector<Setup> setups_of(const std::vector<StoredRun>& runs) {
   for (std::size_t run = 0; run < runs.size(); ++run) gather_imported(gatherers, runs[run], run);
   std::vector<Setup> setups;
   for (auto& [conditions, gatherer] : gatherers) setups.push_back(std::move(gatherer).finish());
-  std::ranges::stable_sort(setups, std::greater(),
-                           [](const Setup& setup) { return std::pair(setup.histories.size(), setup.runs.back()); });
+  std::ranges::sort(setups, std::greater(), [](const Setup& setup) {
+    return std::tuple(setup.histories.size(), setup.runs.back(), setup.conditions);
+  });
   return setups;
 }
 
