@@ -120,7 +120,7 @@ TEST(Profile, EveryShippedOneReadsAndOnlyTemplatesAreUnmeasured) {
     EXPECT_FALSE(profile.budgets.empty()) << file;
     ++profiles;
   }
-  EXPECT_GE(profiles, 3);
+  EXPECT_GE(profiles, 5);
 }
 
 }  // namespace
