@@ -15,7 +15,7 @@ namespace hetbench {
 namespace {
 
 constexpr std::uint32_t send_depth = 512;
-constexpr std::uint64_t signal_interval = 100;  // perftest's --cq-mod.
+constexpr std::uint64_t signal_interval = 64;  // As perftest's --cq-mod, but within half of the largest window.
 constexpr std::uint32_t datagram_key = 0x11111111;
 constexpr std::uint64_t receive_id = 0;
 
@@ -133,13 +133,19 @@ class Connection {
     const bool inlined = size <= most_inline_ && (work.opcode == IBV_WR_SEND || work.opcode == IBV_WR_RDMA_WRITE);
     work.wr_id = ++posted_;
     work.send_flags = inlined ? IBV_SEND_INLINE : 0;
-    if ((awaited && !inlined) || posted_ % signal_interval == 0) work.send_flags |= IBV_SEND_SIGNALED;
+    if ((awaited && !inlined) || posted_ % signal_interval == 0) {
+      work.send_flags |= IBV_SEND_SIGNALED;
+      signalled_ = posted_;
+    }
     ibv_send_wr* refused = nullptr;
     check(ibv_post_send(pair.get(), &work, &refused), "ibv_post_send");
     return inlined ? 0 : posted_;
   }
 
   void finish(std::uint64_t request) {
+    if (request > signalled_) [[unlikely]] {
+      signal_now();
+    }
     wait([&] { return completed_ >= request; }, no_limit);
   }
 
@@ -166,6 +172,13 @@ class Connection {
     int reads;
     std::uint16_t lid;
   };
+
+  /// At the end of a stream. An empty write needs no key, and completes after all that went before.
+  void signal_now() {
+    ibv_send_wr work{.wr_id = signalled_ = ++posted_, .opcode = IBV_WR_RDMA_WRITE, .send_flags = IBV_SEND_SIGNALED};
+    ibv_send_wr* refused = nullptr;
+    check(ibv_post_send(pair.get(), &work, &refused), "ibv_post_send");
+  }
 
   void connect() {
     const Card peer = swap_plain(site_, Card{device->gid.gid, pair->qp_num, device->link.active_mtu,
@@ -236,7 +249,7 @@ class Connection {
   std::shared_ptr<ibv_cq> completions_;
   std::shared_ptr<ibv_ah> route_;
   std::size_t most_inline_ = 0;
-  std::uint64_t posted_ = 0, completed_ = 0, arrived_ = 0;
+  std::uint64_t posted_ = 0, signalled_ = 0, completed_ = 0, arrived_ = 0;
 
  public:
   static unsigned remote_access() {
@@ -264,6 +277,7 @@ class Verbs::Link {
         headers_(stack.site.slice, sizeof(ibv_grh)),
         connection_(stack.site, lanes.in.slots, std::max(lanes.out.blocks, lanes.in.blocks)),
         size_(lanes.out.size),
+        signals_each_(connection_.type != IBV_QPT_RC || lanes.out.slots < 2 * signal_interval),
         sends_(lanes.out.slots),
         receives_(lanes.in.slots) {
     for (std::size_t slot = 0; slot < sends_.size(); ++slot) {
@@ -286,7 +300,9 @@ class Verbs::Link {
   [[nodiscard]] std::byte* inboxes() const { return in_.memory.get(); }
   [[nodiscard]] bool lossy() const { return connection_.type != IBV_QPT_RC; }
 
-  void start_send(std::size_t slot) { sends_[slot].request = connection_.post(sends_[slot].work, size_, true); }
+  void start_send(std::size_t slot) {
+    sends_[slot].request = connection_.post(sends_[slot].work, size_, signals_each_);
+  }
   void wait_send(std::size_t slot) { connection_.finish(sends_[slot].request); }
   void post_recv(std::size_t slot) {
     ibv_recv_wr* refused = nullptr;
@@ -316,6 +332,7 @@ class Verbs::Link {
   Storage out_, in_, headers_;
   Connection connection_;
   std::size_t size_;
+  bool signals_each_;
   std::vector<Send> sends_;
   std::vector<Receive> receives_;
 };
