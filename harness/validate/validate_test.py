@@ -60,9 +60,9 @@ class Validate(unittest.TestCase):
         suite.write_text("""#!/bin/sh
 case $* in
   --list) for name in crash hang mute good; do echo "$name R1 shm hetcomm/shm host quick"; done ;;
-  *crash) printf '<\\001&'; kill -SEGV $$ ;;
-  *hang) exec sleep 600 ;;
-  *good) echo 'verdict: pass' ;;
+  *--run=crash*) printf '<\\001&'; kill -SEGV $$ ;;
+  *--run=hang*) exec sleep 600 ;;
+  *--run=good*) echo 'verdict: pass' ;;
 esac
 """)
         suite.chmod(0o755)
