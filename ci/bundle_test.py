@@ -42,6 +42,12 @@ class Bundle(unittest.TestCase):
     def test_probe_says_what_is_missing(self):
         self.assertRegex(self.hetbench("probe"), "mpi/shm .*install")
 
+    @unittest.skipUnless((BUILD / "bin/hetbench-worker-ucx").exists(), "no UCX here")
+    def test_ucx_keeps_its_single_copy_transport(self):
+        results = self.hetbench("run", "--suite", "throughput", "--size", "1MiB", "--memory", "heap", "--via", "ucx/shm",
+                                "--time", "1s", "--out", "-")
+        self.assertIn("cma", json.loads(results)["cases"][0]["transport"])
+
     def test_validate_passes(self):
         checks = json.loads(self.hetbench("validate", "--only", "R3.", "--out", "-"))["validation"]
         self.assertLessEqual({"hetcomm/shm", "hetcomm/tcp"}, {check["via"] for check in checks if check["verdict"] == "pass"})

@@ -15,8 +15,9 @@ namespace {
 std::string summary_of(const Results& results, const Plan& plan) {
   const bool many_hosts = results.hosts.size() > 2;
   std::vector<std::string> hosts;
-  for (const auto& [name, facts] : results.hosts) hosts.push_back(fmt::format("{} ({})", name, facts.at("address")));
-  const std::string where = many_hosts      ? fmt::format("{} hosts", hosts.size())
+  for (const auto& [name, facts] : results.hosts)
+    hosts.push_back(fmt::format("{} ({} on {})", name, facts.at("address"), facts.at("interface")));
+  const std::string where = many_hosts      ? fmt::format("{} hosts, such as {}", hosts.size(), hosts[0])
                             : hosts.empty() ? fmt::format("CPUs {}", fmt::join(results.pinning, " and "))
                                             : fmt::format("{}", fmt::join(hosts, " and "));
   return fmt::format("{}, {}, {} memory, {} waiting, payloads {}, seed {}\n\n{}", results.context.at("cpu"), where,

@@ -2,6 +2,7 @@
 #include <cstring>
 
 #include "cli/values.hpp"
+#include "control/limits.hpp"
 #include "control/process.hpp"
 #include "control/protocol.hpp"
 #include "machine/machine.hpp"
@@ -16,6 +17,7 @@ class WorkerCommand : public Command {
 
   int run() override {
     const Identity identity(words_);
+    lift_descriptor_limit();
     add_fabric_contenders(identity.via);
     const Contender& contender = choose("contender", identity.via, all_contenders());
     if (const std::string reason = why_missing(contender); !reason.empty()) {

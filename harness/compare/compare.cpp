@@ -176,13 +176,15 @@ std::string side_by_side(const std::vector<NamedResults>& files, const std::stri
   for (std::size_t number = 1; number <= files.size(); ++number) {
     const NamedResults& file = files[number - 1];
     text += describe(file, number);
+    // The one link of a file is set beside any other file's.
+    const bool many_links = file.results.hosts.size() > 2;
     for (const Case& one : file.results.cases) {
       const CaseKey key{.suite = one.suite,
                         .size = one.size,
                         .axis = one.axis,
                         .variant = one.variant,
-                        .source = one.source,
-                        .target = one.target};
+                        .source = many_links ? one.source : "",
+                        .target = many_links ? one.target : ""};
       groups[key].add({&file, number, &one}, against);
       for (const std::string& warning : one.warnings) warnings[warning].insert(number);
     }

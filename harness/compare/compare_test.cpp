@@ -46,6 +46,14 @@ TEST(Compare, FiguresThatAreNotAlikeAreSaidToBe) {
   EXPECT_THAT(side_by_side({file_of({own}), file_of({foreign})}, ""), ContainsRegex("2.00x +none .* ratio of means"));
 }
 
+TEST(Compare, ARunBetweenTwoHostsStandsBesideAnyOther) {
+  Case link = timed("mpi/tcp", 1);
+  link.source = "a";
+  link.target = "b";
+  EXPECT_THAT(side_by_side({file_of({link}), file_of({timed("osu/mpi", 2)})}, ""),
+              ContainsRegex("2.00x.* mpi/tcp in 1"));
+}
+
 TEST(Compare, AFailedCaseShowsItsReasonAsText) {
   Case failed{
       .suite = "latency", .via = "mpi/shm", .size = 8, .status = CaseStatus::failed, .reason = "it\033[2J\nhung"};

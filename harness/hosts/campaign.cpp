@@ -1,5 +1,6 @@
 #include "hosts/campaign.hpp"
 
+#include "control/limits.hpp"
 #include "hosts/outliers.hpp"
 #include "hosts/schedule.hpp"
 #include "hosts/seating.hpp"
@@ -208,6 +209,9 @@ class Campaign {
 
 }  // namespace
 
-Measured measure_all(const Plan& plan, const Progress& progress) { return Campaign(plan, progress).run(); }
+Measured measure_all(const Plan& plan, const Progress& progress) {
+  lift_descriptor_limit();
+  return Campaign(plan, progress).run();
+}
 
 }  // namespace hetbench

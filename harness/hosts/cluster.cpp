@@ -17,7 +17,8 @@
 namespace hetbench {
 namespace {
 
-constexpr std::size_t visits_at_once = 32, failures_shown = 10;
+/// By default an sshd, such as a jump host's, turns away logins past the tenth at once.
+constexpr std::size_t visits_at_once = 8;
 
 const char* allocation() { return std::getenv("SLURM_JOB_NODELIST"); }
 
@@ -73,13 +74,15 @@ std::vector<Host> open_hosts(const std::vector<std::string>& names, const HostOp
   std::signal(SIGPIPE, SIG_IGN);
   std::vector<std::string> failures(hosts.size());
   std::atomic<std::size_t> next = 0;
+  std::atomic<std::size_t> failed = 0;
   const auto visit = [&] {
-    for (std::size_t at = 0; (at = next++) < hosts.size();) {
+    for (std::size_t at = 0; failed < visits_at_once && (at = next++) < hosts.size();) {
       Host& host = hosts[at];
       try {
         if (!bundle.empty()) host.program = install(host.remote, bundle);
         host.survey = survey(host.remote, host.program);
       } catch (const std::exception& error) {
+        ++failed;
         failures[at] = printable(fmt::format("cannot use host {}: {}", host.remote.host, error.what()));
       }
     }
@@ -88,10 +91,7 @@ std::vector<Host> open_hosts(const std::vector<std::string>& names, const HostOp
   for (std::jthread& visitor : visitors) visitor = std::jthread(visit);
   visitors.clear();
   std::erase(failures, "");
-  if (const std::size_t count = failures.size(); count > failures_shown) {
-    failures.resize(failures_shown);
-    failures.push_back(fmt::format("and {} more", count - failures_shown));
-  }
+  if (next < hosts.size()) failures.push_back(fmt::format("{} more hosts were not tried", hosts.size() - next));
   if (!failures.empty()) throw std::runtime_error(fmt::format("{}", fmt::join(failures, "\n")));
   choose_addresses(hosts, options.interfaces);
   return hosts;

@@ -170,15 +170,19 @@ class ManyHosts(LabTest):
         self.assertEqual(self.outliers(results), [("h1", "h2")])
 
     def test_incast_shows_a_starved_sender(self):
-        lab.slow("h3", "h0", "20mbit")
-        vias = ["hetcomm/tcp", "sockets/tcp"] + ["mpi/tcp"] * HAS_MPI
-        results = self.run_on("h[0-3]", "--via", ",".join(vias), "--suite", "incast", "--size", "1KiB", "--time", "3s")
+        lab.slow("h3", "h0", "4mbit")
+        lab.shell("tc qdisc add dev to-h0 root tbf rate 100mbit burst 16k limit 2m")
+        self.addCleanup(lab.shell, "tc qdisc del dev to-h0 root")
+        vias = ["hetcomm/tcp"] + ["mpi/tcp"] * HAS_MPI
+        results = self.run_on("h[0-3]", "--via", ",".join(vias), "--suite", "incast", "--size", "1KiB", "--time", "1s")
         self.assert_measured(results, vias)
         for case in results["cases"]:
+            # The receiver's port carries 12.5 MB/s, and h3 an eighth of an even share of that.
+            self.assertTrue(4e6 < case["value"] < 15e6, self.summary)
             if case["senders"] == 1:
                 self.assertEqual(case["metrics"]["fairness_share"], 1)
             else:
-                self.assertLess(case["metrics"]["slowest_share"], 0.9, case["via"])
+                self.assertLess(case["metrics"]["slowest_share"], 0.4, self.summary)
 
     def test_random_mixes_mapped_and_networked_peers(self):
         results = self.run_on("h[0-2]", "--via", "hetcomm/auto", "--suite", "random", "--time", "1s")

@@ -30,7 +30,15 @@ bool names_program(const std::string& word, std::initializer_list<std::string_vi
 /// They go after the user's own, since ssh takes the first value that it is given.
 std::vector<std::string> options_for(const std::string& program, const std::string& host) {
   if (names_program(program, {"ssh"})) {
-    return {"-T", "-oBatchMode=yes", "-oConnectTimeout=5", "-oServerAliveInterval=10", "-oLogLevel=ERROR", "--", host};
+    // A worker that became the master of a shared connection would take the others with it when it ends.
+    return {"-T",
+            "-oControlMaster=no",
+            "-oBatchMode=yes",
+            "-oConnectTimeout=5",
+            "-oServerAliveInterval=10",
+            "-oLogLevel=ERROR",
+            "--",
+            host};
   }
   // The workers pin themselves, and those of all contenders are there at once.
   if (names_program(program, {"mpirun", "mpiexec"})) return {"-n", "1", "-host", host, "-bind-to", "none"};
@@ -48,7 +56,7 @@ Remote reach(std::string launcher, const std::string& host) {
   const bool whole = launcher.find(mark) != std::string::npos;
   for (std::size_t at = 0; (at = launcher.find(mark)) != std::string::npos;) launcher.replace(at, mark.size(), host);
   Remote remote{.host = host, .launcher = words_of(launcher)};
-  if (!whole) {
+  if (!whole || remote.launcher.empty()) {
     const std::vector<std::string> options =
         remote.launcher.empty() ? remote.launcher : options_for(remote.launcher[0], host);
     if (options.empty()) {
@@ -57,9 +65,10 @@ Remote reach(std::string launcher, const std::string& host) {
     }
     remote.launcher.insert(remote.launcher.end(), options.begin(), options.end());
   }
-  remote.through_shell = std::ranges::any_of(remote.launcher, [&](const std::string& word) {
-    return word != host && names_program(word, {"ssh", "rsh", "dbclient", "adb"});
-  });
+  remote.through_shell = !names_program(remote.launcher.front(), {"mpirun", "mpiexec", "srun"}) &&
+                         std::ranges::any_of(remote.launcher, [&](const std::string& word) {
+                           return word != host && names_program(word, {"ssh", "rsh", "dbclient", "adb"});
+                         });
   return remote;
 }
 

@@ -14,6 +14,8 @@ namespace {
 using Link = std::pair<std::string, std::string>;
 
 constexpr int confirmations = 3;
+/// With so many links found bad, the fault is a wide one, and measuring each of the rest again would take too long.
+constexpr std::size_t most_confirmed = 20;
 
 /// A way in which a link can be bad.
 struct Symptom {
@@ -165,13 +167,19 @@ std::vector<Outlier> find_outliers(std::vector<Case>& cases, const Remeasure& re
     // What fails on every link says nothing of any.
     if (std::ranges::count(group, CaseStatus::ok, &Case::status) == 0) continue;
     for (const Case* one : group) {
-      if (one->status == CaseStatus::failed)
-        bad.emplace(link_of(*one), fmt::format("{} failed: {}", one->via, one->reason));
+      if (one->status == CaseStatus::ok) continue;
+      const char* fate = one->status == CaseStatus::failed ? "failed" : "cannot run here, as it can elsewhere";
+      bad.emplace(link_of(*one), fmt::format("{} {}: {}", one->via, fate, one->reason));
     }
   }
+  std::size_t confirmed = 0;
   for (auto& [link, own] : suspicions) {
-    if (!bad.contains(link)) confirm(link, own, remeasure);
-    if (!own.empty()) bad.emplace(link, reason_of(own.front()));
+    if (bad.contains(link)) continue;
+    const bool again = confirmed < most_confirmed;
+    if (again) confirm(link, own, remeasure);
+    if (own.empty()) continue;
+    ++confirmed;
+    bad.emplace(link, reason_of(own.front()) + (again ? "" : " (not measured again)"));
   }
   return blame(bad, measured);
 }

@@ -54,6 +54,15 @@ TEST(Outliers, ABadLinkOrHostIsNamedAtAnySize) {
   }
 }
 
+TEST(Outliers, AHostThatAloneLacksAContenderIsNamed) {
+  std::vector<Case> cases{{.source = "a", .target = "b", .metric = "p50_ns", .estimate = {9}},
+                          {.source = "a", .target = "c", .status = CaseStatus::skipped, .reason = "no adapter"},
+                          {.source = "b", .target = "c", .status = CaseStatus::skipped, .reason = "no adapter"}};
+  EXPECT_THAT(find_outliers(cases, {}), ElementsAre(testing::FieldsAre("c", "", testing::HasSubstr("no adapter"))));
+  cases[0].status = CaseStatus::skipped;
+  EXPECT_THAT(find_outliers(cases, {}), IsEmpty());
+}
+
 TEST(Outliers, APassingStallOfTheLinkOrOfEverythingIsNot) {
   EXPECT_THAT(outliers_among(8, [](int one, int other, bool again) { return one + other == 1 && !again ? 9 : 1; }),
               IsEmpty());

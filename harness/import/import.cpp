@@ -13,6 +13,9 @@ namespace {
 
 using namespace importing;
 
+/// A row takes some kilobytes once it is a case.
+constexpr std::ptrdiff_t most_lines = 500'000;
+
 /// iperf3 is last, since it takes any JSON for its own until it has looked inside.
 constexpr std::array importers{&osu, &imb, &perftest, &ucx_perftest, &sockperf, &iperf3};
 
@@ -48,6 +51,9 @@ Case complete(const Reading& reading, const ImportOptions& options) {
     one.size = *options.size;
   }
   if (!options.via.empty()) one.via = options.via;
+  if (one.metrics.contains("messages_per_second")) {
+    one.metrics.emplace("bytes_per_second", one.metrics["messages_per_second"] * static_cast<double>(one.size));
+  }
   for (const char* metric : {"bytes_per_second", "p50_ns", "mean_ns"}) {
     if (one.metric.empty() && one.metrics.contains(metric)) one.metric = metric;
   }
@@ -90,6 +96,9 @@ Imported import_files(const std::vector<ForeignFile>& files, const ImportOptions
   std::map<CaseKey, std::vector<Case>> runs;
   std::set<std::string> tools;
   for (const ForeignFile& file : files) {
+    if (std::ranges::count(file.text, '\n') > most_lines) {
+      throw UsageError(fmt::format("{}: the file has more lines than the limit of {}", file.name, most_lines));
+    }
     const std::vector<Line> lines = lines_of(file.text, file.name);
     const Findings findings = read_lines(lines);
     if (findings.readings.empty()) refuse_whole(file, findings);
@@ -101,8 +110,9 @@ Imported import_files(const std::vector<ForeignFile>& files, const ImportOptions
       const auto [named, fresh] = methods.emplace(Method{one.tool, one.metric, one.transport, one.spans}, one.via);
       if (fresh && methods.size() > 1) {
         named->second += fmt::format("#{}", methods.size());
-        imported.notes.push_back(reading.line->about(fmt::format(
-            "named {}, since another tool, version or device has given {} for {}", named->second, one.suite, one.via)));
+        imported.notes.push_back(
+            reading.line->about(fmt::format("named {}, since another tool, version, device or peer has given {} for {}",
+                                            named->second, one.suite, one.via)));
       }
       one.via = named->second;
       tools.insert(one.tool);

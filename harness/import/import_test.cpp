@@ -167,8 +167,30 @@ TEST(Import, ACutFileNeverGivesAWrongFigure) {
   }
 }
 
+TEST(Import, WhatFollowsATableOrASummaryIsNotPartOfIt) {
+  for (const char* foreign : {"# size count\n8 2.0\n", "8 2 float sum -1 31.52\n"}) {
+    EXPECT_THAT(cases_of(osu_latency + foreign)[1].rounds, testing::ElementsAre(2250));
+  }
+  std::string both_sides = sample("iperf3_udp.txt");
+  both_sides.insert(both_sides.find("iperf Done"), "Server output:\n[ 5] 0.0-1.0 sec 1 MBytes 9 Mbits/sec receiver\n");
+  EXPECT_EQ(only(both_sides, {.size = 8}).estimate.value, 99.9e6 / 8);
+}
+
+TEST(Import, RunsOfAnotherSetUpAreNotMerged) {
+  const auto put = [](const std::string& how) {
+    return "# OSU MPI_Put Latency Test v5.8\n# Synchronization: " + how + "\n# Size Latency (us)\n8 1.00\n";
+  };
+  EXPECT_EQ(cases_of(put("MPI_Win_flush") + put("MPI_Win_fence")).size(), 2);
+  std::string reversed = sample("iperf3_udp.txt");
+  reversed.insert(reversed.find('['), "Reverse mode, remote host 127.0.0.1 is sending\n");
+  EXPECT_EQ(cases_of(sample("iperf3_udp.txt") + reversed, {.size = 8}).size(), 2);
+  EXPECT_EQ(only("allocated GPU buffer address at 7f00\n" + sample("perftest_bw.txt")).memory, "cuda");
+  EXPECT_THAT(refusal_of(sample("ucx_lat.txt") + "Final: 9 1.0 1.0 1.0 2.00 2.00 9 9\n"), HasSubstr("a second test"));
+}
+
 TEST(Import, DamageIsNamedWithItsLine) {
   EXPECT_THAT(refusal_of(osu_latency + "16 2,25\n"), HasSubstr("log: line 5: '2,25' is not a figure"));
+  EXPECT_THAT(refusal_of(osu_latency + "16 -nan\n"), HasSubstr("line 5: the row has no figure"));
   EXPECT_THAT(refusal_of(osu_latency + "16"), HasSubstr("line 5: the row has 1 of the 2 columns"));
   EXPECT_THAT(refusal_of("Send Latency Test\n#bytes #iterations t_min[cycles]\n2 9 100\n"), HasSubstr("cycles"));
   EXPECT_THAT(refusal_of("{\n\"start\": {\"connected\": []},\n\"error\": \"refused\"\n}\n"),

@@ -12,6 +12,7 @@ Case model_of(bool udp, bool both_ways, double streams, const std::string& tool)
       case_of(Verb::send, both_ways ? Pattern::both_ways : Pattern::stream, udp ? "iperf3/udp" : "iperf3/tcp", tool);
   one.locality = "host";
   set_pairs(one, streams);
+  if (udp) one.warnings.emplace_back("iperf3 sends UDP no faster than its -b, which is 1 Mbit/s by default");
   return one;
 }
 
@@ -28,6 +29,10 @@ void read_json(const Line& first, const std::string& text, Findings& findings) {
   const auto back = end.find("sum_received_bidir_reverse");
   Case one = model_of(udp, back.has_value(), test["num_streams"].figure(), root["start"].text("version", "iperf3"));
   one.size = test["blksize"].whole();
+  if (const auto server = root["start"].find("connecting_to")) {
+    const auto reverse = test.find("reverse");
+    one.transport = (reverse && reverse->figure() != 0 ? "from " : "to ") + server->text("host");
+  }
   // Before 3.11, UDP has only the sender's rate and the share of it that was lost.
   const auto received = udp ? end.find("sum_received") : end["sum_received"];
   const double bits = received
@@ -54,33 +59,38 @@ void read_text(Lines lines, Findings& findings) {
   std::optional<double> size;
   bool udp = false;
   bool both_ways = false;
+  bool reverse = false;
   double streams = 0;
   std::array<double, 2> rates{};  // Of the streams' rows, and of the rows that sum them.
   double lost = 0;
   for (const Line& line : lines) {
+    if (has(line.text, "Server output:")) break;
+    reverse = reverse || has(line.text, "Reverse mode");
     if (has(line.text, " byte blocks"))
       size = line.figure_after(has(line.text, " streams,") ? " streams," : " stream,");
     udp = udp || has(line.text, "Datagrams");
     if (!line.text.ends_with(" receiver")) continue;
-    const bool sum = line.text.starts_with("[SUM]");
+    const bool sum = has(line.text, "[SUM]");
     both_ways = both_ways || has(line.text, "[RX-");
     rates[sum ? 1 : 0] += bytes_per_second(line);
     streams += sum ? 0 : 1;
     if (const auto losses = after(line.text, " ms "); losses && !sum) lost += line.figure(split(*losses, "/")[0]);
   }
-  if (streams == 0 || std::ranges::count(lines, "iperf Done.", &Line::text) == 0) {
+  if (streams == 0 ||
+      std::ranges::none_of(lines, [](const Line& line) { return line.text.ends_with("iperf Done."); })) {
     findings.notes.push_back(
         lines.back().about("left out, since it does not end in \"iperf Done.\": the run failed, or it is cut short"));
     return;
   }
   Case one = model_of(udp, both_ways, both_ways ? streams / 2 : streams, "iperf3");
   one.size = static_cast<std::size_t>(size.value_or(0));
+  one.transport = (reverse ? "from " : "to ") + std::string(split(*after(lines.front().text, "to host"), ",").at(0));
   one.metrics["bytes_per_second"] = rates[1] > 0 ? rates[1] : rates[0];
   if (udp) one.metrics["lost"] = lost;
   findings.readings.push_back({&lines.front(), one, size.has_value()});
 }
 
-bool is_text(const Line& line) { return line.text.starts_with("Connecting to host ") && has(line.text, ", port "); }
+bool is_text(const Line& line) { return has(line.text, "Connecting to host ") && has(line.text, ", port "); }
 bool opens(const Line& line) { return is_text(line) || line.text == "{" || line.text.starts_with("{\"start\""); }
 
 /// Takes the lines of one JSON object off the front. No text in iperf3's holds a brace.

@@ -63,7 +63,10 @@ void read_test(Lines lines, Case model, Findings& findings) {
   for (const Line& line : lines) {
     if (line.text.starts_with("# Size ")) {
       table.emplace(line, headings);
-    } else if (line.text.starts_with('#')) {
+    } else if (!table && line.text.starts_with('#')) {
+      if (has(line.text, "Window creation:") || has(line.text, "Synchronization:")) {
+        model.transport += (model.transport.empty() ? "" : ", ") + std::string(*after(line.text, ":"));
+      }
       if (has(line.text, " on ")) model.memory = memory_of(line, model);
       if (const auto pairs = line.figure_after("[ pairs:")) set_pairs(model, *pairs);
     } else if (auto one = table ? table->row(line, model) : std::nullopt) {

@@ -33,7 +33,7 @@ constexpr Heading json_keys[] = {{"t_min", "min_ns", microsecond},         {"t_m
 
 /// What the lines above the figures say.
 struct Test {
-  std::string title, connection = "RC", device;
+  std::string title, connection = "RC", device, memory = "host";
 
   [[nodiscard]] Case model() const {
     const Verb verb = has(title, "Write")    ? Verb::write
@@ -46,6 +46,7 @@ struct Test {
     Case one = case_of(verb, pattern, "perftest/" + lower(connection), "perftest " + title);
     one.locality = "host";
     one.transport = device;
+    one.memory = memory;
     if (device.starts_with("rxe") || device.starts_with("siw")) {
       one.warnings.emplace_back("the device is emulated, so this is not the performance of an adapter");
     }
@@ -61,20 +62,25 @@ bool is_title(const Line& line) {
 
 bool is_json(const Line& line) { return has(line.text, "test_info"); }
 bool opens(const Line& line) { return is_title(line) || is_json(line); }
+/// It comes before the title of its test.
+bool is_gpu_buffer(const Line& line) { return line.text.starts_with("allocated ") && has(line.text, "GPU buffer"); }
+bool recognises(const Line& line) { return opens(line) || is_gpu_buffer(line); }
 
 /// Both sides print the same row, and a log often holds both. No two runs agree to six places.
 using Seen = std::set<std::pair<std::string, std::string>>;
 
-void read_text(Lines lines, Seen& seen, Findings& findings) {
+void read_text(Lines lines, Seen& seen, std::string& next_memory, Findings& findings) {
   Test test{lines.front().text};
   std::optional<Table> table;
   for (const Line& line : lines) {
     const auto word_after = [&](std::string_view mark, std::string& word) {
       if (const auto rest = after(line.text, mark)) word = rest->substr(0, rest->find(' '));
     };
+    if (is_gpu_buffer(line)) next_memory = has(line.text, "GPU buffer address") ? "cuda" : "hip";
     word_after("Connection type :", test.connection);
     word_after("Device :", test.device);
     if (line.text.starts_with("#bytes ")) {
+      if (!table) test.memory = std::exchange(next_memory, "host");
       table.emplace(line, headings);
     } else if (const auto one = table ? table->row(line, test.model()) : std::nullopt) {
       if (seen.emplace(test.title, line.text).second) findings.readings.push_back({&line, *one});
@@ -118,11 +124,12 @@ void read_json(Lines lines, Findings& findings) {
 void read(Lines lines, Findings& findings) {
   const std::size_t before = findings.readings.size();
   Seen seen;
+  std::string next_memory = "host";
   for (const Lines test : sections(lines, opens)) {
     if (is_json(test.front())) {
       read_json(test, findings);
     } else {
-      read_text(test, seen, findings);
+      read_text(test, seen, next_memory, findings);
     }
   }
   // One test may lack a table of its own, where the two sides' lines are mixed.
@@ -131,6 +138,6 @@ void read(Lines lines, Findings& findings) {
 
 }  // namespace
 
-const Importer perftest{"perftest", opens, read};
+const Importer perftest{"perftest", recognises, read};
 
 }  // namespace hetbench::importing

@@ -57,8 +57,18 @@ Table::Table(const Line& line, std::span<const Heading> known) : line_(&line) {
 
 std::optional<Case> Table::row(const Line& line, const Case& model) {
   const Words cells = split(line.text);
-  // A launcher's remarks may begin with a number too.
-  if (!number(cells[0]) || (cells.size() > 1 && std::isdigit(static_cast<unsigned char>(cells[1][0])) == 0)) return {};
+  ended_ = ended_ || (cells_ != 0 && line.text.starts_with('#'));
+  if (ended_ || !number(cells[0])) return {};
+  if (cells.size() > 1 && std::isdigit(static_cast<unsigned char>(cells[1][0])) == 0) {
+    // A launcher's remarks may begin with a number too, and IMB says why it left out a size.
+    const bool next_size = size_ != 0 && number(cells[0]) == 2.0 * static_cast<double>(size_);
+    const bool explained = cells[1] == "more" || has(line.text, "time-out") || has(line.text, "out-of-mem");
+    if (cells[1].ends_with("nan") || cells[1] == "inf" || (next_size && !explained))
+      line.refuse("the row has no figure");
+    return {};
+  }
+  ended_ = cells_ != 0 && cells.size() > cells_ + 1;
+  if (ended_) return {};
   if (cells.size() < needed_ || (!regular_ && cells.size() != columns_.size())) {
     line.refuse(fmt::format("the row has {} of the {} columns of line {}{}", cells.size(), columns_.size(),
                             line_->place, cells.size() < needed_ ? "; the file may be cut short" : ""));
@@ -81,6 +91,8 @@ std::optional<Case> Table::row(const Line& line, const Case& model) {
       one.metrics[std::string(metric)] = value;
     }
   }
+  cells_ = cells.size();
+  size_ = one.size;
   return one;
 }
 

@@ -20,7 +20,8 @@ class Table {
   /// `line` must outlive it.
   Table(const Line& line, std::span<const Heading> known);
 
-  /// `model` with the figures of this line, if it is a row. Throws for one that is damaged.
+  /// `model` with the figures of this line, if it is a row. Throws for one that is damaged. The rows end at a comment,
+  /// or at a line of figures in other columns, since those may be another program's.
   std::optional<Case> row(const Line& line, const Case& model);
   /// Throws if there has been no row.
   void finish() const;
@@ -31,6 +32,8 @@ class Table {
   std::size_t needed_ = 0;               ///< The columns up to the last that is used.
   bool regular_ = true;                  ///< Whether all of those are known, so that later ones need not be counted.
   std::optional<std::size_t> decimals_;  ///< Of the last figure used in the row before.
+  std::size_t cells_ = 0, size_ = 0;     ///< Of that row.
+  bool ended_ = false;
 };
 
 }  // namespace hetbench::importing

@@ -150,10 +150,12 @@ void read(Lines lines, Findings& findings) {
       test = {};
     }
     if (const auto row = test.headings != nullptr ? row_of(line, test.csv) : std::nullopt) {
-      // A batch file runs several tests under one set of headings.
-      const bool named_apart = !test.rows.empty() && !test.rows.back().line->text.starts_with("[thread") && !test.csv;
-      if (named_apart || (!test.rows.empty() && row->iterations.value < test.rows.back().iterations.value)) {
-        close(test, findings);
+      if (test.csv && !test.headings->text.starts_with("iterations"))
+        line.refuse("the output of -b does not say what each test measured; run them apart");
+      const bool after_final = !test.rows.empty() && !test.rows.back().line->text.starts_with("[thread") && !test.csv;
+      if (after_final || (!test.rows.empty() && row->iterations.value < test.rows.back().iterations.value)) {
+        line.refuse(
+            "a second test under one heading, as from -b, which does not say what each measured; run them apart");
       }
       test.rows.push_back(*row);
     } else {

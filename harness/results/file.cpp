@@ -53,6 +53,7 @@ std::string read_input(const fs::path& path, std::size_t most_mebibytes) {
   }
   if (text.find('\0') != std::string::npos) throw refusal("the file is binary or UTF-16; save it as UTF-8 text");
   if (text.starts_with("\xEF\xBB\xBF")) text.erase(0, 3);
+  if (text.find('\n') == std::string::npos) std::ranges::replace(text, '\r', '\n');
   if (text.find('\r') != std::string::npos) std::erase(text, '\r');
   if (text.find_first_not_of(" \t\n") == std::string::npos) throw refusal("the file is empty");
   return text;

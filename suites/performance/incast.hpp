@@ -36,6 +36,9 @@ struct Incast {
 
  private:
   static constexpr Mark enough = 2;
+  /// A window lasts until each sender has had this many turns, or else well past TCP's 200 ms retransmission timeout.
+  static constexpr double fewest_messages = 32;
+  static constexpr nanoseconds longest_window = std::chrono::milliseconds(700);
 
   /// Keeps two batches in flight until an acknowledgement says that it is enough.
   template <class Channel>
@@ -60,14 +63,16 @@ struct Incast {
     return mark;
   }
 
-  /// Counts what each sender delivers, for `duration` and until something has come.
+  /// Counts what each sender delivers, for at least `duration`. It ends at an arrival, where the next can begin.
   template <class Links>
   static Streamed count(const Site& site, Links& links, nanoseconds duration, std::vector<double>& counts) {
     const Clock clock = Clock::get();
     const Ticks start = clock.now();
     Streamed streamed;
     counts.assign(links.size(), 0);
-    for (const Ticks end = clock.after(duration); clock.now() < end || streamed.messages == 0;) {
+    const Ticks soonest = clock.after(duration);
+    const Ticks latest = clock.after(duration + longest_window);
+    for (bool over = false; !over;) {
       const std::size_t before = streamed.messages;
       for (std::size_t at = 0; at < links.size(); ++at) {
         if (!serve(links[at].channel, 0)) continue;
@@ -75,6 +80,8 @@ struct Incast {
         ++streamed.messages;
       }
       if (streamed.messages == before && site.wait != Wait::spin) sched_yield();
+      over =
+          streamed.messages != before && clock.now() >= (std::ranges::min(counts) < fewest_messages ? latest : soonest);
     }
     streamed.ns = clock.to_ns(clock.now() - start);
     return streamed;
@@ -83,7 +90,7 @@ struct Incast {
   template <class Links>
   static Outcome receive(const Site& site, Links& links) {
     std::vector<double> counts;
-    // A share means little until each sender has had many turns.
+    // Senders may share a CPU.
     const auto least = std::chrono::milliseconds(3 * links.size());
     count(site, links, warm_up(site.slice) + least, counts);
     const Streamed streamed = count(site, links, site.slice.duration + least, counts);
@@ -105,6 +112,8 @@ struct Incast {
     const double squares = std::inner_product(counts.begin(), counts.end(), counts.begin(), 0.0);
     outcome.totals["fairness_share"] = total * total / (senders * squares);
     outcome.totals["slowest_share"] = std::ranges::min(counts) * senders / total;
+    if (total < fewest_messages * senders)
+      outcome.warnings.emplace_back("too few messages came to show a share; try a smaller size");
     if (site.wait == Wait::sleep) outcome.warnings.emplace_back("the receiver of an incast polls and yields");
     return outcome;
   }
