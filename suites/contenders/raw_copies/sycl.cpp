@@ -28,7 +28,11 @@ class SyclCopies final : public RawCopies {
 
   std::shared_ptr<void> pin(std::span<std::byte> bytes) override {
     namespace extension = sycl::ext::oneapi::experimental;
-    extension::prepare_for_device_copy(bytes.data(), bytes.size(), queue_);
+    try {
+      extension::prepare_for_device_copy(bytes.data(), bytes.size(), queue_);
+    } catch (const sycl::exception&) {
+      return nullptr;  // Not every back end can.
+    }
     return {bytes.data(), [queue = queue_](void* pinned) { extension::release_from_device_copy(pinned, queue); }};
   }
 
