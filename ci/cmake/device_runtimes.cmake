@@ -15,7 +15,7 @@ if("cuda" IN_LIST HETCOMM_DEVICES)
   # Linked in, the runtime needs only the driver on a target, and keeps its error state apart from the application's.
   if(TARGET CUDA::cudart_static)
     hetcomm_add_runtime(cuda "${CUDAToolkit_INCLUDE_DIRS}" CUDA::cudart_static
-                        "GPU_PREFIX=cuda;GPU_HEADER=<cuda_runtime_api.h>;GPU_MAJOR_VERSION=${CUDAToolkit_VERSION_MAJOR}")
+                        "GPU_PREFIX=cuda;GPU_HEADER=\"cuda_runtime_api.h\";GPU_MAJOR_VERSION=${CUDAToolkit_VERSION_MAJOR}")
   endif()
 endif()
 
@@ -25,7 +25,7 @@ if("hip" IN_LIST HETCOMM_DEVICES)
   find_library(HIP_LIBRARY amdhip64 PATHS /opt/rocm/lib)
   if(HIP_INCLUDE_DIR AND HIP_LIBRARY)
     hetcomm_add_runtime(hip ${HIP_INCLUDE_DIR} ${HIP_LIBRARY}
-                        "__HIP_PLATFORM_AMD__;GPU_PREFIX=hip;GPU_HEADER=<hip/hip_runtime_api.h>")
+                        "__HIP_PLATFORM_AMD__;GPU_PREFIX=hip;GPU_HEADER=\"hip/hip_runtime_api.h\"")
   endif()
 endif()
 

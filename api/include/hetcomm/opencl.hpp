@@ -1,4 +1,4 @@
-// OpenCL memory in the application's own context. The library copies on command queues of its own.
+// OpenCL memory in the application's own context. The library copies on a command queue of its own.
 #pragma once
 
 #include <CL/cl.h>

@@ -100,7 +100,11 @@ void StagingChannel::try_exchange(AccessOperation& op) noexcept {
   }
   stage.begin_listing();
   stage.list(Internals::part(whole, op.at, op.size), nullptr);  // The window outlives the operation.
-  stage.begin_exchange().allow(op.size);
+  BlockCopy& copy = stage.begin_exchange();
+  copy.allow(op.size);
+  copy.advance();
+  // The buffer may be withdrawn before this side's next call, so no copy may be left for then.
+  if (!copy.all_started()) copy.finish();
   stage.bypass();
 }
 

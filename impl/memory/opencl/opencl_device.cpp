@@ -126,6 +126,7 @@ OpenClDevice::OpenClDevice(cl_context context, cl_device_id device, Storage stor
   }
   check(::clRetainContext(context), "retain a context");
   context_.reset(context);
+  copies_ = make_queue();
 }
 
 Queue OpenClDevice::make_queue() const {
@@ -136,7 +137,10 @@ Queue OpenClDevice::make_queue() const {
   return queue;
 }
 
-std::unique_ptr<CopyQueue> OpenClDevice::open_queue() { return std::make_unique<OpenClQueue>(make_queue(), storage_); }
+std::unique_ptr<CopyQueue> OpenClDevice::open_queue() {
+  check(::clRetainCommandQueue(copies_.get()), "retain a command queue");
+  return std::make_unique<OpenClQueue>(Queue(copies_.get()), storage_);
+}
 
 bool OpenClDevice::reaches(const Device& other) const noexcept {
   if (other.runtime() != runtime()) return false;

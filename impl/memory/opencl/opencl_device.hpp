@@ -47,6 +47,7 @@ class OpenClDevice final : public Device {
   Context context_;
   cl_device_id id_;
   Storage storage_;
+  Queue copies_;  // One for all: two queues that change one buffer object at once are undefined.
 };
 
 }  // namespace hetcomm::detail::opencl

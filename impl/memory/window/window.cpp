@@ -18,7 +18,8 @@ namespace {
 
 template <class Word>
 void load_words(std::byte* to, const volatile void* window, std::size_t offset, std::size_t size) noexcept {
-  const volatile Word* word = static_cast<const volatile Word*>(window) + offset / sizeof(Word);
+  const std::size_t first = offset / sizeof(Word);
+  const volatile Word* word = static_cast<const volatile Word*>(window) + first;
   for (std::size_t skip = offset % sizeof(Word); size != 0; skip = 0) {
     const Word value = *word++;
     const std::size_t count = std::min(size, sizeof(Word) - skip);
@@ -36,7 +37,8 @@ void load_words(std::byte* to, const volatile void* window, std::size_t offset, 
 template <class Word>
 void store_words(volatile void* window, std::size_t offset, const std::byte* from, std::size_t size,
                  std::mutex& edges) noexcept {
-  volatile Word* word = static_cast<volatile Word*>(window) + offset / sizeof(Word);
+  const std::size_t first = offset / sizeof(Word);
+  volatile Word* word = static_cast<volatile Word*>(window) + first;
   for (std::size_t skip = offset % sizeof(Word); size != 0; skip = 0, ++word) {
     const std::size_t count = std::min(size, sizeof(Word) - skip);
     Word value = 0;

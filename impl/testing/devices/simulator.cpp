@@ -157,8 +157,9 @@ std::uint64_t Stream::enqueue(void* to, const void* from, std::size_t size) {
   if (enqueued_ - run_ == copies_.size() / 2) run_next();
   const std::scoped_lock lock(state().mutex);
   Conditions& conditions = state().conditions;
-  const bool fails =
-      from != nullptr && conditions.copies_before_failure >= 0 && conditions.copies_before_failure-- == 0;
+  const bool counts = from != nullptr && conditions.copies_before_failure >= 0;
+  const bool fails = counts && conditions.copies_before_failure == 0;
+  if (counts) --conditions.copies_before_failure;
   if (fails && conditions.fails_at_start) return 0;
   at(++enqueued_) = {to, from, size, Clock::now() + conditions.delay, fails};
   if (End(to, size).on_device && End(from, size).on_device) {

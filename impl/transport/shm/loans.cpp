@@ -93,12 +93,13 @@ bool Sender::begin_push(Operation& op) noexcept {
   BlockCopy& copy = stage.begin_exchange();
   copy.allow(std::min(op.size, *size));
   copy.advance();
+  // The receive may be destroyed before this side's next call, so no copy into it may be left for then.
+  if (!copy.all_started()) copy.finish();
   return true;
 }
 
 bool Sender::end_push(Operation& op) noexcept {
-  BlockCopy& copy = op.stage->exchange();
-  copy.advance();
+  const BlockCopy& copy = op.stage->exchange();
   // The core withdraws a message whose copy has failed.
   if (!copy.settled() || copy.failed()) return false;
   state_of(op).leave(OfferState::Party::sender);

@@ -39,6 +39,10 @@ class ByHand final : public AnyLink {
     link_->describe(outcome);
     outcome.route = "by_hand";
     outcome.warnings.emplace_back("staged by hand: each payload is copied out, sent from host memory, and copied in");
+    if ((out_.copies && !out_.pinned) || (in_.copies && !in_.pinned)) {
+      outcome.warnings.emplace_back(
+          "this runtime cannot pin the stack's buffers, which slows a discrete device's copies");
+    }
   }
 
   void store(std::size_t slot) override {

@@ -34,7 +34,7 @@ class Ends {
   }
   void check(std::size_t rank) {
     std::vector<std::byte> payload(lane_.size);
-    for (std::size_t slot = 0; slot < lane_.slots; ++slot) {
+    for (std::size_t slot = 0; slot < std::min(lane_.slots, started_); ++slot) {
       copy_or_throw(payload, at(rank, slot));
       check_pattern(payload, mix(seed_, slot));
     }
@@ -84,8 +84,6 @@ Outcome measure(const Site& site) {
   const std::size_t source = slice.suite == "read" ? 1 : 0;
   Ends ends(slice, lane);
   ends.fill(source);
-  for (std::size_t slot = 0; slot < lane.slots; ++slot) ends.start(source);
-  ends.settle();
 
   Outcome outcome{.transport = ends.call(source), .route = "direct"};
   const Meter meter(site);
@@ -93,10 +91,11 @@ Outcome measure(const Site& site) {
     stream_copies(ends, slice, outcome);
   } else {
     std::size_t from = source;
+    std::size_t copies = 0;
     const auto copy_one = [&] {
       ends.start(from);
       ends.settle();
-      if (slice.suite == "latency") from = 1 - from;
+      if (slice.suite == "latency" && ++copies % lane.slots == 0) from = 1 - from;
     };
     time_each(slice, copy_one, outcome);
   }
