@@ -1,5 +1,7 @@
 #include "cli/output.hpp"
 
+#include <csignal>
+
 #include <fmt/format.h>
 
 #include "cli/command.hpp"
@@ -54,6 +56,7 @@ void Destination::write(const std::string& content) const {
 }
 
 void deliver(const std::string& summary, const std::vector<Document>& documents) {
+  std::signal(SIGPIPE, SIG_IGN);  // A reader that has gone, such as `head`, must not cost the files.
   const auto takes_output = [](const Document& document) { return document.destination.is_standard_output(); };
   std::fputs(summary.c_str(), std::ranges::any_of(documents, takes_output) ? stderr : stdout);
   std::fflush(stdout);

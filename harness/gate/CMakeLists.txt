@@ -5,7 +5,7 @@ target_link_libraries(hetbench_gate PUBLIC hetbench_controller PRIVATE Boost::he
 # A report judges every run against the one before, and a live gate looks again after every stint.
 set_source_files_properties(stored.cpp ../stats/between_runs.cpp ../stats/sequential.cpp PROPERTIES COMPILE_OPTIONS -O2)
 
-target_sources(hetbench PRIVATE command.cpp selection.cpp)
+target_sources(hetbench PRIVATE command.cpp conditions.cpp selection.cpp)
 target_link_libraries(hetbench PRIVATE hetbench_gate)
 
 hetcomm_add_test(gate_test LIBRARIES hetbench_gate

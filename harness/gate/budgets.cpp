@@ -1,9 +1,12 @@
 #include "gate/budgets.hpp"
 
+#include <set>
+
 #include <fmt/format.h>
 
 #include "cli/values.hpp"
 #include "gate/criteria.hpp"
+#include "performance/suite.hpp"
 #include "results/figures.hpp"
 #include "results/format.hpp"
 
@@ -70,8 +73,9 @@ std::string describe(const Budget& budget) {
 }
 
 /// Why a case gives no figure, and the verdict that follows; or nothing.
-std::optional<std::pair<Verdict, std::string>> lack_in(const Case* one, const std::string& via,
-                                                       const std::string& metric) {
+std::optional<std::pair<Verdict, std::string>> lack_in(const Case* one, const std::string& via, const Budget& budget,
+                                                       const Conditions& conditions) {
+  const std::string& metric = budget.metric;
   if (one == nullptr) return {{Verdict::failed, via + " was not measured"}};
   if (one->status != CaseStatus::ok) return {{Verdict::failed, fmt::format("{} did not run: {}", via, one->reason)}};
   if (!estimate_of(*one, metric)) {
@@ -79,16 +83,21 @@ std::optional<std::pair<Verdict, std::string>> lack_in(const Case* one, const st
     if (needs_samples) return {{Verdict::inconclusive, via + " has too few samples for this percentile"}};
     return {{Verdict::failed, via + " has no such figure"}};
   }
+  if (const std::string flaw = flaw_in(*one); !flaw.empty()) return {{Verdict::inconclusive, via + " has " + flaw}};
+  if (const std::string objection = conditions.objection ? conditions.objection(budget, *one) : "";
+      !objection.empty()) {
+    return {{Verdict::inconclusive, objection}};
+  }
   // Another tool's figure is taken as it stands.
   if (one->tool.empty() && one->rounds.size() < fewest_rounds)
     return {{Verdict::inconclusive, via + " has too few rounds"}};
   return std::nullopt;
 }
 
-Judgement judge(const Budget& budget, const Case& one, const Case* rival) {
+Judgement judge(const Budget& budget, const Case& one, const Case* rival, const Conditions& conditions) {
   Judgement judgement{.key = one.key(), .metric = budget.metric, .reason = describe(budget)};
-  auto lack = lack_in(&one, budget.via, budget.metric);
-  if (!lack && !budget.rival.empty()) lack = lack_in(rival, budget.rival, budget.metric);
+  auto lack = lack_in(&one, budget.via, budget, conditions);
+  if (!lack && !budget.rival.empty()) lack = lack_in(rival, budget.rival, budget, conditions);
   if (lack) {
     judgement.verdict = lack->first;
     judgement.reason += "; " + lack->second;
@@ -115,24 +124,34 @@ Judgement judge(const Budget& budget, const Case& one, const Case* rival) {
   return judgement;
 }
 
+std::set<std::size_t> required_sizes(const Budget& budget, const Conditions& conditions) {
+  if (budget.size) return {*budget.size};
+  if (choose("suite", budget.suite, all_suites()).fixed_size) return {};
+  return {conditions.sizes.begin(), conditions.sizes.end()};
+}
+
 }  // namespace
 
-std::vector<Judgement> judge_budgets(const Results& results, const std::vector<Budget>& budgets) {
+std::vector<Judgement> judge_budgets(const Results& results, const std::vector<Budget>& budgets,
+                                     const Conditions& conditions) {
   const CaseIndex index(results);
   std::vector<Judgement> judgements;
   for (const Budget& budget : budgets) {
     const std::size_t before = judgements.size();
+    std::set<std::size_t> missing = required_sizes(budget, conditions);
     for (const Case& one : results.cases) {
       if (one.suite != budget.suite || one.via != budget.via || one.size != budget.size.value_or(one.size)) continue;
       if (!budget.memory.empty() && one.memory != budget.memory) continue;
-      judgements.push_back(judge(budget, one, index.beside(one, budget.rival)));
+      judgements.push_back(judge(budget, one, index.beside(one, budget.rival), conditions));
+      missing.erase(one.size);
     }
-    if (judgements.size() != before) continue;
-    judgements.push_back(
-        {.key = {.suite = budget.suite, .size = budget.size.value_or(0), .via = budget.via, .memory = budget.memory},
-         .metric = budget.metric,
-         .verdict = Verdict::failed,
-         .reason = describe(budget) + "; the results have no such case"});
+    if (judgements.size() == before && missing.empty()) missing.insert(0);  // That stands for any size.
+    for (const std::size_t size : missing) {
+      judgements.push_back({.key = {.suite = budget.suite, .size = size, .via = budget.via, .memory = budget.memory},
+                            .metric = budget.metric,
+                            .verdict = Verdict::failed,
+                            .reason = describe(budget) + "; the results have no such case"});
+    }
   }
   return judgements;
 }

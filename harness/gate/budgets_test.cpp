@@ -67,6 +67,8 @@ TEST_F(Budgets, ACountMayHaveALimitOfZero) {
 }
 
 TEST_F(Budgets, WhatWasNotMeasuredNeverPasses) {
+  results.cases[0] = case_with("hetcomm/tcp", {0, 0, 0, 0, 0, 0});
+  EXPECT_EQ(verdict("p50_ns", 1e9), Verdict::inconclusive);
   results.cases[0] = case_with("hetcomm/tcp", {1, 1, 1});
   EXPECT_EQ(verdict("p50_ns", 1e9), Verdict::inconclusive);
   results.cases[0].status = CaseStatus::skipped;

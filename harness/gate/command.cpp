@@ -1,6 +1,7 @@
 // hetbench gate
 #include <set>
 
+#include <fmt/chrono.h>
 #include <fmt/format.h>
 
 #include "cli/context.hpp"
@@ -8,6 +9,7 @@
 #include "cli/plan.hpp"
 #include "cli/values.hpp"
 #include "gate/budgets.hpp"
+#include "gate/conditions.hpp"
 #include "gate/live.hpp"
 #include "gate/render.hpp"
 #include "gate/selection.hpp"
@@ -51,6 +53,11 @@ void append(std::vector<Item>& items, const std::vector<Item>& more) {
   items.insert(items.end(), more.begin(), more.end());
 }
 
+bool same_file(const std::string& one, const std::string& other) {
+  std::error_code absent;
+  return std::filesystem::equivalent(one, other, absent);
+}
+
 int exit_code_of(Verdict verdict) {
   if (verdict == Verdict::pass) return exit_success;
   return verdict == Verdict::inconclusive ? exit_inconclusive : exit_failure;
@@ -76,6 +83,7 @@ class GateCommand : public Command {
 
   int run() override {
     check_form();
+    protect_inputs();
     const PlanOptions typed = shared_;
     const Profile profile = read_profile(shared_.profile);
     profile.apply_to(options());
@@ -100,6 +108,21 @@ class GateCommand : public Command {
         "  hetbench gate --baseline OLD --candidate NEW   two builds, measured in turns\n"
         "  hetbench gate OLD.json NEW.json                two stored runs\n"
         "  hetbench gate NEW.json --profile FILE          a stored run and the profile's budgets");
+  }
+
+  /// Only --out may replace NEW.json, since it keeps all that was there.
+  void protect_inputs() const {
+    std::vector<std::string> inputs{shared_.profile, baseline_, candidate_};
+    append(inputs, files_);
+    for (const std::string& input : inputs) {
+      const auto refuse = [&](std::string_view option, const std::string& path) {
+        if (path == "-" || !same_file(path, input)) return;
+        throw UsageError(fmt::format("{} '{}' would overwrite a file that is being read", option, path));
+      };
+      refuse("--markdown", markdown_);
+      refuse("--junit", junit_);
+      if (files_.empty() || !same_file(input, files_.back())) refuse("--out", out_);
+    }
   }
 
   [[nodiscard]] Criteria criteria() const {
@@ -162,15 +185,19 @@ class GateCommand : public Command {
 
     Gate gate = files_.size() == 2 ? judge_stored(selection.of(baseline), selection.of(candidate), criteria)
                                    : Gate{.form = "budgets", .cases = judge_failures(selection.of(candidate))};
-    std::vector<Judgement> budgets = judge_budgets(candidate, profile.budgets);
+    if (files_.size() == 1 && candidate.incomplete) gate.notes.emplace_back("the run was interrupted");
+    std::vector<Judgement> budgets =
+        judge_budgets(candidate, profile.budgets, conditions_of(profile, shared_, candidate));
     std::erase_if(budgets, [&](const Judgement& one) { return !selection.admits(one.key); });
     append(gate.cases, budgets);
     append(gate.cases, judge_presence(candidate, shared_.vias));
+    append(gate.cases, selection.unmatched_in(candidate));
     if (!profile.measured && !budgets.empty()) {
       gate.notes.push_back(profile.name + " is a template: its budgets were not measured on any machine");
     }
     conclude(gate);
     candidate.gate = std::move(gate);
+    candidate.context["gate_time"] = fmt::format("{:%FT%TZ}", fmt::gmtime(std::time(nullptr)));
     return candidate;
   }
 

@@ -7,6 +7,17 @@
 #include "results/format.hpp"
 
 namespace hetbench {
+namespace {
+
+/// Another tool may give only a count.
+double lost_share(const Case& one) {
+  if (one.metrics.contains("lost_share")) return one.metrics.at("lost_share");
+  if (!one.metrics.contains("lost") || one.samples == 0) return 0;
+  const double lost = one.metrics.at("lost");
+  return lost / (lost + static_cast<double>(one.samples));
+}
+
+}  // namespace
 
 double Criteria::tolerance_for(std::string_view metric) const {
   const bool is_tail = std::ranges::count(tails, metric) != 0;
@@ -76,6 +87,23 @@ bool settle_absence(const Case* baseline, const Case* candidate, Gate& gate) {
     gate.notes.push_back(fmt::format("{} is new, and so was not judged", name_of(key)));
   }
   return true;
+}
+
+std::string flaw_in(const Case& one) {
+  constexpr double rounding = 1.001;
+  const double value = one.estimate.value;
+  const auto [least, most] = one.rounds.empty() ? std::ranges::minmax({value}) : std::ranges::minmax(one.rounds);
+  if (one.lower_is_better() && std::min(value, least) <= 0) return "a time of zero";
+  if (value * rounding < least || value > most * rounding) return "a value outside the range of its rounds";
+  return {};
+}
+
+void doubt_losses(const Case& baseline, const Case& candidate, double threshold, Judgement& judgement) {
+  const double before = lost_share(baseline);
+  const double after = lost_share(candidate);
+  if (judgement.verdict != Verdict::pass || after - before <= threshold) return;
+  judgement.verdict = Verdict::inconclusive;
+  judgement.reason = fmt::format("lost messages rose from {:.1f}% to {:.1f}%", before * 100, after * 100);
 }
 
 void conclude(Gate& gate) {

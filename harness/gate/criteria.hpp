@@ -43,6 +43,13 @@ const std::vector<double>* rounds_of(const Case& one, const std::string& metric)
 /// gone is judged, one that is new gets a note, and one that neither side can run is passed over.
 bool settle_absence(const Case* baseline, const Case* candidate, Gate& gate);
 
+/// Why the figure of a case that ran cannot have been measured as it stands, or nothing.
+std::string flaw_in(const Case& one);
+
+/// A path can look fast by dropping messages. So a pass becomes inconclusive if the share that was lost rose by more
+/// than `threshold`.
+void doubt_losses(const Case& baseline, const Case& candidate, double threshold, Judgement& judgement);
+
 /// Puts the worst case first, and takes its verdict for the gate's. With no case, that is inconclusive.
 void conclude(Gate& gate);
 

@@ -21,6 +21,7 @@ ROOT = Path(__file__).resolve().parents[2]
 SCHEMA = json.loads((ROOT / "results/hetbench-results.schema.json").read_text())
 SMALL = ["--suite", "latency", "--size", "8", "--wait", "adaptive"]
 BUDGET = '[[budget]]\nsuite = "latency"\nvia = "hetcomm/shm"\nat_most = "{}"\n'
+OVERLAP = '[[budget]]\nsuite = "overlap"\nvia = "hetcomm/shm"\n'
 
 
 def case(via, level, **more):
@@ -78,6 +79,31 @@ class Stored(Base):
         self.gate(old, new, "--via", "hetcomm/shm,hetcomm/udp", code=1)
         self.gate(old, new, "--size", "16", code=3)
 
+    def test_a_suite_or_size_that_no_case_has_is_no_pass(self):
+        old, new = (self.stored(name, case("hetcomm/shm", 100)) for name in ("old", "new"))
+        self.gate(old, new, "--suite", "latency", "--size", "8")
+        self.assertEqual(self.gate(old, new, "--suite", "latency,read", code=3)["cases"][0]["suite"], "read")
+        self.assertEqual(self.gate(old, new, "--size", "8,1KiB", code=3)["cases"][0]["size"], 1024)
+
+    def test_no_input_is_overwritten_but_the_candidate_by_its_copy(self):
+        old, new = (self.stored(name, case("hetcomm/shm", 100)) for name in ("old", "new"))
+        profile = self.file("p.toml", BUDGET.format("1us"))
+        for option, file in [("--junit", old), ("--markdown", new), ("--out", old), ("--out", profile)]:
+            content = file.read_text()
+            done = self.hetbench("gate", old, new, "--profile", profile, option, file, code=2)
+            self.assertRegex(done.stderr, f"{option} .* would overwrite")
+            self.assertEqual(file.read_text(), content)
+        self.hetbench("gate", old, new, "--out", new)
+        self.assertIn("gate_time", json.loads(new.read_text())["context"])
+
+    def test_a_closed_pipe_costs_neither_the_files_nor_the_exit_code(self):
+        old, new = self.stored("old", case("hetcomm/shm", 100)), self.stored("new", case("hetcomm/shm", 200))
+        reader, writer = os.pipe()
+        self.addCleanup(os.close, writer)
+        os.close(reader)
+        done = subprocess.run([HETBENCH, "gate", old, new, "--out", self.out], stdout=writer, timeout=280)
+        self.assertEqual((done.returncode, self.results()["gate"]["verdict"]), (1, "regression"))
+
     def test_inconclusive_has_its_own_exit_code(self):
         brief = self.stored("brief", case("hetcomm/shm", 100, rounds=[100, 100]))
         self.gate(self.stored("old", case("hetcomm/shm", 100)), brief, code=3)
@@ -106,6 +132,26 @@ class Stored(Base):
         self.assertEqual(self.gate(run, "--profile", profile, code=1)["cases"][0]["via"], "ucx/shm")
         self.assertIn("not measured on any machine", self.last.stdout)
 
+    def test_budgets_hold_only_for_a_run_made_under_the_profile(self):
+        one = case("hetcomm/shm", 100)
+        one["metrics"] |= {"offered_per_second": 25000, "deadline_ns": 100000}
+        run = self.stored("run", one)
+        under = lambda keys: ("--profile", self.file("p.toml", keys + "\n" + BUDGET.format("1us")))
+        self.gate(run, *under('sizes = 8\nmemory = ["heap", "host"]\nwait = "Spin"\ntouch = false\nrate = "25k"\n'
+                              'deadline = "0.1ms"'))
+        for key, value in [("hosts", '"a,b"'), ("memory", '"heap"'), ("wait", '"sleep"'), ("touch", "true"),
+                           ("rate", '"1M"'), ("deadline", '"1us"')]:
+            gate = self.gate(run, *under(f"{key} = {value}"), code=3)
+            self.assertRegex(gate["cases"][0]["reason"], f"differs from the profile in {key}$")
+        self.gate(run, *under('wait = "sleep"'), "--wait", "spin")
+        gate = self.gate(run, *under('sizes = [8, 64]'), code=1)
+        self.assertEqual([(one["size"], one["verdict"]) for one in gate["cases"]], [(64, "failed"), (8, "pass")])
+
+        run.write_text(json.dumps(json.loads(run.read_text()) | {"incomplete": True, "hosts": {"n1": {}, "n2": {}}}))
+        self.assertEqual(self.gate(run, *under('hosts = "n[1-2]"'))["notes"], ["the run was interrupted"])
+        emulated = self.stored("emulated", one | {"warnings": ["the device is emulated"]})
+        self.assertIn("emulated", self.gate(emulated, *under(""), code=3)["cases"][0]["reason"])
+
     def test_bad_input_is_named_and_replaces_nothing(self):
         good = self.stored("good", case("hetcomm/shm", 100))
         self.out.write_text("earlier")
@@ -115,6 +161,7 @@ class Stored(Base):
                              ([good, newer], "version 9"),
                              ([good, "--profile", self.file("p.toml", "\nsizse = 8")], "p.toml:2:1: unknown key"),
                              ([good, "--profile", self.file("q.toml", "sizes = 8")], "no [[budget]]"),
+                             ([good, "--profile", self.file("r.toml", OVERLAP + "at_least = 1")], '"80%"'),
                              ([good, good, "--threshold", "0.05"], "5%"),
                              ([good, good, "--tail", "p98"], "p99.9"),
                              ([good], "three forms"),

@@ -111,7 +111,10 @@ Gate LiveGate::finish(const Results& baseline, const Results& candidate) const {
       gate.cases.push_back({.key = after.key(), .reason = "the time ran out before it was compared"});
       continue;
     }
-    for (const Evidence& evidence : found->second) gate.cases.push_back(judgement_of(after.key(), evidence));
+    for (const Evidence& evidence : found->second) {
+      gate.cases.push_back(judgement_of(after.key(), evidence));
+      doubt_losses(before, after, criteria_.threshold, gate.cases.back());
+    }
   }
   note_idle_contenders(candidate, gate);
   conclude(gate);

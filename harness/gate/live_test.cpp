@@ -115,12 +115,16 @@ TEST(Live, ATailWaitsForEnoughSamples) {
   EXPECT_EQ(gate.cases[2].verdict, Verdict::pass);
 }
 
-TEST(Live, ACaseThatFailsLateOrAnInterruptionIsNoPass) {
+TEST(Live, LostMessagesALateFailureOrAnInterruptionIsNoPass) {
   const Results sound{.cases = {case_with("hetcomm/shm", {100})}};
   LiveGate live({}, true);
   while (live.wants_more(sound.cases[0], {{{100}}, {{100}}})) {
   }
   EXPECT_EQ(live.finish(sound, sound).verdict, Verdict::pass);
+  Results lossy = sound;
+  lossy.cases[0].metrics["lost_share"] = 0.1;
+  EXPECT_EQ(live.finish(sound, lossy).verdict, Verdict::inconclusive);
+  EXPECT_EQ(live.finish(lossy, lossy).verdict, Verdict::pass);
   Results other = sound;
   other.incomplete = true;
   EXPECT_EQ(live.finish(sound, other).verdict, Verdict::inconclusive);

@@ -1,5 +1,7 @@
 #include "gate/selection.hpp"
 
+#include <set>
+
 #include "cli/values.hpp"
 
 namespace hetbench {
@@ -32,6 +34,25 @@ Results Selection::of(Results results) const {
     return !admits(key);
   });
   return results;
+}
+
+std::vector<Judgement> Selection::unmatched_in(const Results& results) const {
+  std::set<std::string> suites(suites_.begin(), suites_.end());
+  std::set<std::size_t> sizes(sizes_.begin(), sizes_.end());
+  for (const Case& one : results.cases) {
+    const bool unasked_floor = one.via == machine_floor && vias_.empty();
+    if (one.status == CaseStatus::skipped || unasked_floor || !admits(one.key())) continue;
+    suites.erase(one.suite);
+    sizes.erase(one.size);
+  }
+  std::vector<Judgement> judgements;
+  const auto add = [&](const std::string& suite, std::size_t size, const std::string& option) {
+    judgements.push_back({.key = {.suite = suite, .size = size, .via = "any"},
+                          .reason = option + " asks for it, but no such case was measured"});
+  };
+  for (const std::string& suite : suites) add(suite, 0, "--suite");
+  for (const std::size_t size : sizes) add("any", size, "--size");
+  return judgements;
 }
 
 }  // namespace hetbench

@@ -14,6 +14,8 @@ class Selection {
   [[nodiscard]] bool admits(const CaseKey& key) const;
   /// With the floors of what is admitted.
   [[nodiscard]] Results of(Results results) const;
+  /// An inconclusive judgement for each suite and size that was asked for, and that no admitted case has.
+  [[nodiscard]] std::vector<Judgement> unmatched_in(const Results& results) const;
 
  private:
   std::vector<std::string> suites_, vias_, memory_, wait_;

@@ -51,12 +51,29 @@ struct Side {
   }
 };
 
-/// Why two figures do not measure the same thing, if they do not.
+/// Why two figures cannot be compared, if they cannot.
 std::string unlikeness(const Side& before, const Side& after, const std::string& metric) {
+  if (const std::string flaw = flaw_in(after.measured); !flaw.empty()) return "the candidate has " + flaw;
+  if (const std::string flaw = flaw_in(before.measured); !flaw.empty()) return "the baseline has " + flaw;
+  const std::string& old_span = before.measured.spans;
+  const std::string& new_span = after.measured.spans;
+  // A span that is not stated can be taken for the other's only if one tool measured both.
+  const bool assumed = (old_span.empty() || new_span.empty()) && before.measured.tool == after.measured.tool;
+  if (old_span != new_span && !assumed) {
+    return fmt::format("the spans are not alike: '{}' and '{}'", old_span, new_span);
+  }
   if (before.figure("offered_per_second") != after.figure("offered_per_second")) return "the offered rates differ";
   if (before.figure(metric) && after.figure(metric)) return {};
   if (before.measured.metric == after.measured.metric) return "too few samples for this percentile";
   return fmt::format("the figures are not alike: {} and {}", before.measured.metric, after.measured.metric);
+}
+
+/// Why the rounds that were compared do not speak for the whole run, if they do not. Code that is slow only while the
+/// machine is, or that slows the floor too, hides in the others.
+std::string doubt_of_matching(const RunDifference& difference, double tolerance) {
+  if (difference.compared_share >= 0.5 && difference.whole < tolerance) return {};
+  return fmt::format("the floor was alike in only {:.0f}% of the candidate's rounds, and the whole run changed by {}",
+                     std::floor(difference.compared_share * 100), format_change(std::exp(difference.whole)));
 }
 
 void decide(Judgement& judgement, const RunDifference& difference, double tolerance, double risk) {
@@ -65,7 +82,8 @@ void decide(Judgement& judgement, const RunDifference& difference, double tolera
   if (difference.least > tolerance && difference.bounds(risk).low > 0) {
     judgement.verdict = Verdict::regression;
   } else if (interval.high < tolerance) {
-    judgement.verdict = Verdict::pass;
+    judgement.reason = doubt_of_matching(difference, tolerance);
+    if (judgement.reason.empty()) judgement.verdict = Verdict::pass;
   } else if (std::abs(difference.machine) > tolerance) {
     judgement.reason =
         fmt::format("the machine was {}: the floor changed by {}", difference.machine > 0 ? "slower" : "faster",
@@ -116,10 +134,11 @@ std::vector<std::string> metrics_of(const Case& before, const Case& after, const
   return metrics;
 }
 
-/// All but what differs between any two runs: the time and the seed.
+/// All but what differs between any two runs: the times and the seed.
 Facts facts_of(const Results& results) {
   Facts facts = results.context;
   facts.erase("time");
+  facts.erase("gate_time");
   facts["pinning"] = fmt::format("{}", fmt::join(results.pinning, ","));
   for (const auto& [stack, version] : results.libraries) facts["library " + stack] = version;
   for (const auto& [host, context] : results.hosts) {
@@ -127,6 +146,8 @@ Facts facts_of(const Results& results) {
   }
   return facts;
 }
+
+std::string tool_of(const Case& one) { return one.tool.empty() ? "hetbench" : one.tool; }
 
 void note_differences(Facts before, Facts after, Gate& gate) {
   for (const auto& [name, fact] : after) before.try_emplace(name, "nothing");
@@ -155,6 +176,7 @@ Gate judge_stored(const Results& baseline, const Results& candidate, const Crite
   };
   std::vector<Question> questions;
   std::set<std::string> changed_transports;
+  std::set<std::string> changed_tools;
   for (const Case& after : candidate.cases) {
     if (after.via == machine_floor && after.status != CaseStatus::failed) continue;
     const Case* before = earlier.find(after.key());
@@ -166,10 +188,15 @@ Gate judge_stored(const Results& baseline, const Results& candidate, const Crite
       note_differences({{"the transport of " + after.via, before->transport}},
                        {{"the transport of " + after.via, after.transport}}, gate);
     }
+    if (before->tool != after.tool && changed_tools.insert(after.via).second) {
+      note_differences({{"the tool of " + after.via, tool_of(*before)}}, {{"the tool of " + after.via, tool_of(after)}},
+                       gate);
+    }
   }
   const double risk = std::min(interval_risk, false_alarm_risk / static_cast<double>(questions.size()));
   for (const auto& [before, after, metric] : questions) {
     gate.cases.push_back(judge(before, after, metric, criteria.tolerance_for(metric), risk));
+    doubt_losses(before.measured, after.measured, criteria.threshold, gate.cases.back());
   }
   conclude(gate);
   return gate;

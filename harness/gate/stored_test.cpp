@@ -73,6 +73,61 @@ TEST_F(Stored, ARestlessMachineRaisesFewFalseAlarmsAndHidesNoLargeSlowdown) {
   EXPECT_GE(caught, 400 * 0.7);
 }
 
+TEST_F(Stored, SomeRoundsWithALikeFloorDoNotSpeakForTheRest) {
+  const auto spoiled = [&](std::size_t rounds, double code) {
+    std::vector<double> shm = rounds_around(100, 0.004, random);
+    std::vector<double> floor = rounds_around(80, 0.004, random);
+    for (std::size_t round = 0; round < rounds; ++round) {
+      shm[round] *= code;
+      floor[round] *= 1.25;
+    }
+    return Results{.cases = {case_with("hetcomm/shm", shm), case_with("floor/shm", floor)}};
+  };
+  const Gate gate = judge_stored(spoiled(0, 1), spoiled(21, 10));
+  EXPECT_EQ(gate.verdict, Verdict::inconclusive);
+  EXPECT_TRUE(gate.cases.at(0).reason.starts_with("the floor was alike in only 30%")) << gate.cases.at(0).reason;
+  EXPECT_EQ(judge_stored(spoiled(0, 1), spoiled(21, 1)).verdict, Verdict::inconclusive);
+  EXPECT_EQ(judge_stored(spoiled(0, 1), spoiled(15, 10)).verdict, Verdict::inconclusive);
+  EXPECT_EQ(judge_stored(spoiled(0, 1), spoiled(5, 10)).verdict, Verdict::pass);
+}
+
+TEST_F(Stored, SpeedThatComesOfLosingMessagesIsNoPass) {
+  const auto with = [&](const std::string& metric, double figure, double code = 1) {
+    Results results = run(code);
+    results.cases[0].samples = 1000;
+    results.cases[0].metrics[metric] = figure;
+    return results;
+  };
+  EXPECT_EQ(judge_stored(with("lost_share", 0.5), with("lost_share", 0.54)).verdict, Verdict::pass);
+  EXPECT_EQ(judge_stored(with("lost_share", 0.5), with("lost_share", 0.56)).verdict, Verdict::inconclusive);
+  EXPECT_EQ(judge_stored(run(), with("lost", 1000)).cases.at(0).reason, "lost messages rose from 0.0% to 50.0%");
+  EXPECT_EQ(judge_stored(run(), with("lost_share", 0.9, 2)).verdict, Verdict::regression);
+}
+
+TEST_F(Stored, AFigureThatCannotBeRightIsNoPass) {
+  EXPECT_EQ(judge_stored(run(), run(0)).cases.at(0).reason, "the candidate has a time of zero");
+  Results edited = run();
+  edited.cases[0].estimate.value = 150;
+  EXPECT_EQ(judge_stored(run(), edited).verdict, Verdict::inconclusive);
+  EXPECT_EQ(judge_stored(edited, run()).cases.at(0).reason, "the baseline has a value outside the range of its rounds");
+}
+
+TEST_F(Stored, AnotherSpanIsNoPassAndAnotherToolIsNamed) {
+  Results before = run();
+  Results after = run();
+  after.cases[0].spans = "a round trip";
+  EXPECT_EQ(judge_stored(before, after).verdict, Verdict::pass);
+  before.cases[0].spans = "one way";
+  EXPECT_EQ(judge_stored(before, after).verdict, Verdict::inconclusive);
+  after.cases[0].tool = "osu";
+  before.cases[0].spans.clear();
+  EXPECT_EQ(judge_stored(before, after).verdict, Verdict::inconclusive);
+  before.cases[0].spans = "a round trip";
+  const Gate gate = judge_stored(before, after);
+  EXPECT_EQ(gate.verdict, Verdict::pass);
+  EXPECT_EQ(gate.notes, std::vector<std::string>{"the tool of hetcomm/shm differs: hetbench then, osu now"});
+}
+
 TEST_F(Stored, AMissingOrFailedCaseNeverPasses) {
   for (const CaseStatus status : {CaseStatus::skipped, CaseStatus::failed}) {
     Results broken = run();
@@ -125,7 +180,7 @@ TEST_F(Stored, EveryDifferenceOfContextIsNamed) {
   Results before = run();
   Results after = run();
   before.context = {{"kernel", "6.1"}, {"cpu", "same"}, {"time", "noon"}};
-  after.context = {{"kernel", "6.2"}, {"cpu", "same"}, {"time", "dusk"}};
+  after.context = {{"kernel", "6.2"}, {"cpu", "same"}, {"time", "dusk"}, {"gate_time", "night"}};
   after.libraries = {{"ucx", "1.13"}};
   EXPECT_EQ(
       judge_stored(before, after).notes,

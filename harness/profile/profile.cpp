@@ -90,7 +90,11 @@ double parse_limit(std::string_view metric, const std::string& text) {
   if (metric.ends_with("_ns")) return static_cast<double>(parse_duration("time", text).count());
   if (metric == "bytes_per_second") return parse_bandwidth(text);
   if (metric.ends_with("_per_second")) return parse_rate(text);
-  if (metric.ends_with("_share")) return parse_percentage("share", text);
+  if (metric.ends_with("_share")) {
+    // A bare 1 may mean all of it, or a hundredth.
+    if (!trim(text).ends_with('%')) throw UsageError(fmt::format("bad share '{}'; give its sign, as in \"80%\"", text));
+    return parse_percentage("share", text);
+  }
   return static_cast<double>(parse_whole("count", text));
 }
 

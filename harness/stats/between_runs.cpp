@@ -66,7 +66,7 @@ std::vector<double> over_floor(const Series& series) {
 /// however many rounds they have. The more restless run counts, since the other may have met only one kind of spell.
 RunDifference plain_difference(const std::vector<double>& earlier, const std::vector<double>& later) {
   RunDifference difference{.value = median(later) - median(earlier)};
-  difference.least = difference.most = difference.value;
+  difference.least = difference.most = difference.whole = difference.value;
   double spread = least_noise;
   for (const std::vector<double>* costs : {&earlier, &later}) {
     const std::size_t spells = std::min(most_spells, costs->size() / 2);
@@ -108,6 +108,8 @@ RunDifference difference_between(const Series& earlier, const Series& later) {
   std::tie(difference.least, difference.most) =
       std::minmax({difference.value, relative.value, difference.value - difference.machine});
   difference.noise = std::min(difference.noise, relative.noise);
+  difference.compared_share = static_cast<double>(after.costs.size()) / static_cast<double>(later.costs.size());
+  difference.whole = median(later.costs) - median(earlier.costs);
   return difference;
 }
 

@@ -19,6 +19,9 @@ struct RunDifference {
   double noise = 0;  ///< The standard deviation of the difference between two runs of the same code,
   int freedom = 0;   ///< and its degrees of freedom.
 
+  double compared_share = 1;  ///< Of the later run's rounds, those that `value` rests on.
+  double whole = 0;           ///< `value`, had all rounds been compared.
+
   /// The chance that the code's part lies outside is at most `risk` at each end.
   [[nodiscard]] Interval bounds(double risk) const;
 };

@@ -1,0 +1,68 @@
+#include "gate/conditions.hpp"
+
+#include <cmath>
+#include <set>
+
+#include <fmt/format.h>
+
+#include "cli/values.hpp"
+#include "export/archive.hpp"
+#include "hosts/names.hpp"
+
+namespace hetbench {
+namespace {
+
+bool ran_on(const std::vector<std::string>& hosts, const Results& results) {
+  const std::vector<std::string> names = expand_hosts(fmt::format("{}", fmt::join(hosts, ",")));
+  return names.size() == results.hosts.size() &&
+         std::ranges::all_of(names, [&](const std::string& name) { return results.hosts.contains(name); });
+}
+
+/// A case whose suite has no use for a setting does not record it.
+bool differs(const Case& one, const std::string& metric, std::optional<double> stated) {
+  constexpr double rounding = 1e-3;
+  return stated && one.metrics.contains(metric) && std::abs(one.metrics.at(metric) - *stated) > *stated * rounding;
+}
+
+/// The settings that a profile states, spelled as in results.
+class Statement {
+ public:
+  Statement(const Profile& profile, const PlanOptions& options, const Results& results)
+      : other_hosts_(!options.hosts.hosts.empty() && !ran_on(options.hosts.hosts, results)) {
+    for (const std::string& kind : profile.values_of("--memory"))
+      memory_.insert(parse_memory(kind, memory_kind_names()));
+    if (!memory_.empty()) memory_.insert(plain_name(options.memory));
+    if (!options.wait.empty()) wait_ = wait_names[choose_index("way of waiting", options.wait, wait_names)];
+    if (options.touch || std::ranges::count(profile.settings, "--touch", &Setting::option) != 0) touch_ = options.touch;
+    if (!options.rate.empty()) rate_ = parse_rate(options.rate);
+    if (!options.deadline.empty()) deadline_ns_ = parse_duration("--deadline", options.deadline).count();
+  }
+
+  std::string operator()(const Budget& budget, const Case& one) const {
+    if (is_emulated(one)) return one.via + " ran on an emulated device";
+    std::vector<std::string_view> keys;
+    if (other_hosts_) keys.emplace_back("hosts");
+    if (budget.memory.empty() && !memory_.empty() && !memory_.contains(one.memory)) keys.emplace_back("memory");
+    if (wait_ && one.wait != *wait_) keys.emplace_back("wait");
+    if (touch_ && one.touch != *touch_) keys.emplace_back("touch");
+    if (differs(one, "offered_per_second", rate_)) keys.emplace_back("rate");
+    if (differs(one, "deadline_ns", deadline_ns_)) keys.emplace_back("deadline");
+    return keys.empty() ? "" : fmt::format("the run differs from the profile in {}", fmt::join(keys, ", "));
+  }
+
+ private:
+  bool other_hosts_;
+  std::set<std::string> memory_;
+  std::optional<std::string_view> wait_;
+  std::optional<bool> touch_;
+  std::optional<double> rate_, deadline_ns_;
+};
+
+}  // namespace
+
+Conditions conditions_of(const Profile& profile, const PlanOptions& options, const Results& results) {
+  if (profile.budgets.empty()) return {};
+  return {parse_sizes(profile.values_of("--size")), Statement(profile, options, results)};
+}
+
+}  // namespace hetbench
