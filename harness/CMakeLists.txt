@@ -84,5 +84,5 @@ add_subdirectory(report)
 add_subdirectory(validate)
 
 # Last, because the linker keeps the first copy of each inline function, and this file's are not optimised at all. As
-# the first, its std::string made results three times slower to read.
+# the first, its std::string made results twice as slow to read.
 target_sources(hetbench PRIVATE cli/main.cpp)

@@ -16,6 +16,14 @@ groups:
         annotations:
           summary: "Figures over budget on {{ $labels.host }}: {{ $value }}"
 
+      # A case that the candidate lacks has no series of its own, so HetbenchCaseFailed cannot see it.
+      - alert: HetbenchGateFailed
+        expr: hetbench_gate_cases{verdict="failed"} > 0
+        labels:
+          severity: critical
+        annotations:
+          summary: "The {{ $labels.form }} gate on {{ $labels.host }} found cases failed or missing: {{ $value }}"
+
       - alert: HetbenchRuleBroken
         expr: sum by (host, via) (hetbench_validation_checks{verdict="fail"}) > 0
         labels:

@@ -41,6 +41,23 @@ tests:
           - exp_labels: { host: a, form: budgets, verdict: over_budget, severity: critical }
             exp_annotations: { summary: "Figures over budget on a: 1" }
 
+  - name: a gate that misses cases
+    interval: 1m
+    input_series:
+      - series: 'hetbench_gate_cases{host="a",form="stored",verdict="failed"}'
+        values: 0 3
+      - series: 'hetbench_gate_cases{host="a",form="stored",verdict="pass"}'
+        values: 5 2
+    alert_rule_test:
+      - eval_time: 0m
+        alertname: HetbenchGateFailed
+        exp_alerts: []
+      - eval_time: 1m
+        alertname: HetbenchGateFailed
+        exp_alerts:
+          - exp_labels: { host: a, form: stored, verdict: failed, severity: critical }
+            exp_annotations: { summary: "The stored gate on a found cases failed or missing: 3" }
+
   - name: failures are counted by contender
     interval: 1m
     input_series:

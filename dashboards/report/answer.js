@@ -1,4 +1,4 @@
-// What to use. The ranking is made in harness/report/advice.cpp; this only words it.
+// What to use. The ranking is made in harness/report/findings.cpp; this only words it.
 
 const localityNames = new Map([
   ["thread", "Between threads"],

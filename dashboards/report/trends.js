@@ -1,4 +1,4 @@
-// Figures by commit. What counts as a regression is decided by the gate, in harness/report/trends.cpp.
+// Figures by commit. What counts as a regression is decided by the gate, in harness/report/findings.cpp.
 
 /**
  * The newest first.

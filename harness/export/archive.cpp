@@ -17,15 +17,16 @@ namespace {
 namespace fs = std::filesystem;
 
 /// RFC 3339, which is what the schema asks for.
-std::time_t parse_time(const std::string& text, const fs::path& file) {
+std::time_t parse_time(const StoredRun& run, const std::string& key) {
+  const std::string text = run.fact(key);
   std::tm parts{};
   const bool spaced = text.find('T') == std::string::npos;
   const char* rest = strptime(text.c_str(), spaced ? "%F %T" : "%FT%T", &parts);
   if (rest != nullptr && *rest == '.') rest += std::strspn(rest, ".0123456789");
   if (rest != nullptr) rest = strptime(rest, "%z", &parts);
   if (rest == nullptr || *rest != '\0') {
-    throw UsageError(fmt::format(
-        "{}: at .context.time: expected a time such as 2025-01-31T09:30:00Z, and found '{:.40}'", file.string(), text));
+    throw UsageError(fmt::format("{}: at .context.{}: expected a time such as 2025-01-31T09:30:00Z, and found '{:.40}'",
+                                 run.file.string(), key, text));
   }
   const long offset = parts.tm_gmtoff;
   return timegm(&parts) - offset;
@@ -54,10 +55,15 @@ std::vector<Reading> readings_for(const std::vector<std::string>& paths) {
 
 /// A gate on stored runs saves its candidate again, with the verdict. Beside the original, that is no second run.
 void drop_copied_cases(std::vector<StoredRun>& runs) {
+  const auto context_of = [](const StoredRun& run) {
+    std::map<std::string, std::string> context = run.results.context;
+    context.erase("gate_time");
+    return context;
+  };
   for (StoredRun& copy : runs) {
     const auto is_original = [&](const StoredRun& run) {
       return &run != &copy && run.time == copy.time && run.results.seed == copy.results.seed &&
-             run.results.context == copy.results.context && run.results.cases.size() == copy.results.cases.size();
+             context_of(run) == context_of(copy) && run.results.cases.size() == copy.results.cases.size();
     };
     if (copy.results.gate && std::ranges::any_of(runs, is_original)) copy.results.cases.clear();
   }
@@ -91,16 +97,27 @@ std::string StoredRun::cpus() const { return fmt::format("{}", fmt::join(results
 
 StoredRun read_run(const fs::path& file) {
   StoredRun run{file, read_results(file)};
-  if (const std::string time = run.fact("time"); !time.empty()) {
-    run.time = parse_time(time, file);
+  if (!run.fact("time").empty()) {
+    run.time = parse_time(run, "time");
   } else if (struct stat status{}; stat(file.c_str(), &status) == 0) {
     run.time = status.st_mtime;
   }
+  run.gate_time = run.fact("gate_time").empty() ? run.time : parse_time(run, "gate_time");
   return run;
 }
 
 bool is_older(const StoredRun& one, const StoredRun& other) {
   return std::tie(one.time, one.file) < std::tie(other.time, other.file);
+}
+
+std::vector<const StoredRun*> newest_gates_first(const std::vector<const StoredRun*>& runs) {
+  std::vector<const StoredRun*> gated;
+  std::ranges::copy_if(runs, std::back_inserter(gated),
+                       [](const StoredRun* run) { return run->results.gate.has_value(); });
+  std::ranges::sort(gated, std::greater(), [](const StoredRun* run) {
+    return std::tie(run->gate_time, run->results.gate->verdict, run->time, run->file);
+  });
+  return gated;
 }
 
 std::vector<fs::path> results_files_in(const fs::path& folder) {

@@ -10,7 +10,8 @@ namespace hetbench {
 struct StoredRun {
   std::filesystem::path file;
   Results results;
-  std::time_t time = 0;  ///< When it was measured or, if it does not say, when its file was written.
+  std::time_t time = 0;       ///< When it was measured or, if it does not say, when its file was written.
+  std::time_t gate_time = 0;  ///< When its gate gave the verdict, which for stored runs may be long after.
 
   /// Empty if the context lacks it.
   [[nodiscard]] std::string fact(const std::string& name) const;
@@ -23,6 +24,9 @@ StoredRun read_run(const std::filesystem::path& file);
 
 /// By time, and then by name.
 bool is_older(const StoredRun& one, const StoredRun& other);
+
+/// Those that have a gate, the newest verdict first. Of verdicts of the same second, the worst is first.
+std::vector<const StoredRun*> newest_gates_first(const std::vector<const StoredRun*>& runs);
 
 /// The `*.json` at any depth, but for what is hidden. Throws UsageError if the folder cannot be listed.
 std::vector<std::filesystem::path> results_files_in(const std::filesystem::path& folder);

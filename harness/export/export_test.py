@@ -121,6 +121,22 @@ class Formats(Base):
         self.assertEqual(entries[3]["name"], "latency/a/b/8/memory:host/wait:spin/touch:0/p50_ns_median")
         self.assertEqual((entries[4]["bytes_per_second"], entries[4]["items_per_second"]), (4.096e9, 1e6))
 
+    def test_gbench_has_one_machine_and_names_the_others(self):
+        for day, (host, cpus) in enumerate([("other", [0, 1]), ("bench", [2, 3]), ("bench", [0, 1]), ("bench", [0, 1])]):
+            results = samples.document([samples.case("latency", f"a/{day}", 8, [day + 1])], day, host)
+            results["context"]["pinning"] = cpus
+            samples.save(self.folder, f"day{day}", results)
+        samples.save(self.folder, "verdicts", samples.verdicts(day=9, host="third"))
+        done = self.hetbench("export", self.folder, "--format", "gbench")
+        self.assertEqual([one["real_time"] for one in json.loads(done.stdout)["benchmarks"]], [4, 3])
+        self.assertEqual(re.findall(r"left out .*?(day\d)", done.stderr), ["day1", "day0"])
+
+    def test_a_verdict_is_as_new_as_its_gate_and_not_its_run(self):
+        text = self.export("prometheus", *samples.regated())
+        self.assertEqual(re.findall(r'^hetbench_gate_verdict.*verdict="(.*)"} 1$', text, re.M), ["regression"])
+        self.assertRegex(text, r"hetbench_gate_timestamp_seconds{.*} 1735948800\n")
+        self.assertIn('verdict="regression"} 1 1735948800\n', self.export("openmetrics", *samples.regated()))
+
     def test_a_mean_stays_a_mean(self):
         text = self.export("prometheus", samples.imported(500))
         self.assertRegex(text, r'hetbench_latency_seconds{.*size="0",statistic="mean".*tool="osu".*} 5e-07')

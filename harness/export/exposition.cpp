@@ -53,11 +53,13 @@ class SampleSet {
 std::vector<Topic> newest_topics(const std::vector<const StoredRun*>& runs) {
   std::vector<Topic> topics;
   std::set<Labels> seen;
+  const auto offer = [&](Topic topic) {
+    if (seen.insert(topic.labels).second) topics.push_back(std::move(topic));
+  };
   for (const StoredRun* run : std::views::reverse(runs)) {
-    for (Topic& topic : topics_of(*run)) {
-      if (seen.insert(topic.labels).second) topics.push_back(std::move(topic));
-    }
+    for (Topic& topic : topics_of(*run)) offer(std::move(topic));
   }
+  for (const StoredRun* run : newest_gates_first(runs)) offer(gate_topic(*run));
   return topics;
 }
 
@@ -77,6 +79,7 @@ std::string to_openmetrics(const std::vector<const StoredRun*>& runs) {
   for (const StoredRun* run : std::views::reverse(runs)) {
     for (const Topic& topic : topics_of(*run)) samples.add(topic, run->time);
   }
+  for (const StoredRun* run : newest_gates_first(runs)) samples.add(gate_topic(*run), run->gate_time);
   return prometheus::TextSerializer().Serialize(samples.families()) + "# EOF\n";
 }
 

@@ -70,19 +70,34 @@ void add_case(Json& benchmarks, const Case& one, std::size_t family) {
   add_entry(benchmarks, entry, one, one.estimate.value);
 }
 
+/// The newest run with a measurement of our own; failing that, with any case.
+const StoredRun& leading_run(const std::vector<StoredRun>& runs) {
+  return *std::ranges::max_element(std::views::reverse(runs), {}, [](const StoredRun& run) {
+    const std::vector<Case>& cases = run.results.cases;
+    return std::pair(std::ranges::any_of(cases, &std::string::empty, &Case::tool), !cases.empty());
+  });
+}
+
 }  // namespace
 
 std::string to_gbench(const std::vector<StoredRun>& runs) {
+  const StoredRun& newest = leading_run(runs);
   Json benchmarks = Json::array();
   std::set<std::string> names;
   for (const StoredRun& run : std::views::reverse(runs)) {
+    if (run.results.cases.empty()) continue;
+    // The format has one context, and its names cannot tell machines apart.
+    if (run.fact("host") != newest.fact("host") || run.results.pinning != newest.results.pinning) {
+      fmt::print(stderr, "hetbench: left out {}: its host or CPUs are not those of {}\n", run.file.string(),
+                 newest.file.string());
+      continue;
+    }
     for (const Case& one : run.results.cases) {
       if (one.status != CaseStatus::skipped && names.insert(benchmark_name(one)).second) {
         add_case(benchmarks, one, names.size() - 1);
       }
     }
   }
-  const StoredRun& newest = runs.back();
   Json context = newest.results.context;
   context.update({{"date", newest.fact("time")}, {"host_name", newest.fact("host")}, {"executable", "hetbench"}});
   const Json document{{"context", context}, {"benchmarks", benchmarks}};

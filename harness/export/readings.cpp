@@ -132,23 +132,6 @@ Topic run_topic(const StoredRun& run) {
   return topic;
 }
 
-Topic gate_topic(const StoredRun& run, const Gate& gate) {
-  const Labels labels = with(host_of(run), {{"form", gate.form}});
-  Topic topic{labels, labels, {{&gate_time, {}, static_cast<double>(run.time)}}};
-  for (std::size_t index = 0; index < verdict_names.size(); ++index) {
-    const auto verdict = static_cast<Verdict>(index);
-    const Labels named{{"verdict", std::string(verdict_names[index])}};
-    const auto cases = std::ranges::count(gate.cases, verdict, &Judgement::verdict);
-    topic.readings.push_back({&gate_verdict, named, flag(gate.verdict == verdict)});
-    topic.readings.push_back({&gate_cases, named, static_cast<double>(cases)});
-  }
-  for (const Judgement& one : gate.cases) {
-    if (!one.slowdown) continue;
-    topic.readings.push_back({&gate_slowdown, with(labels_of(one.key), {{"figure", one.metric}}), one.slowdown->value});
-  }
-  return topic;
-}
-
 void add_validation_topics(std::vector<Topic>& topics, const StoredRun& run) {
   std::map<Labels, std::map<std::string, double>> cells;
   for (const RuleCheck& check : run.results.validation) {
@@ -168,13 +151,30 @@ void add_validation_topics(std::vector<Topic>& topics, const StoredRun& run) {
 std::vector<Topic> topics_of(const StoredRun& run) {
   const Results& results = run.results;
   std::vector<Topic> topics;
-  topics.reserve(results.cases.size() + 2);
+  topics.reserve(results.cases.size() + 1);
   for (const Case& one : results.cases) topics.push_back(case_topic(run, one));
   // Neither an import nor a validation may make old measurements look fresh.
   if (std::ranges::any_of(results.cases, &std::string::empty, &Case::tool)) topics.push_back(run_topic(run));
-  if (results.gate) topics.push_back(gate_topic(run, *results.gate));
   add_validation_topics(topics, run);
   return topics;
+}
+
+Topic gate_topic(const StoredRun& run) {
+  const Gate& gate = *run.results.gate;
+  const Labels labels = with(host_of(run), {{"form", gate.form}});
+  Topic topic{labels, labels, {{&gate_time, {}, static_cast<double>(run.gate_time)}}};
+  for (std::size_t index = 0; index < verdict_names.size(); ++index) {
+    const auto verdict = static_cast<Verdict>(index);
+    const Labels named{{"verdict", std::string(verdict_names[index])}};
+    const auto cases = std::ranges::count(gate.cases, verdict, &Judgement::verdict);
+    topic.readings.push_back({&gate_verdict, named, flag(gate.verdict == verdict)});
+    topic.readings.push_back({&gate_cases, named, static_cast<double>(cases)});
+  }
+  for (const Judgement& one : gate.cases) {
+    if (!one.slowdown) continue;
+    topic.readings.push_back({&gate_slowdown, with(labels_of(one.key), {{"figure", one.metric}}), one.slowdown->value});
+  }
+  return topic;
 }
 
 Topic folder_topic(std::size_t read, std::size_t unreadable) {

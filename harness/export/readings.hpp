@@ -27,7 +27,11 @@ struct Topic {
   std::vector<Reading> readings{};
 };
 
+/// All but its gate's, which has a time of its own.
 std::vector<Topic> topics_of(const StoredRun& run);
+
+/// The run must have a gate.
+Topic gate_topic(const StoredRun& run);
 
 /// The state of a served folder.
 Topic folder_topic(std::size_t read, std::size_t unreadable);

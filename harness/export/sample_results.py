@@ -156,6 +156,14 @@ def verdicts(day: int = 1, host: str = "bench", detail: str = "a message came tw
     return document([], day, host, gate=gate, validation=checks)
 
 
+def regated() -> list[Json]:
+    """A pass on a later run, and the regression that a gate found a day after it, on an earlier run."""
+    passed, regressed = verdicts(day=2), verdicts(day=1)
+    passed["gate"] |= {"verdict": "pass", "cases": passed["gate"]["cases"][1:]}
+    regressed["context"]["gate_time"] = "2025-01-04T00:00:00Z"
+    return [regressed, passed]
+
+
 def hostile() -> Json:
     """HOSTILE wherever a user's text can go."""
     results = verdicts(host=HOSTILE, detail=HOSTILE)

@@ -1,5 +1,6 @@
 #include "report/page.hpp"
 
+#include <numeric>
 #include <ranges>
 #include <set>
 
@@ -203,17 +204,28 @@ Json describe(const Gate& gate) {
           {"cases", cases}};
 }
 
-/// For each host, the newest gate of each form, and the newest result of each check.
-void add_verdicts(Json& page, const std::vector<StoredRun>& runs) {
-  page["gates"] = page["validations"] = Json::array();
+/// For each host, the newest gate of each form.
+Json gates_of(const std::vector<StoredRun>& runs) {
+  std::vector<const StoredRun*> all(runs.size());
+  std::iota(all.begin(), all.end(), runs.data());
+  Json gates = Json::array();
   std::set<std::pair<std::string, std::string>> gated;
+  for (const StoredRun* run : newest_gates_first(all)) {
+    const std::string host = run->fact("host");
+    if (!gated.emplace(host, run->results.gate->form).second) continue;
+    gates.emplace_back(describe(*run->results.gate)).update({{"run", run - runs.data()}, {"host", host}});
+  }
+  return gates;
+}
+
+/// The gates and, for each host, the newest result of each check.
+void add_verdicts(Json& page, const std::vector<StoredRun>& runs) {
+  page["gates"] = gates_of(runs);
+  page["validations"] = Json::array();
   std::set<std::pair<std::string, std::string>> checked;
   for (std::size_t run = runs.size(); run-- > 0;) {
     const Results& results = runs[run].results;
     const std::string host = runs[run].fact("host");
-    if (results.gate && gated.emplace(host, results.gate->form).second) {
-      page["gates"].emplace_back(describe(*results.gate)).update({{"run", run}, {"host", host}});
-    }
     Json checks = Json::array();
     for (const RuleCheck& check : results.validation) {
       if (!checked.emplace(host, check.name).second) continue;

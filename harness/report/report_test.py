@@ -205,7 +205,10 @@ class Page(InBrowser):
         self.assertNotRegex(self.texts("#answer table")[0], "floor|udp")
 
     def test_no_winner_comes_of_too_few_rounds_or_an_emulated_device(self):
-        self.show(samples.run(rounds=5))
+        brief = samples.run(rounds=5)
+        for one in brief["cases"]:
+            one["interval"] = [min(one["rounds"]), max(one["rounds"])]
+        self.show(brief)
         self.assertIn("too few rounds", self.texts("#answer")[0])
         results = samples.run()
         for one in results["cases"]:
@@ -259,6 +262,10 @@ class Page(InBrowser):
         self.hetbench("gate", old, new, "--out", self.folder / "gate.json", code=1)
         self.show()
         self.assertEqual(self.texts("#heading .pill"), ["Gate: regression", "1 regression in 2 runs"])
+
+    def test_a_verdict_is_as_new_as_its_gate_and_not_its_run(self):
+        self.show(*samples.regated())
+        self.assertEqual(self.texts("#heading .pill")[0], "Gate: regression")
 
     def test_a_case_that_has_since_failed_loses_its_figure(self):
         later = samples.run(day=1)

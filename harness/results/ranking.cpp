@@ -45,7 +45,8 @@ Cases advisable_among(const Cases& group, const std::vector<std::string>& locali
   Cases candidates = ranked_among(group, localities);
   const auto unreliable = [](const Case* one) { return one->metrics.contains("lost"); };
   if (!std::ranges::all_of(candidates, unreliable)) std::erase_if(candidates, unreliable);
-  std::erase_if(candidates, [](const Case* one) { return !one->estimate.interval; });
+  std::erase_if(candidates,
+                [](const Case* one) { return !one->estimate.interval || one->rounds.size() < fewest_rounds; });
   return candidates;
 }
 
