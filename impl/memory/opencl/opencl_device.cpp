@@ -1,5 +1,7 @@
 #include "memory/opencl/opencl_device.hpp"
 
+#include <sys/mman.h>
+
 #include <algorithm>
 #include <array>
 #include <map>
@@ -157,6 +159,11 @@ std::shared_ptr<Region> OpenClDevice::allocate_pinned(std::size_t size) {
   void* const mapped = ::clEnqueueMapBuffer(queue.get(), object.get(), CL_TRUE, CL_MAP_READ | CL_MAP_WRITE, 0, size, 0,
                                             nullptr, nullptr, &code);
   check(code, "pin " + std::to_string(size) + " bytes of host memory");
+  // A runtime on the CPU gives ordinary pages, and huge ones are faster to copy. It is only advice.
+  void* first_page = mapped;
+  if (std::size_t rest = size; std::align(static_cast<std::size_t>(::getpagesize()), 1, first_page, rest) != nullptr) {
+    ::madvise(first_page, rest, MADV_HUGEPAGE);
+  }
   std::fill_n(static_cast<std::byte*>(mapped), size, std::byte{0});  // Its page faults belong here, not in a transfer.
   return std::make_shared<PinnedRegion>(mapped, size, std::move(queue), std::move(object));
 }
