@@ -15,6 +15,7 @@ namespace {
 std::string summary_of(const Results& results, const Plan& plan) {
   const bool many_hosts = results.hosts.size() > 2;
   std::vector<std::string> hosts;
+  hosts.reserve(results.hosts.size());
   for (const auto& [name, facts] : results.hosts)
     hosts.push_back(fmt::format("{} ({} on {})", name, facts.at("address"), facts.at("interface")));
   const std::string where = many_hosts      ? fmt::format("{} hosts, such as {}", hosts.size(), hosts[0])

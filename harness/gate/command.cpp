@@ -21,7 +21,7 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr nanoseconds default_time = 2min;
+constexpr nanoseconds default_time = 5min;
 /// Most of a slice's noise comes from where its buffers lie, so many short slices tell more than a few long ones.
 constexpr nanoseconds short_slice = 2ms;
 constexpr nanoseconds slice_for_tails = 20ms;
@@ -77,7 +77,7 @@ class GateCommand : public Command {
         {"--markdown", "FILE", "Saves the verdict for a pull request; - for standard output", &markdown_},
         {"--junit", "FILE", "Saves the verdict as JUnit XML", &junit_},
         {"--out", "FILE", "Saves the candidate's results and the verdict as JSON", &out_}};
-    append(all, shared_.declare("hetcomm's own; of stored runs, all", "2min, or less once the verdict is clear"));
+    append(all, shared_.declare("hetcomm's own; of stored runs, all", "5min, or less once the verdict is clear"));
     return all;
   }
 

@@ -106,6 +106,7 @@ void choose_addresses(std::vector<Host>& hosts, const std::vector<std::string>& 
     });
     if (found == host.survey.addresses.end()) {
       std::vector<std::string> has;
+      has.reserve(host.survey.addresses.size());
       for (const NetworkAddress& own : host.survey.addresses) has.push_back(own.address + " on " + own.interface);
       throw std::runtime_error(
           fmt::format("cannot use host {}: it has no address of its own{}, among {}; see --interface", host.remote.host,

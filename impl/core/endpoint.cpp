@@ -71,7 +71,10 @@ Request Endpoint::prepare_recv(const Blocks& blocks) {
   return finish_preparing(std::make_unique<detail::RequestState>(or_closed(state_), Operation::Kind::recv, blocks));
 }
 
-Block Endpoint::claim(Block own) noexcept { return state_ ? state_->channel().claim(own) : own; }
+Block Endpoint::claim(Block own) noexcept {
+  // The caller will fill the result as it would `own`, so a device block is never exchanged for host memory.
+  return state_ && !detail::Internals::on_device(own) ? state_->channel().claim(own) : own;
+}
 
 Remote Endpoint::remote(std::size_t index) { return or_closed(state_)->remote(index); }
 

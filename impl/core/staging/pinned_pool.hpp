@@ -27,7 +27,7 @@ class PinnedPool {
       if (slab.is_idle()) slab.used = 0;
       if (slab.device == device && room <= slab.region->size() - slab.used) return slab.cut(size, room);
     }
-    std::erase_if(slabs_, [](const Slab& slab) { return slab.is_idle(); });
+    std::erase_if(slabs_, [&](const Slab& slab) { return slab.device == device && slab.is_idle(); });
     const std::size_t whole = (room + slab_unit - 1) / slab_unit * slab_unit;
     slabs_.push_back({device, shareable_ ? device->allocate_shareable(whole) : device->allocate_pinned(whole)});
     return slabs_.back().cut(size, room);

@@ -313,9 +313,8 @@ void StagingChannel::abandon(Operation& op) noexcept {
 }
 
 Block StagingChannel::claim(Block own) noexcept {
-  // The caller will fill the result as it would `own`, so a device block is never exchanged for host memory.
   const bool sends_wait = any_in(held_, [](const Operation& op) { return op.kind == Kind::send; });
-  return Internals::on_device(own) || sends_wait ? own : inner().claim(own);
+  return sends_wait ? own : inner().claim(own);
 }
 
 bool StagingChannel::arm(os::PollSet& set) noexcept {

@@ -50,6 +50,7 @@ DeviceScope::DeviceScope() noexcept {
 }
 
 DeviceScope::~DeviceScope() {
+  restore_capture_mode();
   CUcontext now = nullptr;
   if (driver().get_context == nullptr || driver().get_context(&now) != CUDA_SUCCESS) return;
   if (const auto before = reinterpret_cast<CUcontext>(before_); now != before) driver().set_context(before);

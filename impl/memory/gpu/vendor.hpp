@@ -34,12 +34,16 @@ inline bool succeeded(Code code) noexcept {
 /// What to do about a missing driver or device.
 extern const std::string_view cure_for_no_device;
 
-/// Makes a device the thread's current one, and at its end leaves the thread as it found it.
+/// Makes a device the thread's current one, and at its end leaves the thread as it found it. Meanwhile the thread
+/// may ask after events, which it otherwise must not while any thread of the application captures a graph.
 class DeviceScope {
  public:
   /// Changes nothing, for a call that may choose a device by itself.
   DeviceScope() noexcept;
-  explicit DeviceScope(int device) noexcept : DeviceScope() { entered_ = GPU(SetDevice)(device); }
+  explicit DeviceScope(int device) noexcept : DeviceScope() {
+    entered_ = GPU(SetDevice)(device);
+    relaxed_ = entered_ == GPU(Success) && succeeded(GPU(ThreadExchangeStreamCaptureMode)(&capture_mode_));
+  }
   DeviceScope(const DeviceScope&) = delete;
   DeviceScope& operator=(const DeviceScope&) = delete;
   ~DeviceScope();
@@ -47,6 +51,13 @@ class DeviceScope {
   [[nodiscard]] Code entered() const noexcept { return entered_; }
 
  private:
+  /// Before the device is given up, since the call would start one on a thread that has none.
+  void restore_capture_mode() noexcept {
+    if (relaxed_) succeeded(GPU(ThreadExchangeStreamCaptureMode)(&capture_mode_));
+  }
+
+  GPU(StreamCaptureMode) capture_mode_ = GPU(StreamCaptureModeRelaxed);
+  bool relaxed_ = false;
   std::uintptr_t before_ = 0;
   Code entered_ = GPU(Success);
 };

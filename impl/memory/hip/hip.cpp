@@ -23,7 +23,10 @@ DeviceScope::DeviceScope() noexcept {
   before_ = static_cast<std::uintptr_t>(device);
 }
 
-DeviceScope::~DeviceScope() { succeeded(hipSetDevice(static_cast<int>(before_))); }
+DeviceScope::~DeviceScope() {
+  restore_capture_mode();
+  succeeded(hipSetDevice(static_cast<int>(before_)));
+}
 
 Location locate(const void* pointer) noexcept {
   hipPointerAttribute_t attributes{};

@@ -87,6 +87,45 @@ TEST_F(Devices, FreedMemoryIsKeptUntilThePeerHasClosedIt) {
       });
 }
 
+TEST_F(Devices, FreedMemoryIsKeptWhileARemoteHasItOpen) {
+  between_processes(
+      [](Endpoint& endpoint) {
+        Token token;
+        ASSERT_TRUE(endpoint.recv(Block::of(token), patience));
+        std::optional remote = endpoint.attach(token);
+        EXPECT_EQ(remote->write(0, filled(mib, device, 1), patience).route, Route::mapped);
+        ASSERT_TRUE(endpoint.send({}, patience));
+        ASSERT_TRUE(endpoint.recv({}, patience));
+        remote.reset();
+        while (endpoint.recv({}, 10ms).status == Status::timed_out) {
+        }
+      },
+      [](Endpoint& endpoint) {
+        std::optional target = Buffer::allocate(mib, device);
+        const Token token = endpoint.expose(*target, Access::read_write);
+        ASSERT_TRUE(endpoint.send(Block::of(token), patience));
+        ASSERT_TRUE(endpoint.recv({}, patience));
+        const std::size_t before = simulator::take_counts().live;
+        endpoint.withdraw(token);
+        target.reset();
+        for (int turn = 0; turn < 50; ++turn) (void)endpoint.recv({}, 10ms);
+        EXPECT_EQ(simulator::take_counts().live, before);
+        ASSERT_TRUE(endpoint.send({}, patience));
+        for (int turn = 0; turn < 3000 && simulator::take_counts().live == before; ++turn)
+          (void)endpoint.recv({}, 10ms);
+        EXPECT_EQ(simulator::take_counts().live, before - 1);
+      });
+}
+
+TEST_F(Devices, AClaimNeverTradesTheirMemoryForTheHosts) {
+  Pair pair("thread");
+  const Buffer landing = Buffer::allocate(mib);
+  Request receive = pair.far.prepare_recv(landing);
+  ASSERT_EQ(receive.start(), Status::ok);
+  EXPECT_TRUE(pair.near.claim(Buffer::allocate(mib, device)).bytes().empty());
+  EXPECT_EQ(pair.near.claim(Buffer::allocate(mib)).bytes().data(), landing.bytes().data());
+}
+
 TEST_F(Devices, TheNextCopyStartsBeforeTheLastHasEnded) {
   const Buffer from = filled(4 * mib, device, 1);
   const Buffer to = Buffer::allocate(4 * mib, device);

@@ -27,6 +27,7 @@ struct StandInEvent {
 };
 
 thread_local Code last_error = GPU(Success);
+thread_local GPU(StreamCaptureMode) capture_mode = GPU(StreamCaptureModeGlobal);
 
 Code report(Code code) { return code == GPU(Success) ? code : last_error = code; }
 
@@ -81,6 +82,12 @@ Code GPU(GetDevice)(int* device) {
 Code GPU(SetDevice)(int device) {
   if (device < 0 || device >= device_count) return report(GPU(ErrorInvalidDevice));
   current_device() = device;
+  return GPU(Success);
+}
+
+Code GPU(ThreadExchangeStreamCaptureMode)(GPU(StreamCaptureMode) * mode) {
+  current();
+  std::swap(capture_mode, *mode);
   return GPU(Success);
 }
 
@@ -166,6 +173,7 @@ Code GPU(EventRecord)(GPU(Event_t) event, GPU(Stream_t) stream) {
 }
 
 Code GPU(EventQuery)(GPU(Event_t) event) {
+  if (capture_mode != GPU(StreamCaptureModeRelaxed)) misuse("this would break a graph that the application captures");
   current();
   return own(event).stream == nullptr ? GPU(Success) : report(own(event).stream->copies.test(own(event).ticket));
 }

@@ -72,6 +72,8 @@ bool Receiver::consider(const Packet& offer) noexcept {
   direct_note_ = offer.header.note;
   if (direct_length_ == 0) return false;
   if (const Operation& op = queue_.front(); op.registered && direct_length_ <= op.size) {
+    // Copies of a message that was withdrawn must not land on this one.
+    if (op.stage != nullptr && op.key != 0) op.stage->rewind();
     direct_.hold(op);
     is_direct_ = direct_.plan(direct_length_, offer.payload, Direct::most_pieces(link_));
   }

@@ -58,6 +58,17 @@ void Control::forget_freed() noexcept {
   });
 }
 
+void Control::close_forgotten() noexcept {
+  for (auto entry = their_device_memory_.begin(); entry != their_device_memory_.end();) {
+    TheirDeviceMemory& memory = entry->second;
+    // A Remote, or a copy that is still running, may hold it open.
+    const bool closes = memory.forgotten && memory.opened.use_count() <= 1;
+    if (closes) memory.opened.reset();
+    entry = closes && send({Message::Kind::closed_device, entry->first}) ? their_device_memory_.erase(entry)
+                                                                         : std::next(entry);
+  }
+}
+
 std::uint64_t Control::share_device_memory(Region& region) noexcept {
   const auto known = our_device_memory_.find(&region);
   if (known != our_device_memory_.end() && !known->second.region.expired()) return known->second.id;
@@ -76,7 +87,7 @@ std::uint64_t Control::share_device_memory(Region& region) noexcept {
 std::shared_ptr<Region> Control::open_device_memory(std::uint64_t id, Device& device) noexcept {
   if (!their_device_memory_.contains(id)) read();
   const auto found = their_device_memory_.find(id);
-  if (found == their_device_memory_.end()) return nullptr;
+  if (found == their_device_memory_.end() || found->second.forgotten) return nullptr;
   TheirDeviceMemory& memory = found->second;
   if (!memory.opened && memory.refused_by != device.runtime()) {
     memory.opened = device.import(memory.handle, memory.size);
@@ -133,8 +144,10 @@ void Control::take_in(const Message& message, os::Fd file) {
       their_device_memory_.emplace(message.id, TheirDeviceMemory{message.handle, message.size});
       return;
     case Message::Kind::forget_device:
-      their_device_memory_.erase(message.id);
-      send({Message::Kind::closed_device, message.id});
+      if (const auto found = their_device_memory_.find(message.id); found != their_device_memory_.end()) {
+        found->second.forgotten = true;
+      }
+      close_forgotten();
       return;
     case Message::Kind::closed_device:
       allocations_.erase(message.id);
@@ -153,6 +166,7 @@ void Control::tend() noexcept {
   if (const os::Time now = os::Clock::now(); now >= next_sweep_) {
     next_sweep_ = now + std::chrono::milliseconds(100);
     forget_freed();
+    close_forgotten();
   }
 }
 

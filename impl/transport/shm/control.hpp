@@ -57,11 +57,13 @@ class Control {
     std::uint64_t size;
     std::shared_ptr<Region> opened{};
     std::string_view refused_by{};  // The runtime that could not open it.
+    bool forgotten = false;         // Its owner waits to hear that it is closed.
   };
 
   bool send(const Message& message, int file = -1) const noexcept;
   void take_in(const Message& message, os::Fd file);
   void forget_freed() noexcept;
+  void close_forgotten() noexcept;
 
   os::Fd socket_;
   os::Fd process_;

@@ -71,7 +71,9 @@ bool Sender::follow_loans() noexcept {
 bool Sender::begin_push(Operation& op) noexcept {
   OfferState state = state_of(op);
   const std::uint64_t advert = link_.theirs.advert(op.index).state.load(std::memory_order_relaxed);
-  if (!Advert::is_open_for(advert, op.index) || !state.has_work() || state.has(OfferState::unaided)) return false;
+  // Where adverts are barred, the two sides may number messages differently, so that this one's would never be seen.
+  const bool decides = op.index < adverts_usable_from_ || Advert::is_open_for(advert, op.index);
+  if (!decides || !state.has_work() || state.has(OfferState::unaided)) return false;
   if (!take_advert(op.index)) {
     state.raise(OfferState::unaided);
     link_.wake_receiver();

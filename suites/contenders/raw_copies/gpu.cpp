@@ -30,7 +30,15 @@ int device_of(GPU(Error_t) (*ask)(Attributes*, const void*), const void* pointer
 class GpuCopies final : public RawCopies {
  public:
   explicit GpuCopies(const hetcomm::Buffer& memory) {
-    check(GPU(SetDevice)(device_of(GPU(PointerGetAttributes), hetcomm::device_pointer(memory))));
+    const int device = device_of(GPU(PointerGetAttributes), hetcomm::device_pointer(memory));
+    check(GPU(SetDevice)(device));
+    int devices = 0;
+    check(GPU(GetDeviceCount)(&devices));
+    // As hetcomm does, or a copy between two devices would go through the host. It fails if it has been done before.
+    for (int peer = 0, can = 0; peer < devices; ++peer) {
+      if (peer == device || GPU(DeviceCanAccessPeer)(&can, device, peer) != GPU(Success) || can == 0) continue;
+      if (GPU(DeviceEnablePeerAccess)(peer, 0) != GPU(Success)) (void)GPU(GetLastError)();
+    }
     GPU(Stream_t) stream = nullptr;
     check(GPU(StreamCreateWithFlags)(&stream, GPU(StreamNonBlocking)));
     stream_.reset(stream, GPU(StreamDestroy));
