@@ -88,7 +88,14 @@ void read_text(Lines lines, Seen& seen, std::string& next_memory, Findings& find
   }
 }
 
-/// Before version 6 the keys have no quotes and the lists end in commas, so no JSON parser will do.
+void take_figure(const Line& line, std::string_view key, std::string_view value, Case& one) {
+  if (key == "n_iterations") one.samples = static_cast<std::uint64_t>(line.figure(value));
+  if (const auto* known = std::ranges::find(json_keys, key, &Heading::text); known != std::end(json_keys)) {
+    one.metrics[std::string(known->metric)] = line.figure(value) * known->unit;
+  }
+}
+
+/// In version 4.5 the keys have no quotes and the lists end in commas, so no JSON parser will do.
 void read_json(Lines lines, Findings& findings) {
   Test test;
   std::optional<Reading> reading;
@@ -109,12 +116,7 @@ void read_json(Lines lines, Findings& findings) {
         reading = {&line, test.model()};
         reading->figures.size = static_cast<std::size_t>(line.figure(parts[1]));
       }
-      if (reading && key == "n_iterations")
-        reading->figures.samples = static_cast<std::uint64_t>(line.figure(parts[1]));
-      if (const auto* known = std::ranges::find(json_keys, key, &Heading::text);
-          reading && known != std::end(json_keys)) {
-        reading->figures.metrics[std::string(known->metric)] = line.figure(parts[1]) * known->unit;
-      }
+      if (reading && !key.empty()) take_figure(line, key, parts[1], reading->figures);
       if (has(member, "}")) close(line);
     }
   }
