@@ -11,7 +11,7 @@ namespace {
 template <class Named>
 void print_section(const char* heading, const std::vector<Named>& all) {
   fmt::print("{}\n", heading);
-  for (const Named& one : all) fmt::print("  {:<16}{}\n", one.name, one.summary);
+  for (const Named& one : all) fmt::print("  {:<16} {}\n", one.name, one.summary);
 }
 
 class ListCommand : public Command {

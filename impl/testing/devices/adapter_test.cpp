@@ -45,6 +45,7 @@ TEST(Libfabric, AnOfferFromADeviceThatIsAbandonedAndThenRefusedStillArrives) {
   EXPECT_TRUE(pair.far.recv(to, patience));
   EXPECT_TRUE(holds(to, 1));
   EXPECT_TRUE(pair.far.send({}, patience));
+  EXPECT_TRUE(sender.get());
 }
 
 TEST(Verbs, ALongMessageGoesStraightBetweenDevices) { check_messages(verbs); }

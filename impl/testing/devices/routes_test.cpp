@@ -114,6 +114,7 @@ TEST_F(Devices, FreedMemoryIsKeptWhileARemoteHasItOpen) {
         for (int turn = 0; turn < 3000 && simulator::take_counts().live == before; ++turn)
           (void)endpoint.recv({}, 10ms);
         EXPECT_EQ(simulator::take_counts().live, before - 1);
+        ASSERT_TRUE(endpoint.send({}, patience));
       });
 }
 

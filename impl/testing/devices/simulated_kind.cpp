@@ -56,7 +56,8 @@ class SimulatedDevice final : public Device, public std::enable_shared_from_this
 
 class SimulatedRegion final : public Region {
  public:
-  SimulatedRegion(std::shared_ptr<void> allocation, std::size_t size, std::shared_ptr<SimulatedDevice> device) noexcept
+  SimulatedRegion(std::shared_ptr<void> allocation, std::size_t size,
+                  const std::shared_ptr<SimulatedDevice>& device) noexcept
       : Region(allocation.get(), size, device, Lifetime::owned),
         allocation_(std::move(allocation)),
         is_open_(device->is_open) {}
