@@ -64,7 +64,7 @@ struct Loaded {
     const double bulk_ns = clock.to_ns(clock.now() - start);
     const std::size_t bulk_bytes = (acknowledged - before) * bulk_size;
 
-    while (acknowledged != sent) tend_stream(false);
+    while (acknowledged != sent) tend_stream(false);  // NOLINT(bugprone-infinite-loop): it counts the answers.
     bulk.finish();
     Outcome outcome = pings.finish();
     outcome.samples = halves.contents();
