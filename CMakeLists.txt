@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(hetcomm VERSION 0.1.0 LANGUAGES CXX)
+project(hetcomm VERSION 1.0.0 LANGUAGES CXX)
 
 option(HETCOMM_HARNESS "Build hetbench" ${PROJECT_IS_TOP_LEVEL})
 option(HETCOMM_CONFORMANCE "Build the conformance suite, which hetbench validate runs" ${PROJECT_IS_TOP_LEVEL})

@@ -56,7 +56,7 @@ class Block {
 
   [[nodiscard]] std::size_t size() const noexcept { return size_; }
 
-  /// Empty unless the CPU can address the block.
+  /// Empty unless the CPU can address the block. Memory that was constant must still not be written.
   [[nodiscard]] std::span<std::byte> bytes() const noexcept {
     return (traits_ & on_device) != 0 ? std::span<std::byte>() : std::span(address_, size_);
   }
@@ -80,7 +80,7 @@ class Block {
   std::uint8_t traits_ = 0;
 };
 
-/// What `Buffer::allocate` allocates.
+/// What `Buffer::allocate` allocates. It refers to its text and does not copy it.
 struct Memory {
   std::string_view kind = "host";  ///< Or "cuda", "hip", "opencl", "sycl" and others: see docs/memory.md.
   unsigned device = 0;             ///< Counts the devices of that kind that match.

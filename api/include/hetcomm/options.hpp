@@ -46,6 +46,7 @@ enum class Feature : std::uint8_t {
   one_sided,       ///< Read, write and flush (R9).
   atomics,         ///< One-sided add, swap and compare-and-swap.
   direct_access,   ///< `Remote::direct` shows buffers that came from `Buffer::allocate`.
+  unstaged,        ///< Device memory can move without staging. If required, a staged transfer is `unsupported`.
 };
 
 enum class Support : std::uint8_t { absent, emulated, native };

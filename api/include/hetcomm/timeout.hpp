@@ -1,3 +1,4 @@
+// The time limit that every waiting call takes (R6).
 #pragma once
 
 #include <chrono>
