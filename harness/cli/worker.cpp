@@ -26,6 +26,7 @@ class WorkerCommand : public Command {
       return exit_failure;
     }
     const Home& home = contender.home;
+    if (!home.tools.empty()) setenv("PATH", (std::string(home.tools) + ":/usr/bin:/bin").c_str(), 1);
     if (home.launch == Launch::mpi) return keep_rank(identity, program_of(contender));
     if (identity.is_remote()) tether_to_input();
     if (home.adapter != nullptr) serve(*home.adapter, identity, home.launch == Launch::threads);

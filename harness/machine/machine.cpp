@@ -83,7 +83,7 @@ std::string why_missing(const Contender& contender) {
   if (home.adapter == nullptr && access(program_of(contender).c_str(), X_OK) != 0) {
     return fmt::format("{} is not beside hetbench; install {} and build again", home.program, home.packages);
   }
-  if (home.launch == Launch::mpi && !on_path("mpiexec")) {
+  if (home.launch == Launch::mpi && home.tools.empty() && !on_path("mpiexec")) {
     return fmt::format("mpiexec is not on the PATH; install {}", home.packages);
   }
   return {};

@@ -36,15 +36,22 @@ void prepare(const Identity& identity, const std::string& scratch) {
   }
   forget_outer_job();
   for (const char* name : {"TMPDIR", "OMPI_MCA_orte_tmpdir_base", "OMPI_MCA_btl_vader_backing_directory",
-                           "OMPI_MCA_osc_sm_backing_directory", "OMPI_MCA_osc_rdma_backing_directory"}) {
+                           "OMPI_MCA_btl_sm_backing_directory", "OMPI_MCA_osc_sm_backing_directory",
+                           "OMPI_MCA_osc_rdma_backing_directory"}) {
     setenv(name, scratch.c_str(), 1);
   }
   for (const char* name : {kept_variable, "OMPI_ALLOW_RUN_AS_ROOT", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM",
                            "OMPI_MCA_rmaps_base_oversubscribe"}) {
     setenv(name, "1", 1);
   }
-  setenv("OMPI_MCA_hwloc_base_binding_policy", "none", 1);  // Ranks pin themselves, as all workers do.
-  setenv("OMPI_MCA_oob_tcp_if_include", identity.is_remote() ? identity.interface.c_str() : "lo", 1);
+  // Open MPI 5 has other names for these, which begin with PRTE.
+  setenv("PRTE_MCA_rmaps_default_mapping_policy", ":oversubscribe", 1);
+  for (const char* name : {"OMPI_MCA_hwloc_base_binding_policy", "PRTE_MCA_hwloc_default_binding_policy"}) {
+    setenv(name, "none", 1);  // Ranks pin themselves, as all workers do.
+  }
+  for (const char* name : {"OMPI_MCA_oob_tcp_if_include", "PRTE_MCA_oob_tcp_if_include", "PRTE_MCA_prte_if_include"}) {
+    setenv(name, identity.is_remote() ? identity.interface.c_str() : "lo", 1);
+  }
 }
 
 struct Rank {

@@ -12,6 +12,28 @@ namespace {
 
 constexpr Home libfabric{nullptr, "hetbench-worker-libfabric", "libfabric-dev"};
 
+/// The `bin` folder of a second UCX and Open MPI, or empty: see ci/newer-peers.
+constexpr std::string_view newer_tools = HETBENCH_NEWER_TOOLS;
+
+std::vector<Contender> with_newer_peers(std::vector<Contender> contenders) {
+  if (newer_tools.empty()) return contenders;
+  constexpr Home mpi{nullptr, "hetbench-worker-mpi-newer", "it with ci/newer-peers", Launch::mpi, newer_tools};
+  constexpr Home ucx{nullptr, "hetbench-worker-ucx-newer", mpi.packages, Launch::processes, newer_tools};
+  contenders.insert(
+      contenders.end() - 1,
+      {{"mpi-newer/shm",
+        "A newer Open MPI than the system's, over shared memory",
+        "process",
+        mpi,
+        {},
+        {},
+        machine_floor},
+       {"mpi-newer/tcp", "The same over TCP, on this host only", "host", mpi, "sockets/tcp"},
+       {"ucx-newer/shm", "A newer UCX than the system's, over shared memory", "process", ucx, {}, {}, machine_floor},
+       {"ucx-newer/tcp", "The same over TCP, on this host only", "host", ucx, "sockets/tcp"}});
+  return contenders;
+}
+
 std::vector<Contender>& known_contenders() {
   constexpr Home hetcomm{&hetcomm_adapter};
   constexpr Home hetcomm_threads{.adapter = &hetcomm_adapter, .launch = Launch::threads};
@@ -20,10 +42,11 @@ std::vector<Contender>& known_contenders() {
   constexpr Home shmem{nullptr, "hetbench-worker-shmem", mpi.packages, Launch::mpi};
   constexpr Home verbs{nullptr, "hetbench-worker-verbs", "libibverbs-dev"};
   constexpr Home ucx{nullptr, "hetbench-worker-ucx", "libucx-dev"};
-  static const std::vector<std::string_view> on_shm{"mpi/shm", "ucx/shm", "shmem/shm"};
-  static const std::vector<std::string_view> on_tcp{"mpi/tcp", "ucx/tcp"};
+  static const std::vector<std::string_view> on_shm{"mpi/shm", "ucx/shm", "shmem/shm", "mpi-newer/shm",
+                                                    "ucx-newer/shm"};
+  static const std::vector<std::string_view> on_tcp{"mpi/tcp", "ucx/tcp", "mpi-newer/tcp", "ucx-newer/tcp"};
 
-  static std::vector<Contender> contenders{
+  static std::vector<Contender> contenders = with_newer_peers({
       {"hetcomm/thread", "hetcomm between two threads", "thread", hetcomm_threads, {}, on_shm, machine_floor},
       {"hetcomm/shm", "hetcomm over shared memory", "process", hetcomm, {}, on_shm, machine_floor},
       {"hetcomm/tcp", "hetcomm over TCP", "host", hetcomm, "sockets/tcp", on_tcp},
@@ -52,7 +75,7 @@ std::vector<Contender>& known_contenders() {
        "The hardware's limit: a bare cache-line ring, a bare memcpy, or a device's own copy",
        "process",
        {&floor_adapter}},
-  };
+  });
   return contenders;
 }
 

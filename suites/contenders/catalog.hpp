@@ -21,6 +21,8 @@ struct Home {
   std::string_view program{};
   std::string_view packages{};  ///< What to install for the program to be built.
   Launch launch = Launch::processes;
+  /// Where its own `mpiexec` is, if not on the PATH. Such a build is not looked for on other hosts.
+  std::string_view tools{};
 };
 
 struct Contender {
@@ -35,7 +37,9 @@ struct Contender {
 
   [[nodiscard]] std::string_view transport() const { return name.substr(name.find('/') + 1); }
   /// One that makes its own choice of fabric takes shared memory on one host, and a network between two.
-  [[nodiscard]] bool crosses_hosts() const { return locality == "host" || transport() == "auto"; }
+  [[nodiscard]] bool crosses_hosts() const {
+    return (locality == "host" || transport() == "auto") && home.tools.empty();
+  }
   /// With device memory, what stays within one host reaches from device to device.
   [[nodiscard]] std::string_view locality_in(const Slice& slice) const {
     return slice.uses_device() && locality != "host" ? "device" : locality;

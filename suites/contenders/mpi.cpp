@@ -12,6 +12,12 @@
 namespace hetbench {
 namespace {
 
+#ifdef OMPI_MAJOR_VERSION
+constexpr int open_mpi_version = OMPI_MAJOR_VERSION;
+#else
+constexpr int open_mpi_version = 0;
+#endif
+
 Allocation allocate(const Slice& slice, std::size_t size) {
   if (slice.memory == "heap") return heap_memory(size);
   void* memory = nullptr;
@@ -178,7 +184,8 @@ class Mpi::Window {
 
 std::string start(const Place& place) {
   configure_open_mpi(place);
-  if (place.transport == "tcp") setenv("MPIR_CVAR_NOLOCAL", "1", 1);  // The same for MPICH.
+  if (place.transport == "tcp" && open_mpi_version >= 5) setenv("OMPI_MCA_osc", "rdma", 1);  // It has no pt2pt.
+  if (place.transport == "tcp") setenv("MPIR_CVAR_NOLOCAL", "1", 1);                         // The same for MPICH.
   MPI_Init(nullptr, nullptr);
   int ranks = 0;
   MPI_Comm_size(MPI_COMM_WORLD, &ranks);
