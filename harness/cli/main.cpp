@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <cstdio>
 #include <string>
 #include <vector>
@@ -25,7 +26,10 @@ std::vector<CommandInfo> make_commands() {
   return commands;
 }
 
-void declare(CLI::App& app, const Option& option) {
+bool is_positional(const Option& option) { return !option.name.starts_with('-'); }
+
+/// In a command that `takes_files`, a list is one word, or `--suite latency old.json new.json` would name three suites.
+void declare(CLI::App& app, const Option& option, bool takes_files) {
   if (bool* const* flag = std::get_if<bool*>(&option.target)) {
     app.add_flag(option.name, **flag, option.help);
   } else if (std::string* const* text = std::get_if<std::string*>(&option.target)) {
@@ -33,7 +37,7 @@ void declare(CLI::App& app, const Option& option) {
   } else {
     auto* list = app.add_option(option.name, *std::get<std::vector<std::string>*>(option.target), option.help);
     list->type_name(option.value_name);
-    if (option.name.starts_with('-')) list->delimiter(',');
+    if (!is_positional(option)) list->delimiter(',')->allow_extra_args(!takes_files);
   }
 }
 
@@ -50,7 +54,8 @@ int dispatch(int argc, char** argv) {
     } else {
       names.emplace_back(info.name);
     }
-    for (const Option& option : info.command->options()) declare(*subcommand, option);
+    const std::vector<Option> options = info.command->options();
+    for (const Option& option : options) declare(*subcommand, option, std::ranges::any_of(options, is_positional));
   }
   try {
     app.parse(argc, argv);

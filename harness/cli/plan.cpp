@@ -46,7 +46,8 @@ std::vector<int> choose_cpus(const std::vector<std::string>& texts) {
 std::vector<Placement> place_ranks(const PlanOptions& options) {
   std::vector<Placement> ranks;
   for (const int cpu : choose_cpus(options.cpus)) ranks.push_back({{own_executable()}, cpu});
-  if (options.devices.size() > ranks.size()) throw UsageError("--device takes one RDMA device, or one for each side");
+  if (options.devices.size() > ranks.size())
+    throw UsageError("--rdma-device takes one RDMA device, or one for each side");
   for (std::size_t rank = 0; rank < ranks.size() && !options.devices.empty(); ++rank) {
     ranks[rank].device = trim(options.devices[rank % options.devices.size()]);
   }
@@ -81,7 +82,7 @@ std::shared_ptr<Cluster> open_cluster(const std::vector<std::string>& names, con
   if (!options.cpus.empty() && options.cpus.size() != 2)
     throw UsageError("--cpus takes two CPUs, one for each side, as in 0,1");
   if (options.devices.size() > 1 && options.devices.size() != names.size()) {
-    throw UsageError("--device takes one RDMA device, or one for each host");
+    throw UsageError("--rdma-device takes one RDMA device, or one for each host");
   }
   for (const std::string& cpu : options.cpus) cluster->cpus.push_back(static_cast<int>(parse_whole("--cpus", cpu)));
   cluster->hosts = open_hosts(names, options.hosts);
@@ -122,7 +123,7 @@ std::vector<Option> PlanOptions::declare(std::string_view default_via, std::stri
       {"--rate", "N", "jitter: messages a second [25000, and fewer for large sizes]", &rate},
       {"--deadline", "TIME", "jitter: the time past which a round trip is late [100us]", &deadline},
       {"--cpus", "LIST", "The CPU of each side, as in 0,1 [two separate cores]", &cpus},
-      {"--device", "LIST", "verbs: NAME[:PORT[:GID]], for both sides or for each [the first active]", &devices},
+      {"--rdma-device", "LIST", "NAME[:PORT[:GID]], for both sides or for each [the first active]", &devices},
       {"--time", "TIME", fmt::format("The budget of the whole measurement [{}]", default_time), &time},
       {"--seed", "N", "Fixes the order of the slices [random]", &seed},
       {"--profile", "FILE", "A hardware profile, which supplies the options that are not given", &profile},

@@ -63,6 +63,11 @@ class Base(unittest.TestCase):
 
 
 class Stored(Base):
+    def test_files_may_follow_a_list(self):
+        run = self.stored("run", case("hetcomm/shm", 100), case("hetcomm/tcp", 7000))
+        judged = self.gate("--size", "8", "--via", "hetcomm/tcp", run, run)["cases"]
+        self.assertEqual([one["via"] for one in judged], ["hetcomm/tcp"])
+
     def test_the_worst_case_comes_first_in_every_output(self):
         old = self.stored("old", case("hetcomm/shm", 100), case("hetcomm/tcp", 7000), kernel="6.1")
         new = self.stored("new", case("hetcomm/shm", 100), case("hetcomm/tcp", 8400), kernel="6.2")

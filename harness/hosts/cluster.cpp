@@ -36,7 +36,7 @@ std::vector<Option> HostOptions::declare() {
       {"--launcher", "COMMAND", "ssh, mpirun, srun, or a command with {host} in it [ssh, or srun under Slurm]",
        &launcher},
       {"--remote-path", "FILE", "hetbench on the hosts [the same path as here]", &remote_path},
-      {"--copy", "BUNDLE", "First unpacks this bundle on each host, and uses that", &copy},
+      {"--bundle", "FILE", "First unpacks this bundle on each host, and uses that", &bundle},
       {"--interface", "LIST", "For data: a name, subnet or address, for all hosts or for each [a shared subnet]",
        &interfaces},
   };
@@ -47,22 +47,23 @@ std::vector<std::string> name_hosts(const HostOptions& options, bool may_use_all
   if (!options.hosts.empty()) return expand_hosts(fmt::format("{}", fmt::join(options.hosts, ",")));
   if (!options.hostfile.empty()) return parse_hostfile(read_input(options.hostfile, 16), options.hostfile);
   const bool expects_hosts =
-      !(options.launcher + options.remote_path + options.copy).empty() || !options.interfaces.empty();
+      !(options.launcher + options.remote_path + options.bundle).empty() || !options.interfaces.empty();
   if (allocation() != nullptr && (may_use_allocation || expects_hosts)) {
     if (std::vector<std::string> names = expand_hosts(allocation()); names.size() > 1 || expects_hosts) return names;
   }
-  if (expects_hosts) throw UsageError("--launcher, --remote-path, --copy and --interface need --hosts or --hostfile");
+  if (expects_hosts) throw UsageError("--launcher, --remote-path, --bundle and --interface need --hosts or --hostfile");
   return {};
 }
 
 std::vector<Host> open_hosts(const std::vector<std::string>& names, const HostOptions& options) {
-  if (!options.copy.empty() && !options.remote_path.empty()) throw UsageError("give --copy or --remote-path, not both");
+  if (!options.bundle.empty() && !options.remote_path.empty())
+    throw UsageError("give --bundle or --remote-path, not both");
   if (options.remote_path.starts_with('-')) throw UsageError("--remote-path may not begin with -");
   if (options.interfaces.size() > 1 && options.interfaces.size() != names.size()) {
     throw UsageError("--interface takes one for all hosts, or one for each");
   }
   const std::string launcher = !options.launcher.empty() ? options.launcher : allocation() != nullptr ? "srun" : "ssh";
-  const std::string bundle = options.copy.empty() ? "" : read_bundle(options.copy);
+  const std::string bundle = options.bundle.empty() ? "" : read_bundle(options.bundle);
   const std::string secret = new_secret();
   std::vector<Host> hosts;
   for (const std::string& name : names) {

@@ -12,7 +12,7 @@ struct HostOptions {
   std::vector<Option> declare();
 
   std::vector<std::string> hosts, interfaces;
-  std::string hostfile, launcher, remote_path, copy;
+  std::string hostfile, launcher, remote_path, bundle;
 };
 
 struct Host {

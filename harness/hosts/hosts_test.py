@@ -108,7 +108,7 @@ class TwoHosts(LabTest):
                   "nft add rule ip lab in meta l4proto udp drop", "h1")
         lab.shell("nft add table ip lab; nft add chain ip lab in '{ type filter hook input priority 0; }'; "
                   "nft add rule ip lab in ip saddr 10.77.1.2 meta l4proto udp drop", "h0")
-        self.run_on("h0,h1", "--via", "hetcomm/udp", "--memory", "host", "--only", "R3.", "--limit", "5s", command="validate", status=1)
+        self.run_on("h0,h1", "--via", "hetcomm/udp", "--memory", "host", "--only", "R3.", "--case-timeout", "5s", command="validate", status=1)
 
     def test_the_gate_runs_between_hosts(self):
         run = hetbench("gate", "--baseline", HETBENCH, "--candidate", HETBENCH, "--hosts", "h0,h1", "--launcher", self.launcher,
@@ -130,7 +130,7 @@ class TwoHosts(LabTest):
         other.write_text('#!/bin/sh\necho \'@hetbench {"survey":{"version":99}}\'\n')
         other.chmod(0o755)
         self.assert_refused([*here, "h0,h99"], "host h99: .*h99")
-        self.assert_refused([*here, "h0,h1", "--remote-path", "/no/hetbench"], "host h1: .*No such file.*--copy")
+        self.assert_refused([*here, "h0,h1", "--remote-path", "/no/hetbench"], "host h1: .*No such file.*--bundle")
         self.assert_refused([*here, "h0,h1", "--remote-path", other], "host h0: .*protocol 99")
         self.assert_refused([*here, "h0,h1", "--interface", "net-h0"], "host h1: .*10.77.1.2 on net-h1")
         self.assert_refused([*here, "h0,h1", "--via", "hetcomm/shm"], "does not reach another host", 2)
@@ -215,7 +215,7 @@ class Ssh(LabTest):
     def test_the_bundle_is_copied_to_hosts_that_have_nothing(self):
         build = HETBENCH.parents[1]
         subprocess.run([Path(__file__).parents[2] / "ci/bundle", build], check=True)
-        bundle = ["--copy", build / "hetbench-bundle.tar.gz"]
+        bundle = ["--bundle", build / "hetbench-bundle.tar.gz"]
         self.assert_measured(self.run_on("h0,h1", *bundle, "--via", "hetcomm/tcp", *BRIEF), ["hetcomm/tcp"])
         self.run_on("h0", *bundle, "--via", "hetcomm/shm", "--only", "R3.", command="validate")
         self.assertEqual([copy.name for copy in self.home.glob("cache/hetbench/*/bin/hetbench")], ["hetbench"])

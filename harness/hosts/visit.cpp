@@ -58,10 +58,10 @@ protocol::Survey survey(const Remote& remote, const std::string& program) {
   const Process launcher(remote.command({program, "host"}), Process::Kind::launcher);
   auto answer = hear<protocol::Survey>(
       remote, launcher,
-      fmt::format(" (if {} is missing there, or of another release, see --remote-path and --copy)", program));
+      fmt::format(" (if {} is missing there, or of another release, see --remote-path and --bundle)", program));
   if (answer.version != protocol::version || answer.cpus.empty()) {
     throw std::runtime_error(
-        fmt::format("its hetbench speaks protocol {}, and this one {}; see --remote-path and --copy", answer.version,
+        fmt::format("its hetbench speaks protocol {}, and this one {}; see --remote-path and --bundle", answer.version,
                     protocol::version));
   }
   return answer;
@@ -71,7 +71,7 @@ std::string read_bundle(const std::string& path) {
   std::ifstream file(path, std::ios::binary);
   std::string start(2, '\0');
   if (!file.read(start.data(), 2) || start != "\x1f\x8b") {
-    throw UsageError(fmt::format("--copy '{}' is not a .tar.gz that can be read; ci/bundle makes one", path));
+    throw UsageError(fmt::format("--bundle '{}' is not a .tar.gz that can be read; ci/bundle makes one", path));
   }
   return start + (std::ostringstream() << file.rdbuf()).str();
 }

@@ -37,7 +37,7 @@ std::string draft_profile(const Survey& survey) {
 
   if (!survey.topology.attachments.empty()) text += '\n';
   for (const Attachment& device : survey.topology.attachments) {
-    const std::string what = device.kind == "rdma" ? fmt::format("devices = [{}]  # RDMA", in_quotes(device.name))
+    const std::string what = device.kind == "rdma" ? fmt::format("rdma_devices = [{}]", in_quotes(device.name))
                                                    : fmt::format("{}: {}", device.kind, device.name);
     text += comment(fmt::format("{}, near CPUs {}", what, device.near_cpus));
   }

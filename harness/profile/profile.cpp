@@ -39,7 +39,7 @@ const std::vector<Key> option_keys{
     {"cpus", "--cpus", Form::list, [](Text text) { parse_whole("CPU", text); }},
     {"hosts", "--hosts", Form::list},
     {"launcher", "--launcher", Form::one},
-    {"devices", "--device", Form::list},
+    {"rdma_devices", "--rdma-device", Form::list},
     {"suites", "--suite", Form::list, [](Text text) { suite_name(text); }},
     {"sizes", "--size", Form::list, [](Text text) { parse_sizes({text}); }},
     {"contenders", "--via", Form::list, [](Text text) { contender_name(text); }},

@@ -109,7 +109,7 @@ TEST(Profile, ADraftReadsBackWhateverTheMachineIsCalled) {
   EXPECT_EQ(profile.name, "a\"b\\c münchen");
   EXPECT_EQ(profile.values_of("--via"), Texts{"hetcomm/shm"});
   EXPECT_NE(text.find("# cpus = [0, 8]  # same core\n"), std::string::npos);
-  EXPECT_NE(text.find("# devices = [\"mlx5_0\"]"), std::string::npos);
+  EXPECT_NE(text.find("# rdma_devices = [\"mlx5_0\"]"), std::string::npos);
 }
 
 TEST(Profile, EveryShippedOneReadsAndOnlyTemplatesAreUnmeasured) {

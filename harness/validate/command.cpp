@@ -66,7 +66,7 @@ class Validate : public Command {
         {"--soak", "DURATION", "Instead, run checksummed traffic with random kills, stops and reconnects", &soak_},
         {"--kills", "N", "End the soak sooner, after this many kills on each transport", &kills_},
         {"--seed", "N", "For the random cases", &seed_},
-        {"--limit", "DURATION", "The time after which a case counts as hung", &limit_},
+        {"--case-timeout", "DURATION", "The time after which a case counts as hung", &limit_},
         {"--program", "FILE", "The suite; default: hetcomm-conformance, beside hetbench", &program_}};
     std::ranges::copy(hosts_.declare(), std::back_inserter(all));
     return all;
@@ -76,7 +76,7 @@ class Validate : public Command {
     if (program_.empty()) program_ = own_executable().replace_filename("hetcomm-conformance");
     if (!kills_.empty() && soak_.empty()) throw UsageError("--kills needs --soak");
     std::vector<std::string> command{fmt::format("--seed={}", parse_whole("--seed", seed_))};
-    const std::chrono::nanoseconds limit = parse_duration("--limit", limit_);
+    const std::chrono::nanoseconds limit = parse_duration("--case-timeout", limit_);
     const std::chrono::nanoseconds soak = soak_.empty() ? 0ns : parse_duration("--soak", soak_);
     if (!soak_.empty()) command.push_back(fmt::format("--soak-ms={}", soak / 1ms));
     if (!kills_.empty()) command.push_back(fmt::format("--soak-kills={}", parse_whole("--kills", kills_)));
@@ -137,7 +137,7 @@ class Validate : public Command {
       // The list of cases is this build's, and the two sides know each other's parts by number.
       if (const std::string& commit = host.survey.facts.at("commit"); commit != results.context["commit"]) {
         throw std::runtime_error(
-            fmt::format("cannot use host {}: its build is of commit {}, and this one of {}; see --copy",
+            fmt::format("cannot use host {}: its build is of commit {}, and this one of {}; see --bundle",
                         host.remote.host, printable(commit), results.context["commit"]));
       }
     }

@@ -66,7 +66,7 @@ case $* in
 esac
 """)
         suite.chmod(0o755)
-        self.assertEqual(validate("--program", suite, "--limit", "3s", "--junit", self.junit).returncode, 1)
+        self.assertEqual(validate("--program", suite, "--case-timeout", "3s", "--junit", self.junit).returncode, 1)
         failures = self.failures()
         self.assertIn("signal", failures["crash"])
         self.assertIn("hung", failures["hang"])

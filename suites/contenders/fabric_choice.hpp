@@ -16,7 +16,7 @@ struct FabricChoice {
   explicit FabricChoice(std::string_view text)
       : provider(text.substr(0, text.find('@'))), domain(text.substr(std::min(provider.size() + 1, text.size()))) {}
 
-  /// On verbs, a domain is a device, so `--device` gives the one that `text` leaves out.
+  /// On verbs, a domain is a device, so `--rdma-device` gives the one that `text` leaves out.
   FabricChoice(std::string_view text, const Place& place) : FabricChoice(text) {
     if (is_verbs() && domain.empty()) domain = place.device.substr(0, place.device.find(':'));
   }

@@ -1,4 +1,4 @@
-// The RDMA device that `--device` names, for every contender that runs on verbs.
+// The RDMA device that `--rdma-device` names, for every contender that runs on verbs.
 #pragma once
 
 #include <algorithm>

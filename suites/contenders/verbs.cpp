@@ -45,7 +45,7 @@ struct Device {
         return;
       }
     }
-    throw std::runtime_error("no such RDMA port is active; see ibv_devinfo, and name one with --device");
+    throw std::runtime_error("no such RDMA port is active; see ibv_devinfo, and name one with --rdma-device");
   }
 
   /// Unless one is named: IPv4 on RoCE v2, or else the first.
