@@ -19,6 +19,7 @@ target_link_libraries(hetbench_worker PUBLIC hetbench_base hetbench_posix PRIVAT
 add_library(hetbench_controller STATIC
   cli/values.cpp
   control/interrupts.cpp
+  control/pace.cpp
   control/run.cpp
   control/team.cpp
   machine/machine.cpp

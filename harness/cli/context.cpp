@@ -21,10 +21,12 @@ std::string command_line() {
 
 }  // namespace
 
+std::string time_now() { return fmt::format("{:%FT%TZ}", fmt::gmtime(std::time(nullptr))); }
+
 void add_context(Results& results) {
   for (const auto& [name, fact] : describe_machine()) results.context[name] = fact;
   results.context["commit"] = built_from_commit;
-  results.context["time"] = fmt::format("{:%FT%TZ}", fmt::gmtime(std::time(nullptr)));
+  results.context["time"] = time_now();
   results.context["command"] = command_line();
 }
 

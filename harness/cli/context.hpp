@@ -6,6 +6,9 @@
 
 namespace hetbench {
 
+/// As the results give times: RFC 3339, in UTC.
+std::string time_now();
+
 /// The machine, the commit, the time and the command line.
 void add_context(Results& results);
 

@@ -6,17 +6,14 @@ import pty
 import shutil
 import signal
 import subprocess
-import sys
-import tempfile
 import time
 import unittest
 import unittest.mock
 from pathlib import Path
 
 import jsonschema
+from from_outside import HETBENCH, SCHEMA, HetbenchTest
 
-HETBENCH = Path(sys.argv.pop(1)).resolve()
-SCHEMA = json.loads((Path(__file__).parents[2] / "results/hetbench-results.schema.json").read_text())
 STACKS = [stack for stack in ("mpi", "ucx", "shmem") if HETBENCH.with_name(f"hetbench-worker-{stack}").exists()]
 SHARED_MEMORY = ["hetcomm/shm"] + [f"{stack}/shm" for stack in STACKS]
 SMALL = ["--suite", "latency", "--size", "8"]
@@ -42,21 +39,7 @@ def alive(pid):
         return False
 
 
-class Base(unittest.TestCase):
-    def setUp(self):
-        self.folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
-        self.out = self.folder / "out.json"
-
-    def hetbench(self, *words, code=0, program=HETBENCH):
-        done = subprocess.run([program, *words], capture_output=True, text=True, timeout=280)
-        self.assertEqual(done.returncode, code, done.stdout + done.stderr)
-        return done
-
-    def results(self):
-        results = json.loads(self.out.read_text(), parse_constant=self.fail)
-        jsonschema.validate(results, SCHEMA)
-        return results
-
+class Base(HetbenchTest):
     def measure(self, *words, **options):
         self.last = self.hetbench("run", "--time", "100ms", "--out", self.out, *words, **options)
         return self.results()["cases"]

@@ -30,7 +30,6 @@ std::vector<const Named*> select(const char* what, const std::vector<std::string
 
 std::vector<int> choose_cpus(const std::vector<std::string>& texts) {
   if (texts.empty()) return default_cpus(2);
-  if (texts.size() != 2) throw UsageError("--cpus takes two CPUs, one for each side, as in 0,1");
   const std::vector<int> allowed = allowed_cpus();
   std::vector<int> cpus;
   for (const std::string& text : texts) {
@@ -79,8 +78,6 @@ std::shared_ptr<Cluster> open_cluster(const std::vector<std::string>& names, con
                        : names.size() * links_in_sample / 2;
   if (!options.pairs.empty() && trim(options.pairs) != "all") cluster->pairs = parse_count("--pairs", options.pairs);
   if (!options.parallel.empty()) cluster->parallel = parse_count("--parallel", options.parallel);
-  if (!options.cpus.empty() && options.cpus.size() != 2)
-    throw UsageError("--cpus takes two CPUs, one for each side, as in 0,1");
   if (options.devices.size() > 1 && options.devices.size() != names.size()) {
     throw UsageError("--rdma-device takes one RDMA device, or one for each host");
   }
@@ -164,6 +161,8 @@ Plan make_plan(const PlanOptions& options) {
   if (!options.deadline.empty()) plan.deadline = parse_duration("--deadline", options.deadline);
   if (!options.time.empty()) plan.time = parse_duration("--time", options.time);
   plan.seed = options.seed.empty() ? std::random_device()() : parse_whole("--seed", options.seed);
+  if (!options.cpus.empty() && options.cpus.size() != 2)
+    throw UsageError("--cpus takes two CPUs, one for each side, as in 0,1");
   if (!hosts.empty()) {
     plan.cluster = open_cluster(hosts, options);
     Seating seating;

@@ -1,11 +1,7 @@
 #include "control/interrupts.hpp"
 
-#include <sys/signalfd.h>
-
-#include <csignal>
-
-#include "contenders/posix.hpp"
 #include "contenders/waiting.hpp"
+#include "control/child.hpp"
 
 namespace hetbench {
 namespace {
@@ -14,13 +10,7 @@ Descriptor interrupts;
 
 }  // namespace
 
-void catch_interrupts() {
-  sigset_t signals;
-  sigemptyset(&signals);
-  for (const int signal : {SIGINT, SIGTERM}) sigaddset(&signals, signal);
-  sigprocmask(SIG_BLOCK, &signals, nullptr);
-  interrupts = {signalfd(-1, &signals, SFD_CLOEXEC), "signalfd"};
-}
+void catch_interrupts() { interrupts = divert_signals({SIGINT, SIGTERM}); }
 
 bool await_any(std::vector<pollfd>& watched, std::chrono::steady_clock::time_point deadline) {
   watched.push_back({interrupts.get(), POLLIN, 0});

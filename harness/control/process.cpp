@@ -3,8 +3,6 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <sys/mman.h>
-#include <sys/prctl.h>
-#include <sys/syscall.h>
 #include <sys/wait.h>
 
 #include <array>
@@ -13,6 +11,8 @@
 #include <sstream>
 
 #include <fmt/format.h>
+
+#include "control/child.hpp"
 
 namespace hetbench {
 namespace {
@@ -33,11 +33,8 @@ Process::Process(const std::vector<std::string>& command, Kind kind)
     : kind_(kind), errors_(memfd_create("worker-errors", MFD_CLOEXEC), "memfd_create") {
   Pipe in;
   Pipe out;
-  const pid_t owner = getpid();
-  pid_ = checked(fork(), "fork");
+  pid_ = fork_dependent();
   if (pid_ == 0) {
-    prctl(PR_SET_PDEATHSIG, SIGKILL);
-    if (getppid() != owner) _exit(1);
     if (kind == Kind::launcher) {
       setsid();
     } else {
@@ -55,7 +52,7 @@ Process::Process(const std::vector<std::string>& command, Kind kind)
   }
   input_ = std::move(in.write_end);
   output_ = std::move(out.read_end);
-  handle_ = {static_cast<int>(syscall(SYS_pidfd_open, pid_, 0)), "pidfd_open"};
+  handle_ = handle_of(pid_);
 }
 
 void Process::dismiss() {

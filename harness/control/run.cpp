@@ -4,21 +4,15 @@
 
 #include <benchmark/benchmark.h>
 
+#include "control/interim.hpp"
+#include "control/pace.hpp"
 #include "results/tally.hpp"
 
 namespace hetbench {
 namespace {
 
-using namespace std::chrono_literals;
 using std::chrono::steady_clock;
-using Seconds = std::chrono::duration<double>;
-
-// Without --time, a run ends at whichever of these comes first.
-constexpr nanoseconds default_time = 35s;
-constexpr std::size_t default_rounds = 60;
-constexpr std::size_t most_rounds = 5000;
-constexpr nanoseconds interim_period = 5s;
-constexpr std::size_t most_rounds_in_stint = 8;
+using Seconds = Pace::Seconds;
 
 /// A contender in one build, and its workers while it has any.
 struct Entrant {
@@ -41,20 +35,29 @@ struct Entry {
 
 /// The cases that share a suite and a size, and so their rounds.
 struct Group {
-  std::vector<Entry> entries;  ///< In a contest, the baseline's entry of a case and then the candidate's.
-  bool slow = false;           ///< Its slices are long, so after its first few it sits out two rounds in three.
+  const SuiteInfo* suite;
+  std::vector<Entry> entries{};  ///< In a contest, the baseline's entry of a case and then the candidate's.
 };
 
-std::vector<std::size_t> sizes_of(const Plan& plan, const SuiteInfo& suite) {
-  return plan.sizes.empty() || suite.fixed_size ? suite.sizes : plan.sizes;
-}
-
-Samples samples_of(const std::vector<Outcome>& outcomes) {
-  Samples samples;
-  for (const Outcome& outcome : outcomes) {
-    if (!outcome.samples.buckets.empty()) samples = pooled(samples, outcome.samples);
+Case identity_of(const Plan& plan, const SuiteInfo& suite, const Slice& slice, const Contender& contender) {
+  Case identity{.suite = slice.suite,
+                .via = std::string(contender.name),
+                .size = slice.size,
+                .axis = std::string(suite.axis),
+                .variant = slice.variant,
+                .memory = plan.memory,
+                .locality = std::string(contender.locality_in(slice)),
+                .wait = std::string(wait_names[static_cast<std::size_t>(plan.wait)]),
+                .touch = plan.touch};
+  const std::optional<Remote>& first = plan.ranks.front().remote;
+  const std::optional<Remote>& last = plan.ranks.back().remote;
+  if (!first) return identity;
+  if (first->address != last->address) identity.locality = "host";
+  if (plan.ranks.size() == 2 && suite.cast != Cast::senders) {
+    identity.source = first->host;
+    identity.target = last->host;
   }
-  return samples;
+  return identity;
 }
 
 /// Google Benchmark reports each slice as it ends.
@@ -70,15 +73,10 @@ class SliceReporter : public benchmark::BenchmarkReporter {
 
 class Runner {
  public:
-  Runner(const Plan& plan, const std::function<void(const Step&)>& progress)
-      : plan_(plan), progress_(progress), budget_(plan.time.value_or(default_time)), random_(plan.seed) {
+  Runner(const Plan& plan, const Progress& progress) : plan_(plan), progress_(progress), random_(plan.seed) {
     for (const Contender* contender : plan.contenders) enter(*contender);
-    std::size_t cases = 0;
     for (const SuiteInfo* suite : plan.suites) {
-      cases += sizes_of(plan, *suite).size() * suite->variants.size() * entrants_.size();
-    }
-    for (const SuiteInfo* suite : plan.suites) {
-      for (const std::size_t size : sizes_of(plan, *suite)) add_group(*suite, size, budget_ / cases);
+      for (const std::size_t size : pace_.sizes_of(*suite)) add_group(*suite, size);
     }
   }
 
@@ -87,14 +85,17 @@ class Runner {
       for (; measured_.signal == 0 && wants_round(); ++round_) {
         if (wants_new_workers()) replace_workers();
         run_round();
-        if (plan_.interim && steady_clock::now() >= next_interim_) give_interim();
+        interim_.offer(
+            [&] { return Results{.libraries = measured_.results.libraries, .cases = cases_of(measured_.results)}; });
       }
       if (measured_.signal == 0) retire_workers();
     } catch (const Interrupted& interruption) {
       measured_.signal = interruption.signal;
     }
-    collect(measured_.results);
-    collect(measured_.baseline);
+    for (Results* results : {&measured_.results, &measured_.baseline}) {
+      results->incomplete = measured_.signal != 0;
+      results->cases = cases_of(*results);
+    }
     return std::move(measured_);
   }
 
@@ -107,85 +108,37 @@ class Runner {
     }
   }
 
-  void collect(Results& results) const {
-    results.incomplete = measured_.signal != 0;
+  /// Those of the build that `results` are for.
+  [[nodiscard]] std::vector<Case> cases_of(const Results& results) const {
+    std::vector<Case> cases;
     for (const Group& group : groups_) {
-      const std::size_t first = results.cases.size();
+      const std::size_t first = cases.size();
       for (const Entry& entry : group.entries) {
-        if (entry.entrant->results == &results) results.cases.push_back(entry.tally.finish());
+        if (entry.entrant->results == &results) cases.push_back(entry.tally.finish());
       }
-      relate(std::span(results.cases).subspan(first));
+      relate(std::span(cases).subspan(first));
     }
+    return cases;
   }
 
-  void give_interim() {
-    Results so_far{.libraries = measured_.results.libraries};
-    collect(measured_.results);
-    so_far.cases = std::exchange(measured_.results.cases, {});
-    so_far.incomplete = true;
-    plan_.interim(std::move(so_far));
-    next_interim_ = steady_clock::now() + interim_period;
-  }
-
-  void add_group(const SuiteInfo& suite, std::size_t size, nanoseconds time_per_case) {
-    Slice slice{.suite = std::string(suite.name), .size = size, .memory = plan_.memory, .touch = plan_.touch};
-    slice.duration = std::clamp<nanoseconds>(time_per_case / 100, 2ms, plan_.time ? 20ms : 5ms);
-    if (plan_.contest) slice.duration = plan_.contest->slice_time;
-    Group& group = groups_.emplace_back();
-    if (suite.shape == Shape::open_loop) {
-      slice.rate = plan_.rate.value_or(std::clamp(5e8 / static_cast<double>(size), 1.0, 25'000.0));
-      slice.deadline = plan_.deadline;
-      // A p99 needs a thousand messages. A short budget may be exceeded a little to get them, but not a lot.
-      const nanoseconds allowance = nanoseconds(4s) / (sizes_of(plan_, suite).size() * entrants_.size());
-      const Seconds affordable = std::max<nanoseconds>(time_per_case, allowance) / fewest_rounds;
-      // A contest pools the samples of many slices for its tails.
-      const double messages = plan_.contest ? 50 : 1000;
-      const Seconds wanted = std::max<Seconds>(std::min(Seconds(messages / slice.rate), affordable), slice.duration);
-      slice.duration = std::chrono::ceil<nanoseconds>(wanted);
-      group.slow = plan_.suites.size() > 1 && !plan_.contest;
-    }
+  void add_group(const SuiteInfo& suite, std::size_t size) {
+    Group& group = groups_.emplace_back(Group{&suite});
+    Slice slice = pace_.slice_of(suite, size);
     for (const std::size_t variant : suite.variants) {
       slice.variant = variant;
       for (Entrant& entrant : entrants_) {
-        Case identity{.suite = slice.suite,
-                      .via = std::string(entrant.contender->name),
-                      .size = size,
-                      .axis = std::string(suite.axis),
-                      .variant = variant,
-                      .memory = plan_.memory,
-                      .locality = std::string(entrant.contender->locality_in(slice)),
-                      .wait = std::string(wait_names[static_cast<std::size_t>(plan_.wait)]),
-                      .touch = plan_.touch};
-        if (const auto& first = plan_.ranks.front().remote;
-            first && first->address != plan_.ranks.back().remote->address) {
-          identity.locality = "host";
-        }
-        if (plan_.ranks.size() == 2 && plan_.ranks[0].remote && suite.cast != Cast::senders) {
-          std::tie(identity.source, identity.target) =
-              std::tie(plan_.ranks[0].remote->host, plan_.ranks[1].remote->host);
-        }
+        const Case identity = identity_of(plan_, suite, slice, *entrant.contender);
         group.entries.push_back({&entrant, slice, Tally(identity, suite, slice)});
       }
     }
   }
 
   [[nodiscard]] Seconds elapsed() const { return steady_clock::now() - started_; }
-  [[nodiscard]] std::size_t least_rounds() const { return plan_.contest ? 1 : fewest_rounds; }
-  [[nodiscard]] std::size_t round_limit() const { return plan_.time ? most_rounds : default_rounds; }
+  [[nodiscard]] bool wants_round() { return !live_entries(nullptr).empty() && pace_.wants_round(round_, elapsed()); }
 
-  [[nodiscard]] bool wants_round() {
-    if (live_entries(nullptr).empty()) return false;
-    if (round_ < least_rounds()) return true;
-    return round_ < round_limit() && elapsed() + elapsed() / static_cast<double>(round_) < budget_;
-  }
-
-  /// New processes get new pages, so that no one lucky or unlucky placement decides a case.
   [[nodiscard]] bool wants_new_workers() const {
-    if (round_ == 0) return true;
-    const nanoseconds age = steady_clock::now() - replaced_;
-    // A contest's evidence is counted in stints, so it spends up to a third of its time on starting workers.
-    if (plan_.contest) return age > 2 * replacing_ || round_ - replaced_in_round_ >= most_rounds_in_stint;
-    return age > std::max<nanoseconds>(8 * replacing_, 1s);
+    return round_ == 0 ||
+           pace_.wants_new_workers(replacing_, steady_clock::now() - replaced_, round_ - replaced_in_round_);
   }
 
   void end_stint() {
@@ -204,7 +157,7 @@ class Runner {
   /// In a random order, in which the two builds of a contest stay next to each other.
   template <class Item>
   std::vector<Item*> shuffled(std::vector<Item>& items) {
-    const std::size_t builds = plan_.contest ? 2 : 1;
+    const std::size_t builds = pace_.builds();
     std::vector<std::span<Item>> matches;
     for (std::size_t at = 0; at < items.size(); at += builds) matches.push_back(std::span(items).subspan(at, builds));
     std::ranges::shuffle(matches, random_);
@@ -272,7 +225,7 @@ class Runner {
     benchmark::ClearRegisteredBenchmarks();
     std::size_t slices = 0;
     for (Group& group : groups_) {
-      if (group.slow && round_ >= fewest_rounds && round_ % 3 != 0) continue;
+      if (pace_.sits_out(*group.suite, round_)) continue;
       for (Entry* entry : shuffled(group.entries)) {
         entry->slice.seed = random_();
         if (!entry->live()) continue;
@@ -304,10 +257,9 @@ class Runner {
   void take_turn(Entry& entry) {
     Entrant& entrant = *entry.entrant;
     try {
-      const std::vector<Outcome> outcomes = entrant.team->measure(entry.slice);
-      entry.tally.add(outcomes);
+      Samples samples = entry.tally.add(entrant.team->measure(entry.slice));
       entrant.has_measured = true;
-      if (plan_.contest) entry.stint.push_back({entry.tally.so_far().rounds.back(), samples_of(outcomes)});
+      if (plan_.contest) entry.stint.push_back({entry.tally.so_far().rounds.back(), std::move(samples)});
     } catch (const WorkerLost& loss) {
       withdraw(entrant, CaseStatus::failed, loss.what());
     } catch (const Unsupported& reason) {
@@ -322,29 +274,25 @@ class Runner {
 
   void report(double share_of_round) {
     if (measured_.signal != 0) return;
-    const double rounds = static_cast<double>(round_) + share_of_round;
-    const double by_budget = std::max(elapsed() / budget_, rounds / static_cast<double>(round_limit()));
-    const double done = std::min({by_budget, rounds / static_cast<double>(least_rounds()), 1.0});
+    const double done = pace_.share_done(static_cast<double>(round_) + share_of_round, elapsed());
     progress_({done, elapsed().count() * (1 - done) / done, round_ + 1});
   }
 
   const Plan& plan_;
-  const std::function<void(const Step&)>& progress_;
-  nanoseconds budget_;
+  const Progress& progress_;
+  Pace pace_{plan_};
+  Interim interim_{plan_, 0};
   std::mt19937_64 random_;
   std::vector<Entrant> entrants_;
   std::vector<Group> groups_;
   steady_clock::time_point started_ = steady_clock::now(), replaced_;
   nanoseconds replacing_{};
   std::size_t round_ = 0, replaced_in_round_ = 0;
-  steady_clock::time_point next_interim_;
   Measured measured_;
 };
 
 }  // namespace
 
-Measured measure(const Plan& plan, const std::function<void(const Step&)>& progress) {
-  return Runner(plan, progress).run();
-}
+Measured measure(const Plan& plan, const Progress& progress) { return Runner(plan, progress).run(); }
 
 }  // namespace hetbench

@@ -2,14 +2,14 @@
 
 #include <sys/stat.h>
 
-#include <atomic>
 #include <cstring>
 #include <set>
 #include <thread>
 
 #include <fmt/format.h>
 
-#include "cli/command.hpp"
+#include "cli/overwrite.hpp"
+#include "control/in_parallel.hpp"
 
 namespace hetbench {
 namespace {
@@ -72,19 +72,13 @@ void drop_copied_cases(std::vector<StoredRun>& runs) {
 /// Parsing is most of the time that many files take.
 void read_in_parallel(std::vector<Reading>& readings) {
   constexpr unsigned most_threads = 8;
-  std::atomic<std::size_t> next = 0;
-  std::vector<std::jthread> threads(std::clamp(std::thread::hardware_concurrency(), 1U, most_threads));
-  for (std::jthread& thread : threads) {
-    thread = std::jthread([&] {
-      for (std::size_t at = next++; at < readings.size(); at = next++) {
-        try {
-          readings[at].run = read_run(readings[at].file);
-        } catch (const std::exception& error) {
-          readings[at].error = error.what();
-        }
-      }
-    });
-  }
+  in_parallel(readings.size(), std::clamp(std::thread::hardware_concurrency(), 1U, most_threads), [&](std::size_t at) {
+    try {
+      readings[at].run = read_run(readings[at].file);
+    } catch (const std::exception& error) {
+      readings[at].error = error.what();
+    }
+  });
 }
 
 }  // namespace
@@ -160,13 +154,9 @@ Archive read_archive(const std::vector<std::string>& paths) {
   return archive;
 }
 
-void refuse_to_overwrite(const fs::path& out, const std::vector<std::string>& paths) {
+void check_out_option(const std::string& out, const std::vector<std::string>& paths) {
   if (out.empty()) throw UsageError("--out needs a file, or - for standard output");
-  for (const Reading& input : readings_for(paths)) {
-    if (std::error_code absent; fs::equivalent(out, input.file, absent)) {
-      throw UsageError(fmt::format("--out '{}' would overwrite results that are being read", out.string()));
-    }
-  }
+  for (const Reading& input : readings_for(paths)) refuse_to_overwrite("--out", out, input.file);
 }
 
 std::string variant_name(const std::string& axis, std::size_t variant) {

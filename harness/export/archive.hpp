@@ -40,7 +40,7 @@ struct Archive {
 Archive read_archive(const std::vector<std::string>& paths);
 
 /// Throws UsageError if `out` is empty, or is one of the files that `paths` stand for.
-void refuse_to_overwrite(const std::filesystem::path& out, const std::vector<std::string>& paths);
+void check_out_option(const std::string& out, const std::vector<std::string>& paths);
 
 /// Such as "blocks: 16"; empty in a suite that has no variants.
 std::string variant_name(const std::string& axis, std::size_t variant);

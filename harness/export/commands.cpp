@@ -34,7 +34,7 @@ class ExportCommand : public Command {
       if (format != "prometheus" || out_ != "-") throw UsageError("--push takes no --out, and no other --format");
       become_metrics({"push", pushgateway_url(push_)}, paths_);
     }
-    refuse_to_overwrite(out_, paths_);
+    check_out_option(out_, paths_);
     const Destination out("--out", out_);
     if (format == "prometheus" || format == "openmetrics") {
       become_metrics({format, out.is_standard_output() ? "-" : out_}, paths_);

@@ -1,11 +1,11 @@
 // hetbench gate
 #include <set>
 
-#include <fmt/chrono.h>
 #include <fmt/format.h>
 
 #include "cli/context.hpp"
 #include "cli/output.hpp"
+#include "cli/overwrite.hpp"
 #include "cli/plan.hpp"
 #include "cli/values.hpp"
 #include "gate/budgets.hpp"
@@ -51,11 +51,6 @@ std::string commit_of(const std::string& program) {
 template <class Item>
 void append(std::vector<Item>& items, const std::vector<Item>& more) {
   items.insert(items.end(), more.begin(), more.end());
-}
-
-bool same_file(const std::string& one, const std::string& other) {
-  std::error_code absent;
-  return std::filesystem::equivalent(one, other, absent);
 }
 
 int exit_code_of(Verdict verdict) {
@@ -115,13 +110,9 @@ class GateCommand : public Command {
     std::vector<std::string> inputs{shared_.profile, baseline_, candidate_};
     append(inputs, files_);
     for (const std::string& input : inputs) {
-      const auto refuse = [&](std::string_view option, const std::string& path) {
-        if (path == "-" || !same_file(path, input)) return;
-        throw UsageError(fmt::format("{} '{}' would overwrite a file that is being read", option, path));
-      };
-      refuse("--markdown", markdown_);
-      refuse("--junit", junit_);
-      if (files_.empty() || !same_file(input, files_.back())) refuse("--out", out_);
+      refuse_to_overwrite("--markdown", markdown_, input);
+      refuse_to_overwrite("--junit", junit_, input);
+      if (files_.empty() || !same_file(input, files_.back())) refuse_to_overwrite("--out", out_, input);
     }
   }
 
@@ -197,7 +188,7 @@ class GateCommand : public Command {
     }
     conclude(gate);
     candidate.gate = std::move(gate);
-    candidate.context["gate_time"] = fmt::format("{:%FT%TZ}", fmt::gmtime(std::time(nullptr)));
+    candidate.context["gate_time"] = time_now();
     return candidate;
   }
 

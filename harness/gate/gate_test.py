@@ -9,16 +9,13 @@ import signal
 import statistics
 import subprocess
 import sys
-import tempfile
 import unittest
 import xml.etree.ElementTree as ElementTree
 from pathlib import Path
 
-import jsonschema
+sys.path.append(str(Path(__file__).parents[1] / "cli"))
+from from_outside import HETBENCH, ROOT, HetbenchTest
 
-HETBENCH = Path(sys.argv.pop(1)).resolve()
-ROOT = Path(__file__).resolve().parents[2]
-SCHEMA = json.loads((ROOT / "results/hetbench-results.schema.json").read_text())
 SMALL = ["--suite", "latency", "--size", "8", "--wait", "adaptive"]
 BUDGET = '[[budget]]\nsuite = "latency"\nvia = "hetcomm/shm"\nat_most = "{}"\n'
 OVERLAP = '[[budget]]\nsuite = "overlap"\nvia = "hetcomm/shm"\n'
@@ -32,25 +29,15 @@ def case(via, level, **more):
             "interval": [min(rounds), max(rounds)], "samples": 1000, "metrics": {"p50_ns": value}} | more
 
 
-class Base(unittest.TestCase):
+class Base(HetbenchTest):
     def setUp(self):
+        super().setUp()
         random.seed(1)
-        self.folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
-        self.out, self.markdown, self.junit = (self.folder / name for name in ("out.json", "out.md", "out.xml"))
+        self.markdown, self.junit = self.folder / "out.md", self.folder / "out.xml"
 
     def file(self, name, text):
         (self.folder / name).write_bytes(text.encode())
         return self.folder / name
-
-    def hetbench(self, *words, code=0):
-        done = subprocess.run([HETBENCH, *words], capture_output=True, text=True, timeout=280)
-        self.assertEqual(done.returncode, code, done.stdout + done.stderr)
-        return done
-
-    def results(self):
-        results = json.loads(self.out.read_text(), parse_constant=self.fail)
-        jsonschema.validate(results, SCHEMA)
-        return results
 
     def gate(self, *words, code=0):
         self.last = self.hetbench("gate", *words, "--out", self.out, "--markdown", self.markdown, "--junit", self.junit,

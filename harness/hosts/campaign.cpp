@@ -1,5 +1,6 @@
 #include "hosts/campaign.hpp"
 
+#include "control/interim.hpp"
 #include "control/limits.hpp"
 #include "hosts/outliers.hpp"
 #include "hosts/schedule.hpp"
@@ -58,7 +59,7 @@ class Campaign {
         append(whole_.results, std::move(part.results));
         append(whole_.baseline, std::move(part.baseline));
       }
-      publish();
+      if (done_ + 1 != batches_.size()) interim_.offer([&] { return whole_.results; });
     }
     if (hosts() > 2 && !plan_.contest) {
       whole_.results.outliers = find_outliers(whole_.results.cases, std::bind_front(&Campaign::remeasure, this));
@@ -166,16 +167,6 @@ class Campaign {
     return parts;
   }
 
-  /// The results so far grow with every batch, so publishing them is kept to a tenth of the time.
-  void publish() {
-    const auto began = steady_clock::now();
-    if (!plan_.interim || done_ + 1 == batches_.size() || began < next_interim_) return;
-    Results so_far = whole_.results;
-    so_far.incomplete = true;
-    plan_.interim(std::move(so_far));
-    next_interim_ = steady_clock::now() + std::max<nanoseconds>(5s, 10 * (steady_clock::now() - began));
-  }
-
   std::vector<Case> remeasure(const std::string& source, const std::string& target) {
     const auto index = [&](const std::string& name) {
       const auto named = [&](const Host& host) { return host.remote.host == name; };
@@ -203,7 +194,9 @@ class Campaign {
   std::vector<const SuiteInfo*> pairwise_;
   std::vector<Batch> batches_;
   std::size_t shares_of_pairs_ = 0, done_ = 0;
-  steady_clock::time_point started_ = steady_clock::now(), next_interim_;
+  steady_clock::time_point started_ = steady_clock::now();
+  /// The results so far grow with every batch, so publishing them is kept to a tenth of the time.
+  Interim interim_{plan_, 10};
   Measured whole_;
 };
 

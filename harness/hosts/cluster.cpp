@@ -3,10 +3,10 @@
 #include <atomic>
 #include <csignal>
 #include <random>
-#include <thread>
 
 #include <fmt/format.h>
 
+#include "control/in_parallel.hpp"
 #include "control/process.hpp"
 #include "hosts/addresses.hpp"
 #include "hosts/launcher.hpp"
@@ -74,25 +74,24 @@ std::vector<Host> open_hosts(const std::vector<std::string>& names, const HostOp
 
   std::signal(SIGPIPE, SIG_IGN);
   std::vector<std::string> failures(hosts.size());
-  std::atomic<std::size_t> next = 0;
   std::atomic<std::size_t> failed = 0;
-  const auto visit = [&] {
-    for (std::size_t at = 0; failed < visits_at_once && (at = next++) < hosts.size();) {
-      Host& host = hosts[at];
-      try {
-        if (!bundle.empty()) host.program = install(host.remote, bundle);
-        host.survey = survey(host.remote, host.program);
-      } catch (const std::exception& error) {
-        ++failed;
-        failures[at] = printable(fmt::format("cannot use host {}: {}", host.remote.host, error.what()));
-      }
+  std::atomic<std::size_t> untried = 0;
+  in_parallel(hosts.size(), visits_at_once, [&](std::size_t at) {
+    if (failed >= visits_at_once) {
+      ++untried;
+      return;
     }
-  };
-  std::vector<std::jthread> visitors(std::min(visits_at_once, hosts.size()));
-  for (std::jthread& visitor : visitors) visitor = std::jthread(visit);
-  visitors.clear();
+    Host& host = hosts[at];
+    try {
+      if (!bundle.empty()) host.program = install(host.remote, bundle);
+      host.survey = survey(host.remote, host.program);
+    } catch (const std::exception& error) {
+      ++failed;
+      failures[at] = printable(fmt::format("cannot use host {}: {}", host.remote.host, error.what()));
+    }
+  });
   std::erase(failures, "");
-  if (next < hosts.size()) failures.push_back(fmt::format("{} more hosts were not tried", hosts.size() - next));
+  if (untried != 0) failures.push_back(fmt::format("{} more hosts were not tried", untried.load()));
   if (!failures.empty()) throw std::runtime_error(fmt::format("{}", fmt::join(failures, "\n")));
   choose_addresses(hosts, options.interfaces);
   return hosts;

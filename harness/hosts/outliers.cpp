@@ -6,6 +6,7 @@
 
 #include <fmt/format.h>
 
+#include "results/any_link.hpp"
 #include "results/format.hpp"
 
 namespace hetbench {
@@ -60,12 +61,6 @@ struct Suspicion {
 };
 
 Link link_of(const Case& one) { return {one.source, one.target}; }
-
-CaseKey on_any_link(const Case& one) {
-  CaseKey key = one.key();
-  key.source = key.target = {};
-  return key;
-}
 
 bool is_worse(const Suspicion& suspicion, const Case& suspect, const Case& typical) {
   const auto cost = suspicion.symptom->cost(suspect, true);

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "results/any_link.hpp"
 #include "results/table.hpp"
 
 namespace hetbench {
@@ -48,9 +49,7 @@ std::string to_link_summary(const Results& results) {
       crowds.cases.push_back(one);
       continue;
     }
-    CaseKey key = one.key();
-    key.source = key.target = {};
-    groups[key].push_back(&one);
+    groups[on_any_link(one)].push_back(&one);
     for (const std::string& warning : one.warnings) ++remarks["warning: " + warning];
     if (one.status == CaseStatus::ok) continue;
     ++remarks[fmt::format("{} {}: {}", one.status == CaseStatus::failed ? "FAILED" : "skipped", one.via, one.reason)];

@@ -1,13 +1,13 @@
 #include "hosts/together.hpp"
 
 #include <sys/mman.h>
-#include <sys/prctl.h>
-#include <sys/syscall.h>
 #include <sys/wait.h>
 
 #include <csignal>
 
 #include <fmt/format.h>
+
+#include "control/child.hpp"
 
 namespace hetbench {
 namespace {
@@ -15,14 +15,10 @@ namespace {
 class Deputy {
  public:
   explicit Deputy(const Plan& plan) : results_(memfd_create("results", MFD_CLOEXEC), "memfd_create") {
-    const pid_t owner = getpid();
     std::fflush(nullptr);
-    pid_ = checked(fork(), "fork");
-    if (pid_ == 0) {
-      prctl(PR_SET_PDEATHSIG, SIGKILL);
-      _exit(getppid() == owner ? serve(plan) : 1);
-    }
-    handle_ = {static_cast<int>(syscall(SYS_pidfd_open, pid_, 0)), "pidfd_open"};
+    pid_ = fork_dependent();
+    if (pid_ == 0) _exit(serve(plan));
+    handle_ = handle_of(pid_);
   }
   Deputy(const Deputy&) = delete;
   Deputy& operator=(const Deputy&) = delete;

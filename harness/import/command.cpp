@@ -2,6 +2,7 @@
 #include <fmt/format.h>
 
 #include "cli/output.hpp"
+#include "cli/overwrite.hpp"
 #include "cli/values.hpp"
 #include "import/import.hpp"
 #include "results/format.hpp"
@@ -65,9 +66,7 @@ class ImportCommand : public Command {
     const Destination out("--out", out_);
     std::vector<ForeignFile> files;
     for (const std::string& name : files_) {
-      if (std::error_code absent; std::filesystem::equivalent(name, out_, absent)) {
-        throw UsageError(fmt::format("--out would replace '{}', which is to be imported", name));
-      }
+      refuse_to_overwrite("--out", out_, name);
       files.push_back({name, read_input(name, most_mebibytes)});
     }
     const Imported imported = import_files(files, options);

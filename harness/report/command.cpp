@@ -21,7 +21,7 @@ class ReportCommand : public Command {
     if (report::page_template.empty()) {
       throw UsageError("this build has no report; install libjs-chart.js and build again");
     }
-    refuse_to_overwrite(out_, paths_);
+    check_out_option(out_, paths_);
     const Destination out("--out", out_);
     constexpr std::string_view placeholder = "HETBENCH_REPORT_DATA";
     std::string page(report::page_template);

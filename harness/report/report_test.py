@@ -4,26 +4,19 @@ import json
 import shutil
 import subprocess
 import sys
-import tempfile
 import unittest
 from pathlib import Path
 
-sys.path.append(str(Path(__file__).parents[1] / "export"))
+sys.path += [str(Path(__file__).parents[1] / folder) for folder in ("cli", "export")]
 import sample_results as samples
 from browser import Browser
+from from_outside import HETBENCH, HetbenchTest
 
-HETBENCH = Path(sys.argv.pop(1)).resolve()
 
-
-class Base(unittest.TestCase):
+class Base(HetbenchTest):
     def setUp(self):
-        self.folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
+        super().setUp()
         self.page = self.folder / "report.html"
-
-    def hetbench(self, *words, code=0):
-        done = subprocess.run([HETBENCH, *words], capture_output=True, text=True, timeout=280)
-        self.assertEqual(done.returncode, code, done.stdout + done.stderr)
-        return done
 
 
 class Usage(Base):

@@ -5,6 +5,7 @@
 #include <fmt/format.h>
 
 #include "report/links.hpp"
+#include "results/any_link.hpp"
 
 namespace hetbench::report {
 namespace {
@@ -40,10 +41,8 @@ class Gatherer {
   }
 
   void add(std::size_t run, const Case& one, const std::string& origin) {
-    CaseKey key = one.key();
-    key.source = key.target = "";
     const auto [place, added] =
-        places_.try_emplace({key, origin, origin.empty() ? "" : one.metric}, setup_.histories.size());
+        places_.try_emplace({on_any_link(one), origin, origin.empty() ? "" : one.metric}, setup_.histories.size());
     if (added) setup_.histories.push_back({origin});
     std::vector<Figure>& figures = setup_.histories[place->second].figures;
     if (figures.empty() || figures.back().run != run) figures.push_back({run});

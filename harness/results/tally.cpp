@@ -106,7 +106,7 @@ Tally::Tally(Case identity, const SuiteInfo& suite, const Slice& slice)
   case_.metric = metric_of(shape_, slice);
 }
 
-void Tally::add(const std::vector<Outcome>& outcomes) {
+Samples Tally::add(const std::vector<Outcome>& outcomes) {
   Totals totals;
   Samples samples;
   case_.cpu.resize(outcomes.size());
@@ -139,6 +139,7 @@ void Tally::add(const std::vector<Outcome>& outcomes) {
     totals_[name] += total;
     if (name.ends_with("_share")) shares_[name].push_back(total);
   }
+  return samples;
 }
 
 void Tally::end(CaseStatus status, const std::string& reason) {

@@ -13,8 +13,8 @@ class Tally {
  public:
   Tally(Case identity, const SuiteInfo& suite, const Slice& slice);
 
-  /// Adds a round, from each rank's outcome. Throws if they hold no figure.
-  void add(const std::vector<Outcome>& outcomes);
+  /// Adds a round, from each rank's outcome. Returns its samples, pooled. Throws if they hold no figure.
+  Samples add(const std::vector<Outcome>& outcomes);
   /// Skips or fails the case, unless it has already ended.
   void end(CaseStatus status, const std::string& reason);
 

@@ -1,4 +1,4 @@
-target_sources(hetbench PRIVATE across.cpp command.cpp report.cpp runner.cpp)
+target_sources(hetbench PRIVATE across.cpp command.cpp report.cpp runner.cpp selection.cpp tiers.cpp)
 target_link_libraries(hetbench PRIVATE Threads::Threads)
 
 if(HETCOMM_TESTS AND HETCOMM_CONFORMANCE)

@@ -13,10 +13,6 @@ namespace {
 
 using namespace std::chrono_literals;
 
-std::string suite_beside(const std::string& hetbench) {
-  return std::filesystem::path(hetbench).replace_filename("hetcomm-conformance");
-}
-
 [[noreturn]] void lose(const Host& host, const Process& launcher) {
   throw std::runtime_error(fmt::format("lost host {}: {} {}", host.remote.host, host.remote.launcher.front(),
                                        readable(launcher.handle(), 1s) ? launcher.last_words() : "did not answer"));
@@ -37,29 +33,14 @@ std::string port_of(const Host& far, const Process& stand_by) {
 
 }  // namespace
 
+std::string suite_beside(const std::string& hetbench) {
+  return std::filesystem::path(hetbench).replace_filename("hetcomm-conformance");
+}
+
 bool crosses_hosts(const Case& one) {
   // The IPv6 rows have ::1 for an address; with an IPv6 --interface, the plain ones use that.
   return one.transport == "tcp" || one.transport == "udp" || one.transport.starts_with("verbs") ||
          (one.transport.starts_with("ofi") && one.transport != "ofi-shm");
-}
-
-std::vector<Case> on_each_pair(const std::vector<Host>& hosts, std::vector<Case> cases,
-                               const std::function<void(const Host* near, const Host* far, std::vector<Case>&)>& run) {
-  if (hosts.empty()) {
-    run(nullptr, nullptr, cases);
-    return cases;
-  }
-  std::vector<Case> all;
-  for (std::size_t at = 0; at < hosts.size(); at += 2) {
-    const Host& far = hosts[(at + 1) % hosts.size()];
-    std::vector<Case> own = cases;
-    run(&hosts[at], &far, own);
-    for (Case& one : own) {
-      if (hosts.size() > 2) one.name += fmt::format(" on {} and {}", hosts[at].remote.host, far.remote.host);
-      all.push_back(std::move(one));
-    }
-  }
-  return all;
 }
 
 void run_cases_across(const Host& near, const Host& far, const std::vector<Case*>& cases,

@@ -1,11 +1,10 @@
 #include <array>
-#include <atomic>
 #include <sstream>
-#include <thread>
 
 #include <fmt/format.h>
 
 #include "cli/values.hpp"
+#include "control/in_parallel.hpp"
 #include "control/process.hpp"
 #include "validate/validation.hpp"
 
@@ -76,26 +75,20 @@ std::vector<Case> list_cases(const std::string& program, const std::vector<std::
 void run_cases(const std::vector<Case*>& cases, const std::string& program, const std::vector<std::string>& options,
                unsigned jobs, std::chrono::nanoseconds limit, const std::function<void(const Case&)>& ended) {
   const bool show_progress = isatty(STDERR_FILENO) != 0;
-  std::atomic<std::size_t> next = 0;
-  const auto work = [&] {
-    for (std::size_t index = 0; (index = next++) < cases.size();) {
-      if (show_progress) fmt::print(stderr, "\rcase {} of {}", index + 1, cases.size());
-      Case& one = *cases[index];
-      std::vector<std::string> own{program, "--run=" + one.name};
-      own.insert(own.end(), options.begin(), options.end());
-      const auto begin = Clock::now();
-      try {
-        judge(one, capture(own, limit));
-      } catch (const std::exception& error) {
-        one.detail = error.what();
-      }
-      one.time = Clock::now() - begin;
-      if (ended) ended(one);
+  in_parallel(cases.size(), jobs, [&](std::size_t index) {
+    if (show_progress) fmt::print(stderr, "\rcase {} of {}", index + 1, cases.size());
+    Case& one = *cases[index];
+    std::vector<std::string> own{program, "--run=" + one.name};
+    own.insert(own.end(), options.begin(), options.end());
+    const auto begin = Clock::now();
+    try {
+      judge(one, capture(own, limit));
+    } catch (const std::exception& error) {
+      one.detail = error.what();
     }
-  };
-  std::vector<std::jthread> workers(std::min<std::size_t>(jobs, cases.size()));
-  for (std::jthread& worker : workers) worker = std::jthread(work);
-  workers.clear();
+    one.time = Clock::now() - begin;
+    if (ended) ended(one);
+  });
   if (show_progress) fmt::print(stderr, "\r\033[K");
 }
 

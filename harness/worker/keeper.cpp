@@ -2,9 +2,7 @@
 
 #include <poll.h>
 #include <sys/prctl.h>
-#include <sys/signalfd.h>
 #include <sys/socket.h>
-#include <sys/syscall.h>
 #include <sys/un.h>
 #include <sys/wait.h>
 
@@ -14,6 +12,7 @@
 
 #include <fmt/format.h>
 
+#include "control/child.hpp"
 #include "worker/mpi_job.hpp"
 
 namespace hetbench {
@@ -73,11 +72,7 @@ struct Scratch {
 }  // namespace
 
 int keep_rank(const Identity& identity, const std::string& program) {
-  sigset_t signals;
-  sigemptyset(&signals);
-  for (const int signal : {SIGTERM, SIGHUP, SIGINT}) sigaddset(&signals, signal);
-  sigprocmask(SIG_BLOCK, &signals, nullptr);
-  const Descriptor dismissal(signalfd(-1, &signals, SFD_CLOEXEC), "signalfd");
+  const Descriptor dismissal = divert_signals({SIGTERM, SIGHUP, SIGINT});
   prctl(PR_SET_PDEATHSIG, SIGCONT);  // It must outlive the controller, and wake even if it was stopped.
   prctl(PR_SET_CHILD_SUBREAPER, 1);
 
@@ -94,17 +89,17 @@ int keep_rank(const Identity& identity, const std::string& program) {
   poll(watched.data(), watched.size(), -1);
   if (watched[0].revents != 0) {
     const Descriptor connection(accept4(listener.get(), nullptr, nullptr, SOCK_CLOEXEC), "accept");
-    const Descriptor rank(static_cast<int>(syscall(SYS_pidfd_open, peer_of(connection), 0)), "pidfd_open");
+    const Descriptor rank = handle_of(peer_of(connection));
     hand_over(connection);
     watched[0].fd = rank.get();
     poll(watched.data(), watched.size(), -1);
-    syscall(SYS_pidfd_send_signal, rank.get(), SIGKILL, nullptr, 0);
+    kill_by_handle(rank.get());
     readable(rank.get(), std::chrono::seconds(1));
   }
   if (watched[1].revents != 0) fmt::print(stderr, "mpiexec {}\n", mpiexec->last_words());
   if (watched[0].revents != 0) fmt::print(stderr, "its MPI rank died\n");
   // Its own orderly end takes seconds, and does nothing that removing the scratch folder does not.
-  if (mpiexec) syscall(SYS_pidfd_send_signal, mpiexec->handle(), SIGKILL, nullptr, 0);
+  if (mpiexec) kill_by_handle(mpiexec->handle());
   return watched[0].revents != 0 || watched[1].revents != 0 ? 1 : 0;
 }
 

@@ -1,8 +1,6 @@
 #include "worker/tether.hpp"
 
 #include <poll.h>
-#include <sys/prctl.h>
-#include <sys/syscall.h>
 #include <sys/wait.h>
 
 #include <array>
@@ -11,19 +9,14 @@
 
 #include <fmt/format.h>
 
-#include "contenders/posix.hpp"
+#include "control/child.hpp"
 
 namespace hetbench {
 
 void tether_to_input() {
-  const pid_t parent = getpid();
-  const pid_t child = checked(fork(), "fork");
-  if (child == 0) {
-    prctl(PR_SET_PDEATHSIG, SIGKILL);
-    if (getppid() != parent) _exit(1);
-    return;
-  }
-  const Descriptor handle(static_cast<int>(syscall(SYS_pidfd_open, child, 0)), "pidfd_open");
+  const pid_t child = fork_dependent();
+  if (child == 0) return;
+  const Descriptor handle = handle_of(child);
   std::array<pollfd, 2> watched{{{handle.get(), POLLIN, 0}, {STDIN_FILENO, POLLRDHUP, 0}}};
   while (poll(watched.data(), watched.size(), -1) < 0 && errno == EINTR) {
   }

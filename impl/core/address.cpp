@@ -5,6 +5,8 @@
 
 #include <hetcomm/result.hpp>
 
+#include "core/choices.hpp"
+
 namespace hetcomm::detail {
 namespace {
 
@@ -73,9 +75,7 @@ Address::HostAndPort Address::host_and_port(bool listening) const {
 void Address::allow_parameters(std::initializer_list<std::string_view> names) const {
   for (const auto& [name, value] : parameters_) {
     if (std::ranges::find(names, name) != names.end()) continue;
-    std::string choices;
-    for (const std::string_view choice : names) choices += (choices.empty() ? "" : ", ") + std::string(choice);
-    reject("unknown parameter '" + name + "'; " + scheme_ + " takes " + (choices.empty() ? "none" : choices));
+    reject("unknown parameter '" + name + "'; " + scheme_ + " takes " + list_choices(names));
   }
 }
 

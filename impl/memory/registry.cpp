@@ -3,7 +3,9 @@
 #include <map>
 #include <mutex>
 #include <string>
+#include <vector>
 
+#include "core/choices.hpp"
 #include "core/module.hpp"
 #include "core/region.hpp"
 #include "memory/host/host_memory.hpp"
@@ -25,15 +27,15 @@ constexpr std::array<ModuleScheme, 9> module_kinds{{
 }};
 
 const MemoryKind& load(std::string_view name) {
-  std::string choices = "host";
+  std::vector<std::string_view> choices{host_memory.name};
   for (const ModuleScheme& entry : module_kinds) {
     if (entry.scheme == name) return load_memory_kind(entry);
-    choices += ", " + std::string(entry.scheme);
+    choices.push_back(entry.scheme);
   }
   // A kind that is not listed may come in a module of its own name.
   const bool is_plain_name = std::ranges::all_of(name, [](char c) { return c >= 'a' && c <= 'z'; });
   if (is_plain_name && has_module(name)) return load_memory_kind({name, name, "its runtime", "its runtime"});
-  throw Error(Status::unsupported, "no memory kind '" + std::string(name) + "'; choose from " + choices);
+  throw Error(Status::unsupported, "no memory kind '" + std::string(name) + "'; choose from " + list_choices(choices));
 }
 
 }  // namespace

@@ -1,5 +1,6 @@
 #include <vector>
 
+#include "core/choices.hpp"
 #include "core/module.hpp"
 #include "core/transport.hpp"
 #include "transport/auto/auto.hpp"
@@ -32,16 +33,16 @@ const std::initializer_list<ModuleScheme> module_schemes{
 }  // namespace
 
 const Transport& find_transport(const Address& address) {
-  std::string choices;
+  std::vector<std::string_view> choices;
   for (const Transport* transport : transports()) {
     if (transport->scheme == address.scheme()) return *transport;
-    choices += (choices.empty() ? "" : ", ") + std::string(transport->scheme);
+    choices.push_back(transport->scheme);
   }
   for (const ModuleScheme& entry : module_schemes) {
     if (entry.scheme == address.scheme()) return load_transport(entry);
-    choices += ", " + std::string(entry.scheme);
+    choices.push_back(entry.scheme);
   }
-  address.reject("there is no transport '" + address.scheme() + "'; choose from " + choices);
+  address.reject("there is no transport '" + address.scheme() + "'; choose from " + list_choices(choices));
 }
 
 void register_transport(const Transport& transport) { transports().push_back(&transport); }

@@ -1,0 +1,32 @@
+"""What the tests that run hetbench as its users do have in common. Their first argument is hetbench."""
+
+import json
+import subprocess
+import sys
+import tempfile
+import unittest
+from pathlib import Path
+from typing import Any
+
+import jsonschema  # type: ignore
+
+HETBENCH = Path(sys.argv.pop(1)).resolve()
+ROOT = Path(__file__).resolve().parents[2]
+SCHEMA = json.loads((ROOT / "results/hetbench-results.schema.json").read_text())
+
+
+class HetbenchTest(unittest.TestCase):
+    def setUp(self) -> None:
+        self.folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
+        self.out = self.folder / "out.json"
+
+    def hetbench(self, *words: str | Path, code: int = 0, program: Path = HETBENCH) -> subprocess.CompletedProcess[str]:
+        done = subprocess.run([program, *words], capture_output=True, text=True, timeout=280)
+        self.assertEqual(done.returncode, code, done.stdout + done.stderr)
+        return done
+
+    def results(self) -> Any:
+        """Those in `self.out`, which must be strict JSON that fits the schema."""
+        results = json.loads(self.out.read_text(), parse_constant=self.fail)
+        jsonschema.validate(results, SCHEMA)
+        return results

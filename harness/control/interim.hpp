@@ -1,0 +1,32 @@
+// Hands out the results so far, now and then.
+#pragma once
+
+#include "control/run.hpp"
+
+namespace hetbench {
+
+class Interim {
+ public:
+  /// After each time it rests for 5 s, or for `rest_over_cost` times what that took if this is longer.
+  Interim(const Plan& plan, int rest_over_cost) : plan_(plan), rest_over_cost_(rest_over_cost) {}
+
+  /// Calls `gather` only if the plan wants results, and it is time for them.
+  void offer(const std::function<Results()>& gather) {
+    const Clock::time_point began = Clock::now();
+    if (!plan_.interim || began < next_) return;
+    Results so_far = gather();
+    so_far.incomplete = true;
+    plan_.interim(std::move(so_far));
+    const Clock::time_point ended = Clock::now();
+    next_ = ended + std::max<nanoseconds>(std::chrono::seconds(5), rest_over_cost_ * (ended - began));
+  }
+
+ private:
+  using Clock = std::chrono::steady_clock;
+
+  const Plan& plan_;
+  int rest_over_cost_;
+  Clock::time_point next_;
+};
+
+}  // namespace hetbench
