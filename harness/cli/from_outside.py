@@ -1,6 +1,7 @@
 """What the tests that run hetbench as its users do have in common. Their first argument is hetbench."""
 
 import json
+import re
 import subprocess
 import sys
 import tempfile
@@ -30,3 +31,12 @@ class HetbenchTest(unittest.TestCase):
         results = json.loads(self.out.read_text(), parse_constant=self.fail)
         jsonschema.validate(results, SCHEMA)
         return results
+
+    def command_line(self) -> dict[str, dict[str, bool]]:
+        """From the help: each command's flags, and whether each takes a value."""
+        commands = re.findall(r"^  ([a-z]+) ", self.hetbench("--help").stdout, re.MULTILINE)
+        option = re.compile(r"^  (?:-\w,)?(--[a-z-]+)( \S)?", re.MULTILINE)
+        return {
+            command: {flag: bool(value) for flag, value in option.findall(self.hetbench(command, "--help").stdout)}
+            for command in commands
+        }

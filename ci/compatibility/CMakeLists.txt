@@ -1,0 +1,10 @@
+add_executable(client_1_0 1.0/client.cpp)
+target_link_libraries(client_1_0 PRIVATE hetcomm::hetcomm Threads::Threads)
+target_compile_options(client_1_0 PRIVATE -O0)
+set_target_properties(client_1_0 PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+add_test(NAME compatibility.Client COMMAND client_1_0)
+set_tests_properties(compatibility.Client PROPERTIES TIMEOUT 300)
+
+if(HETCOMM_HARNESS)
+  hetbench_add_script_test(compatibility compatibility_test.py PARTS Results Profile Interfaces)
+endif()
