@@ -91,7 +91,7 @@ Descriptor admit(Descriptor socket, const std::string& secret) {
 
 void serve(const Line& control, const std::string& address, const std::string& secret) {
   const int as = std::stoi(control.hear());
-  std::vector<std::string> arguments{"/proc/self/exe"};
+  std::vector<std::string> arguments{peer_program()};
   for (std::string option; !(option = control.hear()).empty();) arguments.push_back(option);
   const Door door(address);
   control.tell(door.port());

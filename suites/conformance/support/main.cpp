@@ -30,6 +30,7 @@ constexpr std::string_view usage = R"(Usage: hetcomm-conformance [--gtest_... ] 
   --list                  print name, rule, transport, contender, memory and tier of every case
   --run=CASE              run one case, and end with a line "verdict: ..."
   --stand-by=ADDRESS      start the peers of another host's cases, for hetbench validate --hosts
+HETCOMM_CONFORMANCE_PEER names a program to play the peers in place of this one, such as a build for another processor.
 )";
 constexpr std::array<std::string_view, 3> tier_names{"quick", "slow", "soak"};
 

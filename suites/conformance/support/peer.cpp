@@ -55,7 +55,7 @@ void Peer::start(std::size_t role, Home home) {
     if (home == Home::any_host && has_far_host()) {
       process_ = start_far_child(arguments, peer_descriptor, *this);
     } else {
-      arguments.insert(arguments.begin(), "/proc/self/exe");
+      arguments.insert(arguments.begin(), peer_program());
       process_ = std::make_unique<Process>(arguments, far_end, std::vector{peer_descriptor});
     }
     return;

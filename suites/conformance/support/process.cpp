@@ -135,6 +135,11 @@ int Process::wait() {
   return status_;
 }
 
+std::string peer_program() {
+  const char* named = std::getenv("HETCOMM_CONFORMANCE_PEER");
+  return named != nullptr ? named : "/proc/self/exe";
+}
+
 std::string find_tool(const std::string& name, const std::string& package) {
   const char* path = std::getenv("PATH");
   // An ordinary user's PATH lacks the folders of ip and nft, which work for anyone inside a user namespace.

@@ -92,6 +92,10 @@ class Process final : public Child {
   int status_ = 0;
 };
 
+/// What plays a check's other processes: this program, or the one that HETCOMM_CONFORMANCE_PEER names. That may be a
+/// build for another processor, or a script that starts one in an emulator.
+std::string peer_program();
+
 /// The path of a program. Throws NotAvailable, naming the Debian package.
 std::string find_tool(const std::string& name, const std::string& package);
 
