@@ -1,9 +1,3 @@
-find_package(CLI11 REQUIRED)
-find_package(fmt REQUIRED)
-find_package(benchmark REQUIRED)
-find_package(nlohmann_json REQUIRED)
-find_package(Boost REQUIRED)
-
 add_library(hetbench_base INTERFACE)
 target_include_directories(hetbench_base INTERFACE .)
 target_link_libraries(hetbench_base INTERFACE fmt::fmt)
@@ -45,6 +39,7 @@ add_custom_target(hetbench_commit BYPRODUCTS ${commit_source}
 add_executable(hetbench cli/list.cpp cli/probe.cpp cli/run.cpp cli/worker.cpp ${commit_source})
 target_sources(hetbench PRIVATE cli/context.cpp cli/output.cpp cli/plan.cpp)
 target_link_libraries(hetbench PRIVATE hetbench_base hetbench_controller CLI11::CLI11)
+hetbench_install_program(hetbench)
 set_source_files_properties(cli/main.cpp PROPERTIES COMPILE_OPTIONS -O0
                             COMPILE_DEFINITIONS HETBENCH_VERSION="${PROJECT_VERSION}")
 
@@ -55,6 +50,9 @@ foreach(stack IN LISTS separate_stacks)
   add_executable(hetbench-worker-${stack})
   target_link_libraries(hetbench-worker-${stack} PRIVATE hetbench_worker_main hetbench_${stack})
   add_dependencies(hetbench hetbench-worker-${stack})
+  if(NOT stack MATCHES "-newer$")  # Those are tied to a folder of this machine.
+    hetbench_install_program(hetbench-worker-${stack})
+  endif()
 endforeach()
 
 hetcomm_add_test(harness_test LIBRARIES hetbench_controller
@@ -68,10 +66,6 @@ if(HETCOMM_TESTS)
              COMMAND ${HETBENCH_PYTHON} ${CMAKE_CURRENT_SOURCE_DIR}/cli/hetbench_test.py $<TARGET_FILE:hetbench> ${part})
     set_tests_properties(hetbench.${part} PROPERTIES TIMEOUT 900 RUN_SERIAL ON)
   endforeach()
-  if(HETCOMM_CONFORMANCE)
-    add_test(NAME hetbench.Bundle COMMAND ${HETBENCH_PYTHON} ${PROJECT_SOURCE_DIR}/ci/bundle_test.py ${PROJECT_BINARY_DIR})
-    set_tests_properties(hetbench.Bundle PROPERTIES TIMEOUT 900 RUN_SERIAL ON)
-  endif()
 endif()
 
 add_subdirectory(export)

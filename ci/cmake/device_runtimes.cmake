@@ -44,4 +44,6 @@ if("sycl" IN_LIST HETCOMM_DEVICES AND HETCOMM_SYCL_ROOT)
   find_path(SYCL_INCLUDE_DIR sycl/sycl.hpp HINTS ${HETCOMM_SYCL_ROOT}/include REQUIRED)
   find_library(SYCL_LIBRARY sycl HINTS ${HETCOMM_SYCL_ROOT}/lib REQUIRED)
   hetcomm_add_runtime(sycl ${SYCL_INCLUDE_DIR} ${SYCL_LIBRARY} SYCL_DISABLE_FSYCL_SYCLHPP_WARNING)
+  # CMake would leave a folder inside the source tree out of a module's run path.
+  target_link_options(hetcomm_runtime_sycl INTERFACE LINKER:-rpath,${HETCOMM_SYCL_ROOT}/lib)
 endif()

@@ -5,6 +5,7 @@ set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_UNITY_BUILD OFF)  # Files reuse names in their unnamed namespaces.
 set(CMAKE_BUILD_RPATH_USE_ORIGIN ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
@@ -28,4 +29,11 @@ if(HETCOMM_SANITIZE)
   add_link_options(-fsanitize=${HETCOMM_SANITIZE})
 endif()
 
-find_package(Threads REQUIRED)
+find_package(Threads REQUIRED QUIET)
+
+# hetcomm_limit_exports(TARGET VERSION_SCRIPT): hidden visibility alone would leave the instantiations of std::.
+function(hetcomm_limit_exports target script)
+  cmake_path(ABSOLUTE_PATH script)
+  target_link_options(${target} PRIVATE "LINKER:--version-script=${script}")
+  set_property(TARGET ${target} APPEND PROPERTY LINK_DEPENDS ${script})
+endfunction()

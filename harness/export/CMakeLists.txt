@@ -14,5 +14,6 @@ add_executable(hetbench-metrics exposition.cpp main.cpp push.cpp readings.cpp se
 target_link_libraries(hetbench-metrics PRIVATE hetbench_archive prometheus-cpp::push prometheus-cpp::pull CURL::libcurl
                                                Boost::headers)
 add_dependencies(hetbench hetbench-metrics)
+hetbench_install_program(hetbench-metrics)
 
 hetbench_add_script_test(export export_test.py PARTS Formats Faults UNSANITIZED Prometheus)

@@ -1,6 +1,3 @@
-find_package(PkgConfig REQUIRED)
-pkg_check_modules(hwloc REQUIRED IMPORTED_TARGET hwloc)
-
 add_library(hetbench_topology STATIC topology.cpp tuning.cpp)
 target_link_libraries(hetbench_topology PUBLIC hetbench_base PRIVATE hetbench_posix PkgConfig::hwloc)
 

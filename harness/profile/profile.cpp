@@ -7,6 +7,7 @@
 #include "cli/values.hpp"
 #include "control/run.hpp"
 #include "profile/entry.hpp"
+#include "profile/shipped.hpp"
 #include "results/figures.hpp"
 
 namespace hetbench {
@@ -179,7 +180,9 @@ Profile parse_profile(std::string_view text, const std::string& file) {
 }
 
 Profile read_profile(const std::filesystem::path& path) {
-  return path.empty() ? Profile{} : parse_profile(read_input(path, most_mebibytes), path.string());
+  if (path.empty()) return {};
+  const std::filesystem::path file = find_profile(path);
+  return parse_profile(read_input(file, most_mebibytes), file.string());
 }
 
 }  // namespace hetbench

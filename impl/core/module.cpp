@@ -16,7 +16,7 @@ namespace {
 std::mutex loading;  // Two threads must not take each other's passing signal handlers for the application's.
 
 /// The folder of libhetcomm.so. A test program that holds the library's objects itself is in a folder beside that.
-std::string module_folder() {
+std::string library_folder() {
   Dl_info symbol{};
   link_map* object = nullptr;
   ::dladdr1(&loading, &symbol, reinterpret_cast<void**>(&object), RTLD_DL_LINKMAP);
@@ -28,7 +28,12 @@ std::string module_folder() {
   return program.substr(0, program.rfind('/')) + "/../lib";
 }
 
-std::string file_of(std::string_view module) { return module_folder() + "/libhetcomm-" + std::string(module) + ".so"; }
+/// Installed modules have a folder for each minor release. In a build tree they are beside the library.
+std::string file_of(std::string_view module) {
+  const std::string beside = library_folder();
+  const std::string installed = beside + "/" HETCOMM_MODULE_FOLDER;
+  return (::access(installed.c_str(), F_OK) == 0 ? installed : beside) + "/libhetcomm-" + std::string(module) + ".so";
+}
 
 /// Finds the item of that `name` in one `list` of the module. `title` is what the user knows it as.
 template <class Item>

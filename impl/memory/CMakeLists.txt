@@ -7,7 +7,7 @@ function(hetcomm_add_memory_module name)
   endif()
   hetcomm_add_module(${name} SOURCES ${arg_SOURCES})
   target_link_libraries(hetcomm_${name} PRIVATE hetcomm_runtime_${name})
-  add_dependencies(hetcomm hetcomm_${name})
+  hetcomm_ship_module(${name})
 endfunction()
 
 hetcomm_add_memory_module(cuda SOURCES cuda/cuda.cpp gpu/gpu.cpp gpu/gpu_device.cpp)

@@ -1,6 +1,3 @@
-find_package(GTest REQUIRED)
-find_package(rapidcheck REQUIRED)
-
 if(HETCOMM_SANITIZE MATCHES "address|thread")
   set(heap_counts support/heap_counts_sanitized.cpp)
 else()
@@ -22,6 +19,7 @@ set_source_files_properties(support/area.cpp PROPERTIES COMPILE_OPTIONS -O2)
 
 add_executable(hetcomm-conformance)
 target_link_libraries(hetcomm-conformance PRIVATE hetcomm_conformance_checks hetcomm::hetcomm)
+hetbench_install_program(hetcomm-conformance)
 
 if(NOT HETCOMM_TESTS)
   return()

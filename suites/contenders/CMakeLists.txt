@@ -50,11 +50,10 @@ if(HETBENCH_NEWER_PEERS)
 endif()
 set_source_files_properties(catalog.cpp PROPERTIES COMPILE_DEFINITIONS HETBENCH_NEWER_TOOLS="${newer_tools}")
 
-if(TARGET PkgConfig::vendor_verbs)
-  hetbench_separate_stack(verbs PkgConfig::vendor_verbs)
+if(TARGET PkgConfig::hetcomm_vendor_verbs)
+  hetbench_separate_stack(verbs PkgConfig::hetcomm_vendor_verbs)
 endif()
 
-find_package(benchmark REQUIRED)
 add_executable(hetcomm-call-overhead call_overhead.cpp)
 target_link_libraries(hetcomm-call-overhead PRIVATE hetcomm::hetcomm benchmark::benchmark)
 if(HETCOMM_TESTS)

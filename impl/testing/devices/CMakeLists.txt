@@ -66,7 +66,7 @@ endif()
 # The modules' own objects, linked to the stand-in, in a folder that LD_LIBRARY_PATH puts in place of lib.
 set(stand_in ${PROJECT_BINARY_DIR}/stand-in)
 file(MAKE_DIRECTORY ${stand_in})
-file(CREATE_LINK ../lib/libhetcomm.so.${PROJECT_VERSION_MAJOR} ${stand_in}/libhetcomm.so.${PROJECT_VERSION_MAJOR} SYMBOLIC)
+file(CREATE_LINK ../lib/libhetcomm.so.${hetcomm_abi} ${stand_in}/libhetcomm.so.${hetcomm_abi} SYMBOLIC)
 foreach(runtime cuda hip)
   if(NOT TARGET hetcomm_${runtime})
     continue()

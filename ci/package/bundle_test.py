@@ -18,12 +18,12 @@ C_LIBRARY = re.compile(r"/\S*/(?:ld-linux\S*|lib(?:c|m|dl|rt|pthread|resolv|util
 class Bundle(unittest.TestCase):
     @classmethod
     def setUpClass(cls):
-        subprocess.run([Path(__file__).with_name("bundle"), BUILD], check=True)
+        subprocess.run([Path(__file__).parents[1] / "bundle", BUILD], check=True)
         cls.root = Path(cls.enterClassContext(tempfile.TemporaryDirectory()))
         for folder in ("any place", "proc", "sys", "dev", "tmp"):
             (cls.root / folder).mkdir()
         subprocess.run(["tar", "-xzf", ARCHIVE, "-C", cls.root / "any place"], check=True)
-        needs = subprocess.run(["ldd", *cls.root.glob("any place/hetbench/*/*")], capture_output=True, text=True, check=False)
+        needs = subprocess.run(["ldd", *cls.root.glob("any place/hetbench/**/*")], capture_output=True, text=True, check=False)
         for library in set(C_LIBRARY.findall(needs.stdout)):
             (cls.root / library[1:]).parent.mkdir(parents=True, exist_ok=True)
             shutil.copy(library, cls.root / library[1:])

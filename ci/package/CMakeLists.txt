@@ -1,0 +1,76 @@
+# The library's install rules, the files that describe it to other builds, hetbench's data, and CPack's packages.
+# Modules and programs are installed where they are defined.
+set(root ${PROJECT_SOURCE_DIR})
+
+install(TARGETS hetcomm EXPORT hetcomm
+        LIBRARY COMPONENT library NAMELINK_COMPONENT development
+        INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+# Even when empty, since the library would otherwise look for modules beside itself.
+install(DIRECTORY DESTINATION ${CMAKE_INSTALL_LIBDIR}/${hetcomm_module_folder} COMPONENT library)
+install(DIRECTORY ${root}/api/include/ TYPE INCLUDE COMPONENT development)
+install(FILES ${root}/README.md TYPE DOC COMPONENT development)
+install(DIRECTORY ${root}/docs TYPE DOC COMPONENT development)
+install(DIRECTORY ${root}/api/examples DESTINATION ${CMAKE_INSTALL_DOCDIR}/api COMPONENT development
+        FILES_MATCHING PATTERN *.cpp)
+
+include(CMakePackageConfigHelpers)
+set(cmake_folder ${CMAKE_INSTALL_LIBDIR}/cmake/hetcomm)
+install(EXPORT hetcomm NAMESPACE hetcomm:: FILE hetcomm-targets.cmake DESTINATION ${cmake_folder} COMPONENT development)
+# Whoever looks for the package is about to compile, so source compatibility is what counts.
+write_basic_package_version_file(hetcomm-config-version.cmake COMPATIBILITY SameMajorVersion)
+install(FILES hetcomm-config.cmake ${CMAKE_CURRENT_BINARY_DIR}/hetcomm-config-version.cmake
+        DESTINATION ${cmake_folder} COMPONENT development)
+
+file(RELATIVE_PATH pc_to_include ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig ${CMAKE_INSTALL_FULL_INCLUDEDIR})
+configure_file(hetcomm.pc.in hetcomm.pc @ONLY)
+install(FILES ${CMAKE_CURRENT_BINARY_DIR}/hetcomm.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig COMPONENT development)
+
+if(HETCOMM_HARNESS)
+  install(DIRECTORY ${root}/hw_profiles DESTINATION ${hetcomm_data_folder} COMPONENT hetbench)
+  install(FILES ${root}/results/hetbench-results.schema.json DESTINATION ${hetcomm_data_folder} COMPONENT hetbench)
+  # The report's page is inside hetbench.
+  install(DIRECTORY ${root}/dashboards/grafana ${root}/dashboards/prometheus DESTINATION ${hetcomm_data_folder}/dashboards
+          COMPONENT hetbench PATTERN generator EXCLUDE PATTERN *_test.yml EXCLUDE)
+  install(PROGRAMS ${root}/dashboards/start DESTINATION ${hetcomm_data_folder}/dashboards COMPONENT hetbench)
+endif()
+
+if(NOT PROJECT_IS_TOP_LEVEL)
+  return()
+endif()
+
+set(CPACK_GENERATOR DEB TGZ)
+set(CPACK_VERBATIM_VARIABLES ON)
+set(CPACK_STRIP_FILES ON)
+set(CPACK_PACKAGE_CONTACT "The hetcomm project" CACHE STRING "The Maintainer of the .deb")
+set(CPACK_PROJECT_CONFIG_FILE ${CMAKE_CURRENT_SOURCE_DIR}/generators.cmake)
+set(CPACK_HETCOMM_HARNESS ${HETCOMM_HARNESS})
+set(CPACK_HETCOMM_BINDIR ${CMAKE_INSTALL_BINDIR})
+set(CPACK_HETCOMM_LIBDIR ${CMAKE_INSTALL_LIBDIR})
+set(CPACK_HETCOMM_MODULE_FOLDER ${hetcomm_module_folder})
+
+set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
+set(CPACK_DEBIAN_PACKAGE_SECTION libs)
+set(CPACK_DEBIAN_PACKAGE_DESCRIPTION "A C++20 library for send and receive, read and write, and atomics, with its headers.")
+if(HETCOMM_HARNESS)
+  string(APPEND CPACK_DEBIAN_PACKAGE_DESCRIPTION "\nhetbench validates it, measures it against others, and gates releases.")
+endif()
+# A package that is built against this one comes to depend on this minor release.
+math(EXPR next_minor "${PROJECT_VERSION_MINOR} + 1")
+file(CONFIGURE OUTPUT shlibs CONTENT
+     "libhetcomm ${hetcomm_abi} hetcomm (>= ${hetcomm_abi}), hetcomm (<< ${PROJECT_VERSION_MAJOR}.${next_minor})\n")
+file(CONFIGURE OUTPUT triggers CONTENT "activate-noawait ldconfig\n")
+set(CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA ${CMAKE_CURRENT_BINARY_DIR}/shlibs ${CMAKE_CURRENT_BINARY_DIR}/triggers)
+set(CPACK_DEBIAN_PACKAGE_CONTROL_STRICT_PERMISSION ON)
+set(CPACK_INSTALL_DEFAULT_DIRECTORY_PERMISSIONS
+    OWNER_READ OWNER_WRITE OWNER_EXECUTE GROUP_READ GROUP_EXECUTE WORLD_READ WORLD_EXECUTE)
+include(CPack)
+
+if(HETCOMM_TESTS AND HETCOMM_HARNESS AND HETCOMM_CONFORMANCE)
+  function(add_package_test name script)
+    add_test(NAME ${name} COMMAND ${HETBENCH_PYTHON} -B ${CMAKE_CURRENT_SOURCE_DIR}/${script} ${PROJECT_BINARY_DIR} ${ARGN})
+    set_tests_properties(${name} PROPERTIES TIMEOUT 900 RUN_SERIAL ON)
+  endfunction()
+  add_package_test(package.Installed install_test.py Installed)
+  add_package_test(package.Deb install_test.py Deb)
+  add_package_test(package.Bundle bundle_test.py)
+endif()

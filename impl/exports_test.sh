@@ -1,0 +1,13 @@
+#!/usr/bin/env bash
+# exports_test.sh LIBRARY [MODULE...]: the library exports the names in exports.txt, and a module its one entry.
+set -euo pipefail
+export LC_ALL=C
+
+exports() {
+  "${NM:-nm}" --dynamic --defined-only --demangle "$1" | cut -d ' ' -f 3- | sed 's/\[abi:[a-z0-9]*\]//; s/(.*//' | sort -u
+}
+
+diff --unified=0 --label "the public API" --label "$1" "$(dirname "$0")/exports.txt" <(exports "$1")
+for module in "${@:2}"; do
+  diff --unified=0 --label "a module" --label "$module" <(echo hetcomm_module) <(exports "$module")
+done
