@@ -1,8 +1,13 @@
 # The library's objects. Tests link them directly, to reach what the shared library hides.
 add_library(hetcomm_internal OBJECT
+  core/access/answerer.cpp
+  core/access/asker.cpp
   core/access/client.cpp
+  core/access/conduit.cpp
   core/access/remote.cpp
+  core/access/ring_conduit.cpp
   core/access/server.cpp
+  core/access/stream_conduit.cpp
   core/access/window.cpp
   core/address.cpp
   core/buffer.cpp
@@ -116,7 +121,7 @@ if(HETCOMM_TESTS AND HETCOMM_CONFORMANCE)
 endif()
 
 hetcomm_add_test(library_test
-  SOURCES core/access/token_test.cpp
+  SOURCES core/access/posting_test.cpp core/access/token_test.cpp
           core/address_test.cpp core/handshake/hmac_test.cpp core/reassembly_test.cpp core/threaded_channel_test.cpp
           core/wait_any_test.cpp transport/shm/control_test.cpp transport/shm/hostile_peer_test.cpp
           transport/shm/withdrawal_test.cpp transport/tcp/frame_test.cpp

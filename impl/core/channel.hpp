@@ -72,6 +72,8 @@ class Channel {
 
   /// Every one-sided operation has taken effect.
   virtual bool flushed() noexcept { return true; }
+  /// Whether the target has refused a write that had already finished as `ok`, since the last call.
+  virtual bool take_refusal() noexcept { return false; }
 
   /// Nothing that was sent would be lost by closing now.
   virtual bool drained() noexcept = 0;

@@ -89,7 +89,8 @@ Status EndpointState::flush(Timeout timeout) noexcept {
   // Stores to mapped memory leave this CPU. ThreadSanitizer cannot follow a fence, so this is an exchange instead.
   fence_.exchange(0, std::memory_order_seq_cst);
   tend(os::Clock::now());
-  return channel().status();
+  const Status status = channel().status();
+  return status == Status::ok && channel().take_refusal() ? Status::invalid_argument : status;
 }
 
 Status EndpointState::close(Timeout timeout) noexcept {
@@ -101,6 +102,7 @@ Status EndpointState::close(Timeout timeout) noexcept {
       status = end;
     }
   }
+  if (status == Status::ok && channel().take_refusal()) status = Status::invalid_argument;
   channel().say_goodbye();
   release();
   return status;
@@ -195,7 +197,8 @@ Token EndpointState::expose(const Buffer& buffer, Access access) {
       grant.server = Grant::Server::transport;
     } else {
       if (!server_) {
-        server_ = std::make_unique<AccessServer>(channel_->take_answering_stream(), *exposures_, [this] { abort(); });
+        server_ = std::make_unique<AccessServer>(channel_->take_answering_stream(), *exposures_, waiting_,
+                                                 [this] { abort(); });
       }
       known_to_channel = region->device() && channel_->expose_to_devices(*region, grant);
     }
@@ -209,6 +212,7 @@ void EndpointState::withdraw(const Token& token) {
   const auto claimed = decode<Grant>(token.bytes);
   const auto exposure = claimed.connection == id_ ? exposures_->remove(claimed.key) : std::nullopt;
   if (!exposure) throw Error(Status::invalid_argument, "this endpoint did not make that token, or has withdrawn it");
+  if (server_) server_->note_withdrawal();
   if (exposure->known_to_channel) channel_->withdraw(exposure->grant);
 }
 

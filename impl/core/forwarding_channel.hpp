@@ -31,6 +31,7 @@ class ForwardingChannel : public Channel {
   void disarm() noexcept override { inner_->disarm(); }
   Status status() noexcept override { return inner_->status(); }
   bool flushed() noexcept override { return inner_->flushed(); }
+  bool take_refusal() noexcept override { return inner_->take_refusal(); }
   bool drained() noexcept override { return inner_->drained(); }
   void say_goodbye() noexcept override { inner_->say_goodbye(); }
   void hang_up() noexcept override { inner_->hang_up(); }

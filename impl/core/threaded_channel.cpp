@@ -77,6 +77,10 @@ class ThreadedChannel final : public Channel {
     const auto lock = enter();
     return inner_->flushed();
   }
+  bool take_refusal() noexcept override {
+    const auto lock = enter();
+    return inner_->take_refusal();
+  }
   bool drained() noexcept override {
     const auto lock = enter();
     const bool all_gone = inner_->drained();

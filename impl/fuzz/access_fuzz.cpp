@@ -1,29 +1,81 @@
-// Any bytes as one-sided requests: nothing outside an exposed buffer is touched, and no right is exceeded.
+// Any bytes as one-sided questions or answers, on a stream or in the rings: nothing outside an exposed buffer or a
+// read's blocks is touched, and no right is exceeded.
 #include <vector>
 
-#include "core/access/server.hpp"
+#include "core/access/answerer.hpp"
+#include "core/access/asker.hpp"
+#include "core/access/ring_conduit.hpp"
+#include "core/access/stream_conduit.hpp"
+#include "core/access/window.hpp"
 #include "fuzz/input.hpp"
 #include "os/socket.hpp"
 
-extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
-  using namespace hetcomm;
-  std::vector<std::byte> writable(100);
-  std::vector<std::byte> readable(100);
-  detail::Exposures exposures;
-  exposures.add({.key = 1, .access = Access::read_write},
-                std::make_shared<detail::Region>(writable.data(), writable.size()));
-  exposures.add({.key = 2, .access = Access::read}, std::make_shared<detail::Region>(readable.data(), readable.size()));
+namespace hetcomm::detail {
+namespace {
 
-  const auto [theirs, ours] = os::socket_pair(SOCK_STREAM);
-  const auto hang_up = [socket = ours.get()] { ::shutdown(socket, SHUT_RDWR); };
-  {
-    const detail::AccessServer server(os::Fd(::dup(ours.get())), exposures, hang_up);
-    os::send_some(theirs.get(), std::as_bytes(std::span(data, size)));
-    // Zeros finish a request that was cut short, and are garbage after that, at which the server hangs up.
-    const std::vector<std::byte> zeros(detail::access_chunk + 2 * detail::AccessQuestion::wire_size);
-    os::send_some(theirs.get(), zeros);
-    fuzz::check(os::wait_for(theirs.get(), POLLRDHUP, os::deadline_after(std::chrono::seconds(30))));
+constexpr std::size_t buffer_size = 100;
+
+void scribble(RingConduit::Ring& in, RingConduit::Ring& out, fuzz::Input& input) {
+  out.slots_taken = input.value<std::uint64_t>();
+  out.bytes_taken = input.value<std::uint64_t>();
+  for (std::size_t number = 0; number < in.slots.size() && !input.empty(); ++number) {
+    in.slots[number].stamp = std::uint64_t{input.value<std::uint32_t>()} << 32 | (number + 1);
+    in.slots[number].bytes = input.value<decltype(RingConduit::Slot::bytes)>();
   }
-  fuzz::check(std::ranges::count(readable, std::byte{}) == 100);
+}
+
+void answer(Conduit& conduit) {
+  std::vector<std::byte> writable(buffer_size);
+  std::vector<std::byte> readable(buffer_size);
+  Exposures exposures;
+  exposures.add({.key = 1, .access = Access::read_write}, std::make_shared<Region>(writable.data(), buffer_size));
+  exposures.add({.key = 2, .access = Access::read}, std::make_shared<Region>(readable.data(), buffer_size));
+  for (Answerer answerer(conduit, exposures); answerer.progress();) {
+  }
+  fuzz::check(std::ranges::count(readable, std::byte{}) == buffer_size);
+}
+
+void ask(std::unique_ptr<Conduit> conduit) {
+  std::vector<std::byte> source(buffer_size);
+  std::vector<std::byte> landing(buffer_size);
+  const std::array<Block, 2> blocks{source, landing};
+  const Window window(nullptr, {.key = 1, .size = buffer_size});
+  std::array<AccessOperation, 2> ops{
+      {{Operation::Kind::write, {&blocks.front(), 1}, false}, {Operation::Kind::read, {&blocks.back(), 1}, false}}};
+  Asker asker(std::move(conduit));
+  for (AccessOperation& op : ops) {
+    op.window = &window;
+    op.size = buffer_size;
+    if (asker.ask(op) == Asker::Outcome::no_room) op.finish(Status::busy);
+  }
+  while (asker.read_answers()) {
+  }
+  asker.end(Status::failed);
+  fuzz::check(std::ranges::all_of(ops, &Operation::done) && std::ranges::count(source, std::byte{}) == buffer_size);
+}
+
+void run(fuzz::Input input) {
+  const auto choice = input.value<std::uint8_t>();
+  const bool asks = (choice & 1) != 0;
+  auto [theirs, ours] = os::socket_pair(SOCK_STREAM);
+  std::unique_ptr<Conduit> conduit;
+  if ((choice & 2) != 0) {
+    const auto memory = os::SharedMemory::create_sparse(sizeof(RingConduit::Layout)).first;
+    auto& rings = *reinterpret_cast<RingConduit::Layout*>(memory->bytes().data());
+    asks ? scribble(rings.answers, rings.questions, input) : scribble(rings.questions, rings.answers, input);
+    conduit = std::make_unique<RingConduit>(std::move(ours), memory,
+                                            asks ? RingConduit::End::asking : RingConduit::End::answering);
+  } else {
+    os::send_some(theirs.get(), input.bytes(SIZE_MAX));
+    conduit = std::make_unique<StreamConduit>(std::move(ours));
+  }
+  asks ? ask(std::move(conduit)) : answer(*conduit);
+}
+
+}  // namespace
+}  // namespace hetcomm::detail
+
+extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
+  hetcomm::detail::run({data, size});
   return 0;
 }

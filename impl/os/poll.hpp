@@ -47,6 +47,9 @@ class PollSet {
   void wake_by(Time time) noexcept { deadline_ = std::min(deadline_, time); }
   void sleep() noexcept { poll_until(watches_, deadline_); }
 
+  [[nodiscard]] std::span<const pollfd> watches() const noexcept { return watches_; }
+  [[nodiscard]] Time deadline() const noexcept { return deadline_; }
+
  private:
   static constexpr std::size_t watches_per_endpoint = 8;
 

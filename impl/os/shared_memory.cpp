@@ -23,6 +23,8 @@ constexpr int advise_collapse = 25;
 
 constexpr std::size_t round_up(std::size_t size, std::size_t unit) { return (size + unit - 1) / unit * unit; }
 
+std::size_t page_size() noexcept { return static_cast<std::size_t>(::getpagesize()); }
+
 /// The mappings of this process, by id and inode.
 struct Directory {
   std::mutex mutex;
@@ -73,10 +75,8 @@ SharedMemory::~SharedMemory() {
   if (entry != directory().mappings.end() && entry->second.expired()) directory().mappings.erase(entry);
 }
 
-std::shared_ptr<SharedMemory> SharedMemory::create(std::size_t size) {
-  refuse_if_beyond_memory(size);
-  const auto page = static_cast<std::size_t>(::getpagesize());
-  size = round_up(std::max<std::size_t>(size, 1), size >= huge_page / 2 ? huge_page : page);
+std::pair<std::shared_ptr<SharedMemory>, Fd> SharedMemory::create_sparse(std::size_t size) {
+  size = round_up(std::max<std::size_t>(size, 1), page_size());
   Fd file = checked(::memfd_create("hetcomm", MFD_CLOEXEC | MFD_ALLOW_SEALING), "create shared memory");
   if (::ftruncate(file.get(), static_cast<off_t>(size)) != 0 ||
       ::fcntl(file.get(), F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) != 0) {
@@ -84,6 +84,15 @@ std::shared_ptr<SharedMemory> SharedMemory::create(std::size_t size) {
   }
   auto memory = std::make_shared<SharedMemory>(random_id(), file.get(), size);
   memory->inode_ = status_of(file).st_ino;
+  const std::scoped_lock lock(directory().mutex);
+  directory().mappings[{memory->id_, memory->inode_}] = memory;
+  return {std::move(memory), std::move(file)};
+}
+
+std::shared_ptr<SharedMemory> SharedMemory::create(std::size_t size) {
+  refuse_if_beyond_memory(size);
+  if (size >= huge_page / 2) size = round_up(size, huge_page);
+  auto [memory, file] = create_sparse(size);
   memory->file_ = std::move(file);
 
   const auto bytes = memory->bytes_;
@@ -92,12 +101,13 @@ std::shared_ptr<SharedMemory> SharedMemory::create(std::size_t size) {
     for (std::size_t at = 0; at < size; at += huge_page) bytes[at] = std::byte{0};
     ::madvise(bytes.data(), size, advise_collapse);
   }
-  if (::madvise(bytes.data(), size, advise_populate_write) != 0 && errno != EINVAL) {
-    throw_error("allocate " + std::to_string(size) + " bytes of shared memory");
-  }
-  const std::scoped_lock lock(directory().mutex);
-  directory().mappings[{memory->id_, memory->inode_}] = memory;
+  if (!fault_in(bytes)) throw_error("allocate " + std::to_string(size) + " bytes of shared memory");
   return memory;
+}
+
+bool SharedMemory::fault_in(std::span<std::byte> bytes) noexcept {
+  const std::size_t lead = reinterpret_cast<std::uintptr_t>(bytes.data()) % page_size();
+  return ::madvise(bytes.data() - lead, lead + bytes.size(), advise_populate_write) == 0 || errno == EINVAL;
 }
 
 std::shared_ptr<SharedMemory> SharedMemory::import(std::uint64_t id, const Fd& file) {
@@ -115,9 +125,7 @@ std::shared_ptr<SharedMemory> SharedMemory::import(std::uint64_t id, const Fd& f
   memory = std::make_shared<SharedMemory>(id, file.get(), static_cast<std::size_t>(status.st_size));
   memory->inode_ = status.st_ino;
   // Only pages that the peer has paid for are faulted in.
-  if (status.st_blocks * 512 >= status.st_size) {
-    ::madvise(memory->bytes_.data(), memory->bytes_.size(), advise_populate_write);
-  }
+  if (status.st_blocks * 512 >= status.st_size) fault_in(memory->bytes_);
   directory().mappings[key] = memory;
   return memory;
 }

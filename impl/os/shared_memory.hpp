@@ -20,6 +20,12 @@ class SharedMemory {
   /// Zeroed and faulted in. Throws Error.
   static std::shared_ptr<SharedMemory> create(std::size_t size);
 
+  /// Zeroed, with pages that cost nothing until they are touched. The caller gets the file, to pass on and close.
+  static std::pair<std::shared_ptr<SharedMemory>, Fd> create_sparse(std::size_t size);
+
+  /// Faults in the pages that hold `bytes`, so that their first use need not. False if there is no memory for them.
+  static bool fault_in(std::span<std::byte> bytes) noexcept;
+
   /// Maps the file that a peer sent as `id`. Throws Error if it is not a sealed memory file.
   static std::shared_ptr<SharedMemory> import(std::uint64_t id, const Fd& file);
 
@@ -31,7 +37,7 @@ class SharedMemory {
   [[nodiscard]] std::uint64_t id() const noexcept { return id_; }
   /// May be longer than was asked for.
   [[nodiscard]] std::span<std::byte> bytes() const noexcept { return bytes_; }
-  /// Open only in the process that created it.
+  /// Open only in the process where `create` made it.
   [[nodiscard]] int file() const noexcept { return file_.get(); }
 
   /// Keeps `make(bytes())` until just before the memory is unmapped, unless something is kept under that name already.

@@ -162,6 +162,7 @@ ssize_t receive_with_files(int socket, std::span<std::byte> bytes, std::vector<F
       .msg_iov = &piece, .msg_iovlen = 1, .msg_control = space.bytes.data(), .msg_controllen = space.bytes.size()};
   const ssize_t count = ::recvmsg(socket, &message, MSG_DONTWAIT | MSG_CMSG_CLOEXEC);
   if (count < 0) return count;
+  const std::size_t had = files.size();
   for (cmsghdr* header = CMSG_FIRSTHDR(&message); header != nullptr; header = CMSG_NXTHDR(&message, header)) {
     if (header->cmsg_level != SOL_SOCKET || header->cmsg_type != SCM_RIGHTS) continue;
     for (std::size_t at = 0; CMSG_LEN(at + sizeof(int)) <= header->cmsg_len; at += sizeof(int)) {
@@ -170,7 +171,12 @@ ssize_t receive_with_files(int socket, std::span<std::byte> bytes, std::vector<F
       files.emplace_back(file);
     }
   }
+  if ((message.msg_flags & MSG_CTRUNC) != 0 && files.size() - had < max_passed_files) files.emplace_back();
   return count;
+}
+
+void require_arrived(const std::vector<Fd>& files) {
+  if (!std::ranges::all_of(files, &Fd::operator bool)) throw_error("take a descriptor from the peer", EMFILE);
 }
 
 std::size_t unacknowledged_bytes(int socket) noexcept {

@@ -76,6 +76,8 @@ inline constexpr std::size_t max_passed_files = 4;
 /// As `send_some` and `receive_some`, with descriptors riding on the bytes of a Unix socket.
 ssize_t send_with_files(int socket, std::span<const std::byte> bytes, std::span<const int> files) noexcept;
 ssize_t receive_with_files(int socket, std::span<std::byte> bytes, std::vector<Fd>& files);
+/// An empty entry among received files stands for those that this process had no descriptor for. Throws Error if so.
+void require_arrived(const std::vector<Fd>& files);
 
 /// The bytes written to a stream that the peer's host has not yet acknowledged.
 std::size_t unacknowledged_bytes(int socket) noexcept;

@@ -1,7 +1,10 @@
-// One-sided access in software: the initiator asks on a stream, and a thread at the target answers, in order.
+// One-sided access in software: the initiator asks through a Conduit, and a thread at the target answers, in order.
 //
-// An operation travels in chunks, each answered, and each copied whole into the stream's queue. So the initiator can
-// let go of its memory at any time, and the target can withdraw its own between any two chunks.
+// An operation travels in chunks, and the conduit takes each whole. So the initiator can let go of its memory at any
+// time, and the target can withdraw its own between any two chunks.
+//
+// A write that is known to be welcome is posted: it is over for the initiator once the conduit has it, and gets no
+// answer. The next answer to anything else shows that it has taken effect, or tells that it was refused after all.
 #pragma once
 
 #include <cstddef>
@@ -11,29 +14,31 @@
 
 namespace hetcomm::detail {
 
-inline constexpr std::size_t access_chunk = std::size_t{64} << 10;
-inline constexpr std::size_t access_queue_bytes = 4 * access_chunk + 1024;
+inline constexpr std::size_t max_access_chunk = std::size_t{256} << 10;
 
 /// The bytes of a write follow it.
 struct AccessQuestion {
   Operation::Kind kind = Operation::Kind::read;
+  std::uint8_t posted = 0;
   std::uint32_t size = 0;  ///< Of this chunk.
   std::uint64_t key = 0;
   std::uint64_t at = 0;
   std::uint64_t extent = 0;  ///< From `at` to the end of the whole operation, so that a bad one changes nothing.
-  AtomicOp atomic;
+  AtomicOp atomic{};
 
   static constexpr std::size_t wire_size = 48;
-  void fields(auto& io) { io(kind, size, key, at, extent, atomic.kind, atomic.value, atomic.expected); }
+  void fields(auto& io) { io(kind, posted, size, key, at, extent, atomic.kind, atomic.value, atomic.expected); }
 };
 
 /// The bytes of a successful read follow it.
 struct AccessAnswer {
-  Status status = Status::ok;  ///< Or `invalid_argument`; or `failed`, if a device did not copy.
-  std::uint64_t previous = 0;
+  Status status = Status::ok;       ///< Or `invalid_argument`; or `failed`, if a device did not copy.
+  std::uint8_t refused_posted = 0;  ///< Whether a posted write was refused since the last answer.
+  /// Of an atomic, the old value. Of a write, the size of the buffer if only a withdrawal can make writes to it fail.
+  std::uint64_t value = 0;
 
-  static constexpr std::size_t wire_size = 9;
-  void fields(auto& io) { io(status, previous); }
+  static constexpr std::size_t wire_size = 16;
+  void fields(auto& io) { io(status, refused_posted, value); }
 };
 
 }  // namespace hetcomm::detail

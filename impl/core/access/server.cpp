@@ -1,124 +1,110 @@
+// Waking the thread costs many times what a question does, so after one it polls for the next: it lingers. But it is
+// a guest in the application's process, and the peer, the application or another server may need the very CPU that it
+// holds. It never yields to them, since that costs a whole time slice if they spin. It learns not to linger instead.
 #include "core/access/server.hpp"
 
-#include <algorithm>
+#include <sched.h>
+#include <sys/resource.h>
 
-#include "core/access/window.hpp"
-#include "core/device.hpp"
-#include "core/wire.hpp"
-#include "os/race_detector.hpp"
-#include "os/socket.hpp"
+#include <algorithm>
+#include <array>
+
 #include "os/system.hpp"
 
 namespace hetcomm::detail {
 namespace {
 
-using Kind = Operation::Kind;
+using namespace std::chrono_literals;
 
-bool is_well_formed(const AccessQuestion& question) noexcept {
-  if (question.size > access_chunk || question.size > question.extent) return false;
-  if (question.kind == Kind::atomic) return question.size == sizeof(std::uint64_t);
-  return question.kind == Kind::read || question.kind == Kind::write;
+constexpr int polls_per_look = 16;
+constexpr unsigned max_penalty = 127;
+constexpr auto time_slice = 500us;
+constexpr int ban_factor = 50;
+constexpr auto nap = 1ms;
+constexpr auto second_look = 10ms;  // For a record that slipped past `arm`, which is rare.
+
+constexpr os::Clock::duration patience_for(Waiting waiting) noexcept {
+  return waiting == Waiting::spin ? 200us : waiting == Waiting::adaptive ? 50us : 0us;
 }
 
-/// A device has no instruction for this that the host could use, so the word is loaded, changed and stored.
-Status apply_on_device(const Block& word, const AtomicOp& op, std::uint64_t& previous) noexcept {
-  if (reinterpret_cast<std::uintptr_t>(Internals::address(word)) % sizeof previous != 0)
-    return Status::invalid_argument;
-  Device& device = *device_of(word);
-  const std::scoped_lock lock(device.atomics);
-  std::uint64_t value = 0;
-  if (!device.copy_now(Block::of(value), word)) return Status::failed;
-  if (!apply_atomic(reinterpret_cast<std::byte*>(&value), op, previous)) return Status::invalid_argument;
-  return value == previous || device.copy_now(word, Block::of(value)) ? Status::ok : Status::failed;
+/// The server of this process that last had work on the present CPU. Relaxed: it is only a hint.
+std::atomic<const AccessServer*>& latest_server_here() noexcept {
+  struct alignas(128) Entry {
+    std::atomic<const AccessServer*> server;
+  };
+  static std::array<Entry, 256> by_cpu;
+  return by_cpu[static_cast<unsigned>(::sched_getcpu()) % by_cpu.size()].server;
 }
 
 }  // namespace
 
-AccessServer::AccessServer(os::Fd stream, Exposures& exposures, std::function<void()> on_garbage)
-    : stream_(std::move(stream)),
-      exposures_(exposures),
+AccessServer::AccessServer(os::Fd stream, Exposures& exposures, Waiting waiting, std::function<void()> on_garbage)
+    : conduit_(open_answering_conduit(std::move(stream))),
+      answerer_(*conduit_, exposures),
       on_garbage_(std::move(on_garbage)),
+      patience_(patience_for(waiting)),
       thread_(os::start_thread("hetcomm-serve", [this] { run(); })) {}
 
 AccessServer::~AccessServer() {
-  stopping_.store(true, std::memory_order_relaxed);
-  ::shutdown(stream_.get(), SHUT_RDWR);
+  conduit_->shut();
   thread_.join();
 }
 
 void AccessServer::run() noexcept {
-  while (!stopping_.load(std::memory_order_relaxed)) {
-    if (in_.size() >= AccessQuestion::wire_size) {
-      const auto question = decode<AccessQuestion>(in_.data());
-      if (!is_well_formed(question)) return on_garbage_();
-      const std::size_t whole = AccessQuestion::wire_size + (question.kind == Kind::write ? question.size : 0);
-      if (in_.size() >= whole) {
-        const std::size_t most = AccessAnswer::wire_size + question.size;
-        if (out_.room(most).size() < most && !write_out()) return;
-        answer(question, in_.take(whole).subspan(AccessQuestion::wire_size));
-        continue;
-      }
+  for (bool served = false; conduit_->state() == Conduit::State::open;) {
+    if (answerer_.progress()) {
+      served = true;
+      continue;
     }
-    if (!write_out() || !read_more()) return;
+    const bool crowded = served && latest_server_here().exchange(this, std::memory_order_relaxed) != this;
+    served = served && !crowded && linger();
+    if (!served) rest(crowded);
   }
+  if (conduit_->state() == Conduit::State::garbled) on_garbage_();
 }
 
-bool AccessServer::read_more() noexcept {
-  os::wait_for(stream_.get(), POLLIN, os::never);
-  const ssize_t count = os::receive_some(stream_.get(), in_.room(AccessQuestion::wire_size + access_chunk));
-  if (count > 0) in_.grow(static_cast<std::size_t>(count));
-  return count > 0 || (count < 0 && os::would_block(errno));
+// Servers that share a CPU would otherwise be woken for every write or two, at a cost to both ends.
+void AccessServer::rest(bool crowded) noexcept {
+  using Interest = Conduit::Interest;
+  if ((!crowded || sleep(Interest::pushed, nap)) && sleep(Interest::any, second_look)) sleep(Interest::any, forever);
+  conduit_->disarm();
 }
 
-bool AccessServer::write_out() noexcept {
-  while (!out_.empty()) {
-    const ssize_t count = os::send_some(stream_.get(), out_.data());
-    if (count >= 0) {
-      out_.take(static_cast<std::size_t>(count));
-    } else if (os::would_block(errno)) {
-      os::wait_for(stream_.get(), POLLOUT, os::never);
-    } else {
-      return false;
-    }
+bool AccessServer::sleep(Conduit::Interest interest, Timeout timeout) noexcept {
+  poll_set_.reset(os::deadline_after(timeout));
+  if (!answerer_.arm(poll_set_, interest) || conduit_->state() != Conduit::State::open) return false;
+  poll_set_.sleep();
+  return os::Clock::now() >= poll_set_.deadline();
+}
+
+bool AccessServer::linger() noexcept {
+  if (patience_ == 0us) return false;
+  if (forgone_ != 0) {
+    --forgone_;
+    return false;
   }
-  return true;
-}
+  const os::Time start = os::Clock::now();
+  if (start < banned_until_) return false;
 
-void AccessServer::answer(const AccessQuestion& question, std::span<const std::byte> payload) noexcept {
-  exposures_.with(question.key, [&](const Exposures::Entry* entry) {
-    if (entry == nullptr || !allows(entry->grant.access, needed_for(question.kind)) ||
-        !is_inside(question.at, question.extent, entry->region->size())) {
-      return out_.append(encode(AccessAnswer{Status::invalid_argument}));
-    }
-    if (entry->region->device()) {
-      return answer_from_device(question, Internals::part(Internals::whole(*entry->region), question.at, question.size),
-                                payload);
-    }
-    std::byte* const target = entry->region->address() + question.at;
-    AccessAnswer answer;
-    const os::OnBehalfOfPeer on_behalf;
-    if (question.kind == Kind::write) std::ranges::copy(payload, target);
-    if (question.kind == Kind::atomic && !apply_atomic(target, question.atomic, answer.previous)) {
-      answer.status = Status::invalid_argument;
-    }
-    out_.append(encode(answer));
-    if (question.kind == Kind::read && question.size != 0) out_.append({target, question.size});
-  });
-}
-
-void AccessServer::answer_from_device(const AccessQuestion& question, const Block& target,
-                                      std::span<const std::byte> payload) noexcept {
-  AccessAnswer answer;
-  const std::size_t read = question.kind == Kind::read ? question.size : 0;
-  if (question.kind == Kind::atomic) {
-    answer.status = apply_on_device(target, question.atomic, answer.previous);
-  } else if (question.kind == Kind::write) {
-    answer.status = copy(target, payload);
-  } else {
-    answer.status = copy(out_.room(AccessAnswer::wire_size + read).subspan(AccessAnswer::wire_size, read), target);
+  const auto& latest = latest_server_here();
+  bool served = false;
+  os::Time now = start;
+  while (!served && now - start < patience_ && latest.load(std::memory_order_relaxed) == this) {
+    for (int poll = 0; poll < polls_per_look && !served; ++poll) served = answerer_.progress();
+    now = os::Clock::now();
   }
-  out_.append(encode(answer));
-  if (answer.status == Status::ok) out_.grow(read);
+  if (now - start > patience_ + time_slice) stand_back_if_preempted(now, now - start);
+  forgone_ = served ? 0 : penalty_;
+  penalty_ = served ? penalty_ / 2 : std::min(2 * penalty_ + 1, max_penalty);
+  return served;
+}
+
+// A thread that has used up its share waits for a whole slice of its rival, whereas a sleeper is woken at once.
+void AccessServer::stand_back_if_preempted(os::Time now, os::Clock::duration lost) noexcept {
+  rusage usage{};
+  ::getrusage(RUSAGE_THREAD, &usage);
+  if (std::exchange(preemptions_, usage.ru_nivcsw) == usage.ru_nivcsw) return;
+  banned_until_ = now + std::min<os::Clock::duration>(lost * ban_factor, 1s);
 }
 
 }  // namespace hetcomm::detail

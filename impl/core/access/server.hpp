@@ -3,36 +3,43 @@
 #include <functional>
 #include <thread>
 
-#include "core/access/exposures.hpp"
-#include "core/access/protocol.hpp"
-#include "core/byte_queue.hpp"
-#include "os/fd.hpp"
+#include "core/access/answerer.hpp"
 
 namespace hetcomm::detail {
 
 /// The thread that serves a peer's reads, writes and atomics while the application makes no call (R9).
 class AccessServer {
  public:
-  /// `on_garbage` runs on that thread if the peer breaks the protocol.
-  AccessServer(os::Fd stream, Exposures& exposures, std::function<void()> on_garbage);
+  /// `on_garbage` runs on that thread if the peer breaks the protocol. Throws Error.
+  AccessServer(os::Fd stream, Exposures& exposures, Waiting waiting, std::function<void()> on_garbage);
   AccessServer(const AccessServer&) = delete;
   AccessServer& operator=(const AccessServer&) = delete;
   ~AccessServer();
 
+  /// Call it after each removal from the exposures.
+  void note_withdrawal() noexcept { conduit_->note_withdrawal(); }
+
  private:
   void run() noexcept;
-  bool read_more() noexcept;
-  bool write_out() noexcept;
-  void answer(const AccessQuestion& question, std::span<const std::byte> payload) noexcept;
-  void answer_from_device(const AccessQuestion& question, const Block& target,
-                          std::span<const std::byte> payload) noexcept;
+  /// Polls for a while if that has been paying. True if more work came.
+  bool linger() noexcept;
+  /// Sleeps until there may be work. After `crowded`, it first lets posted writes gather.
+  void rest(bool crowded) noexcept;
+  /// True if the time ran out.
+  bool sleep(Conduit::Interest interest, Timeout timeout) noexcept;
+  void stand_back_if_preempted(os::Time now, os::Clock::duration lost) noexcept;
 
-  os::Fd stream_;
-  Exposures& exposures_;
+  std::unique_ptr<Conduit> conduit_;
+  Answerer answerer_;
   std::function<void()> on_garbage_;
-  ByteQueue in_{access_queue_bytes};
-  ByteQueue out_{access_queue_bytes};
-  std::atomic<bool> stopping_{false};  // Relaxed: shutting the stream down is what wakes the thread.
+  os::PollSet poll_set_{1};
+
+  os::Clock::duration patience_;
+  unsigned penalty_ = 0;   // How many chances to linger the next fruitless one will cost.
+  unsigned forgone_ = 0;   // How many are still to be passed over.
+  long preemptions_ = 0;   // Of the thread, when they were last counted.
+  os::Time banned_until_;  // It does not linger before then.
+
   std::thread thread_;
 };
 

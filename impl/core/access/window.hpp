@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <memory>
+#include <optional>
 #include <utility>
 
 #include "core/endpoint_state.hpp"
@@ -19,6 +20,8 @@ struct Window {
   Grant grant;
   std::unique_ptr<PeerMapping> mapping;         ///< Null unless the buffer is mapped.
   std::unique_ptr<PeerMapping> device_mapping;  ///< For device memory that this side's devices may reach.
+  /// The `Conduit::era` in which the peer's server last accepted a write. While that lasts, writes are posted.
+  mutable std::optional<std::uint64_t> welcome_in_era;
 };
 
 /// Starts a read, write or atomic whose bounds and rights have been checked against the grant.

@@ -90,6 +90,11 @@ HandshakeLink::Reading HandshakeLink::fill_listing() {
   return size ? fill(*size) : Reading::ended;
 }
 
+std::vector<os::Fd> HandshakeLink::take_files() {
+  os::require_arrived(files_);
+  return std::move(files_);
+}
+
 bool HandshakeLink::send(std::span<const std::byte> bytes, const std::vector<os::Fd>& files) const {
   std::vector<int> numbers(files.size());
   std::ranges::transform(files, numbers.begin(), &os::Fd::get);

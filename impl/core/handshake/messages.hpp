@@ -93,7 +93,8 @@ class HandshakeLink {
 
   [[nodiscard]] std::span<const std::byte> message() const noexcept { return message_; }
   void next_message() noexcept { message_.clear(); }
-  std::vector<os::Fd> take_files() noexcept { return std::move(files_); }
+  /// Throws Error if this process had no descriptor for one.
+  std::vector<os::Fd> take_files();
 
   /// False if the link has ended. Handshake messages fit a socket's buffer, so the wait is short and rare.
   bool send(std::span<const std::byte> bytes, const std::vector<os::Fd>& files = {}) const;

@@ -7,6 +7,13 @@
 
 namespace hetcomm::detail::shm {
 
+void MappedLane::fault_in_for(std::uint64_t size) noexcept {
+  if (!std::exchange(has_slots, true)) os::SharedMemory::fault_in(std::as_writable_bytes(std::span(lane->slots)));
+  if (size <= inline_limit || std::exchange(has_ring, true)) return;
+  os::SharedMemory::fault_in(lane->ring);
+  os::SharedMemory::fault_in(std::as_writable_bytes(std::span(adverts, advert_mask + 1)));
+}
+
 bool Link::share(std::span<const Block> blocks, bool own_memory_too) noexcept {
   const auto is_shareable = [](const Block& block) {
     return Internals::region(block) != nullptr && Internals::region(block)->shared() != nullptr;

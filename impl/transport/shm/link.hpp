@@ -33,11 +33,16 @@ struct MappedLane {
     return reinterpret_cast<PlaceList*>(adverts + advert_mask + 1)[message & advert_mask].data();
   }
 
+  /// A lane starts with no pages. This brings, once, those that a message of `size` bytes may pass through.
+  void fault_in_for(std::uint64_t size) noexcept;
+
   Lane* lane;
   Advert* adverts;
   std::size_t advert_mask;
   bool may_sleep;
   std::shared_ptr<os::SharedMemory> memory;
+  bool has_slots = false;
+  bool has_ring = false;
 };
 
 /// Blocks of the peer's memory, checked and mapped. They are valid until the control socket is next read.

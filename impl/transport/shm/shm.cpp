@@ -29,6 +29,13 @@ struct LaneOffer {
   void fields(auto& io) { io(memory, adverts, may_sleep); }
 };
 
+/// Empty where the kernel has no pidfd, or forbids it.
+os::Fd open_own_process() {
+  os::Fd self(static_cast<int>(::syscall(SYS_pidfd_open, ::getpid(), 0)));
+  if (!self && errno == EMFILE) os::throw_error("open a descriptor of this process");
+  return self;
+}
+
 [[noreturn]] void reject_offer() { throw Error(Status::disconnected, "the peer's shared memory is not usable"); }
 
 shm::MappedLane import_lane(const LaneOffer& offer, const os::Fd& file) try {
@@ -68,9 +75,10 @@ class ShmProtocol final : public Protocol {
     // A blocking receive may come on top of a full depth of requests.
     const std::uint32_t adverts = std::bit_ceil(options.depth + 1);
     const bool may_sleep = options.waiting != Waiting::spin || options.progress == Progress::thread;
-    shm::MappedLane ours(os::SharedMemory::create(shm::MappedLane::size_for(adverts)), adverts, may_sleep);
+    auto [memory, lane_file] = os::SharedMemory::create_sparse(shm::MappedLane::size_for(adverts));
+    const shm::MappedLane ours(std::move(memory), adverts, may_sleep);
     mine.data = encode(LaneOffer{ours.memory->id(), adverts, may_sleep});
-    mine.files.push_back(os::duplicate(ours.memory->file()));
+    mine.files.push_back(std::move(lane_file));
 
     auto control = std::make_shared<os::Fd>();
     if (side == Side::listener) {
@@ -78,9 +86,7 @@ class ShmProtocol final : public Protocol {
       *control = std::move(here);
       mine.files.push_back(std::move(there));
     }
-    if (os::Fd self(threads_ ? -1 : static_cast<int>(::syscall(SYS_pidfd_open, ::getpid(), 0))); self) {
-      mine.files.push_back(std::move(self));
-    }
+    if (os::Fd self = threads_ ? os::Fd() : open_own_process()) mine.files.push_back(std::move(self));
 
     return [=, this, delivery = options.delivery](Offer theirs, const std::vector<os::Fd>& /*links*/) {
       theirs.files.resize(3);

@@ -15,9 +15,11 @@ class ShmChannel final : public Channel {
 
   void prepare(Operation& op) override {
     if (op.kind == Operation::Kind::send) {
+      link_.theirs.fault_in_for(op.size);
       op.registered = op.size > ring_limit && link_.share(op.blocks, true);
       if (op.registered && op.stage != nullptr) sender_.share_origin(*op.stage);
     } else if (op.kind == Operation::Kind::recv) {
+      link_.ours.fault_in_for(op.size);
       receiver_.prepare(op);
     }
     link_.control.read();  // Maps what the peer has prepared so far, so that the first transfer need not.

@@ -1,0 +1,118 @@
+#include "core/access/asker.hpp"
+
+#include <algorithm>
+
+#include "core/access/window.hpp"
+#include "core/wire.hpp"
+
+namespace hetcomm::detail {
+
+using Kind = Operation::Kind;
+
+bool Asker::can_ask(std::size_t payload) noexcept {
+  return asked_ - answered_ != chunks_.size() && conduit_->has_room(payload);
+}
+
+Asker::Outcome Asker::ask(AccessOperation& op) noexcept {
+  const bool writes = op.kind == Kind::write;
+  const std::uint64_t era = conduit_->era();
+  if (op.index == 0) posting_ = writes && op.window->welcome_in_era == era && conduit_->can_push_later();
+  const std::size_t chunk = conduit_->chunk_for(op.size);
+  for (bool last = false; !last;) {
+    const std::uint64_t offset = op.index * chunk;
+    const auto size = static_cast<std::uint32_t>(std::min<std::uint64_t>(op.size - offset, chunk));
+    if (!can_ask(writes ? size : 0)) return Outcome::no_room;
+    if (op.index++ == 0) op.status = Status::ok;
+    last = offset + size == op.size;
+    conduit_->put(encode(AccessQuestion{op.kind, posting_, size, op.window->grant.key, op.at + offset, op.size - offset,
+                                        op.atomic}),
+                  {op.blocks, offset, writes ? size : 0});
+    if (posting_) {
+      unconfirmed_ = true;
+    } else {
+      expect_answer({&op, offset, era, op.kind == Kind::read ? size : 0, last}, writes);
+    }
+  }
+  posting_ ? conduit_->push_later() : conduit_->push();
+  return posting_ ? Outcome::posted : Outcome::asked;
+}
+
+// Any question would do. This one writes nothing to no buffer.
+bool Asker::confirm() noexcept {
+  if (!unconfirmed_ || !can_ask(0)) return false;
+  conduit_->put(encode(AccessQuestion{.kind = Kind::write}), {});
+  expect_answer({}, true);
+  conduit_->push();
+  return true;
+}
+
+void Asker::expect_answer(const Chunk& chunk, bool writes) noexcept {
+  chunks_[asked_++ % chunks_.size()] = chunk;
+  if (std::exchange(unconfirmed_, false) || writes) last_write_ = asked_;
+}
+
+bool Asker::read_answers() noexcept {
+  bool moved = false;
+  while (awaits_answers() && (answer_ || take_header())) {
+    const Chunk& chunk = chunks_[answered_ % chunks_.size()];
+    if (answer_->status == Status::ok && taken_ != chunk.read) {
+      const auto blocks = chunk.op != nullptr ? chunk.op->blocks : std::span<const Block>();
+      const std::size_t count = conduit_->take({blocks, chunk.offset + taken_, chunk.read - taken_});
+      if (count == 0) break;
+      taken_ += count;
+    } else {
+      ++answered_;
+      conclude(chunk);
+      answer_.reset();
+    }
+    moved = true;
+  }
+  return moved;
+}
+
+bool Asker::take_header() noexcept {
+  std::array<std::byte, AccessAnswer::wire_size> header;
+  if (!conduit_->next(header)) return false;
+  const auto answer = decode<AccessAnswer>(header);
+  if (answer.status != Status::ok && answer.status != Status::invalid_argument && answer.status != Status::failed) {
+    conduit_->stop(Conduit::State::garbled);
+    return false;
+  }
+  answer_ = answer;
+  taken_ = 0;
+  return true;
+}
+
+void Asker::conclude(const Chunk& chunk) noexcept {
+  if (answer_->refused_posted != 0) {
+    refused_ = true;
+    note_news();
+  }
+  if (chunk.op == nullptr) return;
+  AccessOperation& op = *chunk.op;
+  if (answer_->status != Status::ok) op.status = answer_->status;
+  if (op.kind == Kind::atomic) op.previous = answer_->value;
+  if (op.kind != Kind::write || op.status != Status::ok) {
+    note_news();
+  } else if (answer_->value == op.window->grant.size) {  // Or else the token is damaged, or the buffer on a device.
+    op.window->welcome_in_era = chunk.era;
+  }
+  if (chunk.last) op.status == Status::ok ? op.finish(Status::ok, op.size, Route::buffered) : op.finish(op.status);
+}
+
+void Asker::forget(const Operation& op) noexcept {
+  for (std::uint64_t each = answered_; each != asked_; ++each) {
+    if (Chunk& chunk = chunks_[each % chunks_.size()]; chunk.op == &op) chunk.op = nullptr;
+  }
+}
+
+void Asker::end(Status status) noexcept {
+  for (; awaits_answers(); ++answered_) {
+    const Chunk& chunk = chunks_[answered_ % chunks_.size()];
+    if (chunk.op != nullptr && chunk.last) chunk.op->finish(status);
+  }
+  unconfirmed_ = false;
+  conduit_->stop(Conduit::State::ended);
+}
+
+}  // namespace hetcomm::detail

@@ -1,0 +1,76 @@
+#pragma once
+
+#include <array>
+#include <memory>
+#include <optional>
+
+#include "core/access/conduit.hpp"
+#include "core/access/protocol.hpp"
+
+namespace hetcomm::detail {
+
+/// The initiator's end of the protocol.
+class Asker {
+ public:
+  enum class Outcome : std::uint8_t {
+    no_room,  ///< Ask again.
+    asked,    ///< The operation will be finished when its last chunk is answered.
+    posted,   ///< The caller finishes it.
+  };
+
+  explicit Asker(std::unique_ptr<Conduit> conduit) noexcept : conduit_(std::move(conduit)) {}
+
+  /// Everything has taken effect.
+  [[nodiscard]] bool idle() const noexcept { return !awaits_answers() && !unconfirmed_; }
+  [[nodiscard]] bool writes_pending() const noexcept { return unconfirmed_ || answered_ < last_write_; }
+  [[nodiscard]] bool got_garbage() const noexcept { return conduit_->state() == Conduit::State::garbled; }
+  /// Whether a posted write was refused since the last call.
+  bool take_refusal() noexcept { return std::exchange(refused_, false); }
+  /// The application may have heard from the target.
+  void note_news() noexcept { conduit_->note_news(); }
+
+  /// Puts as many chunks of `op` as fit, counting them in `op.index`.
+  Outcome ask(AccessOperation& op) noexcept;
+  /// Asks for an answer that follows the posted writes, unless one is coming. True if it did.
+  bool confirm() noexcept;
+  bool read_answers() noexcept;
+
+  /// As `Channel::arm`. A conduit that has ended is not watched: the transport finds out what became of the peer.
+  bool arm(os::PollSet& set) noexcept {
+    return conduit_->arm(set, awaits_answers() ? Conduit::Interest::pushed : Conduit::Interest::none);
+  }
+  void disarm() noexcept { conduit_->disarm(); }
+
+  /// The answers to `op` will be dropped.
+  void forget(const Operation& op) noexcept;
+  /// Finishes the operations that were asked whole.
+  void end(Status status) noexcept;
+
+ private:
+  struct Chunk {
+    AccessOperation* op = nullptr;
+    std::uint64_t offset = 0;
+    std::uint64_t era = 0;   // When it was asked.
+    std::uint32_t read = 0;  // The size of the payload that a successful answer has.
+    bool last = false;
+  };
+
+  [[nodiscard]] bool awaits_answers() const noexcept { return asked_ != answered_; }
+  bool can_ask(std::size_t payload) noexcept;
+  void expect_answer(const Chunk& chunk, bool writes) noexcept;
+  bool take_header() noexcept;
+  void conclude(const Chunk& chunk) noexcept;
+
+  std::unique_ptr<Conduit> conduit_;
+  std::array<Chunk, 256> chunks_{};
+  std::uint64_t asked_ = 0;
+  std::uint64_t answered_ = 0;
+  std::uint64_t last_write_ = 0;  // Once this many chunks are answered, every write but the unconfirmed is done.
+  bool unconfirmed_ = false;      // Writes were posted after the last question that gets an answer.
+  bool posting_ = false;          // Whether the operation that is being asked is posted.
+  bool refused_ = false;
+  std::optional<AccessAnswer> answer_;  // The oldest chunk's, while its payload comes.
+  std::size_t taken_ = 0;
+};
+
+}  // namespace hetcomm::detail

@@ -1,0 +1,148 @@
+// A side that publishes then exchanges the other's flag, and one that sleeps exchanges its flag and then looks for
+// news. Whichever exchange comes second sees what came before the first. An exchange waits for the record's cache line
+// to cross, which takes several times as long as the rest of a short write, so `put` leaves it to `push`.
+#include "core/access/ring_conduit.hpp"
+
+#include "core/blocks.hpp"
+#include "os/socket.hpp"
+#include "os/system.hpp"
+
+namespace hetcomm::detail {
+namespace {
+
+constexpr std::size_t line = sizeof(RingConduit::Slot);
+constexpr std::size_t slot_count = std::tuple_size_v<decltype(RingConduit::Ring::slots)>;
+constexpr std::size_t ring_bytes = sizeof(RingConduit::Ring::bytes);
+constexpr std::size_t shortest_chunk = std::size_t{4} << 10;
+
+/// Where a payload ends that is placed at `position` or, so as to stay in one piece, at the next start of the ring.
+constexpr std::uint64_t end_of(std::uint64_t position, std::size_t lines) noexcept {
+  const std::size_t left = ring_bytes - position % ring_bytes;
+  return position + (lines > left ? left : 0) + lines;
+}
+
+constexpr std::size_t whole_lines(std::size_t size) noexcept { return (size + line - 1) / line * line; }
+
+}  // namespace
+
+std::span<std::byte> RingConduit::Position::pass(Ring& ring, std::size_t header, std::size_t payload) noexcept {
+  Slot& slot = ring.slots[slots++ % slot_count];
+  if (header + payload <= slot.bytes.size()) return std::span(slot.bytes).subspan(header, payload);
+  bytes = end_of(bytes, whole_lines(payload));
+  return std::span(ring.bytes).subspan((bytes - whole_lines(payload)) % ring_bytes, payload);
+}
+
+RingConduit::RingConduit(os::Fd socket, std::shared_ptr<os::SharedMemory> memory, End end) noexcept
+    : Conduit(std::move(socket)), memory_(std::move(memory)) {
+  auto& layout = *reinterpret_cast<Layout*>(memory_->bytes().data());
+  out_ = end == End::asking ? &layout.questions : &layout.answers;
+  in_ = end == End::asking ? &layout.answers : &layout.questions;
+  count_withdrawals_in(layout.withdrawals);
+}
+
+// Several chunks let the two copies overlap, and each costs a few cache misses.
+std::size_t RingConduit::chunk_for(std::uint64_t size) const noexcept {
+  return std::clamp<std::uint64_t>(whole_lines(size / 8), shortest_chunk, max_payload);
+}
+
+bool RingConduit::fits(std::size_t payload) const noexcept {
+  return written_.slots - freed_.slots < slot_count &&
+         end_of(written_.bytes, whole_lines(payload)) - freed_.bytes <= ring_bytes;
+}
+
+bool RingConduit::has_room(std::size_t payload) noexcept {
+  if (payload > max_payload) stop(State::garbled);  // The peer has asked to read more than a chunk.
+  lacks_room_ = !fits(payload);
+  if (lacks_room_) {
+    push();
+    // Pairs with return_room: the reader has finished with that much.
+    freed_ = {out_->slots_taken.load(std::memory_order_acquire), out_->bytes_taken.load(std::memory_order_acquire)};
+    wanted_room_ = payload;
+    lacks_room_ = !fits(payload);
+  }
+  return !lacks_room_ && state() == State::open;
+}
+
+void RingConduit::put(std::span<const std::byte> header, const Payload& payload) noexcept {
+  Slot& slot = out_->slots[written_.slots % slot_count];
+  gather(payload.blocks, payload.offset, written_.pass(*out_, header.size(), payload.size));
+  std::ranges::copy(header, slot.bytes.begin());
+  slot.stamp.store(std::uint64_t{payload.size} << 32 | static_cast<std::uint32_t>(written_.slots),
+                   std::memory_order_release);  // Pairs with arrival.
+  unpushed_ = true;
+  const Interest sleeper = out_->reader_sleeps.load(std::memory_order_relaxed);
+  if (sleeper == Interest::any || (sleeper != Interest::none && payload.size >= shortest_chunk)) push();
+}
+
+void RingConduit::push() noexcept {
+  if (std::exchange(unpushed_, false)) wake(out_->reader_sleeps);
+}
+
+std::optional<std::size_t> RingConduit::arrival() const noexcept {
+  const std::uint64_t stamp = in_->slots[read_.slots % slot_count].stamp.load(std::memory_order_acquire);
+  if (static_cast<std::uint32_t>(stamp) != static_cast<std::uint32_t>(read_.slots + 1)) return std::nullopt;
+  return stamp >> 32;
+}
+
+bool RingConduit::next(std::span<std::byte> header) noexcept {
+  const std::optional<std::size_t> size = arrival();
+  if (!size) {
+    push();
+    return false;
+  }
+  if (*size > max_payload || !untaken_.empty()) {
+    stop(State::garbled);
+    return false;
+  }
+  std::memcpy(header.data(), in_->slots[read_.slots % slot_count].bytes.data(), header.size());
+  untaken_ = read_.pass(*in_, header.size(), *size);
+  if (untaken_.empty()) return_room();
+  return true;
+}
+
+std::size_t RingConduit::take(const Payload& payload) noexcept {
+  if (payload.size != untaken_.size()) {
+    stop(State::garbled);
+    return 0;
+  }
+  scatter(payload.blocks, payload.offset, std::exchange(untaken_, {}));
+  return_room();
+  return payload.size;
+}
+
+// What is kept back is too little to stop a writer that this side has caught up with.
+void RingConduit::return_room() noexcept {
+  if (read_.slots - returned_.slots < slot_count / 8 && read_.bytes - returned_.bytes < max_payload / 2) return;
+  returned_ = read_;
+  in_->bytes_taken.store(read_.bytes, std::memory_order_release);
+  in_->slots_taken.store(read_.slots, std::memory_order_release);
+  wake(in_->writer_sleeps);
+}
+
+// If the socket is full, the sleeper has reason enough to wake.
+void RingConduit::wake(std::atomic<Interest>& sleeps) const noexcept {
+  if (sleeps.exchange(Interest::none) != Interest::none) os::send_some(socket(), std::array<std::byte, 1>{});
+}
+
+bool RingConduit::arm(os::PollSet& set, Interest interest) noexcept {
+  const bool reads = interest != Interest::none;
+  if (state() != State::open || (!reads && !lacks_room_)) return true;
+  std::array<std::byte, 64> earlier_wake_ups;
+  if (const ssize_t count = os::receive_some(socket(), earlier_wake_ups);
+      count == 0 || (count < 0 && !os::would_block(errno))) {
+    stop(State::ended);
+    return false;
+  }
+  set.watch(socket(), POLLIN);
+  if (reads) in_->reader_sleeps.exchange(interest);
+  if (lacks_room_) out_->writer_sleeps.exchange(Interest::any);
+  return !(reads && arrival()) && !(lacks_room_ && has_room(wanted_room_));
+}
+
+void RingConduit::disarm() noexcept {
+  for (std::atomic<Interest>* sleeps : {&in_->reader_sleeps, &out_->writer_sleeps}) {
+    if (sleeps->load(std::memory_order_relaxed) != Interest::none) sleeps->exchange(Interest::none);
+  }
+}
+
+}  // namespace hetcomm::detail
