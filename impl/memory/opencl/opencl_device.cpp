@@ -1,7 +1,5 @@
 #include "memory/opencl/opencl_device.hpp"
 
-#include <sys/mman.h>
-
 #include <algorithm>
 #include <array>
 #include <map>
@@ -151,19 +149,18 @@ bool OpenClDevice::reaches(const Device& other) const noexcept {
 }
 
 std::shared_ptr<Region> OpenClDevice::allocate_pinned(std::size_t size) {
+  // A runtime on the CPU has nothing to pin. It would take the memory from the application's heap, where such large
+  // aligned blocks, coming and going with their endpoints, leave holes that are never given back.
+  cl_device_type type = 0;
+  check(::clGetDeviceInfo(id_, CL_DEVICE_TYPE, sizeof type, &type, nullptr), "describe a device");
+  if ((type & ~cl_device_type{CL_DEVICE_TYPE_DEFAULT}) == CL_DEVICE_TYPE_CPU) return allocate_shareable(size);
   cl_int code = CL_SUCCESS;
   BufferObject object(::clCreateBuffer(context(), CL_MEM_READ_WRITE | CL_MEM_ALLOC_HOST_PTR, size, nullptr, &code));
-  // A message of several buffer objects may be longer than any one can be.
   if (code != CL_SUCCESS) return allocate_shareable(size);
   Queue queue = make_queue();
   void* const mapped = ::clEnqueueMapBuffer(queue.get(), object.get(), CL_TRUE, CL_MAP_READ | CL_MAP_WRITE, 0, size, 0,
                                             nullptr, nullptr, &code);
   check(code, "pin " + std::to_string(size) + " bytes of host memory");
-  // A runtime on the CPU gives ordinary pages, and huge ones are faster to copy. It is only advice.
-  void* first_page = mapped;
-  if (std::size_t rest = size; std::align(static_cast<std::size_t>(::getpagesize()), 1, first_page, rest) != nullptr) {
-    ::madvise(first_page, rest, MADV_HUGEPAGE);
-  }
   std::fill_n(static_cast<std::byte*>(mapped), size, std::byte{0});  // Its page faults belong here, not in a transfer.
   return std::make_shared<PinnedRegion>(mapped, size, std::move(queue), std::move(object));
 }
