@@ -24,6 +24,7 @@ add_library(hetcomm_internal OBJECT
   core/reassembly.cpp
   core/request.cpp
   core/staging/copier.cpp
+  core/staging/pinned_pool.cpp
   core/staging/stage.cpp
   core/staging/staging_channel.cpp
   core/threaded_channel.cpp

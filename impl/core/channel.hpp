@@ -42,9 +42,9 @@ class Channel {
   /// Whether the peer can map this side's shareable memory.
   [[nodiscard]] virtual bool maps_memory() const noexcept { return false; }
 
-  /// True if this send, which has a `stage` and is the next to start, may start before its shadow is filled. The
-  /// channel then reads no more of that than `Stage::filled` says.
-  virtual bool follows(Operation& /*op*/) noexcept { return false; }
+  /// For a send or receive with a `stage`: true if the transport may move the application's blocks itself. Nothing is
+  /// then copied ahead, and a send keeps its stage however short it is.
+  virtual bool may_bypass(Operation& /*op*/) noexcept { return false; }
   /// True if the transport's adapter will itself read or write the device blocks of this access, which is then not
   /// staged.
   virtual bool reaches(AccessOperation& /*op*/) noexcept { return false; }

@@ -1,5 +1,6 @@
 #include "core/endpoint_state.hpp"
 
+#include <algorithm>
 #include <string>
 
 #include "core/access/client.hpp"
@@ -52,6 +53,7 @@ EndpointState::EndpointState(std::unique_ptr<Channel> channel, Capabilities capa
       id_(id),
       peer_id_(peer_id),
       exposures_(std::make_unique<Exposures>()),
+      forbids_staging_(std::ranges::count(options.require, Feature::unstaged) != 0),
       poll_set_(1) {
   channel_->amend(capabilities_);
   if (has_progress_thread_) add_progress_thread();
@@ -150,7 +152,7 @@ void EndpointState::add_staging() {
   if (has_staging_) return;
   add_access_client();  // It reads and writes blocks, so it has to be below.
   const std::scoped_lock lock(abort_mutex_);
-  decorate<StagingChannel>();
+  decorate<StagingChannel>(capabilities_, forbids_staging_);
   has_staging_ = true;
 }
 
@@ -202,8 +204,9 @@ Token EndpointState::expose(const Buffer& buffer, Access access) {
       }
       known_to_channel = region->device() && channel_->expose_to_devices(*region, grant);
     }
+    if (forbids_staging_ && region->device() && !known_to_channel) throw_staging_forbidden();
   }
-  exposures_->add(grant, region, known_to_channel);
+  exposures_->add(grant, region, known_to_channel, !forbids_staging_);
   return {encode(grant)};
 }
 

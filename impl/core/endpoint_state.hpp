@@ -35,9 +35,9 @@ class EndpointState : public std::enable_shared_from_this<EndpointState> {
   }
 
   /// Puts a ForwardingChannel in front of the connection, before its first transfer.
-  template <class Decorator>
-  void decorate() {
-    owned_channel_ = std::make_unique<Decorator>(std::move(owned_channel_));
+  template <class Decorator, class... Arguments>
+  void decorate(const Arguments&... arguments) {
+    owned_channel_ = std::make_unique<Decorator>(std::move(owned_channel_), arguments...);
     channel_ = owned_channel_.get();
   }
 
@@ -121,6 +121,7 @@ class EndpointState : public std::enable_shared_from_this<EndpointState> {
   std::unique_ptr<AccessServer> server_;
   bool has_access_client_ = false;
   bool has_staging_ = false;
+  bool forbids_staging_ = false;
   bool queues_writes_ = false;
   os::PollSet poll_set_;
 };

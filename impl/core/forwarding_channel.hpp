@@ -20,7 +20,7 @@ class ForwardingChannel : public Channel {
   bool cancel(Operation& op) noexcept override { return inner_->cancel(op); }
   void abandon(Operation& op) noexcept override { inner_->abandon(op); }
   [[nodiscard]] bool maps_memory() const noexcept override { return inner_->maps_memory(); }
-  bool follows(Operation& op) noexcept override { return inner_->follows(op); }
+  bool may_bypass(Operation& op) noexcept override { return inner_->may_bypass(op); }
   bool reaches(AccessOperation& op) noexcept override { return inner_->reaches(op); }
   bool follow_stages() noexcept override { return inner_->follow_stages(); }
   Block claim(Block own) noexcept override { return inner_->claim(own); }

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <new>
 
-#include "core/blocks.hpp"
 #include "core/staging/stage.hpp"
 
 namespace hetcomm::detail {
@@ -19,7 +18,16 @@ void Reassembly::reset() noexcept { *this = Reassembly(); }
 
 std::uint64_t Reassembly::direct_room(const Operation& op) const noexcept {
   if (disowned_ || saves(op) || received_ >= op.size) return 0;
-  return std::min(length_, op.size) - received_;
+  const std::uint64_t room = std::min(length_, op.size) - received_;
+  return streams(op) && room != 0 ? std::min<std::uint64_t>(room, op.stage->room(received_).size()) : room;
+}
+
+void Reassembly::list_room(const Operation& op, std::uint64_t count, Pieces& pieces) const noexcept {
+  streams(op) ? pieces.add(op.stage->room(received_).first(count)) : pieces.add(op.blocks, received_, count);
+}
+
+bool Reassembly::streams(const Operation& op) const noexcept {
+  return op.stage != nullptr && op.stage->streams(length_);
 }
 
 void Reassembly::append(Operation& op, std::span<const std::byte> bytes) noexcept {
@@ -28,8 +36,7 @@ void Reassembly::append(Operation& op, std::span<const std::byte> bytes) noexcep
       std::ranges::copy(bytes, saved_.begin() + static_cast<std::ptrdiff_t>(received_));
     } else {
       const std::uint64_t fits = received_ < op.size ? std::min<std::uint64_t>(bytes.size(), op.size - received_) : 0;
-      scatter(op.blocks, received_, bytes.first(fits));
-      if (op.stage != nullptr) tell_stage(op, fits);
+      streams(op) ? op.stage->write(received_, bytes.first(fits)) : scatter(op.blocks, received_, bytes.first(fits));
       lost_ = lost_ || fits < bytes.size();
     }
   }
@@ -37,13 +44,11 @@ void Reassembly::append(Operation& op, std::span<const std::byte> bytes) noexcep
 }
 
 void Reassembly::tell_stage(const Operation& op, std::uint64_t count) const noexcept {
-  if (count != 0 && saved_.empty()) op.stage->hear_of(received_, received_ + count);
+  if (count != 0 && streams(op)) op.stage->wrote(count);
 }
 
 void Reassembly::deliver(Operation& op, Route route) noexcept {
-  if (op.stage != nullptr && saved_.empty() && length_ != 0) op.stage->vouch();
-  restore(op);
-  op.deliver(length_, note_, route);
+  finish(op, route);
   reset();
 }
 
@@ -51,16 +56,15 @@ bool Reassembly::detach(Operation& op, Route route) noexcept {
   if (!active_ || disowned_) return true;
   const std::size_t had = saved_.size();
   if (!lost_ && grow_saved(received_)) {
-    gather(op.blocks, had, std::span(saved_).subspan(had));
+    if (const auto rest = std::span(saved_).subspan(had); !streams(op)) {
+      gather(op.blocks, had, rest);
+    } else if (!rest.empty() && !op.stage->read_back(had, rest)) {
+      spoiled_ = true;
+    }
     return true;
   }
   disowned_ = true;
-  if (lost_) {
-    restore(op);
-    op.deliver(length_, note_, route);
-  } else {
-    op.finish(Status::failed);
-  }
+  lost_ ? finish(op, route) : op.finish(Status::failed);
   return false;
 }
 
@@ -73,8 +77,17 @@ bool Reassembly::grow_saved(std::uint64_t size) noexcept {
   }
 }
 
-void Reassembly::restore(Operation& op) const noexcept {
-  scatter(op.blocks, 0, std::span(saved_).first(std::min<std::uint64_t>(saved_.size(), op.size)));
+void Reassembly::finish(Operation& op, Route route) const noexcept {
+  if (spoiled_) return op.finish(Status::failed);
+  const auto start = std::span(saved_).first(std::min<std::uint64_t>(saved_.size(), op.size));
+  if (streams(op)) {
+    // Whatever was streamed then belongs to a message that was withdrawn.
+    if (start.size() == std::min(length_, op.size)) op.stage->rewind();
+    op.stage->vouch(start);
+  } else {
+    scatter(op.blocks, 0, start);
+  }
+  op.deliver(length_, note_, route);
 }
 
 }  // namespace hetcomm::detail

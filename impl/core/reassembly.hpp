@@ -5,6 +5,7 @@
 #include <span>
 #include <vector>
 
+#include "core/blocks.hpp"
 #include "core/operation.hpp"
 
 namespace hetcomm::detail {
@@ -14,7 +15,7 @@ namespace hetcomm::detail {
 /// Bytes go straight into the receive. Only when it is taken back are they saved, for the next one. A message too long
 /// for its receive is saved as it comes, since the next receive may be longer; past `max_saved_excess` the excess is
 /// dropped instead, and that receive can no longer be taken back. Storage grows with what arrives, never with what the
-/// peer declares.
+/// peer declares. A long message for a device streams through the receive's stage, and is saved from the device.
 class Reassembly {
  public:
   static constexpr std::uint64_t max_saved_excess = std::uint64_t{64} << 20;
@@ -29,6 +30,8 @@ class Reassembly {
 
   /// How many of the next bytes may be written into `op` at offset `received()`, and then counted by `advance`.
   [[nodiscard]] std::uint64_t direct_room(const Operation& op) const noexcept;
+  /// Adds where `count` of them go.
+  void list_room(const Operation& op, std::uint64_t count, Pieces& pieces) const noexcept;
   void advance(const Operation& op, std::uint64_t count) noexcept {
     if (op.stage != nullptr) [[unlikely]] {
       tell_stage(op, count);
@@ -52,10 +55,12 @@ class Reassembly {
   [[nodiscard]] bool saves(const Operation& op) const noexcept {
     return length_ > op.size && length_ - op.size <= max_saved_excess && saved_.size() == received_ && !lost_;
   }
+  [[nodiscard]] bool streams(const Operation& op) const noexcept;
   /// The next `count` bytes are in `op`, so they can be on their way to its device while the rest arrives.
   void tell_stage(const Operation& op, std::uint64_t count) const noexcept;
   bool grow_saved(std::uint64_t size) noexcept;
-  void restore(Operation& op) const noexcept;
+  /// Finishes `op`, after giving it the saved bytes.
+  void finish(Operation& op, Route route) const noexcept;
 
   std::uint64_t length_ = 0;
   std::uint64_t received_ = 0;
@@ -63,6 +68,7 @@ class Reassembly {
   bool active_ = false;
   bool lost_ = false;      // Bytes past the end of the current receive have been dropped.
   bool disowned_ = false;  // The rest of the message is for nobody.
+  bool spoiled_ = false;   // A device has failed to give back bytes that it had.
   // The start of the message. What follows it, up to `received_`, is in the current receive.
   std::vector<std::byte> saved_;
 };

@@ -21,7 +21,9 @@ Capabilities settle_capabilities(std::string_view transport, FeatureList feature
                                          " delivery; change Options::delivery, or the address");
   }
   result.max_message = reliable ? max_reliable_message : max_unreliable_message;
-  if (!reliable) support(Feature::one_sided) = support(Feature::atomics) = support(Feature::direct_access) = {};
+  for (const Feature feature : {Feature::one_sided, Feature::atomics, Feature::direct_access, Feature::unstaged}) {
+    if (!reliable) support(feature) = Support::absent;
+  }
 
   for (const Feature feature : options.require) {
     if (static_cast<std::size_t>(feature) < result.features.size() && result.has(feature)) continue;

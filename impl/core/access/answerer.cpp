@@ -76,11 +76,13 @@ bool Answerer::take_question() noexcept {
 template <class Use>
 void Answerer::with_target(Use use) noexcept {
   exposures_.with(question_.key, [&](const Exposures::Entry* entry) {
-    if (entry != nullptr && allows(entry->grant.access, needed_for(question_.kind)) &&
-        is_inside(question_.at, question_.extent, entry->region->size())) {
-      use(Internals::part(Internals::whole(*entry->region), question_.at, question_.size), *entry->region);
-    } else {
+    if (entry == nullptr || !allows(entry->grant.access, needed_for(question_.kind)) ||
+        !is_inside(question_.at, question_.extent, entry->region->size())) {
       answer_.status = Status::invalid_argument;
+    } else if (!entry->may_stage && entry->region->device()) {
+      answer_.status = Status::unsupported;
+    } else {
+      use(Internals::part(Internals::whole(*entry->region), question_.at, question_.size), *entry->region);
     }
   });
 }

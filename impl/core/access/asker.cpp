@@ -74,7 +74,8 @@ bool Asker::take_header() noexcept {
   std::array<std::byte, AccessAnswer::wire_size> header;
   if (!conduit_->next(header)) return false;
   const auto answer = decode<AccessAnswer>(header);
-  if (answer.status != Status::ok && answer.status != Status::invalid_argument && answer.status != Status::failed) {
+  if (answer.status != Status::ok && answer.status != Status::invalid_argument && answer.status != Status::failed &&
+      answer.status != Status::unsupported) {
     conduit_->stop(Conduit::State::garbled);
     return false;
   }

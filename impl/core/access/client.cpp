@@ -33,8 +33,6 @@ class AccessClient final : public ForwardingChannel {
     inner().start_recv(op);
   }
 
-  bool follows(Operation& op) noexcept override { return held_.empty() && !writes_pending() && inner().follows(op); }
-
   void start_access(AccessOperation& op) noexcept override {
     const bool must_wait = op.kind == Kind::atomic && (!held_.empty() || writes_pending());
     if (is_the_transports(op) && !must_wait) return inner().start_access(op);

@@ -22,6 +22,7 @@ class Exposures {
     Grant grant;
     std::shared_ptr<Region> region;
     bool known_to_channel = false;
+    bool may_stage = true;  ///< If not, the server refuses, and only the peer's devices get at it.
   };
 
   /// Throws Error if the table is full.
@@ -33,9 +34,9 @@ class Exposures {
     return ++keys_;
   }
 
-  void add(const Grant& grant, std::shared_ptr<Region> region, bool known_to_channel = false) {
+  void add(const Grant& grant, std::shared_ptr<Region> region, bool known_to_channel = false, bool may_stage = true) {
     const std::scoped_lock lock(mutex_);
-    entries_.emplace(grant.key, Entry{grant, std::move(region), known_to_channel});
+    entries_.emplace(grant.key, Entry{grant, std::move(region), known_to_channel, may_stage});
   }
 
   /// On return, the server has finished with the buffer.

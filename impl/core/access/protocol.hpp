@@ -32,7 +32,8 @@ struct AccessQuestion {
 
 /// The bytes of a successful read follow it.
 struct AccessAnswer {
-  Status status = Status::ok;       ///< Or `invalid_argument`; or `failed`, if a device did not copy.
+  /// Or `invalid_argument`; `failed`, if a device did not copy; or `unsupported`, if its memory must not be staged.
+  Status status = Status::ok;
   std::uint8_t refused_posted = 0;  ///< Whether a posted write was refused since the last answer.
   /// Of an atomic, the old value. Of a write, the size of the buffer if only a withdrawal can make writes to it fail.
   std::uint64_t value = 0;

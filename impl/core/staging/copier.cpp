@@ -18,7 +18,31 @@ Block rest_of_block(std::span<const Block> blocks, std::uint64_t offset) noexcep
   return {};
 }
 
+bool copy_now(std::span<const Block> blocks, std::uint64_t offset, const Block& host, Direction direction) noexcept {
+  for (std::size_t done = 0; done < host.size();) {
+    const Block own = rest_of_block(blocks, offset + done).first(host.size() - done);
+    const Block other = Internals::part(host, done, own.size());
+    const auto& [to, from] = direction == Direction::to_device ? std::pair(own, other) : std::pair(other, own);
+    if (own.size() == 0) return false;
+    if (Device* const device = device_of(own)) {
+      if (!device->copy_now(to, from)) return false;
+    } else {
+      std::memmove(Internals::address(to), Internals::address(from), own.size());
+    }
+    done += own.size();
+  }
+  return true;
+}
+
 }  // namespace
+
+bool gather_now(std::span<const Block> blocks, std::uint64_t offset, std::span<std::byte> to) noexcept {
+  return copy_now(blocks, offset, to, Direction::from_device);
+}
+
+bool scatter_now(std::span<const Block> blocks, std::uint64_t offset, std::span<const std::byte> from) noexcept {
+  return copy_now(blocks, offset, from, Direction::to_device);
+}
 
 Copier::Copier(std::shared_ptr<Device> device, Direction direction)
     : device_(std::move(device)), direction_(direction), queue_(device_->open_queue()) {}
@@ -68,10 +92,11 @@ std::uint64_t Copiers::finished() const noexcept {
   return sum;
 }
 
-void BlockCopy::begin(const Plan& plan) noexcept {
+void BlockCopy::begin(const Plan& plan, std::uint64_t from) noexcept {
   stop();
   *this = BlockCopy();
   plan_ = plan;
+  allowed_ = started_ = copied_ = from;
 }
 
 void BlockCopy::advance() noexcept {
@@ -81,7 +106,7 @@ void BlockCopy::advance() noexcept {
 
 bool BlockCopy::start_piece() noexcept {
   const Block own = rest_of_block(plan_.own, started_);
-  const Block other = rest_of_block(plan_.other, started_);
+  const Block other = rest_of_block(plan_.other, started_ % plan_.period);
   const auto size = std::min<std::uint64_t>({own.size(), other.size(), plan_.piece, allowed_ - started_});
   const bool inwards = plan_.direction == Direction::to_device;
   const Block to = (inwards ? own : other).first(size);
@@ -117,9 +142,14 @@ void BlockCopy::poll() noexcept {
   advance();
 }
 
-void BlockCopy::finish() noexcept {
+void BlockCopy::await_piece() noexcept {
+  advance();
   // With nothing of its own running, it is waiting for room in the queue.
-  for (advance(); !settled(); advance()) copier_->await_oldest();
+  if (!settled()) copier_->await_oldest();
+}
+
+void BlockCopy::finish() noexcept {
+  while (!settled()) await_piece();
 }
 
 void BlockCopy::stop() noexcept {

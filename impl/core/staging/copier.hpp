@@ -1,6 +1,7 @@
 // Copies between lists of blocks, by whichever devices the blocks are on, without waiting.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 #include <memory>
@@ -74,23 +75,27 @@ class BlockCopy {
     Direction direction = Direction::from_device;
     std::span<const Block> own;
     std::span<const Block> other;
-    Device* fallback = nullptr;        ///< Copies where a host block of `own` meets a device block of `other`.
-    std::uint64_t piece = UINT64_MAX;  ///< The longest single copy.
+    Device* fallback = nullptr;         ///< Copies where a host block of `own` meets a device block of `other`.
+    std::uint64_t piece = UINT64_MAX;   ///< The longest single copy.
+    std::uint64_t period = UINT64_MAX;  ///< After this many bytes, `other` is used again from its start.
   };
 
-  /// Stops what was under way, and starts again from nothing.
-  void begin(const Plan& plan) noexcept;
+  /// Stops what was under way, and starts again at byte `from`.
+  void begin(const Plan& plan, std::uint64_t from = 0) noexcept;
 
   /// Lets the copy go on up to `limit`, which the lists must reach. `advance` is what starts it.
-  void allow(std::uint64_t limit) noexcept { allowed_ = limit; }
+  void allow(std::uint64_t limit) noexcept { allowed_ = std::max(allowed_, limit); }
   void advance() noexcept;
   /// The same, after asking the device what has ended.
   void poll() noexcept;
 
+  /// Waits until one copy in its queue has ended, unless it is settled.
+  void await_piece() noexcept;
   /// Waits until all that is allowed has been copied, or has failed.
   void finish() noexcept;
   /// Waits for the copies that are running, and starts no more.
   void stop() noexcept;
+  void fail() noexcept { failed_ = true; }
 
   [[nodiscard]] std::uint64_t copied() const noexcept { return copied_; }
   [[nodiscard]] bool failed() const noexcept { return failed_; }
@@ -111,5 +116,10 @@ class BlockCopy {
   unsigned running_ = 0;
   bool failed_ = false;
 };
+
+/// As `gather` and `scatter`, for blocks that may be on devices. They wait, and say false if a copy fails.
+[[nodiscard]] bool gather_now(std::span<const Block> blocks, std::uint64_t offset, std::span<std::byte> to) noexcept;
+[[nodiscard]] bool scatter_now(std::span<const Block> blocks, std::uint64_t offset,
+                               std::span<const std::byte> from) noexcept;
 
 }  // namespace hetcomm::detail

@@ -1,15 +1,33 @@
 #pragma once
 
-#include <algorithm>
+#include <array>
+#include <list>
 #include <memory>
 #include <vector>
 
 #include "core/device.hpp"
+#include "core/operation.hpp"
 
 namespace hetcomm::detail {
 
-/// The pinned host memory of one endpoint. Pinning is slow, and shareable memory takes a descriptor, so short
-/// messages share a slab, and a slab that nothing uses any more serves again.
+/// What long transfers of one kind pass through, piece by piece. There are two, so that one transfer can begin while
+/// the last is ending. Each is small enough to stay in the CPU's cache between the device's copy and the wire's.
+struct Rings {
+  static constexpr std::size_t ring_size = std::size_t{1} << 20;
+
+  [[nodiscard]] Block ring(std::size_t index) const noexcept {
+    return Internals::part(Internals::whole(*region), index * ring_size, ring_size);
+  }
+
+  std::shared_ptr<Device> device;
+  Operation::Kind kind;
+  std::shared_ptr<Region> region;
+  std::array<Stage*, 2> holders{};
+  std::size_t last_taken = 0;
+};
+
+/// The pinned host memory of one endpoint. Pinning is slow, and shareable memory takes a descriptor, so leases share a
+/// slab, and a slab that nothing uses any more serves again.
 class PinnedPool {
  public:
   struct Lease {
@@ -21,36 +39,28 @@ class PinnedPool {
   explicit PinnedPool(bool shareable) noexcept : shareable_(shareable) {}
 
   /// Throws Error.
-  Lease take(const std::shared_ptr<Device>& device, std::size_t size) {
-    const std::size_t room = (size + alignment - 1) / alignment * alignment;
-    for (Slab& slab : slabs_) {
-      if (slab.is_idle()) slab.used = 0;
-      if (slab.device == device && room <= slab.region->size() - slab.used) return slab.cut(size, room);
-    }
-    std::erase_if(slabs_, [&](const Slab& slab) { return slab.device == device && slab.is_idle(); });
-    const std::size_t whole = (room + slab_unit - 1) / slab_unit * slab_unit;
-    slabs_.push_back({device, shareable_ ? device->allocate_shareable(whole) : device->allocate_pinned(whole)});
-    return slabs_.back().cut(size, room);
-  }
+  Lease take(const std::shared_ptr<Device>& device, std::size_t size);
+
+  /// Each kind has its own, so that a message which waits for the peer holds up nothing else. Throws Error.
+  Rings& rings(const std::shared_ptr<Device>& device, Operation::Kind kind);
 
  private:
-  static constexpr std::size_t alignment = 256;
-  static constexpr std::size_t slab_unit = std::size_t{2} << 20;
-
   struct Slab {
     std::shared_ptr<Device> device;
     std::shared_ptr<Region> region;
     std::size_t used = 0;
 
     [[nodiscard]] bool is_idle() const noexcept { return region.use_count() == 1; }
-    Lease cut(std::size_t size, std::size_t room) noexcept {
-      used += room;
-      return {region, device, Internals::part(Internals::whole(*region), used - room, size)};
-    }
+    Lease cut(std::size_t size) noexcept;
   };
+
+  [[nodiscard]] std::shared_ptr<Region> allocate(Device& device, std::size_t size) const {
+    return shareable_ ? device.allocate_shareable(size) : device.allocate_pinned(size);
+  }
 
   bool shareable_;
   std::vector<Slab> slabs_;
+  std::list<Rings> rings_;
 };
 
 }  // namespace hetcomm::detail

@@ -1,6 +1,7 @@
 #include "core/staging/stage.hpp"
 
 #include <algorithm>
+#include <bit>
 
 namespace hetcomm::detail {
 namespace {
@@ -9,7 +10,7 @@ using Kind = Operation::Kind;
 
 // A shorter copy would spend most of its time starting; a longer one keeps the wire waiting at either end.
 constexpr std::uint64_t shortest_piece = std::uint64_t{128} << 10;
-constexpr std::uint64_t longest_piece = std::uint64_t{1} << 20;
+constexpr std::uint64_t longest_piece = Rings::ring_size / 4;
 
 Direction direction_of(const Operation& op) noexcept {
   return op.kind == Kind::recv || op.kind == Kind::read ? Direction::to_device : Direction::from_device;
@@ -17,74 +18,189 @@ Direction direction_of(const Operation& op) noexcept {
 
 }  // namespace
 
-void Stage::bind(Operation& op, Copiers& copiers, PinnedPool& pool) {
+void Stage::bind(Operation& op, Staging& staging) {
   const std::shared_ptr<Device>* first = nullptr;
   for (const Block& block : op.blocks) {
     if (block.size() == 0 || !Internals::on_device(block)) continue;
     const std::shared_ptr<Device>& device = Internals::region(block)->device();
-    copiers.open(device, direction_of(op));
+    staging.copiers.open(device, direction_of(op));
     if (first == nullptr) first = &device;
   }
-  if (lease_.device != *first || lease_.block.size() < op.size) {
+  if (const std::uint64_t size = std::min(op.size, staging.longest_whole);
+      lease_.device != *first || lease_.block.size() < size) {
     lease_ = {};
-    lease_ = pool.take(*first, op.size);
+    lease_ = staging.pool.take(*first, size);
   }
   outer_ = &op;
-  copiers_ = &copiers;
+  staging_ = &staging;
   inner_.emplace(op.kind, std::span(&aimed_at_, 1), op.blocking);
   if (op.kind == Kind::send || op.kind == Kind::recv) {
     inner_->stage = this;
   } else {
     inner_->window = static_cast<const AccessOperation&>(op).window;
   }
-  aim(0, op.size);
+  aim();
 }
 
 void Stage::begin() noexcept {
   handed_ = 0;
-  handed_any_ = delivering_ = false;
+  handed_any_ = refused_ = drops_ = delivering_ = false;
   rewind();
+  aim();
 }
 
-void Stage::aim(std::uint64_t offset, std::uint64_t size) noexcept {
-  aimed_at_ = Internals::part(lease_.block, offset, size);
+void Stage::aim() noexcept {
+  aimed_at_ = lease_.block.first(outer_->size);
   inner_->rearm();
-  inner_->only = Internals::address(aimed_at_);
-  inner_->size = size;
+  // Without an address, a transport takes no short cut past the stage.
+  inner_->only = streams() || is_forbidden() ? nullptr : Internals::address(aimed_at_);
+  inner_->size = outer_->size;
   inner_->bytes = 0;
   inner_->note = outer_->note;
-  if (inner_->window != nullptr) inner_->at = static_cast<const AccessOperation*>(outer_)->at + offset;
+}
+
+void Stage::aim_at_part(std::uint64_t offset, std::uint64_t size) noexcept {
+  aim();
+  aimed_at_ = Internals::part(window_, offset % window_.size(), size);
+  inner_->only = Internals::address(aimed_at_);
+  inner_->size = size;
+  inner_->at = static_cast<const AccessOperation*>(outer_)->at + offset;
+  inner_->registered = false;  // What the transport found was about other memory.
 }
 
 std::uint64_t Stage::piece() const noexcept {
   return std::clamp(std::bit_floor(outer_->size / 8), shortest_piece, longest_piece);
 }
 
-BlockCopy::Plan Stage::plan(std::span<const Block> other, std::uint64_t piece) const noexcept {
-  return {copiers_, direction_of(*outer_), blocks(), other, &device(), piece};
+BlockCopy::Plan Stage::plan(std::span<const Block> other) const noexcept {
+  return {&staging_->copiers, direction_of(*outer_), blocks(), other, &device()};
 }
 
 void Stage::rewind() noexcept {
-  copy_.begin(plan({&lease_.block, 1}, piece()));
+  copy_.begin({});
+  close_window();
   keepers_.clear();
   heard_ = 0;
-  vouched_ = bypassed_ = false;
+  wanted_ = vouched_ = bypassed_ = false;
 }
 
-std::uint64_t Stage::filled() noexcept {
-  want();
-  copy_.poll();
-  return copy_.copied();
+bool Stage::open_window(std::uint64_t from) noexcept try {
+  if (copy_.failed()) return false;
+  if (window_.size() != 0) return true;
+  if (!streams()) {
+    use_window(lease_.block, from);
+    return true;
+  }
+  Rings& pair = rings();
+  auto index = static_cast<std::size_t>(std::ranges::find(pair.holders, nullptr) - pair.holders.begin());
+  if (index == pair.holders.size()) {
+    if (outer_->kind != Kind::recv) return false;
+    // Messages come one after another, so the older holder lacks only its last copies.
+    index = 1 - pair.last_taken;
+    pair.holders[index]->drain();
+    pair.holders[index]->close_window();
+  }
+  pair.last_taken = index;
+  ring_holder_ = &pair.holders[index];
+  *ring_holder_ = this;
+  use_window(pair.ring(index), from);
+  return true;
+} catch (const std::exception&) {
+  fail();
+  return false;
 }
 
-void Stage::hear_of(std::uint64_t from, std::uint64_t to) noexcept {
-  if (from == 0 && heard_ != 0) rewind();
-  if (from != heard_) return;  // The start of this message went to an earlier receive, and comes at its end.
-  heard_ = to;
-  const std::uint64_t whole_pieces = to / piece() * piece();
-  if (whole_pieces <= from) return;
+void Stage::use_window(const Block& window, std::uint64_t from) noexcept {
+  window_ = window;
+  BlockCopy::Plan through = plan({&window_, 1});
+  through.piece = piece();
+  through.period = window_.size();
+  copy_.begin(through, from);
+}
+
+void Stage::close_window() noexcept {
+  if (ring_holder_ != nullptr) *std::exchange(ring_holder_, nullptr) = nullptr;
+  window_ = {};
+}
+
+void Stage::refill(std::uint64_t consumed) noexcept {
+  copy_.allow(std::min(outer_->size, consumed / piece() * piece() + window_.size()));
+  copy_.advance();
+}
+
+std::span<const std::byte> Stage::ready(std::uint64_t offset) noexcept {
+  refused_ = is_forbidden() && outer_->size != 0;
+  if (refused_ || !open_window()) return {};
+  refill(offset);
+  // Asking the device takes as long as sending a packet, so it is left until what is known to be there has gone.
+  if (copy_.copied() <= offset) copy_.poll();
+  if (copy_.copied() <= offset) return {};
+  const std::span<const std::byte> rest = window_.bytes().subspan(offset % window_.size());
+  return rest.first(std::min<std::uint64_t>(rest.size(), copy_.copied() - offset));
+}
+
+bool Stage::admits() noexcept {
+  refused_ = is_forbidden() && outer_->size != 0 && !drops_;
+  return !refused_;
+}
+
+std::span<std::byte> Stage::room(std::uint64_t offset) noexcept {
+  if (offset != heard_) rewind();
+  heard_ = offset;
+  if (!drops_ && open_window(offset)) {
+    while (!copy_.failed() && offset - copy_.copied() == window_.size()) copy_.await_piece();
+  }
+  // The rest of a message that cannot be delivered has to go somewhere.
+  if (drops_ || copy_.failed()) return lease_.block.bytes();
+  const std::span<std::byte> rest = window_.bytes().subspan(offset % window_.size());
+  return rest.first(std::min<std::uint64_t>(rest.size(), copy_.copied() + window_.size() - offset));
+}
+
+void Stage::wrote(std::size_t count) noexcept {
+  const std::uint64_t before = std::exchange(heard_, heard_ + count);
+  const std::uint64_t whole_pieces = heard_ / piece() * piece();
+  if (whole_pieces <= before || window_.size() == 0) return;
   copy_.allow(whole_pieces);
   copy_.poll();
+}
+
+void Stage::write(std::uint64_t offset, std::span<const std::byte> bytes) noexcept {
+  while (!bytes.empty()) {
+    const std::span<std::byte> to = room(offset);
+    const std::size_t count = std::min(to.size(), bytes.size());
+    std::ranges::copy(bytes.first(count), to.begin());
+    wrote(count);
+    offset += count;
+    bytes = bytes.subspan(count);
+  }
+}
+
+void Stage::drain() noexcept {
+  if (window_.size() == 0) return;
+  copy_.allow(heard_);
+  copy_.finish();
+}
+
+void Stage::vouch(std::span<const std::byte> start) noexcept {
+  vouched_ = true;
+  if (start.empty() || drops_) return;
+  drain();
+  if (!scatter_now(blocks(), 0, start)) fail();
+}
+
+bool Stage::read_back(std::uint64_t offset, std::span<std::byte> to) noexcept {
+  drain();
+  return !drops_ && !copy_.failed() && gather_now(blocks(), offset, to);
+}
+
+void Stage::deliver(std::uint64_t bytes) noexcept {
+  if (drops_) return fail();
+  if (!vouched_) {
+    rewind();
+    use_window(lease_.block, 0);
+    heard_ = std::min<std::uint64_t>({bytes, outer_->size, window_.size()});
+  }
+  if (window_.size() != 0) copy_.allow(heard_);
 }
 
 void Stage::begin_listing() noexcept {
@@ -103,8 +219,12 @@ bool Stage::reaches(const Device& other) const noexcept {
   });
 }
 
-BlockCopy& Stage::begin_exchange() noexcept {
-  copy_.begin(plan(peer_blocks_, UINT64_MAX));
+BlockCopy& Stage::begin_exchange(std::uint64_t from, std::uint64_t period) noexcept {
+  BlockCopy::Plan across = plan(peer_blocks_);
+  across.period = period;
+  // A ring is given back piece by piece, so that the peer refills it meanwhile.
+  if (period != UINT64_MAX) across.piece = longest_piece;
+  copy_.begin(across, from);
   return copy_;
 }
 

@@ -12,11 +12,12 @@ namespace {
 using namespace std::chrono_literals;
 using Kind = Operation::Kind;
 
-// Each part of a read or write may cost a round trip, so parts are longer than a device's pieces.
-constexpr std::uint64_t shortest_part = std::uint64_t{1} << 20;
-constexpr std::uint64_t most_parts = 8;
-
-std::uint64_t part_size(const Operation& op) noexcept { return std::max(shortest_part, op.size / most_parts); }
+// Up to this size a transfer is one piece, with nothing to overlap. It holds any packet, frame or datagram.
+constexpr std::uint64_t longest_whole = std::uint64_t{64} << 10;
+// The device copies one half of the ring while a read or write moves the other.
+constexpr std::uint64_t longest_part = Rings::ring_size / 2;
+// How many rings' worth a call that has run out of time still moves, if it can without waiting for the peer.
+constexpr int most_turns_in_a_hurry = 16;
 
 bool is_access(const Operation& op) noexcept { return op.kind != Kind::send && op.kind != Kind::recv; }
 
@@ -30,10 +31,50 @@ bool any_in(const OperationQueue& queue, Test test) noexcept {
   return false;
 }
 
+PeerMapping* mapping_for(const AccessOperation& op) noexcept {
+  return op.window->mapping ? op.window->mapping.get() : op.window->device_mapping.get();
+}
+
+/// The bytes of the peer's buffer that the device of `op` can copy straight to or from; or none.
+/// Null if the buffer has been withdrawn.
+std::optional<Block> exchange_target(const AccessOperation& op) noexcept {
+  PeerMapping* const mapping = mapping_for(op);
+  if (mapping == nullptr) return Block();
+  if (!mapping->enter(needed_for(op.kind))) return std::nullopt;
+  const Block whole = mapping->lend_to(op.stage->device());
+  mapping->leave();
+  const Device* const target = device_of(whole);
+  const bool is_reached = is_inside(op.at, op.size, whole.size()) && (target == nullptr || op.stage->reaches(*target));
+  return is_reached ? Internals::part(whole, op.at, op.size) : Block();
+}
+
+void exchange_with(const Block& target, Stage& stage) noexcept {
+  stage.begin_listing();
+  stage.list(target, nullptr);  // The window outlives the operation.
+  BlockCopy& copy = stage.begin_exchange();
+  copy.allow(target.size());
+  copy.advance();
+  // The buffer may be withdrawn before this side's next call, so no copy may be left for then.
+  if (!copy.all_started()) copy.finish();
+  stage.bypass();
+}
+
 }  // namespace
 
-StagingChannel::StagingChannel(std::unique_ptr<Channel> inner) noexcept
-    : ForwardingChannel(std::move(inner)), pool_(maps_memory()) {}
+void throw_staging_forbidden() {
+  throw Error(Status::unsupported,
+              "this endpoint would have to stage that device memory through the host; take 'unstaged' out of "
+              "Options::require, or change the memory, its size or the address");
+}
+
+StagingChannel::StagingChannel(std::unique_ptr<Channel> inner, const Capabilities& capabilities,
+                               bool forbidden) noexcept
+    : ForwardingChannel(std::move(inner)), staging_{{}, PinnedPool(maps_memory()), longest_whole, forbidden} {
+  // An unreliable send never waits, so all of it has to be at hand.
+  if (capabilities.delivery == Delivery::unreliable) {
+    staging_.longest_whole = std::max(longest_whole, capabilities.max_message);
+  }
+}
 
 void StagingChannel::prepare(Operation& op) {
   if (op.on_device && is_access(op) && inner().reaches(static_cast<AccessOperation&>(op))) {
@@ -41,14 +82,27 @@ void StagingChannel::prepare(Operation& op) {
     return;
   }
   if (!is_staged(op)) return inner().prepare(op);
-  op.stage->bind(op, copiers_, pool_);
-  inner().prepare(*op.stage->inner_);
+  Stage& stage = *op.stage;
+  stage.bind(op, staging_);
+  inner().prepare(*stage.inner_);
+  // Then it depends on the peer, and the rings are set aside only if they turn out to be needed.
+  if (may_go_unstaged(op) || inner().status() != Status::ok) return;
+  if (staging_.forbidden) throw_staging_forbidden();
+  if (stage.streams()) inner().prepare(*stage.rings().region);
+}
+
+bool StagingChannel::may_go_unstaged(Operation& op) noexcept {
+  if (!is_access(op)) return inner().may_bypass(*op.stage->inner_);
+  const std::optional<Block> target = exchange_target(static_cast<AccessOperation&>(op));
+  return !target || target->size() != 0;
 }
 
 bool StagingChannel::begin(Operation& op) noexcept try {
-  if (op.blocking) blocking_.bind(op, copiers_, pool_);
+  if (op.blocking) blocking_.bind(op, staging_);
   op.stage->begin();
-  return true;
+  if (!staging_.forbidden || op.size == 0 || inner().status() != Status::ok || may_go_unstaged(op)) return true;
+  op.finish(Status::unsupported);
+  return false;
 } catch (const std::exception&) {
   op.finish(Status::failed);
   return false;
@@ -60,8 +114,8 @@ void StagingChannel::start_send(Operation& op) noexcept {
   if (is_staged(op) && !begin(op)) return;
   held_.push(op);
   release_held();
-  // Behind others, a send is copied meanwhile. One that the transport follows is copied when that asks for it.
-  if (is_staged(op) && !op.done() && !op.stage->handed_any_) (void)op.stage->filled();
+  // Behind others, a short send is copied meanwhile.
+  if (is_staged(op) && !op.stage->handed_any_ && !op.stage->streams() && !staging_.forbidden) (void)op.stage->ready(0);
   advance_stages();
 }
 
@@ -71,7 +125,6 @@ void StagingChannel::start_recv(Operation& op) noexcept {
   if (!begin(op)) return;
   active_.push(op);
   op.stage->handed_any_ = true;
-  op.stage->aim(0, op.size);
   inner().start_recv(*op.stage->inner_);
   if (op.stage->inner_->done()) advance_stages();
 }
@@ -81,56 +134,37 @@ void StagingChannel::start_access(AccessOperation& op) noexcept {
   if (!is_staged(op) && (op.kind != Kind::atomic || held_.empty())) return inner().start_access(op);
   if (is_staged(op)) {
     if (!begin(op)) return;
-    try_exchange(op);
-    if (op.kind == Kind::write) (void)op.stage->filled();
+    if (const std::optional<Block> target = exchange_target(op); target && target->size() != 0) {
+      exchange_with(*target, *op.stage);
+    } else if (staging_.forbidden && op.size != 0) {
+      // The buffer has been withdrawn, or the connection has ended.
+      return op.finish(inner().status() != Status::ok ? inner().status() : Status::invalid_argument);
+    } else if (op.kind == Kind::write && !op.stage->streams()) {
+      (void)op.stage->ready(0);
+    }
   }
   (op.kind == Kind::read ? active_ : held_).push(op);
   advance_stages();
 }
 
-void StagingChannel::try_exchange(AccessOperation& op) noexcept {
-  Stage& stage = *op.stage;
-  PeerMapping* const mapping = op.window->mapping ? op.window->mapping.get() : op.window->device_mapping.get();
-  if (mapping == nullptr || !mapping->enter(needed_for(op.kind))) return;
-  const Block whole = mapping->lend_to(stage.device());
-  mapping->leave();
-  const Device* const target = device_of(whole);
-  if (whole.size() == 0 || !is_inside(op.at, op.size, whole.size()) || (target != nullptr && !stage.reaches(*target))) {
-    return;
-  }
-  stage.begin_listing();
-  stage.list(Internals::part(whole, op.at, op.size), nullptr);  // The window outlives the operation.
-  BlockCopy& copy = stage.begin_exchange();
-  copy.allow(op.size);
-  copy.advance();
-  // The buffer may be withdrawn before this side's next call, so no copy may be left for then.
-  if (!copy.all_started()) copy.finish();
-  stage.bypass();
-}
-
 bool StagingChannel::advance_all() noexcept {
-  const std::uint64_t finished = copiers_.finished();
-  copiers_.reap();
+  const std::uint64_t finished = staging_.copiers.finished();
+  staging_.copiers.reap();
   bool moved = inner().progress();
   moved |= advance_stages();
-  moved |= copiers_.finished() != finished;
+  moved |= staging_.copiers.finished() != finished;
   // Many runtimes copy, or learn that a copy has ended, on a thread of their own, which may be waiting for this CPU.
-  if (!moved && copiers_.busy()) ::sched_yield();
+  if (!moved && staging_.copiers.busy()) ::sched_yield();
   return moved;
 }
 
 bool StagingChannel::advance_stages() noexcept {
   bool moved = release_held();
   moved |= inner().follow_stages();
-  bool sends_have_started = true;
+  copy_sends_ahead();
   bool receives_have_ended = true;
   for (Operation *op = active_.first(), *next = nullptr; op != nullptr; op = next) {
     next = op->next;
-    BlockCopy& copy = op->stage->copy_;
-    if (op->kind == Kind::send && sends_have_started) {
-      copy.advance();
-      sends_have_started = copy.all_started();
-    }
     const std::uint64_t handed = op->stage->handed_;
     const bool ended = has_ended(*op) && (op->kind != Kind::recv || receives_have_ended);
     moved |= ended || op->stage->handed_ != handed;
@@ -142,6 +176,17 @@ bool StagingChannel::advance_stages() noexcept {
     }
   }
   return moved;
+}
+
+void StagingChannel::copy_sends_ahead() noexcept {
+  for (Operation* op = active_.first(); op != nullptr; op = op->next) {
+    Stage& stage = *op->stage;
+    if (op->kind != Kind::send || stage.inner_->done()) continue;
+    if (stage.wanted_ && stage.window_.size() == 0 && stage.open_window()) stage.refill(0);
+    stage.copy_.advance();
+    // A later send must not take the ring that this one may yet need, nor keep it waiting for the device.
+    if ((stage.streams() && stage.window_.size() == 0) || !stage.copy_.all_started()) return;
+  }
 }
 
 bool StagingChannel::release_held() noexcept {
@@ -169,11 +214,15 @@ bool StagingChannel::hand_over(Operation& op) noexcept {
 bool StagingChannel::hand_over_send(Stage& stage) noexcept {
   if (stage.copy_.failed()) return true;
   AccessOperation& send = *stage.inner_;
-  stage.aim(0, stage.outer_->size);
   send.stage = &stage;
-  if (!inner().follows(send)) {
-    if (stage.filled() != send.size) return stage.copy_.failed();
-    send.stage = nullptr;
+  if (!inner().may_bypass(send)) {
+    if (stage.streams()) {
+      stage.want();
+    } else if (stage.ready(0).size() == send.size) {
+      send.stage = nullptr;
+    } else {
+      return stage.copy_.failed() || stage.refused_;
+    }
   }
   stage.handed_any_ = true;
   stage.handed_ = send.size;
@@ -188,14 +237,14 @@ bool StagingChannel::hand_over_write(Stage& stage) noexcept {
     if (stage.handed_any_ && stage.handed_ == op.size) return true;
     if (stage.handed_any_ && !stage.inner_->done()) return false;
     if (stage.copy_.failed() || (stage.handed_any_ && stage.inner_->status != Status::ok)) return true;
-    const std::uint64_t ready = stage.copy_.copied() - stage.handed_;
-    if (ready < std::min(part_size(op), op.size - stage.handed_)) return false;
-    hand_over_part(stage, ready);
+    const std::uint64_t part = std::min(longest_part, op.size - stage.handed_);
+    if (stage.ready(stage.handed_).size() < part) return stage.copy_.failed();
+    hand_over_part(stage, part);
   }
 }
 
 void StagingChannel::hand_over_part(Stage& stage, std::uint64_t size) noexcept {
-  stage.aim(stage.handed_, size);
+  stage.aim_at_part(stage.handed_, size);
   stage.handed_ += size;
   stage.handed_any_ = true;
   inner().start_access(*stage.inner_);
@@ -212,18 +261,25 @@ bool StagingChannel::has_ended(Operation& op) noexcept {
 bool StagingChannel::send_has_ended(Stage& stage) noexcept {
   if (!stage.handed_any_ || stage.inner_->done()) return true;
   // The transport cannot have sent the part that failed, so the peer never sees the message.
-  return stage.copy_.failed() && inner().cancel(*stage.inner_);
+  return (stage.copy_.failed() || stage.refused_) && inner().cancel(*stage.inner_);
 }
 
 bool StagingChannel::receive_has_ended(Stage& stage) noexcept {
-  const Operation& receive = *stage.inner_;
-  if (!receive.done()) return false;
-  if (stage.bypassed_) return true;
-  if (!std::exchange(stage.delivering_, true)) {
-    if (!stage.vouched_) stage.rewind();
-    // A byte stream counts what has come even when it ends badly.
-    stage.copy_.allow(std::min(receive.bytes, receive.size));
+  Operation& receive = *stage.inner_;
+  if (stage.refused_ && !receive.done()) {
+    if (inner().cancel(receive)) {
+      receive.finish(Status::unsupported);
+    } else if (!receive.done()) {
+      // A later receive has been given its message already, so this one cannot be passed on to it.
+      stage.drops_ = true;
+      stage.refused_ = false;
+      inner().follow_stages();
+    }
   }
+  if (!receive.done()) return false;
+  if (stage.bypassed_ && !stage.drops_) return true;
+  // A byte stream counts what has come even when it ends badly.
+  if (!std::exchange(stage.delivering_, true)) stage.deliver(receive.bytes);
   stage.copy_.advance();
   return stage.copy_.settled();
 }
@@ -241,7 +297,10 @@ bool StagingChannel::read_has_ended(Stage& stage) noexcept {
       if (stage.handed_ == op.size || stage.copy_.failed()) break;
       stage.copy_.advance();
     }
-    hand_over_part(stage, std::min(part_size(op), op.size - stage.handed_));
+    if (!stage.open_window()) return stage.copy_.failed();
+    const std::uint64_t part = std::min(longest_part, op.size - stage.handed_);
+    if (stage.handed_ + part - stage.copy_.copied() > stage.window_.size()) return false;
+    hand_over_part(stage, part);
   }
   stage.copy_.advance();
   return stage.copy_.settled();
@@ -252,12 +311,15 @@ void StagingChannel::conclude(Operation& op, Status otherwise) noexcept {
   const Operation& last = *stage.inner_;
   const bool answered = stage.handed_any_ && last.done();
   stage.copy_.stop();
+  stage.close_window();
   stage.keepers_.clear();
   const bool failed = stage.copy_.failed();
 
   if (!is_access(op)) {
     // A send that has gone did so without the copy that failed.
-    if (!answered || (failed && op.kind == Kind::recv)) return op.finish(failed ? Status::failed : otherwise);
+    if (failed && op.kind == Kind::recv) return op.finish(Status::failed);
+    if (stage.refused_ && (!answered || last.bytes == 0)) return op.finish(Status::unsupported);
+    if (!answered) return op.finish(failed ? Status::failed : otherwise, last.bytes);
     op.note = last.note;
     return op.finish(last.status, last.bytes,
                      stage.bypassed_ || last.route == Route::none ? last.route : Route::staged);
@@ -269,9 +331,10 @@ void StagingChannel::conclude(Operation& op, Status otherwise) noexcept {
 }
 
 void StagingChannel::hurry(Operation& op) noexcept {
+  BlockCopy& copy = op.stage->copy_;
   // One turn for the copies that the transport is waiting for, and one for those of what it then brings.
-  for (int turn = 0; turn < 2 && !op.done(); ++turn) {
-    op.stage->copy_.finish();
+  for (int turn = 0; !op.done() && turn < (copy.settled() ? 2 : most_turns_in_a_hurry); ++turn) {
+    copy.finish();
     advance_all();
   }
 }
@@ -286,12 +349,16 @@ bool StagingChannel::cancel(Operation& op) noexcept {
   const bool is_untouched = !stage.handed_any_ && !(is_access(op) && stage.bypassed_);
   if (is_untouched || (!is_access(op) && !stage.inner_->done() && inner().cancel(*stage.inner_))) {
     // A byte stream gives back a receive with the count of what has come, and those bytes are the caller's.
-    op.bytes = stage.handed_any_ ? stage.inner_->bytes : 0;
+    op.bytes = stage.inner_->bytes;
+    const bool keeps = op.kind == Kind::recv && op.bytes != 0;
+    if (keeps) {
+      stage.deliver(op.bytes);
+      stage.copy_.finish();
+    }
+    const bool failed = keeps && stage.copy_.failed();
     stage.rewind();
-    if (op.kind == Kind::recv) stage.copy_.allow(op.bytes);
-    stage.copy_.finish();
     if (!held_.remove(op)) active_.remove(op);
-    if (!stage.copy_.failed()) return true;
+    if (!failed) return true;
     op.finish(Status::failed);
   } else if (op.blocking && !is_access(op) && stage.inner_->done()) {
     while (!has_ended(op)) stage.copy_.finish();
@@ -305,6 +372,7 @@ void StagingChannel::abandon(Operation& op) noexcept {
   if (!is_staged(op)) return inner().abandon(op);
   Stage& stage = *op.stage;
   Operation& last = *stage.inner_;
+  stage.drops_ = staging_.forbidden;  // The transport may wait for the message, so it must be able to take it.
   if (stage.handed_any_ && !last.done() && !(is_access(op) && inner().cancel(last)) && !last.done()) {
     inner().abandon(last);
   }
@@ -319,9 +387,9 @@ Block StagingChannel::claim(Block own) noexcept {
 
 bool StagingChannel::arm(os::PollSet& set) noexcept {
   if (idle()) return inner().arm(set);
-  const std::uint64_t finished = copiers_.finished();
-  if (!inner().arm(set) || advance_stages() || copiers_.finished() != finished) return false;
-  if (!copiers_.busy()) return true;
+  const std::uint64_t finished = staging_.copiers.finished();
+  if (!inner().arm(set) || advance_stages() || staging_.copiers.finished() != finished) return false;
+  if (!staging_.copiers.busy()) return true;
   // No descriptor tells that a copy has ended. Looking again after a share of the time so far wastes only that share.
   const os::Time now = os::Clock::now();
   if (std::exchange(finished_when_armed_, finished) != finished) copying_since_ = now;

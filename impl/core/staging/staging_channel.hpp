@@ -13,7 +13,8 @@ namespace hetcomm::detail {
 /// keeps R1 and R5. An operation finishes only after its last copy (R4).
 class StagingChannel final : public ForwardingChannel {
  public:
-  explicit StagingChannel(std::unique_ptr<Channel> inner) noexcept;
+  /// If staging is `forbidden`, only what the transport can move by itself is moved.
+  StagingChannel(std::unique_ptr<Channel> inner, const Capabilities& capabilities, bool forbidden) noexcept;
 
   using ForwardingChannel::prepare;
   void prepare(Operation& op) override;
@@ -35,12 +36,13 @@ class StagingChannel final : public ForwardingChannel {
 
   /// Readies the stage of `op`. False if that cannot be done, and `op` has been finished.
   bool begin(Operation& op) noexcept;
-  /// Where the peer's buffer is mapped, the device copies straight to or from it.
-  static void try_exchange(AccessOperation& op) noexcept;
+  /// Whether the bytes of `op` may never touch this side's pinned memory.
+  bool may_go_unstaged(Operation& op) noexcept;
 
   bool advance_all() noexcept;
   bool advance_stages() noexcept;
   bool release_held() noexcept;
+  void copy_sends_ahead() noexcept;
 
   // Each takes an operation as far as it can go. True if the transport has been given all of it.
   bool hand_over(Operation& op) noexcept;
@@ -51,7 +53,7 @@ class StagingChannel final : public ForwardingChannel {
   // Each takes an operation as far as it can go. True if its outcome is known, and nothing uses its memory any more.
   bool has_ended(Operation& op) noexcept;
   bool send_has_ended(Stage& stage) noexcept;
-  static bool receive_has_ended(Stage& stage) noexcept;
+  bool receive_has_ended(Stage& stage) noexcept;
   bool read_has_ended(Stage& stage) noexcept;
 
   /// Does the copies that `op` is waiting for, and finishes it if that is all it lacked.
@@ -59,13 +61,15 @@ class StagingChannel final : public ForwardingChannel {
   /// Finishes an operation that has ended; with `otherwise`, if the transport was never given all of it.
   static void conclude(Operation& op, Status otherwise = Status::failed) noexcept;
 
-  Copiers copiers_;
-  PinnedPool pool_;
+  Staging staging_;
   Stage blocking_;         // There is only one blocking call at a time.
   OperationQueue held_;    // Those that leave in order, staged or not, until the transport has all of them.
   OperationQueue active_;  // The other staged operations.
   os::Time copying_since_;
   std::uint64_t finished_when_armed_ = UINT64_MAX;
 };
+
+/// For a set-up call whose memory could only be staged.
+[[noreturn]] void throw_staging_forbidden();
 
 }  // namespace hetcomm::detail

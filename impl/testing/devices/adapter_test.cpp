@@ -1,17 +1,15 @@
 // A network adapter and device memory. ci/test-rdma runs the cases on verbs, in its guest.
-#include "testing/devices/simulator.hpp"
-#include "testing/devices/support.hpp"
+#include "testing/devices/staging_test.hpp"
 
 namespace hetcomm::test {
 namespace {
 
-constexpr Memory reachable{.kind = "simulated", .match = "open"};
-constexpr Memory isolated{.kind = "simulated", .match = "isolated"};
+constexpr const char* libfabric = "ofi://127.0.0.1:0?provider=tcp&hmem=1";
 constexpr const char* verbs = "verbs://127.0.0.1:0";
 
 Route route_for(const Memory& memory) { return memory.match == reachable.match ? Route::direct : Route::staged; }
 
-/// Each end passes its shadow by if the adapter reaches its device, whatever the other end does.
+/// A message is staged at both ends unless the adapters reach both devices.
 void check_messages(const std::string& address) {
   Pair pair(address);
   for (const Memory& source : {reachable, isolated}) {
@@ -22,8 +20,8 @@ void check_messages(const std::string& address) {
       simulator::take_counts();
       const auto [sent, received] = pair.move(from, to);
       const simulator::Counts counts = simulator::take_counts();
-      EXPECT_EQ(sent.route, route_for(source));
-      EXPECT_EQ(received.route, route_for(target));
+      EXPECT_EQ(sent.route, route_for(source) == Route::direct ? route_for(target) : Route::staged);
+      EXPECT_EQ(received.route, sent.route);
       EXPECT_EQ(counts.from_device, sent.route == Route::direct ? 0 : mib);
       EXPECT_EQ(counts.to_device, received.route == Route::direct ? 0 : mib);
       EXPECT_TRUE(holds(to, 1));
@@ -31,7 +29,35 @@ void check_messages(const std::string& address) {
   }
 }
 
-TEST(Libfabric, ALongMessageGoesStraightBetweenDevices) { check_messages("ofi://127.0.0.1:0?provider=tcp&hmem=1"); }
+INSTANTIATE_TEST_SUITE_P(Libfabric, Staging, testing::Values(libfabric));
+INSTANTIATE_TEST_SUITE_P(Libfabric, Unstaged, testing::Values(libfabric));
+INSTANTIATE_TEST_SUITE_P(Verbs, Staging, testing::Values(verbs));
+INSTANTIATE_TEST_SUITE_P(Verbs, Unstaged, testing::Values(verbs));
+
+TEST(Libfabric, ALongMessageGoesStraightBetweenDevices) { check_messages(libfabric); }
+
+TEST(Libfabric, UnstagedCannotBeRequiredWithoutAskingForDeviceMemory) {
+  EXPECT_THAT([] { Pair("ofi://127.0.0.1:0?provider=tcp", unstaged); }, throws(Status::unsupported, "'unstaged'"));
+}
+
+TEST(Libfabric, CopiesOfAWithdrawnMessageDoNotLandOnADirectOne) {
+  const Buffer to = Buffer::allocate(8 * mib, reachable);
+  const Buffer second = filled(2 * mib, reachable, 2);
+  const std::vector<std::byte> first(to.size());
+  Pair pair(libfabric);
+  Request receive = started(pair.far.prepare_recv(to));
+  Request send = started(pair.near.prepare_send(first));
+  // One copy then ends only when the ring is full, and the others are left running.
+  simulator::set_conditions({.delay = 1h});
+  simulator::take_counts();
+  while (simulator::take_counts().to_device == 0) {
+    ASSERT_EQ(wait_any(std::array{&send, &receive}, 0s).result.status, Status::timed_out);
+  }
+  simulator::set_conditions({});
+  ASSERT_TRUE(send.cancel());
+  EXPECT_EQ(pair.finish(started(pair.near.prepare_send(second)), receive).received.route, Route::direct);
+  EXPECT_TRUE(holds(to.block(0, second.size()), 2));
+}
 
 TEST(Libfabric, AnOfferFromADeviceThatIsAbandonedAndThenRefusedStillArrives) {
   Pair pair("ofi://127.0.0.1:0?provider=tcp");

@@ -1,4 +1,5 @@
 // Which way the bytes go, and what a failure does: on the kind "simulated", and on the stand-in for CUDA and HIP.
+#include "testing/devices/failures.hpp"
 #include "testing/devices/simulator.hpp"
 #include "testing/devices/support.hpp"
 
@@ -41,6 +42,7 @@ TEST_F(Devices, BetweenThreadsAMessageStaysOnTheDevice) {
   const simulator::Counts counts = simulator::take_counts();
   EXPECT_EQ(counts.between_devices, mib);
   EXPECT_EQ(through_host(counts), 0U);
+  EXPECT_LE(counts.pinned, 256 * kib);
   EXPECT_TRUE(holds(to, 1));
 }
 
@@ -205,36 +207,6 @@ TEST_F(Devices, OneSidedAccessBetweenProcessesStaysOnTheDevice) {
       });
 }
 
-TEST_F(Devices, OverTcpTheDevicesCopyWhileTheWireIsBusy) {
-  constexpr std::size_t size = 32 * mib;
-  const Buffer from = filled(size, device, 1);
-  const Buffer to = Buffer::allocate(size, device);
-  Pair pair("tcp");
-  Request send = pair.near.prepare_send(from);
-  Request receive = pair.far.prepare_recv(to);
-  simulator::take_counts();
-  simulator::set_conditions({.delay = 20ms});
-  ASSERT_EQ(send.start(), Status::ok);
-  ASSERT_EQ(receive.start(), Status::ok);
-  std::size_t taken_out = 0;
-  std::size_t put_in = 0;
-  for (const auto end = std::chrono::steady_clock::now() + patience;
-       put_in == 0 && std::chrono::steady_clock::now() < end;) {
-    ASSERT_EQ(wait_any(std::array{&send, &receive}, 0s).result.status, Status::timed_out);
-    const simulator::Counts counts = simulator::take_counts();
-    EXPECT_EQ(counts.pageable, 0U);
-    taken_out += counts.from_device;
-    put_in += counts.to_device;
-  }
-  EXPECT_GT(put_in, 0U);
-  EXPECT_LT(taken_out, size) << "the first bytes reach one device before the last have left the other";
-  simulator::set_conditions({});
-  for (int turn = 0; turn < 2; ++turn) {
-    EXPECT_EQ(wait_any(std::array{&send, &receive}, patience).result.route, Route::staged);
-  }
-  EXPECT_TRUE(holds(to, 1));
-}
-
 TEST_F(Devices, AMessageMixesHostMemoryAndSeveralDevices) {
   constexpr std::size_t part = 300 * kib;
   const Memory second{tested_kind, 1};
@@ -270,48 +242,6 @@ TEST_F(Devices, OneThatIsNotThereIsRefusedWithTheChoices) {
               throws(Status::invalid_argument, "match 'fpga'"));
   const Buffer chosen = Buffer::allocate(8, {.kind = tested_kind, .match = second});
   EXPECT_EQ(simulator::find(device_pointer(chosen))->device, 1);
-}
-
-/// Fails each copy of `transfer` in turn, both as it starts and as it runs. It says whether it saw a failure.
-void fail_each_copy(const std::function<bool()>& transfer) {
-  for (const bool at_start : {false, true}) {
-    int copies = 0;
-    for (;; ++copies) {
-      SCOPED_TRACE("copy " + std::to_string(copies) + (at_start ? " is refused" : " fails"));
-      simulator::set_conditions({.copies_before_failure = copies, .fails_at_start = at_start});
-      if (!transfer()) break;
-      ASSERT_LT(copies, 100);
-    }
-    EXPECT_GT(copies, 0) << "a failed copy was taken for a success";
-  }
-}
-
-/// A send that fails is never seen, so the receive gets the next message. A receive that fails has used its message up.
-bool move_or_fail(Pair& pair, const Buffer& from, const Buffer& to) {
-  Request receive = pair.far.prepare_recv(to);
-  Request send = pair.near.prepare_send(from);
-  EXPECT_EQ(receive.start(), Status::ok);
-  EXPECT_EQ(send.start(1), Status::ok);
-  std::array<Result, 2> results;
-  for (int turn = 0; turn < 2; ++turn) {
-    const Ready ready = wait_any(std::array{&send, &receive}, patience);
-    results.at(ready.index) = ready.result;
-    if (ready.index != 0 || ready.result) continue;
-    simulator::set_conditions({});
-    EXPECT_EQ(send.start(2), Status::ok);
-    for (int again = 0; again < 2; ++again) {
-      const Ready next = wait_any(std::array{&send, &receive}, patience);
-      EXPECT_TRUE(next.result && (next.index == 0 || next.result.note == 2));
-    }
-    break;
-  }
-  simulator::set_conditions({});
-  for (const Result& result : results) EXPECT_THAT(result.status, testing::AnyOf(Status::ok, Status::failed));
-  if (results[1]) {
-    EXPECT_TRUE(holds(to, 1));
-  }
-  fill(to, 0);
-  return !results[0] || !results[1];
 }
 
 TEST_F(Devices, AFailedCopyFailsItsMessageAndNoOther) {

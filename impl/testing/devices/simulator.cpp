@@ -103,6 +103,7 @@ bool pin(std::span<std::byte> bytes) {
     misuse("memory was pinned twice, or unmapped while it was pinned");
   }
   if (state().conditions.refuses_pinning) return false;
+  ++state().counts.pins;
   state().entries.emplace(bytes.data(), Entry{{bytes, Type::pinned, 0, bytes.data()}, {}});
   return true;
 }
@@ -206,6 +207,9 @@ void set_conditions(const Conditions& conditions) {
 Counts take_counts() {
   const std::scoped_lock lock(state().mutex);
   state().counts.live = state().entries.size();
+  for (const auto& [start, entry] : state().entries) {
+    if (entry.type == Type::pinned) state().counts.pinned += entry.bytes.size();
+  }
   return std::exchange(state().counts, {});
 }
 

@@ -88,9 +88,11 @@ struct Counts {
   std::size_t between_devices = 0;
   std::size_t pageable = 0;      ///< Those of the first two whose host memory was not pinned.
   std::size_t most_at_once = 0;  ///< Copies between devices that one stream has held.
+  std::size_t pins = 0;          ///< Calls that pinned memory.
+  std::size_t pinned = 0;        ///< Bytes that are pinned now.
   std::size_t live = 0;          ///< Allocations of every type.
 };
-/// Since the last call, except for `live`.
+/// Since the last call, except for `pinned` and `live`.
 Counts take_counts();
 
 }  // namespace hetcomm::simulator

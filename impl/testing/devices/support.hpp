@@ -59,6 +59,11 @@ inline std::string fresh_address(const std::string& transport) {
   return transport + "://device-test-" + std::to_string(::getpid()) + "-" + std::to_string(count++);
 }
 
+inline Request started(Request request) {
+  EXPECT_EQ(request.start(), Status::ok);
+  return request;
+}
+
 /// Both ends in this thread.
 struct Pair {
   explicit Pair(const std::string& transport, const Options& options = {}) {
@@ -73,10 +78,11 @@ struct Pair {
   };
   /// One message from `near` to `far`.
   Moved move(const Blocks& from, const Blocks& to) {
-    Request receive = far.prepare_recv(to);
-    Request send = near.prepare_send(from);
-    EXPECT_EQ(receive.start(), Status::ok);
-    EXPECT_EQ(send.start(), Status::ok);
+    Request receive = started(far.prepare_recv(to));
+    return finish(started(near.prepare_send(from)), receive);
+  }
+  /// Waits for two started requests.
+  static Moved finish(auto&& send, auto&& receive) {
     Moved moved;
     for (int turn = 0; turn < 2; ++turn) {
       const Ready ready = wait_any(std::array{&send, &receive}, patience);

@@ -23,6 +23,10 @@ std::uint64_t take_size(std::span<const std::byte>& sizes) noexcept {
   return size;
 }
 
+std::span<const Block> blocks_of(const Operation& op) noexcept {
+  return op.stage != nullptr ? op.stage->blocks() : op.blocks;
+}
+
 }  // namespace
 
 Registrations::Registrations(const Port& port, const Link& link) noexcept
@@ -32,8 +36,8 @@ Registrations::Registrations(const Port& port, const Link& link) noexcept
 
 void Registrations::prepare(Operation& op) {
   if (op.size < threshold_) return;
-  op.registered = enroll(op.blocks);
-  op.key = op.registered && op.stage != nullptr && enroll(op.stage->blocks()) ? 1 : 0;
+  // A direct message is posted whole, so one that passes through a device's ring has to go in packets.
+  op.registered = enroll(blocks_of(op));
 }
 
 bool Registrations::enroll(std::span<const Block> blocks) {
@@ -81,7 +85,7 @@ Direct::Direct(Port& port, const Registrations& registrations, std::uint64_t tag
 
 void Direct::hold(const Operation& op) noexcept {
   release();
-  for (const Block& block : op.stage != nullptr && op.key != 0 ? op.stage->blocks() : op.blocks) {
+  for (const Block& block : blocks_of(op)) {
     if (block.size() == 0) continue;
     blocks_.push_back(block);
     regions_.push_back(Internals::region(block)->shared_from_this());

@@ -22,7 +22,7 @@ class Registrations {
   /// Shorter messages are not worth a round trip.
   [[nodiscard]] std::uint64_t threshold() const noexcept { return threshold_; }
 
-  /// Sets `op.registered` if it can take the direct route, and `op.key` if the blocks of its stage can. Throws Error.
+  /// Sets `op.registered` if it can take the direct route: with a stage, from or to the device. Throws Error.
   void prepare(Operation& op);
   /// Where the provider finds a block of such an operation.
   [[nodiscard]] std::byte* address(const Block& block) const noexcept;
@@ -54,8 +54,6 @@ class Direct {
 
   /// Copies the list of blocks and keeps their Buffers alive, until `release`, so that `op` may be abandoned.
   void hold(const Operation& op) noexcept;
-  /// Keeps one more alive.
-  void keep(Region& region) noexcept { regions_.push_back(region.shared_from_this()); }
   void release() noexcept;
   [[nodiscard]] std::span<const Block> blocks() const noexcept { return blocks_; }
 

@@ -58,7 +58,8 @@ class OfiProtocol final : public Protocol {
                                 {Feature::notes, Support::native},
                                 {Feature::peer_detection, as(Support::emulated, survives_peer_)},
                                 {Feature::one_sided, as(Support::emulated, has_rma_)},
-                                {Feature::atomics, as(Support::emulated, has_atomics_)}},
+                                {Feature::atomics, as(Support::emulated, has_atomics_)},
+                                {Feature::unstaged, as(Support::native, wish_.device_memory)}},
                                options);
   }
 

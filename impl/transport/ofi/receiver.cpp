@@ -7,6 +7,13 @@
 #include "core/transport.hpp"
 
 namespace hetcomm::detail::ofi {
+namespace {
+
+bool holds_bytes(const Packet& packet) noexcept {
+  return packet.header.kind <= PacketKind::more && !packet.payload.empty();
+}
+
+}  // namespace
 
 Receiver::Receiver(Port& port, Link& link, const Registrations& registrations, std::uint64_t own_tag)
     : link_(link), direct_(port, registrations, own_tag) {}
@@ -14,6 +21,7 @@ Receiver::Receiver(Port& port, Link& link, const Registrations& registrations, s
 bool Receiver::take_packets() noexcept {
   while (!queue_.empty() && link_.holds() && !link_.garbled()) {
     const Packet packet = link_.front();
+    if (Stage* const stage = queue_.front().stage; stage != nullptr && holds_bytes(packet) && !stage->admits()) break;
     if (packet.header.sequence != next_sequence_) [[unlikely]] {
       link_.mark_garbled();
       if (link_.garbled()) break;
@@ -73,7 +81,7 @@ bool Receiver::consider(const Packet& offer) noexcept {
   if (direct_length_ == 0) return false;
   if (const Operation& op = queue_.front(); op.registered && direct_length_ <= op.size) {
     // Copies of a message that was withdrawn must not land on this one.
-    if (op.stage != nullptr && op.key != 0) op.stage->rewind();
+    if (op.stage != nullptr) op.stage->rewind();
     direct_.hold(op);
     is_direct_ = direct_.plan(direct_length_, offer.payload, Direct::most_pieces(link_));
   }
@@ -106,7 +114,7 @@ bool Receiver::advance_offer() noexcept {
   is_direct_ = false;
   direct_.release();
   if (Operation* const op = std::exchange(taker_, nullptr)) {
-    const bool is_visible = op->key == 0 || op->stage->take_from_adapter();
+    const bool is_visible = op->stage == nullptr || op->stage->take_from_adapter();
     is_visible ? op->deliver(direct_length_, direct_note_, Route::direct) : op->finish(Status::failed);
   }
   return take_packets();

@@ -1,5 +1,6 @@
 #include "transport/ofi/sender.hpp"
 
+#include <new>
 #include <utility>
 
 #include "core/blocks.hpp"
@@ -70,11 +71,12 @@ bool Sender::send_whole(const Operation& op) noexcept {
 bool Sender::send_part(Operation& op) noexcept {
   const bool first = op.cursor == 0;
   const std::size_t lead = first ? sizeof op.size : 0;
-  const std::size_t size = std::min<std::uint64_t>(op.size - op.cursor, link_.max_payload() - lead);
-  if (op.stage != nullptr && op.stage->filled() < op.cursor + size) return false;
+  const Unsent next(op);
+  const std::size_t size = std::min<std::uint64_t>(next.size(), link_.max_payload() - lead);
+  if (size == 0) return false;
   const auto fill = [&](std::span<std::byte> payload) {
     if (first) WireWriter{payload}(op.size);
-    gather(op.blocks, op.cursor, payload.subspan(lead));
+    next.copy_to(payload.subspan(lead));
   };
   if (!link_.send(first ? PacketKind::first : PacketKind::more, op.note, lead + size, fill)) return false;
   op.cursor += size;
@@ -85,7 +87,7 @@ bool Sender::complete(Route route) noexcept {
   Operation& op = *std::exchange(current_, nullptr);
   direct_.release();
   if (op.stage != nullptr && route == Route::direct) op.stage->bypass();
-  if (&op != &stand_in_) see_off(op, route);
+  &op != &stand_in_ ? see_off(op, route) : fetched_.reset();
   return true;
 }
 
@@ -100,11 +102,20 @@ void Sender::hear(const Packet& answer) noexcept {
   if (current_ == nullptr || stage_ != Stage::offered) return link_.mark_garbled();
   if (answer.header.kind == PacketKind::refuse) {
     stage_ = Stage::packets;
+    if (current_ == &stand_in_ && stand_in_.on_device && !fetch_stand_in()) cancel(stand_in_);
   } else if (!answer.payload.empty() && direct_.plan(current_->size, answer.payload, Direct::most_pieces(link_))) {
     stage_ = Stage::direct;
   } else {
     link_.mark_garbled();
   }
+}
+
+bool Sender::fetch_stand_in() noexcept {
+  fetched_.reset(may_fetch_ ? new (std::nothrow) std::byte[stand_in_.size] : nullptr);
+  if (!fetched_ || !gather_now(stand_in_.blocks, 0, {fetched_.get(), stand_in_.size})) return false;
+  fetched_block_ = Block(fetched_.get(), stand_in_.size);
+  stand_in_.blocks = {&fetched_block_, 1};
+  return true;
 }
 
 bool Sender::cancel(Operation& op) noexcept {
@@ -123,15 +134,8 @@ bool Sender::cancel(Operation& op) noexcept {
 void Sender::abandon(Operation& op) noexcept {
   if (&op != current_) return;
   stand_in_.blocks = direct_.blocks();
-  if (op.stage != nullptr) {
-    // The offer may yet be refused, and packets cannot be filled from a device.
-    op.stage->want();
-    op.stage->exchange().finish();
-    if (op.stage->exchange().failed()) link_.mark_garbled();
-    shadow_ = op.blocks.front();
-    direct_.keep(*Internals::region(shadow_));
-    stand_in_.blocks = {&shadow_, 1};
-  }
+  stand_in_.on_device = op.stage != nullptr;
+  may_fetch_ = stand_in_.on_device && !op.stage->is_forbidden();
   stand_in_.size = op.size;
   stand_in_.note = op.note;
   stand_in_.cursor = 0;

@@ -37,6 +37,8 @@ class Sender {
   bool send_whole(const Operation& op) noexcept;
   bool send_part(Operation& op) noexcept;
   bool step(Operation& op) noexcept;
+  /// Packets cannot be filled from a device, and an abandoned send has no stage. False if it has to be dropped.
+  bool fetch_stand_in() noexcept;
   bool complete(Route route) noexcept;
   void see_off(Operation& op, Route route) noexcept;
 
@@ -50,7 +52,9 @@ class Sender {
   OperationQueue leaving_;
   Direct direct_;
   Operation stand_in_{Operation::Kind::send, {}, false};  // For a send that was offered and then abandoned.
-  Block shadow_;                                          // Its bytes, if they came from a device.
+  bool may_fetch_ = false;
+  std::unique_ptr<std::byte[]> fetched_;
+  Block fetched_block_;
 };
 
 }  // namespace hetcomm::detail::ofi

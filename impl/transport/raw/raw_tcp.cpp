@@ -4,6 +4,7 @@
 #include <system_error>
 
 #include "core/blocks.hpp"
+#include "core/staging/stage.hpp"
 #include "os/system.hpp"
 #include "transport/ip/meeting.hpp"
 #include "transport/raw/raw.hpp"
@@ -25,7 +26,10 @@ class RawStreamChannel final : public Channel {
     send_some();
   }
   void start_recv(Operation& op) noexcept override { receives_.push(op); }
-  bool cancel(Operation& op) noexcept override { return sends_.remove(op) || receives_.remove(op); }
+  bool cancel(Operation& op) noexcept override {
+    starved_ = false;
+    return sends_.remove(op) || receives_.remove(op);
+  }
 
   bool progress() noexcept override {
     const bool sent = send_some();
@@ -45,7 +49,7 @@ class RawStreamChannel final : public Channel {
   }
 
   bool arm(os::PollSet& set) noexcept override {
-    const int events = (receives_.empty() ? 0 : POLLIN) | (sends_.empty() ? 0 : POLLOUT);
+    const int events = (receives_.empty() ? 0 : POLLIN) | (sends_.empty() || starved_ ? 0 : POLLOUT);
     if (events != 0) set.watch(socket_.get(), events);
     if (peer_timeout_ != forever) set.wake_by(os::deadline_after(peer_timeout_.duration() / 8));
     if (draining_) set.wake_by(os::deadline_after(std::chrono::microseconds(500)));
@@ -87,7 +91,9 @@ class RawStreamChannel final : public Channel {
     if (send_end_ != Status::ok || sends_.empty()) return fail(sends_, send_end_);
     Operation& op = sends_.front();
     Pieces pieces;
-    pieces.add(op.blocks, op.bytes, op.size - op.bytes);
+    op.stage != nullptr ? pieces.add(op.stage->ready(op.bytes)) : pieces.add(op.blocks, op.bytes, op.size - op.bytes);
+    starved_ = op.stage != nullptr && pieces.list().empty();
+    if (starved_) return false;
     const ssize_t count = os::send_some(socket_.get(), pieces.list());
     if (count < 0 && os::would_block(errno)) return false;
     if (count < 0) {
@@ -104,7 +110,13 @@ class RawStreamChannel final : public Channel {
     Operation& op = receives_.front();
     if (op.size != 0) {
       Pieces pieces;
-      pieces.add(op.blocks, op.bytes, op.size - op.bytes);
+      const bool streams = op.stage != nullptr && op.stage->streams();
+      if (streams) {
+        const std::span<std::byte> room = op.stage->room(op.bytes);
+        pieces.add(room.first(std::min<std::uint64_t>(room.size(), op.size - op.bytes)));
+      } else {
+        pieces.add(op.blocks, op.bytes, op.size - op.bytes);
+      }
       const ssize_t count = os::receive_some(socket_.get(), pieces.list());
       if (count < 0 && os::would_block(errno) && !silent_) return false;
       if (count <= 0) {
@@ -114,6 +126,10 @@ class RawStreamChannel final : public Channel {
         return fail(receives_, receive_end_);
       }
       op.bytes += static_cast<std::uint64_t>(count);
+      if (streams) {
+        op.stage->wrote(static_cast<std::size_t>(count));
+        op.stage->vouch();
+      }
     }
     if (op.bytes == op.size || partial_) finish(receives_.pop(), Status::ok);
     return true;
@@ -123,6 +139,7 @@ class RawStreamChannel final : public Channel {
   Timeout peer_timeout_;
   bool partial_;
   bool silent_ = false;
+  bool starved_ = false;  // The next bytes to send have yet to come from their device.
   bool draining_ = false;
   OperationQueue sends_;
   OperationQueue receives_;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstring>
+#include <functional>
 #include <span>
 
 #include "core/blocks.hpp"
@@ -28,6 +29,12 @@ namespace hetcomm::detail::shm {
   }
 }
 
+inline bool overlaps(const Block& block, std::span<std::byte> area) noexcept {
+  constexpr std::less before;
+  const std::byte* start = Internals::address(block);
+  return before(start, area.data() + area.size()) && before(area.data(), start + block.size());
+}
+
 /// A message that stays in the sender's memory until it has been copied, in chunks, by whichever side gets to it.
 /// The sender takes chunks from the front and the receiver from the back, so each CPU keeps to its own part of the
 /// buffers. Everything is in one word, so that finishing and withdrawing exclude each other.
@@ -40,10 +47,10 @@ class OfferState {
   /// All but the first serve offers that have a device at either end: see pull.hpp.
   enum Flag : std::uint64_t {
     withdrawn = 4,
-    unattended = 8,     ///< The receiver keeps the source in place, so a sender that withdraws need not wait for it.
-    committed = 16,     ///< The receiver has counted the message, and gone on to the next.
-    wants_shadow = 32,  ///< It cannot get at the sender's device.
-    unaided = 64,       ///< The sender cannot copy into the advertised receive.
+    unattended = 8,      ///< The receiver keeps the source in place, so a sender that withdraws need not wait for it.
+    committed = 16,      ///< The receiver has counted the message, and gone on to the next.
+    wants_staging = 32,  ///< It cannot get at the sender's device.
+    unaided = 64,        ///< The sender cannot copy into the advertised receive.
   };
 
   OfferState(std::byte* record, std::uint64_t length) noexcept
@@ -94,14 +101,17 @@ class OfferState {
     const std::uint64_t busy = party == Party::sender ? sender_busy : receiver_busy;
     return stage_of(word_.fetch_and(~busy, std::memory_order_acq_rel) & ~busy);
   }
-  void give_back_all() noexcept { word_.fetch_and(withdrawn | wants_shadow | unaided, std::memory_order_acq_rel); }
+  void give_back_all() noexcept { word_.fetch_and(withdrawn | wants_staging | unaided, std::memory_order_acq_rel); }
 
   void raise(Flag flag) noexcept { word_.fetch_or(flag, std::memory_order_acq_rel); }
   [[nodiscard]] bool has(Flag flag) const noexcept { return (word_.load(std::memory_order_acquire) & flag) != 0; }
 
-  /// How much of the sender's shadow holds the message. The store pairs with the load.
+  /// How much of a lent message the sender has put into its window, and how much the receiver needs there no longer.
+  /// Each store pairs with the load.
   void set_filled(std::uint64_t size) noexcept { (&word_)[1].store(size, std::memory_order_release); }
   [[nodiscard]] std::uint64_t filled() const noexcept { return (&word_)[1].load(std::memory_order_acquire); }
+  void set_drained(std::uint64_t size) noexcept { (&word_)[2].store(size, std::memory_order_release); }
+  [[nodiscard]] std::uint64_t drained() const noexcept { return (&word_)[2].load(std::memory_order_acquire); }
 
   /// False if the offer has been withdrawn.
   bool commit() noexcept {

@@ -43,8 +43,8 @@ enum class Kind : std::uint8_t {
   pushed,    ///< The sender has copied it into the advertised receive.
   in_place,  ///< The sender built it there.
   offered,   ///< The ring holds an OfferState, then the places that the message is in.
-  /// The same for a message on a device. The first place is its shadow. Any others are its own blocks: device memory,
-  /// or with memory 0, a part of the shadow that is filled already.
+  /// The same for a message on a device. The first place is the window that it can be staged through, once that holds
+  /// something. Any others are its own blocks, with `Place::on_device` where they are.
   lent,
 };
 
@@ -87,6 +87,9 @@ struct Extent {
 
 /// Bytes of one side's memory that the other can reach. Memory 0 is the address space that two threads share.
 struct Place {
+  /// In the size of a lent block: `memory` names device memory.
+  static constexpr std::uint64_t on_device = std::uint64_t{1} << 63;
+
   std::uint64_t memory = 0;
   std::uint64_t offset = 0;
   std::uint64_t size = 0;

@@ -1,5 +1,6 @@
 // The sender's half of a message that starts on a device. pull.hpp has the other half, and the ways that it can take.
 #include <thread>
+#include <vector>
 
 #include "core/staging/stage.hpp"
 #include "transport/shm/sender.hpp"
@@ -14,8 +15,8 @@ bool is_on_device(const Block& block) noexcept { return block.size() != 0 && Int
 
 }  // namespace
 
-bool Sender::follows(Operation& op) noexcept {
-  return reliable_ && op.size > ring_limit && claimed_.empty() && link_.share(op.blocks, false);
+bool Sender::lends(const Operation& op) const noexcept {
+  return reliable_ && op.size > (op.stage->is_forbidden() ? 0 : ring_limit);
 }
 
 bool Sender::share_origin(const Stage& stage) noexcept {
@@ -24,48 +25,99 @@ bool Sender::share_origin(const Stage& stage) noexcept {
   });
 }
 
-bool Sender::lend(Operation& op) noexcept {
+bool Sender::list_origin(const Operation& op, std::span<Place> places) noexcept {
   const Stage& stage = *op.stage;
-  const std::span<const Block> origin = share_origin(stage) ? stage.blocks() : std::span<const Block>();
-  const std::size_t size = OfferState::record_size(1 + origin.size());
-  if (!has_room(size)) return false;
-  SharedPlace* place = OfferState::places(begin_offer(op, size));
-  (place++)->store(Link::place_of(op.blocks.front()));
+  if (!share_origin(stage)) return false;
+  const Block& shadow = op.blocks.front();
   std::uint64_t at = 0;
-  for (const Block& whole : origin) {
-    const Block block = whole.first(op.size - at);
-    if (is_on_device(block)) {
-      (place++)->store({link_.name_device_memory(*Internals::region(block)), offset_of(block), block.size()});
-    } else {
-      std::ranges::copy(block.bytes(), op.only + at);
-      (place++)->store({0, at, block.size()});
-    }
+  std::uint64_t packed = 0;
+  for (std::size_t index = 0; index < places.size(); ++index) {
+    Block block = stage.blocks()[index].first(op.size - at);
     at += block.size();
+    if (is_on_device(block)) {
+      places[index] = {link_.name_device_memory(*Internals::region(block)), offset_of(block),
+                       block.size() | Place::on_device};
+      continue;
+    }
+    if (!link_.share({&block, 1}, false)) {
+      // The peer cannot map it, so it goes into the shadow: at its own offset, if the message may be staged there.
+      if (!stage.streams()) packed = at - block.size();
+      if (block.size() > shadow.size() - packed || !link_.share(op.blocks, false)) return false;
+      std::ranges::copy(block.bytes(), Internals::address(shadow) + packed);
+      block = Internals::part(shadow, std::exchange(packed, packed + block.size()), block.size());
+    }
+    places[index] = Link::place_of(block);
   }
+  return true;
+}
+
+bool Sender::lend(Operation& op) noexcept {
+  const std::size_t count = op.stage->blocks().size();
+  const std::size_t size = OfferState::record_size(1 + count);
+  if (!has_room(size)) return false;
+  std::array<Place, max_blocks> origin;
+  if (!list_origin(op, std::span(origin).first(count))) origin = {};
+  SharedPlace* const places = OfferState::places(begin_offer(op, size));
+  for (std::size_t index = 0; index < count; ++index) places[1 + index].store(origin[index]);
   state_of(op).set_filled(0);
+  state_of(op).set_drained(0);
   op.key = 0;
   op.offset = 0;
   publish_offer(Kind::lent, size);
   return true;
 }
 
+// The receive has been claimed, so the message has to go into it, and at once.
+bool Sender::push_from_device(Operation& op) noexcept {
+  const std::span<const Block> blocks = op.stage->blocks();
+  const std::span<std::byte> target = claimed_.first(std::min<std::uint64_t>(op.size, claimed_.size()));
+  // A claimed block that comes after others could be overwritten before it is read.
+  std::vector<std::byte> whole;
+  if (std::ranges::any_of(blocks.subspan(1), [&](const Block& block) { return overlaps(block, claimed_); })) {
+    whole.resize(target.size());
+  }
+  if (!gather_now(blocks, 0, whole.empty() ? target : whole)) {
+    queue_.pop().finish(Status::failed);
+    return true;
+  }
+  std::ranges::copy(whole, target.begin());
+  claimed_ = {};
+  op.stage->bypass();
+  publish_long(Kind::pushed, 0, op);
+  return finish_front(Route::mapped);
+}
+
 bool Sender::follow_loans() noexcept {
   bool moved = false;
-  bool may_fill = true;
   for (Operation* op = offers_.first(); op != nullptr; op = op->next) {
     if (op->stage == nullptr) continue;
-    OfferState state = state_of(*op);
     if (op == offers_.first()) moved |= op->offset == 0 ? begin_push(*op) : end_push(*op);
-    if (op->offset != 0 || !may_fill || !(shadow_expected_ || state.has(OfferState::wants_shadow))) continue;
-    const std::uint64_t filled = op->stage->filled();
-    may_fill = op->stage->exchange().all_started();
-    if (std::exchange(op->key, filled) == filled) continue;
-    state.set_filled(filled);
-    link_.wake_receiver();
-    moved = true;
+    if (op->offset == 0) moved |= stage_loan(*op);
   }
   moved |= reap_offers();
   return moved;
+}
+
+bool Sender::stage_loan(Operation& op) noexcept {
+  Stage& stage = *op.stage;
+  OfferState state = state_of(op);
+  if (state.has(OfferState::wants_staging)) {
+    (void)stage.ready(std::min(state.drained(), op.key));
+  } else if (staging_expected_) {
+    stage.want();
+  }
+  if (stage.filled() == op.key) return false;
+  if (op.key == 0) {
+    if (!link_.share({&stage.window(), 1}, false)) {
+      stage.fail();
+      return false;
+    }
+    OfferState::places(link_.theirs->ring.data() + op.cursor)->store(Link::place_of(stage.window()));
+  }
+  op.key = stage.filled();
+  state.set_filled(op.key);
+  link_.wake_receiver();
+  return true;
 }
 
 bool Sender::begin_push(Operation& op) noexcept {
@@ -110,8 +162,8 @@ bool Sender::end_push(Operation& op) noexcept {
 }
 
 void Sender::settle_loan(const Operation& op) noexcept {
-  shadow_expected_ = state_of(op).has(OfferState::wants_shadow);
-  if (!shadow_expected_) op.stage->bypass();
+  staging_expected_ = op.offset == 0 && op.key != 0 && state_of(op).has(OfferState::wants_staging);
+  if (!staging_expected_) op.stage->bypass();
 }
 
 void Sender::abandon(Operation& op, Status status) noexcept {

@@ -14,33 +14,72 @@ std::span<const SharedPlace> Pull::places() const noexcept {
 Pull::Step Pull::advance(Operation& op, bool hurry) noexcept {
   const bool begins = !taken_;
   if (begins) {
-    if (const Step step = take(op); step != Step::moved) return step;
+    const Step step = take(op);
+    if (step != Step::moved || !taken_) return step;
   }
   if (state().stage() == OfferState::Stage::withdrawn) {
     let_go(op);
     return Step::withdrawn;
   }
 
-  const std::uint64_t wanted = std::min(length_, op.size);
-  const std::uint64_t had = allowed_;
-  allowed_ = from_shadow_ ? std::clamp(state().filled(), had, wanted) : wanted;
-  bool ended = allowed_ == wanted;
-  if (op.stage == nullptr) {
-    copy_between(op.blocks, {&shadow_, 1}, had, allowed_ - had);
-  } else {
-    BlockCopy& copy = op.stage->exchange();
-    copy.allow(allowed_);
-    hurry || attended_ ? copy.finish() : copy.advance();
-    ended = ended && copy.settled();
-  }
-  if (!ended) return begins || allowed_ != had ? Step::moved : Step::waiting;
+  const std::uint64_t wanted = op.stage != nullptr && op.stage->drops() ? 0 : std::min(length_, op.size);
+  if (!staged_) return copy_whole(*op.stage, wanted, hurry) ? finish(op) : begins ? Step::moved : Step::waiting;
 
+  if (window_.size() == 0 && allowed_ < wanted) {
+    if (state().filled() == 0) return begins ? Step::moved : Step::waiting;
+    if (!aim_at_window(op)) return give_up(op);
+  }
+  const std::uint64_t before = allowed_ + drained_;
+  if (window_.size() == 0 || copy_staged(op, wanted, hurry)) return finish(op);
+  return begins || allowed_ + drained_ != before ? Step::moved : Step::waiting;
+}
+
+bool Pull::copy_whole(Stage& stage, std::uint64_t wanted, bool hurry) const noexcept {
+  BlockCopy& copy = stage.exchange();
+  copy.allow(wanted);
+  hurry || attended_ ? copy.finish() : copy.advance();
+  return copy.settled();
+}
+
+bool Pull::copy_staged(Operation& op, std::uint64_t wanted, bool hurry) noexcept {
+  std::uint64_t copied = allowed_;
+  allowed_ = std::clamp(state().filled(), std::min(allowed_, wanted), std::min(wanted, allowed_ + window_.size()));
+  if (op.stage != nullptr) {
+    const bool settled = copy_whole(*op.stage, allowed_, hurry);
+    if (op.stage->exchange().failed()) return settled;
+    copied = op.stage->exchange().copied();
+  }
+  while (op.stage == nullptr && copied < allowed_) {
+    const std::span<const std::byte> rest = window_.bytes().subspan(copied % window_.size());
+    const std::span<const std::byte> part = rest.first(std::min<std::uint64_t>(rest.size(), allowed_ - copied));
+    scatter(op.blocks, copied, part);
+    copied += part.size();
+  }
+  if (copied >= wanted) return true;
+  if (length_ > window_.size() && copied != drained_) {
+    state().set_drained(drained_ = copied);
+    link_->wake_sender();
+  }
+  return false;
+}
+
+Pull::Step Pull::finish(Operation& op) noexcept {
   if (state().leave(Party::receiver) == OfferState::Stage::withdrawn) {
     if (op.stage != nullptr) op.stage->rewind();
     return Step::withdrawn;
   }
   if (op.stage != nullptr) op.stage->bypass();
-  return Step::finished;
+  if (!staged_ || (op.stage != nullptr && op.stage->drops())) return Step::finished;
+  const auto start = std::span(saved_).first(std::min<std::uint64_t>(saved_.size(), op.size));
+  const bool is_whole = !spoiled_ && scatter_now(op.stage != nullptr ? op.stage->blocks() : op.blocks, 0, start);
+  return is_whole ? Step::finished : Step::spoiled;
+}
+
+Pull::Step Pull::give_up(Operation& op) noexcept {
+  // A sender that has withdrawn the message may have freed its memory.
+  const bool withdrawn = state().stage() == OfferState::Stage::withdrawn;
+  let_go(op);
+  return withdrawn ? Step::withdrawn : Step::garbled;
 }
 
 Pull::Step Pull::take(Operation& op) noexcept {
@@ -53,13 +92,21 @@ Pull::Step Pull::take(Operation& op) noexcept {
     return op.stage == nullptr ? Step::finished : Step::garbled;
   }
   taken_ = true;
-  if (!(lent_ ? aim_at_loan(op) : aim_at_offer(*op.stage))) {
-    // A sender that has withdrawn the message may have freed its memory.
-    const bool withdrawn = state().stage() == OfferState::Stage::withdrawn;
-    let_go(op);
-    return withdrawn ? Step::withdrawn : Step::garbled;
+  if (!lent_ && !aim_at_offer(*op.stage)) return give_up(op);
+  staged_ = lent_ && (op.stage == nullptr || !aim_at_origin(*op.stage));
+  if (staged_) {
+    attended_ = false;
+    allowed_ = drained_;
+    if (op.stage != nullptr) op.stage->rewind();
+    if (op.stage != nullptr && !op.stage->admits()) {
+      let_go(op);
+      return Step::moved;
+    }
+    state().raise(OfferState::wants_staging);
+    link_->wake_sender();
+  } else {
+    op.stage->begin_exchange();
   }
-  if (op.stage != nullptr) op.stage->begin_exchange();
   if (!attended_) state().raise(OfferState::unattended);
   return Step::moved;
 }
@@ -71,22 +118,17 @@ bool Pull::aim_at_offer(Stage& stage) noexcept {
   return listed.size >= length_;
 }
 
-bool Pull::aim_at_loan(Operation& op) noexcept {
+bool Pull::aim_at_window(Operation& op) noexcept {
   const Place place = places().front().load();
-  shadow_memory_ = link_->control.find_or_read(place.memory);
-  const std::optional<Block> shadow = shadow_memory_ ? link_->block_at(place) : std::nullopt;
-  if (!shadow || shadow->size() < length_) return false;
-  shadow_ = *shadow;
-  if (op.stage != nullptr && aim_at_origin(*op.stage)) return true;
-
-  attended_ = false;
-  from_shadow_ = true;
-  state().raise(OfferState::wants_shadow);
-  link_->wake_sender();
+  window_memory_ = link_->control.find_or_read(place.memory);
+  const std::optional<Block> window = window_memory_ ? link_->block_at(place) : std::nullopt;
+  if (!window || window->size() == 0) return false;
+  window_ = *window;
   if (op.stage != nullptr) {
-    op.stage->device().pin(*shadow_memory_);
+    op.stage->device().pin(*window_memory_);
     op.stage->begin_listing();
-    op.stage->list(shadow_, shadow_memory_);
+    op.stage->list(window_, window_memory_);
+    op.stage->begin_exchange(drained_, window_.size());
   }
   return true;
 }
@@ -97,11 +139,15 @@ bool Pull::aim_at_origin(Stage& stage) noexcept {
   stage.begin_listing();
   std::uint64_t size = 0;
   for (const SharedPlace& shared : places().subspan(1)) {
-    const Place place = shared.load();
-    if (place.memory == 0) {
-      if (!is_inside(place.offset, place.size, shadow_.size())) return false;
-      stage.list(Internals::part(shadow_, place.offset, place.size), shadow_memory_);
+    Place place = shared.load();
+    if ((place.size & Place::on_device) == 0) {
+      if (place.size == 0) continue;
+      std::shared_ptr<os::SharedMemory> memory = link_->control.find_or_read(place.memory);
+      const std::optional<Block> block = memory ? link_->block_at(place) : std::nullopt;
+      if (!block) return false;
+      stage.list(*block, std::move(memory));
     } else {
+      place.size ^= Place::on_device;
       std::shared_ptr<Region> region = link_->device_memory(place.memory, stage.device());
       if (!region || !stage.reaches(*region->device()) || !is_inside(place.offset, place.size, region->size())) {
         return false;
@@ -115,13 +161,28 @@ bool Pull::aim_at_origin(Stage& stage) noexcept {
   return size >= length_;
 }
 
-bool Pull::commit() noexcept { return taken_ && !from_shadow_ && state().commit(); }
+bool Pull::commit() noexcept { return taken_ && !staged_ && state().commit(); }
 
 void Pull::let_go(Operation& op) noexcept {
+  nudged_ = false;
   if (!taken_) return;
   if (op.stage != nullptr) op.stage->rewind();
   state().give_back_all();
-  taken_ = false;
+  taken_ = attended_ = staged_ = false;
+  window_ = {};
+  window_memory_.reset();
+}
+
+void Pull::pass_on(Operation& op) noexcept {
+  if (const std::size_t had = saved_.size(); taken_ && staged_ && !spoiled_ && had < drained_) {
+    try {
+      saved_.resize(drained_);
+      spoiled_ = !gather_now(op.stage != nullptr ? op.stage->blocks() : op.blocks, had, std::span(saved_).subspan(had));
+    } catch (const std::bad_alloc&) {
+      spoiled_ = true;
+    }
+  }
+  let_go(op);
 }
 
 }  // namespace hetcomm::detail::shm

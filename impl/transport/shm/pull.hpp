@@ -2,6 +2,7 @@
 
 #include <memory>
 #include <span>
+#include <vector>
 
 #include "transport/shm/copy.hpp"
 #include "transport/shm/link.hpp"
@@ -14,13 +15,14 @@ namespace hetcomm::detail::shm {
 ///   device to device   It copies from the sender's device, if it reaches that.
 ///   device to host     The sender's device copies into the receive, if that is advertised.
 ///
-/// Otherwise the receiver asks for the sender's shadow, and copies from it as it fills.
+/// Otherwise the receiver asks the sender to stage the message, and copies from the sender's window as that fills.
+/// A long message goes round the window, so what a cancelled receive had of it is saved for the next.
 ///
 /// A device's copy goes on between calls. Meanwhile the sender can still withdraw the message, unless the receiver
 /// has committed itself in order to go on to the next.
 class Pull {
  public:
-  enum class Step : std::uint8_t { waiting, moved, finished, withdrawn, garbled };
+  enum class Step : std::uint8_t { waiting, moved, finished, withdrawn, spoiled, garbled };
 
   Pull() noexcept = default;
   /// `record` has been checked to hold at least one place, and `length` is not zero.
@@ -35,18 +37,26 @@ class Pull {
 
   /// Stops writing to `op`, and leaves the offer for another receive.
   void let_go(Operation& op) noexcept;
+  /// The same, after saving what the sender no longer has in its window.
+  void pass_on(Operation& op) noexcept;
 
   [[nodiscard]] std::uint64_t length() const noexcept { return length_; }
-  [[nodiscard]] Route route() const noexcept { return from_shadow_ ? Route::staged : Route::mapped; }
+  [[nodiscard]] Route route() const noexcept { return staged_ ? Route::staged : Route::mapped; }
 
  private:
   [[nodiscard]] OfferState state() const noexcept { return {record_.data(), length_}; }
   [[nodiscard]] std::span<const SharedPlace> places() const noexcept;
 
   Step take(Operation& op) noexcept;
+  /// Each takes the copy as far as it can go. True if it has ended.
+  bool copy_whole(Stage& stage, std::uint64_t wanted, bool hurry) const noexcept;
+  bool copy_staged(Operation& op, std::uint64_t wanted, bool hurry) noexcept;
+  Step finish(Operation& op) noexcept;
+  Step give_up(Operation& op) noexcept;
+
   // Each says where the bytes come from. False if they cannot come from there.
   bool aim_at_offer(Stage& stage) noexcept;
-  bool aim_at_loan(Operation& op) noexcept;
+  bool aim_at_window(Operation& op) noexcept;
   bool aim_at_origin(Stage& stage) noexcept;
 
   Link* link_ = nullptr;
@@ -57,10 +67,13 @@ class Pull {
   bool nudged_ = false;
   bool taken_ = false;
   bool attended_ = false;  // Nothing keeps the source in place, so the copy must end within the call.
-  bool from_shadow_ = false;
-  Block shadow_;
-  std::shared_ptr<os::SharedMemory> shadow_memory_;
+  bool staged_ = false;
+  bool spoiled_ = false;  // A device has failed to give back bytes that it had.
+  Block window_;
+  std::shared_ptr<os::SharedMemory> window_memory_;
   std::uint64_t allowed_ = 0;
+  std::uint64_t drained_ = 0;     // What the sender has been told.
+  std::vector<std::byte> saved_;  // The start of the message. What follows it is in the current receive.
 };
 
 }  // namespace hetcomm::detail::shm

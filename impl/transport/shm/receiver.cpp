@@ -2,6 +2,7 @@
 
 #include <thread>
 
+#include "core/staging/stage.hpp"
 #include "core/transport.hpp"
 
 namespace hetcomm::detail::shm {
@@ -19,7 +20,7 @@ std::uint64_t length_in(const Slot& slot) noexcept {
 void Receiver::prepare(Operation& op) noexcept {
   if (op.stage != nullptr) committed_.reserve(most_committed);
   // A thread's own memory is not advertised: its owner may free it while the sender holds the advert.
-  // Nor is a shadow, since a device does better to copy from the sender's memory itself.
+  // Nor is a device's shadow, since a device does better to copy from the sender's memory itself.
   op.registered =
       op.stage == nullptr && op.size != 0 && op.blocks.size() <= Advert::max_places && link_.share(op.blocks, false);
   if (op.registered && op.only != nullptr) {
@@ -77,6 +78,10 @@ bool Receiver::take_any(const Slot& slot, std::uint64_t stamp) noexcept {
   const std::size_t size = size_of(stamp);
   if (size > (kind == Kind::in_slot ? inline_limit : max_extent)) return reject();
   if (kind != Kind::next_piece && message_.active()) message_.reset();
+  if (Stage* const stage = front().stage;
+      stage != nullptr && kind <= Kind::next_piece && size != 0 && !stage->admits()) {
+    return true;
+  }
 
   if (kind == Kind::in_slot) return take_whole(slot, std::span(slot.payload).first(size)) && consume(0);
   const auto bytes = std::span(link_.ours->ring).subspan(Extent(ring_position_, size).offset, size);
@@ -160,6 +165,7 @@ bool Receiver::pull(const Slot& slot, Kind kind, std::span<std::byte> record, st
     return overtake_pull(slot, record.size()) || step == Pull::Step::moved;
   }
   if (step == Pull::Step::finished) deliver(pull_.length(), slot, pull_.route());
+  if (step == Pull::Step::spoiled) receives_[received_++ & mask_]->finish(Status::failed);
   pull_ = {};
   consume(record.size());
   link_.wake_sender();
@@ -195,9 +201,8 @@ bool Receiver::follow_pulls(bool hurry) noexcept {
   return true;
 }
 
-void Receiver::drop_pull() noexcept {
-  if (std::exchange(pull_slot_, UINT64_MAX) == consumed_ && !idle()) pull_.let_go(front());
-  pull_ = {};
+void Receiver::drop_pull(bool keeps_message) noexcept {
+  if (pull_slot_ == consumed_ && !idle()) keeps_message ? pull_.pass_on(front()) : pull_.let_go(front());
 }
 
 void Receiver::deliver(std::uint64_t length, const Slot& slot, Route route) noexcept {
@@ -245,7 +250,7 @@ bool Receiver::cancel(Operation& op) noexcept {
   while (kept != op.index && at(kept - 1) != &discard_ && retract(*at(kept - 1))) --kept;
 
   bool taken_back = kept == op.index;
-  if (taken_back && op.index == received_) drop_pull();
+  if (taken_back && op.index == received_) drop_pull(true);
   if (taken_back && op.index == received_ && !message_.detach(op, Route::buffered)) {
     taken_back = false;  // It has reported the message as truncated.
     kept = ++received_;
@@ -273,7 +278,7 @@ void Receiver::abandon(Operation& op) noexcept {
   await_sender(op);
   follow_pulls(true);
   if (op.done()) return;
-  if (op.index == received_) drop_pull();
+  if (op.index == received_) drop_pull(true);
   if (op.index == received_ && !message_.detach(op, Route::buffered)) {
     ++received_;
   } else {
@@ -289,7 +294,7 @@ bool Receiver::end(Status status) noexcept {
   }
   if (last_taken != nullptr) await_sender(*last_taken);
   follow_pulls(true);
-  drop_pull();
+  drop_pull(false);
   while (!idle()) receives_[received_++ & mask_]->finish(status);
   message_.reset();
   return any;

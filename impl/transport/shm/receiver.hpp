@@ -87,7 +87,8 @@ class Receiver {
   bool pull(const Slot& slot, Kind kind, std::span<std::byte> record, std::uint64_t length) noexcept;
   /// Sets the pull aside if the next message could begin meanwhile, so that the device is never idle between two.
   bool overtake_pull(const Slot& slot, std::size_t record_size) noexcept;
-  void drop_pull() noexcept;
+  /// With `keeps_message`, the next receive goes on where this one has stopped.
+  void drop_pull(bool keeps_message) noexcept;
   void deliver(std::uint64_t length, const Slot& slot, Route route) noexcept;
   /// Moves past the slot, and its `ring_size` bytes of the ring.
   bool consume(std::size_t ring_size) noexcept;

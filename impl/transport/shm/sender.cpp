@@ -1,6 +1,5 @@
 #include "transport/shm/sender.hpp"
 
-#include <functional>
 #include <thread>
 #include <vector>
 
@@ -8,15 +7,6 @@
 #include "core/staging/stage.hpp"
 
 namespace hetcomm::detail::shm {
-namespace {
-
-bool overlaps(const Block& block, std::span<std::byte> area) noexcept {
-  constexpr std::less before;
-  const std::byte* start = Internals::address(block);
-  return before(start, area.data() + area.size()) && before(area.data(), start + block.size());
-}
-
-}  // namespace
 
 void Sender::start_any(Operation& op) noexcept {
   if (const Status status = link_.status(); status != Status::ok) return op.finish(status);
@@ -59,7 +49,7 @@ bool Sender::send_front() noexcept {
   Operation& op = queue_.front();
   if (!has_room(0)) return false;
   if (op.cursor != 0) return stream(op);
-  if (op.stage != nullptr) return lend(op);
+  if (op.stage != nullptr) return claimed_.empty() ? lend(op) : push_from_device(op);
   if (!claimed_.empty()) {
     target_.storage[0] = claimed_;
     target_.list = std::span(target_.storage).first(1);

@@ -38,8 +38,8 @@ class Sender {
   void abandon(Operation& op, Status status) noexcept;
   Block claim(Block own) noexcept;
 
-  /// See the same calls of Channel.
-  bool follows(Operation& op) noexcept;
+  /// Whether a message like that of `op`, which has a stage, is lent.
+  [[nodiscard]] bool lends(const Operation& op) const noexcept;
   bool follow_loans() noexcept;
   /// Whether the peer can be told where all of a message's device memory is; sharing that if need be.
   bool share_origin(const Stage& stage) noexcept;
@@ -71,6 +71,7 @@ class Sender {
   bool send_eager(Operation& op) noexcept;
   bool offer(Operation& op) noexcept;
   bool lend(Operation& op) noexcept;
+  bool push_from_device(Operation& op) noexcept;
   bool stream(Operation& op) noexcept;
   void push(Operation& op) noexcept;
   bool finish_front(Route route) noexcept;
@@ -99,6 +100,9 @@ class Sender {
   // The device copies a loan into the advertised receive. Each says whether anything moved.
   bool begin_push(Operation& op) noexcept;
   bool end_push(Operation& op) noexcept;
+  bool stage_loan(Operation& op) noexcept;
+  /// Writes where the receiver's device finds the blocks of a loan. False if it cannot get at all of them.
+  bool list_origin(const Operation& op, std::span<Place> places) noexcept;
   void settle_loan(const Operation& op) noexcept;
 
   Link& link_;
@@ -112,11 +116,10 @@ class Sender {
   std::uint64_t adverts_usable_from_ = 0;  // Earlier messages are left for the receiver to copy.
   bool reliable_;
   bool ended_ = false;
-  bool shadow_expected_ =
-      false;              // The last loan went through its shadow, so the next is not left to wait for the word.
-  OperationQueue queue_;  // Not yet published. `cursor` counts the bytes streamed.
-  // `cursor` is the record's offset in the ring, and `index` the message's number. For a loan, `key` is how much of
-  // the shadow the receiver has been told of, and `offset` is 1 once the device is copying into the receive.
+  bool staging_expected_ = false;  // The last loan was staged, so the next is not left to wait for the word.
+  OperationQueue queue_;           // Not yet published. `cursor` counts the bytes streamed.
+  // `cursor` is the record's offset in the ring, and `index` the message's number. For a loan, `key` is how much the
+  // receiver has been told is staged, and `offset` is 1 once the device is copying into the receive.
   OperationQueue offers_;
 
   PeerBlocks target_;

@@ -62,7 +62,8 @@ class ShmProtocol final : public Protocol {
                                 {Feature::zero_copy, Support::native},
                                 {Feature::one_sided, Support::native},
                                 {Feature::atomics, Support::native},
-                                {Feature::direct_access, Support::native}},
+                                {Feature::direct_access, Support::native},
+                                {Feature::unstaged, Support::native}},
                                options);
   }
 

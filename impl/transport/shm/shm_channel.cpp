@@ -42,7 +42,7 @@ class ShmChannel final : public Channel {
   }
 
   [[nodiscard]] bool maps_memory() const noexcept override { return true; }
-  bool follows(Operation& op) noexcept override { return sender_.follows(op); }
+  bool may_bypass(Operation& op) noexcept override { return sender_.lends(op); }
   bool follow_stages() noexcept override {
     const bool received = receiver_.follow_pulls(false);
     return sender_.follow_loans() || received;

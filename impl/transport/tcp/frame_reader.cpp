@@ -53,7 +53,7 @@ std::size_t FrameReader::read_once() noexcept {
     result = os::receive_some(socket_, ahead);
   } else {
     Pieces pieces;
-    pieces.add(op.blocks, message_.received(), direct);
+    message_.list_room(op, direct, pieces);
     pieces.add(ahead);
     result = os::receive_some(socket_, pieces.list());
   }

@@ -97,14 +97,19 @@ std::size_t FrameWriter::write_front() noexcept {
     count = written(os::send_some(socket_, flatten(op, frame).subspan(header_done_ + piece_done_)));
   } else {
     const std::size_t payload_done = std::min(piece_done_, piece);
-    const std::size_t ready =
-        op.stage == nullptr ? piece : std::min<std::uint64_t>(piece, op.stage->filled() - piece_start_);
-    starved_ = ready == payload_done && ready != piece;
-    if (starved_) return 0;
     PaddedHeader header;
     Pieces pieces;
     pieces.add(header_of(op, header).subspan(header_done_));
-    pieces.add(op.blocks, piece_start_ + payload_done, ready - payload_done);
+    std::size_t ready = piece;
+    if (op.stage == nullptr) {
+      pieces.add(op.blocks, piece_start_ + payload_done, piece - payload_done);
+    } else if (payload_done != piece) {
+      const std::span<const std::byte> bytes = op.stage->ready(piece_start_ + payload_done);
+      starved_ = bytes.empty();
+      if (starved_) return 0;
+      ready = std::min(piece, payload_done + bytes.size());
+      pieces.add(bytes.first(ready - payload_done));
+    }
     if (ready == piece) pieces.add(trailer(with_trailer - std::max(piece_done_, piece)));
     count = written(os::send_some(socket_, pieces.list()));
   }

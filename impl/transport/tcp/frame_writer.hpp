@@ -22,7 +22,6 @@ class FrameWriter {
   [[nodiscard]] bool idle() const noexcept { return queue_.empty() && !owes(); }
   /// The next bytes to write have yet to come from their device.
   [[nodiscard]] bool starved() const noexcept { return starved_ && !queue_.empty() && !owes(); }
-  [[nodiscard]] bool reliable() const noexcept { return reliable_; }
   [[nodiscard]] bool broken() const noexcept { return broken_; }
 
  private:

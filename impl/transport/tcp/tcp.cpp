@@ -4,7 +4,6 @@
 #include <netinet/tcp.h>
 
 #include "core/access/streams.hpp"
-#include "core/staging/stage.hpp"
 #include "transport/ip/lifeline.hpp"
 #include "transport/ip/meeting.hpp"
 #include "transport/tcp/frame_reader.hpp"
@@ -35,12 +34,6 @@ class TcpChannel final : public Channel {
   }
 
   void start_recv(Operation& op) noexcept override { ended_ == Status::ok ? reader_.start(op) : op.finish(ended_); }
-
-  bool follows(Operation& op) noexcept override {
-    if (!writer_.reliable() || op.size <= tcp::flat_limit) return false;
-    op.stage->want();
-    return true;
-  }
 
   bool cancel(Operation& op) noexcept override {
     return op.kind == Operation::Kind::send ? writer_.cancel(op) : reader_.cancel(op);

@@ -30,6 +30,7 @@ bool Receiver::hear_waiting(std::span<const std::byte> body) noexcept {
 bool Receiver::deliver() noexcept {
   bool moved = false;
   for (; !frames_.empty() && !receives_.empty(); moved = true) {
+    if (Stage* const stage = receives_.front().stage; stage != nullptr && !admits(*stage, frames_.front())) break;
     const Frame frame = frames_.pop();
     if (!take(frame.header, link_.queues().bytes(frame.arrival).subspan(Header::wire_size))) [[unlikely]] {
       link_.queues().fail(Status::failed);
@@ -39,6 +40,10 @@ bool Receiver::deliver() noexcept {
   }
   if (moved) adverts_due_ |= std::exchange(due_after_delivery_, false) || awaited_ - message_ < advert_window;
   return moved;
+}
+
+bool Receiver::admits(Stage& stage, const Frame& frame) noexcept {
+  return frame.header.kind == Kind::written || frame.arrival.size == Header::wire_size || stage.admits();
 }
 
 bool Receiver::take(const Header& header, std::span<const std::byte> body) noexcept {
@@ -107,6 +112,7 @@ Advert Receiver::advert_for(Operation& op, std::uint64_t message) noexcept {
   if (message == recalled_ || op.size <= fragment_size || op.blocks.size() > Advert::most_pieces) return advert;
   const bool reaches_device = op.stage != nullptr && op.stage->blocks().size() <= Advert::most_pieces &&
                               link_.registry().covers(op.stage->blocks());
+  if (!reaches_device && op.stage != nullptr && (op.stage->streams() || op.stage->is_forbidden())) return advert;
   if (!reaches_device && !op.registered && !link_.registry().covers(op)) return advert;
   op.key = reaches_device ? 1 : 0;
   std::uint64_t left = op.size;

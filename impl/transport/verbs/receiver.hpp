@@ -42,6 +42,7 @@ class Receiver {
     Arrival arrival;
   };
 
+  static bool admits(Stage& stage, const Frame& frame) noexcept;
   bool take(const Header& header, std::span<const std::byte> body) noexcept;
   void send_adverts() noexcept;
   [[nodiscard]] Advert advert_for(Operation& op, std::uint64_t message) noexcept;

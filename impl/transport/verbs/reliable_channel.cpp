@@ -33,6 +33,7 @@ class ReliableChannel final : public Channel {
     capabilities.transport = "verbs";
     capabilities.features.at(static_cast<std::size_t>(Feature::messages)) = Support::native;
     capabilities.features.at(static_cast<std::size_t>(Feature::one_sided)) = Support::native;
+    capabilities.features.at(static_cast<std::size_t>(Feature::unstaged)) = Support::native;
     capabilities.features.at(static_cast<std::size_t>(Feature::atomics)) =
         link_->has_atomics() ? Support::native : Support::absent;
   }
@@ -45,12 +46,13 @@ class ReliableChannel final : public Channel {
       if (Region* const region = Internals::region(block)) prepare(*region);
     }
     op.registered = link_->registry().covers(op);
-    if (op.stage != nullptr) link_->registry().covers(op.stage->blocks());
   }
 
-  bool follows(Operation& op) noexcept override {
+  bool may_bypass(Operation& op) noexcept override {
     return ended_ == Status::ok && op.size > fragment_size && link_->registry().covers(op.stage->blocks());
   }
+
+  bool follow_stages() noexcept override { return receiver_.deliver(); }
 
   bool reaches(AccessOperation& op) noexcept override {
     return op.registered = ended_ == Status::ok && op.window->grant.server == Grant::Server::transport &&
@@ -82,7 +84,11 @@ class ReliableChannel final : public Channel {
   }
 
   bool cancel(Operation& op) noexcept override {
-    if (op.kind == Kind::recv) return cancel_receive(op, op.blocking);
+    if (op.kind == Kind::recv) {
+      const bool given_back = cancel_receive(op, op.blocking);
+      receiver_.deliver();  // A message that `op` has refused is for the next, and no completion will tell of it again.
+      return given_back;
+    }
     if (op.kind != Kind::send) return accessor_.cancel(op);
     if (sender_.cancel(op)) return true;
     if (op.blocking) abandon(op);

@@ -11,7 +11,7 @@ using Kind = Header::Kind;
 // Up to this size, two copies take less time than asking for an advert.
 constexpr std::uint64_t most_copied_unasked = 4 * std::uint64_t{fragment_size};
 
-/// A send that has a stage is one whose device memory the adapter reaches.
+/// For a send that is written: if it has a stage, the adapter reaches its device memory.
 std::span<const Block> source_of(const Operation& op) noexcept {
   return op.stage != nullptr ? op.stage->blocks() : op.blocks;
 }
@@ -42,9 +42,11 @@ bool Sender::post() noexcept {
 Sender::Way Sender::choose(Operation& op) noexcept {
   Advert& advert = adverts_[message_ % advert_window];
   const bool advertised = advert.message == message_;
-  if (advertised ? advert.count == 0 : op.size <= most_copied_unasked) return Way::copy;
+  const bool asks = op.size > most_copied_unasked || (op.stage != nullptr && op.stage->is_forbidden());
+  if (advertised ? advert.count == 0 : !asks) return Way::copy;
   if (!op.registered) op.registered = link_.registry().covers(op);
-  if (!op.registered && op.stage == nullptr) return Way::copy;
+  // A write is posted whole, so one that comes from a device piece by piece has to go in frames.
+  if (op.stage != nullptr ? !link_.registry().covers(op.stage->blocks()) : !op.registered) return Way::copy;
 
   if (advertised) {
     const std::uint64_t requests = source_of(op).size() + advert.count + op.size / link_.longest() + 1;
@@ -52,7 +54,7 @@ Sender::Way Sender::choose(Operation& op) noexcept {
     if (requests > link_.queues().room() || !link_.can_say(Kind::written, sizeof(Count))) return Way::wait;
     if (claim(advert)) return Way::write;
     advert.message = Advert().message;
-    if (op.size <= most_copied_unasked) return Way::copy;
+    if (!asks) return Way::copy;
   }
   if (!said_waiting_ && link_.can_say(Kind::waiting, sizeof(Count))) {
     WireWriter{link_.say({Kind::waiting}, sizeof(Count))}(message_);
@@ -82,12 +84,12 @@ bool Sender::copy(Operation& op) noexcept {
   while (op.cursor < op.size) {
     const Kind kind = op.cursor == 0 ? Kind::first : Kind::more;
     const std::size_t prefix = kind == Kind::first ? sizeof(Count) : 0;
-    const std::uint64_t part = std::min<std::uint64_t>(op.size - op.cursor, fragment_size);
-    if (op.stage != nullptr && op.stage->filled() < op.cursor + part) return false;
-    if (!link_.can_say(kind, prefix + part)) return false;
+    const Unsent next(op);
+    const std::uint64_t part = std::min<std::uint64_t>(next.size(), fragment_size);
+    if (part == 0 || !link_.can_say(kind, prefix + part)) return false;
     const std::span<std::byte> body = link_.say({.kind = kind, .note = op.note}, prefix + part);
     if (kind == Kind::first) WireWriter{body}(op.size);
-    gather(op.blocks, op.cursor, body.subspan(prefix));
+    next.copy_to(body.subspan(prefix));
     link_.queues().ring();  // The wire carries this one while the next is copied.
     op.cursor += part;
     copying_ = true;

@@ -28,7 +28,8 @@ class VerbsProtocol final : public Protocol {
                                 {Feature::notes, Support::native},
                                 {Feature::peer_detection, Support::emulated},
                                 {Feature::one_sided, reliable},
-                                {Feature::atomics, reliable}},
+                                {Feature::atomics, reliable},
+                                {Feature::unstaged, reliable}},
                                options);
   }
 
