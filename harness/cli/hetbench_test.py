@@ -216,7 +216,8 @@ class Devices(Base):
     @unittest.skipUnless((STAND_IN / "libhetcomm-cuda.so").exists(), "the CUDA module was not built")
     def test_unlike_ends_on_the_stand_in_for_cuda(self):
         self.enterContext(unittest.mock.patch.dict(os.environ, LD_LIBRARY_PATH=str(self.STAND_IN)))
-        for memory in "host:cuda@1", "cuda":
+        # The stand-in aborts a copy between two devices that were not given access to each other.
+        for memory in "host:cuda@1", "cuda", "cuda@0:cuda@1":
             cases = self.figures("--memory", memory, "--suite", "throughput,read", "--size", "100KiB",
                                  "--via", "hetcomm/shm,sockets/unix")
             self.assertEqual(cases["throughput", "hetcomm/shm"]["route"], "mapped")

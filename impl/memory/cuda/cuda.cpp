@@ -41,6 +41,8 @@ int attribute_of(int device, cudaDeviceAttr attribute) noexcept {
 const std::string_view cure_for_no_device =
     "it needs an NVIDIA GPU, and a driver for CUDA " GPU_QUOTE(GPU_MAJOR_VERSION) " or later";
 
+const unsigned event_flags = cudaEventDisableTiming;
+
 // It is the context that is put back. cudaSetDevice would make one on device 0 for a thread that had none, and would
 // replace one that the application made with the driver API.
 DeviceScope::DeviceScope() noexcept {

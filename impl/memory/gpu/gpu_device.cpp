@@ -41,8 +41,7 @@ class GpuQueue final : public CopyQueue {
     const DeviceScope scope(device_.index());
     check(scope.entered(), "use device " + std::to_string(device_.index()));
     check(GPU(StreamCreateWithFlags)(&stream_, GPU(StreamNonBlocking)), "create a stream");
-    for (GPU(Event_t) & event : events_)
-      check(GPU(EventCreateWithFlags)(&event, GPU(EventDisableTiming)), "create an event");
+    for (GPU(Event_t) & event : events_) check(GPU(EventCreateWithFlags)(&event, event_flags), "create an event");
   }
 
   ~GpuQueue() override {

@@ -25,14 +25,18 @@ namespace hetcomm::detail::gpu {
 
 using Code = GPU(Error_t);
 
-/// The runtime remembers a failure for the thread's next check, which would be the application's.
+/// The runtime remembers a failure for the thread's next check, which would be the application's. It may not
+/// remember that an event was not ready, and then what it holds is the application's own.
 inline bool succeeded(Code code) noexcept {
-  if (code != GPU(Success)) (void)GPU(GetLastError)();
+  if (code != GPU(Success) && GPU(PeekAtLastError)() == code) (void)GPU(GetLastError)();
   return code == GPU(Success);
 }
 
 /// What to do about a missing driver or device.
 extern const std::string_view cure_for_no_device;
+
+/// For an event that tells when every CPU and device can see a copy's bytes.
+extern const unsigned event_flags;
 
 /// Makes a device the thread's current one, and at its end leaves the thread as it found it. Meanwhile the thread
 /// may ask after events, which it otherwise must not while any thread of the application captures a graph.

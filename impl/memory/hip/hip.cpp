@@ -17,6 +17,9 @@ hipMemoryType type_in(const auto& attributes) noexcept {
 
 const std::string_view cure_for_no_device = "it needs an AMD GPU, the amdgpu driver, and access to /dev/kfd";
 
+// Without the second, host memory that is not coherent need not hold the bytes when the event is done.
+const unsigned event_flags = hipEventDisableTiming | hipEventReleaseToSystem;
+
 DeviceScope::DeviceScope() noexcept {
   int device = 0;
   succeeded(hipGetDevice(&device));
@@ -30,7 +33,13 @@ DeviceScope::~DeviceScope() {
 
 Location locate(const void* pointer) noexcept {
   hipPointerAttribute_t attributes{};
-  if (!succeeded(hipPointerGetAttributes(&attributes, pointer))) return {};
+  Code code = hipPointerGetAttributes(&attributes, pointer);
+  // Older runtimes look for the memory on the current device alone, and say this if that cannot map it.
+  for (int device = 0; !succeeded(code); ++device) {
+    if (code != hipErrorOutOfMemory) return {};
+    const DeviceScope scope(device);
+    code = scope.entered() == hipSuccess ? hipPointerGetAttributes(&attributes, pointer) : scope.entered();
+  }
   if (attributes.isManaged != 0) return {Location::Type::managed, attributes.device};
   if (type_in(attributes) == hipMemoryTypeHost) return {Location::Type::pinned};
   if (type_in(attributes) == hipMemoryTypeDevice) return {Location::Type::device, attributes.device};

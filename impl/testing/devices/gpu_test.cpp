@@ -32,6 +32,25 @@ TEST(Gpu, TheCallersDeviceAndErrorStateAreLeftAsTheyWere) {
   }
 }
 
+TEST(Gpu, ACopyThatIsNotReadyTakesAwayNoErrorOfTheCallers) {
+  const Buffer from = filled(mib, {GPU_RUNTIME}, 1);
+  const Buffer to = Buffer::allocate(mib, {GPU_RUNTIME});
+  Pair pair("thread");
+  simulator::set_conditions({.delay = 50ms});
+  const auto error = GPU(SetDevice)(simulator::device_count);
+  EXPECT_TRUE(pair.move(from, to).received);
+  simulator::set_conditions({});
+  // The stand-in for CUDA remembers that an event was not ready, in place of the error.
+  EXPECT_EQ(GPU(GetLastError)(), std::string_view(GPU_RUNTIME) == "hip" ? error : GPU(Success));
+}
+
+TEST(Gpu, MemoryOfADeviceThatIsNotCurrentCanBeWrapped) {
+  const auto memory = own_memory(1, 100);
+  ASSERT_EQ(GPU(SetDevice)(0), GPU(Success));
+  EXPECT_TRUE(wrap(memory.get(), 100).bytes().empty());
+  EXPECT_EQ(simulator::current_device(), 0);
+}
+
 TEST(Gpu, APartOfTheApplicationsAllocationGoesToAnotherProcessAndDevice) {
   between_processes(
       [](Endpoint& endpoint) {

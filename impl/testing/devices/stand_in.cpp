@@ -29,10 +29,15 @@ struct StandInEvent {
 thread_local Code last_error = GPU(Success);
 thread_local GPU(StreamCaptureMode) capture_mode = GPU(StreamCaptureModeGlobal);
 
+std::mutex peers_mutex;
+std::set<std::pair<int, int>> peers;  // Each device, and one whose memory it has been given access to.
+
 Code report(Code code) { return code == GPU(Success) ? code : last_error = code; }
 
 Code report(Outcome outcome) {
-  if (outcome == Outcome::running) return report(GPU(ErrorNotReady));
+  // HIP's recent runtimes do not remember this one.
+  if (outcome == Outcome::running)
+    return std::string_view(GPU_RUNTIME) == "hip" ? GPU(ErrorNotReady) : report(GPU(ErrorNotReady));
   return report(outcome == Outcome::done ? GPU(Success) : GPU(ErrorLaunchFailure));
 }
 
@@ -64,6 +69,8 @@ int& hetcomm::simulator::current_device() {
 extern "C" {
 
 Code GPU(GetLastError)() { return std::exchange(last_error, GPU(Success)); }
+
+Code GPU(PeekAtLastError)() { return last_error; }
 
 const char* GPU(GetErrorString)(Code code) {
   return code == GPU(ErrorMemoryAllocation) ? "out of memory" : "an error of the stand-in runtime";
@@ -97,11 +104,9 @@ Code GPU(DeviceCanAccessPeer)(int* can, int device, int peer) {
 }
 
 Code GPU(DeviceEnablePeerAccess)(int peer, unsigned flags) {
-  static std::mutex mutex;
-  static std::set<std::pair<int, int>> enabled;
-  const std::scoped_lock lock(mutex);
+  const std::scoped_lock lock(peers_mutex);
   if (flags != 0 || peer == current()) return report(GPU(ErrorInvalidValue));
-  return report(enabled.emplace(current(), peer).second ? GPU(Success) : GPU(ErrorPeerAccessAlreadyEnabled));
+  return report(peers.emplace(current(), peer).second ? GPU(Success) : GPU(ErrorPeerAccessAlreadyEnabled));
 }
 
 Code GPU(Malloc)(void** pointer, std::size_t size) { return allocate_as(Type::device, pointer, size); }
@@ -145,6 +150,12 @@ Code GPU(StreamSynchronize)(GPU(Stream_t) stream) {
 Code GPU(MemcpyAsync)(void* to, const void* from, std::size_t size, GPU(MemcpyKind) kind, GPU(Stream_t) stream) {
   if (kind != GPU(MemcpyDefault)) misuse("the stand-in copies only by address");
   if (own(stream).device != current()) misuse("a stream was used while another device was current");
+  for (const auto& end : {find(to), find(from)}) {
+    const std::scoped_lock lock(peers_mutex);
+    if (end && end->type == Type::device && end->device != current() && !peers.contains({current(), end->device})) {
+      misuse("without peer access, this copy would go through the host");
+    }
+  }
   return report(own(stream).copies.enqueue(to, from, size) != 0 ? GPU(Success) : GPU(ErrorInvalidValue));
 }
 

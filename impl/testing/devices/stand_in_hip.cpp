@@ -1,9 +1,11 @@
 // The stand-in's calls that only HIP has.
 #include <hip/hip_runtime_api.h>
 
+#include <algorithm>
 #include <cstdio>
 
 #include "testing/devices/simulator.hpp"
+#include "testing/devices/stand_in.hpp"
 
 using namespace hetcomm::simulator;
 
@@ -39,6 +41,10 @@ hipError_t hipMemGetAddressRange(hipDeviceptr_t* base, std::size_t* size, hipDev
 hipError_t hipPointerGetAttributes(hipPointerAttribute_t* attributes, const void* pointer) {
   const auto found = find(pointer);
   if (!found) return hipErrorInvalidValue;
+  // As the older runtimes may.
+  if (found->type == Allocation::Type::device && found->device != std::max(current_device(), 0)) {
+    return hipErrorOutOfMemory;
+  }
   *attributes = {};
   type_in(*attributes) = found->type == Allocation::Type::pinned ? hipMemoryTypeHost : hipMemoryTypeDevice;
   attributes->device = found->device;

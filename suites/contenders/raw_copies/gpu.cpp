@@ -23,7 +23,8 @@ void check(GPU(Error_t) code) {
 template <class Attributes>
 int device_of(GPU(Error_t) (*ask)(Attributes*, const void*), const void* pointer) {
   Attributes attributes{};
-  check(ask(&attributes, pointer));
+  // Older HIP runtimes find memory only on the current device. Past the last device, choosing one fails.
+  for (int device = 0; ask(&attributes, pointer) != GPU(Success); ++device) check(GPU(SetDevice)(device));
   return attributes.device;
 }
 
