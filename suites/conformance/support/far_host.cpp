@@ -1,6 +1,6 @@
 #include "support/far_host.hpp"
 
-#include <netdb.h>
+#include <netinet/in.h>
 #include <netinet/tcp.h>
 #include <poll.h>
 #include <sys/mman.h>
@@ -35,14 +35,11 @@ Descriptor without_delay(Descriptor socket) {
 }
 
 Line dial(const Hosts& hosts, const std::string& port) {
-  const addrinfo hints{.ai_flags = AI_NUMERICHOST, .ai_socktype = SOCK_STREAM};
-  addrinfo* found = nullptr;
-  must_hold(::getaddrinfo(hosts.far.c_str(), port.c_str(), &hints, &found) == 0, "the far host is numeric");
-  const std::unique_ptr<addrinfo, void (*)(addrinfo*)> owner(found, &::freeaddrinfo);
-  Descriptor socket(system_call(::socket(found->ai_family, SOCK_STREAM | SOCK_CLOEXEC, 0)));
+  const OpenSocket far = tcp_socket_at(hosts.far, port);
+  Descriptor socket(system_call(::socket(far.address.ss_family, SOCK_STREAM | SOCK_CLOEXEC, 0)));
   const timeval limit{.tv_sec = 10};
   system_call(::setsockopt(socket.get(), SOL_SOCKET, SO_SNDTIMEO, &limit, sizeof limit));
-  if (::connect(socket.get(), found->ai_addr, found->ai_addrlen) != 0) {
+  if (::connect(socket.get(), reinterpret_cast<const sockaddr*>(&far.address), far.length) != 0) {
     throw Failure("cannot reach the other host at " + hosts.far + ": " + std::strerror(errno));
   }
   Line line(without_delay(std::move(socket)));

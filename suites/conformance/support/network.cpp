@@ -8,6 +8,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cstring>
 #include <filesystem>
 #include <fstream>
 #include <memory>
@@ -40,13 +41,20 @@ OpenSocket describe_socket(int fd) {
   return found;
 }
 
-Descriptor bind_any_port(const std::string& host) {
+OpenSocket tcp_socket_at(const std::string& host, const std::string& port) {
   const addrinfo hints{.ai_flags = AI_NUMERICHOST, .ai_socktype = SOCK_STREAM};
   addrinfo* found = nullptr;
-  must_hold(::getaddrinfo(host.c_str(), "0", &hints, &found) == 0, "the transport's host is numeric");
+  must_hold(::getaddrinfo(host.c_str(), port.c_str(), &hints, &found) == 0, "the host is numeric");
   const std::unique_ptr<addrinfo, void (*)(addrinfo*)> owner(found, &::freeaddrinfo);
-  Descriptor socket(::socket(found->ai_family, SOCK_STREAM | SOCK_CLOEXEC, 0));
-  if (socket.get() < 0 || ::bind(socket.get(), found->ai_addr, found->ai_addrlen) != 0) {
+  OpenSocket place{.type = SOCK_STREAM, .length = found->ai_addrlen};
+  std::memcpy(&place.address, found->ai_addr, found->ai_addrlen);
+  return place;
+}
+
+Descriptor bind_any_port(const std::string& host) {
+  const OpenSocket place = tcp_socket_at(host, "0");
+  Descriptor socket(::socket(place.address.ss_family, SOCK_STREAM | SOCK_CLOEXEC, 0));
+  if (socket.get() < 0 || ::bind(socket.get(), reinterpret_cast<const sockaddr*>(&place.address), place.length) != 0) {
     throw NotAvailable("this machine cannot bind " + host + ": " + std::generic_category().message(errno));
   }
   const int on = 1;

@@ -55,6 +55,9 @@ struct OpenSocket {
 
 OpenSocket describe_socket(int fd);
 
+/// Where a TCP socket on this numeric host and port would be. It has no descriptor.
+OpenSocket tcp_socket_at(const std::string& host, const std::string& port);
+
 /// A TCP socket on a free port of a numeric host. Throws NotAvailable.
 Descriptor bind_any_port(const std::string& host);
 
