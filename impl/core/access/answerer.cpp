@@ -62,7 +62,8 @@ bool Answerer::arm(os::PollSet& set, Conduit::Interest interest) noexcept {
 bool Answerer::take_question() noexcept {
   std::array<std::byte, AccessQuestion::wire_size> header;
   if (!conduit_.next(header)) return false;
-  question_ = decode<AccessQuestion>(header);
+  WireReader reader(header);
+  question_.fields(reader);
   if (!is_well_formed(question_)) {
     conduit_.stop(Conduit::State::garbled);
     return false;

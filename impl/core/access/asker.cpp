@@ -16,7 +16,7 @@ bool Asker::can_ask(std::size_t payload) noexcept {
 Asker::Outcome Asker::ask(AccessOperation& op) noexcept {
   const bool writes = op.kind == Kind::write;
   const std::uint64_t era = conduit_->era();
-  if (op.index == 0) posting_ = writes && op.window->welcome_in_era == era && conduit_->can_push_later();
+  if (op.index == 0) posting_ = writes && op.window->welcome_in_era == era && conduit_->can_post();
   const std::size_t chunk = conduit_->chunk_for(op.size);
   for (bool last = false; !last;) {
     const std::uint64_t offset = op.index * chunk;
@@ -24,17 +24,20 @@ Asker::Outcome Asker::ask(AccessOperation& op) noexcept {
     if (!can_ask(writes ? size : 0)) return Outcome::no_room;
     if (op.index++ == 0) op.status = Status::ok;
     last = offset + size == op.size;
-    conduit_->put(encode(AccessQuestion{op.kind, posting_, size, op.window->grant.key, op.at + offset, op.size - offset,
-                                        op.atomic}),
-                  {op.blocks, offset, writes ? size : 0});
+    const auto header = encode(
+        AccessQuestion{op.kind, posting_, size, op.window->grant.key, op.at + offset, op.size - offset, op.atomic});
+    const Conduit::Payload payload{op.blocks, offset, writes ? size : 0};
     if (posting_) {
+      conduit_->post(header, payload);
       unconfirmed_ = true;
     } else {
+      conduit_->put(header, payload);
       expect_answer({&op, offset, era, op.kind == Kind::read ? size : 0, last}, writes);
     }
   }
-  posting_ ? conduit_->push_later() : conduit_->push();
-  return posting_ ? Outcome::posted : Outcome::asked;
+  if (posting_) return Outcome::posted;
+  conduit_->push();
+  return Outcome::asked;
 }
 
 // Any question would do. This one writes nothing to no buffer.

@@ -36,15 +36,15 @@ class Conduit {
   /// How long the chunks of an operation of this size should be.
   [[nodiscard]] virtual std::size_t chunk_for(std::uint64_t size) const noexcept = 0;
 
-  /// `put` takes a whole record, and may be called only when `has_room` has said so.
+  /// `put` takes a whole record, and may be called only when `has_room` has said so. The record may be held back, or go
+  /// unnoticed, until `push` or a `next` that finds nothing.
   virtual bool has_room(std::size_t payload) noexcept = 0;
   virtual void put(std::span<const std::byte> header, const Payload& payload) noexcept = 0;
-
-  /// What was put may be held back, or go unnoticed, until `push` or a `next` that finds nothing.
   virtual void push() noexcept = 0;
-  /// Has it go shortly even if no call follows. Only where `can_push_later` has said so.
-  virtual void push_later() noexcept {}
-  virtual bool can_push_later() noexcept { return true; }
+
+  /// The same as `put`, but the record goes shortly even if no call follows. Only where `can_post` has said so.
+  virtual void post(std::span<const std::byte> header, const Payload& payload) noexcept { put(header, payload); }
+  virtual bool can_post() noexcept { return true; }
 
   /// Fills `header` from the next record, if that has come. All of the last one's payload must have been taken.
   virtual bool next(std::span<std::byte> header) noexcept = 0;
@@ -52,7 +52,7 @@ class Conduit {
   virtual std::size_t take(const Payload& payload) noexcept = 0;
 
   /// Adds what to sleep on: the room that `has_room` last lacked, and records. False if either has come.
-  /// A record that is not pushed may slip past the first call, so arm again soon, without `disarm`.
+  /// After a sleep that ran to its deadline, arm again without `disarm`.
   virtual bool arm(os::PollSet& set, Interest interest) noexcept = 0;
   virtual void disarm() noexcept {}
 

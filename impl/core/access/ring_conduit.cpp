@@ -4,6 +4,7 @@
 #include "core/access/ring_conduit.hpp"
 
 #include "core/blocks.hpp"
+#include "os/prefetch.hpp"
 #include "os/socket.hpp"
 #include "os/system.hpp"
 
@@ -13,6 +14,9 @@ namespace {
 constexpr std::size_t line = sizeof(RingConduit::Slot);
 constexpr std::size_t slot_count = std::tuple_size_v<decltype(RingConduit::Ring::slots)>;
 constexpr std::size_t ring_bytes = sizeof(RingConduit::Ring::bytes);
+// The reader still has each slot from the last lap. Taking them back early lets those misses overlap.
+constexpr std::size_t slots_ahead = 8;
+constexpr std::chrono::milliseconds second_look(10);
 constexpr std::size_t shortest_chunk = std::size_t{4} << 10;
 
 /// Where a payload ends that is placed at `position` or, so as to stay in one piece, at the next start of the ring.
@@ -37,6 +41,7 @@ RingConduit::RingConduit(os::Fd socket, std::shared_ptr<os::SharedMemory> memory
   auto& layout = *reinterpret_cast<Layout*>(memory_->bytes().data());
   out_ = end == End::asking ? &layout.questions : &layout.answers;
   in_ = end == End::asking ? &layout.answers : &layout.questions;
+  for (Ring* ring : {out_, in_}) os::SharedMemory::fault_in(std::as_writable_bytes(std::span(ring->slots)));
   count_withdrawals_in(layout.withdrawals);
 }
 
@@ -70,6 +75,7 @@ void RingConduit::put(std::span<const std::byte> header, const Payload& payload)
   slot.stamp.store(std::uint64_t{payload.size} << 32 | static_cast<std::uint32_t>(written_.slots),
                    std::memory_order_release);  // Pairs with arrival.
   unpushed_ = true;
+  os::prefetch_for_writing(&out_->slots[(written_.slots + slots_ahead) % slot_count]);
   const Interest sleeper = out_->reader_sleeps.load(std::memory_order_relaxed);
   if (sleeper == Interest::any || (sleeper != Interest::none && payload.size >= shortest_chunk)) push();
 }
@@ -134,7 +140,10 @@ bool RingConduit::arm(os::PollSet& set, Interest interest) noexcept {
     return false;
   }
   set.watch(socket(), POLLIN);
-  if (reads) in_->reader_sleeps.exchange(interest);
+  // A record that is not pushed may, rarely, still be leaving a writer that has found the flag down.
+  if (reads && in_->reader_sleeps.exchange(interest) != interest && interest == Interest::any) {
+    set.wake_by(os::deadline_after(second_look));
+  }
   if (lacks_room_) out_->writer_sleeps.exchange(Interest::any);
   return !(reads && arrival()) && !(lacks_room_ && has_room(wanted_room_));
 }

@@ -17,14 +17,14 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr int polls_per_look = 16;
-constexpr unsigned max_penalty = 127;
+constexpr unsigned max_penalty = 1023;
 constexpr auto time_slice = 500us;
 constexpr int ban_factor = 50;
 constexpr auto nap = 1ms;
-constexpr auto second_look = 10ms;  // For a record that slipped past `arm`, which is rare.
+constexpr unsigned turns_to_be_alone = 4;
 
 constexpr os::Clock::duration patience_for(Waiting waiting) noexcept {
-  return waiting == Waiting::spin ? 200us : waiting == Waiting::adaptive ? 50us : 0us;
+  return waiting == Waiting::spin ? 100us : waiting == Waiting::adaptive ? 50us : 0us;
 }
 
 /// The server of this process that last had work on the present CPU. Relaxed: it is only a hint.
@@ -56,17 +56,23 @@ void AccessServer::run() noexcept {
       served = true;
       continue;
     }
-    const bool crowded = served && latest_server_here().exchange(this, std::memory_order_relaxed) != this;
+    const bool crowded = served && is_crowded();
     served = served && !crowded && linger();
     if (!served) rest(crowded);
   }
   if (conduit_->state() == Conduit::State::garbled) on_garbage_();
 }
 
+bool AccessServer::is_crowded() noexcept {
+  const bool alone = latest_server_here().exchange(this, std::memory_order_relaxed) == this;
+  turns_alone_ = alone ? std::min(turns_alone_ + 1, turns_to_be_alone) : 0;
+  return turns_alone_ != turns_to_be_alone;
+}
+
 // Servers that share a CPU would otherwise be woken for every write or two, at a cost to both ends.
 void AccessServer::rest(bool crowded) noexcept {
   using Interest = Conduit::Interest;
-  if ((!crowded || sleep(Interest::pushed, nap)) && sleep(Interest::any, second_look)) sleep(Interest::any, forever);
+  for (bool idle = !crowded || sleep(Interest::pushed, nap); idle;) idle = sleep(Interest::any, forever);
   conduit_->disarm();
 }
 
@@ -95,7 +101,7 @@ bool AccessServer::linger() noexcept {
   }
   if (now - start > patience_ + time_slice) stand_back_if_preempted(now, now - start);
   forgone_ = served ? 0 : penalty_;
-  penalty_ = served ? penalty_ / 2 : std::min(2 * penalty_ + 1, max_penalty);
+  penalty_ = served ? penalty_ / 2 : std::min(4 * penalty_ + 3, max_penalty);
   return served;
 }
 

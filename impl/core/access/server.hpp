@@ -21,6 +21,8 @@ class AccessServer {
 
  private:
   void run() noexcept;
+  /// Whether other servers have lately had work on this CPU. Call it each time that the work runs out.
+  bool is_crowded() noexcept;
   /// Polls for a while if that has been paying. True if more work came.
   bool linger() noexcept;
   /// Sleeps until there may be work. After `crowded`, it first lets posted writes gather.
@@ -35,6 +37,7 @@ class AccessServer {
   os::PollSet poll_set_{1};
 
   os::Clock::duration patience_;
+  unsigned turns_alone_ = 0;
   unsigned penalty_ = 0;   // How many chances to linger the next fruitless one will cost.
   unsigned forgone_ = 0;   // How many are still to be passed over.
   long preemptions_ = 0;   // Of the thread, when they were last counted.

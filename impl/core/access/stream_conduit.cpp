@@ -53,14 +53,17 @@ void StreamConduit::send_backlog() noexcept {
 }
 
 bool StreamConduit::has_room(std::size_t /*payload*/) noexcept {
-  const std::scoped_lock lock(mutex_);
-  if (backlog_.size() >= batch_bytes) send_backlog();
-  lacks_room_ = backlog_.size() >= batch_bytes;
+  if (most_held_ >= batch_bytes) push();
+  lacks_room_ = most_held_ >= batch_bytes;
   return !lacks_room_ && state() == State::open;
 }
 
 void StreamConduit::put(std::span<const std::byte> header, const Payload& payload) noexcept {
   const std::scoped_lock lock(mutex_);
+  add(header, payload);
+}
+
+void StreamConduit::add(std::span<const std::byte> header, const Payload& payload) noexcept {
   (void)backlog_.room(header.size() + payload.size);
   backlog_.append(header);
   std::size_t sent = 0;
@@ -72,22 +75,26 @@ void StreamConduit::put(std::span<const std::byte> header, const Payload& payloa
     sent -= backlog_.take(std::min(sent, backlog_.size())).size();
   }
   gather(payload.blocks, payload.offset + sent, backlog_.grow(payload.size - sent));
+  most_held_ = backlog_.size();
 }
 
 void StreamConduit::push() noexcept {
+  if (most_held_ == 0) return;
   const std::scoped_lock lock(mutex_);
   send_backlog();
+  most_held_ = backlog_.size();
 }
 
-bool StreamConduit::can_push_later() noexcept try {
+bool StreamConduit::can_post() noexcept try {
   if (!sweeper_.joinable()) sweeper_ = os::start_thread("hetcomm-sweep", [this] { sweep(); });
   return true;
 } catch (const std::exception&) {
   return false;
 }
 
-void StreamConduit::push_later() noexcept {
+void StreamConduit::post(std::span<const std::byte> header, const Payload& payload) noexcept {
   std::unique_lock lock(mutex_);
+  add(header, payload);
   if (backlog_.empty()) return;
   sweep_due_ = true;
   if (!std::exchange(sweeper_parked_, false)) return;
@@ -139,8 +146,8 @@ std::size_t StreamConduit::take(const Payload& payload) noexcept {
 bool StreamConduit::arm(os::PollSet& set, Interest interest) noexcept {
   if (state() != State::open) return true;
   if (lacks_room_ && has_room(0)) return false;
-  const std::scoped_lock lock(mutex_);
-  const int events = (interest != Interest::none ? POLLIN : 0) | (lacks_room_ || !backlog_.empty() ? POLLOUT : 0);
+  push();
+  const int events = (interest != Interest::none ? POLLIN : 0) | (lacks_room_ || most_held_ != 0 ? POLLOUT : 0);
   if (events != 0) set.watch(socket(), events);
   return true;
 }

@@ -12,7 +12,7 @@ namespace hetcomm::detail {
 /// A conduit over a stream socket. Short records share a system call, and long payloads go straight between their
 /// blocks and the kernel.
 ///
-/// Records that are held back must not wait for a call that may never come, so the first `can_push_later` starts a
+/// Records that are held back must not wait for a call that may never come, so the first `can_post` starts a
 /// thread, which sends what has been left for a millisecond.
 class StreamConduit final : public Conduit {
  public:
@@ -23,8 +23,8 @@ class StreamConduit final : public Conduit {
   bool has_room(std::size_t payload) noexcept override;
   void put(std::span<const std::byte> header, const Payload& payload) noexcept override;
   void push() noexcept override;
-  void push_later() noexcept override;
-  bool can_push_later() noexcept override;
+  void post(std::span<const std::byte> header, const Payload& payload) noexcept override;
+  bool can_post() noexcept override;
   bool next(std::span<std::byte> header) noexcept override;
   std::size_t take(const Payload& payload) noexcept override;
   bool arm(os::PollSet& set, Interest interest) noexcept override;
@@ -33,11 +33,14 @@ class StreamConduit final : public Conduit {
   /// How many bytes a system call moved. An error or the end of the stream ends the conduit.
   std::size_t moved(ssize_t count) noexcept;
   void read_ahead() noexcept;
+  /// These two need the lock.
+  void add(std::span<const std::byte> header, const Payload& payload) noexcept;
   void send_backlog() noexcept;
   void sweep() noexcept;
 
   ByteQueue in_;
   bool lacks_room_ = false;
+  std::size_t most_held_ = 0;  // The backlog when it was last seen. The sweeper can only have shortened it.
 
   std::mutex mutex_;  // Guards the next three, which the sweeper shares.
   ByteQueue backlog_;
