@@ -11,6 +11,7 @@ add_library(hetcomm_internal OBJECT
   core/access/window.cpp
   core/address.cpp
   core/buffer.cpp
+  core/crowd.cpp
   core/device.cpp
   core/endpoint.cpp
   core/endpoint_state.cpp
@@ -31,6 +32,7 @@ add_library(hetcomm_internal OBJECT
   core/transport.cpp
   core/wait_any.cpp
   core/waiting.cpp
+  core/watchlist.cpp
   group/group.cpp
   memory/host/host_memory.cpp
   memory/registry.cpp

@@ -6,6 +6,7 @@
 
 #include <hetcomm/request.hpp>
 
+#include "core/crowd.hpp"
 #include "core/internals.hpp"
 #include "core/request_state.hpp"
 #include "core/waiting.hpp"
@@ -15,40 +16,13 @@ namespace {
 
 using detail::EndpointState;
 using detail::RequestState;
+using Requests = std::span<Request* const>;
+
+constexpr unsigned sweeps_per_tending = 64;
 
 RequestState* started_state(const Request* request) noexcept {
   RequestState* state = request != nullptr ? detail::Internals::state(*request) : nullptr;
   return state != nullptr && state->started() ? state : nullptr;
-}
-
-/// The first marked request or, since messages come in order, the oldest marked one of its endpoint.
-Ready serve_marked(std::span<Request* const> requests) noexcept {
-  RequestState* best = nullptr;
-  std::size_t best_index = Ready::none;
-  for (std::size_t index = 0; index < requests.size(); ++index) {
-    RequestState* state = started_state(requests[index]);
-    if (state == nullptr || state->marked_ticket != state->ticket) continue;
-    if (best == nullptr || (state->endpoint == best->endpoint && state->ticket < best->ticket)) {
-      best = state;
-      best_index = index;
-    }
-  }
-  return best != nullptr ? Ready{best_index, best->collect()} : Ready{};
-}
-
-bool mark_finished(std::span<Request* const> requests) noexcept {
-  bool any = false;
-  // A progress thread may finish an older request just behind the sweep, and it must not be left for the next round.
-  for (bool again = true; std::exchange(again, false);) {
-    for (const Request* request : requests) {
-      RequestState* state = started_state(request);
-      if (state == nullptr || !state->op.done()) continue;
-      any = true;
-      const bool is_news = std::exchange(state->marked_ticket, state->ticket) != state->ticket;
-      again = again || (is_news && state->endpoint->has_progress_thread());
-    }
-  }
-  return any;
 }
 
 /// A spinning endpoint's peer does not wake it, so one of those makes the whole wait spin.
@@ -61,29 +35,95 @@ Waiting common_waiting(std::span<EndpointState* const> endpoints) noexcept {
   return common;
 }
 
+/// A thread's own, and kept, so that the steady state does not allocate. The marks in the requests are what counts:
+/// the queue only saves looking for them, and is dropped if the caller's list turns out to have changed.
+class Rounds {
+ public:
+  Ready wait(Requests requests, Timeout timeout) noexcept {
+    if (const Ready ready = serve(requests); ready.index != Ready::none) return ready;
+    survey(requests);
+    if (owners_.empty()) return {.result = {Status::invalid_argument}};
+    if (queue_.empty() && !sweep(requests, timeout)) return {.result = {Status::timed_out}};
+    std::ranges::sort(queue_, std::greater(), [](const Marked& each) { return std::pair(each.ticket, each.index); });
+    return serve(requests);
+  }
+
+ private:
+  struct Marked {
+    std::uint64_t ticket;
+    std::size_t index;
+    const RequestState* state;
+  };
+
+  Ready serve(Requests requests) noexcept {
+    if (queue_.empty()) return {};
+    const Marked next = queue_.back();
+    queue_.pop_back();
+    RequestState* state = next.index < requests.size() ? started_state(requests[next.index]) : nullptr;
+    if (state != next.state || state->ticket != next.ticket || state->marked_ticket != next.ticket) return {};
+    return {next.index, state->collect()};
+  }
+
+  /// Finds the endpoints, and the requests that are still marked from an earlier round.
+  void survey(Requests requests) noexcept {
+    queue_.clear();
+    owners_.clear();
+    queue_.reserve(requests.size());
+    for (auto* list : {&owners_, &last_owners_, &endpoints_}) list->reserve(requests.size());
+    for (std::size_t index = 0; index < requests.size(); ++index) {
+      const RequestState* state = started_state(requests[index]);
+      if (state == nullptr) continue;
+      owners_.push_back(state->endpoint.get());
+      if (state->marked_ticket == state->ticket) queue_.push_back({state->ticket, index, state});
+    }
+  }
+
+  bool sweep(Requests requests, Timeout timeout) noexcept {
+    if (owners_ != last_owners_) {
+      last_owners_ = owners_;
+      endpoints_ = owners_;
+      std::ranges::sort(endpoints_);
+      endpoints_.erase(std::ranges::unique(endpoints_).begin(), endpoints_.end());
+    }
+    const Waiting waiting = common_waiting(endpoints_);
+    const auto done = [this, &requests] { return mark_finished(requests); };
+    if (endpoints_.size() > detail::Crowd::few) return crowd_.wait(endpoints_, waiting, timeout, done);
+    // Busy endpoints end each wait before it tends, which would hide the death of a quiet one's peer.
+    if (++sweeps_ % sweeps_per_tending == 0) {
+      const os::Time now = os::Clock::now();
+      for (EndpointState* endpoint : endpoints_) endpoint->tend(now);
+    }
+    return detail::wait_until(endpoints_, set_, waiting, 1, timeout, done);
+  }
+
+  bool mark_finished(Requests requests) noexcept {
+    // A progress thread may finish an older request just behind the sweep, and it must not be left for the next round.
+    for (bool again = true; std::exchange(again, false);) {
+      for (std::size_t index = 0; index < requests.size(); ++index) {
+        RequestState* state = started_state(requests[index]);
+        if (state == nullptr || !state->op.done() || state->marked_ticket == state->ticket) continue;
+        state->marked_ticket = state->ticket;
+        queue_.push_back({state->ticket, index, state});
+        again = again || state->endpoint->has_progress_thread();
+      }
+    }
+    return !queue_.empty();
+  }
+
+  std::vector<Marked> queue_;           // The oldest start last, since the messages of an endpoint come in order.
+  std::vector<EndpointState*> owners_;  // Of each started request.
+  std::vector<EndpointState*> last_owners_;
+  std::vector<EndpointState*> endpoints_;  // Those of `last_owners_`, once each.
+  os::PollSet set_{detail::Crowd::few};
+  detail::Crowd crowd_;
+  unsigned sweeps_ = 0;
+};
+
 }  // namespace
 
 Ready wait_any(std::span<Request* const> requests, Timeout timeout) noexcept {
-  if (const Ready ready = serve_marked(requests); ready.index != Ready::none) return ready;
-
-  // Kept, so that the steady state does not allocate.
-  thread_local std::vector<EndpointState*> endpoints;
-  thread_local os::PollSet set;
-  set.reserve(requests.size());
-  endpoints.clear();
-  endpoints.reserve(requests.size());
-  for (const Request* request : requests) {
-    if (const RequestState* state = started_state(request)) endpoints.push_back(state->endpoint.get());
-  }
-  if (endpoints.empty()) return {.result = {Status::invalid_argument}};
-  std::ranges::sort(endpoints);
-  endpoints.erase(std::ranges::unique(endpoints).begin(), endpoints.end());
-
-  if (!detail::wait_until(endpoints, set, common_waiting(endpoints), 1, timeout,
-                          [&] { return mark_finished(requests); })) {
-    return {.result = {Status::timed_out}};
-  }
-  return serve_marked(requests);
+  thread_local Rounds rounds;
+  return rounds.wait(requests, timeout);
 }
 
 }  // namespace hetcomm

@@ -85,7 +85,8 @@ class HandshakeAcceptor final : public Acceptor {
     for (int count = 0; count < admissions_per_round; ++count) {
       os::Fd socket = os::accept_stream(door.socket);
       const bool out_of_files = !socket && (errno == EMFILE || errno == ENFILE);
-      if (out_of_files && visitors_.empty()) os::throw_error("accept a connection");
+      // Dropping so few would not free enough for one connection.
+      if (out_of_files && visitors_.size() <= 2 * Protocol::max_links) os::throw_error("accept a connection");
       if (out_of_files || (socket && visitors_.size() >= max_visitors)) {
         visitors_.erase(std::ranges::min_element(visitors_, {}, [](const Visitor& visitor) {
           return std::pair(visitor.stage == Stage::gone ? Stage::greeting : visitor.stage, visitor.last_heard);

@@ -67,13 +67,14 @@ class ShmChannel final : public Channel {
 
   bool arm(os::PollSet& set) noexcept override {
     if (link_.status() != Status::ok) return !progress();
-    link_.control.read();  // Earlier wake-ups.
+    if (std::exchange(was_woken_, false)) link_.control.read();  // One that is missed here is left to `tend`.
     link_.control.arm(set);
     // These pair with Link::wake.
     const bool receives = !receiver_.idle();
     const bool sends = !sender_.idle();
     if (receives) link_.ours->awaits_message.exchange(1, std::memory_order_acq_rel);
     if (sends) link_.ours->awaits_room.exchange(1, std::memory_order_acq_rel);
+    flags_raised_ = int{receives} + int{sends};
     // A flag that is down again means a wake-up, which `progress` may have read along with a buffer.
     return !progress() && link_.status() == Status::ok && (!receives || link_.ours->awaits_message != 0) &&
            (!sends || link_.ours->awaits_room != 0);
@@ -81,8 +82,10 @@ class ShmChannel final : public Channel {
 
   void disarm() noexcept override {
     for (HalfWord* flag : {&link_.ours->awaits_message, &link_.ours->awaits_room}) {
-      if (flag->load(std::memory_order_relaxed) != 0) flag->exchange(0, std::memory_order_acq_rel);
+      if (flag->load(std::memory_order_relaxed) != 0 && flag->exchange(0, std::memory_order_acq_rel) != 0)
+        --flags_raised_;
     }
+    was_woken_ |= std::exchange(flags_raised_, 0) != 0;
   }
 
   Status status() noexcept override { return link_.status(); }
@@ -131,6 +134,8 @@ class ShmChannel final : public Channel {
   Receiver receiver_{link_};
   Gates gates_{link_};
   bool gates_shut_ = false;
+  bool was_woken_ = false;
+  int flags_raised_ = 0;
   std::uint64_t slots_at_tending_ = 0;
   unsigned tendings_ = 0;
 };

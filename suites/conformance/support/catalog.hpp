@@ -23,7 +23,8 @@ enum Reach : unsigned {
   raw_stream = 8,
   raw_datagrams = 16,
   raw_multicast = 32,
-  automatic = 64,  ///< Chooses a transport for each peer.
+  automatic = 64,   ///< Chooses a transport for each peer.
+  plain_tcp = 128,  ///< The one networked transport that stands for the kernel's sockets.
   processes = local_processes | network,
   library_peers = threads | processes,
 };

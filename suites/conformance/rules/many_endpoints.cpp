@@ -1,0 +1,178 @@
+// A thousand endpoints in one process: what they hold, and how `wait_any` serves them.
+#include <sys/resource.h>
+
+#include <algorithm>
+#include <numeric>
+
+#include "support/resources.hpp"
+#include "support/suite.hpp"
+
+namespace hetcomm::conformance {
+namespace {
+
+void limit_descriptors(rlim_t count) {
+  rlimit limit{};
+  system_call(::getrlimit(RLIMIT_NOFILE, &limit));
+  if (limit.rlim_max < count) throw NotAvailable("the hard limit on open files is under " + std::to_string(count));
+  limit.rlim_cur = count;
+  system_call(::setrlimit(RLIMIT_NOFILE, &limit));
+}
+
+/// How many endpoints an RDMA adapter or a libfabric provider can have is its own affair.
+Scope plentiful(unsigned reach = threads | local_processes) { return reliable().on(reach | plain_tcp).any_memory(); }
+
+/// Both ends of many connections, with a receive started on each accepted one.
+struct Many {
+  explicit Many(std::size_t count) {
+    Listener listener(fresh_address(), options());
+    const std::string address = listener.address();
+    const auto connector = in_background([&] {
+      while (clients.size() < count) clients.push_back(connect(address, options(), patience));
+    });
+    while (servers.size() < count) servers.push_back(listener.accept(patience));
+    for (Endpoint& server : servers) all.push_back(&receives.emplace_back(started(server.prepare_recv({}))));
+  }
+
+  /// Waits for a message, which must have come with its client's number, and starts that receive again.
+  std::size_t serve() {
+    const Ready ready = wait_any(all, patience);
+    must_hold(must(ready.result).note == ready.index, "a message ends the receive of its own endpoint");
+    must(all[ready.index]->start());
+    return ready.index;
+  }
+  void send(std::size_t client) { must(clients[client].send({}, patience, static_cast<std::uint32_t>(client))); }
+
+  std::vector<Endpoint> clients;
+  std::vector<Endpoint> servers;
+  std::deque<Request> receives;
+  std::vector<Request*> all;
+};
+
+void must_serve_backlogs_in_turn(Many& many) {
+  constexpr std::size_t backlog = 3;
+  for (std::size_t client = 0; client < many.clients.size(); ++client) {
+    for (std::size_t message = 0; message < backlog; ++message) many.send(client);
+    // A stream may hold back a send that follows another, until the next wait.
+    must(many.clients[client].recv({}, 0s), Status::timed_out);
+  }
+  sleep_for(10 * moment);
+  std::vector<std::size_t> served(many.clients.size());
+  for (std::size_t turn = 0; turn < backlog * served.size(); ++turn) {
+    must_hold(served[many.serve()]++ == turn / served.size(), "each is served once before any is served again");
+  }
+}
+
+void must_wake_for_any_one(Many& many) {
+  for (const std::size_t client : {many.clients.size() - 1, std::size_t{0}, many.clients.size() / 2}) {
+    const auto sender = in_background([&] {
+      sleep_for(moment);
+      many.send(client);
+    });
+    EXPECT_EQ(many.serve(), client);
+  }
+  must(wait_any(many.all, 0s).result, Status::timed_out);
+  must(wait_any(many.all, moment).result, Status::timed_out);
+}
+
+void must_report_ends(Many& many) {
+  const auto must_end = [&](std::size_t index, Status status, const std::function<void()>& cause) {
+    const auto causer = in_background([&] {
+      sleep_for(moment);
+      cause();
+    });
+    const Ready ready = wait_any(many.all, patience);
+    must(ready.result, status);
+    EXPECT_EQ(ready.index, index);
+  };
+  must_end(1, Status::closed, [&] { many.clients[1].close(patience); });
+  must_end(2, Status::disconnected, [&] { many.clients[2].abort(); });
+  must_end(3, Status::cancelled, [&] { many.servers[3].abort(); });
+}
+
+void must_serve(std::size_t count) {
+  Many many(count);
+  must_serve_backlogs_in_turn(many);
+  must_wake_for_any_one(many);
+  must_report_ends(many);
+}
+
+CONFORMANCE(R10, WaitAnyServesDozensOfEndpointsAndThenTheirSuccessors, plentiful().all_waits()) {
+  // The second lot get the descriptor numbers of the first.
+  for (int lot = 0; lot < 2; ++lot) must_serve(24);
+}
+
+CONFORMANCE(R10, WaitAnyServesAThousandEndpointsFairly, plentiful()) {
+  in_own_process([] {
+    constexpr std::size_t count = 1000;
+    limit_descriptors(2 * count * 5 + 100);
+    must_serve(count);
+  });
+}
+
+CONFORMANCE(R10, AnIdleEndpointHoldsLittle, plentiful()) {
+  constexpr std::int64_t count = 32;
+  const Resources before = Resources::now();
+  const Many many(count / 2);
+  const Resources after = Resources::now();
+  EXPECT_LE(after.descriptors - before.descriptors, count * ((current().transport->reach & network) != 0 ? 5 : 3));
+  if (resident_size_is_meaningful) {
+    EXPECT_LT(after.resident_kib - before.resident_kib, count * 256);
+  }
+}
+
+/// Makes a connection with `spare` descriptors to do it in. False if it failed, as it then must, by naming the limit.
+template <class Join>
+bool joins_with(std::int64_t spare, Join join) {
+  const std::int64_t held = Resources::now().descriptors - 1;  // Counting takes one.
+  limit_descriptors(static_cast<rlim_t>(held + spare));
+  std::string refusal;
+  try {
+    join();
+  } catch (const Error& error) {
+    refusal = error.what();
+  }
+  limit_descriptors(1024);
+  EXPECT_TRUE(refusal.empty() || refusal.find("ulimit -n") != std::string::npos) << spare << " spare: " << refusal;
+  return refusal.empty();
+}
+
+CONFORMANCE(API, AConnectorThatRunsOutOfDescriptorsNamesTheLimit, plentiful(local_processes)) {
+  const Peer peer([](Side& other) {
+    const std::string address = other.hear();
+    std::int64_t spare = 0;
+    while (!joins_with(spare, [&] { (void)connect(address, options(), patience); })) ASSERT_LT(++spare, 20);
+    EXPECT_GT(spare, 0);
+    other.signal();
+  });
+  Listener listener(fresh_address(), options());
+  peer.tell(listener.address());
+  while (!peer.readable(0ms)) {
+    try {
+      (void)listener.accept(moment);
+    } catch (const Error& error) {
+      must(error.status(), Status::timed_out);
+    }
+  }
+}
+
+CONFORMANCE(API, AListenerThatRunsOutOfDescriptorsNamesTheLimit, plentiful(local_processes)) {
+  const Peer peer([](Side& other) {
+    Listener listener(fresh_address(), options());
+    other.tell(listener.address());
+    std::int64_t spare = 0;
+    while (!joins_with(spare, [&] { (void)listener.accept(patience); })) ASSERT_LT(++spare, 20);
+    EXPECT_GT(spare, 0);
+    other.signal();
+  });
+  const std::string address = peer.hear();
+  while (!peer.readable(0ms)) {
+    try {
+      (void)connect(address, options(), 20 * moment);
+    } catch (const Error& error) {
+      must_be_among(error.status(), {Status::timed_out, Status::failed});
+    }
+  }
+}
+
+}  // namespace
+}  // namespace hetcomm::conformance
