@@ -120,6 +120,7 @@ bool Answerer::answer() noexcept {
     with_target([&](const Block& target, const Region& region) {
       const Block source = region.device() ? Block(for_devices_.get(), question_.size) : target;
       if (region.device()) answer_.status = copy(source, target);
+      answer_.value = region.device() ? 0 : region.size();
       const os::OnBehalfOfPeer on_behalf;
       if (answer_.status == Status::ok) put_answer({{&source, 1}, 0, question_.size});
     });

@@ -16,11 +16,14 @@ bool Asker::can_ask(std::size_t payload) noexcept {
 Asker::Outcome Asker::ask(AccessOperation& op) noexcept {
   const bool writes = op.kind == Kind::write;
   const std::uint64_t era = conduit_->era();
-  if (op.index == 0) posting_ = writes && op.window->welcome_in_era == era && conduit_->can_post();
-  const std::size_t chunk = conduit_->chunk_for(op.size);
+  if (op.index == 0) {
+    posting_ = writes && op.window->welcome_in_era == era && conduit_->can_post();
+    // Each copy by a device costs much, however short.
+    chunk_size_ = conduit_->chunk_for(op.window->is_on_device ? UINT64_MAX : op.size);
+  }
   for (bool last = false; !last;) {
-    const std::uint64_t offset = op.index * chunk;
-    const auto size = static_cast<std::uint32_t>(std::min<std::uint64_t>(op.size - offset, chunk));
+    const std::uint64_t offset = op.index * chunk_size_;
+    const auto size = static_cast<std::uint32_t>(std::min<std::uint64_t>(op.size - offset, chunk_size_));
     if (!can_ask(writes ? size : 0)) return Outcome::no_room;
     if (op.index++ == 0) op.status = Status::ok;
     last = offset + size == op.size;
@@ -95,10 +98,14 @@ void Asker::conclude(const Chunk& chunk) noexcept {
   if (chunk.op == nullptr) return;
   AccessOperation& op = *chunk.op;
   if (answer_->status != Status::ok) op.status = answer_->status;
-  if (op.kind == Kind::atomic) op.previous = answer_->value;
+  if (op.kind == Kind::atomic) {
+    op.previous = answer_->value;
+  } else if (op.status == Status::ok) {
+    op.window->is_on_device = answer_->value == 0;
+  }
   if (op.kind != Kind::write || op.status != Status::ok) {
     note_news();
-  } else if (answer_->value == op.window->grant.size) {  // Or else the token is damaged, or the buffer on a device.
+  } else if (answer_->value != 0 && answer_->value == op.window->grant.size) {  // A damaged token may claim more.
     op.window->welcome_in_era = chunk.era;
   }
   if (chunk.last) op.status == Status::ok ? op.finish(Status::ok, op.size, Route::buffered) : op.finish(op.status);

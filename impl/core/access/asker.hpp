@@ -67,7 +67,9 @@ class Asker {
   std::uint64_t answered_ = 0;
   std::uint64_t last_write_ = 0;  // Once this many chunks are answered, every write but the unconfirmed is done.
   bool unconfirmed_ = false;      // Writes were posted after the last question that gets an answer.
-  bool posting_ = false;          // Whether the operation that is being asked is posted.
+  // These two are settled at the first chunk of the operation that is being asked.
+  bool posting_ = false;
+  std::size_t chunk_size_ = 0;
   bool refused_ = false;
   std::optional<AccessAnswer> answer_;  // The oldest chunk's, while its payload comes.
   std::size_t taken_ = 0;

@@ -35,7 +35,8 @@ struct AccessAnswer {
   /// Or `invalid_argument`; `failed`, if a device did not copy; or `unsupported`, if its memory must not be staged.
   Status status = Status::ok;
   std::uint8_t refused_posted = 0;  ///< Whether a posted write was refused since the last answer.
-  /// Of an atomic, the old value. Of a write, the size of the buffer if only a withdrawal can make writes to it fail.
+  /// Of an atomic, the old value. Otherwise the size of the buffer; or zero if it is on a device, whose copies can
+  /// fail.
   std::uint64_t value = 0;
 
   static constexpr std::size_t wire_size = 16;

@@ -22,6 +22,7 @@ struct Window {
   std::unique_ptr<PeerMapping> device_mapping;  ///< For device memory that this side's devices may reach.
   /// The `Conduit::era` in which the peer's server last accepted a write. While that lasts, writes are posted.
   mutable std::optional<std::uint64_t> welcome_in_era;
+  mutable bool is_on_device = false;  ///< As far as that server has told.
 };
 
 /// Starts a read, write or atomic whose bounds and rights have been checked against the grant.

@@ -119,6 +119,7 @@ void Control::read() noexcept try {
       status_ = Status::disconnected;
       return;
     }
+    lost_a_file_ |= !files.empty() && !files.front();
     take_in(decode<Message>(bytes), files.empty() ? os::Fd() : std::move(files.front()));
   }
 } catch (const std::exception&) {
@@ -188,8 +189,13 @@ os::Fd Control::open_stream() {
   return std::move(ours);
 }
 
-os::Fd Control::take_stream() {
+void Control::read_or_throw() {
   read();
+  if (lost_a_file_) os::throw_error("take a descriptor from the peer", EMFILE);
+}
+
+os::Fd Control::take_stream() {
+  read_or_throw();
   if (!stream_) throw Error(Status::invalid_argument, "the peer has exposed no such buffer");
   return std::move(stream_);
 }

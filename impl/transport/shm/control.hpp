@@ -38,6 +38,8 @@ class Control {
 
   /// Takes in what the peer has sent.
   void read() noexcept;
+  /// The same, but throws Error if this process has had no descriptor for something that was sent.
+  void read_or_throw();
   /// Also looks whether the peer lives, and tells it to unmap the buffers that have been freed.
   void tend() noexcept;
   void arm(os::PollSet& set) const;
@@ -69,6 +71,7 @@ class Control {
   os::Fd process_;
   os::Fd stream_;
   Status status_ = Status::ok;
+  bool lost_a_file_ = false;
   os::Time next_sweep_;
   std::unordered_map<std::uint64_t, std::weak_ptr<Region>> ours_;
   std::unordered_map<std::uint64_t, std::shared_ptr<os::SharedMemory>> theirs_;

@@ -135,7 +135,7 @@ std::unique_ptr<PeerMapping> Gates::attach(const Grant& grant) {
   Gate& gate = gate_of(link_.theirs, grant);
   auto attachment = std::make_unique<Attachment>(link_.theirs, gate);
   if (!attachment->count_in(grant.key)) return attachment;
-  link_.control.read();
+  link_.control.read_or_throw();
   const Place place = gate.place.load();
   if (const std::optional<Block> block = link_.block_at(place); block && link_.status() == Status::ok) {
     const auto* memory = link_.control.find(place.memory);

@@ -112,7 +112,7 @@ struct SharedPlace {
 /// Where a started receive is, so that the sender can copy into it. The sender reads the places, then takes the advert
 /// by changing `state`; the receiver takes it back the same way, and only one of them can win.
 struct Advert {
-  static constexpr std::size_t max_places = 31;
+  static constexpr std::size_t max_places = 24;
   enum : std::uint64_t { open = 1, taken = 2 };
 
   /// `generation` tells two postings for one message apart, so that taking one vouches for the places just read.
@@ -122,7 +122,9 @@ struct Advert {
   static constexpr bool is_open_for(std::uint64_t state, std::uint64_t message) noexcept {
     return (state ^ message << 24) >> 24 == 0 && (state & open) != 0;
   }
-  static constexpr std::size_t places_in(std::uint64_t state) noexcept { return state >> 2 & max_places; }
+  static constexpr std::size_t places_in(std::uint64_t state) noexcept {
+    return std::min<std::size_t>(state >> 2 & 31, max_places);
+  }
 
   Word state;
   SharedPlace only;  ///< If there is one place. Several are in a PlaceList, which keeps the adverts dense.

@@ -1,8 +1,7 @@
 // A thousand endpoints in one process: what they hold, and how `wait_any` serves them.
 #include <sys/resource.h>
 
-#include <algorithm>
-#include <numeric>
+#include <fstream>
 
 #include "support/resources.hpp"
 #include "support/suite.hpp"
@@ -16,6 +15,18 @@ void limit_descriptors(rlim_t count) {
   if (limit.rlim_max < count) throw NotAvailable("the hard limit on open files is under " + std::to_string(count));
   limit.rlim_cur = count;
   system_call(::setrlimit(RLIMIT_NOFILE, &limit));
+}
+
+std::int64_t shared_kib_mapped() {
+  std::ifstream maps("/proc/self/maps");
+  std::uint64_t total = 0;
+  std::uint64_t begin = 0;
+  std::uint64_t end = 0;
+  char dash = 0;
+  for (std::string rest; std::getline(maps >> std::hex >> begin >> dash >> end, rest);) {
+    if (rest.at(4) == 's') total += end - begin;
+  }
+  return static_cast<std::int64_t>(total / kib);
 }
 
 /// How many endpoints an RDMA adapter or a libfabric provider can have is its own affair.
@@ -112,15 +123,17 @@ CONFORMANCE(R10, WaitAnyServesAThousandEndpointsFairly, plentiful()) {
 CONFORMANCE(R10, AnIdleEndpointHoldsLittle, plentiful()) {
   constexpr std::int64_t count = 32;
   const Resources before = Resources::now();
+  const std::int64_t mapped_before = shared_kib_mapped();
   const Many many(count / 2);
   const Resources after = Resources::now();
   EXPECT_LE(after.descriptors - before.descriptors, count * ((current().transport->reach & network) != 0 ? 5 : 3));
+  EXPECT_LT(shared_kib_mapped() - mapped_before, count * 512) << "another process would map both ends' memory too";
   if (resident_size_is_meaningful) {
     EXPECT_LT(after.resident_kib - before.resident_kib, count * 256);
   }
 }
 
-/// Makes a connection with `spare` descriptors to do it in. False if it failed, as it then must, by naming the limit.
+/// Calls `join` with `spare` descriptors to do it in. False if it failed, as it then must, by naming the limit.
 template <class Join>
 bool joins_with(std::int64_t spare, Join join) {
   const std::int64_t held = Resources::now().descriptors - 1;  // Counting takes one.
@@ -172,6 +185,21 @@ CONFORMANCE(API, AListenerThatRunsOutOfDescriptorsNamesTheLimit, plentiful(local
       must_be_among(error.status(), {Status::timed_out, Status::failed});
     }
   }
+}
+
+CONFORMANCE(API, AttachingWithNoDescriptorToSpareWorksOrNamesTheLimit, one_sided().on(local_processes)) {
+  const Peer peer([](Side& other) {
+    Endpoint endpoint = other.connect();
+    Token token;
+    must(endpoint.recv(Block::of(token), patience));
+    (void)joins_with(0, [&] { must(endpoint.attach(token).write(0, "x", patience)); });
+    other.signal();
+  });
+  const Area target(64);
+  Endpoint endpoint = peer.accept();
+  const Token token = endpoint.expose(target.buffer(), Access::write);
+  must(endpoint.send(Block::of(token), patience));
+  peer.await();
 }
 
 }  // namespace
