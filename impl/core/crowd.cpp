@@ -15,7 +15,7 @@ constexpr os::Time at_once;
 
 /// Whether polling the channel is a system call, and its descriptors tell all that a poll would.
 bool is_costly(EndpointState& endpoint) noexcept {
-  return endpoint.polls_per_look() <= 4 && !endpoint.channel().serves_when_polled();
+  return endpoint.polls_per_look() <= 4 && !endpoint.has_progress_thread() && !endpoint.channel().serves_when_polled();
 }
 
 }  // namespace
