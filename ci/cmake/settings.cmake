@@ -11,10 +11,18 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 set(CMAKE_COMPILE_WARNING_AS_ERROR ${HETCOMM_WERROR})
 
+# A build with tests does without, so that each file must include what it uses, and clang-tidy can read its commands.
+if(NOT DEFINED HETCOMM_PRECOMPILE AND PROJECT_IS_TOP_LEVEL AND NOT HETCOMM_TESTS AND NOT CMAKE_DISABLE_PRECOMPILE_HEADERS)
+  set(HETCOMM_PRECOMPILE ON)
+endif()
+
 if(PROJECT_IS_TOP_LEVEL)
   find_program(CMAKE_CXX_COMPILER_LAUNCHER ccache)
   if(NOT CMAKE_CXX_COMPILER_LAUNCHER)
     set(CMAKE_CXX_COMPILER_LAUNCHER "")
+  elseif(HETCOMM_PRECOMPILE AND CMAKE_CXX_COMPILER_LAUNCHER MATCHES "(^|/)ccache$")
+    # What ccache needs to accept precompiled headers, and not to preprocess every file that it does not have.
+    list(PREPEND CMAKE_CXX_COMPILER_LAUNCHER env CCACHE_SLOPPINESS=pch_defines,time_macros CCACHE_DEPEND=1)
   endif()
 endif()
 
