@@ -12,6 +12,7 @@
 #include "core/threaded_channel.hpp"
 #include "core/waiting.hpp"
 #include "core/wire.hpp"
+#include "os/fences.hpp"
 
 namespace hetcomm::detail {
 namespace {
@@ -88,8 +89,7 @@ Status EndpointState::flush(Timeout timeout) noexcept {
   if (!channel().flushed() && !wait_until(*this, timeout, [&] { return channel().flushed(); })) {
     return Status::timed_out;
   }
-  // Stores to mapped memory leave this CPU. ThreadSanitizer cannot follow a fence, so this is an exchange instead.
-  fence_.exchange(0, std::memory_order_seq_cst);
+  os::full_fence();  // Stores to mapped memory leave this CPU.
   tend(os::Clock::now());
   const Status status = channel().status();
   return status == Status::ok && channel().take_refusal() ? Status::invalid_argument : status;

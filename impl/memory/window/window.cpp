@@ -10,6 +10,7 @@
 #include <hetcomm/device.hpp>
 
 #include "core/device.hpp"
+#include "os/fences.hpp"
 #include "os/system.hpp"
 
 namespace hetcomm {
@@ -55,7 +56,7 @@ void store_words(volatile void* window, std::size_t offset, const std::byte* fro
     size -= count;
   }
   // Stores may linger in the CPU's write-combining buffers, and then on the bus. A load follows them there (R4).
-  __sync_synchronize();
+  os::device_fence();
   [[maybe_unused]] const Word last = *(word - 1);
 }
 
