@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <fstream>
+#include <set>
 #include <sstream>
 
 #include <fmt/format.h>
@@ -16,10 +17,15 @@ namespace {
 
 std::string cpu_model(const char* otherwise) {
   std::ifstream info("/proc/cpuinfo");
+  std::string maker;
+  std::set<std::string> cores;  // Arm has numbers in place of a name, and may mix kinds of core.
   for (std::string line; std::getline(info, line);) {
-    if (line.starts_with("model name")) return line.substr(std::min(line.size(), line.find(':') + 2));
+    std::string value = line.substr(std::min(line.size(), line.find(':') + 2));
+    if (line.starts_with("model name")) return value;
+    if (line.starts_with("CPU implementer")) maker = value;
+    if (line.starts_with("CPU part")) cores.insert(fmt::format("{}:{}", maker, value));
   }
-  return otherwise;
+  return cores.empty() ? otherwise : fmt::format("{} {}", otherwise, fmt::join(cores, "+"));
 }
 
 std::string siblings_of(int cpu) {
