@@ -4,6 +4,7 @@ import json
 import os
 import re
 import shlex
+import shutil
 import sys
 import tempfile
 import unittest
@@ -132,6 +133,7 @@ class Installed(unittest.TestCase):
             self.hetbench("run", "--profile", "genric")
 
 
+@unittest.skipUnless(shutil.which("apt-get"), "this system does not use .deb packages")
 class Deb(unittest.TestCase):
     @classmethod
     def setUpClass(cls):

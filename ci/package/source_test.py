@@ -17,9 +17,10 @@ NO_PACKAGES = [f"-DCMAKE_DISABLE_FIND_PACKAGE_{name}=ON"
 def commit_the_sources(repository):
     """Whatever is in the tree now, be it a checkout of any kind or none."""
     git = ("git", f"--git-dir={repository}", "-c", "user.name=test", "-c", "user.email=", "-c", "commit.gpgSign=false")
-    builds = [f":!{cache.parent.name}" for cache in ROOT.glob("*/CMakeCache.txt") if not cache.parent.name.startswith("build")]
+    builds = (cache.parent.name for cache in ROOT.glob("*/CMakeCache.txt"))
+    not_ignored = [f":!{name}" for name in builds if not re.fullmatch("build(-.*)?", name)]
     run(*git, "init", "--bare", "--initial-branch=main")
-    run(*git, "--work-tree=.", "add", "--", ".", *builds, cwd=ROOT)
+    run(*git, "--work-tree=.", "add", "--", ".", *not_ignored, cwd=ROOT)
     run(*git, "--work-tree=.", "commit", "--no-verify", "--message=Sources", cwd=ROOT)
 
 
