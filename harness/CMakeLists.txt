@@ -4,6 +4,8 @@ target_link_libraries(hetbench_base INTERFACE fmt::fmt)
 
 # Nothing under harness/ runs inside a timed loop, so it is optimised only as far as is quick to compile.
 add_compile_options(-Og)
+# Clang takes libstdc++ 12's own stable_sort for a use of something deprecated.
+add_compile_options($<$<CXX_COMPILER_ID:Clang>:-Wno-deprecated-declarations>)
 
 # What every worker program needs.
 add_library(hetbench_worker STATIC control/process.cpp control/protocol.cpp worker/keeper.cpp worker/mpi_job.cpp
