@@ -48,6 +48,10 @@ class Device {
   /// Whether this device's queues can copy from and to the memory of `other`.
   [[nodiscard]] virtual bool reaches(const Device& other) const noexcept { return &other == this; }
 
+  /// What a long transfer is staged through: four pieces, each long enough to be worth starting a copy for.
+  /// A power of two, from 1 MiB.
+  [[nodiscard]] virtual std::size_t ring_size() const noexcept { return std::size_t{4} << 20; }
+
   /// Host memory that this device copies at full speed. Throws Error.
   [[nodiscard]] virtual std::shared_ptr<Region> allocate_pinned(std::size_t size) { return allocate_shareable(size); }
   /// The same in memory that another process can map, which not every runtime can pin.

@@ -37,7 +37,7 @@ Rings& PinnedPool::rings(const std::shared_ptr<Device>& device, Operation::Kind 
   for (Rings& each : rings_) {
     if (each.device == device && each.kind == kind) return each;
   }
-  return rings_.emplace_back(Rings{device, kind, allocate(*device, Rings().holders.size() * Rings::ring_size)});
+  return rings_.emplace_back(Rings{device, kind, allocate(*device, Rings().holders.size() * device->ring_size())});
 }
 
 }  // namespace hetcomm::detail

@@ -11,12 +11,11 @@
 namespace hetcomm::detail {
 
 /// What long transfers of one kind pass through, piece by piece. There are two, so that one transfer can begin while
-/// the last is ending. Each is small enough to stay in the CPU's cache between the device's copy and the wire's.
+/// the last is ending.
 struct Rings {
-  static constexpr std::size_t ring_size = std::size_t{1} << 20;
-
   [[nodiscard]] Block ring(std::size_t index) const noexcept {
-    return Internals::part(Internals::whole(*region), index * ring_size, ring_size);
+    const std::size_t size = region->size() / holders.size();
+    return Internals::part(Internals::whole(*region), index * size, size);
   }
 
   std::shared_ptr<Device> device;

@@ -10,7 +10,11 @@ using Kind = Operation::Kind;
 
 // A shorter copy would spend most of its time starting; a longer one keeps the wire waiting at either end.
 constexpr std::uint64_t shortest_piece = std::uint64_t{128} << 10;
-constexpr std::uint64_t longest_piece = Rings::ring_size / 4;
+constexpr std::uint64_t longest_piece = std::uint64_t{1} << 20;
+
+std::uint64_t piece_for(std::uint64_t message, std::uint64_t window) noexcept {
+  return std::clamp(std::bit_floor(std::min(message / 8, window / 4)), shortest_piece, longest_piece);
+}
 
 Direction direction_of(const Operation& op) noexcept {
   return op.kind == Kind::recv || op.kind == Kind::read ? Direction::to_device : Direction::from_device;
@@ -42,6 +46,11 @@ void Stage::bind(Operation& op, Staging& staging) {
   aim();
 }
 
+void Stage::enlarge_shadow() {
+  lease_ = staging_->pool.take(lease_.device, outer_->size);
+  aim();
+}
+
 void Stage::begin() noexcept {
   handed_ = 0;
   handed_any_ = refused_ = drops_ = delivering_ = false;
@@ -68,9 +77,7 @@ void Stage::aim_at_part(std::uint64_t offset, std::uint64_t size) noexcept {
   inner_->registered = false;  // What the transport found was about other memory.
 }
 
-std::uint64_t Stage::piece() const noexcept {
-  return std::clamp(std::bit_floor(outer_->size / 8), shortest_piece, longest_piece);
-}
+std::uint64_t Stage::piece() const noexcept { return piece_for(outer_->size, window_.size()); }
 
 BlockCopy::Plan Stage::plan(std::span<const Block> other) const noexcept {
   return {&staging_->copiers, direction_of(*outer_), blocks(), other, &device()};
@@ -223,7 +230,7 @@ BlockCopy& Stage::begin_exchange(std::uint64_t from, std::uint64_t period) noexc
   BlockCopy::Plan across = plan(peer_blocks_);
   across.period = period;
   // A ring is given back piece by piece, so that the peer refills it meanwhile.
-  if (period != UINT64_MAX) across.piece = longest_piece;
+  if (period != UINT64_MAX) across.piece = piece_for(UINT64_MAX, period);
   copy_.begin(across, from);
   return copy_;
 }

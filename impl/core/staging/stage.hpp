@@ -41,6 +41,8 @@ class Stage {
   }
   [[nodiscard]] bool is_forbidden() const noexcept { return staging_->forbidden; }
 
+  /// While a request is prepared: makes the shadow as long as the message, which then never streams. Throws Error.
+  void enlarge_shadow();
   /// Makes the transfer end as one whose copy has failed.
   void fail() noexcept { copy_.fail(); }
 
@@ -106,6 +108,10 @@ class Stage {
   /// Points the transport's operation at the message, or at a part of a read or write.
   void aim() noexcept;
   void aim_at_part(std::uint64_t offset, std::uint64_t size) noexcept;
+  /// The device copies one half of a ring while a read or write moves the other.
+  [[nodiscard]] std::uint64_t next_part() const noexcept {
+    return std::min<std::uint64_t>(outer_->size - handed_, streams() ? window_.size() / 2 : window_.size());
+  }
 
   /// Begins the copy at byte `from`, unless there is a window already. False if no ring is free, or can be had.
   bool open_window(std::uint64_t from = 0) noexcept;

@@ -14,8 +14,6 @@ using Kind = Operation::Kind;
 
 // Up to this size a transfer is one piece, with nothing to overlap. It holds any packet, frame or datagram.
 constexpr std::uint64_t longest_whole = std::uint64_t{64} << 10;
-// The device copies one half of the ring while a read or write moves the other.
-constexpr std::uint64_t longest_part = Rings::ring_size / 2;
 // How many rings' worth a call that has run out of time still moves, if it can without waiting for the peer.
 constexpr int most_turns_in_a_hurry = 16;
 
@@ -237,13 +235,14 @@ bool StagingChannel::hand_over_write(Stage& stage) noexcept {
     if (stage.handed_any_ && stage.handed_ == op.size) return true;
     if (stage.handed_any_ && !stage.inner_->done()) return false;
     if (stage.copy_.failed() || (stage.handed_any_ && stage.inner_->status != Status::ok)) return true;
-    const std::uint64_t part = std::min(longest_part, op.size - stage.handed_);
-    if (stage.ready(stage.handed_).size() < part) return stage.copy_.failed();
-    hand_over_part(stage, part);
+    if (!stage.open_window()) return stage.copy_.failed();
+    if (stage.ready(stage.handed_).size() < stage.next_part()) return stage.copy_.failed();
+    hand_over_part(stage);
   }
 }
 
-void StagingChannel::hand_over_part(Stage& stage, std::uint64_t size) noexcept {
+void StagingChannel::hand_over_part(Stage& stage) noexcept {
+  const std::uint64_t size = stage.next_part();
   stage.aim_at_part(stage.handed_, size);
   stage.handed_ += size;
   stage.handed_any_ = true;
@@ -298,9 +297,8 @@ bool StagingChannel::read_has_ended(Stage& stage) noexcept {
       stage.copy_.advance();
     }
     if (!stage.open_window()) return stage.copy_.failed();
-    const std::uint64_t part = std::min(longest_part, op.size - stage.handed_);
-    if (stage.handed_ + part - stage.copy_.copied() > stage.window_.size()) return false;
-    hand_over_part(stage, part);
+    if (stage.handed_ + stage.next_part() - stage.copy_.copied() > stage.window_.size()) return false;
+    hand_over_part(stage);
   }
   stage.copy_.advance();
   return stage.copy_.settled();

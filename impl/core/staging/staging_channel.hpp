@@ -48,7 +48,7 @@ class StagingChannel final : public ForwardingChannel {
   bool hand_over(Operation& op) noexcept;
   bool hand_over_send(Stage& stage) noexcept;
   bool hand_over_write(Stage& stage) noexcept;
-  void hand_over_part(Stage& stage, std::uint64_t size) noexcept;
+  void hand_over_part(Stage& stage) noexcept;
 
   // Each takes an operation as far as it can go. True if its outcome is known, and nothing uses its memory any more.
   bool has_ended(Operation& op) noexcept;

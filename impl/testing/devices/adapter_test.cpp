@@ -9,8 +9,8 @@ constexpr const char* verbs = "verbs://127.0.0.1:0";
 
 Route route_for(const Memory& memory) { return memory.match == reachable.match ? Route::direct : Route::staged; }
 
-/// A message is staged at both ends unless the adapters reach both devices.
-void check_messages(const std::string& address) {
+/// Unless an end can stage the message `whole`, both stage it if either must.
+void check_messages(const std::string& address, bool whole) {
   Pair pair(address);
   for (const Memory& source : {reachable, isolated}) {
     for (const Memory& target : {reachable, isolated}) {
@@ -20,8 +20,9 @@ void check_messages(const std::string& address) {
       simulator::take_counts();
       const auto [sent, received] = pair.move(from, to);
       const simulator::Counts counts = simulator::take_counts();
-      EXPECT_EQ(sent.route, route_for(source) == Route::direct ? route_for(target) : Route::staged);
-      EXPECT_EQ(received.route, sent.route);
+      const bool in_packets = !whole && source.match != target.match;
+      EXPECT_EQ(sent.route, in_packets ? Route::staged : route_for(source));
+      EXPECT_EQ(received.route, in_packets ? Route::staged : route_for(target));
       EXPECT_EQ(counts.from_device, sent.route == Route::direct ? 0 : mib);
       EXPECT_EQ(counts.to_device, received.route == Route::direct ? 0 : mib);
       EXPECT_TRUE(holds(to, 1));
@@ -34,7 +35,7 @@ INSTANTIATE_TEST_SUITE_P(Libfabric, Unstaged, testing::Values(libfabric));
 INSTANTIATE_TEST_SUITE_P(Verbs, Staging, testing::Values(verbs));
 INSTANTIATE_TEST_SUITE_P(Verbs, Unstaged, testing::Values(verbs));
 
-TEST(Libfabric, ALongMessageGoesStraightBetweenDevices) { check_messages(libfabric); }
+TEST(Libfabric, ALongMessageGoesStraightBetweenDevices) { check_messages(libfabric, true); }
 
 TEST(Libfabric, UnstagedCannotBeRequiredWithoutAskingForDeviceMemory) {
   EXPECT_THAT([] { Pair("ofi://127.0.0.1:0?provider=tcp", unstaged); }, throws(Status::unsupported, "'unstaged'"));
@@ -74,7 +75,7 @@ TEST(Libfabric, AnOfferFromADeviceThatIsAbandonedAndThenRefusedStillArrives) {
   EXPECT_TRUE(sender.get());
 }
 
-TEST(Verbs, ALongMessageGoesStraightBetweenDevices) { check_messages(verbs); }
+TEST(Verbs, ALongMessageGoesStraightBetweenDevices) { check_messages(verbs, false); }
 
 TEST(Verbs, AccessesGoStraightBetweenDevicesOrElseThroughTheTargetsThread) {
   Pair pair(verbs);

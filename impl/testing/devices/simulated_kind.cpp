@@ -44,6 +44,8 @@ class SimulatedDevice final : public Device, public std::enable_shared_from_this
 
   std::unique_ptr<CopyQueue> open_queue() override { return std::make_unique<SimulatedQueue>(); }
   [[nodiscard]] bool reaches(const Device& other) const noexcept override { return is_open && &other == this; }
+  /// Short, so that tests go round it.
+  [[nodiscard]] std::size_t ring_size() const noexcept override { return std::size_t{1} << 20; }
   std::shared_ptr<Region> import(const DeviceHandle& handle, std::size_t size) noexcept override;
 
   const bool is_open;

@@ -10,6 +10,18 @@ using Clock = std::chrono::steady_clock;
 // Goes round a ring several times, and ends inside a piece.
 constexpr std::size_t long_size = 3 * mib + 13;
 
+// Each starts a request that is too long for any transport to stage whole, but only for `block`.
+Request stream(Request request, const Block& block) {
+  EXPECT_EQ(request.start_prefix(block.size()), Status::ok);
+  return request;
+}
+Request stream_out(Pair& pair, const Block& block) {
+  return stream(pair.near.prepare_send({block, Buffer::allocate(64 * mib, isolated)}), block);
+}
+Request stream_in(Pair& pair, const Block& block) {
+  return stream(pair.far.prepare_recv({block, Buffer::allocate(64 * mib, isolated)}), block);
+}
+
 /// Polls both ends, neither of which may finish, until more than `size` bytes have reached the receiver's device.
 void move_a_part(Request& send, Request& receive, std::size_t size) {
   simulator::set_conditions({.delay = 5ms});
@@ -33,7 +45,7 @@ TEST_P(Staging, PinnedMemoryDoesNotGrowWithTheMessages) {
     requests.push_back(pair.far.prepare_recv(huge));
   }
   simulator::take_counts();
-  const auto [sent, received] = pair.move(huge.block(0, long_size), to);
+  const auto [sent, received] = pair.finish(stream_out(pair, huge.block(0, long_size)), stream_in(pair, to));
   const simulator::Counts counts = simulator::take_counts();
   EXPECT_EQ(sent.route, Route::staged);
   EXPECT_EQ(received.route, Route::staged);
@@ -45,8 +57,8 @@ TEST_P(Staging, PinnedMemoryDoesNotGrowWithTheMessages) {
 TEST_P(Staging, OneDeviceIsFilledWhileTheOtherIsEmptied) {
   const Buffer to = Buffer::allocate(2 * long_size, isolated);
   Pair pair(GetParam());
-  Request send = started(pair.near.prepare_send(filled(to.size(), isolated, 1)));
-  Request receive = started(pair.far.prepare_recv(to));
+  Request send = stream_out(pair, filled(to.size(), isolated, 1));
+  Request receive = stream_in(pair, to);
   move_a_part(send, receive, 0);
   EXPECT_TRUE(send.cancel()) << "the last bytes had left one device before the first reached the other";
   EXPECT_TRUE(pair.finish(started(pair.near.prepare_send(filled(long_size, isolated, 2))), receive).received);
@@ -60,12 +72,12 @@ TEST_P(Staging, AReceiveThatIsCancelledInMidMessageLeavesAllOfItToTheNext) {
   for (const Buffer& next : {Buffer::allocate(from.size(), isolated), Buffer::allocate(from.size()),
                              Buffer::allocate(100 * kib, isolated), Buffer::allocate(100, isolated)}) {
     SCOPED_TRACE(next.size());
-    Request send = started(pair.near.prepare_send(from));
-    Request receive = started(pair.far.prepare_recv(first));
+    Request send = stream_out(pair, from);
+    Request receive = stream_in(pair, first);
     move_a_part(send, receive, mib);
     ASSERT_TRUE(receive.cancel());
     fill(first.block(0, 2 * mib), 9);
-    const Result result = pair.finish(send, started(pair.far.prepare_recv(next))).received;
+    const Result result = pair.finish(send, stream_in(pair, next)).received;
     EXPECT_EQ(result.status, next.size() == from.size() ? Status::ok : Status::truncated);
     EXPECT_EQ(result.bytes, from.size());
     EXPECT_TRUE(holds(next, 1));
@@ -76,7 +88,7 @@ TEST_P(Staging, AReceiveThatIsCancelledInMidMessageLeavesAllOfItToTheNext) {
 TEST_P(Staging, AReceiverThatOnlyPollsGetsTheMessageWhole) {
   const std::array areas{Buffer::allocate(long_size, isolated), Buffer::allocate(long_size, isolated)};
   Pair pair(GetParam());
-  Request send = started(pair.near.prepare_send(filled(long_size, isolated, 1)));
+  Request send = stream_out(pair, filled(long_size, isolated, 1));
   simulator::set_conditions({.delay = 1ms});
   std::size_t turn = 0;
   for (const auto end = Clock::now() + patience; pair.far.recv(areas.at(turn % 2), 0s).status == Status::timed_out;
@@ -90,8 +102,8 @@ TEST_P(Staging, AReceiverThatOnlyPollsGetsTheMessageWhole) {
 TEST_P(Staging, AMessageThatCannotBeReadBackFailsItsReceiveAndNoOther) {
   const Buffer to = Buffer::allocate(2 * long_size, isolated);
   Pair pair(GetParam());
-  Request send = started(pair.near.prepare_send(filled(to.size(), isolated, 1)));
-  Request receive = started(pair.far.prepare_recv(to));
+  Request send = stream_out(pair, filled(to.size(), isolated, 1));
+  Request receive = stream_in(pair, to);
   move_a_part(send, receive, mib);
   simulator::set_conditions({.copies_before_failure = 0});
   ASSERT_TRUE(receive.cancel());
@@ -115,6 +127,7 @@ TEST_P(Staging, ManyMessagesTakeTheirTurnsAndAccessesDoNotWaitForThem) {
   Pair pair(GetParam());
   const Remote remote = pair.near.attach(pair.far.expose(target, Access::read_write));
   std::vector<Request> requests;
+  requests.reserve(2 * sizes.size());
   for (std::uint32_t seed = 0; seed < sizes.size(); ++seed) {
     requests.push_back(started(pair.near.prepare_send(filled(sizes.at(seed), isolated, seed))));
   }

@@ -15,16 +15,14 @@ constexpr std::size_t max_pieces = 128;
 constexpr std::size_t packets_worth_a_round_trip = 8;
 // Providers that state no limit still pass a piece to one system call, which stops short of 2 GiB.
 constexpr std::uint64_t largest_piece = std::uint64_t{1} << 30;
+// Packets are so much slower than a direct message that, up to this much pinned memory, overlapping does not pay.
+constexpr std::uint64_t longest_shadow = std::uint64_t{16} << 20;
 
 std::uint64_t take_size(std::span<const std::byte>& sizes) noexcept {
   std::uint64_t size = 0;
   WireReader{sizes}(size);
   sizes = sizes.subspan(sizeof size);
   return size;
-}
-
-std::span<const Block> blocks_of(const Operation& op) noexcept {
-  return op.stage != nullptr ? op.stage->blocks() : op.blocks;
 }
 
 }  // namespace
@@ -36,8 +34,13 @@ Registrations::Registrations(const Port& port, const Link& link) noexcept
 
 void Registrations::prepare(Operation& op) {
   if (op.size < threshold_) return;
-  // A direct message is posted whole, so one that passes through a device's ring has to go in packets.
-  op.registered = enroll(blocks_of(op));
+  op.key = op.stage != nullptr && enroll(op.stage->blocks()) ? 1 : 0;
+  if (op.stage != nullptr && op.key == 0) {
+    // A direct message is posted whole, so one that goes round a ring has to travel in packets.
+    if (op.size > longest_shadow || op.stage->is_forbidden()) return;
+    op.stage->enlarge_shadow();
+  }
+  op.registered = op.key != 0 || enroll(op.blocks);
 }
 
 bool Registrations::enroll(std::span<const Block> blocks) {
@@ -85,7 +88,7 @@ Direct::Direct(Port& port, const Registrations& registrations, std::uint64_t tag
 
 void Direct::hold(const Operation& op) noexcept {
   release();
-  for (const Block& block : blocks_of(op)) {
+  for (const Block& block : op.stage != nullptr && op.key != 0 ? op.stage->blocks() : op.blocks) {
     if (block.size() == 0) continue;
     blocks_.push_back(block);
     regions_.push_back(Internals::region(block)->shared_from_this());

@@ -22,7 +22,7 @@ class Registrations {
   /// Shorter messages are not worth a round trip.
   [[nodiscard]] std::uint64_t threshold() const noexcept { return threshold_; }
 
-  /// Sets `op.registered` if it can take the direct route: with a stage, from or to the device. Throws Error.
+  /// Sets `op.registered` if it can take the direct route, and `op.key` if the blocks of its stage can. Throws Error.
   void prepare(Operation& op);
   /// Where the provider finds a block of such an operation.
   [[nodiscard]] std::byte* address(const Block& block) const noexcept;

@@ -22,7 +22,7 @@ class OfiChannel final : public Channel {
   void keep(AccessStreams streams) noexcept { streams_ = std::move(streams); }
 
   void prepare(Operation& op) override;
-  bool may_bypass(Operation& op) noexcept override { return op.registered && op.size >= registrations_.threshold(); }
+  bool may_bypass(Operation& op) noexcept override { return op.key != 0 && op.size >= registrations_.threshold(); }
   void start_send(Operation& op) noexcept override;
   void start_recv(Operation& op) noexcept override;
   void start_access(AccessOperation& op) noexcept override;

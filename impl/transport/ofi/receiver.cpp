@@ -81,7 +81,7 @@ bool Receiver::consider(const Packet& offer) noexcept {
   if (direct_length_ == 0) return false;
   if (const Operation& op = queue_.front(); op.registered && direct_length_ <= op.size) {
     // Copies of a message that was withdrawn must not land on this one.
-    if (op.stage != nullptr) op.stage->rewind();
+    if (op.stage != nullptr && op.key != 0) op.stage->rewind();
     direct_.hold(op);
     is_direct_ = direct_.plan(direct_length_, offer.payload, Direct::most_pieces(link_));
   }
@@ -114,7 +114,7 @@ bool Receiver::advance_offer() noexcept {
   is_direct_ = false;
   direct_.release();
   if (Operation* const op = std::exchange(taker_, nullptr)) {
-    const bool is_visible = op->stage == nullptr || op->stage->take_from_adapter();
+    const bool is_visible = op->key == 0 || op->stage->take_from_adapter();
     is_visible ? op->deliver(direct_length_, direct_note_, Route::direct) : op->finish(Status::failed);
   }
   return take_packets();
