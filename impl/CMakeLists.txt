@@ -125,9 +125,9 @@ endif()
 
 hetcomm_add_test(library_test
   SOURCES core/access/posting_test.cpp core/access/token_test.cpp
-          core/address_test.cpp core/handshake/hmac_test.cpp core/reassembly_test.cpp core/threaded_channel_test.cpp
+          core/address_test.cpp core/blocks_test.cpp core/handshake/hmac_test.cpp core/reassembly_test.cpp core/threaded_channel_test.cpp
           core/wait_any_test.cpp transport/shm/control_test.cpp transport/shm/hostile_peer_test.cpp
-          transport/shm/withdrawal_test.cpp transport/tcp/frame_test.cpp
+          transport/shm/small_messages_test.cpp transport/shm/withdrawal_test.cpp transport/tcp/frame_test.cpp
   LIBRARIES hetcomm_internal)
 if(HETCOMM_TESTS)
   add_subdirectory(fuzz)

@@ -49,7 +49,7 @@ void prepare(const Identity& identity, const std::string& scratch) {
   for (const char* name : {"OMPI_MCA_hwloc_base_binding_policy", "PRTE_MCA_hwloc_default_binding_policy"}) {
     setenv(name, "none", 1);  // Ranks pin themselves, as all workers do.
   }
-  for (const char* name : {"OMPI_MCA_oob_tcp_if_include", "PRTE_MCA_oob_tcp_if_include", "PRTE_MCA_prte_if_include"}) {
+  for (const char* name : {"OMPI_MCA_oob_tcp_if_include", "PRTE_MCA_prte_if_include"}) {
     setenv(name, identity.is_remote() ? identity.interface.c_str() : "lo", 1);
   }
 }

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <cstdint>
 #include <cstring>
 #include <span>
@@ -12,6 +13,21 @@
 #include "core/internals.hpp"
 
 namespace hetcomm::detail {
+
+/// `memmove`. From just over 2 KiB, glibc's uses `rep movsb`, which on AMD CPUs is ten times slower between unlike
+/// alignments; so those copies go in shorter runs.
+inline void move_bytes(std::byte* to, const std::byte* from, std::size_t size) noexcept {
+  constexpr std::size_t run = 2048;
+  const std::uintptr_t distance = std::bit_cast<std::uintptr_t>(to) - std::bit_cast<std::uintptr_t>(from);
+  if (distance % 32 != 0 && distance >= size) {
+    for (; size > run; size -= run, to += run, from += run) {
+      std::size_t opaque = run;
+      asm("" : "+r"(opaque));  // With a known size, the compiler would write its own `rep movs`.
+      std::memmove(to, from, opaque);
+    }
+  }
+  std::memmove(to, from, size);
+}
 
 /// Calls `visit(address, size)` on each part of the `size` bytes at `offset`, as far as the blocks reach.
 template <class Visit>
@@ -32,7 +48,7 @@ void for_each_part(std::span<const Block> blocks, std::uint64_t offset, std::uin
 /// Fills `to` from the blocks, starting at `offset` in them.
 inline void gather(std::span<const Block> blocks, std::uint64_t offset, std::span<std::byte> to) noexcept {
   for_each_part(blocks, offset, to.size(), [at = to.data()](const std::byte* part, std::size_t size) mutable {
-    std::memmove(at, part, size);
+    move_bytes(at, part, size);
     at += size;
   });
 }
@@ -40,7 +56,7 @@ inline void gather(std::span<const Block> blocks, std::uint64_t offset, std::spa
 /// Copies `from` into the blocks, starting at `offset` in them.
 inline void scatter(std::span<const Block> blocks, std::uint64_t offset, std::span<const std::byte> from) noexcept {
   for_each_part(blocks, offset, from.size(), [at = from.data()](std::byte* part, std::size_t size) mutable {
-    std::memmove(part, at, size);
+    move_bytes(part, at, size);
     at += size;
   });
 }

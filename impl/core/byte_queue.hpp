@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstring>
 #include <memory>
+#include <new>
 #include <span>
 
 namespace hetcomm::detail {
@@ -10,8 +11,7 @@ namespace hetcomm::detail {
 /// Bytes on their way into or out of a stream, contiguous, in storage of a fixed size.
 class ByteQueue {
  public:
-  explicit ByteQueue(std::size_t capacity)
-      : storage_(std::make_unique_for_overwrite<std::byte[]>(capacity)), capacity_(capacity) {}
+  explicit ByteQueue(std::size_t capacity) : storage_(new(alignment) std::byte[capacity]), capacity_(capacity) {}
 
   [[nodiscard]] bool empty() const noexcept { return begin_ == end_; }
   [[nodiscard]] std::size_t size() const noexcept { return end_ - begin_; }
@@ -47,7 +47,12 @@ class ByteQueue {
   }
 
  private:
-  std::unique_ptr<std::byte[]> storage_;
+  static constexpr std::align_val_t alignment{64};  // The kernel's copies are much faster between like alignments.
+  struct Free {
+    void operator()(std::byte* bytes) const noexcept { ::operator delete[](bytes, alignment); }
+  };
+
+  std::unique_ptr<std::byte, Free> storage_;
   std::size_t capacity_;
   std::size_t begin_ = 0;
   std::size_t end_ = 0;

@@ -31,6 +31,8 @@ class Channel {
   virtual void start_send(Operation& op) noexcept = 0;
   virtual void start_recv(Operation& op) noexcept = 0;
   virtual void start_access(AccessOperation& op) noexcept { op.finish(Status::unsupported); }
+  /// A channel for which one call matters returns its own `starter_through`. No decorator passes this on.
+  [[nodiscard]] virtual RequestHead::Starter starter(Operation::Kind /*kind*/) const noexcept { return nullptr; }
 
   /// Gives `op` back, unfinished, if that can be done without the peer noticing. A blocking send or receive is either
   /// given back or finished. A byte stream gives back what is half done, with the count in `op.bytes`.
@@ -66,6 +68,10 @@ class Channel {
   /// Adds what to sleep on. False if there is no time to sleep. `disarm` follows either way.
   virtual bool arm(os::PollSet& set) noexcept = 0;
   virtual void disarm() noexcept {}
+  /// A quicker way to sleep, for a wait on this channel alone: in the system call that takes the next message, for at
+  /// most `longest_doze`, and no longer after `hang_up`. False if it did not. No decorator passes this on.
+  virtual bool doze() noexcept { return false; }
+  static constexpr std::chrono::milliseconds longest_doze{50};
 
   /// `ok`, or how the connection ended. Messages that came before the end may still be waiting.
   virtual Status status() noexcept = 0;

@@ -34,6 +34,11 @@ class EndpointState : public std::enable_shared_from_this<EndpointState> {
     return *channel_;
   }
 
+  /// Whether `channel` would return that one.
+  [[nodiscard]] bool uses(const Channel* channel) const noexcept {
+    return channel == channel_ && !aborted_.load(std::memory_order_relaxed);
+  }
+
   /// Puts a ForwardingChannel in front of the connection, before its first transfer.
   template <class Decorator, class... Arguments>
   void decorate(const Arguments&... arguments) {
@@ -48,9 +53,11 @@ class EndpointState : public std::enable_shared_from_this<EndpointState> {
   [[nodiscard]] bool has_progress_thread() const noexcept { return has_progress_thread_; }
 
   /// Counts a request against `Options::depth`, from its start until its result is handed over.
-  /// The ticket orders the starts; zero means that there is no room.
-  [[nodiscard]] std::uint64_t take_ticket() noexcept { return tickets_ == ticket_limit_ ? 0 : ++tickets_; }
+  /// The ticket orders the starts, and is never zero.
+  [[nodiscard]] bool is_full() const noexcept { return tickets_ == ticket_limit_; }
+  [[nodiscard]] std::uint64_t take_ticket() noexcept { return ++tickets_; }
   void return_ticket() noexcept { ++ticket_limit_; }
+  [[nodiscard]] std::uint64_t& ticket_limit() noexcept { return ticket_limit_; }
 
   /// A channel may see the effects of `abort` before the core does, and take them for the peer's doing.
   /// A blocking call that had to wait has ticket 0.

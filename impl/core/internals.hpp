@@ -28,10 +28,11 @@ struct Internals {
   static const std::shared_ptr<Region>& region(const Buffer& buffer) noexcept { return buffer.region_; }
   static Buffer buffer(std::shared_ptr<Region> region) noexcept { return Buffer(std::move(region)); }
 
-  static RequestState* state(const Request& request) noexcept { return request.state_; }
-  static Request request(RequestState* state) noexcept {
+  static RequestHead* head(const Request& request) noexcept { return request.head_; }
+  static Request request(RequestHead& head, std::uint64_t& ticket_limit) noexcept {
     Request request;
-    request.state_ = state;
+    request.head_ = &head;
+    request.ticket_limit_ = &ticket_limit;
     return request;
   }
 

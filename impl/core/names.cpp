@@ -33,6 +33,8 @@ std::string_view to_string(Feature feature) noexcept {
 
 std::string_view to_string(Support support) noexcept { return pick(support, "absent", "emulated", "native"); }
 
+static_assert(HETCOMM_VERSION[0] - '0' == HETCOMM_VERSION_MAJOR && HETCOMM_VERSION[2] - '0' == HETCOMM_VERSION_MINOR);
+
 std::string_view version() noexcept { return HETCOMM_VERSION; }
 
 }  // namespace hetcomm

@@ -11,18 +11,20 @@ namespace hetcomm::detail {
 class Stage;
 
 /// One transfer, as a channel sees it. It lives in a Request, or on the stack of a blocking call.
-struct Operation {
+///
+/// Its Ending is kept and read field by field: a load that spans several recent stores waits for every earlier store to
+/// reach the cache, and one of those is the miss that carries the message to the peer. A send's note is there too.
+struct Operation : Ending {
   enum class Kind : std::uint8_t { send, recv, write, read, atomic };
 
   Operation(Kind what, std::span<const Block> memory, bool is_blocking) noexcept
       : kind(what), blocking(is_blocking), blocks(memory) {}
 
-  // What a small message touches comes first, within one cache line: a window of requests must stay in the L1 cache.
+  // What a small message touches comes first: a window of requests must stay in the L1 cache.
 
   // Set by the core, which has validated them.
   std::uint64_t size = 0;     ///< Only this prefix of the blocks takes part.
   std::byte* only = nullptr;  ///< Where the bytes are, if they are in one block that the CPU can address.
-  std::uint32_t note = 0;     ///< A send's note; a receive's, once it has finished.
   Kind kind;
   bool blocking;           ///< If so, `Channel::cancel` must let go of the blocks whatever their state.
   bool on_device = false;  ///< Some block is. A transport sees such an operation only if it `reaches` it.
@@ -32,19 +34,12 @@ struct Operation {
   std::uint64_t cursor = 0;
   std::uint64_t index = 0;
 
-  // The outcome. It is kept and read field by field: a load that spans several recent stores waits for every earlier
-  // store to reach the cache, and one of those is the miss that carries the message to the peer.
-  std::uint64_t bytes = 0;
-  Status status = Status::ok;
-  Route route = Route::none;
-  std::atomic<bool> finished{false};
-
-  std::span<const Block> blocks;  ///< Set by the core.
   // The channel's own too: how it names `only` to the peer, and a link for its queues.
   std::uint64_t key = 0;
   std::uint64_t offset = 0;
   Operation* next = nullptr;
-  Stage* stage = nullptr;  ///< Set by the core, if the blocks stand in for device memory: see staging/stage.hpp.
+  Stage* stage = nullptr;         ///< Set by the core, if the blocks stand in for device memory: see staging/stage.hpp.
+  std::span<const Block> blocks;  ///< Set by the core.
 
   /// The channel's last touch: with a progress thread, the owner may free the operation at once.
   void finish(Status how, std::uint64_t length = 0, Route way = Route::none) noexcept {

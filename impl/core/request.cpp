@@ -14,6 +14,13 @@ namespace detail {
 RequestState::RequestState(std::shared_ptr<EndpointState> owner, Operation::Kind kind, const Blocks& list)
     : endpoint(std::move(owner)), op(kind, list.list(), false) {
   if (const Objection objection = measure_blocks<true>(op)) throw Error(Status::invalid_argument, objection);
+  start = [](RequestHead& head, std::uint32_t note) noexcept {
+    auto& state = static_cast<RequestState&>(head);
+    return state.start_any(state.total, note);
+  };
+  // The inline wait knows nothing of an atomic's old value, so it is kept from seeing one end.
+  static constexpr Ending never;
+  ending = kind == Operation::Kind::atomic ? &never : &op;
   total = op.size;
   blocks.assign(op.blocks.begin(), op.blocks.end());
   op.blocks = blocks;
@@ -34,88 +41,74 @@ Request finish_preparing(std::unique_ptr<RequestState> state) {
     throw Error(Status::invalid_argument, "the message is longer than Capabilities::max_message; send it in parts");
   }
   state->endpoint->channel().prepare(state->op);
-  return Internals::request(state.release());
+  std::uint64_t& ticket_limit = state->endpoint->ticket_limit();
+  return Internals::request(*state.release(), ticket_limit);
 }
 
-namespace {
-
-[[gnu::always_inline]] inline Status start(RequestState& state, std::uint64_t size, std::uint32_t note) noexcept {
-  EndpointState& endpoint = *state.endpoint;
-  AccessOperation& op = state.op;
+Status RequestState::start_any(std::uint64_t size, std::uint32_t note) noexcept {
   const bool sends = op.kind == Operation::Kind::send;
-  if (sends) {
-    if (size > endpoint.capabilities().max_message) return Status::invalid_argument;
-    if (note != 0 && !endpoint.carries_notes()) return Status::unsupported;
-  }
-  if (state.started()) return Status::busy;
-  state.ticket = endpoint.take_ticket();
-  if (!state.started()) return Status::busy;
-  op.rearm();
-  op.size = size;
-  op.bytes = 0;
-  op.note = sends ? note : 0;
-  if (sends) {
-    endpoint.channel().start_send(op);
-  } else if (op.kind == Operation::Kind::recv) {
-    endpoint.channel().start_recv(op);
-  } else {
+  if (sends && note != 0 && !endpoint->carries_notes()) return Status::unsupported;
+  if (started() || endpoint->is_full()) return Status::busy;
+  rearm(size, sends ? note : 0);
+  if (!sends && op.kind != Operation::Kind::recv) {
     start_access(op);
+    return Status::ok;
   }
+  if (Channel* const current = &endpoint->channel(); std::exchange(channel, current) != current) {
+    start = channel->starter(op.kind);
+    if (start == nullptr) start = starter_through<Channel>(op.kind);
+  }
+  sends ? channel->start_send(op) : channel->start_recv(op);
   return Status::ok;
 }
 
-[[gnu::noinline]] Result wait_and_collect(RequestState& state, Timeout timeout) noexcept {
-  if (!wait_until(*state.endpoint, timeout, [&] { return state.op.done(); })) return {Status::timed_out};
-  return state.collect();
-}
-
-}  // namespace
 }  // namespace detail
 
-Request::Request(Request&& other) noexcept : state_(std::exchange(other.state_, nullptr)) {}
+using detail::RequestState;
+
+Request::Request(Request&& other) noexcept
+    : head_(std::exchange(other.head_, nullptr)), ticket_limit_(other.ticket_limit_) {}
 
 Request& Request::operator=(Request&& other) noexcept {
   Request old(std::move(other));
-  std::swap(state_, old.state_);
+  std::swap(head_, old.head_);
+  std::swap(ticket_limit_, old.ticket_limit_);
   return *this;
 }
 
 Request::~Request() {
-  const std::unique_ptr<detail::RequestState> state(state_);
+  const std::unique_ptr<RequestState> state(RequestState::of(*this));
   if (!state || !state->started()) return;
   cancel();
   detail::Channel& channel = state->endpoint->channel();
   if (!state->op.done()) channel.abandon(state->op);
-  state->endpoint->return_ticket();
-}
-
-Status Request::start(std::uint32_t note) noexcept {
-  if (state_ == nullptr) return Status::invalid_argument;
-  return detail::start(*state_, state_->total, note);
+  state->return_ticket();
 }
 
 Status Request::start_prefix(std::size_t bytes, std::uint32_t note) noexcept {
-  if (state_ == nullptr || bytes > state_->total || state_->op.kind == detail::Operation::Kind::atomic) {
+  RequestState* const state = RequestState::of(*this);
+  if (state == nullptr || bytes > state->total || state->op.kind == detail::Operation::Kind::atomic) {
     return Status::invalid_argument;
   }
-  return detail::start(*state_, bytes, note);
+  return state->start_any(bytes, note);
 }
 
-Result Request::wait(Timeout timeout) noexcept {
-  if (state_ == nullptr || !state_->started()) return {Status::invalid_argument};
-  detail::RequestState& state = *state_;
-  if (!state.op.done()) {
-    // In a stream the message is already there, and one poll is much cheaper than getting ready to wait.
-    state.endpoint->channel().progress();
-    if (!state.op.done()) return detail::wait_and_collect(state, timeout);
-  }
-  return state.collect();
+Result Request::await(Timeout timeout) noexcept {
+  RequestState* const state = RequestState::of(*this);
+  if (state == nullptr || !state->started()) return {Status::invalid_argument};
+  const auto done = [state] { return state->op.done(); };
+  if (done()) return state->collect();
+  // In a stream the message is already there, and one poll is much cheaper than getting ready to wait.
+  state->endpoint->channel().progress();
+  if (!done() && !wait_until(*state->endpoint, timeout, done)) return {Status::timed_out};
+  return state->collect();
 }
 
 bool Request::cancel() noexcept {
-  if (state_ == nullptr || !state_->started()) return false;
-  detail::Channel& channel = state_->endpoint->channel();
-  detail::Operation& op = state_->op;
+  RequestState* const state = RequestState::of(*this);
+  if (state == nullptr || !state->started()) return false;
+  detail::Channel& channel = state->endpoint->channel();
+  detail::Operation& op = state->op;
   if (op.done() || !channel.cancel(op)) return false;
   op.finish(Status::cancelled, op.bytes);
   return true;

@@ -4,27 +4,50 @@
 #include <vector>
 
 #include "core/endpoint_state.hpp"
+#include "core/internals.hpp"
 
 namespace hetcomm::detail {
 
-struct alignas(64) RequestState {
+/// Its `ticket` tells when it was started, among the requests of its endpoint.
+struct alignas(64) RequestState : RequestHead {
   /// Copies the list of blocks, and keeps their Buffers alive. Throws Error if the blocks will not do.
   RequestState(std::shared_ptr<EndpointState> owner, Operation::Kind kind, const Blocks& list);
   ~RequestState();
 
+  /// Null for an empty request.
+  static RequestState* of(const Request& request) noexcept {
+    return static_cast<RequestState*>(Internals::head(request));
+  }
+
+  /// Takes a ticket, and readies the operation.
+  void rearm(std::uint64_t size, std::uint32_t note) noexcept {
+    ticket = endpoint->take_ticket();
+    op.rearm();
+    op.size = size;
+    op.bytes = 0;
+    op.note = note;
+  }
+
+  /// Starts any kind of request, and leaves in `start` the quickest way to do that again.
+  Status start_any(std::uint64_t size, std::uint32_t note) noexcept;
+
   /// Hands over the result of the finished operation.
   Result collect() noexcept {
     endpoint->blame_abort(op, ticket);
+    return_ticket();
+    return op.result();
+  }
+
+  void return_ticket() noexcept {
     ticket = 0;
     endpoint->return_ticket();
-    return op.result();
   }
 
   [[nodiscard]] bool started() const noexcept { return ticket != 0; }
 
   std::shared_ptr<EndpointState> endpoint;
-  std::uint64_t total = 0;   ///< The sum of the blocks.
-  std::uint64_t ticket = 0;  ///< While a result is owed: when it was started, among the requests of its endpoint.
+  Channel* channel = nullptr;  ///< The one that the endpoint had at the last start, which it need no longer have.
+  std::uint64_t total = 0;     ///< The sum of the blocks.
   AccessOperation op;
 
   std::uint64_t marked_ticket = 0;  ///< The start that `wait_any` saw finished, and serves before looking again.
@@ -33,6 +56,33 @@ struct alignas(64) RequestState {
   Remote remote;                 ///< Keeps `op.window` alive.
   std::unique_ptr<Stage> stage;  ///< If some block is on a device.
 };
+
+/// A RequestHead::Starter for a channel of type `Exact`, whose own code it takes in if that is final.
+///
+/// Where the CPU may not move a load ahead of a store, as under many hypervisors, a small message costs what its chain
+/// of pointers does. So the channel is taken from the request, and only compared with the endpoint's.
+template <class Exact, Operation::Kind kind>
+Status start_through(RequestHead& head, std::uint32_t note) noexcept {
+  constexpr bool sends = kind == Operation::Kind::send;
+  auto& state = static_cast<RequestState&>(head);
+  Channel* channel = state.channel;
+  asm("" : "+r"(channel));  // Or the compiler, knowing the two to be equal, would use the endpoint's.
+  const EndpointState& endpoint = *state.endpoint;
+  if (!endpoint.uses(state.channel) || state.started() || endpoint.is_full() ||
+      (sends && note != 0 && !endpoint.carries_notes())) [[unlikely]] {
+    return state.start_any(state.total, note);
+  }
+  state.rearm(state.total, sends ? note : 0);
+  auto& exact = static_cast<Exact&>(*channel);
+  sends ? exact.start_send(state.op) : exact.start_recv(state.op);
+  return Status::ok;
+}
+
+template <class Exact>
+RequestHead::Starter starter_through(Operation::Kind kind) noexcept {
+  return kind == Operation::Kind::send ? start_through<Exact, Operation::Kind::send>
+                                       : start_through<Exact, Operation::Kind::recv>;
+}
 
 /// Lets the channel register the blocks, and wraps the state.
 Request finish_preparing(std::unique_ptr<RequestState> state);

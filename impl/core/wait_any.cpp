@@ -21,7 +21,7 @@ using Requests = std::span<Request* const>;
 constexpr unsigned sweeps_per_tending = 64;
 
 RequestState* started_state(const Request* request) noexcept {
-  RequestState* state = request != nullptr ? detail::Internals::state(*request) : nullptr;
+  RequestState* state = request != nullptr ? RequestState::of(*request) : nullptr;
   return state != nullptr && state->started() ? state : nullptr;
 }
 

@@ -27,6 +27,7 @@ Pacer::Step Pacer::look(bool moved) noexcept {
   if (!started_) deadline_ = os::deadline_after(timeout_, now);
   if (!started_ || moved) idle_since_ = now;
   started_ = true;
+  dozed_ = dozed_ && !moved;
 
   // A sleep that ended with nothing to move was ended by something that only tending sees.
   const bool unexplained_wake = std::exchange(slept_, false) && !moved;
@@ -47,6 +48,12 @@ Pacer::Step Pacer::adapt(os::Time now) const noexcept {
     yield_banned_until = now + std::min<os::Clock::duration>(lost * yield_ban_factor, 1s);
   }
   return Step::poll;
+}
+
+bool Pacer::doze() noexcept {
+  // The kernel's ticks are too coarse for a near deadline. And only the other way sees all that could end a long wait.
+  if (endpoints_.size() != 1 || deadline_ - idle_since_ < 2 * Channel::longest_doze) return false;
+  return !std::exchange(dozed_, true) && endpoints_.front()->channel().doze();
 }
 
 bool Pacer::arm(os::PollSet& set) noexcept {

@@ -23,7 +23,9 @@ class Pacer {
   /// Reads the clock and tends the endpoints. `moved` tells whether any poll since the last look did something.
   Step look(bool moved) noexcept;
 
-  /// A sleep is `arm`, a last check by the caller, and `sleep`, which disarms.
+  /// Tries the channel's own way of sleeping, once in a row.
+  bool doze() noexcept;
+  /// Any other sleep is `arm`, a last check by the caller, and `sleep`, which disarms.
   bool arm(os::PollSet& set) noexcept;
   void sleep(os::PollSet& set, bool really) noexcept;
 
@@ -35,6 +37,7 @@ class Pacer {
   Waiting waiting_;
   bool started_ = false;  // The clock is first read at the first look, so that a short wait never reads it.
   bool slept_ = false;
+  bool dozed_ = false;
   os::Time deadline_;
   os::Time idle_since_;
 };
@@ -54,7 +57,13 @@ bool wait_until(std::span<EndpointState* const> endpoints, os::PollSet& set, Wai
     }
     if (last) return false;
     const Pacer::Step step = pacer.look(moved);
-    if (step == Pacer::Step::sleep) pacer.sleep(set, pacer.arm(set) && !done());
+    if (step == Pacer::Step::sleep) {
+      if (!pacer.doze()) {
+        pacer.sleep(set, pacer.arm(set) && !done());
+      } else if (done()) {
+        return true;
+      }
+    }
     last = step == Pacer::Step::stop;  // Tending may have found the peer gone, which one more poll reports.
     polls = step == Pacer::Step::spin ? polls_per_look : 1;
   }

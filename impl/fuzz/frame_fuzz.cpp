@@ -21,6 +21,7 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
     const std::array<Block, 2> blocks{head, body};
     Operation op(Operation::Kind::recv, blocks, true);
     op.size = head.size() + body.size();
+    if (body.empty()) op.only = head.data();
     reader.start(op);
     for (int part = input.value<std::uint8_t>() % 4; part >= 0; --part) {
       os::send_some(theirs.get(), input.bytes(input.value<std::uint16_t>()));

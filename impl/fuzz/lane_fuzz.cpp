@@ -12,7 +12,8 @@ constexpr std::size_t room = 80 << 10;
 constexpr Timeout poll = std::chrono::seconds(0);
 
 void scribble(const MappedLane& lane, fuzz::Input& input) {
-  const std::array<void*, 5> areas{lane.lane, lane->slots.data(), lane->ring.data(), lane->gates.data(), lane.adverts};
+  const std::array<void*, 6> areas{lane.lane,         lane->slots.data(), lane->cells.data(),
+                                   lane->ring.data(), lane->gates.data(), lane.adverts};
   auto* const words = static_cast<std::uint64_t*>(areas[input.value<std::uint8_t>() % areas.size()]);
   words[input.value<std::uint8_t>()] ^= input.value<std::uint64_t>();
 }

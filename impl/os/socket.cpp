@@ -1,5 +1,6 @@
 #include "os/socket.hpp"
 
+#include <fcntl.h>
 #include <linux/sockios.h>
 #include <netdb.h>
 #include <netinet/in.h>
@@ -177,6 +178,13 @@ ssize_t receive_with_files(int socket, std::span<std::byte> bytes, std::vector<F
 
 void require_arrived(const std::vector<Fd>& files) {
   if (!std::ranges::all_of(files, &Fd::operator bool)) throw_error("take a descriptor from the peer", EMFILE);
+}
+
+void allow_dozing(int socket) {
+  constexpr timeval limit{.tv_sec = 0, .tv_usec = 2000};
+  if (::setsockopt(socket, SOL_SOCKET, SO_RCVTIMEO, &limit, sizeof limit) != 0 || ::fcntl(socket, F_SETFL, 0) != 0) {
+    throw_error("set up a socket");
+  }
 }
 
 std::size_t unacknowledged_bytes(int socket) noexcept {

@@ -164,8 +164,8 @@ class Hetcomm::Link {
   std::byte* inboxes() { return in_.data(); }
   [[nodiscard]] bool lossy() const { return lossy_; }
 
-  void start_send(std::size_t slot) { expect_ok(sends_[slot].start()); }
-  void wait_send(std::size_t slot) { sent(sends_[slot].wait(forever)); }
+  [[gnu::always_inline]] void start_send(std::size_t slot) { expect_ok(sends_[slot].start()); }
+  [[gnu::always_inline]] void wait_send(std::size_t slot) { sent(sends_[slot].wait(forever)); }
 
   Bytes claim(std::size_t slot) {
     claimed_ = endpoint_.claim(own_blocks_[slot]);
@@ -173,8 +173,8 @@ class Hetcomm::Link {
   }
   void send_claimed() { sent(endpoint_.send(claimed_, forever)); }
 
-  void post_recv(std::size_t slot) { expect_ok(receives_[slot].start()); }
-  void wait_recv(std::size_t slot) { received(receives_[slot].wait(forever)); }
+  [[gnu::always_inline]] void post_recv(std::size_t slot) { expect_ok(receives_[slot].start()); }
+  [[gnu::always_inline]] void wait_recv(std::size_t slot) { received(receives_[slot].wait(forever)); }
   bool wait_recv_for(std::size_t slot, nanoseconds limit) {
     const hetcomm::Result result = receives_[slot].wait(limit);
     if (!has_come(slot, result)) return false;
@@ -209,13 +209,13 @@ class Hetcomm::Link {
     return result.status != Status::timed_out && !has_left(result);
   }
 
-  void sent(const hetcomm::Result& result) {
+  [[gnu::always_inline]] void sent(const hetcomm::Result& result) {
     if (has_left(result)) return;
     expect_ok(result.status);
     route_ = result.route;
   }
 
-  void received(const hetcomm::Result& result) const {
+  [[gnu::always_inline]] void received(const hetcomm::Result& result) const {
     expect_ok(result.status);
     if (result.bytes != in_size_) [[unlikely]] {
       fail(Status::truncated);

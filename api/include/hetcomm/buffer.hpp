@@ -21,14 +21,15 @@ namespace detail {
 class Region;
 struct Internals;
 
-/// A span, vector, array or string of plain values, which pointers and views are not.
-/// C arrays of `const char` are text, without their terminator.
+/// A value that is all in its own bytes, which pointers, views and blocks are not.
+template <class T>
+concept Plain = std::is_trivially_copyable_v<T> && !std::is_pointer_v<T> && !std::ranges::view<std::remove_cv_t<T>> &&
+                !std::same_as<std::remove_cv_t<T>, Block>;
+
+/// A span, vector, array or string of plain values. C arrays of `const char` are text, without their terminator.
 template <class Range>
-concept PlainRange =
-    std::ranges::contiguous_range<Range> && std::ranges::sized_range<Range> &&
-    std::is_trivially_copyable_v<std::ranges::range_value_t<Range>> &&
-    !std::is_pointer_v<std::ranges::range_value_t<Range>> && !std::ranges::view<std::ranges::range_value_t<Range>> &&
-    !std::same_as<std::ranges::range_value_t<Range>, Block> && !std::same_as<std::decay_t<Range>, const char*>;
+concept PlainRange = std::ranges::contiguous_range<Range> && std::ranges::sized_range<Range> &&
+                     Plain<std::ranges::range_value_t<Range>> && !std::same_as<std::decay_t<Range>, const char*>;
 }  // namespace detail
 
 /// The most blocks in one message.
@@ -42,14 +43,14 @@ class Block {
   Block(void* data, std::size_t size) noexcept : address_(static_cast<std::byte*>(data)), size_(size) {}
   Block(const void* data, std::size_t size) noexcept
       : address_(static_cast<std::byte*>(const_cast<void*>(data))), size_(size), traits_(read_only) {}
+  /// Text, up to its terminator. Other bytes behind a `char*` need their size.
   Block(const char* text) noexcept : Block(std::string_view(text)) {}  // NOLINT(*-explicit-*)
   template <detail::PlainRange Range>
   Block(Range&& range) noexcept  // NOLINT(*-explicit-*,*-forwarding-reference-overload)
       : Block(std::ranges::data(range), std::ranges::size(range) * sizeof(std::ranges::range_value_t<Range>)) {}
 
   /// The bytes of one plain object.
-  template <class T>
-    requires std::is_trivially_copyable_v<T>
+  template <detail::Plain T>
   static Block of(T& object) noexcept {
     return {std::addressof(object), sizeof(T)};
   }

@@ -59,6 +59,7 @@ class HETCOMM_API Endpoint {
   [[nodiscard]] Remote attach(const Token& token);
 
   /// Waits until all earlier one-sided operations have taken effect at the target (R4).
+  /// Returns `invalid_argument`, once, if the target refused a write that raced with `withdraw`; so may `close`.
   [[nodiscard]] Status flush(Timeout timeout) noexcept;
 
   /// Drains started sends and one-sided operations, cancels what is left, tells the peer, and frees everything.

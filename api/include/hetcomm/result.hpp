@@ -6,6 +6,10 @@
 #include <string>
 #include <string_view>
 
+/// The version of these headers; `version()` gives the library's.
+#define HETCOMM_VERSION_MAJOR 1  // NOLINT(*-macro-to-enum,*-macro-usage)
+#define HETCOMM_VERSION_MINOR 0  // NOLINT(*-macro-to-enum,*-macro-usage)
+
 #define HETCOMM_API __attribute__((visibility("default")))
 
 namespace hetcomm {
@@ -17,7 +21,7 @@ enum class Status : std::uint8_t {
   cancelled,         ///< Taken back by `cancel`, or by `close` or `abort` on this side.
   closed,            ///< The peer, or this side, closed the endpoint.
   disconnected,      ///< The peer died, aborted or went silent (R8).
-  busy,              ///< The request is already started, or `Options::depth` others are.
+  busy,              ///< The request is already started, or `Options::depth` others are; or an address is taken.
   unsupported,       ///< This transport lacks the feature.
   invalid_argument,  ///< The call was wrong, and had no effect.
   failed,            ///< A resource was refused, a device failed to copy, or the peer broke the protocol.

@@ -12,7 +12,9 @@ namespace hetcomm::detail::shm {
 
 /// For at most `inline_limit` bytes. Two or three fixed-size moves that may overlap beat a call to memcpy.
 [[gnu::always_inline]] inline void copy_small(std::byte* to, const std::byte* from, std::size_t size) noexcept {
-  if (size >= 8 && size <= 16) [[likely]] {
+  if (size == 8) [[likely]] {
+    std::memcpy(to, from, 8);
+  } else if (size > 8 && size <= 16) {
     std::memcpy(to, from, 8);
     std::memcpy(to + size - 8, from + size - 8, 8);
   } else if (size > 16) {
@@ -33,6 +35,17 @@ inline bool overlaps(const Block& block, std::span<std::byte> area) noexcept {
   constexpr std::less before;
   const std::byte* start = Internals::address(block);
   return before(start, area.data() + area.size()) && before(area.data(), start + block.size());
+}
+
+/// For more than `inline_limit` bytes.
+[[gnu::always_inline]] inline void copy_short(std::byte* to, const std::byte* from, std::size_t size) noexcept {
+  if (size > 2 * line) return move_bytes(to, from, size);
+  std::memcpy(to, from, 32);
+  if (size > line) {
+    std::memcpy(to + 32, from + 32, 32);
+    std::memcpy(to + size - line, from + size - line, 32);
+  }
+  std::memcpy(to + size - 32, from + size - 32, 32);
 }
 
 /// A message that stays in the sender's memory until it has been copied, in chunks, by whichever side gets to it.

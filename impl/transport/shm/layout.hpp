@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <array>
 #include <atomic>
+#include <bit>
 #include <cstddef>
 #include <cstdint>
 
@@ -24,7 +25,7 @@ inline constexpr std::size_t apart = 2 * line;
 inline constexpr std::size_t slot_count = 256;
 inline constexpr std::size_t ring_bytes = std::size_t{256} << 10;
 
-/// A message up to this size travels in its slot.
+/// A message up to this size travels in its slot, or its cell.
 inline constexpr std::size_t inline_limit = 48;
 /// Up to this size, two copies through the ring cost less than reading an advert to make one.
 inline constexpr std::size_t push_limit = std::size_t{2} << 10;
@@ -48,18 +49,6 @@ enum class Kind : std::uint8_t {
   lent,
 };
 
-/// One cache line, which the receiver only reads: no other line crosses for a small message.
-struct alignas(line) Slot {
-  Word stamp;  ///< Stored last, with release.
-  HalfWord note;
-  std::uint32_t unused;
-  union {
-    std::array<std::byte, inline_limit> payload;
-    std::uint64_t length;  ///< Of the whole message, for the kinds from `first_piece` on.
-  };
-};
-static_assert(sizeof(Slot) == line);
-
 /// `number` counts slots from zero. The count that is stored is one more, so that zeroed memory holds no message.
 constexpr std::uint64_t make_stamp(std::uint64_t number, Kind kind, std::size_t size) noexcept {
   return static_cast<std::uint32_t>(number + 1) | std::uint64_t{size} << 32 | static_cast<std::uint64_t>(kind) << 56;
@@ -69,6 +58,49 @@ constexpr bool is_stamp_of(std::uint64_t stamp, std::uint64_t number) noexcept {
 }
 constexpr Kind kind_of(std::uint64_t stamp) noexcept { return static_cast<Kind>(stamp >> 56); }
 constexpr std::size_t size_of(std::uint64_t stamp) noexcept { return stamp >> 32 & 0xffffff; }
+
+/// One cache line, which the receiver only reads: no other line crosses for a small message.
+struct alignas(line) Slot {
+  static constexpr std::size_t limit = inline_limit;
+
+  /// Says that message `number` is in the payload. The store pairs with the load in `size_as`, or of the whole stamp.
+  void publish(std::uint64_t number, std::size_t size) noexcept {
+    stamp.store(make_stamp(number, Kind::in_slot, size), std::memory_order_release);
+  }
+  /// More than `limit`, unless message `number` is in the payload.
+  [[nodiscard]] std::size_t size_as(std::uint64_t number) const noexcept {
+    return std::rotr(stamp.load(std::memory_order_acquire) ^ make_stamp(number, Kind::in_slot, 0), 32);
+  }
+
+  Word stamp;
+  HalfWord note;
+  std::uint32_t unused;
+  union {
+    std::array<std::byte, limit> payload;
+    std::uint64_t length;  ///< Of the whole message, for the kinds from `first_piece` on.
+  };
+};
+static_assert(sizeof(Slot) == line);
+
+/// Stands in for the slot of the same number when the message is one word, so that four cross in a cache line.
+struct alignas(16) Cell {
+  static constexpr std::size_t limit = 8;
+
+  void publish(std::uint64_t number, std::size_t size) noexcept {
+    stamp.store(static_cast<std::uint32_t>((number + 1) << 4 | size), std::memory_order_release);
+  }
+  [[nodiscard]] std::size_t size_as(std::uint64_t number) const noexcept {
+    return stamp.load(std::memory_order_acquire) ^ static_cast<std::uint32_t>((number + 1) << 4);
+  }
+
+  HalfWord stamp;
+  HalfWord note;
+  std::array<std::byte, limit> payload;
+};
+
+/// A stamp holds only the low bits of its number, and one that is never overwritten would come true again. So the
+/// sender brings every slot and cell up to date once in this many.
+inline constexpr std::uint64_t restamp_interval = 1 << 20;
 
 /// The most that one slot takes from the ring.
 inline constexpr std::size_t max_extent = std::size_t{64} << 10;
@@ -160,6 +192,7 @@ struct Lane {
   alignas(apart) std::atomic<Farewell> farewell;
 
   alignas(4096) std::array<Slot, slot_count> slots;
+  std::array<Cell, slot_count> cells;
   std::array<std::byte, ring_bytes> ring;
   std::array<Gate, max_exposures> gates;
   // The adverts follow, one for each receive that the owner can have started, and then as many place lists.

@@ -8,7 +8,10 @@
 namespace hetcomm::detail::shm {
 
 void MappedLane::fault_in_for(std::uint64_t size) noexcept {
-  if (!std::exchange(has_slots, true)) os::SharedMemory::fault_in(std::as_writable_bytes(std::span(lane->slots)));
+  if (!std::exchange(has_slots, true)) {
+    os::SharedMemory::fault_in(std::as_writable_bytes(std::span(lane->slots)));
+    os::SharedMemory::fault_in(std::as_writable_bytes(std::span(lane->cells)));
+  }
   if (size <= inline_limit || std::exchange(has_ring, true)) return;
   os::SharedMemory::fault_in(lane->ring);
   os::SharedMemory::fault_in(std::as_writable_bytes(std::span(adverts, advert_mask + 1)));

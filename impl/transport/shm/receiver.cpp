@@ -42,34 +42,78 @@ void Receiver::advertise(Operation& op) noexcept {
   if (op.size > ring_limit) link_.wake_sender();
 }
 
-bool Receiver::take_arrivals() noexcept {
-  const std::uint64_t first = consumed_;
+std::uint64_t Receiver::batch_size() noexcept {
   // A message that was waited for is handed over before the next line is looked at, which would be a cache miss.
   // One that was already there is likely one of many, and taking them together lets their misses overlap.
-  const std::uint64_t most =
-      std::exchange(caught_up_, false) ? 1 : std::min(posted_ - received_, credit_interval - first % credit_interval);
-  const Slot* slot = &slots_[first % slot_count];
-  std::uint64_t stamp = slot->stamp.load(std::memory_order_acquire);  // Pairs with Sender::publish.
-  if (message_.active()) return take_any(*slot, stamp);
+  if (std::exchange(caught_up_, false)) return 1;
+  return std::min(posted_ - received_, credit_interval - consumed_ % credit_interval);
+}
 
+template <class Carrier>
+[[gnu::always_inline]] inline bool Receiver::take_run(const Carrier* carrier, std::uint64_t most) noexcept {
+  Operation* const* const receives = receives_.data();
+  const std::uint64_t first = consumed_;
+  const std::uint64_t message = received_;
+  const std::uint64_t mask = mask_;
+  Operation* next = receives[message & mask];
+  std::byte* next_place = next->only;
   std::uint64_t count = 0;
-  for (const std::uint64_t number = received_;;) {
-    Operation& op = *receives_[(number + count) & mask_];
-    const std::size_t size = stamp >> 32;  // With the kind, which is zero for a message in its slot.
-    if (size > inline_limit || size > op.size || op.only == nullptr) {
-      if (count == 0) return take_any(*slot, stamp);
-      break;
+  for (; count != most; ++count, ++carrier) {
+    Operation& op = *next;
+    std::byte* const place = next_place;
+    const std::size_t size = carrier->size_as(first + count);
+    if (size > Carrier::limit || size > op.size || place == nullptr) break;
+    if (count + 1 != most) {  // Ahead of the stores: see `start_through`.
+      next = receives[(message + count + 1) & mask];
+      next_place = next->only;
     }
-    copy_small(op.only, slot->payload.data(), size);
-    op.note = slot->note.load(std::memory_order_relaxed);
+    copy_small(place, carrier->payload.data(), size);
+    op.note = carrier->note.load(std::memory_order_relaxed);
     op.finish(Status::ok, size, Route::buffered);
-    if (++count == most) break;
-    stamp = (++slot)->stamp.load(std::memory_order_acquire);
-    if (!is_stamp_of(stamp, first + count)) break;
   }
-  received_ += count;
+  if (count == 0) return false;
+  received_ = message + count;
   consumed_ = first + count;
   if (consumed_ % credit_interval == 0) return_credit();
+  return true;
+}
+
+bool Receiver::take_cells() noexcept {
+  const Cell& cell = cells_[consumed_ % slot_count];
+  if (!message_.active() && take_run(&cell, batch_size())) [[likely]] {
+    return true;
+  }
+  const std::size_t size = cell.size_as(consumed_);
+  if (size > Cell::limit) return reject();
+  Slot slot{.note = cell.note.load(std::memory_order_relaxed)};
+  std::ranges::copy(cell.payload, slot.payload.begin());
+  return take_any(slot, make_stamp(consumed_, Kind::in_slot, size));
+}
+
+bool Receiver::take_arrivals() noexcept {
+  const Slot& slot = slots_[consumed_ % slot_count];
+  const std::uint64_t stamp = slot.stamp.load(std::memory_order_acquire);  // Pairs with Sender::publish.
+  const std::uint64_t most = batch_size();
+  if (!message_.active() && (kind_of(stamp) == Kind::in_ring ? take_from_ring(most) : take_run(&slot, most))) {
+    return true;
+  }
+  return take_any(slot, stamp);
+}
+
+bool Receiver::take_from_ring(std::uint64_t most) noexcept {
+  for (std::uint64_t count = 0; count != most; ++count) {
+    const Slot& slot = slots_[consumed_ % slot_count];
+    const std::uint64_t stamp = slot.stamp.load(std::memory_order_acquire);
+    const Operation& op = front();
+    const std::size_t size = size_of(stamp);
+    if (!is_stamp_of(stamp, consumed_) || kind_of(stamp) != Kind::in_ring || size <= inline_limit ||
+        size > std::min<std::uint64_t>(op.size, ring_limit) || op.only == nullptr) {
+      return count != 0;
+    }
+    copy_short(op.only, &link_.ours->ring[Extent(ring_position_, size).offset], size);
+    deliver(size, slot, Route::buffered);
+    consume(size);
+  }
   return true;
 }
 

@@ -18,6 +18,7 @@ class Receiver {
   explicit Receiver(Link& link)
       : link_(link),
         slots_(link.ours->slots.data()),
+        cells_(link.ours->cells.data()),
         adverts_(link.ours.adverts),
         mask_(link.ours.advert_mask),
         receives_(mask_ + 1) {}
@@ -26,22 +27,27 @@ class Receiver {
   void prepare(Operation& op) noexcept;
 
   [[gnu::always_inline]] void start(Operation& op) noexcept {
+    // What the stores' addresses depend on is loaded before the first of them: see `start_through`.
     const std::uint64_t number = posted_;
+    Operation*& entry = receives_[number & mask_];
+    Advert& advert = adverts_[number & mask_];
     if (number - received_ > mask_) [[unlikely]] {
       return op.finish(Status::busy);  // Only abandoned receives can take up more than the depth.
     }
     posted_ = number + 1;
     op.index = number;
-    receives_[number & mask_] = &op;
+    entry = &op;
     if (!op.registered) return;
-    if (op.only == nullptr || op.size > ring_limit) return advertise(op);
-    Advert& advert = adverts_[number & mask_];
+    if (op.only == nullptr || op.size > ring_limit) [[unlikely]] {
+      return advertise(op);
+    }
     advert.only.store({op.key, op.offset, op.size});
     open(advert, op, Advert::make(number, generation_, 1));
   }
 
   [[gnu::always_inline]] bool progress() noexcept {
     if (idle()) return false;
+    if (cells_[consumed_ % slot_count].size_as(consumed_) <= Cell::limit) return take_cells();
     if (!is_stamp_of(slots_[consumed_ % slot_count].stamp.load(std::memory_order_relaxed), consumed_)) {
       caught_up_ = true;
       // If the next message is in the ring, its first line then crosses together with its slot, and not after it.
@@ -80,6 +86,13 @@ class Receiver {
   void await_sender(const Operation& op) noexcept;
 
   bool take_arrivals() noexcept;
+  bool take_cells() noexcept;
+  /// How many messages to take at most, once one is known to be there.
+  std::uint64_t batch_size() noexcept;
+  /// Takes small messages from the next slots or cells, for as long as they are simple. False if the first is not.
+  template <class Carrier>
+  bool take_run(const Carrier* carrier, std::uint64_t most) noexcept;
+  [[gnu::noinline]] bool take_from_ring(std::uint64_t most) noexcept;
   [[gnu::noinline]] bool take_any(const Slot& slot, std::uint64_t stamp) noexcept;
   bool take_whole(const Slot& slot, std::span<const std::byte> bytes) noexcept;
   bool take_piece(const Slot& slot, Kind kind, std::span<const std::byte> bytes) noexcept;
@@ -97,6 +110,7 @@ class Receiver {
 
   Link& link_;
   Slot* slots_;
+  Cell* cells_;
   Advert* adverts_;
   std::uint64_t consumed_ = 0;  // Slots.
   std::uint64_t received_ = 0;  // Messages.

@@ -8,8 +8,33 @@
 
 namespace hetcomm::detail::shm {
 
+void Sender::start_in_ring(Operation& op) noexcept {
+  const std::size_t size = op.size;
+  if (size > push_limit || op.stage != nullptr) return start_any(op);
+  const Extent extent(ring_position_, size);
+  if (extent.end - ring_freed_ > ring_bytes) return start_any(op);
+  ring_position_ = extent.end;
+  copy_short(lane_.ring.data() + extent.offset, op.only, size);
+  publish(Kind::in_ring, size, op.note);
+  op.finish(Status::ok, size, Route::buffered);
+  link_.wake_receiver();
+  prefetch_ring(size);
+}
+
+void Sender::prefetch_ring(std::size_t size) noexcept {
+  // Enough for another message of that size, but for its first line, which the receiver is watching.
+  const std::uint64_t end = std::min(ring_position_ + size + look_ahead * line, ring_freed_ + ring_bytes);
+  std::uint64_t position = std::max(ring_prefetched_, ring_position_ + line);
+  for (; position < end; position += line) os::prefetch_for_writing(&lane_.ring[position % ring_bytes]);
+  ring_prefetched_ = position;
+}
+
 void Sender::start_any(Operation& op) noexcept {
   if (const Status status = link_.status(); status != Status::ok) return op.finish(status);
+  if (unhindered_until_ != 0 && sent_ >= unhindered_until_ && has_room(0)) {
+    update_fast_path();  // It lacked only the news of more room.
+    return start(op);
+  }
   op.cursor = 0;
   queue_.push(op);
   // Helping with earlier offers is left to a wait, so that starting a send never takes as long as a large copy.
@@ -72,8 +97,9 @@ bool Sender::send_front() noexcept {
 bool Sender::send_eager(Operation& op) noexcept {
   const bool in_slot = op.size <= inline_limit;
   if (!in_slot && !has_room(op.size)) return false;
-  gather(op.blocks, 0, {in_slot ? slots_[sent_ % slot_count].payload.data() : take_ring(op.size), op.size});
+  gather(op.blocks, 0, {in_slot ? lane_.slots[sent_ % slot_count].payload.data() : take_ring(op.size), op.size});
   publish(in_slot ? Kind::in_slot : Kind::in_ring, op.size, op.note);
+  if (!in_slot) prefetch_ring(op.size);
   return finish_front(Route::buffered);
 }
 
@@ -107,7 +133,7 @@ bool Sender::offer(Operation& op) noexcept {
 
 std::byte* Sender::begin_offer(Operation& op, std::size_t record_size) noexcept {
   std::byte* const record = take_ring(record_size);
-  op.cursor = static_cast<std::uint64_t>(record - link_.theirs->ring.data());
+  op.cursor = static_cast<std::uint64_t>(record - lane_.ring.data());
   op.index = messages();
   state_of(op).reset();
   return record;
@@ -141,7 +167,7 @@ bool Sender::stream(Operation& op) noexcept {
 }
 
 void Sender::publish_long(Kind kind, std::size_t size, const Operation& op) noexcept {
-  std::atomic_ref(slots_[sent_ % slot_count].length).store(op.size, std::memory_order_relaxed);
+  std::atomic_ref(lane_.slots[sent_ % slot_count].length).store(op.size, std::memory_order_relaxed);
   publish(kind, size, op.note);
 }
 
@@ -158,22 +184,31 @@ bool Sender::has_room(std::size_t ring_size) noexcept {
   };
   if (fits()) return true;
   // Pair with the receiver's stores: it has finished reading what it counts.
-  const std::uint64_t slots = link_.theirs->slots_consumed.load(std::memory_order_acquire);
-  const std::uint64_t ring = link_.theirs->ring_consumed.load(std::memory_order_acquire);
+  const std::uint64_t slots = lane_.slots_consumed.load(std::memory_order_acquire);
+  const std::uint64_t ring = lane_.ring_consumed.load(std::memory_order_acquire);
   if (slots > sent_ || ring > ring_position_) {
     link_.fail();
     return false;
   }
+  restamp(std::max(slots_freed_ + slot_count, sent_), slots + slot_count);
   slots_freed_ = slots;
   ring_freed_ = ring;
   reap_offers();  // Their records may be among what is now free to overwrite.
   return fits();
 }
 
+void Sender::restamp(std::uint64_t first, std::uint64_t end) noexcept {
+  if (first % restamp_interval >= slot_count && end % restamp_interval >= slot_count) return;
+  for (std::uint64_t number = first; number < end; ++number) {
+    lane_.slots[number % slot_count].publish(number - slot_count, 0);
+    lane_.cells[number % slot_count].publish(number - slot_count, 0);
+  }
+}
+
 std::byte* Sender::take_ring(std::size_t size) noexcept {
   const Extent extent(ring_position_, size);
   ring_position_ = extent.end;
-  return link_.theirs->ring.data() + extent.offset;
+  return lane_.ring.data() + extent.offset;
 }
 
 template <class Suits>
@@ -221,7 +256,7 @@ Block Sender::claim(Block own) noexcept {
 }
 
 OfferState Sender::state_of(const Operation& offered) const noexcept {
-  return {link_.theirs->ring.data() + offered.cursor, offered.size};
+  return {lane_.ring.data() + offered.cursor, offered.size};
 }
 
 bool Sender::reap_offers() noexcept {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "os/prefetch.hpp"
 #include "transport/shm/copy.hpp"
 #include "transport/shm/link.hpp"
 
@@ -10,7 +11,7 @@ namespace hetcomm::detail::shm {
 ///   in place   It is where `claim` pointed. No copy.
 ///   pushed     The receive is advertised, and the message is too short to split or cannot be offered, yet not
 ///              tiny. One copy.
-///   eager      It is small: into the slot, or the ring.
+///   eager      It is small: into a cell, a slot, or the ring.
 ///   offered    The peer can map it. One copy, by either side or both; the send stays pending until then.
 ///   streamed   Through the ring in pieces. Two copies, which overlap.
 ///
@@ -18,18 +19,17 @@ namespace hetcomm::detail::shm {
 class Sender {
  public:
   Sender(Link& link, Delivery delivery) noexcept
-      : link_(link), slots_(link.theirs->slots.data()), reliable_(delivery == Delivery::reliable) {}
+      : link_(link), lane_(*link.theirs.lane), reliable_(delivery == Delivery::reliable) {}
 
   [[gnu::always_inline]] void start(Operation& op) noexcept {
-    if (op.size > inline_limit || op.only == nullptr || sent_ >= unhindered_until_ ||
-        link_.theirs->farewell.load(std::memory_order_relaxed) != Farewell::none) [[unlikely]] {
+    if (op.only == nullptr || sent_ >= unhindered_until_ ||
+        lane_.farewell.load(std::memory_order_relaxed) != Farewell::none) [[unlikely]] {
       return start_any(op);
     }
-    const std::size_t size = op.size;
-    copy_small(slots_[sent_ % slot_count].payload.data(), op.only, size);
-    publish(Kind::in_slot, size, op.note);
-    op.finish(Status::ok, size, Route::buffered);
-    link_.wake_receiver();
+    if (op.size <= Cell::limit) [[likely]] {
+      return send_in(lane_.cells, op);
+    }
+    op.size <= Slot::limit ? send_in(lane_.slots, op) : start_in_ring(op);
   }
 
   bool progress() noexcept { return !idle() && advance(); }
@@ -50,17 +50,37 @@ class Sender {
   [[nodiscard]] bool idle() const noexcept { return queue_.empty() && offers_.empty(); }
 
  private:
+  /// The receiver has read each line a lap earlier, so a store to it waits for the other CPU, and soon so do all
+  /// that follow. Asking for the place of a message this far ahead hides that.
+  static constexpr std::size_t look_ahead = 16;
+
+  template <class Carrier>
+  [[gnu::always_inline]] void send_in(std::array<Carrier, slot_count>& carriers, Operation& op) noexcept {
+    const std::uint64_t number = sent_;
+    const std::size_t size = op.size;
+    Carrier& carrier = carriers[number % slot_count];
+    copy_small(carrier.payload.data(), op.only, size);
+    carrier.note.store(op.note, std::memory_order_relaxed);
+    carrier.publish(number, size);
+    sent_ = number + 1;
+    os::prefetch_for_writing(&carriers[(number + look_ahead) % slot_count]);
+    op.finish(Status::ok, size, Route::buffered);
+    link_.wake_receiver();
+  }
+
   void publish(Kind kind, std::size_t size, std::uint32_t note) noexcept {
     const std::uint64_t number = sent_++;
-    Slot& slot = slots_[number % slot_count];
+    Slot& slot = lane_.slots[number % slot_count];
     slot.note.store(note, std::memory_order_relaxed);
     slot.stamp.store(make_stamp(number, kind, size), std::memory_order_release);  // Pairs with the receiver's poll.
+    os::prefetch_for_writing(&lane_.slots[(number + look_ahead) % slot_count]);
   }
   void publish_long(Kind kind, std::size_t size, const Operation& op) noexcept;
 
   /// The number of the next message.
   [[nodiscard]] std::uint64_t messages() const noexcept { return sent_ - extra_slots_; }
 
+  void start_in_ring(Operation& op) noexcept;
   void start_any(Operation& op) noexcept;
   bool advance() noexcept;
   bool send_queued() noexcept;
@@ -77,7 +97,9 @@ class Sender {
   bool finish_front(Route route) noexcept;
 
   bool has_room(std::size_t ring_size) noexcept;
+  void restamp(std::uint64_t first, std::uint64_t end) noexcept;
   std::byte* take_ring(std::size_t size) noexcept;
+  void prefetch_ring(std::size_t size) noexcept;
 
   /// Reads the peer's advert for `message` into `target_`, and takes it if `suits()`.
   template <class Suits>
@@ -106,13 +128,14 @@ class Sender {
   void settle_loan(const Operation& op) noexcept;
 
   Link& link_;
-  Slot* slots_;
+  Lane& lane_;                                   // The peer's.
   std::uint64_t sent_ = 0;                       // Slots.
   std::uint64_t unhindered_until_ = slot_count;  // The fast path is open while `sent_` is below this.
   std::uint64_t extra_slots_ = 0;                // Those that did not end a message: pieces, and withdrawn offers.
   std::uint64_t slots_freed_ = 0;
   std::uint64_t ring_position_ = 0;
   std::uint64_t ring_freed_ = 0;
+  std::uint64_t ring_prefetched_ = 0;
   std::uint64_t adverts_usable_from_ = 0;  // Earlier messages are left for the receiver to copy.
   bool reliable_;
   bool ended_ = false;

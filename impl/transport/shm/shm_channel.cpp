@@ -1,5 +1,6 @@
 #include "transport/shm/shm_channel.hpp"
 
+#include "core/request_state.hpp"
 #include "transport/shm/gates.hpp"
 #include "transport/shm/receiver.hpp"
 #include "transport/shm/sender.hpp"
@@ -25,9 +26,13 @@ class ShmChannel final : public Channel {
     link_.control.read();  // Maps what the peer has prepared so far, so that the first transfer need not.
   }
 
-  void start_send(Operation& op) noexcept override { sender_.start(op); }
+  [[nodiscard]] RequestHead::Starter starter(Operation::Kind kind) const noexcept override {
+    return starter_through<ShmChannel>(kind);
+  }
 
-  void start_recv(Operation& op) noexcept override {
+  [[gnu::always_inline]] void start_send(Operation& op) noexcept override { sender_.start(op); }
+
+  [[gnu::always_inline]] void start_recv(Operation& op) noexcept override {
     if (link_.has_ended()) [[unlikely]] {
       return op.finish(link_.status());
     }

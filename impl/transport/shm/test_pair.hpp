@@ -29,7 +29,8 @@ struct TestPair {
 
   [[nodiscard]] Endpoint make_end(std::size_t side, os::Fd socket) const {
     const Options options{.waiting = Waiting::spin, .depth = adverts - 1};
-    const FeatureList features = {{Feature::reliable, Support::native}, {Feature::one_sided, Support::native}};
+    const FeatureList features = {
+        {Feature::reliable, Support::native}, {Feature::notes, Support::native}, {Feature::one_sided, Support::native}};
     return Internals::endpoint(std::make_shared<EndpointState>(
         make_channel({lanes[side], lanes[1 - side], {std::move(socket), {}}, false}, Delivery::reliable),
         settle_capabilities("shm", features, options), options));

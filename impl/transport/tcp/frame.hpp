@@ -28,9 +28,11 @@ constexpr std::size_t piece_size(std::uint64_t remaining) noexcept {
 /// Up to this size, copying a frame into one piece costs less than having the kernel walk a list.
 inline constexpr std::size_t flat_limit = 4096;
 
-/// A longer message has zeros after its header and before each mark, which keep its bytes aligned in the stream.
-/// The kernel copies with `rep movsb`, which on AMD CPUs is three times slower between unlike alignments.
+/// The kernel copies with `rep movsb`, which on AMD CPUs is ten times slower between unlike alignments. So from
+/// `padded_limit`, zeros before each mark keep the next frame aligned in the stream; and past `flat_limit`, zeros after
+/// the header do that for the message's own bytes.
 inline constexpr std::size_t alignment = 64;
+inline constexpr std::size_t padded_limit = 1024;
 
 constexpr std::size_t header_size(std::uint64_t length) noexcept {
   return length > flat_limit ? alignment : FrameHeader::wire_size;
@@ -38,7 +40,12 @@ constexpr std::size_t header_size(std::uint64_t length) noexcept {
 
 /// What follows a piece of `piece` bytes, the mark included.
 constexpr std::size_t trailer_size(std::uint64_t length, std::size_t piece) noexcept {
-  return length > flat_limit ? alignment - piece % alignment : 1;
+  return length >= padded_limit ? alignment - (header_size(length) + piece) % alignment : 1;
+}
+
+/// For a message of one piece.
+constexpr std::size_t frame_size(std::size_t length) noexcept {
+  return header_size(length) + length + trailer_size(length, length);
 }
 
 /// One `progress` call stops after about this many bytes each way, so that deadlines and other endpoints get a turn.

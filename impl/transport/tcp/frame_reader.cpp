@@ -11,6 +11,8 @@ namespace {
 // Reading ahead saves system calls on short messages, and costs a copy on long ones, so it is short for a long receive.
 constexpr std::size_t long_read_ahead = std::size_t{32} << 10;
 constexpr std::size_t short_read_ahead = 2048;
+// A read seldom brings this much, and a poll with one piece is cheaper.
+constexpr std::size_t far_from_trailer = std::size_t{128} << 10;
 
 }  // namespace
 
@@ -19,7 +21,7 @@ FrameReader::FrameReader(int socket, std::uint64_t max_message)
 
 void FrameReader::start(Operation& op) noexcept {
   queue_.push(op);
-  parse();
+  if (!ahead_.empty()) parse();
 }
 
 bool FrameReader::cancel(Operation& op) noexcept {
@@ -27,8 +29,8 @@ bool FrameReader::cancel(Operation& op) noexcept {
   return queue_.remove(op) && (!current || message_.detach(op, Route::direct));
 }
 
-bool FrameReader::read_some() noexcept {
-  bool moved = parse();
+[[gnu::flatten]] bool FrameReader::read_some() noexcept {
+  bool moved = !ahead_.empty() && parse();
   for (std::size_t total = 0; !idle() && stream_ == Stream::open && total < bytes_per_turn;) {
     const Operation* const before = &queue_.front();
     const std::size_t count = read_once();
@@ -40,6 +42,20 @@ bool FrameReader::read_some() noexcept {
     if (!idle() && &queue_.front() != before) break;
   }
   return moved;
+}
+
+bool FrameReader::doze() noexcept {
+  if (idle() || stream_ != Stream::open || message_.active() || !ahead_.empty() || last_was_long_) return false;
+  const std::span<std::byte> room = ahead_.room(long_read_ahead).first(flat_limit + 2 * alignment);
+  ahead_.grow(count_of(os::receive_or_doze(socket_, room)));
+  parse();
+  return true;
+}
+
+std::size_t FrameReader::count_of(ssize_t result) noexcept {
+  if (result > 0) return static_cast<std::size_t>(result);
+  if (result == 0 || !os::would_block(errno)) stream_ = Stream::ended;
+  return 0;
 }
 
 std::size_t FrameReader::read_once() noexcept {
@@ -54,14 +70,11 @@ std::size_t FrameReader::read_once() noexcept {
   } else {
     Pieces pieces;
     message_.list_room(op, direct, pieces);
-    pieces.add(ahead);
+    if (direct < far_from_trailer) pieces.add(ahead);
     result = os::receive_some(socket_, pieces.list());
   }
-  if (result <= 0) {
-    if (result == 0 || !os::would_block(errno)) stream_ = Stream::ended;
-    return 0;
-  }
-  const auto count = static_cast<std::size_t>(result);
+  const std::size_t count = count_of(result);
+  if (count == 0) return 0;
   const std::size_t in_place = std::min(count, direct);
   message_.advance(op, in_place);
   piece_left_ -= in_place;
@@ -85,9 +98,23 @@ bool FrameReader::parse() noexcept {
   return ahead_.size() != had;
 }
 
+/// The short way, for a frame that is all here and fits in one block.
+bool FrameReader::parse_whole(const FrameHeader& header) noexcept {
+  Operation& op = queue_.front();
+  if (header.length > std::min<std::uint64_t>(op.size, flat_limit) || op.only == nullptr || op.stage != nullptr)
+    return false;
+  const std::size_t size = frame_size(header.length);
+  if (ahead_.size() < size || ahead_.data()[size - 1] != mark_good) return false;
+  move_bytes(op.only, ahead_.take(size).data() + FrameHeader::wire_size, header.length);
+  queue_.pop().deliver(header.length, header.note, Route::direct);
+  return true;
+}
+
 bool FrameReader::parse_header() noexcept {
   if (ahead_.size() < FrameHeader::wire_size) return false;
   const auto header = decode<FrameHeader>(ahead_.data());
+  last_was_long_ = header.length > long_read_ahead;
+  if (parse_whole(header)) return true;
   if (ahead_.size() < header_size(header.length)) return false;
   ahead_.take(header_size(header.length));
   if (header.length > max_message_) stream_ = Stream::garbled;

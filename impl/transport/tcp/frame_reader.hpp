@@ -1,5 +1,7 @@
 #pragma once
 
+#include <sys/types.h>
+
 #include "core/byte_queue.hpp"
 #include "core/operation.hpp"
 #include "core/reassembly.hpp"
@@ -17,6 +19,8 @@ class FrameReader {
   /// Makes no system call: only what was read ahead can finish `op` here.
   void start(Operation& op) noexcept;
   bool progress() noexcept { return !idle() && read_some(); }
+  /// If the next frame is likely to be short, sleeps in the read of it, and says true.
+  bool doze() noexcept;
 
   bool cancel(Operation& op) noexcept;
   bool finish_all(Status status) noexcept { return queue_.finish_all(status); }
@@ -27,7 +31,10 @@ class FrameReader {
  private:
   bool read_some() noexcept;
   std::size_t read_once() noexcept;
+  /// Takes the result of a read. Zero if it brought nothing.
+  std::size_t count_of(ssize_t result) noexcept;
   bool parse() noexcept;
+  bool parse_whole(const FrameHeader& header) noexcept;
   bool parse_header() noexcept;
   void begin_piece() noexcept;
   bool parse_trailer() noexcept;
@@ -38,6 +45,7 @@ class FrameReader {
   OperationQueue queue_;
   ByteQueue ahead_;
   Reassembly message_;
+  bool last_was_long_ = false;
   // What is left of the current piece, while a message is active.
   std::size_t piece_left_ = 0;
   std::size_t trailer_size_ = 0;

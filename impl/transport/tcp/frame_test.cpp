@@ -1,4 +1,5 @@
 // Frames cut at every byte, which real sockets do too rarely for the conformance suite to see.
+#include <deque>
 #include <numeric>
 #include <vector>
 
@@ -44,7 +45,8 @@ struct Relay {
 
 TEST(Frames, ArriveWholeAByteAtATime) {
   Relay relay;
-  for (const std::size_t size : {std::size_t{0}, std::size_t{1}, flat_limit, flat_limit + 1, flat_limit + alignment}) {
+  for (const std::size_t size : {std::size_t{0}, std::size_t{1}, padded_limit - 1, padded_limit, padded_limit + 52,
+                                 flat_limit, flat_limit + 1, flat_limit + alignment}) {
     Transfer send(Operation::Kind::send, size, 1);
     Transfer receive(Operation::Kind::recv, size);
     relay.writer.start(send.op);
@@ -52,6 +54,26 @@ TEST(Frames, ArriveWholeAByteAtATime) {
     for (std::size_t step = 0; step < size + 2 * alignment && !receive.op.done(); ++step) relay.pass(1);
     ASSERT_TRUE(receive.op.done());
     EXPECT_EQ(receive.op.bytes, size);
+    EXPECT_EQ(receive.bytes, send.bytes);
+  }
+}
+
+TEST(Frames, ShortOnesArriveWholeWhenTheSocketTakesOnlyAPart) {
+  Relay relay;
+  os::set_option(relay.out.first.get(), SOL_SOCKET, SO_SNDBUF, 1);  // The kernel's least, which is under two frames.
+  std::deque<Transfer> sends;
+  for (std::uint8_t first = 0; first < 8; ++first) {
+    Transfer& send = sends.emplace_back(Operation::Kind::send, flat_limit - first, first);
+    send.op.only = send.block.bytes().data();
+    relay.writer.start(send.op);
+  }
+  ASSERT_FALSE(sends.back().op.done());
+  for (const Transfer& send : sends) {
+    Transfer receive(Operation::Kind::recv, send.bytes.size(), 99);
+    receive.op.only = receive.block.bytes().data();
+    relay.reader.start(receive.op);
+    for (int step = 0; step < 100 && !receive.op.done(); ++step) relay.pass(3 * flat_limit);
+    ASSERT_TRUE(receive.op.done());
     EXPECT_EQ(receive.bytes, send.bytes);
   }
 }

@@ -9,10 +9,6 @@
 namespace hetcomm::detail::tcp {
 namespace {
 
-constexpr std::size_t frame_size(std::uint64_t length) {
-  return header_size(length) + length + trailer_size(length, length);
-}
-
 using PaddedHeader = std::array<std::byte, alignment>;
 
 std::span<const std::byte> header_of(const Operation& op, PaddedHeader& storage) noexcept {
@@ -32,13 +28,21 @@ std::span<const std::byte> trailer(std::size_t size) noexcept {
 }
 
 /// Lays out a frame of one piece.
-std::span<const std::byte> flatten(const Operation& op, std::span<std::byte> room) noexcept {
-  PaddedHeader header;
-  const auto body = std::ranges::copy(header_of(op, header), room.begin()).out;
-  gather(op.blocks, 0, {body, op.size});
-  std::ranges::copy(trailer(trailer_size(op.size, op.size)), body + static_cast<std::ptrdiff_t>(op.size));
-  return room.first(frame_size(op.size));
+[[gnu::always_inline]] inline std::span<const std::byte> flatten(const Operation& op,
+                                                                 std::span<std::byte> room) noexcept {
+  const std::size_t size = op.size;
+  std::byte* const body = room.data() + header_size(size);
+  if (size >= padded_limit) {
+    std::memset(room.data(), 0, alignment);
+    std::memset(room.data() + frame_size(size) - alignment, 0, alignment);
+  }
+  WireWriter{room}(op.size, op.note);
+  op.only != nullptr ? move_bytes(body, op.only, size) : gather(op.blocks, 0, {body, size});
+  room[frame_size(size) - 1] = mark_good;
+  return room.first(frame_size(size));
 }
+
+using FlatFrame = std::array<std::byte, frame_size(flat_limit)>;
 
 }  // namespace
 
@@ -49,9 +53,20 @@ FrameWriter::FrameWriter(int socket, Delivery delivery)
 
 void FrameWriter::start(Operation& op) noexcept {
   if (!reliable_) return send_or_drop(op);
-  const bool was_empty = queue_.empty();
+  if (!idle() || broken_ || op.size > flat_limit) {
+    const bool was_empty = queue_.empty();
+    queue_.push(op);
+    if (was_empty) write_some();
+    return;
+  }
+  // The system call leaves little of this code in the CPU's caches, so a short message runs as little as it can.
+  alignas(alignment) FlatFrame storage;
+  const std::span<const std::byte> frame = flatten(op, storage);
+  const std::size_t count = written(os::send_some(socket_, frame));
+  if (count == frame.size()) return op.finish(Status::ok, op.size, Route::direct);
   queue_.push(op);
-  if (was_empty) write_some();
+  header_done_ = std::min(count, FrameHeader::wire_size);
+  piece_done_ = count - header_done_;
 }
 
 void FrameWriter::send_or_drop(Operation& op) noexcept {
@@ -93,7 +108,7 @@ std::size_t FrameWriter::write_front() noexcept {
   const std::size_t with_trailer = piece + trailer_size(op.size, piece);
   std::size_t count = 0;
   if (op.size <= flat_limit) {
-    std::array<std::byte, frame_size(flat_limit)> frame;
+    alignas(alignment) FlatFrame frame;
     count = written(os::send_some(socket_, flatten(op, frame).subspan(header_done_ + piece_done_)));
   } else {
     const std::size_t payload_done = std::min(piece_done_, piece);

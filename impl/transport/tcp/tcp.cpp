@@ -24,6 +24,7 @@ class TcpChannel final : public Channel {
         socket_(std::move(links[message_link])),
         writer_(socket_.get(), options.delivery),
         reader_(socket_.get(), options.delivery == Delivery::reliable ? max_reliable_message : max_unreliable_message) {
+    os::allow_dozing(socket_.get());
     if (links.size() == link_count) streams_ = AccessStreams(side, links);
   }
 
@@ -48,7 +49,10 @@ class TcpChannel final : public Channel {
     return wrote || read;
   }
 
+  [[nodiscard]] unsigned polls_per_look() const noexcept override { return 4; }
   void tend() noexcept override { lifeline_.tend(); }
+
+  bool doze() noexcept override { return status() == Status::ok && writer_.idle() && !draining_ && reader_.doze(); }
 
   bool arm(os::PollSet& set) noexcept override {
     const bool reads = !reader_.idle() && reader_.stream() == Stream::open;

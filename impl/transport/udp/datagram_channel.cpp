@@ -8,7 +8,7 @@ namespace hetcomm::detail {
 namespace {
 
 // Up to this size, copying a datagram through one piece costs less than having the kernel walk a list.
-constexpr std::size_t flat_limit = 2048;
+constexpr std::size_t flat_limit = 8192;
 using FlatDatagram = std::array<std::byte, sizeof(std::uint32_t) + flat_limit>;
 
 // Room for a burst. The kernel grants at most net.core.rmem_max.
@@ -22,6 +22,7 @@ DatagramChannel::DatagramChannel(os::Fd socket) : socket_(std::move(socket)) {
 
 DatagramChannel::DatagramChannel(os::Fd socket, Lifeline lifeline) : DatagramChannel(std::move(socket)) {
   lifeline_.emplace(std::move(lifeline));
+  os::allow_dozing(socket_.get());
 }
 
 DatagramChannel::DatagramChannel(os::Fd socket, std::optional<os::SocketAddress> destination)
@@ -30,7 +31,7 @@ DatagramChannel::DatagramChannel(os::Fd socket, std::optional<os::SocketAddress>
   answers_ = !destination;
 }
 
-void DatagramChannel::start_send(Operation& op) noexcept {
+[[gnu::flatten]] void DatagramChannel::start_send(Operation& op) noexcept {
   if (const Status end = status(); end != Status::ok) return op.finish(end);
   if (answers_ && !destination_) return op.finish(Status::invalid_argument);
   sends_.push(op);
@@ -42,11 +43,11 @@ void DatagramChannel::start_recv(Operation& op) noexcept {
   ended_ == Status::ok ? receives_.push(op) : op.finish(ended_);
 }
 
-bool DatagramChannel::progress() noexcept {
+[[gnu::flatten]] bool DatagramChannel::progress() noexcept {
   bool moved = false;
   while (!sends_.empty() && send_one()) moved = true;
   // One at a time: somebody may be waiting for it, and another read would most likely find nothing.
-  if (!receives_.empty() && receive_one()) return true;
+  if (!receives_.empty() && receive_one(MSG_DONTWAIT)) return true;
   if (const Status verdict = status(); verdict != Status::ok && ended_ == Status::ok) {
     if (receives_.empty()) return sends_.finish_all(verdict) || moved;
     end(verdict);
@@ -71,7 +72,7 @@ bool DatagramChannel::send_one() noexcept {
 ssize_t DatagramChannel::write_datagram(const Operation& op) noexcept {
   sockaddr* const to = destination_ ? destination_->get() : nullptr;
   const socklen_t to_size = destination_ ? destination_->size : 0;
-  FlatDatagram flat;
+  alignas(64) FlatDatagram flat;
   WireWriter{flat}(op.note);
   if (op.size <= flat_limit) {
     gather(op.blocks, 0, std::span(flat).subspan(header_size(), op.size));
@@ -84,9 +85,9 @@ ssize_t DatagramChannel::write_datagram(const Operation& op) noexcept {
   return ::sendmsg(socket_.get(), &message, MSG_DONTWAIT | MSG_NOSIGNAL);
 }
 
-bool DatagramChannel::receive_one() noexcept {
+bool DatagramChannel::receive_one(int flags) noexcept {
   std::uint32_t note = 0;
-  const ssize_t count = read_datagram(receives_.front(), note);
+  const ssize_t count = read_datagram(receives_.front(), note, flags | MSG_TRUNC);  // So the count is the true length.
   // Any other error is the news of a datagram that this side sent, and reading it has cleared it.
   if (count < 0) return !os::would_block(errno);
   if (const auto size = static_cast<std::size_t>(count); size >= header_size()) {
@@ -95,12 +96,11 @@ bool DatagramChannel::receive_one() noexcept {
   return true;
 }
 
-ssize_t DatagramChannel::read_datagram(const Operation& op, std::uint32_t& note) noexcept {
-  constexpr int flags = MSG_DONTWAIT | MSG_TRUNC;  // With MSG_TRUNC, the count is the datagram's true length.
+ssize_t DatagramChannel::read_datagram(const Operation& op, std::uint32_t& note, int flags) noexcept {
   std::optional<os::SocketAddress> sender;
   if (answers_) sender.emplace();
   sockaddr* const from = sender ? sender->get() : nullptr;
-  FlatDatagram flat;
+  alignas(64) FlatDatagram flat;
   ssize_t count = 0;
   if (op.size <= flat_limit) {
     count =
@@ -125,6 +125,12 @@ void DatagramChannel::tend() noexcept {
   if (lifeline_) lifeline_->tend();
 }
 
+bool DatagramChannel::doze() noexcept {
+  if (!lifeline_ || status() != Status::ok || !sends_.empty() || receives_.empty()) return false;
+  receive_one(0);
+  return true;
+}
+
 bool DatagramChannel::arm(os::PollSet& set) noexcept {
   const int events = (receives_.empty() ? 0 : POLLIN) | (sends_.empty() ? 0 : POLLOUT);
   if (events != 0) set.watch(socket_.get(), events);
@@ -139,7 +145,9 @@ void DatagramChannel::say_goodbye() noexcept {
 }
 
 void DatagramChannel::hang_up() noexcept {
-  if (lifeline_) lifeline_->hang_up();
+  if (!lifeline_) return;
+  lifeline_->hang_up();
+  ::shutdown(socket_.get(), SHUT_RD);  // Ends a doze.
 }
 
 void DatagramChannel::end(Status status) noexcept {

@@ -21,7 +21,9 @@ class DatagramChannel final : public Channel {
   void start_recv(Operation& op) noexcept override;
   bool cancel(Operation& op) noexcept override { return sends_.remove(op) || receives_.remove(op); }
   bool progress() noexcept override;
+  [[nodiscard]] unsigned polls_per_look() const noexcept override { return 4; }
   void tend() noexcept override;
+  bool doze() noexcept override;
   bool arm(os::PollSet& set) noexcept override;
   Status status() noexcept override;
   bool drained() noexcept override { return sends_.empty(); }
@@ -35,9 +37,9 @@ class DatagramChannel final : public Channel {
   [[nodiscard]] std::size_t header_size() const noexcept { return lifeline_ ? sizeof(std::uint32_t) : 0; }
   /// Each returns false if the socket is not ready for the first operation of its queue.
   bool send_one() noexcept;
-  bool receive_one() noexcept;
+  bool receive_one(int flags) noexcept;
   ssize_t write_datagram(const Operation& op) noexcept;
-  ssize_t read_datagram(const Operation& op, std::uint32_t& note) noexcept;
+  ssize_t read_datagram(const Operation& op, std::uint32_t& note, int flags) noexcept;
 
   os::Fd socket_;
   std::optional<Lifeline> lifeline_;
