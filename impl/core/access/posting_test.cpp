@@ -114,7 +114,8 @@ TEST(HostilePeer, ForgedQuestionsGarbleTheRings) {
     Exposures exposures;
     exposures.add({.key = 1, .access = Access::read_write}, std::make_shared<Region>(exposed.data(), exposed.size()));
     const auto memory = os::SharedMemory::create_sparse(sizeof(RingConduit::Layout)).first;
-    RingConduit::Slot& slot = reinterpret_cast<RingConduit::Layout*>(memory->bytes().data())->questions.slots[0];
+    auto* const rings = reinterpret_cast<RingConduit::Layout*>(memory->bytes().data());
+    RingConduit::Slot& slot = rings->questions.slots[0];
     std::ranges::copy(encode(forgery.first), slot.bytes.begin());
     slot.stamp = forgery.second << 32 | 1;
 
