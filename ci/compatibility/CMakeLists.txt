@@ -1,4 +1,4 @@
-add_executable(client_1_0 1.0/client.cpp)
+add_executable(client_1_0 1.0/client.cpp layout.cpp)
 target_link_libraries(client_1_0 PRIVATE hetcomm::hetcomm Threads::Threads)
 target_compile_options(client_1_0 PRIVATE -O0)
 set_target_properties(client_1_0 PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)

@@ -43,7 +43,7 @@ class Block {
   Block(void* data, std::size_t size) noexcept : address_(static_cast<std::byte*>(data)), size_(size) {}
   Block(const void* data, std::size_t size) noexcept
       : address_(static_cast<std::byte*>(const_cast<void*>(data))), size_(size), traits_(read_only) {}
-  /// Text, up to its terminator. Other bytes behind a `char*` need their size.
+  /// Text, up to its terminator; so is an array of `const char`. For other bytes give the size, or use `of`.
   Block(const char* text) noexcept : Block(std::string_view(text)) {}  // NOLINT(*-explicit-*)
   template <detail::PlainRange Range>
   Block(Range&& range) noexcept  // NOLINT(*-explicit-*,*-forwarding-reference-overload)

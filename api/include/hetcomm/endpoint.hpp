@@ -39,6 +39,7 @@ class HETCOMM_API Endpoint {
   Result recv(const Blocks& blocks, Timeout timeout) noexcept;
 
   /// The same two as requests. They throw Error where the call would be `invalid_argument`.
+  /// Memory that is not in a Buffer must outlive the request.
   [[nodiscard]] Request prepare_send(const Blocks& blocks);
   [[nodiscard]] Request prepare_recv(const Blocks& blocks);
 

@@ -16,7 +16,7 @@
 namespace hetcomm {
 
 enum class Delivery : std::uint8_t {
-  natural,     ///< Unreliable on datagram addresses (`udp`, `udp+raw`, `mcast`), reliable on the others.
+  natural,     ///< Reliable where the address allows it, and otherwise unreliable.
   reliable,    ///< Every message arrives, in order.
   unreliable,  ///< A send never waits for the receiver; a message arrives whole or not at all.
 };
@@ -67,7 +67,7 @@ struct Options {
   Timeout peer_timeout = std::chrono::seconds(10);  ///< A silent link is reported within this. At least 500 ms.
   std::vector<Feature> require{};                   ///< Set-up fails with `unsupported` if one is absent.
   std::string secret{};                             ///< Admits only peers that have it. Traffic is not encrypted.
-  bool any_user = false;                            ///< `shm`: talk to other users' processes too.
+  bool any_user = false;                            ///< `shm`: talk to other users' processes too. Set it on both sides.
   bool partial_receives = false;                    ///< `tcp+raw`: a receive returns what has come (R11).
 };
 

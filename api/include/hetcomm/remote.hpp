@@ -76,6 +76,7 @@ class HETCOMM_API Remote {
   Result atomic(std::uint64_t at, AtomicOp op, Timeout timeout) const noexcept;
 
   /// The same three as requests. They throw Error where the call would be `invalid_argument`.
+  /// Memory that is not in a Buffer must outlive the request.
   [[nodiscard]] Request prepare_write(std::uint64_t at, const Blocks& blocks) const;
   [[nodiscard]] Request prepare_read(std::uint64_t at, const Blocks& blocks) const;
   [[nodiscard]] Request prepare_atomic(std::uint64_t at, AtomicOp op) const;

@@ -118,7 +118,7 @@ void use_requests(Endpoint& server, Endpoint& client) {
   Request send;
   send = client.prepare_send(outbox);
 
-  check(receive.start() == Status::ok && receive.wait(0s).status == Status::timed_out);
+  check(receive.start(0) == Status::ok && receive.wait(0s).status == Status::timed_out);
   check(receive.start() == Status::busy);
   check(send.start_prefix(100, 3) == Status::ok && send.wait(patience));
   const std::array<Request*, 3> requests{nullptr, &send, &receive};
@@ -265,7 +265,9 @@ void use_names() {
         "unstaged ");
   check(names_of({Delivery::natural, Delivery::reliable, Delivery::unreliable}) == "natural reliable unreliable ");
   check(names_of({Support::absent, Support::emulated, Support::native}) == "absent emulated native ");
-  check(hetcomm::version().starts_with("1."));
+  check(hetcomm::version().starts_with(std::to_string(HETCOMM_VERSION_MAJOR) + "." +
+                                       std::to_string(HETCOMM_VERSION_MINOR) + "."));
+  check(hetcomm::Error(Status::failed, "cause").status() == Status::failed);
   check(hetcomm::Timeout(-1s).duration() == 0ns && hetcomm::Timeout(std::chrono::hours::max()) == hetcomm::forever);
 
   const hetcomm::Options defaults;
