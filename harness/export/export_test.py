@@ -269,7 +269,8 @@ class Prometheus(Base):
         configuration = copy / "prometheus/prometheus.yml"
         configuration.write_text(configuration.read_text().replace("15s", "1s"))
         ports = dict(zip(("PROMETHEUS_PORT", "PUSHGATEWAY_PORT", "HETBENCH_PORT"), map(str, free_ports(3))))
-        self.start(copy / "start", self.folder, env=os.environ | ports | {"HETBENCH": str(HETBENCH)})
+        places = {"HETBENCH": str(HETBENCH), "HETBENCH_PROMETHEUS_STATE": str(self.scratch / "build/prometheus")}
+        self.start(copy / "start", self.folder, env=os.environ | ports | places)
         self.api = f"http://127.0.0.1:{ports['PROMETHEUS_PORT']}/api/v1"
         self.gateway = f"http://127.0.0.1:{ports['PUSHGATEWAY_PORT']}"
         eventually(lambda: fetch(f"{self.gateway}/-/ready"))
@@ -335,11 +336,12 @@ class Prometheus(Base):
         """A real run, and verdicts for its host."""
         # A percentile needs samples, of which a loaded machine gives few.
         for seconds in (2, 6, 18, 54):
-            self.hetbench(*REAL_RUN, "--time", f"{seconds}s", "--out", folder / "run.json", *more)
-            results = json.loads((folder / "run.json").read_text())
+            self.hetbench(*REAL_RUN, "--time", f"{seconds}s", "--out", self.scratch / "trial.json", *more)
+            results = json.loads((self.scratch / "trial.json").read_text())
             figures = {(one["suite"], name) for one in results["cases"] for name in one["metrics"]}
             if {("latency", "p999_ns"), ("jitter", "p99_ns")} <= figures:
                 break
+        (self.scratch / "trial.json").rename(folder / "run.json")
         return results, samples.save(folder, "verdicts", samples.verdicts(host=results["context"]["host"]))
 
     def test_every_panel_has_data_by_scrape(self):
