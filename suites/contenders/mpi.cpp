@@ -27,6 +27,15 @@ Allocation allocate(const Slice& slice, std::size_t size) {
   return {owner, static_cast<std::byte*>(std::memset(std::align(4096, size, memory, room), 0, size))};
 }
 
+bool is_on_one_host(MPI_Comm pair) {
+  MPI_Comm neighbours = MPI_COMM_NULL;
+  int count = 0;
+  MPI_Comm_split_type(pair, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &neighbours);
+  MPI_Comm_size(neighbours, &count);
+  MPI_Comm_free(&neighbours);
+  return count > 1;
+}
+
 struct Mpi {
   explicit Mpi(const Site& given) : site(given) {
     if (site.spoke == 0) return;
@@ -133,6 +142,9 @@ class Mpi::Window {
  public:
   Window(const Mpi& mpi, const Exposure& exposure) : mpi_(mpi), own_(allocate(mpi.site.slice, exposure.bytes)) {
     if (mpi.site.slice.memory == "heap") throw Unsupported("this adapter exposes only MPI_Win_allocate's memory");
+    if (open_mpi_version >= 5 && mpi.site.transport == "tcp" && is_on_one_host(mpi.pair)) {
+      throw Unsupported("within a host, Open MPI 5 maps a window whatever transport it is given");
+    }
     for (std::size_t target = 0; target < exposure.targets; ++target) {
       MPI_Win_allocate(static_cast<MPI_Aint>(exposure.bytes), 1, MPI_INFO_NULL, mpi.pair,
                        static_cast<void*>(&exposed_.emplace_back()), &windows_.emplace_back());
