@@ -225,7 +225,8 @@ void Port::shut() noexcept {
 }
 
 Staging::Staging(const Port& port, std::size_t size) : pages_(nullptr, {size}) {
-  void* const pages = ::mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  // Populated, or each of the first hundred packets would wait for its buffer's page faults.
+  void* const pages = ::mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
   if (pages == MAP_FAILED) os::throw_error("allocate buffers for libfabric");
   pages_.reset(static_cast<std::byte*>(pages));
   registration_ = port.enroll({data(), size}, FI_SEND | FI_RECV | FI_READ | FI_WRITE);
