@@ -66,6 +66,7 @@ class Channel {
   virtual void tend() noexcept {}
 
   /// Adds what to sleep on. False if there is no time to sleep. `disarm` follows either way.
+  /// A wake-up more than 2 ms away must be a fixed time: others' traffic may end every sleep before it.
   virtual bool arm(os::PollSet& set) noexcept = 0;
   virtual void disarm() noexcept {}
   /// A quicker way to sleep, for a wait on this channel alone: in the system call that takes the next message, for at

@@ -114,7 +114,6 @@ class EndpointState : public std::enable_shared_from_this<EndpointState> {
   std::uint64_t ticket_limit_ = UINT32_MAX;
   Capabilities capabilities_{.max_message = UINT64_MAX};
   os::Time next_tending_;
-  std::atomic<int> fence_{0};
 
   std::mutex abort_mutex_;  // Keeps the next two in place while another thread aborts.
   std::unique_ptr<Channel> owned_channel_;

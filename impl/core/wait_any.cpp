@@ -18,8 +18,6 @@ using detail::EndpointState;
 using detail::RequestState;
 using Requests = std::span<Request* const>;
 
-constexpr unsigned sweeps_per_tending = 64;
-
 RequestState* started_state(const Request* request) noexcept {
   RequestState* state = request != nullptr ? RequestState::of(*request) : nullptr;
   return state != nullptr && state->started() ? state : nullptr;
@@ -89,10 +87,8 @@ class Rounds {
     const auto done = [this, &requests] { return mark_finished(requests); };
     if (endpoints_.size() > detail::Crowd::few) return crowd_.wait(endpoints_, waiting, timeout, done);
     // Busy endpoints end each wait before it tends, which would hide the death of a quiet one's peer.
-    if (++sweeps_ % sweeps_per_tending == 0) {
-      const os::Time now = os::Clock::now();
-      for (EndpointState* endpoint : endpoints_) endpoint->tend(now);
-    }
+    const os::Time now = os::rough_now();
+    for (EndpointState* endpoint : endpoints_) endpoint->tend(now);
     return detail::wait_until(endpoints_, set_, waiting, 1, timeout, done);
   }
 
@@ -116,13 +112,19 @@ class Rounds {
   std::vector<EndpointState*> endpoints_;  // Those of `last_owners_`, once each.
   os::PollSet set_{detail::Crowd::few};
   detail::Crowd crowd_;
-  unsigned sweeps_ = 0;
+};
+
+/// The destructors of static objects run after those of the thread's own, and may still wait.
+struct ThreadsRounds : Rounds {
+  ~ThreadsRounds() { is_gone = true; }
+  static inline thread_local bool is_gone = false;
 };
 
 }  // namespace
 
 Ready wait_any(std::span<Request* const> requests, Timeout timeout) noexcept {
-  thread_local Rounds rounds;
+  if (ThreadsRounds::is_gone) return Rounds().wait(requests, timeout);
+  thread_local ThreadsRounds rounds;
   return rounds.wait(requests, timeout);
 }
 

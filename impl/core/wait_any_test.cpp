@@ -6,6 +6,8 @@
 #include <gtest/gtest.h>
 #include <hetcomm/hetcomm.hpp>
 
+#include "core/request_state.hpp"
+
 namespace hetcomm {
 namespace {
 
@@ -37,6 +39,53 @@ TEST(WaitAny, ServesReceivesInOrderWhileAProgressThreadFinishesThem) {
   }
   EXPECT_EQ(out_of_order, 0);
   receiver.abort();
+}
+
+TEST(WaitAny, ServesAnEmptyRawReceiveAmongManyEndpoints) {
+  Listener listener("tcp+raw://127.0.0.1:0");
+  std::vector<Endpoint> ends;
+  std::array<char, 1> byte{};
+  std::array<Request, 20> receives;
+  std::vector<Request*> requests;
+  for (Request& receive : receives) {
+    ends.push_back(connect(listener.address(), 60s));
+    receive = ends.emplace_back(listener.accept(60s)).prepare_recv(byte);
+    ASSERT_EQ(receive.start_prefix(requests.size() == 7 ? 0 : 1), Status::ok);
+    requests.push_back(&receive);
+  }
+  EXPECT_EQ(wait_any(requests, 0s).index, 7);
+}
+
+TEST(WaitAny, ARawStreamsNextLookIsNotPutOffByArmingAgain) {
+  Listener listener("tcp+raw://127.0.0.1:0");
+  Endpoint endpoint = connect(listener.address(), 60s);
+  const Request request = endpoint.prepare_recv({});
+  const auto wake_up = [&] {
+    os::PollSet set;
+    detail::RequestState::of(request)->endpoint->arm(set);
+    return set.deadline();
+  };
+  const os::Time first = wake_up();
+  std::this_thread::sleep_for(1ms);
+  EXPECT_NE(first, os::never);
+  EXPECT_EQ(wake_up(), first);
+}
+
+TEST(WaitAny, WorksWhileItsThreadIsEnding) {
+  struct Last {
+    ~Last() { *status = wait(); }
+    static Status wait() {
+      Request request = Endpoint().prepare_recv({});
+      return request.start() == Status::ok ? wait_any(std::array{&request}, 0s).result.status : Status::failed;
+    }
+    Status* status;
+  };
+  Status late = Status::ok;
+  std::jthread([&] {
+    thread_local const Last last{&late};
+    EXPECT_EQ(Last::wait(), Status::closed);
+  }).join();
+  EXPECT_EQ(late, Status::closed);
 }
 
 }  // namespace

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <chrono>
+#include <ctime>
 #include <span>
 #include <vector>
 
@@ -15,6 +16,13 @@ namespace hetcomm::os {
 using Clock = std::chrono::steady_clock;
 using Time = Clock::time_point;
 inline constexpr Time never = Time::max();
+
+/// Up to a tick of the kernel behind `Clock::now`, and several times cheaper.
+inline Time rough_now() noexcept {
+  timespec now{};
+  ::clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
+  return Time(std::chrono::seconds(now.tv_sec) + std::chrono::nanoseconds(now.tv_nsec));
+}
 
 inline Time deadline_after(Timeout timeout, Time now = Clock::now()) noexcept {
   return timeout == forever ? never : now + timeout.duration();

@@ -67,8 +67,8 @@ struct Options {
   Timeout peer_timeout = std::chrono::seconds(10);  ///< A silent link is reported within this. At least 500 ms.
   std::vector<Feature> require{};                   ///< Set-up fails with `unsupported` if one is absent.
   std::string secret{};                             ///< Admits only peers that have it. Traffic is not encrypted.
-  bool any_user = false;                            ///< `shm`: talk to other users' processes too. Set it on both sides.
-  bool partial_receives = false;                    ///< `tcp+raw`: a receive returns what has come (R11).
+  bool any_user = false;          ///< `shm`: talk to other users' processes too. Set it on both sides.
+  bool partial_receives = false;  ///< `tcp+raw`: a receive returns what has come (R11).
 };
 
 struct Capabilities {

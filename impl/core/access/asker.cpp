@@ -21,10 +21,12 @@ Asker::Outcome Asker::ask(AccessOperation& op) noexcept {
     // Each copy by a device costs much, however short.
     chunk_size_ = conduit_->chunk_for(op.window->is_on_device ? UINT64_MAX : op.size);
   }
+  const std::uint64_t end_of_turn = op.index * chunk_size_ + bytes_per_turn;
   for (bool last = false; !last;) {
     const std::uint64_t offset = op.index * chunk_size_;
+    cut_short_ = offset >= end_of_turn ? &op : nullptr;
     const auto size = static_cast<std::uint32_t>(std::min<std::uint64_t>(op.size - offset, chunk_size_));
-    if (!can_ask(writes ? size : 0)) return Outcome::no_room;
+    if (cut_short_ != nullptr || !can_ask(writes ? size : 0)) return Outcome::no_room;
     if (op.index++ == 0) op.status = Status::ok;
     last = offset + size == op.size;
     const auto header = encode(
@@ -112,6 +114,7 @@ void Asker::conclude(const Chunk& chunk) noexcept {
 }
 
 void Asker::forget(const Operation& op) noexcept {
+  if (&op == cut_short_) cut_short_ = nullptr;
   for (std::uint64_t each = answered_; each != asked_; ++each) {
     if (Chunk& chunk = chunks_[each % chunks_.size()]; chunk.op == &op) chunk.op = nullptr;
   }
@@ -123,6 +126,7 @@ void Asker::end(Status status) noexcept {
     if (chunk.op != nullptr && chunk.last) chunk.op->finish(status);
   }
   unconfirmed_ = false;
+  cut_short_ = nullptr;
   conduit_->stop(Conduit::State::ended);
 }
 

@@ -18,6 +18,9 @@ class Asker {
     posted,   ///< The caller finishes it.
   };
 
+  /// A conduit that keeps up always has room, and must not keep a long write's caller from its deadline (R6).
+  static constexpr std::uint64_t bytes_per_turn = std::uint64_t{8} << 20;
+
   explicit Asker(std::unique_ptr<Conduit> conduit) noexcept : conduit_(std::move(conduit)) {}
 
   /// Everything has taken effect.
@@ -29,7 +32,7 @@ class Asker {
   /// The application may have heard from the target.
   void note_news() noexcept { conduit_->note_news(); }
 
-  /// Puts as many chunks of `op` as fit, counting them in `op.index`.
+  /// Puts as many chunks of `op` as fit in a turn, counting them in `op.index`.
   Outcome ask(AccessOperation& op) noexcept;
   /// Asks for an answer that follows the posted writes, unless one is coming. True if it did.
   bool confirm() noexcept;
@@ -37,7 +40,8 @@ class Asker {
 
   /// As `Channel::arm`. A conduit that has ended is not watched: the transport finds out what became of the peer.
   bool arm(os::PollSet& set) noexcept {
-    return conduit_->arm(set, awaits_answers() ? Conduit::Interest::pushed : Conduit::Interest::none);
+    return conduit_->arm(set, awaits_answers() ? Conduit::Interest::pushed : Conduit::Interest::none) &&
+           cut_short_ == nullptr;
   }
   void disarm() noexcept { conduit_->disarm(); }
 
@@ -70,6 +74,7 @@ class Asker {
   // These two are settled at the first chunk of the operation that is being asked.
   bool posting_ = false;
   std::size_t chunk_size_ = 0;
+  const Operation* cut_short_ = nullptr;  // Its turn ended, though there may be room for more.
   bool refused_ = false;
   std::optional<AccessAnswer> answer_;  // The oldest chunk's, while its payload comes.
   std::size_t taken_ = 0;

@@ -146,6 +146,8 @@ class AccessClient final : public ForwardingChannel {
   /// True if `op`, the first that is held, has left the queue.
   bool ask_first(AccessOperation& op) noexcept {
     if (op.kind == Kind::atomic && !inner().flushed()) return false;  // The transport's own writes come first.
+    // Posted writes never wait, so a program that only writes would not otherwise learn that the peer is gone (R8).
+    if (const os::Time now = os::rough_now(); std::exchange(tended_, now) != now) inner().tend();
     if (const Status status = inner().status(); status != Status::ok && op.index == 0) {
       held_.pop().finish(status);
       return true;
@@ -159,6 +161,7 @@ class AccessClient final : public ForwardingChannel {
 
   std::unique_ptr<Asker> asker_;
   OperationQueue held_;
+  os::Time tended_;
 };
 
 }  // namespace

@@ -8,7 +8,9 @@
 #include <hetcomm/hetcomm.hpp>
 
 #include "core/access/answerer.hpp"
+#include "core/access/asker.hpp"
 #include "core/access/ring_conduit.hpp"
+#include "core/access/window.hpp"
 #include "core/wire.hpp"
 
 namespace hetcomm::detail {
@@ -97,7 +99,45 @@ TEST_P(Posting, MoreWritesThanTheConduitHoldsComeBeforeALaterMessage) {
   EXPECT_EQ(landed(), count);
 }
 
+TEST_P(Posting, AProgramThatOnlyWritesLearnsThatTheTargetHasGone) {
+  ASSERT_EQ(write(1), Status::ok);
+  target.abort();
+  // Too few to fill any buffer, which would make one of them wait.
+  Status status = Status::ok;
+  for (int count = 0; count < 200 && status == Status::ok; ++count) {
+    std::this_thread::sleep_for(count * 1ms);
+    status = write(2);
+  }
+  EXPECT_NE(status, Status::ok);
+}
+
 INSTANTIATE_TEST_SUITE_P(Conduits, Posting, testing::Values("shm://posting-", "tcp://127.0.0.1:0"));
+
+class EndlessConduit final : public Conduit {
+ public:
+  EndlessConduit() : Conduit({}) {}
+  [[nodiscard]] std::size_t chunk_for(std::uint64_t /*size*/) const noexcept override { return max_access_chunk; }
+  bool has_room(std::size_t /*payload*/) noexcept override { return true; }
+  void put(std::span<const std::byte> /*header*/, const Payload& /*payload*/) noexcept override {}
+  void push() noexcept override {}
+  bool next(std::span<std::byte> /*header*/) noexcept override { return false; }
+  std::size_t take(const Payload& /*payload*/) noexcept override { return 0; }
+  bool arm(os::PollSet& /*set*/, Interest /*interest*/) noexcept override { return true; }
+};
+
+TEST(LongWrite, GoesInTurnsWithNoSleepBetweenThem) {
+  Window window(nullptr, {});
+  window.welcome_in_era = 0;
+  AccessOperation op(Operation::Kind::write, {}, true);
+  op.window = &window;
+  op.size = 2 * Asker::bytes_per_turn;
+  Asker asker(std::make_unique<EndlessConduit>());
+  os::PollSet set;
+  EXPECT_EQ(asker.ask(op), Asker::Outcome::no_room);
+  EXPECT_FALSE(asker.arm(set));
+  EXPECT_EQ(asker.ask(op), Asker::Outcome::posted);
+  EXPECT_TRUE(asker.arm(set));
+}
 
 TEST(HostilePeer, ForgedQuestionsGarbleTheRings) {
   using Kind = Operation::Kind;

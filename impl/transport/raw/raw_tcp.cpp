@@ -19,6 +19,7 @@ class RawStreamChannel final : public Channel {
       : socket_(std::move(socket)), peer_timeout_(options.peer_timeout), partial_(options.partial_receives) {
     os::set_option(socket_.get(), IPPROTO_TCP, TCP_NODELAY, 1);
     keep_alive(socket_.get(), peer_timeout_);
+    schedule_look();
   }
 
   void start_send(Operation& op) noexcept override {
@@ -38,6 +39,7 @@ class RawStreamChannel final : public Channel {
 
   // There is only the one connection to judge by. It is silent when the kernel has asked and long heard nothing.
   void tend() noexcept override {
+    schedule_look();
     tcp_info info{};
     socklen_t size = sizeof(info);
     if (peer_timeout_ == forever || ::getsockopt(socket_.get(), IPPROTO_TCP, TCP_INFO, &info, &size) != 0) return;
@@ -51,8 +53,9 @@ class RawStreamChannel final : public Channel {
   bool arm(os::PollSet& set) noexcept override {
     const int events = (receives_.empty() ? 0 : POLLIN) | (sends_.empty() || starved_ ? 0 : POLLOUT);
     if (events != 0) set.watch(socket_.get(), events);
-    if (peer_timeout_ != forever) set.wake_by(os::deadline_after(peer_timeout_.duration() / 8));
+    set.wake_by(next_look_);
     if (draining_) set.wake_by(os::deadline_after(std::chrono::microseconds(500)));
+    if (!receives_.empty() && receives_.front().size == 0) return false;
     return events == 0 || (!silent_ && (receives_.empty() || receive_end_ == Status::ok));
   }
 
@@ -77,6 +80,10 @@ class RawStreamChannel final : public Channel {
   }
 
  private:
+  void schedule_look() noexcept {
+    if (peer_timeout_ != forever) next_look_ = os::deadline_after(peer_timeout_.duration() / 8);
+  }
+
   static bool fail(OperationQueue& queue, Status status) noexcept {
     const bool any = !queue.empty();
     while (!queue.empty()) finish(queue.pop(), status);
@@ -137,6 +144,7 @@ class RawStreamChannel final : public Channel {
 
   os::Fd socket_;
   Timeout peer_timeout_;
+  os::Time next_look_ = os::never;
   bool partial_;
   bool silent_ = false;
   bool starved_ = false;  // The next bytes to send have yet to come from their device.
