@@ -54,6 +54,7 @@ void Stage::enlarge_shadow() {
 void Stage::begin() noexcept {
   handed_ = 0;
   handed_any_ = refused_ = drops_ = delivering_ = false;
+  if (outer_->kind == Kind::send) inner_->stage = this;  // The last start may have been handed over without it.
   rewind();
   aim();
 }

@@ -55,7 +55,9 @@ std::shared_ptr<Region> wrap(const Native& native) {
   const std::span bytes(static_cast<std::byte*>(native.memory), native.size);
   const Location location = locate(bytes.data());
   if (location.type == Location::Type::unknown) {
-    throw Error(Status::invalid_argument, GPU_RUNTIME " does not know that pointer; for host memory, use Buffer::wrap");
+    throw Error(Status::invalid_argument, GPU_RUNTIME
+                " does not know that pointer; device memory must be in its device's primary context, and for host "
+                "memory, use Buffer::wrap");
   }
   const auto start = reinterpret_cast<std::uintptr_t>(bytes.data());
   if (!bytes.empty() && (bytes.size() > UINTPTR_MAX - start || locate(&bytes.back()) != location)) {

@@ -1,4 +1,6 @@
 // Staging on the transports of one host, and what is particular to them.
+#include <sys/resource.h>
+
 #include "testing/devices/staging_test.hpp"
 
 namespace hetcomm::test {
@@ -19,6 +21,24 @@ TEST(Pinning, RequestsThatComeAndGoUseTheSameMemory) {
   };
   EXPECT_GT(prepare_some(), 0U);
   for (int again = 0; again < 3; ++again) EXPECT_EQ(prepare_some(), 0U);
+}
+
+TEST(Pinning, ATransferThatGetsNoMemoryFailsAlone) {
+  const Buffer from = filled(mib, isolated, 1);
+  const Buffer to = Buffer::allocate(mib);
+  Pair pair("shm");
+  // Shareable memory takes a descriptor.
+  rlimit files{};
+  ASSERT_EQ(::getrlimit(RLIMIT_NOFILE, &files), 0);
+  const rlimit none{0, files.rlim_max};
+  ASSERT_EQ(::setrlimit(RLIMIT_NOFILE, &none), 0);
+  const Status sent = pair.near.send(from, patience).status;
+  const Status received = pair.far.recv(from, patience).status;
+  ASSERT_EQ(::setrlimit(RLIMIT_NOFILE, &files), 0);
+  EXPECT_EQ(sent, Status::failed);
+  EXPECT_EQ(received, Status::failed);
+  EXPECT_TRUE(pair.move(from, to).received);
+  EXPECT_TRUE(holds(to, 1));
 }
 
 TEST(Loans, HostBlocksOfAnySizeGoWithTheDevices) {
@@ -74,6 +94,17 @@ TEST(RequiringUnstaged, EvenAShortMessageStaysOnTheDevice) {
   const auto [sent, received] = Pair("thread", unstaged).move(filled(8, reachable, 1), to);
   EXPECT_EQ(sent.route, Route::mapped);
   EXPECT_EQ(received.route, Route::mapped);
+  EXPECT_TRUE(holds(to, 1));
+}
+
+TEST(RequiringUnstaged, ARequestGoesOnAfterAnEmptyPrefix) {
+  const Buffer to = Buffer::allocate(mib, reachable);
+  Pair pair("thread", unstaged);
+  Request send = pair.near.prepare_send(filled(mib, reachable, 1));
+  ASSERT_EQ(send.start_prefix(0), Status::ok);
+  ASSERT_TRUE(pair.finish(send, started(pair.far.prepare_recv(to))).sent);
+  ASSERT_EQ(send.start(), Status::ok);
+  EXPECT_EQ(pair.finish(send, started(pair.far.prepare_recv(to))).received.route, Route::mapped);
   EXPECT_TRUE(holds(to, 1));
 }
 

@@ -85,6 +85,18 @@ TEST_P(Staging, AReceiveThatIsCancelledInMidMessageLeavesAllOfItToTheNext) {
   }
 }
 
+TEST_P(Staging, RequestsThatAreDestroyedInMidMessageLeaveTheRingsToTheNext) {
+  const Buffer to = Buffer::allocate(2 * long_size, isolated);
+  Pair pair(GetParam());
+  for (int round = 0; round < 3; ++round) {
+    Request send = stream_out(pair, filled(to.size(), isolated, 1));
+    Request receive = stream_in(pair, to);
+    move_a_part(send, receive, mib);
+  }
+  EXPECT_TRUE(pair.finish(stream_out(pair, filled(to.size(), isolated, 2)), stream_in(pair, to)).received);
+  EXPECT_TRUE(holds(to, 2));
+}
+
 TEST_P(Staging, AReceiverThatOnlyPollsGetsTheMessageWhole) {
   const std::array areas{Buffer::allocate(long_size, isolated), Buffer::allocate(long_size, isolated)};
   Pair pair(GetParam());

@@ -145,6 +145,7 @@ bool Pull::aim_at_origin(Stage& stage) noexcept {
       std::shared_ptr<os::SharedMemory> memory = link_->control.find_or_read(place.memory);
       const std::optional<Block> block = memory ? link_->block_at(place) : std::nullopt;
       if (!block) return false;
+      stage.device().pin(*memory);
       stage.list(*block, std::move(memory));
     } else {
       place.size ^= Place::on_device;
