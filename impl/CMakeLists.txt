@@ -24,6 +24,7 @@ add_library(hetcomm_internal OBJECT
   core/names.cpp
   core/reassembly.cpp
   core/request.cpp
+  core/ring_copy.cpp
   core/staging/copier.cpp
   core/staging/pinned_pool.cpp
   core/staging/stage.cpp
@@ -56,6 +57,7 @@ add_library(hetcomm_internal OBJECT
   transport/shm/sender.cpp
   transport/shm/shm.cpp
   transport/shm/shm_channel.cpp
+  transport/shm/wide_ring.cpp
   transport/tcp/frame_reader.cpp
   transport/tcp/frame_writer.cpp
   transport/tcp/tcp.cpp
@@ -127,6 +129,7 @@ hetcomm_add_test(library_test
   SOURCES core/access/posting_test.cpp core/access/token_test.cpp
           core/address_test.cpp core/blocks_test.cpp core/handshake/hmac_test.cpp core/reassembly_test.cpp core/threaded_channel_test.cpp
           core/wait_any_test.cpp transport/shm/control_test.cpp transport/shm/hostile_peer_test.cpp
+          core/ring_copy_test.cpp transport/shm/wide_ring_test.cpp
           transport/shm/small_messages_test.cpp transport/shm/withdrawal_test.cpp transport/tcp/frame_test.cpp
   LIBRARIES hetcomm_internal)
 if(HETCOMM_TESTS)

@@ -46,17 +46,19 @@ void for_each_part(std::span<const Block> blocks, std::uint64_t offset, std::uin
 }
 
 /// Fills `to` from the blocks, starting at `offset` in them.
-inline void gather(std::span<const Block> blocks, std::uint64_t offset, std::span<std::byte> to) noexcept {
+template <auto Copy = move_bytes>
+void gather(std::span<const Block> blocks, std::uint64_t offset, std::span<std::byte> to) noexcept {
   for_each_part(blocks, offset, to.size(), [at = to.data()](const std::byte* part, std::size_t size) mutable {
-    move_bytes(at, part, size);
+    Copy(at, part, size);
     at += size;
   });
 }
 
 /// Copies `from` into the blocks, starting at `offset` in them.
-inline void scatter(std::span<const Block> blocks, std::uint64_t offset, std::span<const std::byte> from) noexcept {
+template <auto Copy = move_bytes>
+void scatter(std::span<const Block> blocks, std::uint64_t offset, std::span<const std::byte> from) noexcept {
   for_each_part(blocks, offset, from.size(), [at = from.data()](std::byte* part, std::size_t size) mutable {
-    move_bytes(part, at, size);
+    Copy(part, at, size);
     at += size;
   });
 }

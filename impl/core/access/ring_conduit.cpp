@@ -18,11 +18,15 @@ constexpr std::size_t ring_bytes = sizeof(RingConduit::Ring::bytes);
 constexpr std::size_t slots_ahead = 8;
 constexpr std::chrono::milliseconds second_look(10);
 constexpr std::size_t shortest_chunk = std::size_t{4} << 10;
+// Long payloads go much faster round a ring that the reader's cache cannot hold. Short ones keep to this much of it, so
+// that the rest need have no pages.
+constexpr std::size_t narrow_bytes = 4 * RingConduit::max_payload;
 
 /// Where a payload ends that is placed at `position` or, so as to stay in one piece, at the next start of the ring.
 constexpr std::uint64_t end_of(std::uint64_t position, std::size_t lines) noexcept {
-  const std::size_t left = ring_bytes - position % ring_bytes;
-  return position + (lines > left ? left : 0) + lines;
+  const std::size_t offset = position % ring_bytes;
+  const bool fits = offset + lines <= (lines < shortest_chunk ? narrow_bytes : ring_bytes);
+  return position + (fits ? 0 : ring_bytes - offset) + lines;
 }
 
 constexpr std::size_t whole_lines(std::size_t size) noexcept { return (size + line - 1) / line * line; }
@@ -70,7 +74,9 @@ bool RingConduit::has_room(std::size_t payload) noexcept {
 
 void RingConduit::put(std::span<const std::byte> header, const Payload& payload) noexcept {
   Slot& slot = out_->slots[written_.slots % slot_count];
-  gather(payload.blocks, payload.offset, written_.pass(*out_, header.size(), payload.size));
+  const std::span<std::byte> room = written_.pass(*out_, header.size(), payload.size);
+  room.size() <= line ? gather(payload.blocks, payload.offset, room)
+                      : writer_.write(out_->bytes.data(), room, payload.blocks, payload.offset);
   std::ranges::copy(header, slot.bytes.begin());
   slot.stamp.store(std::uint64_t{payload.size} << 32 | static_cast<std::uint32_t>(written_.slots),
                    std::memory_order_release);  // Pairs with arrival.
@@ -111,7 +117,9 @@ std::size_t RingConduit::take(const Payload& payload) noexcept {
     stop(State::garbled);
     return 0;
   }
-  scatter(payload.blocks, payload.offset, std::exchange(untaken_, {}));
+  const std::span<const std::byte> bytes = std::exchange(untaken_, {});
+  bytes.size() <= line ? scatter(payload.blocks, payload.offset, bytes)
+                       : scatter<copy_from_ring>(payload.blocks, payload.offset, bytes);
   return_room();
   return payload.size;
 }

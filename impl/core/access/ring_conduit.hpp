@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "core/access/conduit.hpp"
+#include "core/ring_copy.hpp"
 #include "os/shared_memory.hpp"
 
 namespace hetcomm::detail {
@@ -32,7 +33,7 @@ class RingConduit final : public Conduit {
     alignas(128) std::atomic<Interest> reader_sleeps;
     alignas(128) std::atomic<Interest> writer_sleeps;
     alignas(128) std::array<Slot, 512> slots;
-    std::array<std::byte, 4 * max_payload> bytes;
+    std::array<std::byte, 32 * max_payload> bytes;
   };
 
   struct Layout {
@@ -72,6 +73,7 @@ class RingConduit final : public Conduit {
   std::shared_ptr<os::SharedMemory> memory_;
   Ring* out_;
   Ring* in_;
+  RingWriter writer_;
   Position written_;
   Position freed_;  // What the peer was last seen to have taken.
   Position read_;

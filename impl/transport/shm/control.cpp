@@ -18,7 +18,7 @@ constexpr int messages_per_read = 4096;
 }  // namespace
 
 struct Control::Message {
-  enum class Kind : std::uint8_t { wake, share, forget, stream, share_device, forget_device, closed_device };
+  enum class Kind : std::uint8_t { wake, share, forget, stream, share_device, forget_device, closed_device, ring };
   Kind kind = Kind::wake;
   std::uint64_t id = 0;
   // Only `share_device` goes on past here.
@@ -47,6 +47,21 @@ bool Control::share(Region& region) noexcept {
   if (ours_.size() >= max_shared || !send({Message::Kind::share, memory->id()}, memory->file())) return false;
   ours_.emplace(memory->id(), region.weak_from_this());
   return true;
+}
+
+bool Control::offer_ring(const os::SharedMemory& ring) const noexcept {
+  return send({Message::Kind::ring, ring.id()}, ring.file());
+}
+
+std::shared_ptr<os::SharedMemory> Control::take_ring() noexcept {
+  if (!ring_) read();
+  return std::move(ring_);
+}
+
+void Control::import_ring(std::uint64_t id, const os::Fd& file) noexcept try {
+  ring_ = os::SharedMemory::import(id, file);
+} catch (const std::exception&) {
+  ring_ = nullptr;
 }
 
 void Control::forget_freed() noexcept {
@@ -119,8 +134,9 @@ void Control::read() noexcept try {
       status_ = Status::disconnected;
       return;
     }
-    lost_a_file_ |= !files.empty() && !files.front();
-    take_in(decode<Message>(bytes), files.empty() ? os::Fd() : std::move(files.front()));
+    const auto message = decode<Message>(bytes);
+    lost_a_file_ |= !files.empty() && !files.front() && message.kind != Message::Kind::ring;
+    take_in(message, files.empty() ? os::Fd() : std::move(files.front()));
   }
 } catch (const std::exception&) {
   status_ = Status::failed;
@@ -140,6 +156,8 @@ void Control::take_in(const Message& message, os::Fd file) {
     case Message::Kind::stream:
       stream_ = std::move(file);
       return;
+    case Message::Kind::ring:
+      return import_ring(message.id, file);
     case Message::Kind::share_device:
       if (their_device_memory_.size() >= max_shared) break;
       their_device_memory_.emplace(message.id, TheirDeviceMemory{message.handle, message.size});

@@ -32,6 +32,7 @@ TEST(HostilePeer, ForgedSlotsEndTheEndpoint) {
       {"more than the ring holds", [](Lane& lane) { forge(lane, Kind::in_ring, ring_bytes + 1); }},
       {"a piece of no message", [](Lane& lane) { forge(lane, Kind::next_piece, 8, 8); }},
       {"a piece longer than its message", [](Lane& lane) { forge(lane, Kind::first_piece, 64, 8); }},
+      {"a wide ring that was never offered", [](Lane& lane) { forge(lane, Kind::widened, 0); }},
       {"a push to no advert", [](Lane& lane) { forge(lane, Kind::pushed, 0, 8); }},
       {"an offer without a record", [](Lane& lane) { forge(lane, Kind::offered, 8, 8); }},
       {"an offer of our own memory",

@@ -9,6 +9,7 @@
 #include <bit>
 #include <cstddef>
 #include <cstdint>
+#include <span>
 
 #include "core/access/exposures.hpp"
 
@@ -24,9 +25,16 @@ inline constexpr std::size_t apart = 2 * line;
 
 inline constexpr std::size_t slot_count = 256;
 inline constexpr std::size_t ring_bytes = std::size_t{256} << 10;
+/// Writing to lines that the reader still has in its own cache is several times slower than to those it has let go. So
+/// a sender of long messages may bring a ring that is larger than that cache.
+inline constexpr std::size_t wide_ring_bytes = std::size_t{2} << 20;
 
 /// A message up to this size travels in its slot, or its cell.
 inline constexpr std::size_t inline_limit = 48;
+/// Up to this size, messages lie side by side in the ring.
+inline constexpr std::size_t dense_limit = 256;
+/// Up to this size, the lane's own ring is as fast as a wide one.
+inline constexpr std::size_t narrow_limit = std::size_t{1} << 10;
 /// Up to this size, two copies through the ring cost less than reading an advert to make one.
 inline constexpr std::size_t push_limit = std::size_t{2} << 10;
 /// Up to this size, they cost less than offering the message.
@@ -47,6 +55,8 @@ enum class Kind : std::uint8_t {
   /// The same for a message on a device. The first place is the window that it can be staged through, once that holds
   /// something. Any others are its own blocks, with `Place::on_device` where they are.
   lent,
+  ring_offered,  ///< No message. The control socket has brought a wide ring, and `Lane::ring_answer` is awaited.
+  widened,       ///< No message. From here on, that is the ring.
 };
 
 /// `number` counts slots from zero. The count that is stored is one more, so that zeroed memory holds no message.
@@ -105,15 +115,20 @@ inline constexpr std::uint64_t restamp_interval = 1 << 20;
 /// The most that one slot takes from the ring.
 inline constexpr std::size_t max_extent = std::size_t{64} << 10;
 
-/// Where the next `size` bytes lie in the ring. Both sides work this out, so no offset has to be sent or trusted.
+/// Where the next `size` bytes lie in a ring. Both sides work this out, so no offset has to be sent or trusted.
 struct Extent {
-  constexpr Extent(std::uint64_t position, std::size_t size) noexcept {
-    const std::size_t lines = (size + line - 1) / line * line;
-    if (position % ring_bytes + lines > ring_bytes) position += ring_bytes - position % ring_bytes;
-    offset = position % ring_bytes;
+  /// Follows a message of middling size, or the reader's prefetcher would take lines that the writer is about to fill.
+  static constexpr std::size_t gap = 1024;
+
+  /// The size of the ring is a power of two.
+  constexpr Extent(std::span<std::byte> ring, std::uint64_t position, std::size_t size) noexcept {
+    const std::size_t lines = (size + line - 1) / line * line + (size > dense_limit && size <= ring_limit ? gap : 0);
+    const std::size_t mask = ring.size() - 1;
+    if ((position & mask) + lines > ring.size()) position += ring.size() - (position & mask);
+    start = ring.data() + (position & mask);
     end = position + lines;
   }
-  std::size_t offset;
+  std::byte* start;
   std::uint64_t end;  ///< The position of the next.
 };
 
@@ -182,10 +197,13 @@ struct Gate {
 
 enum class Farewell : std::uint32_t { none, closed, aborted };
 
+enum class RingAnswer : std::uint32_t { none, mapped, refused };
+
 struct Lane {
   // How much the owner has finished with. The sender looks only when it seems to have run out.
   alignas(apart) Word slots_consumed;
   Word ring_consumed;
+  std::atomic<RingAnswer> ring_answer;  // Relaxed: it publishes nothing.
   // Raised by the owner before it sleeps, and lowered by the peer that then wakes it.
   alignas(apart) HalfWord awaits_message;
   alignas(apart) HalfWord awaits_room;

@@ -112,7 +112,7 @@ bool Sender::stage_loan(Operation& op) noexcept {
       stage.fail();
       return false;
     }
-    OfferState::places(link_.theirs->ring.data() + op.cursor)->store(Link::place_of(stage.window()));
+    OfferState::places(record_of(op))->store(Link::place_of(stage.window()));
   }
   op.key = stage.filled();
   state.set_filled(op.key);

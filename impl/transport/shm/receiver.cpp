@@ -2,6 +2,7 @@
 
 #include <thread>
 
+#include "core/ring_copy.hpp"
 #include "core/staging/stage.hpp"
 #include "core/transport.hpp"
 
@@ -110,7 +111,8 @@ bool Receiver::take_from_ring(std::uint64_t most) noexcept {
         size > std::min<std::uint64_t>(op.size, ring_limit) || op.only == nullptr) {
       return count != 0;
     }
-    copy_short(op.only, &link_.ours->ring[Extent(ring_position_, size).offset], size);
+    const std::byte* const bytes = Extent(ring_, ring_position_, size).start;
+    size <= dense_limit ? copy_short(op.only, bytes, size) : copy_from_ring(op.only, bytes, size);
     deliver(size, slot, Route::buffered);
     consume(size);
   }
@@ -128,7 +130,7 @@ bool Receiver::take_any(const Slot& slot, std::uint64_t stamp) noexcept {
   }
 
   if (kind == Kind::in_slot) return take_whole(slot, std::span(slot.payload).first(size)) && consume(0);
-  const auto bytes = std::span(link_.ours->ring).subspan(Extent(ring_position_, size).offset, size);
+  const std::span bytes(Extent(ring_, ring_position_, size).start, size);
   switch (kind) {
     case Kind::in_ring:
       return take_whole(slot, bytes) && consume(size);
@@ -143,6 +145,9 @@ bool Receiver::take_any(const Slot& slot, std::uint64_t stamp) noexcept {
     case Kind::offered:
     case Kind::lent:
       return take_offer(slot, kind, bytes);
+    case Kind::ring_offered:
+    case Kind::widened:
+      return take_wide_ring(kind);
     default:
       return reject();
   }
@@ -158,14 +163,36 @@ bool Receiver::take_whole(const Slot& slot, std::span<const std::byte> bytes) no
 bool Receiver::take_piece(const Slot& slot, Kind kind, std::span<const std::byte> bytes) noexcept {
   if (kind == Kind::first_piece) message_.begin(length_in(slot), slot.note.load(std::memory_order_relaxed));
   if (!message_.active() || bytes.size() > message_.remaining()) return reject();
-  message_.append(front(), bytes);
+  Operation& op = front();
+  if (op.stage == nullptr && message_.direct_room(op) >= bytes.size()) {
+    scatter<copy_from_ring>(op.blocks, message_.received(), bytes);
+    message_.advance(op, bytes.size());
+  } else {
+    message_.append(op, bytes);
+  }
   if (message_.remaining() != 0) return true;
   if (message_.wanted()) {
-    Operation& op = front();
     ++received_;
     message_.deliver(op, Route::buffered);
   }
   message_.reset();
+  return true;
+}
+
+bool Receiver::take_wide_ring(Kind step) noexcept {
+  // Each step comes at most once, since pulls may still be reading their records in the ring.
+  if (ring_.size() == wide_ring_bytes) return reject();
+  if (step == Kind::widened) {
+    if (!wide_ring_) return reject();
+    ring_ = wide_ring_->bytes().first(wide_ring_bytes);
+  } else {
+    if (std::exchange(ring_was_offered_, true)) return reject();
+    wide_ring_ = link_.control.take_ring();
+    if (wide_ring_ && wide_ring_->bytes().size() < wide_ring_bytes) wide_ring_ = nullptr;
+    link_.ours->ring_answer.store(wide_ring_ ? RingAnswer::mapped : RingAnswer::refused, std::memory_order_relaxed);
+  }
+  consume(0);
+  progress();  // A poll must find the message behind it.
   return true;
 }
 
@@ -256,7 +283,7 @@ void Receiver::deliver(std::uint64_t length, const Slot& slot, Route route) noex
 }
 
 bool Receiver::consume(std::size_t ring_size) noexcept {
-  ring_position_ = Extent(ring_position_, ring_size).end;
+  ring_position_ = Extent(ring_, ring_position_, ring_size).end;
   // What is held back leaves room for the largest extent, even one that has to skip the end of the ring.
   static_assert(ring_bytes / 8 + 2 * max_extent <= ring_bytes);
   if (++consumed_ % credit_interval == 0 || ring_position_ - ring_returned_ >= ring_bytes / 8) return_credit();

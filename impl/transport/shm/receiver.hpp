@@ -21,7 +21,8 @@ class Receiver {
         cells_(link.ours->cells.data()),
         adverts_(link.ours.adverts),
         mask_(link.ours.advert_mask),
-        receives_(mask_ + 1) {}
+        receives_(mask_ + 1),
+        ring_(link.ours->ring) {}
 
   /// Finds out whether `op` can be advertised.
   void prepare(Operation& op) noexcept;
@@ -51,7 +52,7 @@ class Receiver {
     if (!is_stamp_of(slots_[consumed_ % slot_count].stamp.load(std::memory_order_relaxed), consumed_)) {
       caught_up_ = true;
       // If the next message is in the ring, its first line then crosses together with its slot, and not after it.
-      __builtin_prefetch(&link_.ours->ring[ring_position_ % ring_bytes]);
+      __builtin_prefetch(&ring_[ring_position_ & (ring_.size() - 1)]);
       return false;
     }
     return take_arrivals();
@@ -96,6 +97,7 @@ class Receiver {
   [[gnu::noinline]] bool take_any(const Slot& slot, std::uint64_t stamp) noexcept;
   bool take_whole(const Slot& slot, std::span<const std::byte> bytes) noexcept;
   bool take_piece(const Slot& slot, Kind kind, std::span<const std::byte> bytes) noexcept;
+  bool take_wide_ring(Kind step) noexcept;
   bool take_offer(const Slot& slot, Kind kind, std::span<std::byte> record) noexcept;
   bool pull(const Slot& slot, Kind kind, std::span<std::byte> record, std::uint64_t length) noexcept;
   /// Sets the pull aside if the next message could begin meanwhile, so that the device is never idle between two.
@@ -120,8 +122,11 @@ class Receiver {
   std::uint16_t generation_ = 0;
   bool caught_up_ = true;  // The last poll found nothing.
   Reassembly message_;
+  std::span<std::byte> ring_;
   std::uint64_t ring_position_ = 0;
   std::uint64_t ring_returned_ = 0;
+  std::shared_ptr<os::SharedMemory> wide_ring_;
+  bool ring_was_offered_ = false;
   Operation discard_{Operation::Kind::recv, {}, false};  // Stands in for the abandoned receives.
   PeerBlocks source_;
 

@@ -5,16 +5,17 @@
 
 #include "core/reassembly.hpp"
 #include "core/staging/stage.hpp"
+#include "transport/shm/wide_ring.hpp"
 
 namespace hetcomm::detail::shm {
 
 void Sender::start_in_ring(Operation& op) noexcept {
   const std::size_t size = op.size;
   if (size > push_limit || op.stage != nullptr) return start_any(op);
-  const Extent extent(ring_position_, size);
-  if (extent.end - ring_freed_ > ring_bytes) return start_any(op);
+  const Extent extent(ring_, ring_position_, size);
+  if (extent.end - ring_freed_ > ring_.size()) return start_any(op);
   ring_position_ = extent.end;
-  copy_short(lane_.ring.data() + extent.offset, op.only, size);
+  size <= dense_limit ? copy_short(extent.start, op.only, size) : copy_to_ring(extent.start, op.only, size);
   publish(Kind::in_ring, size, op.note);
   op.finish(Status::ok, size, Route::buffered);
   link_.wake_receiver();
@@ -22,11 +23,36 @@ void Sender::start_in_ring(Operation& op) noexcept {
 }
 
 void Sender::prefetch_ring(std::size_t size) noexcept {
+  if (size > dense_limit) return;
   // Enough for another message of that size, but for its first line, which the receiver is watching.
-  const std::uint64_t end = std::min(ring_position_ + size + look_ahead * line, ring_freed_ + ring_bytes);
+  const std::uint64_t end = std::min(ring_position_ + size + look_ahead * line, ring_freed_ + ring_.size());
   std::uint64_t position = std::max(ring_prefetched_, ring_position_ + line);
-  for (; position < end; position += line) os::prefetch_for_writing(&lane_.ring[position % ring_bytes]);
+  for (; position < end; position += line) os::prefetch_for_writing(&ring_[position & (ring_.size() - 1)]);
   ring_prefetched_ = position;
+}
+
+void Sender::expect_in_ring(std::uint64_t size) noexcept {
+  if (size <= narrow_limit || widening_ != Widening::unsought) return;
+  wide_ring_ = allocate_wide_ring();
+  if (wide_ring_ && !link_.control.offer_ring(*wide_ring_)) wide_ring_ = nullptr;
+  widening_ = wide_ring_ ? Widening::to_offer : Widening::settled;
+  update_fast_path();
+}
+
+bool Sender::widen() noexcept {
+  const bool begins = widening_ == Widening::to_begin;
+  publish(begins ? Kind::widened : Kind::ring_offered, 0, 0);
+  ++extra_slots_;
+  if (begins) ring_ = wide_ring_->bytes().first(wide_ring_bytes);
+  widening_ = begins ? Widening::settled : Widening::offered;
+  return true;
+}
+
+void Sender::hear_ring_answer() noexcept {
+  const RingAnswer answer = lane_.ring_answer.load(std::memory_order_relaxed);
+  if (answer == RingAnswer::none) return;
+  if (answer != RingAnswer::mapped) wide_ring_ = nullptr;
+  widening_ = wide_ring_ ? Widening::to_begin : Widening::settled;
 }
 
 void Sender::start_any(Operation& op) noexcept {
@@ -67,13 +93,14 @@ bool Sender::send_queued() noexcept {
 }
 
 void Sender::update_fast_path() noexcept {
-  unhindered_until_ = queue_.empty() && claimed_.empty() && !ended_ ? slots_freed_ + slot_count : 0;
+  unhindered_until_ = queue_.empty() && claimed_.empty() && !ended_ && !owes_widening() ? slots_freed_ + slot_count : 0;
 }
 
 bool Sender::send_front() noexcept {
   Operation& op = queue_.front();
   if (!has_room(0)) return false;
   if (op.cursor != 0) return stream(op);
+  if (owes_widening()) return widen();
   if (op.stage != nullptr) return claimed_.empty() ? lend(op) : push_from_device(op);
   if (!claimed_.empty()) {
     target_.storage[0] = claimed_;
@@ -90,14 +117,17 @@ bool Sender::send_front() noexcept {
     push(op);
     return true;
   }
-  if (op.size <= ring_limit) return send_eager(op);
-  return can_offer ? offer(op) : stream(op);
+  if (can_offer) return offer(op);
+  if (op.blocking) expect_in_ring(op.size);
+  if (owes_widening()) return widen();
+  return op.size <= ring_limit ? send_eager(op) : stream(op);
 }
 
 bool Sender::send_eager(Operation& op) noexcept {
   const bool in_slot = op.size <= inline_limit;
   if (!in_slot && !has_room(op.size)) return false;
-  gather(op.blocks, 0, {in_slot ? lane_.slots[sent_ % slot_count].payload.data() : take_ring(op.size), op.size});
+  in_slot ? gather(op.blocks, 0, {lane_.slots[sent_ % slot_count].payload.data(), op.size})
+          : writer_.write(ring_.data(), {take_ring(op.size), op.size}, op.blocks, 0);
   publish(in_slot ? Kind::in_slot : Kind::in_ring, op.size, op.note);
   if (!in_slot) prefetch_ring(op.size);
   return finish_front(Route::buffered);
@@ -133,7 +163,7 @@ bool Sender::offer(Operation& op) noexcept {
 
 std::byte* Sender::begin_offer(Operation& op, std::size_t record_size) noexcept {
   std::byte* const record = take_ring(record_size);
-  op.cursor = static_cast<std::uint64_t>(record - lane_.ring.data());
+  op.cursor = std::bit_cast<std::uintptr_t>(record);
   op.index = messages();
   state_of(op).reset();
   return record;
@@ -156,7 +186,7 @@ bool Sender::stream(Operation& op) noexcept {
   while (op.cursor - before < 4 * ring_bytes) {
     const auto size = static_cast<std::size_t>(std::min<std::uint64_t>(op.size - op.cursor, piece_bytes));
     if (!has_room(size)) return op.cursor != before;
-    gather(op.blocks, op.cursor, {take_ring(size), size});
+    writer_.write(ring_.data(), {take_ring(size), size}, op.blocks, op.cursor);
     publish_long(op.cursor == 0 ? Kind::first_piece : Kind::next_piece, size, op);
     op.cursor += size;
     if (op.cursor == op.size) return finish_front(Route::buffered);
@@ -180,7 +210,8 @@ bool Sender::finish_front(Route route) noexcept {
 
 bool Sender::has_room(std::size_t ring_size) noexcept {
   const auto fits = [&] {
-    return sent_ - slots_freed_ < slot_count && Extent(ring_position_, ring_size).end - ring_freed_ <= ring_bytes;
+    return sent_ - slots_freed_ < slot_count &&
+           Extent(ring_, ring_position_, ring_size).end - ring_freed_ <= ring_.size();
   };
   if (fits()) return true;
   // Pair with the receiver's stores: it has finished reading what it counts.
@@ -193,6 +224,7 @@ bool Sender::has_room(std::size_t ring_size) noexcept {
   restamp(std::max(slots_freed_ + slot_count, sent_), slots + slot_count);
   slots_freed_ = slots;
   ring_freed_ = ring;
+  if (widening_ == Widening::offered) hear_ring_answer();
   reap_offers();  // Their records may be among what is now free to overwrite.
   return fits();
 }
@@ -206,9 +238,9 @@ void Sender::restamp(std::uint64_t first, std::uint64_t end) noexcept {
 }
 
 std::byte* Sender::take_ring(std::size_t size) noexcept {
-  const Extent extent(ring_position_, size);
+  const Extent extent(ring_, ring_position_, size);
   ring_position_ = extent.end;
-  return lane_.ring.data() + extent.offset;
+  return extent.start;
 }
 
 template <class Suits>
@@ -253,10 +285,6 @@ Block Sender::claim(Block own) noexcept {
     update_fast_path();
   }
   return claimed_.size() >= own.size() ? Block(claimed_.first(own.size())) : own;
-}
-
-OfferState Sender::state_of(const Operation& offered) const noexcept {
-  return {lane_.ring.data() + offered.cursor, offered.size};
 }
 
 bool Sender::reap_offers() noexcept {

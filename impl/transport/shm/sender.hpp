@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/ring_copy.hpp"
 #include "os/prefetch.hpp"
 #include "transport/shm/copy.hpp"
 #include "transport/shm/link.hpp"
@@ -19,7 +20,7 @@ namespace hetcomm::detail::shm {
 class Sender {
  public:
   Sender(Link& link, Delivery delivery) noexcept
-      : link_(link), lane_(*link.theirs.lane), reliable_(delivery == Delivery::reliable) {}
+      : link_(link), lane_(*link.theirs.lane), ring_(lane_.ring), reliable_(delivery == Delivery::reliable) {}
 
   [[gnu::always_inline]] void start(Operation& op) noexcept {
     if (op.only == nullptr || sent_ >= unhindered_until_ ||
@@ -31,6 +32,9 @@ class Sender {
     }
     op.size <= Slot::limit ? send_in(lane_.slots, op) : start_in_ring(op);
   }
+
+  /// A message of this size may go through the ring. The first long one gets it a wide ring, if one is to be had.
+  void expect_in_ring(std::uint64_t size) noexcept;
 
   bool progress() noexcept { return !idle() && advance(); }
   bool cancel(Operation& op) noexcept;
@@ -101,6 +105,14 @@ class Sender {
   std::byte* take_ring(std::size_t size) noexcept;
   void prefetch_ring(std::size_t size) noexcept;
 
+  enum class Widening : std::uint8_t { unsought, to_offer, offered, to_begin, settled };
+  [[nodiscard]] bool owes_widening() const noexcept {
+    return widening_ == Widening::to_offer || widening_ == Widening::to_begin;
+  }
+  /// Publishes the step that is owed.
+  bool widen() noexcept;
+  void hear_ring_answer() noexcept;
+
   /// Reads the peer's advert for `message` into `target_`, and takes it if `suits()`.
   template <class Suits>
   bool take_advert(std::uint64_t message, Suits suits) noexcept;
@@ -108,7 +120,12 @@ class Sender {
   /// Undoes that, if it was done, so that the peer can cancel its receive again.
   void give_back_advert(std::uint64_t message) noexcept;
 
-  [[nodiscard]] OfferState state_of(const Operation& offered) const noexcept;
+  [[nodiscard]] static std::byte* record_of(const Operation& offered) noexcept {
+    return std::bit_cast<std::byte*>(static_cast<std::uintptr_t>(offered.cursor));
+  }
+  [[nodiscard]] static OfferState state_of(const Operation& offered) noexcept {
+    return {record_of(offered), offered.size};
+  }
   /// Makes the record of the first send of the queue; and when its places are written, moves it to the offers.
   std::byte* begin_offer(Operation& op, std::size_t record_size) noexcept;
   void publish_offer(Kind kind, std::size_t record_size) noexcept;
@@ -133,18 +150,22 @@ class Sender {
   std::uint64_t unhindered_until_ = slot_count;  // The fast path is open while `sent_` is below this.
   std::uint64_t extra_slots_ = 0;                // Those that did not end a message: pieces, and withdrawn offers.
   std::uint64_t slots_freed_ = 0;
+  std::span<std::byte> ring_;
   std::uint64_t ring_position_ = 0;
   std::uint64_t ring_freed_ = 0;
   std::uint64_t ring_prefetched_ = 0;
   std::uint64_t adverts_usable_from_ = 0;  // Earlier messages are left for the receiver to copy.
   bool reliable_;
   bool ended_ = false;
+  Widening widening_ = Widening::unsought;
   bool staging_expected_ = false;  // The last loan was staged, so the next is not left to wait for the word.
   OperationQueue queue_;           // Not yet published. `cursor` counts the bytes streamed.
-  // `cursor` is the record's offset in the ring, and `index` the message's number. For a loan, `key` is how much the
+  // `cursor` is the record's address, and `index` the message's number. For a loan, `key` is how much the
   // receiver has been told is staged, and `offset` is 1 once the device is copying into the receive.
   OperationQueue offers_;
 
+  RingWriter writer_;
+  std::shared_ptr<os::SharedMemory> wide_ring_;
   PeerBlocks target_;
   std::span<std::byte> claimed_;  // The whole receive that `claim` pointed into, until the next message goes.
   std::shared_ptr<os::SharedMemory> claimed_memory_;

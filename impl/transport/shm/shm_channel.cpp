@@ -18,6 +18,7 @@ class ShmChannel final : public Channel {
     if (op.kind == Operation::Kind::send) {
       link_.theirs.fault_in_for(op.size);
       op.registered = op.size > ring_limit && link_.share(op.blocks, true);
+      if (!op.registered && op.stage == nullptr) sender_.expect_in_ring(op.size);
       if (op.registered && op.stage != nullptr) sender_.share_origin(*op.stage);
     } else if (op.kind == Operation::Kind::recv) {
       link_.ours.fault_in_for(op.size);
