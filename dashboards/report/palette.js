@@ -1,13 +1,16 @@
 // How a contender looks. It depends on the name alone, so it is the same in every chart and in every report.
 //
 // The stack gives the hue and the marker, and the transport gives the shade and the dashes, so nothing is told by
-// colour alone. The hues are those of Okabe and Ito, which people with colour blindness can tell apart.
+// colour alone. The hues are those of Okabe and Ito, which people with colour blindness can tell apart; a newer build
+// of a stack has another shade of its hue.
 
 const stackLooks = new Map([
   ["hetcomm", { light: "#0072b2", dark: "#3d9fe0", marker: "circle" }],
   ["sockets", { light: "#e69f00", dark: "#e69f00", marker: "rect" }],
   ["mpi", { light: "#009e73", dark: "#14b88a", marker: "triangle" }],
   ["ucx", { light: "#cc79a7", dark: "#dc8cb9", marker: "rectRot" }],
+  ["mpi-newer", { light: "#005c43", dark: "#8fe0c8", marker: "crossRot" }],
+  ["ucx-newer", { light: "#7d3a60", dark: "#f0c4dc", marker: "star" }],
   ["verbs", { light: "#d55e00", dark: "#f0742a", marker: "crossRot" }],
   ["shmem", { light: "#a89d00", dark: "#f0e442", marker: "star" }],
   ["libfabric", { light: "#3b3b3b", dark: "#e0e0e0", marker: "cross" }],
@@ -46,7 +49,7 @@ const hashOf = (/** @type {string} */ text) =>
 function lookOf(one) {
   if (isFloor(one)) return { colour: isDark() ? "#8793a1" : "#8a94a0", marker: "line", dash: [2, 3], hollow: false };
   const [stack, transport = ""] = one.via.split("/");
-  const others = [...stackLooks.values()].slice(4);
+  const others = [...stackLooks.values()].slice(6);
   const { light, dark, marker } = stackLooks.get(stack) ?? others[hashOf(stack) % others.length];
   const { shade, dash } = transportLooks.get(transport) ?? {
     shade: (hashOf(transport) % 13) * 0.05 - 0.28,
