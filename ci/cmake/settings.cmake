@@ -33,7 +33,8 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
   add_compile_options(-Wno-restrict)
 endif()
 if(HETCOMM_SANITIZE)
-  add_compile_options(-fsanitize=${HETCOMM_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
+  # The check of virtual tables opens a pipe, and so reports every object in the tests that use up the descriptors.
+  add_compile_options(-fsanitize=${HETCOMM_SANITIZE} -fno-sanitize=vptr -fno-sanitize-recover=all -fno-omit-frame-pointer)
   add_link_options(-fsanitize=${HETCOMM_SANITIZE})
 endif()
 
