@@ -218,20 +218,23 @@ CONFORMANCE(R1, BeyondDepthIsBusyWithNoEffect, natural().any_memory()) {
 
 CONFORMANCE(R1, TheGreatestDepthCanBeFilled, reliable()) {
   static constexpr Seed depth = 4096;
+  static constexpr Seed stretch = 256;  // An emulated device may take longer than `patience` to start them all.
   static constexpr std::size_t size = 100;
   static constexpr auto deep = [] { return Options{.delivery = Delivery::reliable, .depth = depth}; };
   const Peer peer([](Side& other) {
     const Area area(depth * size, 1);
     Endpoint endpoint = other.connect(deep());
     std::vector<Request> sends(depth);
-    for (Seed i = 0; i < depth; ++i) sends[i] = started(endpoint.prepare_send(area.block(i * size, size)), i);
-    other.signal();
+    for (Seed i = 0; i < depth; ++i) {
+      sends[i] = started(endpoint.prepare_send(area.block(i * size, size)), i);
+      if ((i + 1) % stretch == 0) other.signal();
+    }
     for (Request& send : sends) must(send.wait(patience));
     other.await();
   });
   const Area area(depth * size);
   Endpoint endpoint = peer.accept(deep());
-  peer.await();
+  for (Seed i = 0; i < depth; i += stretch) peer.await();
   std::vector<Request> receives(depth);
   for (Seed i = 0; i < depth; ++i) receives[i] = started(endpoint.prepare_recv(area.block(i * size, size)));
   for (Seed i = 0; i < depth; ++i) ASSERT_EQ(must(receives[i].wait(patience)).note, i);
