@@ -1,6 +1,6 @@
 cmake_minimum_required(VERSION 3.25)
 include(ci/cmake/top_level.cmake)
-project(hetcomm VERSION 1.0.0 LANGUAGES CXX
+project(hetcomm VERSION 1.1.0 LANGUAGES CXX
         DESCRIPTION "Point-to-point communication between threads, processes, hosts and devices")
 hetcomm_begin()
 

@@ -12,8 +12,10 @@ add_library(hetcomm_internal OBJECT
   core/address.cpp
   core/buffer.cpp
   core/crowd.cpp
+  core/detached_requests.cpp
   core/device.cpp
   core/endpoint.cpp
+  core/endpoint_outcomes.cpp
   core/endpoint_state.cpp
   core/handshake/acceptor.cpp
   core/handshake/connector.cpp
@@ -24,7 +26,9 @@ add_library(hetcomm_internal OBJECT
   core/names.cpp
   core/reassembly.cpp
   core/request.cpp
+  core/returned_messages.cpp
   core/ring_copy.cpp
+  core/saved_prefix.cpp
   core/staging/copier.cpp
   core/staging/pinned_pool.cpp
   core/staging/stage.cpp
@@ -38,7 +42,10 @@ add_library(hetcomm_internal OBJECT
   memory/host/host_memory.cpp
   memory/registry.cpp
   memory/window/window.cpp
+  os/fork.cpp
+  os/hang_up_watch.cpp
   os/poll.cpp
+  os/reply_source.cpp
   os/shared_memory.cpp
   os/socket.cpp
   os/system.cpp
@@ -48,6 +55,7 @@ add_library(hetcomm_internal OBJECT
   transport/raw/raw_tcp.cpp
   transport/raw/raw_udp.cpp
   transport/registry.cpp
+  transport/shm/claims.cpp
   transport/shm/control.cpp
   transport/shm/gates.cpp
   transport/shm/link.cpp

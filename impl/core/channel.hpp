@@ -6,6 +6,7 @@
 #include "core/grant.hpp"
 #include "core/operation.hpp"
 #include "core/region.hpp"
+#include "core/report.hpp"
 #include "os/fd.hpp"
 #include "os/poll.hpp"
 
@@ -34,12 +35,20 @@ class Channel {
   /// A channel for which one call matters returns its own `starter_through`. No decorator passes this on.
   [[nodiscard]] virtual RequestHead::Starter starter(Operation::Kind /*kind*/) const noexcept { return nullptr; }
 
-  /// Gives `op` back, unfinished, if that can be done without the peer noticing. A blocking send or receive is either
-  /// given back or finished. A byte stream gives back what is half done, with the count in `op.bytes`.
+  /// Gives `op` back, unfinished, if that can be done without the peer noticing. A blocking send is either given back
+  /// or finished. A blocking receive may be refused, and is then asked for again after a moment's progress.
+  /// A byte stream gives back what is half done, with the count in `op.bytes`.
   virtual bool cancel(Operation& op) noexcept = 0;
 
-  /// Gives back an operation that `cancel` neither gave back nor finished. It may still take effect.
+  /// Gives back a blocking send, or an access, that `cancel` neither gave back nor finished. It may still take effect.
   virtual void abandon(Operation& /*op*/) noexcept {}
+
+  /// Calls `Operation::relocate` for an unfinished send or write, after which nothing reads the old memory. The copy
+  /// is in no Buffer. False, with nothing changed, if that cannot be done now.
+  virtual bool relocate(Operation& op, std::span<const Block> copy) noexcept {
+    op.relocate(copy);
+    return true;
+  }
 
   /// Whether the peer can map this side's shareable memory.
   [[nodiscard]] virtual bool maps_memory() const noexcept { return false; }
@@ -77,12 +86,19 @@ class Channel {
   /// `ok`, or how the connection ended. Messages that came before the end may still be waiting.
   virtual Status status() noexcept = 0;
 
+  /// It still answers after `end`. The core turns a receive's `closed` into `disconnected` if a reliable message is
+  /// lost.
+  virtual Report report() noexcept = 0;
+
   /// Every one-sided operation has taken effect.
   virtual bool flushed() noexcept { return true; }
   /// Whether the target has refused a write that had already finished as `ok`, since the last call.
   virtual bool take_refusal() noexcept { return false; }
 
-  /// Nothing that was sent would be lost by closing now.
+  /// Called again and again while `close` drains. Once no receive is left, it tells the peer that none will follow, and
+  /// the peer's sends end `closed`. So two sides that close do not wait for each other.
+  virtual void stop_receiving() noexcept {}
+  /// Nothing that was sent would be lost by closing now, or waiting would not help.
   virtual bool drained() noexcept = 0;
 
   /// Tell the peer `closed` and `disconnected`. Any thread may call `hang_up`, during any other call.

@@ -21,9 +21,9 @@ bool is_costly(EndpointState& endpoint) noexcept {
 }  // namespace
 
 bool Crowd::wait(std::span<EndpointState* const> endpoints, Waiting waiting, Timeout timeout,
-                 const std::function<bool()>& done) noexcept {
+                 const std::function<bool()>& done) {
   armed_.reserve(endpoints.size());
-  fds_.reserve(4 * endpoints.size());
+  fds_.reserve(os::PollSet::watches_per_endpoint * endpoints.size());
   const os::Time deadline = os::deadline_after(timeout);
   Pacer pacer({}, waiting, timeout);
   for (bool woke_to_work = false;;) {

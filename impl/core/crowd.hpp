@@ -15,9 +15,9 @@ class Crowd {
   /// Up to this many, `wait_until` is as fast.
   static constexpr std::size_t few = 16;
 
-  /// As `wait_until`.
+  /// As `wait_until`. Throws `std::bad_alloc`, before it waits.
   bool wait(std::span<EndpointState* const> endpoints, Waiting waiting, Timeout timeout,
-            const std::function<bool()>& done) noexcept;
+            const std::function<bool()>& done);
 
  private:
   struct Armed {

@@ -10,24 +10,32 @@ namespace {
 using detail::EndpointState;
 using detail::Operation;
 
-constexpr auto parting_drain = std::chrono::seconds(1);
+constexpr const char* too_long = "the message is longer than Capabilities::max_message; send it in parts";
+constexpr const char* no_notes = "this transport carries no notes; send the number as part of the message";
 
 /// A default-constructed or moved-from endpoint acts as a closed one.
 std::shared_ptr<EndpointState> or_closed(const std::shared_ptr<EndpointState>& state) {
   return state ? state : std::make_shared<EndpointState>();
 }
 
-/// A blocking send or receive that is wrong, or has blocks on a device.
+/// A blocking send or receive that is wrong, has blocks on a device, or comes after a destroyed receive.
 [[gnu::cold, gnu::noinline]] Result transfer_unusually(EndpointState& state, Operation& op, Timeout timeout,
                                                        std::uint32_t note) noexcept {
   const bool sends = op.kind == Operation::Kind::send;
-  if (detail::measure_blocks<true>(op) != nullptr || (sends && op.size > state.capabilities().max_message)) {
-    return {Status::invalid_argument};
-  }
-  if (note != 0 && !state.carries_notes()) return {Status::unsupported};
-  if (!state.try_using_devices()) return {Status::failed};
+  if (const detail::Objection objection = detail::measure_blocks<true>(op))
+    return state.refuse(Status::invalid_argument, objection);
+  if (sends && op.size > state.capabilities().max_message) return state.refuse(Status::invalid_argument, too_long);
+  if (note != 0 && !state.carries_notes()) return state.refuse(Status::unsupported, no_notes);
+  if (op.on_device && !state.try_using_devices()) return {Status::failed};
   op.note = note;
-  sends ? state.channel().start_send(op) : state.channel().start_recv(op);
+  if (sends) {
+    state.channel().start_send(op);
+  } else if (state.is_open() && state.returned().intercepts()) {
+    state.returned().put_in_order();
+    state.returned().start(op);
+  } else {
+    state.channel().start_recv(op);
+  }
   state.complete(op, timeout);
   return op.result();
 }
@@ -40,40 +48,45 @@ Endpoint& Endpoint::operator=(Endpoint&& other) noexcept {
   return *this;
 }
 
-Endpoint::~Endpoint() { close(parting_drain); }
+Endpoint::~Endpoint() { (void)close(detail::parting_drain); }
 
 Result Endpoint::send(const Blocks& blocks, Timeout timeout, std::uint32_t note) noexcept {
   if (!state_) return {Status::closed};
   Operation op(Operation::Kind::send, blocks.list(), true);
-  if (detail::measure_blocks(op) != nullptr) return transfer_unusually(*state_, op, timeout, note);
-  if (op.size > state_->capabilities().max_message) return {Status::invalid_argument};
-  if (note != 0 && !state_->carries_notes()) return {Status::unsupported};
+  if (detail::measure_blocks(op) != nullptr || op.size > state_->capabilities().max_message ||
+      (note != 0 && !state_->carries_notes())) [[unlikely]] {
+    return transfer_unusually(*state_, op, timeout, note);
+  }
   op.note = note;
   state_->channel().start_send(op);
-  if (!op.done() || op.status == Status::disconnected) state_->complete(op, timeout);
+  if (!op.done() || op.status != Status::ok) state_->complete(op, timeout);
   return op.result();
 }
 
 Result Endpoint::recv(const Blocks& blocks, Timeout timeout) noexcept {
   if (!state_) return {Status::closed};
   Operation op(Operation::Kind::recv, blocks.list(), true);
-  if (detail::measure_blocks(op) != nullptr) return transfer_unusually(*state_, op, timeout, 0);
+  if (detail::measure_blocks(op) != nullptr || state_->returned().intercepts()) [[unlikely]] {
+    return transfer_unusually(*state_, op, timeout, 0);
+  }
   state_->channel().start_recv(op);
-  if (!op.done() || op.status == Status::disconnected) state_->complete(op, timeout);
+  if (!op.done() || op.status != Status::ok) state_->complete(op, timeout);
   return op.result();
 }
 
-Request Endpoint::prepare_send(const Blocks& blocks) {
-  return finish_preparing(std::make_unique<detail::RequestState>(or_closed(state_), Operation::Kind::send, blocks));
+Request Endpoint::prepare_send(const LastingBlocks& blocks) {
+  return finish_preparing(
+      std::make_unique<detail::RequestState>(or_closed(state_), Operation::Kind::send, blocks.list()));
 }
 
-Request Endpoint::prepare_recv(const Blocks& blocks) {
-  return finish_preparing(std::make_unique<detail::RequestState>(or_closed(state_), Operation::Kind::recv, blocks));
+Request Endpoint::prepare_recv(const LastingBlocks& blocks) {
+  return finish_preparing(
+      std::make_unique<detail::RequestState>(or_closed(state_), Operation::Kind::recv, blocks.list()));
 }
 
-Block Endpoint::claim(Block own) noexcept {
+Block Endpoint::claim(LastingBlock own) noexcept {
   // The caller will fill the result as it would `own`, so a device block is never exchanged for host memory.
-  return state_ && !detail::Internals::on_device(own) ? state_->channel().claim(own) : own;
+  return state_ && !detail::Internals::on_device(own.block) ? state_->channel().claim(own.block) : own.block;
 }
 
 Remote Endpoint::remote(std::size_t index) { return or_closed(state_)->remote(index); }
@@ -96,5 +109,11 @@ const Capabilities& Endpoint::capabilities() const noexcept {
   static const Capabilities none;
   return state_ ? state_->capabilities() : none;
 }
+
+std::string Endpoint::reason() const {
+  return state_ ? state_->reason() : "this Endpoint is default-constructed, or was moved from";
+}
+
+Stats Endpoint::stats() const noexcept { return state_ ? state_->stats() : Stats(); }
 
 }  // namespace hetcomm

@@ -10,42 +10,21 @@
 #include "core/internals.hpp"
 #include "core/staging/staging_channel.hpp"
 #include "core/threaded_channel.hpp"
-#include "core/waiting.hpp"
 #include "core/wire.hpp"
-#include "os/fences.hpp"
 
 namespace hetcomm::detail {
 namespace {
 
 constexpr auto tending_interval = std::chrono::milliseconds(1);
 
-class ClosedChannel final : public Channel {
- public:
-  void start_send(Operation& op) noexcept override { op.finish(Status::closed); }
-  void start_recv(Operation& op) noexcept override { op.finish(Status::closed); }
-  void start_access(AccessOperation& op) noexcept override { op.finish(Status::closed); }
-  bool cancel(Operation& /*op*/) noexcept override { return false; }
-  bool progress() noexcept override { return false; }
-  bool arm(os::PollSet& /*set*/) noexcept override { return true; }
-  Status status() noexcept override { return Status::closed; }
-  bool drained() noexcept override { return true; }
-  void end(Status /*status*/) noexcept override {}
-};
-
-Channel* closed_channel() {
-  static auto* const channel = new ClosedChannel;  // Never freed: static Endpoints may be destroyed after it would be.
-  return channel;
-}
-
 }  // namespace
 
-EndpointState::EndpointState() noexcept : channel_(closed_channel()) {}
+EndpointState::EndpointState() noexcept = default;
 
 EndpointState::EndpointState(std::unique_ptr<Channel> channel, Capabilities capabilities, const Options& options,
                              std::uint64_t id, std::uint64_t peer_id)
     : channel_(channel.get()),
       carries_notes_(capabilities.has(Feature::notes)),
-      has_progress_thread_(options.progress == Progress::thread),
       waiting_(options.waiting),
       ticket_limit_(options.depth),
       capabilities_(std::move(capabilities)),
@@ -57,60 +36,15 @@ EndpointState::EndpointState(std::unique_ptr<Channel> channel, Capabilities capa
       forbids_staging_(std::ranges::count(options.require, Feature::unstaged) != 0),
       poll_set_(1) {
   channel_->amend(capabilities_);
-  if (has_progress_thread_) add_progress_thread();
+  if (options.progress == Progress::thread) add_progress_thread();
   polls_per_look_ = channel_->polls_per_look();
+  fork_hook_.emplace([this] { disown(); });
 }
 
 EndpointState::~EndpointState() { release(); }
 
-void EndpointState::tend(os::Time now, bool at_once) noexcept {
-  if (now < next_tending_ && !at_once) return;
-  next_tending_ = now + tending_interval;
-  channel().tend();
-}
-
-bool EndpointState::arm(os::PollSet& set) noexcept {
-  Channel& current = channel();
-  if (abort_event_) set.watch(abort_event_->fd(), POLLIN);
-  return current.arm(set);
-}
-
-void EndpointState::complete(Operation& op, Timeout timeout) noexcept {
-  // A progress thread may have met the effects of an `abort` between the start of the call and that of its operation.
-  if (op.done()) return blame_abort(op, UINT64_MAX);
-  if (wait_until(*this, timeout, [&] { return op.done(); })) return blame_abort(op, 0);
-  Channel& current = channel();
-  if (op.done()) return;
-  if (!current.cancel(op) && !op.done()) current.abandon(op);
-  if (!op.done()) op.finish(Status::timed_out, op.bytes);
-}
-
-Status EndpointState::flush(Timeout timeout) noexcept {
-  if (!channel().flushed() && !wait_until(*this, timeout, [&] { return channel().flushed(); })) {
-    return Status::timed_out;
-  }
-  os::full_fence();  // Stores to mapped memory leave this CPU.
-  tend(os::Clock::now());
-  const Status status = channel().status();
-  return status == Status::ok && channel().take_refusal() ? Status::invalid_argument : status;
-}
-
-Status EndpointState::close(Timeout timeout) noexcept {
-  Status status = Status::ok;
-  if (!channel().drained()) {
-    if (!wait_until(*this, timeout, [&] { return channel().drained(); })) {
-      status = Status::timed_out;
-    } else if (const Status end = channel().status(); end != Status::closed) {
-      status = end;
-    }
-  }
-  if (status == Status::ok && channel().take_refusal()) status = Status::invalid_argument;
-  channel().say_goodbye();
-  release();
-  return status;
-}
-
 void EndpointState::abort() noexcept {
+  if (is_forked_) return;
   const std::scoped_lock lock(abort_mutex_);
   if (!owned_channel_) return;
   aborted_.store(true, std::memory_order_relaxed);
@@ -118,20 +52,50 @@ void EndpointState::abort() noexcept {
   abort_event_->raise();
 }
 
+void EndpointState::disown() noexcept {
+  self_ = weak_from_this().lock();
+  is_forked_ = true;
+  aborted_.store(false, std::memory_order_relaxed);
+  ended_.end(Status::failed);
+  channel_ = &ended_;
+  returned_.disown();
+  reason_ = "this process is a forked child, and the endpoint is its parent's; connect again in the child";
+}
+
 void EndpointState::release() noexcept {
+  if (channel_ == &ended_) return;
   server_.reset();
   channel_->end(Status::cancelled);
-  channel_ = closed_channel();
+  ended_.keep(channel_->report());
+  channel_ = &ended_;
+  returned_.clear();
+  detached_.reap();
+  fork_hook_.reset();
   const std::scoped_lock lock(abort_mutex_);
-  if (aborted_.exchange(false, std::memory_order_relaxed)) first_ticket_after_abort_ = tickets_ + 1;
+  if (aborted_.exchange(false, std::memory_order_relaxed)) {
+    first_ticket_after_abort_ = tickets_ + 1;
+    reason_ = "this side aborted the endpoint";
+  }
   owned_channel_.reset();
   abort_event_.reset();
   exposures_.reset();
 }
 
+void EndpointState::tend(os::Time now, bool at_once) noexcept {
+  if (now < next_tending_ && !at_once) return;
+  next_tending_ = now + tending_interval;
+  channel().tend();
+  detached_.reap();
+}
+
+bool EndpointState::arm(os::PollSet& set) noexcept {
+  Channel& current = channel();
+  if (&current != &ended_) set.watch(abort_event_->fd(), POLLIN);
+  return current.arm(set);
+}
+
 void EndpointState::require_one_sided() {
-  channel();
-  if (!exposures_) throw Error(Status::closed, "the endpoint is closed");
+  if (!is_open()) throw Error(ended_.status(), ended_.status() == Status::closed ? "the endpoint is closed" : reason());
   if (!capabilities_.has(Feature::one_sided)) {
     throw Error(Status::unsupported, "there is no one-sided access over " +
                                          std::string(to_string(capabilities_.delivery)) + " " +
@@ -161,11 +125,11 @@ void EndpointState::add_progress_thread() {
   const std::scoped_lock lock(abort_mutex_);
   owned_channel_ = with_progress_thread(std::move(owned_channel_));
   channel_ = owned_channel_.get();
+  has_progress_thread_ = true;
 }
 
 void EndpointState::use_devices() {
-  channel();
-  if (owned_channel_) add_staging();
+  if (is_open()) add_staging();
   queues_writes_ = true;
 }
 
@@ -173,6 +137,7 @@ bool EndpointState::try_using_devices() noexcept try {
   use_devices();
   return true;
 } catch (const std::bad_alloc&) {
+  reason_ = "there was no memory to prepare for device memory";
   return false;
 }
 

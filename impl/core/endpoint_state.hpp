@@ -4,17 +4,25 @@
 #include <cstdint>
 #include <memory>
 #include <mutex>
+#include <optional>
+#include <string>
 #include <vector>
 
 #include <hetcomm/options.hpp>
 
 #include "core/channel.hpp"
+#include "core/detached_requests.hpp"
+#include "core/ended_channel.hpp"
+#include "core/returned_messages.hpp"
 #include "os/system.hpp"
 
 namespace hetcomm::detail {
 
 class AccessServer;
 class Exposures;
+
+/// How long a destructor drains.
+inline constexpr std::chrono::seconds parting_drain{1};
 
 /// What an Endpoint shares with its requests and remotes. It outlives the connection, so they may end in any order.
 class EndpointState : public std::enable_shared_from_this<EndpointState> {
@@ -39,6 +47,10 @@ class EndpointState : public std::enable_shared_from_this<EndpointState> {
     return channel == channel_ && !aborted_.load(std::memory_order_relaxed);
   }
 
+  /// False once the connection has been freed, and in a forked child.
+  [[nodiscard]] bool is_open() noexcept { return &channel() != &ended_; }
+  [[nodiscard]] bool is_forked() const noexcept { return is_forked_; }
+
   /// Puts a ForwardingChannel in front of the connection, before its first transfer.
   template <class Decorator, class... Arguments>
   void decorate(const Arguments&... arguments) {
@@ -47,6 +59,7 @@ class EndpointState : public std::enable_shared_from_this<EndpointState> {
   }
 
   [[nodiscard]] const Capabilities& capabilities() const noexcept { return capabilities_; }
+  [[nodiscard]] bool is_reliable() const noexcept { return capabilities_.delivery == Delivery::reliable; }
   [[nodiscard]] Waiting waiting() const noexcept { return waiting_; }
   [[nodiscard]] unsigned polls_per_look() const noexcept { return polls_per_look_; }
   [[nodiscard]] bool carries_notes() const noexcept { return carries_notes_; }
@@ -59,12 +72,27 @@ class EndpointState : public std::enable_shared_from_this<EndpointState> {
   void return_ticket() noexcept { ++ticket_limit_; }
   [[nodiscard]] std::uint64_t& ticket_limit() noexcept { return ticket_limit_; }
 
-  /// A channel may see the effects of `abort` before the core does, and take them for the peer's doing.
+  /// For an endpoint that is full: true if a request whose owner has destroyed it has ended since.
+  [[nodiscard]] bool make_room() noexcept;
+
+  /// Takes a started request whose owner is destroying it (R7).
+  void take_over(std::unique_ptr<RequestState> request) noexcept;
+  [[nodiscard]] ReturnedMessages& returned() noexcept { return returned_; }
+
+  /// Corrects the status of a finished operation by what only the core knows, and keeps the reason for a failure.
   /// A blocking call that had to wait has ticket 0.
-  void blame_abort(Operation& op, std::uint64_t ticket) const noexcept {
-    if (op.status != Status::closed && op.status != Status::disconnected) return;
-    if (aborted_.load(std::memory_order_relaxed) || ticket < first_ticket_after_abort_) op.status = Status::cancelled;
+  void interpret(Operation& op, std::uint64_t ticket) noexcept {
+    if (op.status != Status::ok || returned_.failure() != nullptr) [[unlikely]] {
+      interpret_failure(op, ticket);
+    }
   }
+  /// The result of a call that has had no effect.
+  Result refuse(Status status, const char* reason) noexcept {
+    reason_ = reason;
+    return {status};
+  }
+  [[nodiscard]] std::string reason();
+  [[nodiscard]] Stats stats() noexcept;
 
   /// Calls `Channel::tend` if a millisecond has passed since the last time, or if `at_once`.
   void tend(os::Time now, bool at_once = false) noexcept;
@@ -101,17 +129,30 @@ class EndpointState : public std::enable_shared_from_this<EndpointState> {
   void add_access_client();
   void add_staging();
   void add_progress_thread();
+  void interpret_failure(Operation& op, std::uint64_t ticket) noexcept;
+  /// Keeps the reason for a status that came from the channel.
+  void explain(Status status) noexcept;
+  /// `ok`, or how a write that nobody waited for was lost, once.
+  Status take_lost_write() noexcept;
+  /// What `close` says once nothing is left to drain.
+  Status judge_delivery() noexcept;
+  /// Ends the endpoint from this side, so that its calls say `failed`.
+  void give_up(const char* reason) noexcept;
+  /// In a forked child.
+  void disown() noexcept;
   /// Ends every operation, and frees the connection.
   [[gnu::cold]] void release() noexcept;
 
-  Channel* channel_;
+  Channel* channel_ = &ended_;
   std::atomic<bool> aborted_{false};  // Relaxed: it publishes nothing, and `abort_event_` wakes a sleeper.
   bool carries_notes_ = true;
   bool has_progress_thread_ = false;
+  bool is_forked_ = false;
   Waiting waiting_ = Waiting::sleep;
   unsigned polls_per_look_ = 1;
   std::uint64_t tickets_ = 0;
   std::uint64_t ticket_limit_ = UINT32_MAX;
+  ReturnedMessages returned_{*this};
   Capabilities capabilities_{.max_message = UINT64_MAX};
   os::Time next_tending_;
 
@@ -130,6 +171,15 @@ class EndpointState : public std::enable_shared_from_this<EndpointState> {
   bool forbids_staging_ = false;
   bool queues_writes_ = false;
   os::PollSet poll_set_;
+
+  EndedChannel ended_;
+  DetachedRequests detached_;
+  const char* reason_ = nullptr;
+  std::uint64_t used_up_ = 0;  // Messages that a receive took and then failed to deliver.
+  // A child's copy holds itself, and so is never destroyed: that would join threads which the child does not have, and
+  // free what the parent's adapter is using.
+  std::shared_ptr<EndpointState> self_;
+  std::optional<os::ForkHook> fork_hook_;
 };
 
 }  // namespace hetcomm::detail

@@ -19,6 +19,7 @@ class ForwardingChannel : public Channel {
   void start_access(AccessOperation& op) noexcept override { inner_->start_access(op); }
   bool cancel(Operation& op) noexcept override { return inner_->cancel(op); }
   void abandon(Operation& op) noexcept override { inner_->abandon(op); }
+  bool relocate(Operation& op, std::span<const Block> copy) noexcept override { return inner_->relocate(op, copy); }
   [[nodiscard]] bool maps_memory() const noexcept override { return inner_->maps_memory(); }
   bool may_bypass(Operation& op) noexcept override { return inner_->may_bypass(op); }
   bool reaches(AccessOperation& op) noexcept override { return inner_->reaches(op); }
@@ -30,8 +31,10 @@ class ForwardingChannel : public Channel {
   bool arm(os::PollSet& set) noexcept override { return inner_->arm(set); }
   void disarm() noexcept override { inner_->disarm(); }
   Status status() noexcept override { return inner_->status(); }
+  Report report() noexcept override { return inner_->report(); }
   bool flushed() noexcept override { return inner_->flushed(); }
   bool take_refusal() noexcept override { return inner_->take_refusal(); }
+  void stop_receiving() noexcept override { inner_->stop_receiving(); }
   bool drained() noexcept override { return inner_->drained(); }
   void say_goodbye() noexcept override { inner_->say_goodbye(); }
   void hang_up() noexcept override { inner_->hang_up(); }

@@ -15,8 +15,9 @@ struct Internals {
   static bool on_device(const Block& block) noexcept { return (block.traits_ & Block::on_device) != 0; }
   /// Whether the CPU may read the block, or with `written`, write to it.
   static bool is_plain(const Block& block, bool written) noexcept {
-    return (block.traits_ & (written ? Block::on_device | Block::read_only : Block::on_device)) == 0;
+    return (block.traits_ & (written ? Block::on_device | Block::read_only : Block::on_device | Block::ambiguous)) == 0;
   }
+  static bool is_temporary(const Block& block) noexcept { return (block.traits_ & Block::temporary) != 0; }
   /// The range must be inside the block.
   static Block part(Block block, std::size_t offset, std::size_t size) noexcept {
     block.address_ += offset;

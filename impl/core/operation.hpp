@@ -1,6 +1,8 @@
 #pragma once
 
+#include <algorithm>
 #include <atomic>
+#include <chrono>
 #include <cstdint>
 #include <span>
 
@@ -32,7 +34,7 @@ struct Operation : Ending {
   // The channel's own.
   bool registered = false;  ///< What `Channel::prepare` found.
   std::uint64_t cursor = 0;
-  std::uint64_t index = 0;
+  std::uint64_t index = 0;  ///< A receive that has its message holds that one's number here, counted from zero.
 
   // The channel's own too: how it names `only` to the peer, and a link for its queues.
   std::uint64_t key = 0;
@@ -55,10 +57,26 @@ struct Operation : Ending {
     finish(length > size ? Status::truncated : Status::ok, length, way);
   }
 
+  /// Goes on with other memory that has the same bytes, in blocks of the same sizes. Only a request's list can change.
+  void relocate(std::span<const Block> copy) noexcept {
+    std::ranges::copy(copy, const_cast<Block*>(blocks.data()));
+    if (only != nullptr) only = copy.front().bytes().data();
+  }
+
+  /// For a finished receive. One that has failed has a route if it took its message nonetheless.
+  [[nodiscard]] bool has_used_a_message() const noexcept {
+    return status == Status::ok || status == Status::truncated || (status == Status::failed && route != Route::none);
+  }
+
   [[nodiscard]] bool done() const noexcept { return finished.load(std::memory_order_acquire); }
   void rearm() noexcept { finished.store(false, std::memory_order_relaxed); }
   [[nodiscard]] Result result() const noexcept { return {status, route, note, bytes}; }
 };
+
+/// More than a copy of that many bytes takes, even into fresh memory.
+constexpr std::chrono::nanoseconds time_to_move(std::uint64_t bytes) noexcept {
+  return std::chrono::nanoseconds(4 * static_cast<std::int64_t>(std::min(bytes, std::uint64_t{1} << 47)));
+}
 
 /// A read, write or atomic.
 struct AccessOperation : Operation {
@@ -90,6 +108,12 @@ class OperationQueue {
     Operation& op = *head_;
     head_ = op.next;
     return op;
+  }
+
+  [[nodiscard]] bool contains(const Operation& op) const noexcept {
+    const Operation* each = head_;
+    while (each != nullptr && each != &op) each = each->next;
+    return each != nullptr;
   }
 
   /// False if `op` is not here.

@@ -1,7 +1,6 @@
 #include "core/reassembly.hpp"
 
 #include <algorithm>
-#include <new>
 
 #include "core/staging/stage.hpp"
 
@@ -32,8 +31,11 @@ bool Reassembly::streams(const Operation& op) const noexcept {
 
 void Reassembly::append(Operation& op, std::span<const std::byte> bytes) noexcept {
   if (!disowned_) {
-    if (saves(op) && grow_saved(received_ + bytes.size())) {
-      std::ranges::copy(bytes, saved_.begin() + static_cast<std::ptrdiff_t>(received_));
+    if (saves(op) && saved_.reserve(received_ + bytes.size(), length_)) {
+      saved_.extend(received_ + bytes.size(), [&](std::uint64_t offset, std::span<std::byte> part) {
+        std::ranges::copy(bytes.subspan(offset - received_, part.size()), part.begin());
+        return true;
+      });
     } else {
       const std::uint64_t fits = received_ < op.size ? std::min<std::uint64_t>(bytes.size(), op.size - received_) : 0;
       streams(op) ? op.stage->write(received_, bytes.first(fits)) : scatter(op.blocks, received_, bytes.first(fits));
@@ -52,40 +54,32 @@ void Reassembly::deliver(Operation& op, Route route) noexcept {
   reset();
 }
 
-bool Reassembly::detach(Operation& op, Route route) noexcept {
-  if (!active_ || disowned_) return true;
-  const std::size_t had = saved_.size();
-  if (!lost_ && grow_saved(received_)) {
-    if (const auto rest = std::span(saved_).subspan(had); !streams(op)) {
-      gather(op.blocks, had, rest);
-    } else if (!rest.empty() && !op.stage->read_back(had, rest)) {
-      spoiled_ = true;
-    }
-    return true;
+Reassembly::Detached Reassembly::detach(Operation& op) noexcept {
+  if (!active_ || disowned_) return Detached::yes;
+  if (lost_) return Detached::truncated;
+  if (const auto verdict = saved_.decide(op, received_, length_); verdict != SavedPrefix::Verdict::save) {
+    return verdict == SavedPrefix::Verdict::go_on ? Detached::not_now : Detached::hopeless;
   }
-  disowned_ = true;
-  lost_ ? finish(op, route) : op.finish(Status::failed);
-  return false;
+  spoiled_ |= !saved_.extend(received_, [&](std::uint64_t offset, std::span<std::byte> part) {
+    return streams(op) ? op.stage->read_back(offset, part) : gather_now(op.blocks, offset, part);
+  });
+  return Detached::yes;
 }
 
-bool Reassembly::grow_saved(std::uint64_t size) noexcept {
-  try {
-    saved_.resize(size);
-    return true;
-  } catch (const std::bad_alloc&) {
-    return false;
-  }
+void Reassembly::disown(Operation& op, Route route) noexcept {
+  disowned_ = true;
+  finish(op, route);
+  saved_ = {};
 }
 
 void Reassembly::finish(Operation& op, Route route) const noexcept {
-  if (spoiled_) return op.finish(Status::failed);
-  const auto start = std::span(saved_).first(std::min<std::uint64_t>(saved_.size(), op.size));
+  if (spoiled_) return op.finish(Status::failed, 0, route);
   if (streams(op)) {
     // Whatever was streamed then belongs to a message that was withdrawn.
-    if (start.size() == std::min(length_, op.size)) op.stage->rewind();
-    op.stage->vouch(start);
-  } else {
-    scatter(op.blocks, 0, start);
+    if (saved_.size() >= std::min(length_, op.size)) op.stage->rewind();
+    op.stage->vouch(saved_);
+  } else if (saved_.size() != 0) {
+    (void)saved_.copy_to(op.blocks, op.size);  // No device takes part.
   }
   op.deliver(length_, note_, route);
 }

@@ -3,10 +3,10 @@
 #include <cstddef>
 #include <cstdint>
 #include <span>
-#include <vector>
 
 #include "core/blocks.hpp"
 #include "core/operation.hpp"
+#include "core/saved_prefix.hpp"
 
 namespace hetcomm::detail {
 
@@ -48,8 +48,16 @@ class Reassembly {
   /// Finishes `op` with the complete message.
   void deliver(Operation& op, Route route) noexcept;
 
-  /// Lets go of `op`, the current receive. True if the message is kept for the next; if not, `op` is finished.
-  bool detach(Operation& op, Route route) noexcept;
+  enum class Detached : std::uint8_t {
+    yes,        ///< The message is kept for the next receive.
+    not_now,    ///< Nothing has changed: `op` is still the current receive.
+    truncated,  ///< The caller takes `op` off its queue, and calls `disown`.
+    hopeless    ///< The message cannot be kept. The caller ends the connection as `failed`.
+  };
+  /// Lets go of `op`, the current receive, if it can.
+  [[nodiscard]] Detached detach(Operation& op) noexcept;
+  /// Finishes `op` as truncated. The rest of the message is for nobody.
+  void disown(Operation& op, Route route) noexcept;
 
  private:
   [[nodiscard]] bool saves(const Operation& op) const noexcept {
@@ -58,7 +66,6 @@ class Reassembly {
   [[nodiscard]] bool streams(const Operation& op) const noexcept;
   /// The next `count` bytes are in `op`, so they can be on their way to its device while the rest arrives.
   void tell_stage(const Operation& op, std::uint64_t count) const noexcept;
-  bool grow_saved(std::uint64_t size) noexcept;
   /// Finishes `op`, after giving it the saved bytes.
   void finish(Operation& op, Route route) const noexcept;
 
@@ -70,7 +77,7 @@ class Reassembly {
   bool disowned_ = false;  // The rest of the message is for nobody.
   bool spoiled_ = false;   // A device has failed to give back bytes that it had.
   // The start of the message. What follows it, up to `received_`, is in the current receive.
-  std::vector<std::byte> saved_;
+  SavedPrefix saved_;
 };
 
 }  // namespace hetcomm::detail

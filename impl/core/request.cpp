@@ -11,15 +11,19 @@
 namespace hetcomm {
 namespace detail {
 
-RequestState::RequestState(std::shared_ptr<EndpointState> owner, Operation::Kind kind, const Blocks& list)
-    : endpoint(std::move(owner)), op(kind, list.list(), false) {
+RequestState::RequestState(std::shared_ptr<EndpointState> owner, Operation::Kind kind, std::span<const Block> list)
+    : endpoint(std::move(owner)), op(kind, list, false) {
   if (const Objection objection = measure_blocks<true>(op)) throw Error(Status::invalid_argument, objection);
+  if (std::ranges::any_of(list, Internals::is_temporary)) {
+    throw Error(Status::invalid_argument,
+                "a block was made from a temporary, which is freed before the request uses it; keep that memory in a "
+                "variable, or a Buffer");
+  }
   start = [](RequestHead& head, std::uint32_t note) noexcept {
     auto& state = static_cast<RequestState&>(head);
     return state.start_any(state.total, note);
   };
   // The inline wait knows nothing of an atomic's old value, so it is kept from seeing one end.
-  static constexpr Ending never;
   ending = kind == Operation::Kind::atomic ? &never : &op;
   total = op.size;
   blocks.assign(op.blocks.begin(), op.blocks.end());
@@ -32,9 +36,27 @@ RequestState::RequestState(std::shared_ptr<EndpointState> owner, Operation::Kind
     stage = std::make_unique<Stage>();
     op.stage = stage.get();
   }
+  if (kind == Operation::Kind::recv && endpoint->is_open()) endpoint->returned().add(*this);
 }
 
-RequestState::~RequestState() = default;
+RequestState::~RequestState() {
+  if (link != nullptr) ReturnedMessages::remove(*this);
+}
+
+bool RequestState::stop_receive() noexcept {
+  const auto stopped = [this] {
+    Channel& current = endpoint->channel();
+    if (!op.done() && current.cancel(op)) op.finish(Status::timed_out, op.bytes);
+    return op.done();
+  };
+  if (stopped()) return true;
+  // Its message is on the way, unless the sender has only claimed it.
+  const os::Time deadline = os::deadline_after(std::chrono::milliseconds(100) + time_to_move(op.size));
+  while (os::Clock::now() < deadline) {
+    if (wait_until(*endpoint, std::chrono::milliseconds(5), [this] { return op.done(); }) || stopped()) return true;
+  }
+  return false;
+}
 
 Request finish_preparing(std::unique_ptr<RequestState> state) {
   if (state->op.kind == Operation::Kind::send && state->total > state->endpoint->capabilities().max_message) {
@@ -48,8 +70,15 @@ Request finish_preparing(std::unique_ptr<RequestState> state) {
 Status RequestState::start_any(std::uint64_t size, std::uint32_t note) noexcept {
   const bool sends = op.kind == Operation::Kind::send;
   if (sends && note != 0 && !endpoint->carries_notes()) return Status::unsupported;
-  if (started() || endpoint->is_full()) return Status::busy;
+  if (started() || (endpoint->is_full() && !endpoint->make_room())) return Status::busy;
+  ReturnedMessages& returned = endpoint->returned();
+  const bool is_intercepted = op.kind == Operation::Kind::recv && returned.intercepts();
+  if (is_intercepted) returned.put_in_order();
   rearm(size, sends ? note : 0);
+  if (is_intercepted) {
+    returned.start(op);
+    return Status::ok;
+  }
   if (!sends && op.kind != Operation::Kind::recv) {
     start_access(op);
     return Status::ok;
@@ -77,12 +106,10 @@ Request& Request::operator=(Request&& other) noexcept {
 }
 
 Request::~Request() {
-  const std::unique_ptr<RequestState> state(RequestState::of(*this));
+  std::unique_ptr<RequestState> state(RequestState::of(*this));
   if (!state || !state->started()) return;
-  cancel();
-  detail::Channel& channel = state->endpoint->channel();
-  if (!state->op.done()) channel.abandon(state->op);
-  state->return_ticket();
+  const std::shared_ptr<detail::EndpointState> endpoint = state->endpoint;
+  endpoint->take_over(std::move(state));
 }
 
 Status Request::start_prefix(std::size_t bytes, std::uint32_t note) noexcept {
@@ -96,6 +123,7 @@ Status Request::start_prefix(std::size_t bytes, std::uint32_t note) noexcept {
 Result Request::await(Timeout timeout) noexcept {
   RequestState* const state = RequestState::of(*this);
   if (state == nullptr || !state->started()) return {Status::invalid_argument};
+  state->catch_up();
   const auto done = [state] { return state->op.done(); };
   if (done()) return state->collect();
   // In a stream the message is already there, and one poll is much cheaper than getting ready to wait.
@@ -107,6 +135,7 @@ Result Request::await(Timeout timeout) noexcept {
 bool Request::cancel() noexcept {
   RequestState* const state = RequestState::of(*this);
   if (state == nullptr || !state->started()) return false;
+  state->catch_up();
   detail::Channel& channel = state->endpoint->channel();
   detail::Operation& op = state->op;
   if (op.done() || !channel.cancel(op)) return false;

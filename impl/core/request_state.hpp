@@ -11,7 +11,7 @@ namespace hetcomm::detail {
 /// Its `ticket` tells when it was started, among the requests of its endpoint.
 struct alignas(64) RequestState : RequestHead {
   /// Copies the list of blocks, and keeps their Buffers alive. Throws Error if the blocks will not do.
-  RequestState(std::shared_ptr<EndpointState> owner, Operation::Kind kind, const Blocks& list);
+  RequestState(std::shared_ptr<EndpointState> owner, Operation::Kind kind, std::span<const Block> list);
   ~RequestState();
 
   /// Null for an empty request.
@@ -31,9 +31,27 @@ struct alignas(64) RequestState : RequestHead {
   /// Starts any kind of request, and leaves in `start` the quickest way to do that again.
   Status start_any(std::uint64_t size, std::uint32_t note) noexcept;
 
+  /// Sends its next start to `start_any`, and its next wait to `collect`.
+  void leave_fast_paths() noexcept {
+    channel = nullptr;
+    ending = &never;
+    marked_ticket = 0;
+  }
+
+  /// Call it before looking whether a started operation is done.
+  void catch_up() noexcept {
+    if (endpoint->is_forked() && !op.done()) [[unlikely]] {
+      op.finish(Status::failed);
+    }
+    endpoint->returned().put_in_order();
+  }
+
+  /// Finishes a started receive, by taking it back or by waiting a moment for its message. False if neither works.
+  bool stop_receive() noexcept;
+
   /// Hands over the result of the finished operation.
   Result collect() noexcept {
-    endpoint->blame_abort(op, ticket);
+    endpoint->interpret(op, ticket);
     return_ticket();
     return op.result();
   }
@@ -45,6 +63,8 @@ struct alignas(64) RequestState : RequestHead {
 
   [[nodiscard]] bool started() const noexcept { return ticket != 0; }
 
+  static constexpr Ending never{};
+
   std::shared_ptr<EndpointState> endpoint;
   Channel* channel = nullptr;  ///< The one that the endpoint had at the last start, which it need no longer have.
   std::uint64_t total = 0;     ///< The sum of the blocks.
@@ -55,6 +75,11 @@ struct alignas(64) RequestState : RequestHead {
   std::vector<std::shared_ptr<Region>> regions;
   Remote remote;                 ///< Keeps `op.window` alive.
   std::unique_ptr<Stage> stage;  ///< If some block is on a device.
+
+  // A receive is listed by ReturnedMessages, and anything else, once its Request is gone, by DetachedRequests.
+  RequestState* next = nullptr;
+  RequestState** link = nullptr;      ///< What points to a receive.
+  std::unique_ptr<std::byte[]> copy;  ///< Of the application's memory.
 };
 
 /// A RequestHead::Starter for a channel of type `Exact`, whose own code it takes in if that is final.

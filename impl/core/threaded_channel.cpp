@@ -39,6 +39,9 @@ class ThreadedChannel final : public Channel {
       if (!op.done()) inner_->abandon(op);
     });
   }
+  bool relocate(Operation& op, std::span<const Block> copy) noexcept override {
+    return changing([&] { return op.done() || inner_->relocate(op, copy); });
+  }
   Block claim(Block own) noexcept override {
     return changing([&] { return inner_->claim(own); });
   }
@@ -73,6 +76,10 @@ class ThreadedChannel final : public Channel {
     const auto lock = enter();
     return inner_->status();
   }
+  Report report() noexcept override {
+    const auto lock = enter();
+    return inner_->report();
+  }
   bool flushed() noexcept override {
     const auto lock = enter();
     return inner_->flushed();
@@ -80,6 +87,10 @@ class ThreadedChannel final : public Channel {
   bool take_refusal() noexcept override {
     const auto lock = enter();
     return inner_->take_refusal();
+  }
+  void stop_receiving() noexcept override {
+    const auto lock = enter();
+    inner_->stop_receiving();
   }
   bool drained() noexcept override {
     const auto lock = enter();
@@ -150,17 +161,16 @@ class ThreadedChannel final : public Channel {
   }
 
   void run() noexcept {
-    os::PollSet set(1);
     std::unique_lock lock(mutex_);
     while (!stopping_) {
       if (in_use_ && !inner_->progress()) inner_->tend();
-      set.reset(os::never);
-      set.watch(work_.fd(), POLLIN);
-      const bool sleeps = !in_use_ || (!inner_->progress() && inner_->arm(set));
+      set_.reset(os::never);
+      set_.watch(work_.fd(), POLLIN);
+      const bool sleeps = !in_use_ || (!inner_->progress() && inner_->arm(set_));
       thread_asleep_ = sleeps;
       if (std::exchange(application_asleep_, false)) news_.raise();
       lock.unlock();
-      if (sleeps) set.sleep();
+      if (sleeps) set_.sleep();
       if (application_waits_.load(std::memory_order_relaxed)) std::this_thread::yield();
       lock.lock();
       if (sleeps && !std::exchange(thread_asleep_, false)) work_.clear();
@@ -173,6 +183,7 @@ class ThreadedChannel final : public Channel {
   std::atomic<bool> application_waits_{false};  // Only a hint, so relaxed.
   os::Event work_;
   os::Event news_;
+  os::PollSet set_{1};  // The thread's.
   // Whoever clears one of these from the other side raises the matching event.
   bool thread_asleep_ = false;
   bool application_asleep_ = false;

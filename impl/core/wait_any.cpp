@@ -1,6 +1,7 @@
 // Serves requests in rounds: one sweep marks all that have finished, and they are handed over before the next sweep.
 // So none starves, and the cost of polling every endpoint is shared by all that a sweep finds.
 #include <algorithm>
+#include <new>
 #include <utility>
 #include <vector>
 
@@ -37,7 +38,8 @@ Waiting common_waiting(std::span<EndpointState* const> endpoints) noexcept {
 /// the queue only saves looking for them, and is dropped if the caller's list turns out to have changed.
 class Rounds {
  public:
-  Ready wait(Requests requests, Timeout timeout) noexcept {
+  /// Throws `std::bad_alloc`, before it has changed any request.
+  Ready wait(Requests requests, Timeout timeout) {
     if (const Ready ready = serve(requests); ready.index != Ready::none) return ready;
     survey(requests);
     if (owners_.empty()) return {.result = {Status::invalid_argument}};
@@ -63,20 +65,21 @@ class Rounds {
   }
 
   /// Finds the endpoints, and the requests that are still marked from an earlier round.
-  void survey(Requests requests) noexcept {
+  void survey(Requests requests) {
     queue_.clear();
     owners_.clear();
     queue_.reserve(requests.size());
     for (auto* list : {&owners_, &last_owners_, &endpoints_}) list->reserve(requests.size());
     for (std::size_t index = 0; index < requests.size(); ++index) {
-      const RequestState* state = started_state(requests[index]);
+      RequestState* state = started_state(requests[index]);
       if (state == nullptr) continue;
+      state->catch_up();
       owners_.push_back(state->endpoint.get());
       if (state->marked_ticket == state->ticket) queue_.push_back({state->ticket, index, state});
     }
   }
 
-  bool sweep(Requests requests, Timeout timeout) noexcept {
+  bool sweep(Requests requests, Timeout timeout) {
     if (owners_ != last_owners_) {
       last_owners_ = owners_;
       endpoints_ = owners_;
@@ -122,10 +125,12 @@ struct ThreadsRounds : Rounds {
 
 }  // namespace
 
-Ready wait_any(std::span<Request* const> requests, Timeout timeout) noexcept {
+Ready wait_any(std::span<Request* const> requests, Timeout timeout) noexcept try {
   if (ThreadsRounds::is_gone) return Rounds().wait(requests, timeout);
   thread_local ThreadsRounds rounds;
   return rounds.wait(requests, timeout);
+} catch (const std::bad_alloc&) {
+  return {.result = {Status::failed}};
 }
 
 }  // namespace hetcomm

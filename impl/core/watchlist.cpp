@@ -14,12 +14,12 @@ void Watchlist::begin() noexcept {
   }
 }
 
-void Watchlist::watch(const pollfd& wanted, const EndpointState& owner) {
+void Watchlist::watch(const pollfd& wanted, const EndpointState& owner) noexcept {
   if (wanted.fd < 0) return;
   const auto index = static_cast<std::size_t>(wanted.fd);
-  if (index >= entries_.size()) {
-    entries_.resize(2 * index + 1);
-    events_.resize(entries_.size());
+  if (index >= entries_.size() && !make_room(index)) {
+    is_incomplete_ = true;
+    return;
   }
   Entry& entry = entries_[index];
   const bool is_repeat = std::exchange(entry.watched_in, round_) == round_;
@@ -35,6 +35,14 @@ void Watchlist::watch(const pollfd& wanted, const EndpointState& owner) {
     entry.ready_in = round_;
     is_incomplete_ = true;
   }
+}
+
+bool Watchlist::make_room(std::size_t index) noexcept try {
+  events_.resize(2 * index + 1);
+  entries_.resize(events_.size());
+  return true;
+} catch (const std::bad_alloc&) {
+  return false;
 }
 
 bool Watchlist::enrol(int fd, Entry& entry) noexcept {

@@ -16,10 +16,11 @@ class Watchlist {
  public:
   /// A round is `begin`, `watch` for each descriptor, `wait`, and then `is_ready`.
   void begin() noexcept;
-  void watch(const pollfd& wanted, const EndpointState& owner);
+  void watch(const pollfd& wanted, const EndpointState& owner) noexcept;
   void wait(os::Time deadline) noexcept;
   [[nodiscard]] bool is_ready(int fd) const noexcept {
-    return fd >= 0 && entries_[static_cast<std::size_t>(fd)].ready_in == round_;
+    const auto index = static_cast<std::size_t>(fd);
+    return fd >= 0 && (index >= entries_.size() || entries_[index].ready_in == round_);
   }
 
  private:
@@ -33,6 +34,7 @@ class Watchlist {
     std::weak_ptr<const EndpointState> claim;  // Keeps the owner's address from being reused.
   };
 
+  bool make_room(std::size_t index) noexcept;
   bool enrol(int fd, Entry& entry) noexcept;
 
   os::Fd epoll_;

@@ -12,7 +12,8 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
   using detail::Operation;
   fuzz::Input input(data, size);
   const auto [theirs, ours] = os::socket_pair(SOCK_STREAM);
-  detail::tcp::FrameReader reader(ours.get(), detail::max_reliable_message);
+  Stats tally;
+  detail::tcp::FrameReader reader(ours.get(), detail::max_reliable_message, tally);
 
   while (!input.empty()) {
     // Separate allocations of the exact sizes, so that AddressSanitizer sees a byte too many.

@@ -6,6 +6,7 @@
 #include <chrono>
 #include <future>
 #include <random>
+#include <utility>
 
 #include <hetcomm/group.hpp>
 
@@ -50,12 +51,23 @@ struct Group::State {
   std::vector<Endpoint> collectives;  // Rank 0 has one to each other rank, and those have one to rank 0.
   Endpoint reflection;                // Exposes this rank's buffers to itself.
   std::size_t barrier_step = 0;
+  Status own_loss = Status::ok;  // How a write of this rank was lost before the present barrier.
+  bool any_loss = false;         // Whether one of any rank was. It travels as the note of the barrier's messages.
 
   void connect_to_self(const Options& options, const Deadline& deadline) {
     Listener listener("thread://group-" + std::to_string(std::random_device()()) + "-" + std::to_string(rank), options);
-    auto accepted = std::async(std::launch::async, [&] { return listener.accept(deadline.left()); });
-    peers[rank] = connect(listener.address(), options, deadline.left());
-    reflection = accepted.get();
+    auto connected = std::async(
+        std::launch::async, [&, address = listener.address()] { return connect(address, options, deadline.left()); });
+    // In short turns, so that a connector which has failed is not waited for.
+    while (connected.wait_for(std::chrono::seconds(0)) != std::future_status::ready) {
+      try {
+        reflection = listener.accept(std::chrono::milliseconds(50));
+        break;
+      } catch (const Error& error) {
+        if (error.status() != Status::timed_out) throw;
+      }
+    }
+    peers[rank] = connected.get();
   }
 
   Endpoint call(const std::string& address, bool collective, const Options& options, const Deadline& deadline) const {
@@ -83,10 +95,25 @@ struct Group::State {
 
   /// Rank 0 hears from every other rank, then answers each. Returns the outcome of step `step` of that.
   Result barrier_message(std::size_t step, Timeout timeout) {
-    if (rank != 0) return step == 0 ? collectives[0].send({}, timeout) : collectives[0].recv({}, timeout);
     const std::size_t others = peers.size() - 1;
-    Endpoint& endpoint = collectives[1 + step % others];
-    return step < others ? endpoint.recv({}, timeout) : endpoint.send({}, timeout);
+    Endpoint& endpoint = collectives[rank != 0 ? 0 : 1 + step % others];
+    if (rank != 0 ? step == 0 : step >= others) return endpoint.send({}, timeout, any_loss ? 1 : 0);
+    const Result heard = endpoint.recv({}, timeout);
+    any_loss = any_loss || (heard && heard.note != 0);
+    return heard;
+  }
+
+  /// False if the time ran out.
+  bool flush(const Deadline& deadline) {
+    for (Endpoint& peer : peers) {
+      const Status status = peer.flush(deadline.left());
+      if (status == Status::timed_out) return false;
+      // The application may close an endpoint that it has finished with.
+      if (status == Status::ok || (status == Status::closed && !peer.stats().writes_lost)) continue;
+      if (own_loss == Status::ok) own_loss = status;
+      any_loss = true;
+    }
+    return true;
   }
 
   /// Entry i of `mine` is for rank i. Entry i of the result is from rank i.
@@ -157,12 +184,7 @@ Endpoint& Group::peer(std::size_t rank) {
 Status Group::barrier(Timeout timeout) noexcept {
   if (!state_) return Status::closed;
   const Deadline deadline(timeout);
-  if (state_->barrier_step == 0) {
-    // Other failures are left to the messages below: by now, a rank may only have ended if the barrier cannot complete.
-    for (Endpoint& peer : state_->peers) {
-      if (peer.flush(deadline.left()) == Status::timed_out) return Status::timed_out;
-    }
-  }
+  if (state_->barrier_step == 0 && !state_->flush(deadline)) return Status::timed_out;
   const std::size_t steps = state_->rank == 0 ? 2 * (size() - 1) : 2;
   for (; state_->barrier_step < steps; ++state_->barrier_step) {
     const Result result = state_->barrier_message(state_->barrier_step, deadline.left());
@@ -173,7 +195,8 @@ Status Group::barrier(Timeout timeout) noexcept {
     return result.status;
   }
   state_->barrier_step = 0;
-  return Status::ok;
+  const Status own = std::exchange(state_->own_loss, Status::ok);
+  return std::exchange(state_->any_loss, false) && own == Status::ok ? Status::failed : own;
 }
 
 GroupBuffer Group::allocate(std::size_t size, Timeout timeout) {

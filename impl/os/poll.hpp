@@ -41,6 +41,8 @@ bool wait_for(int fd, short events, Time deadline) noexcept;
 /// What one sleep waits for. It keeps its storage, so refilling it does not allocate.
 class PollSet {
  public:
+  static constexpr std::size_t watches_per_endpoint = 8;
+
   PollSet() noexcept = default;
   explicit PollSet(std::size_t endpoints) { reserve(endpoints); }
 
@@ -59,8 +61,6 @@ class PollSet {
   [[nodiscard]] Time deadline() const noexcept { return deadline_; }
 
  private:
-  static constexpr std::size_t watches_per_endpoint = 8;
-
   std::vector<pollfd> watches_;
   Time deadline_ = never;
 };

@@ -1,7 +1,9 @@
 #include "os/shared_memory.hpp"
 
 #include <fcntl.h>
+#include <pthread.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/sysinfo.h>
 
@@ -32,7 +34,12 @@ struct Directory {
 };
 
 Directory& directory() {
-  static auto* const instance = new Directory;  // Never freed: static Buffers may be destroyed after it would be.
+  static auto* const instance = [] {
+    auto* const made = new Directory;  // Never freed: static Buffers may be destroyed after it would be.
+    const auto unlock = [] { directory().mutex.unlock(); };
+    ::pthread_atfork([] { directory().mutex.lock(); }, unlock, unlock);
+    return made;
+  }();
   return *instance;
 }
 
@@ -50,26 +57,52 @@ void refuse_if_beyond_memory(std::size_t size) {
   }
 }
 
+/// The kernel answers a file that grows past this limit with a signal that kills.
+void refuse_if_beyond_file_size_limit(std::size_t size) {
+  if (rlimit limit{}; ::getrlimit(RLIMIT_FSIZE, &limit) == 0 && size > limit.rlim_cur) {
+    throw Error(Status::failed, "cannot allocate " + std::to_string(size) +
+                                    " bytes of shared memory: files are limited to " + std::to_string(limit.rlim_cur) +
+                                    "; raise the limit on file size (RLIMIT_FSIZE, `ulimit -f`)");
+  }
+}
+
 }  // namespace
 
-SharedMemory::SharedMemory(std::uint64_t id, int file, std::size_t size) : id_(id) {
+Mapping::Mapping(std::size_t size) {
   // A huge page is mapped as one only at an aligned address.
   const std::size_t slack = size >= huge_page ? huge_page : 0;
   void* start = ::mmap(nullptr, size + slack, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
   if (start == MAP_FAILED) throw_error("map " + std::to_string(size) + " bytes");
   reserved_ = {static_cast<std::byte*>(start), size + slack};
   if (std::size_t space = reserved_.size(); slack != 0) std::align(huge_page, size, start, space);
-  if (::mmap(start, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, file, 0) == MAP_FAILED) {
-    const int error = errno;
-    ::munmap(reserved_.data(), reserved_.size());
-    throw_error("map shared memory", error);
-  }
   bytes_ = {static_cast<std::byte*>(start), size};
 }
 
+Mapping::Mapping(int file, std::size_t size) : Mapping(size) {
+  if (::mmap(bytes_.data(), size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, file, 0) == MAP_FAILED) {
+    throw_error("map shared memory");
+  }
+}
+
+Mapping::Mapping(std::span<std::byte> shared) : Mapping(shared.size()) {
+  // An old size of zero asks for a second mapping of the same pages.
+  if (::mremap(shared.data(), 0, shared.size(), MREMAP_MAYMOVE | MREMAP_FIXED, bytes_.data()) == MAP_FAILED) {
+    throw_error("map shared memory again");
+  }
+}
+
+Mapping::~Mapping() { ::munmap(reserved_.data(), reserved_.size()); }
+
+bool Mapping::unshare() const noexcept {
+  constexpr int flags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED;
+  return ::mmap(bytes_.data(), bytes_.size(), PROT_READ | PROT_WRITE, flags, -1, 0) != MAP_FAILED;
+}
+
+SharedMemory::SharedMemory(std::uint64_t id, int file, std::size_t size) : id_(id), mapping_(file, size) {
+  directory();  // The destructor needs it, and cannot allocate.
+}
+
 SharedMemory::~SharedMemory() {
-  attachments_.clear();
-  ::munmap(reserved_.data(), reserved_.size());
   const std::scoped_lock lock(directory().mutex);
   const auto entry = directory().mappings.find({id_, inode_});
   if (entry != directory().mappings.end() && entry->second.expired()) directory().mappings.erase(entry);
@@ -77,6 +110,7 @@ SharedMemory::~SharedMemory() {
 
 std::pair<std::shared_ptr<SharedMemory>, Fd> SharedMemory::create_sparse(std::size_t size) {
   size = round_up(std::max<std::size_t>(size, 1), page_size());
+  refuse_if_beyond_file_size_limit(size);
   Fd file = checked(::memfd_create("hetcomm", MFD_CLOEXEC | MFD_ALLOW_SEALING), "create shared memory");
   if (::ftruncate(file.get(), static_cast<off_t>(size)) != 0 ||
       ::fcntl(file.get(), F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) != 0) {
@@ -95,13 +129,14 @@ std::shared_ptr<SharedMemory> SharedMemory::create(std::size_t size) {
   auto [memory, file] = create_sparse(size);
   memory->file_ = std::move(file);
 
-  const auto bytes = memory->bytes_;
+  const auto bytes = memory->bytes();
   if (size >= huge_page) {
     // Collapsing passes over a range that has no page yet.
     for (std::size_t at = 0; at < size; at += huge_page) bytes[at] = std::byte{0};
     ::madvise(bytes.data(), size, advise_collapse);
   }
   if (!fault_in(bytes)) throw_error("allocate " + std::to_string(size) + " bytes of shared memory");
+  memory->has_pages_ = true;
   return memory;
 }
 
@@ -124,8 +159,8 @@ std::shared_ptr<SharedMemory> SharedMemory::import(std::uint64_t id, const Fd& f
   }
   memory = std::make_shared<SharedMemory>(id, file.get(), static_cast<std::size_t>(status.st_size));
   memory->inode_ = status.st_ino;
-  // Only pages that the peer has paid for are faulted in.
-  if (status.st_blocks * 512 >= status.st_size) fault_in(memory->bytes_);
+  memory->has_pages_ = status.st_blocks * 512 >= status.st_size;
+  if (memory->has_pages_) fault_in(memory->bytes());
   directory().mappings[key] = memory;
   return memory;
 }

@@ -13,6 +13,28 @@
 
 namespace hetcomm::os {
 
+/// Owns a range of addresses that is mapped to shared pages. The constructors throw Error.
+class Mapping {
+ public:
+  Mapping(int file, std::size_t size);
+  /// The same pages as `shared`, which is the whole of another Mapping, at other addresses.
+  explicit Mapping(std::span<std::byte> shared);
+  Mapping(const Mapping&) = delete;
+  Mapping& operator=(const Mapping&) = delete;
+  ~Mapping();
+
+  [[nodiscard]] std::span<std::byte> bytes() const noexcept { return bytes_; }
+
+  /// Puts private, zeroed pages in place of the shared ones, even while another thread uses them. False if refused.
+  bool unshare() const noexcept;
+
+ private:
+  explicit Mapping(std::size_t size);
+
+  std::span<std::byte> reserved_;
+  std::span<std::byte> bytes_;
+};
+
 /// A mapped memory file. It has no name, so nothing outlives the processes that hold it, and its size is sealed,
 /// so no holder can make another fault. A process maps each one once, however many connections bring it.
 class SharedMemory {
@@ -36,7 +58,10 @@ class SharedMemory {
 
   [[nodiscard]] std::uint64_t id() const noexcept { return id_; }
   /// May be longer than was asked for.
-  [[nodiscard]] std::span<std::byte> bytes() const noexcept { return bytes_; }
+  [[nodiscard]] std::span<std::byte> bytes() const noexcept { return mapping_.bytes(); }
+  [[nodiscard]] const Mapping& mapping() const noexcept { return mapping_; }
+  /// Whether its maker has paid for every page, so that faulting them in allocates none.
+  [[nodiscard]] bool has_pages() const noexcept { return has_pages_; }
   /// Open only in the process where `create` made it.
   [[nodiscard]] int file() const noexcept { return file_.get(); }
 
@@ -47,15 +72,15 @@ class SharedMemory {
     for (const auto& attachment : attachments_) {
       if (attachment.first == name) return;
     }
-    attachments_.emplace_back(name, make(bytes_));
+    attachments_.emplace_back(name, make(bytes()));
   }
 
  private:
   std::uint64_t id_;
   std::uint64_t inode_ = 0;
+  bool has_pages_ = false;
   Fd file_;
-  std::span<std::byte> reserved_;
-  std::span<std::byte> bytes_;
+  Mapping mapping_;
   mutable std::mutex attaching_;
   mutable std::vector<std::pair<std::string_view, std::shared_ptr<const void>>> attachments_;
 };

@@ -101,7 +101,7 @@ Fd open_socket(int family, int type) { return checked(::socket(family, type | so
 std::pair<Fd, Fd> socket_pair(int type) {
   std::array<int, 2> ends{};
   if (::socketpair(AF_UNIX, type | socket_flags, 0, ends.data()) != 0) throw_error("open a socket pair");
-  return {Fd(ends[0]), Fd(ends[1])};
+  return {Fd(ends[0]).closed_on_fork(), Fd(ends[1]).closed_on_fork()};
 }
 
 void set_option(int socket, int level, int name, int value) {
@@ -121,10 +121,12 @@ void start_listening(const Fd& socket) {
   if (::listen(socket.get(), SOMAXCONN) != 0) throw_error("listen");
 }
 
-Fd accept_stream(const Fd& listener) noexcept { return Fd(::accept4(listener.get(), nullptr, nullptr, socket_flags)); }
+Fd accept_stream(const Fd& listener) noexcept {
+  return Fd(::accept4(listener.get(), nullptr, nullptr, socket_flags)).closed_on_fork();
+}
 
 Fd connect_stream(const SocketAddress& address, Time deadline) {
-  Fd socket = open_socket(address.family(), SOCK_STREAM);
+  Fd socket = open_socket(address.family(), SOCK_STREAM).closed_on_fork();
   // Without this, a port that this socket was given by chance cannot be listened on while it lingers.
   set_option(socket.get(), SOL_SOCKET, SO_REUSEADDR, 1);
   int error = ::connect(socket.get(), address.get(), address.size) == 0 ? 0 : errno;
@@ -157,6 +159,7 @@ ssize_t send_with_files(int socket, std::span<const std::byte> bytes, std::span<
 }
 
 ssize_t receive_with_files(int socket, std::span<std::byte> bytes, std::vector<Fd>& files) {
+  files.reserve(files.size() + max_passed_files);  // Once they have come, nothing may fail.
   iovec piece{bytes.data(), bytes.size()};
   FileSpace space;
   msghdr message{
@@ -169,7 +172,7 @@ ssize_t receive_with_files(int socket, std::span<std::byte> bytes, std::vector<F
     for (std::size_t at = 0; CMSG_LEN(at + sizeof(int)) <= header->cmsg_len; at += sizeof(int)) {
       int file = -1;
       std::memcpy(&file, CMSG_DATA(header) + at, sizeof(file));
-      files.emplace_back(file);
+      files.push_back(Fd(file).closed_on_fork());
     }
   }
   if ((message.msg_flags & MSG_CTRUNC) != 0 && files.size() - had < max_passed_files) files.emplace_back();
@@ -190,6 +193,10 @@ void allow_dozing(int socket) {
 std::size_t unacknowledged_bytes(int socket) noexcept {
   int bytes = 0;
   return ::ioctl(socket, SIOCOUTQ, &bytes) == 0 ? static_cast<std::size_t>(bytes) : 0;
+}
+
+ssize_t discard_received(int socket) noexcept {
+  return ::recv(socket, nullptr, std::size_t{64} << 20, MSG_DONTWAIT | MSG_TRUNC);
 }
 
 }  // namespace hetcomm::os

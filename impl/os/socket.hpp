@@ -1,4 +1,5 @@
 // Sockets of any family. All are non-blocking, closed on exec, and never raise SIGPIPE.
+// Connected streams, and descriptors from a peer, are closed on fork too. A listening socket stays usable in a child.
 #pragma once
 
 #include <sys/socket.h>
@@ -88,5 +89,9 @@ void require_arrived(const std::vector<Fd>& files);
 
 /// The bytes written to a stream that the peer's host has not yet acknowledged.
 std::size_t unacknowledged_bytes(int socket) noexcept;
+
+/// Throws away a bounded amount of what has come on a TCP socket. Returns as `receive_some` does.
+/// Closing one with unread bytes resets the connection, and loses what the peer has not acknowledged.
+ssize_t discard_received(int socket) noexcept;
 
 }  // namespace hetcomm::os

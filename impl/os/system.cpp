@@ -7,6 +7,7 @@
 
 #include <csignal>
 #include <system_error>
+#include <vector>
 
 #include <hetcomm/result.hpp>
 
@@ -36,7 +37,16 @@ Fd checked(int fd, const std::string& action) {
   return Fd(fd);
 }
 
-Fd duplicate(int fd) { return checked(::fcntl(fd, F_DUPFD_CLOEXEC, 0), "duplicate a descriptor"); }
+Fd duplicate(int fd) { return checked(::fcntl(fd, F_DUPFD_CLOEXEC, 0), "duplicate a descriptor").closed_on_fork(); }
+
+std::size_t count_free_descriptors(const Fd& any, std::size_t most) {
+  std::vector<Fd> copies(most);
+  for (std::size_t count = 0; count < most; ++count) {
+    copies[count] = Fd(::fcntl(any.get(), F_DUPFD_CLOEXEC, 0));
+    if (!copies[count]) return count;
+  }
+  return most;
+}
 
 void fill_random(std::span<std::byte> bytes) {
   if (::getentropy(bytes.data(), bytes.size()) != 0) throw_error("get random numbers");
@@ -68,7 +78,7 @@ std::thread start_thread(const char* name, std::function<void()> body) {
   }
 }
 
-Event::Event() : fd_(checked(::eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), "create an event")) {}
+Event::Event() : fd_(checked(::eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), "create an event").closed_on_fork()) {}
 
 void Event::raise() const noexcept { ::eventfd_write(fd_.get(), 1); }
 

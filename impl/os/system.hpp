@@ -19,7 +19,11 @@ namespace hetcomm::os {
 /// Takes ownership of what a system call returned, or throws.
 Fd checked(int fd, const std::string& action);
 
+/// The copy is closed on fork.
 Fd duplicate(int fd);
+
+/// How many more descriptors this process could open now, up to `most`. It finds out by copying `any`.
+std::size_t count_free_descriptors(const Fd& any, std::size_t most);
 
 /// True for the errors that mean "not now".
 inline bool would_block(int error) noexcept { return error == EAGAIN || error == EINTR; }

@@ -1,6 +1,7 @@
 // Memory: a Buffer owns it, a Block names a part of it, and Blocks make a message.
 #pragma once
 
+#include <algorithm>
 #include <concepts>
 #include <cstddef>
 #include <cstdint>
@@ -10,6 +11,7 @@
 #include <span>
 #include <string_view>
 #include <type_traits>
+#include <vector>
 
 #include <hetcomm/result.hpp>
 
@@ -30,6 +32,14 @@ concept Plain = std::is_trivially_copyable_v<T> && !std::is_pointer_v<T> && !std
 template <class Range>
 concept PlainRange = std::ranges::contiguous_range<Range> && std::ranges::sized_range<Range> &&
                      Plain<std::ranges::range_value_t<Range>> && !std::same_as<std::decay_t<Range>, const char*>;
+
+/// A pointer does not say how many bytes it points to, even if they are characters.
+template <class T>
+concept PointerWithoutASize = std::is_pointer_v<std::remove_cvref_t<T>>;
+
+/// A vector, string or array that is destroyed at the end of the statement, and its bytes with it.
+template <class T>
+concept TemporaryContainer = PlainRange<T> && !std::ranges::borrowed_range<T>;
 }  // namespace detail
 
 /// The most blocks in one message.
@@ -43,11 +53,22 @@ class Block {
   Block(void* data, std::size_t size) noexcept : address_(static_cast<std::byte*>(data)), size_(size) {}
   Block(const void* data, std::size_t size) noexcept
       : address_(static_cast<std::byte*>(const_cast<void*>(data))), size_(size), traits_(read_only) {}
-  /// Text, up to its terminator; so is an array of `const char`. For other bytes give the size, or use `of`.
-  Block(const char* text) noexcept : Block(std::string_view(text)) {}  // NOLINT(*-explicit-*)
+
+  // NOLINTBEGIN(*-explicit-*,*-forwarding-reference-overload)
+  /// A string literal, without its terminator. An array of `const char` with a zero before its last place could be
+  /// text or bytes, so using it is `invalid_argument`: write `std::string_view(array)` or `Block::of(array)`.
+  template <std::size_t size>
+  Block(const char (&text)[size]) noexcept : Block(text, text[size - 1] == '\0' ? size - 1 : size) {
+    if (std::string_view(text, size_).find('\0') != std::string_view::npos) traits_ |= ambiguous;
+  }
   template <detail::PlainRange Range>
-  Block(Range&& range) noexcept  // NOLINT(*-explicit-*,*-forwarding-reference-overload)
-      : Block(std::ranges::data(range), std::ranges::size(range) * sizeof(std::ranges::range_value_t<Range>)) {}
+  Block(Range&& range) noexcept
+      : Block(std::ranges::data(range), std::ranges::size(range) * sizeof(std::ranges::range_value_t<Range>)) {
+    if constexpr (detail::TemporaryContainer<Range>) traits_ |= temporary;
+  }
+  template <detail::PointerWithoutASize Pointer>
+  Block(Pointer&&) = delete;  // Pass the container, Block(pointer, size), or for text std::string_view(pointer).
+  // NOLINTEND(*-explicit-*,*-forwarding-reference-overload)
 
   /// The bytes of one plain object.
   template <detail::Plain T>
@@ -73,7 +94,7 @@ class Block {
   friend class Buffer;
   friend class Remote;
   friend struct detail::Internals;
-  enum Trait : std::uint8_t { read_only = 1, on_device = 2 };
+  enum Trait : std::uint8_t { read_only = 1, on_device = 2, ambiguous = 4, temporary = 8 };
 
   std::byte* address_ = nullptr;  // In the address space of the memory's kind.
   std::size_t size_ = 0;
@@ -126,6 +147,8 @@ class Blocks {
   Blocks() noexcept : count_(0) {}
   template <std::convertible_to<Block> One>
   Blocks(One&& one) noexcept : one_(std::forward<One>(one)) {}
+  template <detail::PointerWithoutASize Pointer>
+  Blocks(Pointer&&) = delete;  // Pass the container, Block(pointer, size), or for text std::string_view(pointer).
   Blocks(std::initializer_list<Block> list) noexcept : Blocks(std::span(list.begin(), list.size())) {}
   template <std::ranges::contiguous_range List>
     requires std::same_as<std::ranges::range_value_t<List>, Block>
@@ -141,5 +164,49 @@ class Blocks {
   const Block* many_ = nullptr;
   std::size_t count_ = 1;
 };
+
+// NOLINTBEGIN(*-explicit-*,*-forwarding-reference-overload)
+
+/// A Block, as the argument of a call that uses it after returning. A temporary container does not compile.
+struct LastingBlock {
+  LastingBlock() noexcept = default;
+  template <class Pointer>
+  LastingBlock(Pointer data, std::size_t size) noexcept : block(data, size) {}
+  template <std::convertible_to<Block> One>
+    requires(!detail::TemporaryContainer<One>)
+  LastingBlock(One&& one) noexcept : block(std::forward<One>(one)) {}
+  template <detail::TemporaryContainer One>
+  LastingBlock(One&&) = delete;  // This memory would be freed before its use: keep it in a variable, or a Buffer.
+  template <detail::PointerWithoutASize Pointer>
+  LastingBlock(Pointer&&) = delete;  // Pass the container, Block(pointer, size), or std::string_view(pointer).
+
+  Block block;
+};
+
+/// The same for Blocks, as the argument of `prepare_send` and its like.
+class LastingBlocks {
+ public:
+  LastingBlocks() noexcept = default;
+  template <std::convertible_to<Blocks> Any>
+    requires(!detail::TemporaryContainer<Any>)
+  LastingBlocks(Any&& any) {
+    const Blocks blocks = std::forward<Any>(any);
+    list_.assign(blocks.list().begin(), blocks.list().end());
+  }
+  LastingBlocks(std::initializer_list<LastingBlock> list) : list_(list.size()) {
+    std::ranges::transform(list, list_.begin(), &LastingBlock::block);
+  }
+  template <detail::TemporaryContainer One>
+  LastingBlocks(One&&) = delete;  // This memory would be freed before its use: keep it in a variable, or a Buffer.
+  template <detail::PointerWithoutASize Pointer>
+  LastingBlocks(Pointer&&) = delete;  // Pass the container, Block(pointer, size), or std::string_view(pointer).
+
+  [[nodiscard]] std::span<const Block> list() const noexcept { return list_; }
+
+ private:
+  std::vector<Block> list_;
+};
+
+// NOLINTEND(*-explicit-*,*-forwarding-reference-overload)
 
 }  // namespace hetcomm

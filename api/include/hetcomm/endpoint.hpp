@@ -22,6 +22,7 @@ class Acceptor;
 }  // namespace detail
 
 /// One side of a connection. One thread at a time may use it, with its requests and remotes; any may `abort` (R10).
+/// In a forked child its calls are `failed`, and the parent's connection is not touched.
 class HETCOMM_API Endpoint {
  public:
   /// An endpoint that is already closed.
@@ -40,12 +41,13 @@ class HETCOMM_API Endpoint {
 
   /// The same two as requests. They throw Error where the call would be `invalid_argument`.
   /// Memory that is not in a Buffer must outlive the request.
-  [[nodiscard]] Request prepare_send(const Blocks& blocks);
-  [[nodiscard]] Request prepare_recv(const Blocks& blocks);
+  [[nodiscard]] Request prepare_send(const LastingBlocks& blocks);
+  [[nodiscard]] Request prepare_recv(const LastingBlocks& blocks);
 
   /// Where to build the next message: `own.size()` bytes of the peer's next started receive if that is mapped and
-  /// large enough, and otherwise `own`. Fill it and send it next; it is valid until then, `close` or `abort` (R12).
-  [[nodiscard]] Block claim(Block own) noexcept;
+  /// large enough, and otherwise `own`. Fill it and send it; it is valid until then, `close` or `abort` (R12).
+  /// A message that is sent before it takes that receive, and the claimed block is then sent as any other memory.
+  [[nodiscard]] Block claim(LastingBlock own) noexcept;
 
   /// The peer's `Options::buffers[index]`. Throws Error.
   [[nodiscard]] Remote remote(std::size_t index);
@@ -60,18 +62,24 @@ class HETCOMM_API Endpoint {
   [[nodiscard]] Remote attach(const Token& token);
 
   /// Waits until all earlier one-sided operations have taken effect at the target (R4).
-  /// Returns `invalid_argument`, once, if the target refused a write that raced with `withdraw`; so may `close`.
+  /// Returns `invalid_argument`, once, if a write was lost because it raced with `withdraw`; so may `close`.
   [[nodiscard]] Status flush(Timeout timeout) noexcept;
 
   /// Drains started sends and one-sided operations, cancels what is left, tells the peer, and frees everything.
-  /// Returns `timed_out` if draining did, or `disconnected` if the peer died meanwhile; each request's own result
-  /// tells whether it went. It does not wait for the peer to close (R7).
-  Status close(Timeout timeout) noexcept;
+  /// Returns `timed_out` if draining did; and `closed` or `disconnected` if the peer has ended, and is not known to
+  /// have taken every reliable message and write. It does not wait for the peer to close (R7).
+  [[nodiscard]] Status close(Timeout timeout) noexcept;
 
   /// Ends the endpoint now, from any thread: waits return `cancelled`, and the peer sees `disconnected`.
   void abort() noexcept;
 
   [[nodiscard]] const Capabilities& capabilities() const noexcept;
+
+  /// Why the endpoint ended, or else why a call on it last failed, with the cure. Empty if neither has happened.
+  [[nodiscard]] std::string reason() const;
+
+  /// It still answers after the end.
+  [[nodiscard]] Stats stats() const noexcept;
 
  private:
   friend struct detail::Internals;

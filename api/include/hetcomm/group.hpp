@@ -34,7 +34,7 @@ class HETCOMM_API Group {
   [[nodiscard]] Endpoint& peer(std::size_t rank);
 
   /// Collective. Returns `ok` once every rank has entered, and their earlier one-sided operations have taken effect.
-  /// After `timed_out`, calling it again goes on with the same barrier.
+  /// If one was lost, it fails on every rank. After `timed_out`, calling it again goes on with the same barrier.
   [[nodiscard]] Status barrier(Timeout timeout) noexcept;
 
   /// Collective. Allocates `size` bytes here, which may differ between ranks, for all to read and write until the

@@ -56,7 +56,7 @@ class HETCOMM_API Remote {
 
   /// Copies the blocks to offset `at`. `Endpoint::flush` waits until they have taken effect (R4, R5).
   Result write(std::uint64_t at, const Blocks& blocks, Timeout timeout) const noexcept {
-    if (!is_plain_copy(at, blocks, Access::write, Block::on_device)) {
+    if (!is_plain_copy(at, blocks, Access::write, Block::on_device | Block::ambiguous)) {
       return transfer(Access::write, at, blocks, timeout);
     }
     std::memmove(base_ + at, blocks.one_.address_, blocks.one_.size_);
@@ -77,8 +77,8 @@ class HETCOMM_API Remote {
 
   /// The same three as requests. They throw Error where the call would be `invalid_argument`.
   /// Memory that is not in a Buffer must outlive the request.
-  [[nodiscard]] Request prepare_write(std::uint64_t at, const Blocks& blocks) const;
-  [[nodiscard]] Request prepare_read(std::uint64_t at, const Blocks& blocks) const;
+  [[nodiscard]] Request prepare_write(std::uint64_t at, const LastingBlocks& blocks) const;
+  [[nodiscard]] Request prepare_read(std::uint64_t at, const LastingBlocks& blocks) const;
   [[nodiscard]] Request prepare_atomic(std::uint64_t at, AtomicOp op) const;
 
   /// The buffer itself, for loads and stores, where it is mapped with `read_write` access; otherwise empty.

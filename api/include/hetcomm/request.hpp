@@ -33,7 +33,9 @@ struct RequestHead {
 }  // namespace detail
 
 /// A transfer whose blocks are checked and registered. It keeps its Buffers alive, and may outlive its endpoint.
-/// Destroying a started request cancels it if it can, and otherwise drops its result.
+///
+/// Destroying a started request loses nothing (R7). A send, write or atomic goes on, from a copy unless its memory is
+/// from `Buffer::allocate`. A receive leaves its message to the next one. Only `cancel` takes a transfer back.
 class HETCOMM_API Request {
  public:
   Request() noexcept = default;
@@ -84,7 +86,7 @@ class HETCOMM_API Request {
 /// What `wait_any` found.
 struct [[nodiscard]] Ready {
   static constexpr std::size_t none = SIZE_MAX;
-  std::size_t index = none;  ///< The request whose result this is; `none` with `timed_out` or `invalid_argument`.
+  std::size_t index = none;  ///< The request whose result this is; `none` if the wait itself timed out or failed.
   Result result;
 };
 

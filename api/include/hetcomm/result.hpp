@@ -8,7 +8,7 @@
 
 /// The version of these headers; `version()` gives the library's.
 #define HETCOMM_VERSION_MAJOR 1  // NOLINT(*-macro-to-enum,*-macro-usage)
-#define HETCOMM_VERSION_MINOR 0  // NOLINT(*-macro-to-enum,*-macro-usage)
+#define HETCOMM_VERSION_MINOR 1  // NOLINT(*-macro-to-enum,*-macro-usage)
 
 #define HETCOMM_API __attribute__((visibility("default")))
 
@@ -19,8 +19,8 @@ enum class Status : std::uint8_t {
   timed_out,         ///< The time ran out (R6).
   truncated,         ///< The message was longer than the receive, which holds its prefix (R3).
   cancelled,         ///< Taken back by `cancel`, or by `close` or `abort` on this side.
-  closed,            ///< The peer, or this side, closed the endpoint.
-  disconnected,      ///< The peer died, aborted or went silent (R8).
+  closed,            ///< The peer, or this side, closed the endpoint. No reliable message is missing (R8).
+  disconnected,      ///< The peer died, aborted or went silent, or closed and some message is missing (R8).
   busy,              ///< The request is already started, or `Options::depth` others are; or an address is taken.
   unsupported,       ///< This transport lacks the feature.
   invalid_argument,  ///< The call was wrong, and had no effect.
@@ -46,6 +46,17 @@ struct [[nodiscard]] Result {
 
   [[nodiscard]] constexpr bool ok() const noexcept { return status == Status::ok; }
   constexpr explicit operator bool() const noexcept { return ok(); }
+};
+
+/// Counts the messages of one endpoint.
+struct Stats {
+  std::uint64_t sent = 0;      ///< Sends that were `ok`.
+  std::uint64_t received = 0;  ///< Messages that went into a receive.
+  /// The peer's messages that are known not to have arrived, wherever they were dropped. Once a receive has said
+  /// `closed` for the peer, `received + lost` is the peer's `sent`.
+  std::uint64_t lost = 0;
+  std::uint64_t dropped = 0;  ///< Those of `sent` that were unreliable, and thrown away here with `Route::none`.
+  bool writes_lost = false;   ///< A write that was `ok` was then refused, or the endpoint ended before confirming it.
 };
 
 /// Thrown by set-up calls, never by transfers. `what()` names the cause and the cure.

@@ -56,6 +56,7 @@ bool Asker::confirm() noexcept {
 
 void Asker::expect_answer(const Chunk& chunk, bool writes) noexcept {
   chunks_[asked_++ % chunks_.size()] = chunk;
+  if (unconfirmed_) last_posted_ = asked_;
   if (std::exchange(unconfirmed_, false) || writes) last_write_ = asked_;
 }
 
@@ -94,7 +95,7 @@ bool Asker::take_header() noexcept {
 
 void Asker::conclude(const Chunk& chunk) noexcept {
   if (answer_->refused_posted != 0) {
-    refused_ = true;
+    refused_ = has_lost_writes_ = true;
     note_news();
   }
   if (chunk.op == nullptr) return;
@@ -121,6 +122,7 @@ void Asker::forget(const Operation& op) noexcept {
 }
 
 void Asker::end(Status status) noexcept {
+  has_lost_writes_ = has_lost_writes_ || unconfirmed_ || answered_ < last_posted_;
   for (; awaits_answers(); ++answered_) {
     const Chunk& chunk = chunks_[answered_ % chunks_.size()];
     if (chunk.op != nullptr && chunk.last) chunk.op->finish(status);

@@ -27,6 +27,9 @@ class Asker {
   [[nodiscard]] bool idle() const noexcept { return !awaits_answers() && !unconfirmed_; }
   [[nodiscard]] bool writes_pending() const noexcept { return unconfirmed_ || answered_ < last_write_; }
   [[nodiscard]] bool got_garbage() const noexcept { return conduit_->state() == Conduit::State::garbled; }
+  [[nodiscard]] bool has_ended() const noexcept { return conduit_->state() == Conduit::State::ended; }
+  /// See `Stats::writes_lost`.
+  [[nodiscard]] bool has_lost_writes() const noexcept { return has_lost_writes_; }
   /// Whether a posted write was refused since the last call.
   bool take_refusal() noexcept { return std::exchange(refused_, false); }
   /// The application may have heard from the target.
@@ -69,13 +72,15 @@ class Asker {
   std::array<Chunk, 256> chunks_{};
   std::uint64_t asked_ = 0;
   std::uint64_t answered_ = 0;
-  std::uint64_t last_write_ = 0;  // Once this many chunks are answered, every write but the unconfirmed is done.
-  bool unconfirmed_ = false;      // Writes were posted after the last question that gets an answer.
+  std::uint64_t last_write_ = 0;   // Once this many chunks are answered, every write but the unconfirmed is done.
+  std::uint64_t last_posted_ = 0;  // The same for the posted writes alone.
+  bool unconfirmed_ = false;       // Writes were posted after the last question that gets an answer.
   // These two are settled at the first chunk of the operation that is being asked.
   bool posting_ = false;
   std::size_t chunk_size_ = 0;
   const Operation* cut_short_ = nullptr;  // Its turn ended, though there may be room for more.
   bool refused_ = false;
+  bool has_lost_writes_ = false;
   std::optional<AccessAnswer> answer_;  // The oldest chunk's, while its payload comes.
   std::size_t taken_ = 0;
 };

@@ -9,6 +9,9 @@ namespace {
 
 using Kind = Operation::Kind;
 
+// The stream also ends when the peer does, which the transport has this long to report.
+constexpr std::chrono::milliseconds verdict_patience{250};
+
 // Sends, and atomics that do not travel on the stream, are held here until earlier writes have taken effect
 // (R5). Any call that can finish a receive is news to the Asker, since the message may tell of a withdrawal.
 class AccessClient final : public ForwardingChannel {
@@ -49,9 +52,14 @@ class AccessClient final : public ForwardingChannel {
   }
 
   void abandon(Operation& op) noexcept override {
-    if (op.kind == Kind::send || op.kind == Kind::recv || is_the_transports(op)) return inner().abandon(op);
+    if (op.kind == Kind::send || is_the_transports(op)) return inner().abandon(op);
     held_.remove(op);
     asker_->forget(op);
+  }
+
+  bool relocate(Operation& op, std::span<const Block> copy) noexcept override {
+    const bool is_inner = (op.kind == Kind::send || is_the_transports(op)) && !held_.contains(op);
+    return is_inner ? inner().relocate(op, copy) : Channel::relocate(op, copy);  // NOLINT(*-parent-virtual-call)
   }
 
   Block claim(Block own) noexcept override {
@@ -71,6 +79,7 @@ class AccessClient final : public ForwardingChannel {
         inner().hang_up();
         inner().end(Status::failed);
       }
+      if (asker_->has_ended()) await_verdict();
       if (const Status status = inner().status(); status != Status::ok && (!moved || asker_->got_garbage())) {
         asker_->end(status);
         held_.finish_all(status);
@@ -86,6 +95,7 @@ class AccessClient final : public ForwardingChannel {
     const bool asker_rests = !asker_ || (!(held_.empty() && asker_->confirm()) && asker_->arm(set));
     const bool inner_rests = inner().arm(set);
     if (!inner_rests) note_news();
+    if (!idle() && asker_ && asker_->has_ended()) set.wake_by(await_verdict());
     return asker_rests && inner_rests && (idle() || inner().status() == Status::ok);
   }
 
@@ -97,6 +107,12 @@ class AccessClient final : public ForwardingChannel {
   bool flushed() noexcept override {
     note_news();  // After a flush, the two applications may well agree on a withdrawal by other means.
     return idle() && inner().flushed();
+  }
+  Report report() noexcept override {
+    Report report = inner().report();
+    report.writes_lost = report.writes_lost || (asker_ && asker_->has_lost_writes());
+    if (was_cut_) report.reason = "the connection for one-sided access was cut; connect again";
+    return report;
   }
   bool take_refusal() noexcept override { return asker_ && asker_->take_refusal(); }
   bool drained() noexcept override { return idle() && inner().drained(); }
@@ -117,6 +133,19 @@ class AccessClient final : public ForwardingChannel {
 
   [[nodiscard]] bool idle() const noexcept { return held_.empty() && (!asker_ || asker_->idle()); }
   [[nodiscard]] bool writes_pending() const noexcept { return asker_ && asker_->writes_pending(); }
+
+  /// Ends the whole connection if only the stream has ended. Returns when that is due.
+  os::Time await_verdict() noexcept {
+    if (give_up_ == os::never) give_up_ = os::deadline_after(verdict_patience);
+    if (inner().status() == Status::ok && os::Clock::now() >= give_up_) {
+      inner().tend();
+      was_cut_ = inner().status() == Status::ok;
+      if (was_cut_) inner().hang_up();
+      inner().tend();
+      if (inner().status() == Status::ok) inner().end(Status::disconnected);
+    }
+    return give_up_;
+  }
 
   void note_news() noexcept {
     if (asker_) asker_->note_news();
@@ -162,6 +191,8 @@ class AccessClient final : public ForwardingChannel {
   std::unique_ptr<Asker> asker_;
   OperationQueue held_;
   os::Time tended_;
+  os::Time give_up_ = os::never;
+  bool was_cut_ = false;
 };
 
 }  // namespace

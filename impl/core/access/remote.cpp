@@ -36,16 +36,17 @@ Result run(const Window* window, Kind kind, std::uint64_t at, std::span<const Bl
            Timeout timeout) noexcept {
   AccessOperation op(kind, blocks, true);
   op.atomic = atomic;
-  if (window == nullptr || detail::measure_blocks<true>(op) != nullptr || aim(op, *window, at) != nullptr) {
-    return {Status::invalid_argument};
-  }
+  if (window == nullptr) return {Status::invalid_argument};
+  Objection objection = detail::measure_blocks<true>(op);
+  if (objection == nullptr) objection = aim(op, *window, at);
+  if (objection != nullptr) return window->endpoint->refuse(Status::invalid_argument, objection);
   if (op.on_device && !window->endpoint->try_using_devices()) return {Status::failed};
   detail::start_access(op);
-  if (!op.done() || op.status == Status::disconnected) window->endpoint->complete(op, timeout);
+  if (!op.done() || op.status != Status::ok) window->endpoint->complete(op, timeout);
   return op.result();
 }
 
-Request prepare(const Remote& remote, const Window* window, Kind kind, std::uint64_t at, const Blocks& blocks,
+Request prepare(const Remote& remote, const Window* window, Kind kind, std::uint64_t at, std::span<const Block> blocks,
                 AtomicOp atomic = {}) {
   if (window == nullptr) throw Error(Status::invalid_argument, unattached);
   auto state = std::make_unique<detail::RequestState>(window->endpoint, kind, blocks);
@@ -107,12 +108,12 @@ Result Remote::atomic(std::uint64_t at, AtomicOp op, Timeout timeout) const noex
   return run(window_, Kind::atomic, at, {}, op, timeout);
 }
 
-Request Remote::prepare_write(std::uint64_t at, const Blocks& blocks) const {
-  return prepare(*this, window_, Kind::write, at, blocks);
+Request Remote::prepare_write(std::uint64_t at, const LastingBlocks& blocks) const {
+  return prepare(*this, window_, Kind::write, at, blocks.list());
 }
 
-Request Remote::prepare_read(std::uint64_t at, const Blocks& blocks) const {
-  return prepare(*this, window_, Kind::read, at, blocks);
+Request Remote::prepare_read(std::uint64_t at, const LastingBlocks& blocks) const {
+  return prepare(*this, window_, Kind::read, at, blocks.list());
 }
 
 Request Remote::prepare_atomic(std::uint64_t at, AtomicOp op) const {

@@ -1,6 +1,7 @@
 // The listener's side of the handshake.
 #include <algorithm>
 #include <list>
+#include <tuple>
 
 #include "core/handshake/messages.hpp"
 #include "core/wire.hpp"
@@ -17,6 +18,11 @@ using Verdict = Introduction::Verdict;
 constexpr std::size_t max_visitors = 256;
 constexpr int admissions_per_round = 16;
 constexpr std::chrono::microseconds polling_interval(100);
+// Strangers give way until this many descriptors are free, which is more than any transport's set-up needs.
+constexpr std::size_t spare_descriptors = 32;
+// A good peer's links take a round trip to prove themselves, so these few get this long, even then.
+constexpr std::size_t protected_strangers = 2 * Protocol::max_links;
+constexpr std::chrono::milliseconds strangers_grace(100);
 
 /// One link whose handshake is under way.
 struct Visitor {
@@ -43,6 +49,7 @@ class HandshakeAcceptor final : public Acceptor {
 
   std::shared_ptr<EndpointState> accept(os::Time deadline) override {
     last_failure_.clear();
+    visitors_.remove_if([](const Visitor& visitor) { return visitor.link.is_inherited(); });
     do {
       const std::vector<pollfd> ready = wait_for_news(deadline);
       auto news = ready.begin();
@@ -84,17 +91,49 @@ class HandshakeAcceptor final : public Acceptor {
   void admit(const Door& door) {
     for (int count = 0; count < admissions_per_round; ++count) {
       os::Fd socket = os::accept_stream(door.socket);
-      const bool out_of_files = !socket && (errno == EMFILE || errno == ENFILE);
-      // Dropping so few would not free enough for one connection.
-      if (out_of_files && visitors_.size() <= 2 * Protocol::max_links) os::throw_error("accept a connection");
-      if (out_of_files || (socket && visitors_.size() >= max_visitors)) {
+      if (const int error = errno; !socket && (error == EMFILE || error == ENFILE)) {
+        // Linux says so before it looks whether anyone is waiting.
+        if (count == 0 && !drop_a_stranger(nullptr)) os::throw_error("accept a connection", error);
+        break;
+      }
+      if (socket && visitors_.size() >= max_visitors) {
         visitors_.erase(std::ranges::min_element(visitors_, {}, [](const Visitor& visitor) {
           return std::pair(visitor.stage == Stage::gone ? Stage::greeting : visitor.stage, visitor.last_heard);
         }));
       }
-      if (!socket) return;
+      if (!socket) break;
       visitors_.push_back({HandshakeLink(std::move(socket)), door.protocol, os::Clock::now()});
     }
+    keep_descriptors_free(nullptr);
+  }
+
+  /// The least promising of those who have not proved themselves, if it has had its chance; but never `spared`.
+  Visitor* expendable_stranger(const Visitor* spared) {
+    Visitor* worst = nullptr;
+    std::size_t strangers = 0;
+    for (Visitor& visitor : visitors_) {
+      if (visitor.stage > Stage::introduction || &visitor == spared) continue;
+      ++strangers;
+      if (worst == nullptr || std::tie(visitor.stage, visitor.last_heard) < std::tie(worst->stage, worst->last_heard))
+        worst = &visitor;
+    }
+    return strangers > protected_strangers ||
+                   (worst != nullptr && os::Clock::now() - worst->last_heard > strangers_grace)
+               ? worst
+               : nullptr;
+  }
+
+  bool drop_a_stranger(const Visitor* spared) {
+    Visitor* const stranger = expendable_stranger(spared);
+    if (stranger != nullptr) drop(*stranger);
+    return stranger != nullptr;
+  }
+
+  /// Strangers must not use up the descriptors that a good peer, or the application, needs (R13).
+  void keep_descriptors_free(const Visitor* spared) {
+    if (expendable_stranger(spared) == nullptr) return;
+    std::size_t free = os::count_free_descriptors(doors_.front().socket, spare_descriptors);
+    while (free < spare_descriptors && drop_a_stranger(spared)) ++free;
   }
 
   std::shared_ptr<EndpointState> attend(Visitor& visitor, short events) {
@@ -107,18 +146,22 @@ class HandshakeAcceptor final : public Acceptor {
 
     HandshakeLink& link = visitor.link;
     const Stage stage = visitor.stage;
-    const Reading reading = stage == Stage::listing
-                                ? link.fill_listing()
-                                : link.fill(stage == Stage::greeting ? Greeting::wire_size : Introduction::wire_size);
-    if (reading == Reading::ended) return drop(visitor);
-    if (reading == Reading::waiting) return nullptr;
+    if (stage == Stage::introduction) keep_descriptors_free(&visitor);
     try {
+      const Reading reading = stage == Stage::listing
+                                  ? link.fill_listing()
+                                  : link.fill(stage == Stage::greeting ? Greeting::wire_size : Introduction::wire_size);
+      if (reading == Reading::ended) return drop(visitor);
+      if (reading == Reading::waiting) return nullptr;
       if (stage == Stage::listing) return hand_over(visitor);
       stage == Stage::greeting ? greet(visitor) : check_introduction(visitor);
     } catch (const Error& error) {
       drop(visitor);
       if (error.status() != Status::disconnected) throw;
       last_failure_ = error.what();
+    } catch (const std::bad_alloc&) {
+      drop(visitor);
+      throw;
     }
     link.next_message();
     return nullptr;

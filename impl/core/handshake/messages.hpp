@@ -25,7 +25,7 @@ using Nonce = std::array<std::byte, 16>;
 
 struct Greeting {
   static constexpr std::array<char, 8> our_magic{'h', 'e', 't', 'c', 'o', 'm', 'm', '\0'};
-  static constexpr std::uint32_t our_version = 1;
+  static constexpr std::uint32_t our_version = 2;
 
   std::array<char, 8> magic{};
   std::uint32_t version = 0;
@@ -85,6 +85,7 @@ class HandshakeLink {
   explicit HandshakeLink(os::Fd socket) noexcept : socket_(std::move(socket)) {}
 
   [[nodiscard]] int fd() const noexcept { return socket_.get(); }
+  [[nodiscard]] bool is_inherited() const noexcept { return socket_.is_inherited(); }
 
   /// Reads what has come, until `message()` holds `size` bytes.
   Reading fill(std::size_t size);

@@ -37,6 +37,8 @@ class PinnedPool {
 
   explicit PinnedPool(bool shareable) noexcept : shareable_(shareable) {}
 
+  [[nodiscard]] bool is_shareable() const noexcept { return shareable_; }
+
   /// Throws Error.
   Lease take(const std::shared_ptr<Device>& device, std::size_t size);
 

@@ -35,6 +35,10 @@ void Stage::bind(Operation& op, Staging& staging) {
     lease_ = {};
     lease_ = staging.pool.take(*first, size);
   }
+  if (staging.pool.is_shareable()) {  // Listing cannot fail.
+    peer_blocks_.reserve(max_blocks);
+    keepers_.reserve(max_blocks);
+  }
   outer_ = &op;
   staging_ = &staging;
   inner_.emplace(op.kind, std::span(&aimed_at_, 1), op.blocking);
@@ -189,11 +193,11 @@ void Stage::drain() noexcept {
   copy_.finish();
 }
 
-void Stage::vouch(std::span<const std::byte> start) noexcept {
+void Stage::vouch(const SavedPrefix& start) noexcept {
   vouched_ = true;
-  if (start.empty() || drops_) return;
+  if (start.size() == 0 || drops_) return;
   drain();
-  if (!scatter_now(blocks(), 0, start)) fail();
+  if (!start.copy_to(blocks(), outer_->size)) fail();
 }
 
 bool Stage::read_back(std::uint64_t offset, std::span<std::byte> to) noexcept {

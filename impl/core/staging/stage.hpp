@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "core/blocks.hpp"
+#include "core/saved_prefix.hpp"
 #include "core/staging/copier.hpp"
 #include "core/staging/pinned_pool.hpp"
 
@@ -72,7 +73,7 @@ class Stage {
   /// Both of those.
   void write(std::uint64_t offset, std::span<const std::byte> bytes) noexcept;
   /// The message is what has been streamed, after `start`, which came while another receive was waiting for it.
-  void vouch(std::span<const std::byte> start = {}) noexcept;
+  void vouch(const SavedPrefix& start = {}) noexcept;
   /// Fetches streamed bytes back from the device, to keep them for the next receive. False if a copy has failed.
   [[nodiscard]] bool read_back(std::uint64_t offset, std::span<std::byte> to) noexcept;
 

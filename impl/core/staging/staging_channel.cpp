@@ -315,7 +315,9 @@ void StagingChannel::conclude(Operation& op, Status otherwise) noexcept {
 
   if (!is_access(op)) {
     // A send that has gone did so without the copy that failed.
-    if (failed && op.kind == Kind::recv) return op.finish(Status::failed);
+    if (op.kind == Kind::recv) op.index = last.index;
+    if (failed && op.kind == Kind::recv)
+      return op.finish(Status::failed, 0, answered && last.has_used_a_message() ? Route::staged : Route::none);
     if (stage.refused_ && (!answered || last.bytes == 0)) return op.finish(Status::unsupported);
     if (!answered) return op.finish(failed ? Status::failed : otherwise, last.bytes);
     op.note = last.note;
@@ -348,6 +350,7 @@ bool StagingChannel::cancel(Operation& op) noexcept {
   if (is_untouched || (!is_access(op) && !stage.inner_->done() && inner().cancel(*stage.inner_))) {
     // A byte stream gives back a receive with the count of what has come, and those bytes are the caller's.
     op.bytes = stage.inner_->bytes;
+    op.index = stage.inner_->index;
     const bool keeps = op.kind == Kind::recv && op.bytes != 0;
     if (keeps) {
       stage.deliver(op.bytes);
@@ -357,7 +360,7 @@ bool StagingChannel::cancel(Operation& op) noexcept {
     stage.rewind();
     if (!held_.remove(op)) active_.remove(op);
     if (!failed) return true;
-    op.finish(Status::failed);
+    op.finish(Status::failed, 0, Route::staged);
   } else if (op.blocking && !is_access(op) && stage.inner_->done()) {
     while (!has_ended(op)) stage.copy_.finish();
     active_.remove(op);
@@ -370,12 +373,19 @@ void StagingChannel::abandon(Operation& op) noexcept {
   if (!is_staged(op)) return inner().abandon(op);
   Stage& stage = *op.stage;
   Operation& last = *stage.inner_;
-  stage.drops_ = staging_.forbidden;  // The transport may wait for the message, so it must be able to take it.
   if (stage.handed_any_ && !last.done() && !(is_access(op) && inner().cancel(last)) && !last.done()) {
     inner().abandon(last);
   }
   stage.rewind();
   if (!held_.remove(op)) active_.remove(op);
+}
+
+bool StagingChannel::relocate(Operation& op, std::span<const Block> copy) noexcept {
+  if (!is_staged(op) && !held_.contains(op)) return inner().relocate(op, copy);
+  // Only host blocks move, and a device reads those only while it writes straight to the peer.
+  if (is_staged(op) && is_access(op) && op.stage->bypassed_ && !op.stage->copy_.settled()) return false;
+  op.relocate(copy);
+  return true;
 }
 
 Block StagingChannel::claim(Block own) noexcept {

@@ -23,6 +23,7 @@ class StagingChannel final : public ForwardingChannel {
   void start_access(AccessOperation& op) noexcept override;
   bool cancel(Operation& op) noexcept override;
   void abandon(Operation& op) noexcept override;
+  bool relocate(Operation& op, std::span<const Block> copy) noexcept override;
   Block claim(Block own) noexcept override;
 
   bool progress() noexcept override { return idle() ? inner().progress() : advance_all(); }

@@ -81,9 +81,9 @@ class OfiProtocol final : public Protocol {
                                                   " there; give the same ?provider= in both addresses");
       }
       (*port)->meet(theirs.name);
-      auto channel =
-          std::make_unique<OfiChannel>(std::move(*port), mine, theirs,
-                                       Lifeline(std::move(links[lifeline_link]), options.peer_timeout), has_atomics_);
+      auto channel = std::make_unique<OfiChannel>(
+          std::move(*port), mine, theirs,
+          Lifeline(std::move(links[lifeline_link]), options.peer_timeout, options.delivery), has_atomics_);
       if (links.size() > link_count) channel->keep({side, links});
       if (side == Side::connector) channel->establish(deadline_);
       return channel;

@@ -36,6 +36,7 @@ class OfiChannel final : public Channel {
 
   Status status() noexcept override { return verdict_; }
   bool flushed() noexcept override { return accessor_.idle(); }
+  Report report() noexcept override { return lifeline_.report(); }
   bool drained() noexcept override;
   void say_goodbye() noexcept override;
   void hang_up() noexcept override;

@@ -121,8 +121,11 @@ bool Receiver::advance_offer() noexcept {
 }
 
 bool Receiver::cancel(Operation& op) noexcept {
-  const bool current = !queue_.empty() && &queue_.front() == &op;
-  return queue_.remove(op) && (!current || message_.detach(op, Route::buffered));
+  using enum Reassembly::Detached;
+  const Reassembly::Detached outcome = queue_.first() == &op ? message_.detach(op) : yes;
+  if (outcome == hopeless) link_.mark_garbled();
+  if (outcome == truncated) message_.disown(queue_.pop(), Route::buffered);
+  return outcome == yes && queue_.remove(op);
 }
 
 void Receiver::abandon(const Operation& op) noexcept {

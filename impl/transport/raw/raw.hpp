@@ -1,6 +1,8 @@
 // Endpoints to programs that do not run this library: no handshake, and no byte added (R11).
 #pragma once
 
+#include <functional>
+
 #include "core/transport.hpp"
 
 namespace hetcomm::detail {
@@ -16,22 +18,23 @@ inline void refuse_secret(const Address& address, const Options& options) {
   }
 }
 
-/// Datagrams have no connections to accept, so the one endpoint exists from the start.
+/// Datagrams have no connections to accept, so there is one endpoint. It is made by the process that accepts it, which
+/// may be a forked child.
 class SoleAcceptor final : public Acceptor {
  public:
-  SoleAcceptor(std::string address, std::shared_ptr<EndpointState> endpoint)
-      : address_(std::move(address)), endpoint_(std::move(endpoint)) {}
+  SoleAcceptor(std::string address, std::function<std::shared_ptr<EndpointState>()> make)
+      : address_(std::move(address)), make_(std::move(make)) {}
 
   [[nodiscard]] std::string address() const override { return address_; }
 
   std::shared_ptr<EndpointState> accept(os::Time /*deadline*/) override {
-    if (!endpoint_) throw Error(Status::busy, address_ + " has one endpoint for all senders, and it has been accepted");
-    return std::move(endpoint_);
+    if (!make_) throw Error(Status::busy, address_ + " has one endpoint for all senders, and it has been accepted");
+    return std::exchange(make_, nullptr)();
   }
 
  private:
   std::string address_;
-  std::shared_ptr<EndpointState> endpoint_;
+  std::function<std::shared_ptr<EndpointState>()> make_;
 };
 
 }  // namespace hetcomm::detail

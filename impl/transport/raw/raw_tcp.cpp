@@ -26,7 +26,10 @@ class RawStreamChannel final : public Channel {
     sends_.push(op);
     send_some();
   }
-  void start_recv(Operation& op) noexcept override { receives_.push(op); }
+  void start_recv(Operation& op) noexcept override {
+    // The core may have given it bytes that a destroyed request left.
+    partial_&& op.bytes != 0 ? finish(op, Status::ok) : receives_.push(op);
+  }
   bool cancel(Operation& op) noexcept override {
     starved_ = false;
     return sends_.remove(op) || receives_.remove(op);
@@ -61,10 +64,18 @@ class RawStreamChannel final : public Channel {
 
   Status status() noexcept override { return send_end_; }
 
+  Report report() noexcept override { return {tally_}; }
+
+  // There is no way to tell the peer, but it must not wait for this side to read.
+  void stop_receiving() noexcept override {
+    if (receives_.empty()) os::discard_received(socket_.get());
+  }
+
   bool drained() noexcept override {
     pollfd reset{socket_.get(), 0, 0};  // Only errors and hang-ups are reported.
-    draining_ = !sends_.empty() || (send_end_ == Status::ok && os::unacknowledged_bytes(socket_.get()) != 0 &&
-                                    !os::poll_until({&reset, 1}, {}));
+    const bool owes = send_end_ == Status::ok && os::unacknowledged_bytes(socket_.get()) != 0;
+    if (owes && os::poll_until({&reset, 1}, {})) send_end_ = Status::disconnected;
+    draining_ = !sends_.empty() || (owes && send_end_ == Status::ok);
     return !draining_;
   }
 
@@ -77,6 +88,7 @@ class RawStreamChannel final : public Channel {
     send_end_ = receive_end_ = status;
     fail(sends_, status);
     fail(receives_, status);
+    os::discard_received(socket_.get());
   }
 
  private:
@@ -108,7 +120,10 @@ class RawStreamChannel final : public Channel {
       return fail(sends_, send_end_);
     }
     op.bytes += static_cast<std::uint64_t>(count);
-    if (op.bytes == op.size) finish(sends_.pop(), Status::ok);
+    if (op.bytes == op.size) {
+      ++tally_.sent;
+      finish(sends_.pop(), Status::ok);
+    }
     return true;
   }
 
@@ -132,6 +147,7 @@ class RawStreamChannel final : public Channel {
         receive_end_ = send_end_ == Status::disconnected ? send_end_ : Status::closed;
         return fail(receives_, receive_end_);
       }
+      if (op.bytes == 0) op.index = tally_.received++;
       op.bytes += static_cast<std::uint64_t>(count);
       if (streams) {
         op.stage->wrote(static_cast<std::size_t>(count));
@@ -151,6 +167,7 @@ class RawStreamChannel final : public Channel {
   bool draining_ = false;
   OperationQueue sends_;
   OperationQueue receives_;
+  Stats tally_;
   Status send_end_ = Status::ok;
   Status receive_end_ = Status::ok;
 };

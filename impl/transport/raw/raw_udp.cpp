@@ -28,15 +28,16 @@ Capabilities check(const Address& address, const Options& options) {
 
 std::unique_ptr<Acceptor> accept_on(os::Fd socket, std::string address, const Capabilities& capabilities,
                                     const Options& options) {
-  auto channel = std::make_unique<DatagramChannel>(std::move(socket), std::nullopt);
-  return std::make_unique<SoleAcceptor>(std::move(address),
-                                        std::make_shared<EndpointState>(std::move(channel), capabilities, options));
+  auto channel =
+      std::make_shared<std::unique_ptr<Channel>>(std::make_unique<DatagramChannel>(std::move(socket), std::nullopt));
+  return std::make_unique<SoleAcceptor>(
+      std::move(address), [=] { return std::make_shared<EndpointState>(std::move(*channel), capabilities, options); });
 }
 
 std::shared_ptr<EndpointState> make_sender(os::Fd socket, const os::SocketAddress& to, const Capabilities& capabilities,
                                            const Options& options) {
-  return std::make_shared<EndpointState>(std::make_unique<DatagramChannel>(std::move(socket), to), capabilities,
-                                         options);
+  return std::make_shared<EndpointState>(std::make_unique<DatagramChannel>(std::move(socket).closed_on_fork(), to),
+                                         capabilities, options);
 }
 
 std::unique_ptr<Acceptor> listen_plain(const Address& address, const Options& options) {

@@ -18,7 +18,17 @@ constexpr int messages_per_read = 4096;
 }  // namespace
 
 struct Control::Message {
-  enum class Kind : std::uint8_t { wake, share, forget, stream, share_device, forget_device, closed_device, ring };
+  enum class Kind : std::uint8_t {
+    wake,
+    share,
+    forget,
+    stream,
+    share_device,
+    forget_device,
+    closed_device,
+    ring,
+    missed
+  };
   Kind kind = Kind::wake;
   std::uint64_t id = 0;
   // Only `share_device` goes on past here.
@@ -39,14 +49,34 @@ bool Control::send(const Message& message, int file) const noexcept {
 // If the socket is full, the peer has reason enough to wake.
 void Control::wake_peer() const noexcept { send({}); }
 
-bool Control::share(Region& region) noexcept {
+bool Control::share(Region& region) noexcept try {
   const os::SharedMemory* memory = region.shared();
   if (memory == nullptr) return false;
   if (ours_.contains(memory->id())) return true;
   forget_freed();
-  if (ours_.size() >= max_shared || !send({Message::Kind::share, memory->id()}, memory->file())) return false;
-  ours_.emplace(memory->id(), region.weak_from_this());
-  return true;
+  if (ours_.size() >= max_shared) return false;
+  ours_.emplace(memory->id(), OurMemory{region.weak_from_this()});
+  if (send({Message::Kind::share, memory->id()}, memory->file())) return true;
+  ours_.erase(memory->id());
+  return false;
+} catch (const std::bad_alloc&) {
+  return false;
+}
+
+void Control::share_missed() noexcept {
+  for (auto& [id, memory] : ours_) {
+    if (const std::shared_ptr<Region> region = memory.was_missed ? memory.region.lock() : nullptr) {
+      memory.was_missed = !send({Message::Kind::share, id}, region->shared()->file());
+    }
+  }
+}
+
+void Control::import_memory(std::uint64_t id, const os::Fd& file) noexcept try {
+  if (!file) os::throw_error("take a descriptor from the peer", EMFILE);
+  theirs_.emplace(id, os::SharedMemory::import(id, file));
+} catch (const std::exception&) {
+  has_missed_memory_ = true;
+  send({Message::Kind::missed, id});
 }
 
 bool Control::offer_ring(const os::SharedMemory& ring) const noexcept {
@@ -65,8 +95,9 @@ void Control::import_ring(std::uint64_t id, const os::Fd& file) noexcept try {
 }
 
 void Control::forget_freed() noexcept {
-  std::erase_if(
-      ours_, [&](const auto& entry) { return entry.second.expired() && send({Message::Kind::forget, entry.first}); });
+  std::erase_if(ours_, [&](const auto& entry) {
+    return entry.second.region.expired() && send({Message::Kind::forget, entry.first});
+  });
   std::erase_if(our_device_memory_, [&](const auto& entry) {
     const auto& [region, id] = entry.second;
     return region.expired() && (id == 0 || send({Message::Kind::forget_device, id}));
@@ -84,7 +115,7 @@ void Control::close_forgotten() noexcept {
   }
 }
 
-std::uint64_t Control::share_device_memory(Region& region) noexcept {
+std::uint64_t Control::share_device_memory(Region& region) noexcept try {
   const auto known = our_device_memory_.find(&region);
   if (known != our_device_memory_.end() && !known->second.region.expired()) return known->second.id;
   forget_freed();
@@ -92,11 +123,16 @@ std::uint64_t Control::share_device_memory(Region& region) noexcept {
   std::uint64_t id = 0;
   if (std::optional<Exported> exported = region.export_to_process()) {
     id = ++device_ids_;
-    if (!send({Message::Kind::share_device, id, region.size(), exported->handle})) return 0;
     allocations_.emplace(id, std::move(exported->allocation));
+    if (!send({Message::Kind::share_device, id, region.size(), exported->handle})) {
+      allocations_.erase(id);
+      return 0;
+    }
   }
   our_device_memory_.emplace(&region, OurDeviceMemory{region.weak_from_this(), id});
   return id;
+} catch (const std::bad_alloc&) {
+  return 0;
 }
 
 std::shared_ptr<Region> Control::open_device_memory(std::uint64_t id, Device& device) noexcept {
@@ -125,8 +161,7 @@ const std::shared_ptr<os::SharedMemory>* Control::find(std::uint64_t id) const n
 void Control::read() noexcept try {
   for (int count = 0; count < messages_per_read && status_ != Status::failed; ++count) {
     std::array<std::byte, Message::wire_size> bytes{};
-    std::vector<os::Fd> files;
-    const ssize_t size = os::receive_with_files(socket_.get(), bytes, files);
+    const ssize_t size = os::receive_with_files(socket_.get(), bytes, files_);
     if (size < 0 && os::would_block(errno)) return;
     // A peer that left without reading shows first as a reset; what it had sent is still there after that.
     if (size < 0 && errno == ECONNRESET) continue;
@@ -134,12 +169,12 @@ void Control::read() noexcept try {
       status_ = Status::disconnected;
       return;
     }
-    const auto message = decode<Message>(bytes);
-    lost_a_file_ |= !files.empty() && !files.front() && message.kind != Message::Kind::ring;
-    take_in(message, files.empty() ? os::Fd() : std::move(files.front()));
+    os::Fd file = files_.empty() ? os::Fd() : std::move(files_.front());
+    files_.clear();
+    take_in(decode<Message>(bytes), std::move(file));
   }
-} catch (const std::exception&) {
-  status_ = Status::failed;
+} catch (const std::bad_alloc&) {
+  read();  // Only a device's memory has been missed, and its messages are staged instead.
 }
 
 void Control::take_in(const Message& message, os::Fd file) {
@@ -148,13 +183,16 @@ void Control::take_in(const Message& message, os::Fd file) {
       return;
     case Message::Kind::share:
       if (theirs_.size() >= max_shared) break;
-      theirs_.emplace(message.id, os::SharedMemory::import(message.id, file));
+      return import_memory(message.id, file);
+    case Message::Kind::missed:
+      if (const auto found = ours_.find(message.id); found != ours_.end()) found->second.was_missed = true;
       return;
     case Message::Kind::forget:
       theirs_.erase(message.id);
       return;
     case Message::Kind::stream:
       stream_ = std::move(file);
+      has_missed_stream_ = !stream_;
       return;
     case Message::Kind::ring:
       return import_ring(message.id, file);
@@ -186,6 +224,7 @@ void Control::tend() noexcept {
     next_sweep_ = now + std::chrono::milliseconds(100);
     forget_freed();
     close_forgotten();
+    share_missed();
   }
 }
 
@@ -208,12 +247,13 @@ os::Fd Control::open_stream() {
 }
 
 void Control::read_or_throw() {
+  if (os::count_free_descriptors(socket_, 1) == 0) os::throw_error("take a descriptor from the peer", EMFILE);
   read();
-  if (lost_a_file_) os::throw_error("take a descriptor from the peer", EMFILE);
 }
 
 os::Fd Control::take_stream() {
   read_or_throw();
+  if (has_missed_stream_) os::throw_error("take a descriptor from the peer", EMFILE);
   if (!stream_) throw Error(Status::invalid_argument, "the peer has exposed no such buffer");
   return std::move(stream_);
 }

@@ -5,8 +5,10 @@
 
 #include "core/region.hpp"
 #include "os/fd.hpp"
+#include "os/hang_up_watch.hpp"
 #include "os/poll.hpp"
 #include "os/shared_memory.hpp"
+#include "os/socket.hpp"
 
 namespace hetcomm::detail::shm {
 
@@ -14,19 +16,30 @@ namespace hetcomm::detail::shm {
 class Control {
  public:
   /// `process` is a pidfd of the peer, if there is one: a forked child may keep the socket open after the peer dies.
-  Control(os::Fd socket, os::Fd process) noexcept : socket_(std::move(socket)), process_(std::move(process)) {}
+  Control(os::Fd socket, os::Fd process) : socket_(std::move(socket)), process_(std::move(process)) {
+    files_.reserve(os::max_passed_files);
+  }
 
-  /// `ok`, `disconnected`, or `failed` if the peer sent nonsense or memory that cannot be mapped.
+  /// `ok`, `disconnected`, or `failed` if the peer sent nonsense.
   [[nodiscard]] Status status() const noexcept { return status_; }
 
   /// Any thread may call this.
   void wake_peer() const noexcept;
+
+  /// Throws Error. The peer's `hang_up` counts too.
+  [[nodiscard]] std::unique_ptr<os::HangUpWatch> watch(std::function<void()> on_hang_up) const {
+    return std::make_unique<os::HangUpWatch>(socket_.get(), process_.get(), std::move(on_hang_up));
+  }
+  void hang_up() const noexcept { ::shutdown(socket_.get(), SHUT_WR); }
 
   /// Lets the peer map `region`, unless it already can. False if it cannot be done now.
   bool share(Region& region) noexcept;
 
   /// The peer's memory of that id, or null. It stays mapped until the next `read` or `tend`, or while a copy is held.
   [[nodiscard]] const std::shared_ptr<os::SharedMemory>* find(std::uint64_t id) const noexcept;
+
+  /// Whether this process has ever lacked the descriptor or the memory to map one. The peer then shares it again.
+  [[nodiscard]] bool has_missed_memory() const noexcept { return has_missed_memory_; }
 
   /// The same after a `read`, if it is not known yet.
   [[nodiscard]] std::shared_ptr<os::SharedMemory> find_or_read(std::uint64_t id) noexcept;
@@ -43,7 +56,7 @@ class Control {
 
   /// Takes in what the peer has sent.
   void read() noexcept;
-  /// The same, but throws Error if this process has had no descriptor for something that was sent.
+  /// The same, but throws Error first if this process has no descriptor for what may have been sent.
   void read_or_throw();
   /// Also looks whether the peer lives, and tells it to unmap the buffers that have been freed.
   void tend() noexcept;
@@ -55,6 +68,10 @@ class Control {
 
  private:
   struct Message;
+  struct OurMemory {
+    std::weak_ptr<Region> region;
+    bool was_missed = false;
+  };
   struct OurDeviceMemory {
     std::weak_ptr<Region> region;
     std::uint64_t id = 0;  // Zero if it cannot be exported.
@@ -70,6 +87,8 @@ class Control {
   bool send(const Message& message, int file = -1) const noexcept;
   void take_in(const Message& message, os::Fd file);
   void import_ring(std::uint64_t id, const os::Fd& file) noexcept;
+  void import_memory(std::uint64_t id, const os::Fd& file) noexcept;
+  void share_missed() noexcept;
   void forget_freed() noexcept;
   void close_forgotten() noexcept;
 
@@ -78,9 +97,11 @@ class Control {
   os::Fd stream_;
   std::shared_ptr<os::SharedMemory> ring_;
   Status status_ = Status::ok;
-  bool lost_a_file_ = false;
+  bool has_missed_memory_ = false;
+  bool has_missed_stream_ = false;
+  std::vector<os::Fd> files_;  // Those of the message being read.
   os::Time next_sweep_;
-  std::unordered_map<std::uint64_t, std::weak_ptr<Region>> ours_;
+  std::unordered_map<std::uint64_t, OurMemory> ours_;
   std::unordered_map<std::uint64_t, std::shared_ptr<os::SharedMemory>> theirs_;
   std::unordered_map<const Region*, OurDeviceMemory> our_device_memory_;
   std::unordered_map<std::uint64_t, TheirDeviceMemory> their_device_memory_;

@@ -57,13 +57,15 @@ class OfferState {
  public:
   enum class Party : std::uint8_t { sender, receiver };
   enum class Stage { open, finished, withdrawn };
-  /// All but the first serve offers that have a device at either end: see pull.hpp.
+  /// All but the first two serve offers that the receiver pulls: see pull.hpp.
   enum Flag : std::uint64_t {
     withdrawn = 4,
+    moved = 128,         ///< The places have changed, so the receiver must read them again.
     unattended = 8,      ///< The receiver keeps the source in place, so a sender that withdraws need not wait for it.
     committed = 16,      ///< The receiver has counted the message, and gone on to the next.
     wants_staging = 32,  ///< It cannot get at the sender's device.
     unaided = 64,        ///< The sender cannot copy into the advertised receive.
+    wants_relay = 256,   ///< The receiver cannot map the sender's memory.
   };
 
   OfferState(std::byte* record, std::uint64_t length) noexcept
@@ -85,13 +87,16 @@ class OfferState {
   [[nodiscard]] bool has_work() const noexcept { return has_work(word_.load(std::memory_order_acquire)); }
 
   /// Copies chunks until none is left. Bytes past `limit` are passed over. True if it took any.
-  bool copy(Party party, std::span<const Block> to, std::span<const Block> from, std::uint64_t limit) noexcept {
+  /// It stops at a move, unless `from` was read after that.
+  bool copy(Party party, std::span<const Block> to, std::span<const Block> from, std::uint64_t limit,
+            bool after_move = true) noexcept {
     const bool front = party == Party::sender;
     const std::uint64_t busy = front ? sender_busy : receiver_busy;
     std::uint64_t turns = 0;
     std::uint64_t state = word_.load(std::memory_order_acquire);
     // Counting turns keeps a peer that scribbles on the word from holding this side here.
     for (std::uint64_t tries = 0; has_work(state) && tries <= 2 * chunks_ + 2; ++tries) {
+      if (!after_move && (state & moved) != 0) break;
       const std::uint64_t next = (state | busy) + (front ? one_front : one_back);
       if (!word_.compare_exchange_strong(state, next, std::memory_order_acq_rel, std::memory_order_acquire)) continue;
       const std::uint64_t offset = (front ? fronts(state) : chunks_ - 1 - backs(state)) * chunk_;
@@ -114,7 +119,9 @@ class OfferState {
     const std::uint64_t busy = party == Party::sender ? sender_busy : receiver_busy;
     return stage_of(word_.fetch_and(~busy, std::memory_order_acq_rel) & ~busy);
   }
-  void give_back_all() noexcept { word_.fetch_and(withdrawn | wants_staging | unaided, std::memory_order_acq_rel); }
+  void give_back_all() noexcept {
+    word_.fetch_and(withdrawn | moved | wants_staging | unaided | wants_relay, std::memory_order_acq_rel);
+  }
 
   void raise(Flag flag) noexcept { word_.fetch_or(flag, std::memory_order_acq_rel); }
   [[nodiscard]] bool has(Flag flag) const noexcept { return (word_.load(std::memory_order_acquire) & flag) != 0; }
@@ -125,6 +132,10 @@ class OfferState {
   [[nodiscard]] std::uint64_t filled() const noexcept { return (&word_)[1].load(std::memory_order_acquire); }
   void set_drained(std::uint64_t size) noexcept { (&word_)[2].store(size, std::memory_order_release); }
   [[nodiscard]] std::uint64_t drained() const noexcept { return (&word_)[2].load(std::memory_order_acquire); }
+
+  /// As `filled`, for the relay.
+  void set_relayed(std::uint64_t size) noexcept { (&word_)[3].store(size, std::memory_order_release); }
+  [[nodiscard]] std::uint64_t relayed() const noexcept { return (&word_)[3].load(std::memory_order_acquire); }
 
   /// False if the offer has been withdrawn.
   bool commit() noexcept {
@@ -150,7 +161,7 @@ class OfferState {
   enum : std::uint64_t {
     sender_busy = 1,
     receiver_busy = 2,
-    one_front = std::uint64_t{1} << 8,
+    one_front = std::uint64_t{1} << 9,
     one_back = std::uint64_t{1} << 36,
   };
   static constexpr std::uint64_t fronts(std::uint64_t state) noexcept { return state % one_back / one_front; }

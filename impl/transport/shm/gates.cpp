@@ -39,6 +39,8 @@ class Attachment : public PeerMapping {
     return counted_ = true;
   }
 
+  [[nodiscard]] bool is_in_force() const noexcept { return (state_->load() & Gate::rights) != 0; }
+
   /// `memory` is null for another thread's own.
   void open(std::span<std::byte> view, std::shared_ptr<os::SharedMemory> memory) noexcept {
     bytes = view;
@@ -140,6 +142,10 @@ std::unique_ptr<PeerMapping> Gates::attach(const Grant& grant) {
   if (const std::optional<Block> block = link_.block_at(place); block && link_.status() == Status::ok) {
     const auto* memory = link_.control.find(place.memory);
     attachment->open(block->bytes(), memory != nullptr ? *memory : nullptr);
+  } else if (!block && link_.control.has_missed_memory() && attachment->is_in_force()) {
+    throw Error(Status::failed,
+                "cannot map the peer's buffer, for want of a descriptor or of memory; raise `ulimit -n` or `ulimit "
+                "-v`, and attach again once the peer has made a call");
   }
   return attachment;
 }

@@ -44,6 +44,9 @@ inline constexpr std::size_t shared_copy_limit = std::size_t{32} << 10;
 /// What neither side can map goes through the ring in pieces of this size, so that the two copies overlap.
 inline constexpr std::size_t piece_bytes = std::size_t{16} << 10;
 
+/// An offer whose memory the receiver could not map goes round an area of this size.
+inline constexpr std::size_t relay_bytes = std::size_t{64} << 10;
+
 enum class Kind : std::uint8_t {
   in_slot,      ///< The message is the payload.
   in_ring,      ///< The message is the next `size` bytes of the ring.
@@ -150,8 +153,10 @@ struct SharedPlace {
     offset.store(place.offset, std::memory_order_relaxed);
     size.store(place.size, std::memory_order_relaxed);
   }
+  /// For a thread's own memory that is being read meanwhile. Pairs with `load`, and so publishes the bytes there.
+  void move_to(std::uint64_t address) noexcept { offset.store(address, std::memory_order_release); }
   [[nodiscard]] Place load() const noexcept {
-    return {memory.load(std::memory_order_relaxed), offset.load(std::memory_order_relaxed),
+    return {memory.load(std::memory_order_relaxed), offset.load(std::memory_order_acquire),
             size.load(std::memory_order_relaxed)};
   }
 };
@@ -160,7 +165,8 @@ struct SharedPlace {
 /// by changing `state`; the receiver takes it back the same way, and only one of them can win.
 struct Advert {
   static constexpr std::size_t max_places = 24;
-  enum : std::uint64_t { open = 1, taken = 2 };
+  /// `claimed` goes with `taken`, if the sender's application has been given the memory.
+  enum : std::uint64_t { open = 1, taken = 2, claimed = 128 };
 
   /// `generation` tells two postings for one message apart, so that taking one vouches for the places just read.
   static constexpr std::uint64_t make(std::uint64_t message, std::uint16_t generation, std::size_t places) noexcept {
@@ -195,7 +201,13 @@ struct Gate {
   SharedPlace place;
 };
 
-enum class Farewell : std::uint32_t { none, closed, aborted };
+enum class Farewell : std::uint32_t {
+  none,
+  closing,  ///< The owner receives no more, and may still be sending.
+  closed,
+  aborted,
+  died,  ///< Written by the peer, which has seen that.
+};
 
 enum class RingAnswer : std::uint32_t { none, mapped, refused };
 
@@ -208,11 +220,15 @@ struct Lane {
   alignas(apart) HalfWord awaits_message;
   alignas(apart) HalfWord awaits_room;
   alignas(apart) std::atomic<Farewell> farewell;
+  Word messages_received;                // Relaxed: the farewell publishes it.
+  HalfWord claims_revoked;               // The owner's application can no longer write to what it has claimed.
+  alignas(apart) Word messages_dropped;  // By the owner, as an unreliable sender. Relaxed: it publishes nothing.
 
   alignas(4096) std::array<Slot, slot_count> slots;
   std::array<Cell, slot_count> cells;
   std::array<std::byte, ring_bytes> ring;
   std::array<Gate, max_exposures> gates;
+  alignas(4096) std::array<std::byte, relay_bytes> relay;
   // The adverts follow, one for each receive that the owner can have started, and then as many place lists.
 };
 

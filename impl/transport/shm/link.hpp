@@ -62,30 +62,29 @@ class Link {
         same_process(one_process) {}
 
   /// `ok`, or how the connection ended.
-  [[nodiscard]] Status status() const noexcept {
-    if (ended_ != Status::ok) return ended_;
-    // Pairs with the peer's farewell: whoever sees it also sees every message before it.
-    const Farewell farewell = theirs->farewell.load(std::memory_order_acquire);
-    if (farewell == Farewell::none || control.status() == Status::failed) return control.status();
-    return farewell == Farewell::closed ? Status::closed : Status::disconnected;
-  }
+  [[nodiscard]] Status status() const noexcept { return status_up_to(Farewell::closing); }
+  /// The same for a send, which is `closed` as soon as the peer has stopped receiving.
+  [[nodiscard]] Status status_of_sends() const noexcept { return status_up_to(Farewell::none); }
   [[nodiscard]] bool has_ended() const noexcept { return ended_ != Status::ok; }
+  [[nodiscard]] const char* reason() const noexcept { return reason_; }
   /// The peer's process is gone without a word, so it touches nothing any more.
   [[nodiscard]] bool peer_died() const noexcept {
-    return control.status() == Status::disconnected && theirs->farewell.load() == Farewell::none;
+    const Farewell farewell = theirs->farewell.load();
+    return farewell == Farewell::died || (control.status() == Status::disconnected && farewell <= Farewell::closing);
   }
 
   void end(Status status) noexcept { ended_ = status; }
-  /// The peer broke the protocol.
-  void fail() noexcept {
+  /// Without a reason, the peer broke the protocol.
+  void fail(const char* reason = nullptr) noexcept {
     bid_farewell(Farewell::aborted);
     ended_ = Status::failed;
+    reason_ = reason;
   }
-  /// Any thread may call this. Only the first farewell counts.
+  /// Any thread may call these. Only the first farewell after `closing` counts.
   void bid_farewell(Farewell farewell) const noexcept {
-    Farewell none = Farewell::none;
-    if (ours->farewell.compare_exchange_strong(none, farewell)) control.wake_peer();
+    if (raise(ours->farewell, farewell)) control.wake_peer();
   }
+  void note_hang_up() const noexcept { raise(theirs->farewell, Farewell::died); }
 
   /// Call these after publishing what a sleeping peer may be waiting for.
   void wake_receiver() const noexcept { wake(theirs->awaits_message); }
@@ -122,6 +121,21 @@ class Link {
   const bool same_process;
 
  private:
+  [[nodiscard]] Status status_up_to(Farewell harmless) const noexcept {
+    if (ended_ != Status::ok) return ended_;
+    // Pairs with the peer's farewell: whoever sees it also sees every message before it.
+    const Farewell farewell = theirs->farewell.load(std::memory_order_acquire);
+    if (farewell <= harmless || control.status() == Status::failed) return control.status();
+    return farewell <= Farewell::closed ? Status::closed : Status::disconnected;
+  }
+
+  static bool raise(std::atomic<Farewell>& word, Farewell farewell) noexcept {
+    for (Farewell before : {Farewell::none, Farewell::closing}) {
+      if (before != farewell && word.compare_exchange_strong(before, farewell)) return true;
+    }
+    return false;
+  }
+
   void wake(HalfWord& flag) const noexcept {
     // The sleeper raises the flag with an exchange too, and then looks again. Whichever exchange comes second sees
     // what came before the first. A peer that never sleeps is spared the cost, which is that of a full barrier.
@@ -129,6 +143,7 @@ class Link {
   }
 
   Status ended_ = Status::ok;
+  const char* reason_ = nullptr;
 };
 
 inline Place Link::place_of(const Block& block) noexcept {

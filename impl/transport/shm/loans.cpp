@@ -1,6 +1,5 @@
 // The sender's half of a message that starts on a device. pull.hpp has the other half, and the ways that it can take.
 #include <thread>
-#include <vector>
 
 #include "core/staging/stage.hpp"
 #include "transport/shm/sender.hpp"
@@ -67,32 +66,13 @@ bool Sender::lend(Operation& op) noexcept {
   return true;
 }
 
-// The receive has been claimed, so the message has to go into it, and at once.
-bool Sender::push_from_device(Operation& op) noexcept {
-  const std::span<const Block> blocks = op.stage->blocks();
-  const std::span<std::byte> target = claimed_.first(std::min<std::uint64_t>(op.size, claimed_.size()));
-  // A claimed block that comes after others could be overwritten before it is read.
-  std::vector<std::byte> whole;
-  if (std::ranges::any_of(blocks.subspan(1), [&](const Block& block) { return overlaps(block, claimed_); })) {
-    whole.resize(target.size());
-  }
-  if (!gather_now(blocks, 0, whole.empty() ? target : whole)) {
-    queue_.pop().finish(Status::failed);
-    return true;
-  }
-  std::ranges::copy(whole, target.begin());
-  claimed_ = {};
-  op.stage->bypass();
-  publish_long(Kind::pushed, 0, op);
-  return finish_front(Route::mapped);
-}
-
 bool Sender::follow_loans() noexcept {
   bool moved = false;
   for (Operation* op = offers_.first(); op != nullptr; op = op->next) {
     if (op->stage == nullptr) continue;
     if (op == offers_.first()) moved |= op->offset == 0 ? begin_push(*op) : end_push(*op);
     if (op->offset == 0) moved |= stage_loan(*op);
+    moved |= relay(*op);
   }
   moved |= reap_offers();
   return moved;

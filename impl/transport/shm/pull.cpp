@@ -26,7 +26,7 @@ Pull::Step Pull::advance(Operation& op, bool hurry) noexcept {
   if (!staged_) return copy_whole(*op.stage, wanted, hurry) ? finish(op) : begins ? Step::moved : Step::waiting;
 
   if (window_.size() == 0 && allowed_ < wanted) {
-    if (state().filled() == 0) return begins ? Step::moved : Step::waiting;
+    if (filled() == 0) return begins ? Step::moved : Step::waiting;
     if (!aim_at_window(op)) return give_up(op);
   }
   const std::uint64_t before = allowed_ + drained_;
@@ -43,7 +43,7 @@ bool Pull::copy_whole(Stage& stage, std::uint64_t wanted, bool hurry) const noex
 
 bool Pull::copy_staged(Operation& op, std::uint64_t wanted, bool hurry) noexcept {
   std::uint64_t copied = allowed_;
-  allowed_ = std::clamp(state().filled(), std::min(allowed_, wanted), std::min(wanted, allowed_ + window_.size()));
+  allowed_ = std::clamp(filled(), std::min(allowed_, wanted), std::min(wanted, allowed_ + window_.size()));
   if (op.stage != nullptr) {
     const bool settled = copy_whole(*op.stage, allowed_, hurry);
     if (op.stage->exchange().failed()) return settled;
@@ -70,8 +70,7 @@ Pull::Step Pull::finish(Operation& op) noexcept {
   }
   if (op.stage != nullptr) op.stage->bypass();
   if (!staged_ || (op.stage != nullptr && op.stage->drops())) return Step::finished;
-  const auto start = std::span(saved_).first(std::min<std::uint64_t>(saved_.size(), op.size));
-  const bool is_whole = !spoiled_ && scatter_now(op.stage != nullptr ? op.stage->blocks() : op.blocks, 0, start);
+  const bool is_whole = !spoiled_ && saved_.copy_to(op.stage != nullptr ? op.stage->blocks() : op.blocks, op.size);
   return is_whole ? Step::finished : Step::spoiled;
 }
 
@@ -92,8 +91,8 @@ Pull::Step Pull::take(Operation& op) noexcept {
     return op.stage == nullptr ? Step::finished : Step::garbled;
   }
   taken_ = true;
-  if (!lent_ && !aim_at_offer(*op.stage)) return give_up(op);
-  staged_ = lent_ && (op.stage == nullptr || !aim_at_origin(*op.stage));
+  staged_ = relayed_ || op.stage == nullptr || !(lent_ ? aim_at_origin(*op.stage) : aim_at_offer(*op.stage));
+  if (staged_ && !lent_ && !ask_for_relay()) return give_up(op);
   if (staged_) {
     attended_ = false;
     allowed_ = drained_;
@@ -111,6 +110,15 @@ Pull::Step Pull::take(Operation& op) noexcept {
   return Step::moved;
 }
 
+bool Pull::ask_for_relay() noexcept {
+  if (relayed_ || !link_->control.has_missed_memory()) return relayed_;
+  state().set_drained(drained_);
+  state().set_relayed(drained_);
+  state().raise(OfferState::wants_relay);
+  link_->wake_sender();
+  return relayed_ = true;
+}
+
 bool Pull::aim_at_offer(Stage& stage) noexcept {
   stage.begin_listing();
   const Link::Listed listed = link_->list_host_memory(stage, places());
@@ -120,10 +128,14 @@ bool Pull::aim_at_offer(Stage& stage) noexcept {
 
 bool Pull::aim_at_window(Operation& op) noexcept {
   const Place place = places().front().load();
-  window_memory_ = link_->control.find_or_read(place.memory);
-  const std::optional<Block> window = window_memory_ ? link_->block_at(place) : std::nullopt;
-  if (!window || window->size() == 0) return false;
-  window_ = *window;
+  window_memory_ = relayed_ ? nullptr : link_->control.find_or_read(place.memory);
+  if (window_memory_) {
+    window_ = link_->block_at(place).value_or(Block());
+  } else if (ask_for_relay()) {
+    window_memory_ = link_->ours.memory;
+    window_ = link_->ours->relay;
+  }
+  if (window_.size() == 0) return false;
   if (op.stage != nullptr) {
     op.stage->device().pin(*window_memory_);
     op.stage->begin_listing();
@@ -174,16 +186,16 @@ void Pull::let_go(Operation& op) noexcept {
   window_memory_.reset();
 }
 
-void Pull::pass_on(Operation& op) noexcept {
-  if (const std::size_t had = saved_.size(); taken_ && staged_ && !spoiled_ && had < drained_) {
-    try {
-      saved_.resize(drained_);
-      spoiled_ = !gather_now(op.stage != nullptr ? op.stage->blocks() : op.blocks, had, std::span(saved_).subspan(had));
-    } catch (const std::bad_alloc&) {
-      spoiled_ = true;
-    }
+SavedPrefix::Verdict Pull::pass_on(Operation& op) noexcept {
+  if (taken_ && staged_ && !spoiled_ && saved_.size() < drained_) {
+    if (const auto verdict = saved_.decide(op, drained_, length_); verdict != SavedPrefix::Verdict::save)
+      return verdict;
+    spoiled_ = !saved_.extend(drained_, [&](std::uint64_t offset, std::span<std::byte> part) {
+      return gather_now(op.stage != nullptr ? op.stage->blocks() : op.blocks, offset, part);
+    });
   }
   let_go(op);
+  return SavedPrefix::Verdict::save;
 }
 
 }  // namespace hetcomm::detail::shm

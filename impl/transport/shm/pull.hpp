@@ -2,8 +2,8 @@
 
 #include <memory>
 #include <span>
-#include <vector>
 
+#include "core/saved_prefix.hpp"
 #include "transport/shm/copy.hpp"
 #include "transport/shm/link.hpp"
 
@@ -17,6 +17,9 @@ namespace hetcomm::detail::shm {
 ///
 /// Otherwise the receiver asks the sender to stage the message, and copies from the sender's window as that fills.
 /// A long message goes round the window, so what a cancelled receive had of it is saved for the next.
+///
+/// Whatever is at either end, a receiver that could not map the sender's memory has it copied through the lane's relay,
+/// which then serves as the window.
 ///
 /// A device's copy goes on between calls. Meanwhile the sender can still withdraw the message, unless the receiver
 /// has committed itself in order to go on to the next.
@@ -37,15 +40,22 @@ class Pull {
 
   /// Stops writing to `op`, and leaves the offer for another receive.
   void let_go(Operation& op) noexcept;
-  /// The same, after saving what the sender no longer has in its window.
-  void pass_on(Operation& op) noexcept;
+  /// The same, after saving what the sender no longer has in its window; if the verdict is to save.
+  [[nodiscard]] SavedPrefix::Verdict pass_on(Operation& op) noexcept;
 
   [[nodiscard]] std::uint64_t length() const noexcept { return length_; }
-  [[nodiscard]] Route route() const noexcept { return staged_ ? Route::staged : Route::mapped; }
+  [[nodiscard]] bool is_relayed() const noexcept { return relayed_; }
+  [[nodiscard]] Route route() const noexcept {
+    return !staged_ ? Route::mapped : lent_ ? Route::staged : Route::buffered;
+  }
 
  private:
   [[nodiscard]] OfferState state() const noexcept { return {record_.data(), length_}; }
   [[nodiscard]] std::span<const SharedPlace> places() const noexcept;
+
+  [[nodiscard]] std::uint64_t filled() const noexcept { return relayed_ ? state().relayed() : state().filled(); }
+  /// False unless this process is to blame for not finding the sender's memory.
+  bool ask_for_relay() noexcept;
 
   Step take(Operation& op) noexcept;
   /// Each takes the copy as far as it can go. True if it has ended.
@@ -68,12 +78,13 @@ class Pull {
   bool taken_ = false;
   bool attended_ = false;  // Nothing keeps the source in place, so the copy must end within the call.
   bool staged_ = false;
+  bool relayed_ = false;
   bool spoiled_ = false;  // A device has failed to give back bytes that it had.
   Block window_;
   std::shared_ptr<os::SharedMemory> window_memory_;
   std::uint64_t allowed_ = 0;
-  std::uint64_t drained_ = 0;     // What the sender has been told.
-  std::vector<std::byte> saved_;  // The start of the message. What follows it is in the current receive.
+  std::uint64_t drained_ = 0;  // What the sender has been told.
+  SavedPrefix saved_;          // The start of the message. What follows it is in the current receive.
 };
 
 }  // namespace hetcomm::detail::shm

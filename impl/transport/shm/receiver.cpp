@@ -9,8 +9,9 @@
 namespace hetcomm::detail::shm {
 namespace {
 
-// A sender takes an advert just before it copies. It holds one for longer only through `claim`, or by being stopped.
-constexpr auto sender_patience = std::chrono::milliseconds(100);
+// A sender takes an advert just before it copies, and lets go of a claim when it is told to. Only one that is stopped
+// takes longer than this.
+constexpr auto sender_patience = std::chrono::seconds(1);
 
 std::uint64_t length_in(const Slot& slot) noexcept {
   return std::atomic_ref(const_cast<std::uint64_t&>(slot.length)).load(std::memory_order_relaxed);
@@ -18,7 +19,7 @@ std::uint64_t length_in(const Slot& slot) noexcept {
 
 }  // namespace
 
-void Receiver::prepare(Operation& op) noexcept {
+void Receiver::prepare(Operation& op) {
   if (op.stage != nullptr) committed_.reserve(most_committed);
   // A thread's own memory is not advertised: its owner may free it while the sender holds the advert.
   // Nor is a device's shadow, since a device does better to copy from the sender's memory itself.
@@ -139,7 +140,7 @@ bool Receiver::take_any(const Slot& slot, std::uint64_t stamp) noexcept {
       return take_piece(slot, kind, bytes) && consume(size);
     case Kind::pushed:
     case Kind::in_place:
-      if (front().cursor == 0 && &front() != &discard_) return reject();
+      if (front().cursor == 0) return reject();
       deliver(length_in(slot), slot, kind == Kind::pushed ? Route::mapped : Route::in_place);
       return consume(0);
     case Kind::offered:
@@ -205,15 +206,18 @@ bool Receiver::take_offer(const Slot& slot, Kind kind, std::span<std::byte> reco
   }
 
   Operation& op = front();
-  if (kind == Kind::lent || op.stage != nullptr) return pull(slot, kind, record, length);
+  if (kind == Kind::lent || op.stage != nullptr || (is_pulling() && pull_.is_relayed()))
+    return pull(slot, kind, record, length);
   OfferState state(record.data(), length);
   if (link_.peer_died() && state.stage() == OfferState::Stage::open) state.forget_sender();
   bool copied = false;
   if (state.has_work()) {
+    const bool has_moved = state.has(OfferState::moved);
     if (link_.resolve(OfferState::places(record.data()), count, source_) && source_.size >= length) {
-      copied = state.copy(OfferState::Party::receiver, op.blocks, source_.list, op.size);
+      copied = state.copy(OfferState::Party::receiver, op.blocks, source_.list, op.size, has_moved);
+      if (!has_moved && state.has_work()) return true;
     } else if (state.has_work()) {  // Otherwise the sender has finished with the buffer, and freed it.
-      return reject();
+      return link_.control.has_missed_memory() ? pull(slot, kind, record, length) : reject();
     }
   }
   const OfferState::Stage stage = state.stage();
@@ -236,7 +240,7 @@ bool Receiver::pull(const Slot& slot, Kind kind, std::span<std::byte> record, st
     return overtake_pull(slot, record.size()) || step == Pull::Step::moved;
   }
   if (step == Pull::Step::finished) deliver(pull_.length(), slot, pull_.route());
-  if (step == Pull::Step::spoiled) receives_[received_++ & mask_]->finish(Status::failed);
+  if (step == Pull::Step::spoiled) receives_[received_++ & mask_]->finish(Status::failed, 0, Route::staged);
   pull_ = {};
   consume(record.size());
   link_.wake_sender();
@@ -261,7 +265,7 @@ bool Receiver::follow_pulls(bool hurry) noexcept {
     if (step == Pull::Step::finished) {
       each->op->deliver(each->pull.length(), each->note, each->pull.route());
     } else if (step == Pull::Step::withdrawn) {
-      each->op->finish(link_.status() == Status::ok ? Status::failed : link_.status());
+      each->op->finish(link_.status() == Status::ok ? Status::failed : link_.status(), 0, Route::mapped);
     } else {
       break;
     }
@@ -272,8 +276,10 @@ bool Receiver::follow_pulls(bool hurry) noexcept {
   return true;
 }
 
-void Receiver::drop_pull(bool keeps_message) noexcept {
-  if (pull_slot_ == consumed_ && !idle()) keeps_message ? pull_.pass_on(front()) : pull_.let_go(front());
+Reassembly::Detached Receiver::detach_front() noexcept {
+  const auto verdict = is_pulling() ? pull_.pass_on(front()) : SavedPrefix::Verdict::save;
+  if (verdict == SavedPrefix::Verdict::save) return message_.detach(front());
+  return verdict == SavedPrefix::Verdict::go_on ? Reassembly::Detached::not_now : Reassembly::Detached::hopeless;
 }
 
 void Receiver::deliver(std::uint64_t length, const Slot& slot, Route route) noexcept {
@@ -318,13 +324,15 @@ bool Receiver::cancel(Operation& op) noexcept {
   // The later receives will each be for an earlier message, so their adverts have to come down too.
   std::uint64_t kept = posted_;
   const auto at = [&](std::uint64_t number) -> Operation*& { return receives_[number & mask_]; };
-  while (kept != op.index && at(kept - 1) != &discard_ && retract(*at(kept - 1))) --kept;
+  while (kept != op.index && retract(*at(kept - 1))) --kept;
 
-  bool taken_back = kept == op.index;
-  if (taken_back && op.index == received_) drop_pull(true);
-  if (taken_back && op.index == received_ && !message_.detach(op, Route::buffered)) {
-    taken_back = false;  // It has reported the message as truncated.
+  using enum Reassembly::Detached;
+  const Reassembly::Detached outcome = kept != op.index ? not_now : op.index == received_ ? detach_front() : yes;
+  const bool taken_back = outcome == yes;
+  if (outcome == hopeless) link_.fail(no_memory_to_keep_message);
+  if (outcome == truncated) {
     kept = ++received_;
+    message_.disown(op, Route::buffered);
   } else if (taken_back) {
     --posted_;
     for (std::uint64_t number = kept; number != posted_; ++number) (at(number) = at(number + 1))->index = number;
@@ -337,23 +345,18 @@ bool Receiver::cancel(Operation& op) noexcept {
 
 void Receiver::await_sender(const Operation& op) noexcept {
   const std::uint64_t number = op.index;
-  const os::Time deadline = os::deadline_after(sender_patience);
+  const os::Time deadline = os::deadline_after(sender_patience + time_to_move(op.size));
+  const bool is_claimed = (link_.ours.advert(number).state.load() & Advert::claimed) != 0;
+  if (is_claimed) {
+    link_.bid_farewell(Farewell::aborted);
+    link_.control.hang_up();
+  }
   while (received_ <= number && !link_.peer_died() && os::Clock::now() < deadline) {
     if (progress()) continue;
     if (link_.theirs->farewell.load() == Farewell::closed || link_.status() == Status::failed) return;
+    if (is_claimed && link_.theirs->claims_revoked.load() != 0) return;
+    link_.control.tend();
     std::this_thread::yield();
-  }
-}
-
-void Receiver::abandon(Operation& op) noexcept {
-  await_sender(op);
-  follow_pulls(true);
-  if (op.done()) return;
-  if (op.index == received_) drop_pull(true);
-  if (op.index == received_ && !message_.detach(op, Route::buffered)) {
-    ++received_;
-  } else {
-    receives_[op.index & mask_] = &discard_;
   }
 }
 
@@ -365,7 +368,7 @@ bool Receiver::end(Status status) noexcept {
   }
   if (last_taken != nullptr) await_sender(*last_taken);
   follow_pulls(true);
-  drop_pull(false);
+  if (is_pulling()) pull_.let_go(front());
   while (!idle()) receives_[received_++ & mask_]->finish(status);
   message_.reset();
   return any;

@@ -25,16 +25,13 @@ class Receiver {
         ring_(link.ours->ring) {}
 
   /// Finds out whether `op` can be advertised.
-  void prepare(Operation& op) noexcept;
+  void prepare(Operation& op);
 
   [[gnu::always_inline]] void start(Operation& op) noexcept {
     // What the stores' addresses depend on is loaded before the first of them: see `start_through`.
     const std::uint64_t number = posted_;
     Operation*& entry = receives_[number & mask_];
     Advert& advert = adverts_[number & mask_];
-    if (number - received_ > mask_) [[unlikely]] {
-      return op.finish(Status::busy);  // Only abandoned receives can take up more than the depth.
-    }
     posted_ = number + 1;
     op.index = number;
     entry = &op;
@@ -62,11 +59,11 @@ class Receiver {
   bool follow_pulls(bool hurry) noexcept;
 
   bool cancel(Operation& op) noexcept;
-  void abandon(Operation& op) noexcept;
   bool end(Status status) noexcept;
 
   [[nodiscard]] bool idle() const noexcept { return posted_ == received_; }
 
+  [[nodiscard]] std::uint64_t messages() const noexcept { return received_; }
   [[nodiscard]] std::uint64_t slots_consumed() const noexcept { return consumed_; }
 
  private:
@@ -83,7 +80,7 @@ class Receiver {
   }
   /// False if the sender has taken the advert.
   bool retract(Operation& op) noexcept;
-  /// Gives a sender that has taken the advert of `op` a moment to finish.
+  /// Waits until a sender that has taken the advert of `op` has finished with it, or has had its claim revoked.
   void await_sender(const Operation& op) noexcept;
 
   bool take_arrivals() noexcept;
@@ -102,8 +99,9 @@ class Receiver {
   bool pull(const Slot& slot, Kind kind, std::span<std::byte> record, std::uint64_t length) noexcept;
   /// Sets the pull aside if the next message could begin meanwhile, so that the device is never idle between two.
   bool overtake_pull(const Slot& slot, std::size_t record_size) noexcept;
-  /// With `keeps_message`, the next receive goes on where this one has stopped.
-  void drop_pull(bool keeps_message) noexcept;
+  [[nodiscard]] bool is_pulling() const noexcept { return pull_slot_ == consumed_ && !idle(); }
+  /// Keeps what the first receive has of its message for the next, if it can.
+  Reassembly::Detached detach_front() noexcept;
   void deliver(std::uint64_t length, const Slot& slot, Route route) noexcept;
   /// Moves past the slot, and its `ring_size` bytes of the ring.
   bool consume(std::size_t ring_size) noexcept;
@@ -127,7 +125,6 @@ class Receiver {
   std::uint64_t ring_returned_ = 0;
   std::shared_ptr<os::SharedMemory> wide_ring_;
   bool ring_was_offered_ = false;
-  Operation discard_{Operation::Kind::recv, {}, false};  // Stands in for the abandoned receives.
   PeerBlocks source_;
 
   struct Committed {

@@ -1,7 +1,7 @@
 #include "transport/shm/sender.hpp"
 
+#include <new>
 #include <thread>
-#include <vector>
 
 #include "core/reassembly.hpp"
 #include "core/staging/stage.hpp"
@@ -56,7 +56,7 @@ void Sender::hear_ring_answer() noexcept {
 }
 
 void Sender::start_any(Operation& op) noexcept {
-  if (const Status status = link_.status(); status != Status::ok) return op.finish(status);
+  if (const Status status = link_.status_of_sends(); status != Status::ok) return op.finish(status);
   if (unhindered_until_ != 0 && sent_ >= unhindered_until_ && has_room(0)) {
     update_fast_path();  // It lacked only the news of more room.
     return start(op);
@@ -67,6 +67,7 @@ void Sender::start_any(Operation& op) noexcept {
   send_queued();
   if (!reliable_ && !queue_.empty()) {
     link_.control.tend();  // A sender that never waits would otherwise never learn that the receiver has died.
+    link_.ours->messages_dropped.store(++dropped_, std::memory_order_relaxed);
     queue_.pop().finish(Status::ok, op.size, Route::none);
   }
   update_fast_path();
@@ -74,7 +75,7 @@ void Sender::start_any(Operation& op) noexcept {
 
 bool Sender::advance() noexcept {
   bool moved = reap_offers();
-  if (!offers_.empty() && help_oldest_offer()) {
+  if (!offers_.empty() && (help_oldest_offer() || relay(offers_.front()))) {
     reap_offers();
     moved = true;
   }
@@ -101,14 +102,8 @@ bool Sender::send_front() noexcept {
   if (!has_room(0)) return false;
   if (op.cursor != 0) return stream(op);
   if (owes_widening()) return widen();
-  if (op.stage != nullptr) return claimed_.empty() ? lend(op) : push_from_device(op);
-  if (!claimed_.empty()) {
-    target_.storage[0] = claimed_;
-    target_.list = std::span(target_.storage).first(1);
-    target_.size = claimed_.size();
-    push(op);
-    return true;
-  }
+  if (!claimed_.empty()) return send_claimed(op);
+  if (op.stage != nullptr) return lend(op);
   if (op.size <= push_limit || !reliable_) return send_eager(op);
 
   const bool can_offer = op.size > ring_limit && (op.blocking ? link_.share(op.blocks, true) : op.registered);
@@ -134,22 +129,41 @@ bool Sender::send_eager(Operation& op) noexcept {
 }
 
 void Sender::push(Operation& op) noexcept {
-  const std::uint64_t size = std::min(op.size, target_.size);
-  bool in_place = false;
-  if (claimed_.empty() ||
-      std::ranges::none_of(op.blocks, [&](const Block& block) { return overlaps(block, claimed_); })) {
-    copy_between(target_.list, op.blocks, 0, size);
-  } else if (Internals::address(op.blocks.front()) == claimed_.data() && op.blocks.front().size() >= op.size) {
-    in_place = true;
-  } else {
-    // The claimed block is being sent with others before it or in parts, so it has to be moved within itself.
-    std::vector<std::byte> whole(size);
-    gather(op.blocks, 0, whole);
-    scatter(target_.list, 0, whole);
+  copy_between(target_.list, op.blocks, 0, std::min(op.size, target_.size));
+  publish_long(Kind::pushed, 0, op);
+  finish_front(Route::mapped);
+}
+
+bool Sender::send_claimed(Operation& op) noexcept {
+  const bool in_place = op.stage == nullptr && claims_.is_shared() && !op.blocks.empty() &&
+                        Internals::address(op.blocks.front()) == claimed_.data() && op.blocks.front().size() >= op.size;
+  if (!in_place) {
+    const std::unique_lock held = claims_.hold();
+    if (const Status status = held ? copy_to_claimed(op) : link_.status(); status != Status::ok) {
+      queue_.pop().finish(status);
+      return true;
+    }
   }
   claimed_ = {};
+  if (op.stage != nullptr) op.stage->bypass();
   publish_long(in_place ? Kind::in_place : Kind::pushed, 0, op);
-  finish_front(in_place ? Route::in_place : Route::mapped);
+  return finish_front(in_place ? Route::in_place : Route::mapped);
+}
+
+Status Sender::copy_to_claimed(const Operation& op) noexcept {
+  const std::span<const Block> blocks = op.stage != nullptr ? op.stage->blocks() : op.blocks;
+  const std::span<std::byte> target = claimed_receive_.first(std::min<std::uint64_t>(op.size, claimed_receive_.size()));
+  if (std::ranges::none_of(blocks, [&](const Block& block) { return overlaps(block, claimed_); })) {
+    // Another message has come first. The application may yet send what it has built there.
+    if (claims_.is_shared() && !claims_.make_private(claimed_.first(claimed_size_), claimed_receive_))
+      return Status::failed;
+    return gather_now(blocks, 0, target) ? Status::ok : Status::failed;
+  }
+  // The claimed block is being sent with others or in parts, so it could be overwritten before it is read.
+  const std::unique_ptr<std::byte[]> whole(new (std::nothrow) std::byte[target.size()]);
+  if (!whole || !gather_now(blocks, 0, {whole.get(), target.size()})) return Status::failed;
+  std::copy_n(whole.get(), target.size(), target.begin());
+  return Status::ok;
 }
 
 bool Sender::offer(Operation& op) noexcept {
@@ -177,7 +191,7 @@ void Sender::publish_offer(Kind kind, std::size_t record_size) noexcept {
 
 void Sender::finish_offer(Operation& op) noexcept {
   if (op.stage != nullptr) settle_loan(op);
-  op.finish(Status::ok, op.size, Route::mapped);
+  op.finish(Status::ok, op.size, state_of(op).has(OfferState::wants_relay) ? Route::buffered : Route::mapped);
 }
 
 bool Sender::stream(Operation& op) noexcept {
@@ -244,7 +258,7 @@ std::byte* Sender::take_ring(std::size_t size) noexcept {
 }
 
 template <class Suits>
-bool Sender::take_advert(std::uint64_t message, Suits suits) noexcept {
+bool Sender::take_advert(std::uint64_t message, Suits suits, std::uint64_t how) noexcept {
   if (message < adverts_usable_from_) return false;
   Advert& advert = link_.theirs.advert(message);
   // Pairs with the receiver's store: the places are written, and the application has finished with the memory.
@@ -252,7 +266,7 @@ bool Sender::take_advert(std::uint64_t message, Suits suits) noexcept {
   if (!Advert::is_open_for(state, message)) return false;
   const std::size_t count = Advert::places_in(state);
   return link_.resolve(link_.theirs.places(message, count), count, target_) && suits() &&
-         advert.state.compare_exchange_strong(state, state ^ Advert::open ^ Advert::taken, std::memory_order_acq_rel);
+         advert.state.compare_exchange_strong(state, (state ^ Advert::open) | how, std::memory_order_acq_rel);
 }
 
 bool Sender::take_advert(std::uint64_t message) noexcept {
@@ -270,21 +284,27 @@ void Sender::give_back_advert(std::uint64_t message) noexcept {
 
 Block Sender::claim(Block own) noexcept {
   progress();
-  if (!idle() || own.size() == 0 || link_.status() != Status::ok) return own;
+  if (!idle() || own.size() == 0 || link_.status_of_sends() != Status::ok) return own;
   if (claimed_.empty()) {
-    const bool taken = take_advert(messages(), [&] {
+    std::span<std::byte> view;
+    const auto suits = [&] {
       const auto* memory = link_.control.find(link_.theirs.advert(messages()).only.load().memory);
       if (target_.list.size() != 1 || target_.size < own.size() || memory == nullptr ||
           !overlaps(target_.list.front(), (*memory)->bytes())) {
         return false;
       }
-      if (claimed_memory_ != *memory) claimed_memory_ = *memory;
-      return true;
-    });
-    if (taken) claimed_ = target_.list.front().bytes();
+      view = claims_.map(*memory, target_.list.front().bytes());
+      return !view.empty();
+    };
+    if (!take_advert(messages(), suits, Advert::taken | Advert::claimed)) return own;
+    claimed_ = view;
+    claimed_receive_ = target_.list.front().bytes();
+    claimed_size_ = 0;
     update_fast_path();
   }
-  return claimed_.size() >= own.size() ? Block(claimed_.first(own.size())) : own;
+  if (claimed_.size() < own.size()) return own;
+  claimed_size_ = std::max(claimed_size_, own.size());
+  return claimed_.first(own.size());
 }
 
 bool Sender::reap_offers() noexcept {
@@ -304,14 +324,56 @@ bool Sender::help_oldest_offer() noexcept {
   return true;
 }
 
+bool Sender::relay(Operation& op) noexcept {
+  OfferState state = state_of(op);
+  if (!state.has(OfferState::wants_relay)) return false;
+  // The receiver can write both counts, which here only ever choose among this side's own bytes.
+  const std::uint64_t from = std::min(state.relayed(), op.size);
+  const std::uint64_t end = std::min(std::min(state.drained(), from) + relay_bytes, op.size);
+  if (end <= from) return false;
+  std::span<std::byte> room = std::span(lane_.relay).subspan(from % relay_bytes);
+  room = room.first(std::min<std::uint64_t>({room.size(), end - from, piece_bytes}));
+  if (op.stage == nullptr) {
+    gather(op.blocks, from, room);
+  } else {
+    const std::span<const std::byte> ready = op.stage->ready(from);
+    room = room.first(std::min(room.size(), ready.size()));
+    std::ranges::copy(ready.first(room.size()), room.begin());
+  }
+  if (room.empty()) return false;
+  state.set_relayed(from + room.size());
+  link_.wake_receiver();
+  return true;
+}
+
+void Sender::await_reader(const Operation& offered) const noexcept {
+  const OfferState state = state_of(offered);
+  while (link_.same_process && state.receiver_is_copying() && !state.has(OfferState::unattended))
+    std::this_thread::yield();
+}
+
+void Sender::relocate(Operation& op, std::span<const Block> copy) noexcept {
+  op.relocate(copy);
+  // Only a thread is offered the application's own memory.
+  if (!link_.same_process || !offers_.contains(op)) return;
+  SharedPlace* place = OfferState::places(record_of(op));
+  for (const Block& block : op.blocks) (place++)->move_to(Link::place_of(block).offset);
+  state_of(op).raise(OfferState::moved);
+  await_reader(op);
+}
+
+void Sender::count(Stats& stats) const noexcept {
+  stats.dropped = dropped_;
+  stats.sent = messages() + dropped_;
+  for (const Operation* op = offers_.first(); op != nullptr; op = op->next) --stats.sent;
+}
+
 bool Sender::withdraw(Operation& offered) noexcept {
   OfferState state = state_of(offered);
   // A copy into the receive must have ended before the receiver learns that it can use that for the next message.
   if (offered.stage != nullptr && offered.offset != 0) offered.stage->exchange().stop();
   if (!state.withdraw()) return false;
-  // Another process reads its own mapping, and throws the bytes away. A thread reads memory that may now be freed.
-  while (link_.same_process && state.receiver_is_copying() && !state.has(OfferState::unattended))
-    std::this_thread::yield();
+  await_reader(offered);  // Another process reads its own mapping, and throws the bytes away.
   // The chunk that it is copying would land on top of a message that was put into the same receive.
   if (state.receiver_is_copying()) bar_adverts_before(offered.index + 1);
   give_back_advert(offered.index);

@@ -2,6 +2,7 @@
 
 #include "core/ring_copy.hpp"
 #include "os/prefetch.hpp"
+#include "transport/shm/claims.hpp"
 #include "transport/shm/copy.hpp"
 #include "transport/shm/link.hpp"
 
@@ -40,7 +41,12 @@ class Sender {
   bool cancel(Operation& op) noexcept;
   /// For an offer to which the receiver has committed itself, so that `cancel` refused it. Finishes it.
   void abandon(Operation& op, Status status) noexcept;
+  void relocate(Operation& op, std::span<const Block> copy) noexcept;
   Block claim(Block own) noexcept;
+  [[nodiscard]] Claims& claims() noexcept { return claims_; }
+
+  /// Fills in `sent` and `dropped`.
+  void count(Stats& stats) const noexcept;
 
   /// Whether a message like that of `op`, which has a stage, is lent.
   [[nodiscard]] bool lends(const Operation& op) const noexcept;
@@ -95,9 +101,11 @@ class Sender {
   bool send_eager(Operation& op) noexcept;
   bool offer(Operation& op) noexcept;
   bool lend(Operation& op) noexcept;
-  bool push_from_device(Operation& op) noexcept;
+  bool send_claimed(Operation& op) noexcept;
   bool stream(Operation& op) noexcept;
   void push(Operation& op) noexcept;
+  /// Copies a message into the claimed receive. It needs `Claims::hold`.
+  Status copy_to_claimed(const Operation& op) noexcept;
   bool finish_front(Route route) noexcept;
 
   bool has_room(std::size_t ring_size) noexcept;
@@ -115,7 +123,7 @@ class Sender {
 
   /// Reads the peer's advert for `message` into `target_`, and takes it if `suits()`.
   template <class Suits>
-  bool take_advert(std::uint64_t message, Suits suits) noexcept;
+  bool take_advert(std::uint64_t message, Suits suits, std::uint64_t how = Advert::taken) noexcept;
   bool take_advert(std::uint64_t message) noexcept;
   /// Undoes that, if it was done, so that the peer can cancel its receive again.
   void give_back_advert(std::uint64_t message) noexcept;
@@ -132,6 +140,10 @@ class Sender {
   void finish_offer(Operation& op) noexcept;
   bool reap_offers() noexcept;
   bool help_oldest_offer() noexcept;
+  /// Copies more of an offer into the relay, if the receiver has asked for that.
+  bool relay(Operation& op) noexcept;
+  /// For another thread, which reads this one's own memory.
+  void await_reader(const Operation& offered) const noexcept;
   bool withdraw(Operation& offered) noexcept;
   void withdraw_stream(const Operation& op) noexcept;
   void bar_adverts_before(std::uint64_t message) noexcept;
@@ -167,8 +179,12 @@ class Sender {
   RingWriter writer_;
   std::shared_ptr<os::SharedMemory> wide_ring_;
   PeerBlocks target_;
-  std::span<std::byte> claimed_;  // The whole receive that `claim` pointed into, until the next message goes.
-  std::shared_ptr<os::SharedMemory> claimed_memory_;
+  // The whole receive that `claim` pointed into, until the next message goes: as the application sees it, and as it is.
+  std::span<std::byte> claimed_;
+  std::span<std::byte> claimed_receive_;
+  std::size_t claimed_size_ = 0;  // The most that the application was given of it.
+  Claims claims_;
+  std::uint64_t dropped_ = 0;
 };
 
 }  // namespace hetcomm::detail::shm

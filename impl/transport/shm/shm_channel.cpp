@@ -43,8 +43,10 @@ class ShmChannel final : public Channel {
   bool cancel(Operation& op) noexcept override {
     return op.kind == Operation::Kind::send ? sender_.cancel(op) : receiver_.cancel(op);
   }
-  void abandon(Operation& op) noexcept override {
-    op.kind == Operation::Kind::send ? sender_.abandon(op, Status::cancelled) : receiver_.abandon(op);
+  void abandon(Operation& op) noexcept override { sender_.abandon(op, Status::cancelled); }
+  bool relocate(Operation& op, std::span<const Block> copy) noexcept override {
+    sender_.relocate(op, copy);
+    return true;
   }
 
   [[nodiscard]] bool maps_memory() const noexcept override { return true; }
@@ -54,12 +56,17 @@ class ShmChannel final : public Channel {
     return sender_.follow_loans() || received;
   }
 
-  Block claim(Block own) noexcept override { return sender_.claim(own); }
+  Block claim(Block own) noexcept override try {
+    if (!watch_) watch_peer();
+    return sender_.claim(own);
+  } catch (const std::exception&) {
+    return own;
+  }
 
   bool progress() noexcept override {
     const bool received = receiver_.progress();
     if (sender_.progress() || received) return true;
-    return link_.status() != Status::ok && wind_down();
+    return link_.status_of_sends() != Status::ok && wind_down();
   }
 
   [[nodiscard]] unsigned polls_per_look() const noexcept override { return 128; }
@@ -67,7 +74,10 @@ class ShmChannel final : public Channel {
   void tend() noexcept override {
     // A peer whose messages keep coming is alive, and the system call would only add to their jitter.
     const bool heard = std::exchange(slots_at_tending_, receiver_.slots_consumed()) != receiver_.slots_consumed();
-    if (!heard || ++tendings_ % 256 == 0) link_.control.tend();
+    if (!heard || ++tendings_ % 256 == 0) {
+      link_.control.tend();
+      sender_.claims().forget_freed();
+    }
     if (link_.status() != Status::ok) stop_sending();
   }
 
@@ -95,8 +105,25 @@ class ShmChannel final : public Channel {
   }
 
   Status status() noexcept override { return link_.status(); }
+
+  Report report() noexcept override {
+    link_.control.tend();
+    Report report{.reason = link_.reason()};
+    sender_.count(report);
+    report.received = receiver_.messages();
+    if (const Farewell farewell = link_.theirs->farewell.load();
+        farewell == Farewell::closing || farewell == Farewell::closed) {
+      report.peer_received = link_.theirs->messages_received.load(std::memory_order_relaxed);
+    }
+    report.lost = link_.theirs->messages_dropped.load(std::memory_order_relaxed);
+    return report;
+  }
+
+  void stop_receiving() noexcept override {
+    if (receiver_.idle()) say(Farewell::closing);
+  }
   bool drained() noexcept override { return sender_.idle(); }
-  void say_goodbye() noexcept override { link_.bid_farewell(Farewell::closed); }
+  void say_goodbye() noexcept override { say(Farewell::closed); }
 
   void hang_up() noexcept override {
     link_.bid_farewell(Farewell::aborted);
@@ -106,21 +133,47 @@ class ShmChannel final : public Channel {
   void end(Status status) noexcept override {
     link_.end(status);
     stop_sending();
+    revoke_claims();
     receiver_.end(status);
     gates_.await_all();
   }
 
   bool expose(Region& region, Grant& grant) override { return gates_.expose(region, grant); }
   void withdraw(const Grant& grant) noexcept override { gates_.withdraw(grant); }
-  std::unique_ptr<PeerMapping> attach(const Grant& grant) override { return gates_.attach(grant); }
+  std::unique_ptr<PeerMapping> attach(const Grant& grant) override {
+    if (!link_.same_process) watch_peer();
+    return gates_.attach(grant);
+  }
   bool expose_to_devices(Region& region, Grant& grant) override { return gates_.expose_to_devices(region, grant); }
   std::unique_ptr<PeerMapping> attach_for_devices(const Grant& grant) override {
-    return gates_.attach_for_devices(grant);
+    std::unique_ptr<PeerMapping> mapping = gates_.attach_for_devices(grant);
+    if (mapping && !link_.same_process) watch_peer();
+    return mapping;
   }
   os::Fd take_answering_stream() override { return link_.control.open_stream(); }
   os::Fd take_asking_stream() override { return link_.control.take_stream(); }
 
  private:
+  void say(Farewell farewell) noexcept {
+    link_.ours->messages_received.store(receiver_.messages(), std::memory_order_relaxed);
+    link_.bid_farewell(farewell);
+  }
+
+  /// Loads and stores in the peer's memory make no call that could notice its end. Throws Error.
+  void watch_peer() {
+    if (watch_) return;
+    watch_ = link_.control.watch([this] {
+      link_.note_hang_up();
+      gates_.shut_all();
+      revoke_claims();
+    });
+  }
+
+  void revoke_claims() noexcept {
+    sender_.claims().revoke();
+    link_.ours->claims_revoked = 1;
+  }
+
   bool stop_sending() noexcept {
     if (!std::exchange(gates_shut_, true)) gates_.shut_all();
     return sender_.end(link_.status());
@@ -128,6 +181,7 @@ class ShmChannel final : public Channel {
 
   /// Sends fail at once, and receives when no complete message is left (R8).
   [[gnu::noinline]] bool wind_down() noexcept {
+    if (link_.status() == Status::ok) return sender_.end(Status::closed);
     const bool failed_sends = stop_sending();
     if (receiver_.idle()) return failed_sends;
     // The peer's last messages may have come between the last poll and its farewell.
@@ -144,6 +198,11 @@ class ShmChannel final : public Channel {
   int flags_raised_ = 0;
   std::uint64_t slots_at_tending_ = 0;
   unsigned tendings_ = 0;
+  std::unique_ptr<os::HangUpWatch> watch_;
+  // With blank lanes, every gate is shut for the child, and nothing that it does reaches the peer.
+  os::ForkHook fork_hook_{[this] {
+    for (const MappedLane* lane : {&link_.ours, &link_.theirs}) lane->memory->mapping().unshare();
+  }};
 };
 
 }  // namespace

@@ -16,8 +16,8 @@ constexpr std::size_t far_from_trailer = std::size_t{128} << 10;
 
 }  // namespace
 
-FrameReader::FrameReader(int socket, std::uint64_t max_message)
-    : socket_(socket), max_message_(max_message), ahead_(long_read_ahead + 3 * alignment) {}
+FrameReader::FrameReader(int socket, std::uint64_t max_message, Stats& tally)
+    : socket_(socket), max_message_(max_message), tally_(tally), ahead_(long_read_ahead + 3 * alignment) {}
 
 void FrameReader::start(Operation& op) noexcept {
   queue_.push(op);
@@ -25,8 +25,23 @@ void FrameReader::start(Operation& op) noexcept {
 }
 
 bool FrameReader::cancel(Operation& op) noexcept {
-  const bool current = !idle() && &queue_.front() == &op;
-  return queue_.remove(op) && (!current || message_.detach(op, Route::direct));
+  using enum Reassembly::Detached;
+  const Reassembly::Detached outcome = queue_.first() == &op ? message_.detach(op) : yes;
+  if (outcome == hopeless) stream_ = Stream::out_of_memory;
+  if (outcome == truncated) {
+    op.index = tally_.received;  // It is counted at its end, since the sender may yet withdraw it.
+    message_.disown(queue_.pop(), Route::direct);
+  }
+  return outcome == yes && queue_.remove(op);
+}
+
+void FrameReader::discard() noexcept {
+  if (stream_ == Stream::open) count_of(os::discard_received(socket_));
+}
+
+Operation& FrameReader::take_receive() noexcept {
+  queue_.front().index = tally_.received++;
+  return queue_.pop();
 }
 
 [[gnu::flatten]] bool FrameReader::read_some() noexcept {
@@ -84,7 +99,7 @@ std::size_t FrameReader::read_once() noexcept {
 
 bool FrameReader::parse() noexcept {
   const std::size_t had = ahead_.size();
-  while (!idle() && !ahead_.empty() && stream_ != Stream::garbled) {
+  while (!idle() && !ahead_.empty() && stream_ <= Stream::ended) {
     if (!message_.active()) {
       if (!parse_header()) break;
     } else if (piece_left_ != 0) {
@@ -106,7 +121,7 @@ bool FrameReader::parse_whole(const FrameHeader& header) noexcept {
   const std::size_t size = frame_size(header.length);
   if (ahead_.size() < size || ahead_.data()[size - 1] != mark_good) return false;
   move_bytes(op.only, ahead_.take(size).data() + FrameHeader::wire_size, header.length);
-  queue_.pop().deliver(header.length, header.note, Route::direct);
+  take_receive().deliver(header.length, header.note, Route::direct);
   return true;
 }
 
@@ -136,8 +151,9 @@ bool FrameReader::parse_trailer() noexcept {
   } else if (mark == mark_good && message_.remaining() != 0) {
     begin_piece();
   } else if (mark == mark_good && message_.wanted()) {
-    message_.deliver(queue_.pop(), Route::direct);
+    message_.deliver(take_receive(), Route::direct);
   } else {
+    tally_.received += mark == mark_good ? 1 : 0;
     message_.reset();
   }
   return true;

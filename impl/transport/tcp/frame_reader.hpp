@@ -12,9 +12,10 @@ namespace hetcomm::detail::tcp {
 /// Reads frames from a stream into receives. With none started it reads nothing, so TCP holds the sender back (R2).
 class FrameReader {
  public:
-  enum class Stream { open, ended, garbled };
+  enum class Stream { open, ended, garbled, out_of_memory };
 
-  FrameReader(int socket, std::uint64_t max_message);
+  /// It counts `tally.received`.
+  FrameReader(int socket, std::uint64_t max_message, Stats& tally);
 
   /// Makes no system call: only what was read ahead can finish `op` here.
   void start(Operation& op) noexcept;
@@ -25,6 +26,9 @@ class FrameReader {
   bool cancel(Operation& op) noexcept;
   bool finish_all(Status status) noexcept { return queue_.finish_all(status); }
 
+  /// Throws away what has come, once no receive will follow.
+  void discard() noexcept;
+
   [[nodiscard]] bool idle() const noexcept { return queue_.empty(); }
   [[nodiscard]] Stream stream() const noexcept { return stream_; }
 
@@ -33,6 +37,8 @@ class FrameReader {
   std::size_t read_once() noexcept;
   /// Takes the result of a read. Zero if it brought nothing.
   std::size_t count_of(ssize_t result) noexcept;
+  /// Takes the first receive off the queue, for the next message.
+  Operation& take_receive() noexcept;
   bool parse() noexcept;
   bool parse_whole(const FrameHeader& header) noexcept;
   bool parse_header() noexcept;
@@ -41,6 +47,7 @@ class FrameReader {
 
   int socket_;
   std::uint64_t max_message_;
+  Stats& tally_;
   Stream stream_ = Stream::open;
   OperationQueue queue_;
   ByteQueue ahead_;

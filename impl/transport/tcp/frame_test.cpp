@@ -28,8 +28,9 @@ struct Transfer {
 struct Relay {
   std::pair<os::Fd, os::Fd> out = os::socket_pair(SOCK_STREAM);
   std::pair<os::Fd, os::Fd> in = os::socket_pair(SOCK_STREAM);
-  FrameWriter writer{out.first.get(), Delivery::reliable};
-  FrameReader reader{in.second.get(), max_reliable_message};
+  Stats tally;
+  FrameWriter writer{out.first.get(), Delivery::reliable, tally};
+  FrameReader reader{in.second.get(), max_reliable_message, tally};
 
   void pass(std::size_t most) {
     writer.progress();

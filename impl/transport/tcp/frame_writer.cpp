@@ -46,8 +46,9 @@ using FlatFrame = std::array<std::byte, frame_size(flat_limit)>;
 
 }  // namespace
 
-FrameWriter::FrameWriter(int socket, Delivery delivery)
+FrameWriter::FrameWriter(int socket, Delivery delivery, Stats& tally)
     : socket_(socket),
+      tally_(tally),
       reliable_(delivery == Delivery::reliable),
       owed_(reliable_ ? alignment : frame_size(max_unreliable_message)) {}
 
@@ -63,7 +64,7 @@ void FrameWriter::start(Operation& op) noexcept {
   alignas(alignment) FlatFrame storage;
   const std::span<const std::byte> frame = flatten(op, storage);
   const std::size_t count = written(os::send_some(socket_, frame));
-  if (count == frame.size()) return op.finish(Status::ok, op.size, Route::direct);
+  if (count == frame.size()) return finish(op, Route::direct);
   queue_.push(op);
   header_done_ = std::min(count, FrameHeader::wire_size);
   piece_done_ = count - header_done_;
@@ -71,11 +72,18 @@ void FrameWriter::start(Operation& op) noexcept {
 
 void FrameWriter::send_or_drop(Operation& op) noexcept {
   progress();
-  if (!owes()) {
-    flatten(op, owed_.grow(frame_size(op.size)));
-    write_owed();
+  if (owes()) {
+    ++tally_.dropped;
+    return finish(op, Route::none);
   }
-  op.finish(Status::ok, op.size, Route::buffered);
+  flatten(op, owed_.grow(frame_size(op.size)));
+  write_owed();
+  finish(op, Route::buffered);
+}
+
+void FrameWriter::finish(Operation& op, Route route) noexcept {
+  ++tally_.sent;
+  op.finish(Status::ok, op.size, route);
 }
 
 bool FrameWriter::write_some() noexcept {
@@ -137,7 +145,7 @@ std::size_t FrameWriter::write_front() noexcept {
     piece_done_ = 0;
     if (piece_start_ == op.size) {
       header_done_ = piece_start_ = 0;
-      queue_.pop().finish(Status::ok, op.size, Route::direct);
+      finish(queue_.pop(), Route::direct);
     }
   }
   return count;

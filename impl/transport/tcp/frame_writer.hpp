@@ -10,7 +10,8 @@ namespace hetcomm::detail::tcp {
 /// Writes sends to a stream as frames. A reliable send finishes when the kernel has its last byte.
 class FrameWriter {
  public:
-  FrameWriter(int socket, Delivery delivery);
+  /// It counts `tally.sent` and `tally.dropped`.
+  FrameWriter(int socket, Delivery delivery, Stats& tally);
 
   void start(Operation& op) noexcept;
   bool progress() noexcept { return !idle() && write_some(); }
@@ -30,9 +31,11 @@ class FrameWriter {
   std::size_t write_owed() noexcept;
   std::size_t write_front() noexcept;
   void send_or_drop(Operation& op) noexcept;
+  void finish(Operation& op, Route route) noexcept;
   std::size_t written(ssize_t count) noexcept;
 
   int socket_;
+  Stats& tally_;
   bool reliable_;
   bool broken_ = false;
   bool starved_ = false;

@@ -20,18 +20,22 @@ enum Link : std::size_t { lifeline_link, message_link, listener_asks_link, conne
 class TcpChannel final : public Channel {
  public:
   TcpChannel(Side side, const Options& options, std::vector<os::Fd> links)
-      : lifeline_(std::move(links[lifeline_link]), options.peer_timeout),
+      : lifeline_(std::move(links[lifeline_link]), options.peer_timeout, options.delivery),
         socket_(std::move(links[message_link])),
-        writer_(socket_.get(), options.delivery),
-        reader_(socket_.get(), options.delivery == Delivery::reliable ? max_reliable_message : max_unreliable_message) {
+        writer_(socket_.get(), options.delivery, lifeline_.tally()),
+        reader_(socket_.get(), options.delivery == Delivery::reliable ? max_reliable_message : max_unreliable_message,
+                lifeline_.tally()) {
     os::allow_dozing(socket_.get());
     if (links.size() == link_count) streams_ = AccessStreams(side, links);
   }
 
   void start_send(Operation& op) noexcept override {
-    if (const Status end = status(); end != Status::ok) return op.finish(end);
+    // Data for a socket that is closed resets it, and the peer's last messages may still be waiting there.
+    lifeline_.tend_if_due();
+    if (const Status end = ended_ != Status::ok ? ended_ : lifeline_.verdict_on_sends(); end != Status::ok)
+      return op.finish(end);
     writer_.start(op);
-    writer_.broken() ? lifeline_.expect_verdict() : lifeline_.tend_if_due();
+    if (writer_.broken()) lifeline_.expect_verdict();
   }
 
   void start_recv(Operation& op) noexcept override { ended_ == Status::ok ? reader_.start(op) : op.finish(ended_); }
@@ -41,7 +45,7 @@ class TcpChannel final : public Channel {
   }
 
   bool progress() noexcept override {
-    const bool wrote = writer_.progress();
+    const bool wrote = !writer_.idle() && write();
     const bool read = reader_.progress();
     if (is_troubled()) [[unlikely]] {
       return wind_down(read) || wrote;
@@ -66,10 +70,23 @@ class TcpChannel final : public Channel {
 
   Status status() noexcept override { return ended_ != Status::ok ? ended_ : lifeline_.verdict(); }
 
-  // Closing a socket that has unread bytes, or is sent more, throws away what the peer has not acknowledged.
+  Report report() noexcept override {
+    Report report = lifeline_.report();
+    if (reader_.stream() == Stream::out_of_memory) report.reason = no_memory_to_keep_message;
+    return report;
+  }
+
+  void stop_receiving() noexcept override {
+    if (!reader_.idle()) return;
+    lifeline_.stop_receiving();
+    reader_.discard();
+  }
+
+  // The kernel goes on sending after the socket is closed, but only until the peer sends anything more.
   bool drained() noexcept override {
-    draining_ = status() == Status::ok && (!writer_.idle() || os::unacknowledged_bytes(socket_.get()) != 0);
-    return !draining_ && (status() == Status::ok || writer_.idle() || writer_.broken());
+    const bool peer_receives = ended_ == Status::ok && lifeline_.verdict_on_sends() == Status::ok;
+    draining_ = peer_receives && (!writer_.idle() || os::unacknowledged_bytes(socket_.get()) != 0);
+    return !draining_ && (peer_receives || writer_.idle() || writer_.broken());
   }
 
   void say_goodbye() noexcept override { lifeline_.say_goodbye(); }
@@ -83,31 +100,41 @@ class TcpChannel final : public Channel {
     ended_ = status;
     writer_.finish_all(status);
     reader_.finish_all(status);
-    // The peer must see the end even if a forked child holds the socket too.
     ::shutdown(socket_.get(), SHUT_WR);
+    reader_.discard();
   }
 
   os::Fd take_answering_stream() override { return std::move(streams_.answering); }
   os::Fd take_asking_stream() override { return std::move(streams_.asking); }
 
  private:
+  bool write() noexcept {
+    lifeline_.tend_if_due();
+    return lifeline_.verdict_on_sends() == Status::ok && writer_.progress();
+  }
+
   [[nodiscard]] bool is_troubled() const noexcept {
     return ended_ == Status::ok &&
-           (lifeline_.verdict() != Status::ok || reader_.stream() != Stream::open || writer_.broken());
+           (lifeline_.verdict_on_sends() != Status::ok || reader_.stream() != Stream::open || writer_.broken());
   }
 
   /// The lifeline says how the connection ended. Sends fail at once, and receives when no message is left (R8).
   bool wind_down(bool read) noexcept {
-    if (reader_.stream() == Stream::garbled) {
+    if (reader_.stream() > Stream::ended) {
       hang_up();
       end(Status::failed);
       return true;
     }
-    if (lifeline_.verdict() == Status::ok) lifeline_.expect_verdict();
+    // A peer that has only stopped receiving may go on sending for long.
+    const bool is_cut =
+        reader_.stream() == Stream::ended || (writer_.broken() && lifeline_.verdict_on_sends() == Status::ok);
+    if (is_cut && lifeline_.verdict() == Status::ok) lifeline_.expect_verdict();
     const Status verdict = lifeline_.verdict();
-    if (verdict == Status::ok) return read;
+    if (verdict == Status::ok)
+      return (lifeline_.verdict_on_sends() != Status::ok && writer_.finish_all(Status::closed)) || read;
     if (read) lifeline_.heard_data();
     if (!reader_.idle() && !read && (reader_.stream() == Stream::ended || lifeline_.is_silent())) {
+      lifeline_.count_lost();
       end(verdict);
       return true;
     }

@@ -1,5 +1,7 @@
 #include "transport/udp/datagram_channel.hpp"
 
+#include <linux/sock_diag.h>
+
 #include "core/blocks.hpp"
 #include "core/wire.hpp"
 #include "os/system.hpp"
@@ -29,6 +31,10 @@ DatagramChannel::DatagramChannel(os::Fd socket, std::optional<os::SocketAddress>
     : DatagramChannel(std::move(socket)) {
   destination_ = destination;
   answers_ = !destination;
+  const os::SocketAddress here = os::SocketAddress::local_of(socket_.get());
+  if (answers_ && here.text() == os::SocketAddress::wildcard(here.family(), here.port()).text()) {
+    reply_source_.emplace(socket_.get(), here.family());
+  }
 }
 
 [[gnu::flatten]] void DatagramChannel::start_send(Operation& op) noexcept {
@@ -50,6 +56,7 @@ void DatagramChannel::start_recv(Operation& op) noexcept {
   if (!receives_.empty() && receive_one(MSG_DONTWAIT)) return true;
   if (const Status verdict = status(); verdict != Status::ok && ended_ == Status::ok) {
     if (receives_.empty()) return sends_.finish_all(verdict) || moved;
+    lifeline_->count_lost();
     end(verdict);
     return true;
   }
@@ -63,9 +70,14 @@ bool DatagramChannel::send_one() noexcept {
   if (count < 0 && os::would_block(errno)) return false;
 
   // Towards a hetcomm peer any other refusal is a loss: the lifeline tells whether the peer is gone.
-  const bool lost_or_sent = count >= 0 || errno == ENOBUFS || errno == ECONNREFUSED || lifeline_;
   Operation& op = sends_.pop();
-  lost_or_sent ? op.finish(Status::ok, op.size, Route::direct) : op.finish(Status::failed);
+  if (count < 0 && errno != ENOBUFS && errno != ECONNREFUSED && !lifeline_) {
+    op.finish(Status::failed);
+    return true;
+  }
+  ++tally().sent;
+  tally().dropped += count < 0 ? 1 : 0;
+  op.finish(Status::ok, op.size, count < 0 ? Route::none : Route::direct);
   return true;
 }
 
@@ -74,14 +86,15 @@ ssize_t DatagramChannel::write_datagram(const Operation& op) noexcept {
   const socklen_t to_size = destination_ ? destination_->size : 0;
   alignas(64) FlatDatagram flat;
   WireWriter{flat}(op.note);
-  if (op.size <= flat_limit) {
+  if (op.size <= flat_limit && !reply_source_) {
     gather(op.blocks, 0, std::span(flat).subspan(header_size(), op.size));
     return ::sendto(socket_.get(), flat.data(), header_size() + op.size, MSG_DONTWAIT | MSG_NOSIGNAL, to, to_size);
   }
   Pieces pieces;
   pieces.add(std::span(flat).first(header_size()));
   pieces.add(op.blocks, 0, op.size);
-  const msghdr message{to, to_size, pieces.list().data(), pieces.list().size()};
+  msghdr message{to, to_size, pieces.list().data(), pieces.list().size()};
+  if (reply_source_) reply_source_->apply(message);
   return ::sendmsg(socket_.get(), &message, MSG_DONTWAIT | MSG_NOSIGNAL);
 }
 
@@ -91,6 +104,7 @@ bool DatagramChannel::receive_one(int flags) noexcept {
   // Any other error is the news of a datagram that this side sent, and reading it has cleared it.
   if (count < 0) return !os::would_block(errno);
   if (const auto size = static_cast<std::size_t>(count); size >= header_size()) {
+    receives_.front().index = tally().received++;
     receives_.pop().deliver(size - header_size(), note, Route::direct);
   }
   return true;
@@ -102,7 +116,7 @@ ssize_t DatagramChannel::read_datagram(const Operation& op, std::uint32_t& note,
   sockaddr* const from = sender ? sender->get() : nullptr;
   alignas(64) FlatDatagram flat;
   ssize_t count = 0;
-  if (op.size <= flat_limit) {
+  if (op.size <= flat_limit && !reply_source_) {
     count =
         ::recvfrom(socket_.get(), flat.data(), header_size() + op.size, flags, from, sender ? &sender->size : nullptr);
     if (const auto size = static_cast<std::size_t>(count); count > 0 && size > header_size()) {
@@ -113,7 +127,9 @@ ssize_t DatagramChannel::read_datagram(const Operation& op, std::uint32_t& note,
     pieces.add(std::span(flat).first(header_size()));
     pieces.add(op.blocks, 0, op.size);
     msghdr message{from, sender ? sender->size : 0, pieces.list().data(), pieces.list().size()};
+    if (reply_source_) reply_source_->expect(message);
     count = ::recvmsg(socket_.get(), &message, flags);
+    if (reply_source_ && count >= 0) reply_source_->learn(message);
     if (sender) sender->size = message.msg_namelen;
   }
   if (count >= 0 && sender) destination_ = sender;
@@ -139,6 +155,21 @@ bool DatagramChannel::arm(os::PollSet& set) noexcept {
 }
 
 Status DatagramChannel::status() noexcept { return ended_ == Status::ok && lifeline_ ? lifeline_->verdict() : ended_; }
+
+Report DatagramChannel::report() noexcept {
+  if (pollfd waiting{socket_.get(), POLLIN, 0};
+      lifeline_ && ended_ == Status::ok && !os::poll_until({&waiting, 1}, {})) {
+    lifeline_->count_lost();
+  }
+  Report report = lifeline_ ? lifeline_->report() : Report{own_tally_};
+  // The peer's count is exact but late, and third parties have none. The kernel's own shows a full queue at once.
+  std::array<std::uint32_t, SK_MEMINFO_VARS> counts{};
+  socklen_t size = sizeof counts;
+  if (ended_ != Status::closed && ::getsockopt(socket_.get(), SOL_SOCKET, SO_MEMINFO, counts.data(), &size) == 0) {
+    report.lost = std::max<std::uint64_t>(report.lost, counts[SK_MEMINFO_DROPS]);
+  }
+  return report;
+}
 
 void DatagramChannel::say_goodbye() noexcept {
   if (lifeline_) lifeline_->say_goodbye();

@@ -3,6 +3,7 @@
 #include <optional>
 
 #include "core/channel.hpp"
+#include "os/reply_source.hpp"
 #include "os/socket.hpp"
 #include "transport/ip/lifeline.hpp"
 
@@ -26,6 +27,7 @@ class DatagramChannel final : public Channel {
   bool doze() noexcept override;
   bool arm(os::PollSet& set) noexcept override;
   Status status() noexcept override;
+  Report report() noexcept override;
   bool drained() noexcept override { return sends_.empty(); }
   void say_goodbye() noexcept override;
   void hang_up() noexcept override;
@@ -35,6 +37,7 @@ class DatagramChannel final : public Channel {
   explicit DatagramChannel(os::Fd socket);
 
   [[nodiscard]] std::size_t header_size() const noexcept { return lifeline_ ? sizeof(std::uint32_t) : 0; }
+  [[nodiscard]] Stats& tally() noexcept { return lifeline_ ? lifeline_->tally() : own_tally_; }
   /// Each returns false if the socket is not ready for the first operation of its queue.
   bool send_one() noexcept;
   bool receive_one(int flags) noexcept;
@@ -45,6 +48,8 @@ class DatagramChannel final : public Channel {
   std::optional<Lifeline> lifeline_;
   std::optional<os::SocketAddress> destination_;
   bool answers_ = false;
+  std::optional<os::ReplySource> reply_source_;  // Where a socket on every address answers from.
+  Stats own_tally_;
   OperationQueue sends_;
   OperationQueue receives_;
   Status ended_ = Status::ok;

@@ -20,7 +20,7 @@ class UdpProtocol final : public Protocol {
 
   [[nodiscard]] Completion begin(Side /*side*/, const Options& options, int first_link, Offer& mine) const override {
     const os::SocketAddress here = os::SocketAddress::local_of(first_link).with_port(0);
-    auto socket = std::make_shared<os::Fd>(os::bind_socket(here, SOCK_DGRAM, "a UDP port"));
+    auto socket = std::make_shared<os::Fd>(os::bind_socket(here, SOCK_DGRAM, "a UDP port").closed_on_fork());
     WireWriter{mine.data}(os::SocketAddress::local_of(socket->get()).port());
 
     return [socket, &options](const Offer& theirs, std::vector<os::Fd> links) {
@@ -30,7 +30,8 @@ class UdpProtocol final : public Protocol {
       if (::connect(socket->get(), there.get(), there.size) != 0) {
         throw Error(Status::disconnected, "there is no route to the peer's UDP port, " + there.text());
       }
-      return std::make_unique<DatagramChannel>(std::move(*socket), Lifeline(std::move(links[0]), options.peer_timeout));
+      return std::make_unique<DatagramChannel>(std::move(*socket),
+                                               Lifeline(std::move(links[0]), options.peer_timeout, options.delivery));
     };
   }
 };

@@ -124,7 +124,8 @@ std::shared_ptr<EndpointState> join(const Address& address, const Options& optio
 }  // namespace
 
 std::unique_ptr<Acceptor> listen_to_group(const Address& address, const Options& options) {
-  return std::make_unique<SoleAcceptor>(address.text(), join(address, options, true, os::deadline_after(join_timeout)));
+  return std::make_unique<SoleAcceptor>(
+      address.text(), [endpoint = join(address, options, true, os::deadline_after(join_timeout))] { return endpoint; });
 }
 
 std::shared_ptr<EndpointState> connect_to_group(const Address& address, const Options& options, os::Time deadline) {

@@ -73,6 +73,7 @@ class PlainChannel final : public Channel {
   void disarm() noexcept override { queues_.pair().disarm(); }
 
   Status status() noexcept override { return ended_; }
+  Report report() noexcept override { return lifeline_ ? lifeline_->report() : Report(); }
   bool drained() noexcept override {
     return ended_ != Status::ok || (sends_.empty() && queues_.completed() == queues_.added());
   }

@@ -151,11 +151,14 @@ void Receiver::end_recall(std::uint64_t claimed) noexcept {
 
 bool Receiver::cancel(Operation& op) noexcept {
   if (receives_.empty()) return false;
-  const bool is_first = &receives_.front() == &op;
+  using enum Reassembly::Detached;
+  const Reassembly::Detached outcome = &receives_.front() == &op ? reassembly_.detach(op) : yes;
+  if (outcome == hopeless) link_.queues().fail(Status::failed);
   // Those behind it get other numbers, so an answer to `waiting` that one of them gave no longer stands for it.
   for (Operation* each = op.next; each != nullptr; each = each->next) each->cursor = 0;
   adverts_due_ = true;
-  return receives_.remove(op) && (!is_first || reassembly_.detach(op, Route::buffered));
+  if (outcome == truncated) reassembly_.disown(receives_.pop(), Route::buffered);
+  return outcome == yes && receives_.remove(op);
 }
 
 }  // namespace hetcomm::detail::verbs

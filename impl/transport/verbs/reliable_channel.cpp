@@ -138,6 +138,7 @@ class ReliableChannel final : public Channel {
   void disarm() noexcept override { queues_.pair().disarm(); }
 
   Status status() noexcept override { return ended_; }
+  Report report() noexcept override { return lifeline_.report(); }
   bool flushed() noexcept override { return ended_ != Status::ok || accessor_.flushed(); }
   bool drained() noexcept override {
     return ended_ != Status::ok || (!sender_.has_waiting() && accessor_.flushed() && link_->confirm(sender_.last()));

@@ -55,7 +55,8 @@ class VerbsProtocol final : public Protocol {
         throw Error(Status::unsupported,
                     "one of the two RDMA adapters has no atomics; take them out of Options::require");
       }
-      return make_reliable_channel(link, Lifeline(std::move(links[0]), options.peer_timeout), {side, links});
+      return make_reliable_channel(link, Lifeline(std::move(links[0]), options.peer_timeout, options.delivery),
+                                   {side, links});
     };
   }
 
@@ -68,7 +69,7 @@ class VerbsProtocol final : public Protocol {
       const auto peer = decode<Card>(theirs.data);
       plain->queues.pair().connect(peer, options.peer_timeout, Unready::is_fatal);
       plain->longest = std::min(plain->longest, peer.longest);
-      return make_plain_channel(plain, Lifeline(std::move(links[0]), options.peer_timeout));
+      return make_plain_channel(plain, Lifeline(std::move(links[0]), options.peer_timeout, options.delivery));
     };
   }
 

@@ -39,7 +39,7 @@ CONFORMANCE(R10, AbortRacesSafelyWithTrafficAndClose, reliable()) {
       for (int i = 0; i < 10 && status == Status::ok; ++i)
         status = pair.connected.send(source.block(), patience, 1).status;
       must_be_among(status, {Status::ok, Status::cancelled, Status::closed});
-      pair.connected.close(patience);
+      (void)pair.connected.close(patience);
     });
     Result result;
     while ((result = pair.accepted.recv(sink.block(), patience)).ok()) must_be_pattern(result, sink, sink.size(), 1);

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+
+namespace hetcomm::os {
+
+/// Calls a function, on a library thread, when a peer's socket is shut or its process ends. It is for work that makes
+/// no system call of its own. One thread serves all the watches of a process; it sleeps, and ends with the last of
+/// them.
+class HangUpWatch {
+ public:
+  /// `process` is a pidfd, or negative. The function may be called twice. Throws Error.
+  HangUpWatch(int socket, int process, std::function<void()> on_hang_up);
+  HangUpWatch(const HangUpWatch&) = delete;
+  HangUpWatch& operator=(const HangUpWatch&) = delete;
+  /// On return the function is not running. The descriptors must still be open.
+  ~HangUpWatch();
+
+ private:
+  class Watcher;
+
+  int socket_;
+  int process_;
+  std::function<void()> on_hang_up_;
+  std::shared_ptr<Watcher> watcher_;
+};
+
+}  // namespace hetcomm::os
