@@ -8,11 +8,11 @@ endif()
 file(GLOB rules CONFIGURE_DEPENDS rules/*.cpp)
 add_library(hetcomm_conformance_checks OBJECT ${rules} ${heap_counts} memory_kinds.cpp transports.cpp
   support/area.cpp support/capabilities.cpp support/catalog.cpp support/device_kinds.cpp support/fabrics.cpp
-  support/main.cpp support/must.cpp
+  support/main.cpp support/must.cpp support/operator_new.cpp support/scarcity.cpp
   support/network.cpp support/peer.cpp support/process.cpp support/relay.cpp support/resources.cpp support/scripts.cpp
   support/far_host.cpp support/suite.cpp)
 target_include_directories(hetcomm_conformance_checks PUBLIC . PRIVATE ..)
-target_link_libraries(hetcomm_conformance_checks PUBLIC hetcomm_api GTest::gtest rapidcheck Threads::Threads)
+target_link_libraries(hetcomm_conformance_checks PUBLIC hetcomm_api GTest::gtest rapidcheck Threads::Threads ${CMAKE_DL_LIBS})
 # Only the patterns gain from optimisation; for the rest it is most of the compile time.
 target_compile_options(hetcomm_conformance_checks PRIVATE -O0)
 set_source_files_properties(support/area.cpp PROPERTIES COMPILE_OPTIONS -O2)
@@ -45,5 +45,6 @@ endif()
 
 # Gigabytes take each data path once: mapped memory, the ring, a thread's own memory, and a stream.
 add_conformance_test(huge R1.*/shm/*:R1.*/thread/heap/*:R1.*/tcp/heap/* --tier=slow)
-add_conformance_test(kills R8.*/shm/*:R8.*/tcp/*:R8.*/udp/* --tier=slow)
+add_conformance_test(kills R8.*/shm/*:R8.*/tcp/*:R8.*/udp/*-R8.Any* --tier=slow)
+add_conformance_test(sweep R8.Any*/thread/*:R8.Any*/shm/*:R8.Any*/tcp/*:R8.Any*/udp/* --tier=slow)
 set_tests_properties(conformance.huge conformance.kills PROPERTIES LABELS slow)

@@ -45,7 +45,7 @@ inline constexpr std::size_t shared_copy_limit = std::size_t{32} << 10;
 inline constexpr std::size_t piece_bytes = std::size_t{16} << 10;
 
 /// An offer whose memory the receiver could not map goes round an area of this size.
-inline constexpr std::size_t relay_bytes = std::size_t{64} << 10;
+inline constexpr std::size_t relay_bytes = 2 * piece_bytes;
 
 enum class Kind : std::uint8_t {
   in_slot,      ///< The message is the payload.

@@ -369,7 +369,8 @@ bool Receiver::end(Status status) noexcept {
   if (last_taken != nullptr) await_sender(*last_taken);
   follow_pulls(true);
   if (is_pulling()) pull_.let_go(front());
-  while (!idle()) receives_[received_++ & mask_]->finish(status);
+  for (std::uint64_t number = received_; number != posted_; ++number) receives_[number & mask_]->finish(status);
+  posted_ = received_;
   message_.reset();
   return any;
 }

@@ -1,4 +1,5 @@
 // Group: a mesh, a barrier and a collective allocation, with mapped and networked peers in one job.
+#include <optional>
 #include <sstream>
 
 #include <hetcomm/group.hpp>
@@ -66,6 +67,31 @@ CONFORMANCE(Group, RanksShareMemoryAndMeetAtBarriers, one_sided()) {
   const std::string transports =
       lead_job(Peer(member), Peer(member), at[0].get() + " " + at[1].get() + " " + at[2].get());
   EXPECT_TRUE(transports.starts_with(current().transport->resolves_to)) << transports;
+}
+
+CONFORMANCE(Group, ABarrierFailsOnEveryRankIfAWriteWasLost, one_sided().any_memory()) {
+  forget_far_host();
+  const std::array<ReservedAddress, ranks> at;
+  const std::vector<std::string> addresses{at[0].get(), at[1].get(), at[2].get()};
+  const Area target(64, blank, heap_memory());
+  const Area area(8, 1);
+  std::array<std::optional<Group>, ranks> groups;
+  const auto on_each = [&](const std::function<void(std::size_t)>& step) {
+    std::array<std::jthread, ranks> threads;
+    for (std::size_t rank = 0; rank < ranks; ++rank) threads.at(rank) = in_background([&, rank] { step(rank); });
+  };
+  on_each([&](std::size_t rank) { groups.at(rank).emplace(rank, addresses, options(), patience); });
+  must_hold(std::ranges::all_of(groups, &std::optional<Group>::has_value), "the group forms");
+
+  const Token token = groups[2]->peer(1).expose(target.buffer(), Access::write);
+  const Remote remote = groups[1]->peer(2).attach(token);
+  must(remote.write(0, area.block(), patience));
+  groups[2]->peer(1).withdraw(token);
+  // Where the write itself is refused, one whose request is destroyed has nobody else to tell.
+  if (!remote.write(8, area.block(), patience).ok()) started(remote.prepare_write(8, area.block()));
+  std::array<Status, ranks> outcomes{};
+  on_each([&](std::size_t rank) { outcomes.at(rank) = groups.at(rank)->barrier(patience); });
+  for (const Status outcome : outcomes) EXPECT_EQ(outcome == Status::ok, target.word(8) != 0) << to_string(outcome);
 }
 
 CONFORMANCE(Group, MappedAndNetworkedPeersMix, one_sided().on(automatic)) {

@@ -95,7 +95,7 @@ void must_report_ends(Many& many) {
     must(ready.result, status);
     EXPECT_EQ(ready.index, index);
   };
-  must_end(1, Status::closed, [&] { many.clients[1].close(patience); });
+  must_end(1, Status::closed, [&] { must(many.clients[1].close(patience)); });
   must_end(2, Status::disconnected, [&] { many.clients[2].abort(); });
   must_end(3, Status::cancelled, [&] { many.servers[3].abort(); });
 }
@@ -128,7 +128,7 @@ CONFORMANCE(R10, AnIdleEndpointHoldsLittle, plentiful()) {
   const Resources after = Resources::now();
   EXPECT_LE(after.descriptors - before.descriptors, count * ((current().transport->reach & network) != 0 ? 5 : 3));
   EXPECT_LT(shared_kib_mapped() - mapped_before, count * 512) << "another process would map both ends' memory too";
-  if (resident_size_is_meaningful) {
+  if (!is_sanitized) {
     EXPECT_LT(after.resident_kib - before.resident_kib, count * 256);
   }
 }

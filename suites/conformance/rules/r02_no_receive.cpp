@@ -65,6 +65,30 @@ CONFORMANCE(R2, UnreliableSendsNeverWaitAndArriveWholeOrNotAtAll, unreliable()) 
   peer.join();
 }
 
+CONFORMANCE(R2, EveryUnreliableMessageIsReceivedOrCountedAsLost, unreliable().any_memory()) {
+  static constexpr std::uint64_t flood = 20000;
+  const Peer peer([](Side& other) {
+    Endpoint endpoint = other.connect();
+    const Area area(at_most(1000, endpoint));
+    std::uint64_t dropped = 0;
+    for (std::uint64_t sent = 0; sent < flood; ++sent)
+      dropped += must(endpoint.send(area.block(), patience)).route == Route::none ? 1 : 0;
+    (void)endpoint.close(moment);
+    EXPECT_EQ(endpoint.stats().sent, flood);
+    EXPECT_EQ(endpoint.stats().dropped, dropped);
+    other.signal();
+  });
+  const Area area(1000);
+  Endpoint endpoint = peer.accept();
+  peer.await();
+  std::uint64_t received = 0;
+  Result result;
+  while ((result = endpoint.recv(area.block(), patience)).ok()) ++received;
+  must(result, Status::closed);
+  EXPECT_EQ(endpoint.stats().received, received);
+  EXPECT_EQ(endpoint.stats().lost, flood - received);
+}
+
 CONFORMANCE(R2, AnUnreliableMessageOverTheMaximumIsRefused, unreliable()) {
   const Peer peer([](Side& other) {
     Endpoint endpoint = other.connect();

@@ -15,13 +15,13 @@ CONFORMANCE(R7, CloseDrainsStartedSendsAndThenTellsThePeer, reliable()) {
     for (const std::size_t size : typical_sizes(endpoint)) {
       sends.push_back(started(endpoint.prepare_send(areas.emplace_back(size, 1).block()), 1));
     }
-    other.signal();
+    other.meet();
     must(endpoint.close(patience));
     for (Request& send : sends) must(send.wait(0s));
   });
   Endpoint endpoint = peer.accept();
   send_pattern(endpoint, 8, 2);  // Closing a socket with unread data resets it, which would lose the rest.
-  peer.await();
+  peer.meet();
   sleep_for(moment);
   for (const std::size_t size : typical_sizes(endpoint)) receive_pattern(endpoint, size, 1);
   must(endpoint.recv({}, patience), Status::closed);
@@ -125,7 +125,7 @@ CONFORMANCE(R7, AnyOrderOfDestructionIsSafeAndFreesEverything, natural()) {
       remote = pair.accepted.attach(pair.connected.expose(Buffer::allocate(64), Access::read_write));
     }
     for (const int step : order) {
-      if (step == 0) std::exchange(pair.accepted, {}).close(0s);
+      if (step == 0) (void)std::exchange(pair.accepted, {}).close(0s);
       if (step == 1) pair.connected = {};
       if (step == 2) requests = {};
       if (step == 3) remote = {};

@@ -129,7 +129,7 @@ CONFORMANCE(R8, ADeathEndsAPendingSend, detecting(reliable()).on(processes)) {
   must(second.wait(patience), Status::disconnected);
 }
 
-CONFORMANCE(R8, ADeathEndsOneSidedAccess, detecting(one_sided()).on(processes)) {
+void kill_during(Status (*access)(const Remote&, const Area&)) {
   Peer peer([](Side& other) {
     const Area target(64);
     const Endpoint endpoint = other.connect(listing(target));
@@ -140,14 +140,30 @@ CONFORMANCE(R8, ADeathEndsOneSidedAccess, detecting(one_sided()).on(processes)) 
   const Remote remote = endpoint.remote(0);
   peer.await();
   peer.kill();
-  must_be_among(remote.read(0, area.block(), patience).status, {Status::ok, Status::disconnected});
+  // The loop makes no other call that could notice.
+  Status status{};
+  for (const auto deadline = Clock::now() + patience; (status = access(remote, area)) == Status::ok;) {
+    must_hold(Clock::now() < deadline, "one-sided access notices the peer's death");
+  }
+  must(status, Status::disconnected);
   must(endpoint.recv({}, patience), Status::disconnected);
   must(remote.write(0, area.block(), patience), Status::disconnected);
   must(remote.read(0, area.block(), patience), Status::disconnected);
   must(endpoint.flush(patience), Status::disconnected);
 }
 
-CONFORMANCE(R8, ADeathShowsThoughAForkedChildHoldsTheSockets, detecting(natural()).on(local_processes).any_memory()) {
+CONFORMANCE(R8, ADeathEndsOneSidedAccess, detecting(one_sided()).on(processes)) {
+  kill_during([](const Remote& remote, const Area& area) { return remote.read(0, area.block(), patience).status; });
+  kill_during([](const Remote& remote, const Area& area) { return remote.write(0, area.block(), patience).status; });
+}
+
+CONFORMANCE(R8, ADeathEndsTheWaitForALock, detecting(one_sided()).with(Feature::atomics).on(processes)) {
+  kill_during([](const Remote& remote, const Area&) {
+    return remote.atomic(0, AtomicOp::compare_swap(7, 1), patience).status;
+  });
+}
+
+CONFORMANCE(R8, ADeathShowsThoughAForkedChildHoldsTheSockets, detecting(natural()).on(processes).any_memory()) {
   Peer peer([](Side& other) {
     const Endpoint endpoint = other.connect();
     if (system_call(::fork()) == 0) ::_exit(other.readable(2 * patience) ? 0 : 1);

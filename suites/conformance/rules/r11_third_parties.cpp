@@ -61,7 +61,7 @@ CONFORMANCE(R11, AStreamFromSocatFillsReceivesAndReportsWhatMoved, raw(raw_strea
   socat.end_writing();
   EXPECT_EQ(must(endpoint.recv(area.block(), patience), Status::closed).bytes, 500U);
   area.must_hold(3, 0, 500, 3000);
-  endpoint.close(patience);
+  (void)endpoint.close(patience);
   EXPECT_EQ(socat.read_to_end(), "");
 }
 
@@ -99,6 +99,36 @@ CONFORMANCE(R11, DatagramsFromSocatAreAnswered, raw(raw_datagrams)) {
     must(endpoint.send(Area(900, seed).split(3, 1), patience));
     EXPECT_TRUE(socat.read(900) == text(seed, 900));
   }
+}
+
+CONFORMANCE(R11, AnAnswerComesFromTheAddressThatWasAsked, raw(raw_datagrams).any_memory()) {
+  in_own_process([] {
+    enter_own_network();
+    // The kernel would answer an asker at the first address from that one too.
+    if (is_ipv6())
+      configure_network(
+          "address add fd77::2/128 dev lo nodad\nroute add local fd77::2/128 dev lo src ::1 metric 1 table local");
+    Listener listener(address_at(is_ipv6() ? "[::]:4700" : "0.0.0.0:4700"), options());
+    Endpoint asker = connect(address_at(is_ipv6() ? "[fd77::2]:4700" : "127.0.0.2:4700"), options(), patience);
+    const Area area(100, 1);
+    must(asker.send(area.block(), patience));
+    Endpoint server = listener.accept(patience);
+    must_receive_bytes(server, 1, 100);
+    must(server.send(area.block(), patience));
+    must_receive_bytes(asker, 1, 100);
+  });
+}
+
+CONFORMANCE(R11, DatagramsThatFindNoRoomAreCounted, raw(raw_datagrams).any_memory()) {
+  Listener listener(fresh_address(), options());
+  Endpoint receiver = listener.accept(patience);
+  Endpoint sender = connect(listener.address(), options(), patience);
+  const Area area(8000);
+  for (int count = 0; count < 2000; ++count) must(sender.send(area.block(), patience));
+  while (receiver.recv(area.block(), moment).ok()) {
+  }
+  EXPECT_GT(receiver.stats().lost, 0U);
+  EXPECT_EQ(receiver.stats().received + receiver.stats().lost, sender.stats().sent - sender.stats().dropped);
 }
 
 CONFORMANCE(R11, APythonServerSeesEachDatagramAsItWasSent, raw(raw_datagrams)) {

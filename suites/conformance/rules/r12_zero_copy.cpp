@@ -96,6 +96,29 @@ CONFORMANCE(R12, ClaimsAndPlainSendsTakeReceivesInOrder, reliable()) {
   peer.signal();
 }
 
+CONFORMANCE(R12, AMessageSentBeforeAClaimedOneSpoilsNeither, reliable()) {
+  static constexpr std::size_t size = 50000;
+  const Peer peer([](Side& other) {
+    const Area own(size);
+    Endpoint endpoint = other.connect();
+    other.await();
+    for (const Seed seed : {1U, 3U}) {
+      const Block place = endpoint.claim(own.block());
+      fill(place, seed + 1);
+      send_pattern(endpoint, 100, seed);
+      must(endpoint.send(place, patience, seed + 1));
+    }
+    other.await();
+  });
+  std::deque<Area> areas;
+  Endpoint endpoint = peer.accept();
+  std::vector<Request> receives(4);
+  for (Request& receive : receives) receive = started(endpoint.prepare_recv(areas.emplace_back(size).block()));
+  peer.signal();
+  for (Seed i = 0; i < 4; ++i) must_be_pattern(receives[i].wait(patience), areas[i], i % 2 == 0 ? 100 : size, i + 1);
+  peer.signal();
+}
+
 CONFORMANCE(R12, ACancelledReceiveIsNeverOneThatIsClaimed, reliable().with(Feature::zero_copy)) {
   static constexpr std::size_t size = 50000;
   const Peer peer([](Side& other) {

@@ -6,6 +6,7 @@
 #include "support/far_host.hpp"
 #include "support/network.hpp"
 #include "support/relay.hpp"
+#include "support/scarcity.hpp"
 #include "support/suite.hpp"
 
 namespace hetcomm::conformance {
@@ -40,6 +41,30 @@ CONFORMANCE(R13, WrongSilentAndOversizedHandshakesDelayNobody, set_up()) {
   must_serve_a_peer(listener);
   must_hold(Clock::now() - begin < 5s, "a good peer does not wait for strangers to time out");
   must_throw(Status::timed_out, [&] { (void)listener.accept(moment); });
+}
+
+CONFORMANCE(R13, SilentStrangersDoNotUseUpTheDescriptorsOfAGoodPeer, set_up().on(processes)) {
+  forget_far_host();
+  const std::vector<OpenSocket> before = listening_sockets();
+  Listener listener(fresh_address(), options());
+  std::vector<Descriptor> strangers;
+  for (const OpenSocket& socket : listening_sockets(before)) {
+    for (int count = 0; count < 100; ++count) strangers.push_back(socket.connect());
+  }
+  const Peer peer([](Side& other) {
+    Endpoint endpoint = hetcomm::connect(other.hear(), options(), 5s);  // Before the strangers time out.
+    answer(endpoint);
+    other.await();
+  });
+  Endpoint endpoint;
+  {
+    const FewDescriptors few(60);
+    must_throw(Status::timed_out, [&] { (void)listener.accept(5 * moment); });
+    peer.tell(listener.address());
+    endpoint = listener.accept(patience);
+  }
+  ask(endpoint);
+  peer.signal();
 }
 
 CONFORMANCE(R13, APeerKilledStoppedOrMuteInAnyPhaseBlocksNobody, set_up().on(processes)) {

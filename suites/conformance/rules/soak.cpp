@@ -78,7 +78,7 @@ void soak(std::uint64_t most_kills, Clock::duration longest) {
   EXPECT_LE(after.descriptors, before.descriptors);
   EXPECT_LE(after.shared_mappings, before.shared_mappings);
   EXPECT_LT(after.heap_blocks, before.heap_blocks + 10);
-  EXPECT_TRUE(!resident_size_is_meaningful || after.resident_kib < before.resident_kib + 16384) << "memory grew";
+  EXPECT_TRUE(is_sanitized || after.resident_kib < before.resident_kib + 16384) << "memory grew";
   if (current().check->scope.tier == Tier::quick) return;
   std::cout << kills << " kills, " << stops << " stops, " << messages << " messages checked; descriptors "
             << before.descriptors << " to " << after.descriptors << ", heap blocks " << before.heap_blocks << " to "

@@ -113,6 +113,10 @@ bool add_memory_kind(MemoryKind kind);
 /// Null if it has not been added.
 const MemoryKind* find_memory_kind(std::string_view name);
 
+/// The two kinds that are always there: from `Buffer::allocate`, and the caller's own.
+inline const MemoryKind& host_memory() { return *find_memory_kind("host"); }
+inline const MemoryKind& heap_memory() { return *find_memory_kind("heap"); }
+
 /// Every case, or those of the one check that `case_name` belongs to.
 std::vector<Case> cases(std::string_view case_name = {});
 

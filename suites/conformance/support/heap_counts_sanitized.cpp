@@ -21,7 +21,7 @@ std::atomic<std::int64_t> releases;
 
 }  // namespace
 
-const bool resident_size_is_meaningful = false;
+const bool is_sanitized = true;
 
 HeapCounts heap_counts() {
   return {allocations.load(std::memory_order_relaxed), releases.load(std::memory_order_relaxed)};

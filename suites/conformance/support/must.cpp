@@ -36,6 +36,11 @@ void must_hold(bool condition, const char* what, Where where) {
   if (!condition) throw Failure(std::string("expected that ") + what, where);
 }
 
+void must_mention(const std::string& text, std::string_view word, Where where) {
+  if (text.find(word) == std::string::npos)
+    throw Failure("'" + text + "' does not mention '" + std::string(word) + "'", where);
+}
+
 std::string must_throw(Status expected, const std::function<void()>& call, std::string_view word, Where where) {
   const std::string wanted = "expected an Error with status " + std::string(to_string(expected));
   try {

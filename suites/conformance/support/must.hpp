@@ -49,6 +49,8 @@ Checked must(Result result, Status expected = Status::ok, Where where = Where::c
 void must_be_among(Status status, std::initializer_list<Status> expected, Where where = Where::current());
 void must_hold(bool condition, const char* what, Where where = Where::current());
 
+void must_mention(const std::string& text, std::string_view word, Where where = Where::current());
+
 /// The call must throw an Error with this status, whose message mentions `word`. Returns the message.
 std::string must_throw(Status expected, const std::function<void()>& call, std::string_view word = {},
                        Where where = Where::current());

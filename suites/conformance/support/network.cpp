@@ -2,6 +2,7 @@
 
 #include <net/if.h>
 #include <netdb.h>
+#include <netinet/tcp.h>
 #include <sched.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
@@ -129,6 +130,25 @@ std::vector<OpenSocket> listening_sockets(const std::vector<OpenSocket>& known) 
     if (std::ranges::find(known, fd, &OpenSocket::fd) == known.end()) found.push_back(describe_socket(fd));
   }
   return found;
+}
+
+std::vector<int> tcp_connections(const std::vector<int>& known) {
+  std::vector<int> found;
+  for (const auto& entry : std::filesystem::directory_iterator("/proc/self/fd")) {
+    const int fd = std::stoi(entry.path().filename());
+    tcp_info info{};
+    socklen_t size = sizeof info;
+    if (::getsockopt(fd, IPPROTO_TCP, TCP_INFO, &info, &size) == 0 && info.tcpi_state != TCP_LISTEN &&
+        std::ranges::count(known, fd) == 0) {
+      found.push_back(fd);
+    }
+  }
+  return found;
+}
+
+void reset_connection(int socket) {
+  const sockaddr nowhere{.sa_family = AF_UNSPEC};
+  system_call(::connect(socket, &nowhere, sizeof nowhere));
 }
 
 void enter_own_network() {

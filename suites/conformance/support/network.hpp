@@ -64,6 +64,12 @@ Descriptor bind_any_port(const std::string& host);
 /// The sockets that listen in this process now and are not among `known`, as those inherited would be.
 std::vector<OpenSocket> listening_sockets(const std::vector<OpenSocket>& known = {});
 
+/// The connected TCP sockets of this process that are not among `known`.
+std::vector<int> tcp_connections(const std::vector<int>& known = {});
+
+/// Resets one of them, as a firewall may.
+void reset_connection(int socket);
+
 /// Moves this process, which must have one thread, to a new network with only loopback. Throws NotAvailable.
 void enter_own_network();
 

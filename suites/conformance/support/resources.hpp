@@ -15,8 +15,11 @@ struct HeapCounts {
 };
 HeapCounts heap_counts();
 
-/// False under a sanitizer, which keeps freed memory.
-extern const bool resident_size_is_meaningful;
+/// The same for operator new alone. Under a sanitizer, `heap_counts` sees malloc too.
+HeapCounts operator_new_counts();
+
+/// A sanitizer keeps freed memory, and cannot run with little address space.
+extern const bool is_sanitized;
 
 struct Resources {
   std::int64_t descriptors = 0;
