@@ -111,7 +111,7 @@ class Usage(Base):
             self.assertIn("floor/shm", done.stderr)
 
     def test_without_the_libfabric_module_the_rest_runs(self):
-        for name in ("bin/hetbench", "lib/libhetcomm.so.1.0"):
+        for name in ("bin/hetbench", "lib/libhetcomm.so.1.1"):
             (self.folder / name).parent.mkdir()
             shutil.copy(HETBENCH.parents[1] / name, self.folder / name)
         cases = {case["via"]: case for case in self.measure(*SMALL, program=self.folder / "bin/hetbench")}

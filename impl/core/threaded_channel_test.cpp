@@ -29,6 +29,7 @@ class QuietChannel final : public Channel {
     return true;
   }
   Status status() noexcept override { return Status::ok; }
+  Report report() noexcept override { return {}; }
   bool drained() noexcept override { return true; }
   void end(Status /*status*/) noexcept override {}
 

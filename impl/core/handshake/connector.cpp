@@ -88,7 +88,25 @@ class Attempt {
     return greeting;
   }
 
+  /// The listener answers once it has every link, so it never will if it has dropped one without a word.
+  void await_answer() const {
+    std::vector<pollfd> watches;
+    watches.reserve(links_.size());
+    for (const HandshakeLink& link : links_) watches.push_back({link.fd(), POLLIN, 0});
+    while (os::Clock::now() < deadline_) {
+      if (!os::poll_until(watches, deadline_)) continue;
+      if (watches.front().revents != 0) return;
+      for (pollfd& watch : watches) {
+        if (watch.revents == 0) continue;
+        if (std::byte first{}; ::recv(watch.fd, &first, 1, MSG_PEEK | MSG_DONTWAIT) <= 0)
+          throw Interrupted("the listener hung up");
+        watch.fd = -1;
+      }
+    }
+  }
+
   Introduction hear_introduction() {
+    await_answer();
     const auto theirs = hear_record<Introduction>(links_[0]);
     if (theirs.verdict == Verdict::wrong_user) refuse("it admits only its own user; set Options::any_user there");
     if (!challenges_[0].is_met_by(theirs, Side::listener, options_.secret)) {

@@ -8,6 +8,11 @@
 #include "transport/shm/wide_ring.hpp"
 
 namespace hetcomm::detail::shm {
+namespace {
+
+constexpr std::chrono::milliseconds look_interval{10};
+
+}  // namespace
 
 void Sender::start_in_ring(Operation& op) noexcept {
   const std::size_t size = op.size;
@@ -55,8 +60,24 @@ void Sender::hear_ring_answer() noexcept {
   widening_ = wide_ring_ ? Widening::to_begin : Widening::settled;
 }
 
+void Sender::start_and_look(Operation& op) noexcept {
+  const os::Time now = os::rough_now();
+  const auto intervals = static_cast<std::uint64_t>((now - std::exchange(last_stride_, now)) / look_interval);
+  look_stride_ =
+      std::clamp<std::uint64_t>(intervals == 0 ? 2 * look_stride_ : look_stride_ / (intervals + 1), 1, 4 * slot_count);
+  next_look_ = sent_ + look_stride_;
+  update_fast_path();
+  start(op);
+  // After the message has left, so that it is not delayed. The farewell is what the fast path reads.
+  if (now - last_look_ < look_interval || look_stride_ == 4 * slot_count) return;
+  last_look_ = now;
+  link_.control.tend();
+  if (link_.peer_died()) link_.note_hang_up();
+}
+
 void Sender::start_any(Operation& op) noexcept {
   if (const Status status = link_.status_of_sends(); status != Status::ok) return op.finish(status);
+  if (sent_ >= next_look_) return start_and_look(op);
   if (unhindered_until_ != 0 && sent_ >= unhindered_until_ && has_room(0)) {
     update_fast_path();  // It lacked only the news of more room.
     return start(op);
@@ -94,7 +115,9 @@ bool Sender::send_queued() noexcept {
 }
 
 void Sender::update_fast_path() noexcept {
-  unhindered_until_ = queue_.empty() && claimed_.empty() && !ended_ && !owes_widening() ? slots_freed_ + slot_count : 0;
+  unhindered_until_ = queue_.empty() && claimed_.empty() && !ended_ && !owes_widening()
+                          ? std::min(slots_freed_ + slot_count, next_look_)
+                          : 0;
 }
 
 bool Sender::send_front() noexcept {

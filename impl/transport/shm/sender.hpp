@@ -92,6 +92,8 @@ class Sender {
 
   void start_in_ring(Operation& op) noexcept;
   void start_any(Operation& op) noexcept;
+  /// Starts a send, and now and then looks whether the peer lives, which a sender that never waits would not learn.
+  void start_and_look(Operation& op) noexcept;
   bool advance() noexcept;
   bool send_queued() noexcept;
   void update_fast_path() noexcept;
@@ -157,10 +159,10 @@ class Sender {
   void settle_loan(const Operation& op) noexcept;
 
   Link& link_;
-  Lane& lane_;                                   // The peer's.
-  std::uint64_t sent_ = 0;                       // Slots.
-  std::uint64_t unhindered_until_ = slot_count;  // The fast path is open while `sent_` is below this.
-  std::uint64_t extra_slots_ = 0;                // Those that did not end a message: pieces, and withdrawn offers.
+  Lane& lane_;                          // The peer's.
+  std::uint64_t sent_ = 0;              // Slots.
+  std::uint64_t unhindered_until_ = 1;  // The fast path is open while `sent_` is below this.
+  std::uint64_t extra_slots_ = 0;       // Those that did not end a message: pieces, and withdrawn offers.
   std::uint64_t slots_freed_ = 0;
   std::span<std::byte> ring_;
   std::uint64_t ring_position_ = 0;
@@ -185,6 +187,11 @@ class Sender {
   std::size_t claimed_size_ = 0;  // The most that the application was given of it.
   Claims claims_;
   std::uint64_t dropped_ = 0;
+  // Reading the clock would slow every send, so looks are spaced by as many slots as lately took a `look_interval`.
+  std::uint64_t next_look_ = 1;
+  std::uint64_t look_stride_ = 1;
+  os::Time last_look_;
+  os::Time last_stride_;
 };
 
 }  // namespace hetcomm::detail::shm

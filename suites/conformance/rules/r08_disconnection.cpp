@@ -81,6 +81,25 @@ CONFORMANCE(R8, MessagesComeBeforeADeathEvenIfASendFindsItFirst,
   must_get_three_and_then(endpoint, Status::disconnected);
 }
 
+CONFORMANCE(R8, ASlowSenderThatNeverWaitsLearnsOfADeath, detecting(both_deliveries()).on(processes).any_memory()) {
+  Peer peer([](Side& other) {
+    const Endpoint endpoint = other.connect();
+    other.meet();
+  });
+  Endpoint endpoint = peer.accept();
+  peer.await();
+  peer.kill();
+  Status status{};
+  // Far fewer than any transport has room for.
+  for (int sent = 0; (status = endpoint.send("anyone?", patience).status) == Status::ok; ++sent) {
+    must_hold(sent < 20, "sends to a dead peer stop being ok");
+    sleep_for(2 * moment);
+  }
+  must(status, Status::disconnected);
+  must(endpoint.close(patience),
+       endpoint.stats().sent != 0 && current().delivery == Delivery::reliable ? status : Status::ok);
+}
+
 CONFORMANCE(R8, ADeathWakesEveryWait, detecting(natural()).on(processes).any_memory().all_waits()) {
   Peer peer([](Side& other) {
     const Endpoint endpoint = other.connect();
