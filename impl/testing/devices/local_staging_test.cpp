@@ -62,7 +62,7 @@ TEST(Loans, AClaimedBlockGoesWithADevicesInEitherOrder) {
   for (const bool leads : {true, false}) {
     Request receive = started(pair.far.prepare_recv(to));
     const Block header = pair.near.claim(own);
-    ASSERT_EQ(header.bytes().data(), to.bytes().data());
+    ASSERT_NE(header.bytes().data(), own.data());
     fill(header, 2);
     ASSERT_TRUE(leads ? pair.near.send({header, body}, patience) : pair.near.send({body, header}, patience));
     ASSERT_TRUE(receive.wait(patience));

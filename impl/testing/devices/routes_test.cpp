@@ -126,7 +126,9 @@ TEST_F(Devices, AClaimNeverTradesTheirMemoryForTheHosts) {
   Request receive = pair.far.prepare_recv(landing);
   ASSERT_EQ(receive.start(), Status::ok);
   EXPECT_TRUE(pair.near.claim(Buffer::allocate(mib, device)).bytes().empty());
-  EXPECT_EQ(pair.near.claim(Buffer::allocate(mib)).bytes().data(), landing.bytes().data());
+  const Buffer own = Buffer::allocate(mib);
+  fill(pair.near.claim(own), 1);
+  EXPECT_TRUE(holds(landing, 1));
 }
 
 TEST_F(Devices, TheNextCopyStartsBeforeTheLastHasEnded) {

@@ -1,5 +1,7 @@
 #include "testing/devices/staging_test.hpp"
 
+#include <thread>
+
 #include "testing/devices/failures.hpp"
 
 namespace hetcomm::test {
@@ -85,16 +87,32 @@ TEST_P(Staging, AReceiveThatIsCancelledInMidMessageLeavesAllOfItToTheNext) {
   }
 }
 
-TEST_P(Staging, RequestsThatAreDestroyedInMidMessageLeaveTheRingsToTheNext) {
+TEST_P(Staging, RequestsThatAreCancelledInMidMessageLeaveTheRingsToTheNext) {
   const Buffer to = Buffer::allocate(2 * long_size, isolated);
   Pair pair(GetParam());
   for (int round = 0; round < 3; ++round) {
     Request send = stream_out(pair, filled(to.size(), isolated, 1));
     Request receive = stream_in(pair, to);
     move_a_part(send, receive, mib);
+    ASSERT_TRUE(receive.cancel());
+    ASSERT_TRUE(send.cancel());
   }
   EXPECT_TRUE(pair.finish(stream_out(pair, filled(to.size(), isolated, 2)), stream_in(pair, to)).received);
   EXPECT_TRUE(holds(to, 2));
+}
+
+TEST_P(Staging, AMessageOutlivesBothOfItsRequests) {
+  const Buffer to = Buffer::allocate(2 * long_size, isolated);
+  Pair pair(GetParam());
+  {
+    Request send = stream_out(pair, filled(to.size(), isolated, 1));
+    Request receive = stream_in(pair, to);
+    move_a_part(send, receive, mib);
+  }
+  fill(to, 9);
+  const std::jthread sender([&] { EXPECT_NE(pair.near.close(patience), Status::timed_out); });
+  EXPECT_TRUE(stream_in(pair, to).wait(patience));
+  EXPECT_TRUE(holds(to, 1));
 }
 
 TEST_P(Staging, AReceiverThatOnlyPollsGetsTheMessageWhole) {
