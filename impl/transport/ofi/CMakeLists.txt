@@ -1,12 +1,12 @@
 hetcomm_add_module(ofi PACKAGES libfabric
                    SOURCES accessor.cpp direct.cpp exposures.cpp link.cpp ofi.cpp ofi_channel.cpp port.cpp provider.cpp
-                           receiver.cpp sender.cpp)
+                           receiver.cpp sender.cpp shm_guard.cpp)
 
 # libfabric itself is not built with ThreadSanitizer, which would take its hand-overs for races.
 if(NOT TARGET hetcomm_ofi OR NOT HETCOMM_TESTS OR HETCOMM_SANITIZE MATCHES "thread|fuzzer")
   return()
 endif()
-hetcomm_add_test(ofi_test SOURCES ofi_test.cpp LIBRARIES hetcomm::hetcomm)
+hetcomm_add_test(ofi_test SOURCES failure_test.cpp ofi_test.cpp LIBRARIES hetcomm::hetcomm)
 if(HETCOMM_CONFORMANCE AND NOT HETCOMM_SANITIZE)
   add_test(NAME conformance.ofi
            COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/conformance_test.sh $<TARGET_FILE:hetcomm-conformance>)

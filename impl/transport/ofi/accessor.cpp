@@ -102,7 +102,8 @@ bool Accessor::post_next(AccessOperation& op) noexcept {
           .staging_end = begin + room,
           .grant_key = grant.key,
           .slot = target.slot};
-  if (!port_.took(post(next, op, target), next.work)) return false;
+  if (op.kind == Kind::write) gather(op.blocks, op.cursor, next.bytes);
+  if (!port_.transmit(next.work, [&] { return post(next, op, target); })) return false;
   ++posted_;
   staging_end_ = next.staging_end;
   op.cursor += size;
@@ -122,7 +123,6 @@ ssize_t Accessor::post(Chunk& next, const AccessOperation& op, const Target& tar
                      &next.work);
   }
   if (op.kind == Kind::write) {
-    gather(op.blocks, op.cursor, next.bytes);
     const iovec from{next.bytes.data(), next.bytes.size()};
     const fi_rma_iov to{address, next.bytes.size(), target.key};
     const fi_msg_rma write{&from, &local, 1, port_.peer(), &to, 1, &next.work, 0};

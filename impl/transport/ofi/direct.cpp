@@ -145,11 +145,14 @@ bool Direct::announce(Link& link, PacketKind kind, std::uint32_t note) const noe
 bool Direct::advance(Operation::Kind kind) noexcept {
   fid_ep* const endpoint = port_.endpoint();
   for (; posted_ < pieces_.size(); ++posted_) {
-    auto& [address, size, descriptor, work] = pieces_[posted_];
-    const ssize_t result = kind == Operation::Kind::send
-                               ? ::fi_tsend(endpoint, address, size, descriptor, port_.peer(), tag_, &work)
-                               : ::fi_trecv(endpoint, address, size, descriptor, FI_ADDR_UNSPEC, tag_, 0, &work);
-    if (!port_.took(result, work)) break;
+    Piece& next = pieces_[posted_];
+    const auto send = [&] {
+      return ::fi_tsend(endpoint, next.address, next.size, next.descriptor, port_.peer(), tag_, &next.work);
+    };
+    const auto receive = [&] {
+      return ::fi_trecv(endpoint, next.address, next.size, next.descriptor, FI_ADDR_UNSPEC, tag_, 0, &next.work);
+    };
+    if (!(kind == Operation::Kind::send ? port_.transmit(next.work, send) : port_.receive(next.work, receive))) break;
   }
   for (; completed_ < posted_ && !pieces_[completed_].work.pending; ++completed_) {
     const Piece& piece = pieces_[completed_];

@@ -82,19 +82,20 @@ bool Link::post(PacketKind kind, std::uint32_t note, std::size_t size) noexcept 
 
   fid_ep* const endpoint = port_.endpoint();
   // An injected packet has no completion, so nobody would poll for one that the provider had to queue.
-  if (length <= inject_size_ && !has_backlog()) {
-    if (!port_.took(reliable_ ? ::fi_tinject(endpoint, packet, length, port_.peer(), peer_tag_)
-                              : ::fi_inject(endpoint, packet, length, port_.peer()))) {
-      return false;
-    }
+  if (length <= inject_size_ && !has_backlog() && !confirming_) {
+    const auto inject = [&] {
+      return reliable_ ? ::fi_tinject(endpoint, packet, length, port_.peer(), peer_tag_)
+                       : ::fi_inject(endpoint, packet, length, port_.peer());
+    };
+    if (!port_.inject(inject)) return false;
   } else {
     Work& work = sends_[posted_ % send_slots];
     void* const descriptor = staging_.descriptor();
-    if (!port_.took(reliable_ ? ::fi_tsend(endpoint, packet, length, descriptor, port_.peer(), peer_tag_, &work)
-                              : ::fi_send(endpoint, packet, length, descriptor, port_.peer(), &work),
-                    work)) {
-      return false;
-    }
+    const auto send = [&] {
+      return reliable_ ? ::fi_tsend(endpoint, packet, length, descriptor, port_.peer(), peer_tag_, &work)
+                       : ::fi_send(endpoint, packet, length, descriptor, port_.peer(), &work);
+    };
+    if (!port_.transmit(work, send)) return false;
     ++posted_;
   }
 
@@ -105,6 +106,14 @@ bool Link::post(PacketKind kind, std::uint32_t note, std::size_t size) noexcept 
     bytes_before_[static_cast<std::uint8_t>(++sequence_)] = bytes_sent_ += length;
   }
   return true;
+}
+
+bool Link::confirm() noexcept {
+  if (!confirming_) {
+    confirming_ = true;
+    confirming_ = signal(PacketKind::credit);
+  }
+  return confirming_ && has_left(posted_);
 }
 
 bool Link::admit(std::uint8_t slot) noexcept {
@@ -146,11 +155,11 @@ void Link::repost() noexcept {
     std::byte* const packet = incoming(freed_.front());
     Work& work = receives_[freed_.front()];
     void* const descriptor = staging_.descriptor();
-    if (!port_.took(reliable_ ? ::fi_trecv(endpoint, packet, length, descriptor, FI_ADDR_UNSPEC, own_tag_, 0, &work)
-                              : ::fi_recv(endpoint, packet, length, descriptor, FI_ADDR_UNSPEC, &work),
-                    work)) {
-      return;
-    }
+    const auto receive = [&] {
+      return reliable_ ? ::fi_trecv(endpoint, packet, length, descriptor, FI_ADDR_UNSPEC, own_tag_, 0, &work)
+                       : ::fi_recv(endpoint, packet, length, descriptor, FI_ADDR_UNSPEC, &work);
+    };
+    if (!port_.receive(work, receive)) return;
     awaited_.push(freed_.pop());
   }
   if (owes_credits_) signal(PacketKind::credit);

@@ -45,6 +45,13 @@ class Link {
     return streams_ && bytes_sent_ - bytes_before_[static_cast<std::uint8_t>(credited_)] > safe_backlog;
   }
 
+  /// Whether closing now could lose a packet. Only TCP goes on sending for an endpoint that has been closed.
+  [[nodiscard]] bool needs_confirmation() const noexcept {
+    return port_.provider().is_tcp() ? has_backlog() : streams_ && credited_ != sequence_;
+  }
+  /// Sends a last packet that has a completion, which injected ones lack. True once that has come.
+  bool confirm() noexcept;
+
   /// Goes through what has arrived, in order. Packets that take no credit go to `act`, and the rest are held.
   template <class Act>
   void sort(Act act) noexcept {
@@ -108,6 +115,7 @@ class Link {
   bool streams_;  // Packets may queue in the provider, whereas shm puts each into the peer's memory.
   bool muted_ = false;
   bool garbled_ = false;
+  bool confirming_ = false;
   bool owes_credits_ = false;
   std::uint64_t own_tag_;
   std::uint64_t peer_tag_;

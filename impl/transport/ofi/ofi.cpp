@@ -45,8 +45,6 @@ class OfiProtocol final : public Protocol {
     reliable_name_ = reliable.name();
     has_rma_ = reliable.has_rma();
     has_atomics_ = has_rma_ && reliable.has_atomics();
-    // A peer that is killed while it holds one of shm's locks hangs the survivor inside the provider.
-    survives_peer_ = !reliable.is_shm() && !reliable.may_crash_at_end();
   }
 
   [[nodiscard]] Capabilities capabilities(const Options& options) const override {
@@ -56,7 +54,7 @@ class OfiProtocol final : public Protocol {
                                 {Feature::unreliable, as(Support::native, has_datagrams_)},
                                 {Feature::messages, Support::native},
                                 {Feature::notes, Support::native},
-                                {Feature::peer_detection, as(Support::emulated, survives_peer_)},
+                                {Feature::peer_detection, Support::emulated},
                                 {Feature::one_sided, as(Support::emulated, has_rma_)},
                                 {Feature::atomics, as(Support::emulated, has_atomics_)},
                                 {Feature::unstaged, as(Support::native, wish_.device_memory)}},
@@ -107,7 +105,6 @@ class OfiProtocol final : public Protocol {
   bool has_datagrams_ = false;
   bool has_rma_ = false;
   bool has_atomics_ = false;
-  bool survives_peer_ = true;
 };
 
 class OfiAcceptor final : public Acceptor {

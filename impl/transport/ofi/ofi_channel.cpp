@@ -223,7 +223,7 @@ bool OfiChannel::wind_down() noexcept {
   const os::Time now = os::Clock::now();
   if (moved || give_up_ == os::never) {
     const bool all_here = (heard_farewell_ && !link_.holds()) || port_->provider().is_shm();
-    const bool awaits_farewell = verdict_ == Status::closed && says_farewell();
+    const bool awaits_farewell = verdict_ == Status::closed;
     give_up_ = now + (all_here ? 0ms : awaits_farewell ? quiet_before_farewell : quiet_after_end);
   }
   if (moved || receiver_.idle() || now < give_up_) return moved;
@@ -254,14 +254,16 @@ bool OfiChannel::arm(os::PollSet& set) noexcept {
 bool OfiChannel::drained() noexcept {
   if (!sender_.idle() || !accessor_.idle()) return false;
   if (verdict_ != Status::ok) return true;
-  // Closing a socket that is sent more throws away what it has not delivered.
-  if (link_.has_backlog() && !std::exchange(confirming_, true)) ping();
-  return !link_.has_backlog() || !is_pinging();
+  if (!link_.needs_confirmation()) return true;
+  // There a completion is the acknowledgement, by the peer's adapter, of all that went before. Others need the peer.
+  if (port_->provider().is_verbs_rxm()) return link_.confirm();
+  if (!std::exchange(confirming_, true)) ping();
+  return !is_pinging();
 }
 
 void OfiChannel::say_goodbye() noexcept {
   tend();
-  if (says_farewell()) link_.signal(PacketKind::farewell);
+  link_.signal(PacketKind::farewell);
   lifeline_.say_goodbye();
 }
 
@@ -281,7 +283,8 @@ void OfiChannel::end(Status status) noexcept {
 
 bool OfiChannel::expose(Region& region, Grant& grant) {
   if (ended_) throw Error(verdict_, "the connection has ended");
-  if (region.device()) return false;
+  // A provider checks an access only as it begins, so it gets only memory that can be kept past a withdrawal.
+  if (region.device() || !region.is_owned()) return false;
   exposures_.expose(region, grant);
   return true;
 }

@@ -57,8 +57,6 @@ class OfiChannel final : public Channel {
   void send_signals() noexcept;
   void ping() noexcept;
   [[nodiscard]] bool is_pinging() const noexcept { return owes_ping_ || pongs_heard_ != pings_sent_; }
-  /// Not where it could reach a peer that is closing too, and crash it.
-  [[nodiscard]] bool says_farewell() const noexcept { return !port_->provider().may_crash_at_end(); }
   void tend_if_due(os::Time now) noexcept;
   void decide(Status verdict) noexcept;
   bool wind_down() noexcept;

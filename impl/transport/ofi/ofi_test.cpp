@@ -2,33 +2,17 @@
 #include <csignal>
 #include <ctime>
 #include <fstream>
-#include <future>
 
-#include <gmock/gmock.h>
-#include <hetcomm/hetcomm.hpp>
+#include "test_pair.hpp"
 
-namespace hetcomm {
+namespace hetcomm::test {
 namespace {
 
-using namespace std::chrono_literals;
 using testing::AllOf;
 using testing::HasSubstr;
 using testing::ThrowsMessage;
 
-constexpr auto patience = 30s;
 constexpr std::size_t long_message = (std::size_t{1} << 20) + 3;
-
-std::string address_for(const std::string& provider) { return "ofi://127.0.0.1:0?provider=" + provider; }
-
-struct Pair {
-  explicit Pair(const std::string& address, const Options& options = {}) {
-    Listener listener(address, options);
-    auto connecting = std::async(std::launch::async, [&] { return connect(listener.address(), options, patience); });
-    near = listener.accept(patience);
-    far = connecting.get();
-  }
-  Endpoint near, far;
-};
 
 Buffer counting_bytes(std::size_t size) {
   Buffer buffer = Buffer::allocate(size);
@@ -49,10 +33,6 @@ Result complete(Request& request, Request& other) {
   }
 }
 
-class OnProvider : public testing::TestWithParam<const char*> {
- protected:
-  Pair pair{address_for(GetParam())};
-};
 INSTANTIATE_TEST_SUITE_P(Ofi, OnProvider, testing::Values("tcp", "shm"));
 
 TEST_P(OnProvider, LongRequestsOnBuffersGoDirectWhereverTheirBlocksEnd) {
@@ -107,7 +87,6 @@ TEST_P(OnProvider, WrappedMemoryIsTheCallersAgainOnceItsRequestIsDropped) {
   EXPECT_EQ(std::ranges::count(own, std::byte{}), std::ssize(own));
 }
 
-// shm declares no peer detection, so the conformance suite passes over this there.
 TEST_P(OnProvider, MessagesComeBeforeTheEndOfAPeerInThisProcess) {
   ASSERT_TRUE(pair.near.send("last", patience));
   pair.near.abort();
@@ -185,7 +164,7 @@ TEST(Ofi, CapabilitiesFollowTheProvider) {
   EXPECT_EQ(tcp.support(Feature::peer_detection), Support::emulated);
   EXPECT_EQ(tcp.support(Feature::atomics), Support::emulated);
   EXPECT_FALSE(tcp.has(Feature::unreliable));
-  EXPECT_FALSE(Pair(address_for("shm")).near.capabilities().has(Feature::peer_detection));
+  EXPECT_TRUE(Pair(address_for("shm")).near.capabilities().has(Feature::peer_detection));
   EXPECT_TRUE(
       Pair(address_for("udp"), {.delivery = Delivery::unreliable}).near.capabilities().has(Feature::unreliable));
 }
@@ -208,4 +187,4 @@ TEST(Ofi, AListenerNamesAProviderOnWhichThePeerDisagrees) {
 }
 
 }  // namespace
-}  // namespace hetcomm
+}  // namespace hetcomm::test

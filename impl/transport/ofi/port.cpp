@@ -19,9 +19,6 @@ constexpr os::Clock::duration shortest_nap = 20us;
 constexpr os::Clock::duration longest_nap = 1ms;
 // Some steps of a provider, such as the retransmissions of rxd, run on timers that its descriptor does not show.
 constexpr os::Clock::duration longest_sleep = 20ms;
-// A peer that is sending hears of a close from its lifeline within a millisecond, and stops.
-constexpr auto closing_quiet = 5ms;
-constexpr auto longest_closing = 250ms;
 
 // The shm provider makes a file in /dev/shm of what follows the scheme.
 constexpr std::string_view shm_scheme = "fi_ns://";
@@ -97,17 +94,16 @@ void Port::open_queue(bool sleeps) {
 
 void Port::open_endpoint() {
   objects_->endpoint = open_fid<fid_ep>("an endpoint of " + provider_.name(), [&](auto endpoint) {
-    return ::fi_endpoint(objects_->domain.get(), &provider_.info(), endpoint, nullptr);
+    return ::fi_endpoint(objects_->domain.get(), provider_.endpoint_info().get(), endpoint, nullptr);
   });
   endpoint_ = objects_->endpoint.get();
-  if (provider_.is_shm()) {
-    // Its own choice is the process id, which is not unique among containers that share /dev/shm.
-    std::string name = std::string(shm_prefix) + std::to_string(os::random_id());
-    check(::fi_setname(&endpoint_->fid, name.data(), name.size() + 1), "name an endpoint");
-  }
+  // The shm provider's own choice is the process id, which is not unique among containers that share /dev/shm.
+  std::string name = std::string(shm_prefix) + std::to_string(os::random_id());
+  if (provider_.is_shm()) check(::fi_setname(&endpoint_->fid, name.data(), name.size() + 1), "name an endpoint");
   check(::fi_ep_bind(endpoint_, &objects_->addresses->fid, 0), "bind an address vector");
   check(::fi_ep_bind(endpoint_, &queue_->fid, FI_TRANSMIT | FI_RECV), "bind a completion queue");
-  const int enabled = ::fi_enable(endpoint_);
+  const auto start = [&] { return ::fi_enable(endpoint_); };
+  const int enabled = provider_.is_shm() ? create_shm_file(name.substr(shm_scheme.size()), start) : start();
   if (enabled == -FI_EINVAL && provider_.is_verbs_rxm()) {
     throw Error(
         Status::failed,
@@ -122,6 +118,7 @@ void Port::meet(PortName peer) {
   if (provider_.is_shm()) {
     if (!is_shm_name(peer.data())) throw Error(Status::disconnected, "its libfabric address is malformed");
     neighbour_ = Objects::look_up(peer, nullptr);
+    lock_.emplace(name_.data() + shm_scheme.size(), peer.data() + shm_scheme.size());
   }
   peer_name_ = peer;
   if (::fi_av_insert(objects_->addresses.get(), peer.data(), 1, &peer_, 0, nullptr) != 1) {
@@ -130,7 +127,9 @@ void Port::meet(PortName peer) {
 }
 
 void Port::was_reached() const noexcept {
-  if (provider_.is_shm()) remove_shm_file(name_);
+  if (!lock_) return;
+  remove_shm_file(name_);
+  lock_->remove_file();
 }
 
 Registration Port::enroll(std::span<std::byte> bytes, std::uint64_t access) const {
@@ -208,17 +207,7 @@ bool Port::arm(os::PollSet& set, os::Clock::duration idle) noexcept {
   return ::fi_trywait(objects_->fabric.get(), &queue, 1) != -FI_EAGAIN;
 }
 
-void Port::wait_for_quiet() noexcept {
-  const os::Time limit = os::deadline_after(longest_closing);
-  for (os::Time quiet = os::deadline_after(closing_quiet);;) {
-    const os::Time now = os::Clock::now();
-    if (poll()) quiet = os::deadline_after(closing_quiet, now);
-    if (now >= std::min(quiet, limit)) return;
-  }
-}
-
 void Port::shut() noexcept {
-  if (provider_.may_crash_at_end()) wait_for_quiet();
   // The shm provider touches memory only when polled, and a neighbour may still be using this endpoint's mapping.
   if (!provider_.is_shm()) objects_->endpoint.reset();
   endpoint_ = nullptr;

@@ -9,12 +9,14 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <span>
 #include <vector>
 
 #include "core/region.hpp"
 #include "os/poll.hpp"
 #include "transport/ofi/provider.hpp"
+#include "transport/ofi/shm_guard.hpp"
 
 namespace hetcomm::detail::ofi {
 
@@ -23,6 +25,7 @@ struct Work {
   fi_context2 providers_own{};
   std::size_t length = 0;  ///< Of what was received.
   bool pending = false;    ///< A reliable operation that fails stays pending, and breaks the port.
+  bool is_receive = false;
 };
 
 /// An endpoint's address in its provider's format. Room past the end is zero.
@@ -57,25 +60,25 @@ class Port {
   [[nodiscard]] std::optional<Registration> enroll(const AdapterView& view, std::size_t size,
                                                    std::uint64_t access) const;
 
-  /// Takes what a posting call returned. False means "try again after `poll`", unless the port is now broken.
-  bool took(ssize_t result) noexcept {
-    if (result == 0) [[likely]] {
-      return true;
-    }
-    (result == -FI_EAGAIN || !provider_.reliable() ? stalled_ : broken_) = true;
-    return false;
+  /// Each makes a posting `call`. False means "try again after `poll`", unless the port is now broken.
+  bool inject(auto call) noexcept { return post(nullptr, call); }
+  bool transmit(Work& work, auto call) noexcept {
+    work.is_receive = false;
+    return work.pending = post(&work, call);
   }
-  bool took(ssize_t result, Work& work) noexcept { return work.pending = took(result); }
+  bool receive(Work& work, auto call) noexcept {
+    work.is_receive = true;
+    return work.pending = post(&work, call);
+  }
 
   /// Lets the provider advance, and marks the work that has completed. True if any has.
   bool poll() noexcept {
-    std::array<fi_cq_msg_entry, 16> entries;
-    const ssize_t count = ::fi_cq_read(queue_, entries.data(), entries.size());
-    if (count <= 0) return count != -FI_EAGAIN && take_error(count);
-    for (const fi_cq_msg_entry& entry : std::span(entries).first(static_cast<std::size_t>(count))) {
-      complete(entry.op_context, entry.len);
-    }
-    return true;
+    if (!lock_) return take_completions();
+    if (!lock_->is_poll_due() || !lock_->try_lock()) return false;
+    const bool found = take_completions();
+    lock_->set_poll_due_here(found);
+    lock_->unlock();
+    return found;
   }
 
   [[nodiscard]] bool broken() const noexcept { return broken_; }
@@ -94,11 +97,40 @@ class Port {
     std::weak_ptr<fid_mr> registration;
   };
 
-  static void complete(void* context, std::size_t length) noexcept {
+  void complete(void* context, std::size_t length) noexcept {
     if (auto* const work = static_cast<Work*>(context)) {
       work->length = length;
       work->pending = false;
+      if (lock_ && !work->is_receive) lock_->end_transfer();
     }
+  }
+  bool took(ssize_t result) noexcept {
+    if (result == 0) [[likely]] {
+      return true;
+    }
+    (result == -FI_EAGAIN || !provider_.reliable() ? stalled_ : broken_) = true;
+    return false;
+  }
+  template <class Call>
+  bool post(Work* work, Call call) noexcept {
+    if (!lock_) return took(call());
+    if (!lock_->try_lock()) return took(-FI_EAGAIN);
+    const bool taken = took(call());
+    // A receive may match a message that has come already, and even a refused send may have introduced this side.
+    const bool is_receive = work != nullptr && work->is_receive;
+    is_receive ? lock_->set_poll_due_here(true) : lock_->set_poll_due_there();
+    if (taken && work != nullptr && !is_receive) lock_->begin_transfer();
+    lock_->unlock();
+    return taken;
+  }
+  bool take_completions() noexcept {
+    std::array<fi_cq_msg_entry, 16> entries;
+    const ssize_t count = ::fi_cq_read(queue_, entries.data(), entries.size());
+    if (count <= 0) return count != -FI_EAGAIN && take_error(count);
+    for (const fi_cq_msg_entry& entry : std::span(entries).first(static_cast<std::size_t>(count))) {
+      complete(entry.op_context, entry.len);
+    }
+    return true;
   }
   bool take_error(ssize_t result) noexcept;
   [[nodiscard]] Registration covering(std::span<std::byte> bytes) const;
@@ -106,11 +138,11 @@ class Port {
   void enable(fid_mr* registered) const;
   void open_queue(bool sleeps);
   void open_endpoint();
-  void wait_for_quiet() noexcept;
 
   Provider provider_;
   std::shared_ptr<Objects> objects_;
   std::shared_ptr<Objects> neighbour_;
+  std::optional<ShmLock> lock_;
   mutable std::vector<Enrolled> enrolled_;
   fid_ep* endpoint_ = nullptr;
   fid_cq* queue_ = nullptr;

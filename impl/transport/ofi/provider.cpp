@@ -4,13 +4,19 @@
 #include <rdma/fi_domain.h>
 #include <rdma/fi_errno.h>
 #include <sys/resource.h>
+#include <sys/socket.h>
 
+#include <algorithm>
+#include <array>
 #include <cstdlib>
 #include <cstring>
 #include <mutex>
 #include <set>
+#include <utility>
 
 #include "os/signals.hpp"
+#include "os/system.hpp"
+#include "transport/ofi/shm_guard.hpp"
 
 namespace hetcomm::detail::ofi {
 namespace {
@@ -18,10 +24,17 @@ namespace {
 using Info = std::shared_ptr<fi_info>;
 
 constexpr std::uint32_t api_version = FI_VERSION(1, 9);
+constexpr const char* verbs_rxd = "verbs;ofi_rxd";
 
 Info own(fi_info* info) {
   if (info == nullptr) throw std::bad_alloc();
   return {info, ::fi_freeinfo};
+}
+
+char* copy_of(const std::string& text) {
+  char* const copy = ::strdup(text.c_str());
+  if (copy == nullptr) throw std::bad_alloc();
+  return copy;
 }
 
 /// Null if nothing fits. `host` may be empty.
@@ -58,10 +71,10 @@ Info hints_for(const Wish& wish, fi_ep_type type, std::uint64_t caps) {
   }
   // Datagrams come from the provider under a layered one.
   const std::string name = reliable ? wish.provider : wish.provider.substr(0, wish.provider.find(';'));
-  if (!name.empty()) hints->fabric_attr->prov_name = ::strdup(name.c_str());
+  if (!name.empty()) hints->fabric_attr->prov_name = copy_of(name);
   // Verbs lists each device again for datagrams, and one address must serve for both deliveries.
-  const bool suffixed = !reliable && name == "verbs" && !wish.domain.ends_with("-dgram");
-  if (!wish.domain.empty()) domain.name = ::strdup((wish.domain + (suffixed ? "-dgram" : "")).c_str());
+  const bool suffixed = name == (reliable ? verbs_rxd : "verbs") && !wish.domain.ends_with("-dgram");
+  if (!wish.domain.empty()) domain.name = copy_of(wish.domain + (suffixed ? "-dgram" : ""));
   return hints;
 }
 
@@ -78,11 +91,27 @@ Info first_fit(const Wish& wish, fi_ep_type type, std::uint64_t caps) {
   return same_interface ? same_interface : any;
 }
 
+/// Unless it shares one, rxm posts the buffers of unread packets again to the queue of a connection that it has freed.
+bool can_share_receive_queue(const fi_info& rxm) {
+  const char* const setting = std::getenv("FI_OFI_RXM_USE_SRX");
+  const auto is_set_to = [&](const char* word) { return ::strcasecmp(setting, word) == 0; };
+  if (setting != nullptr && std::ranges::none_of(std::array{"1", "on", "true", "yes"}, is_set_to)) return false;
+  const Info hints = own(::fi_allocinfo());
+  hints->mode = ~std::uint64_t{0};
+  hints->domain_attr->mr_mode = rxm.domain_attr->mr_mode | FI_MR_LOCAL;
+  hints->domain_attr->name = copy_of(rxm.domain_attr->name);
+  hints->fabric_attr->prov_name = copy_of("verbs");
+  hints->ep_attr->type = FI_EP_MSG;
+  hints->ep_attr->rx_ctx_cnt = FI_SHARED_CONTEXT;
+  return ask(hints.get(), {}) != nullptr;
+}
+
 }  // namespace
 
 void check(long result, const std::string& action) {
   if (result >= 0) return;
   const int error = static_cast<int>(-result);
+  if (error == EMFILE) os::throw_error(action + " in libfabric", error);
   std::string message = "libfabric cannot " + action + ": " + ::fi_strerror(error);
   rlimit lockable{};
   if ((error == FI_ENOMEM || error == EPERM) && ::getrlimit(RLIMIT_MEMLOCK, &lockable) == 0 &&
@@ -114,6 +143,21 @@ Provider Provider::find(const Wish& wish, Delivery delivery) {
     provider.info_ = first_fit(wish, FI_EP_DGRAM, FI_MSG);
     return provider;
   }
+  provider = find_reliable(wish);
+  const bool is_unsafe = provider && provider.is_verbs_rxm() && !can_share_receive_queue(provider.info());
+  if (!is_unsafe && (provider || wish.provider != "verbs")) return provider;
+  const Provider other = find_reliable({verbs_rxd, wish.domain, wish.host, wish.device_memory});
+  if (is_unsafe && (!other || wish.provider == provider.name())) {
+    throw Error(Status::unsupported,
+                "without a shared receive queue, verbs;ofi_rxm crashes when its peer ends, and either " +
+                    std::string(provider.info().domain_attr->name) + " has none or FI_OFI_RXM_USE_SRX forbids it; use " +
+                    (other ? "provider=verbs;ofi_rxd on both sides" : "tcp://"));
+  }
+  return other;
+}
+
+Provider Provider::find_reliable(const Wish& wish) {
+  Provider provider;
   for (const std::uint64_t access : {FI_RMA | FI_ATOMIC, FI_RMA, 0ULL}) {
     if (wish.device_memory) provider.info_ = first_fit(wish, FI_EP_RDM, FI_TAGGED | FI_HMEM | access);
     if (!provider) provider.info_ = first_fit(wish, FI_EP_RDM, FI_TAGGED | access);
@@ -123,6 +167,9 @@ Provider Provider::find(const Wish& wish, Delivery delivery) {
 }
 
 void Provider::throw_missing(const Wish& wish) {
+  // libfabric reports any provider's failure as its absence.
+  (void)os::checked(::socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0), "look for a libfabric provider");
+  if (wish.provider == "shm") check_shm_space();
   std::set<std::string> names;
   for (const fi_ep_type type : {FI_EP_RDM, FI_EP_DGRAM}) {
     const Info all = ask(hints_for({}, type, type == FI_EP_RDM ? FI_TAGGED : FI_MSG).get(), {});
@@ -140,9 +187,13 @@ void Provider::throw_missing(const Wish& wish) {
   throw Error(Status::unsupported, message);
 }
 
-bool Provider::may_crash_at_end() const noexcept {
-  const char* const shares = std::getenv("FI_OFI_RXM_USE_SRX");
-  return is_verbs_rxm() && (shares == nullptr || std::string_view(shares) != "1");
+std::shared_ptr<fi_info> Provider::endpoint_info() const {
+  if (!is_verbs_rxm()) return info_;
+  // rxm shares its receive queue if the list of providers mentions tcp, even only to exclude it. The other way to ask
+  // is FI_OFI_RXM_USE_SRX, but setenv is not safe among threads, and would change every other use of libfabric.
+  Info info = own(::fi_dupinfo(info_.get()));
+  std::free(std::exchange(info->fabric_attr->prov_name, copy_of("verbs;ofi_rxm;^tcp")));
+  return info;
 }
 
 bool Provider::has_atomics() const {

@@ -67,11 +67,17 @@ class Provider {
   [[nodiscard]] bool is_verbs_rxm() const noexcept {
     return std::string_view(info_->fabric_attr->prov_name) == "verbs;ofi_rxm";
   }
-  /// When either side closes a connection that has an unread packet, rxm posts that buffer again to the queue that it
-  /// has just freed. That cannot happen with a shared receive queue, which on verbs only the environment can ask for.
-  [[nodiscard]] bool may_crash_at_end() const noexcept;
+  [[nodiscard]] bool is_tcp() const noexcept {
+    const std::string_view name = info_->fabric_attr->prov_name;
+    return name.starts_with("tcp") || name.starts_with("net");
+  }
+
+  /// What to give `fi_endpoint`.
+  [[nodiscard]] std::shared_ptr<fi_info> endpoint_info() const;
 
  private:
+  static Provider find_reliable(const Wish& wish);
+
   std::shared_ptr<fi_info> info_;
 };
 

@@ -6,6 +6,7 @@ if(HETCOMM_TESTS AND TARGET hetcomm_verbs)
   # Most of it needs the devices that ci/test-rdma makes in its guest, so CTest runs only the rest.
   add_executable(verbs_test test/counting_test.cpp test/fabric_test.cpp test/memory_test.cpp test/set_up_test.cpp
                             test/third_party_test.cpp test/spy.cpp)
+  target_sources(verbs_test PRIVATE $<$<TARGET_EXISTS:hetcomm_ofi>:test/libfabric_test.cpp>)
   target_link_libraries(verbs_test PRIVATE hetcomm::hetcomm PkgConfig::hetcomm_vendor_verbs GTest::gmock GTest::gtest_main)
   target_compile_definitions(verbs_test PRIVATE $<$<TARGET_EXISTS:hetcomm_ofi>:HETCOMM_HAS_OFI>)
   target_compile_options(verbs_test PRIVATE -O0)

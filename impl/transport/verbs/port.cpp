@@ -171,6 +171,8 @@ bool is_ipv4(const Gid& gid) noexcept {
 }
 
 Port Port::open(const Settings& settings, const std::optional<os::SocketAddress>& near) {
+  // Before Linux 5.12, a fork would leave the adapter with the child's copy of registered pages.
+  if (::ibv_is_fork_initialized() == IBV_FORK_DISABLED) ::ibv_fork_init();
   int count = 0;
   const Owned<ibv_device*, ::ibv_free_device_list> list(::ibv_get_device_list(&count));
   if (!list || count == 0) {

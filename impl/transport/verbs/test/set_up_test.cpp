@@ -24,6 +24,16 @@ TEST(AnyHost, NoDeviceIsOneErrorOnEitherSide) {
   spy.hides_devices = false;
 }
 
+TEST(AnyHost, MemoryIsProtectedFromAForkOnlyWhereTheKernelDoesNotDoIt) {
+  spy.hides_devices = true;
+  for (const auto& [before, after] : {std::pair(IBV_FORK_DISABLED, IBV_FORK_ENABLED), {IBV_FORK_UNNEEDED, IBV_FORK_UNNEEDED}}) {
+    spy.fork_status = before;
+    EXPECT_THROW(listening("")(), Error);
+    EXPECT_EQ(spy.fork_status, after);
+  }
+  spy.hides_devices = false;
+}
+
 TEST(AnyHost, BadParametersAreNamed) {
   EXPECT_THAT(listening("mode=xrc"), fails(Status::invalid_argument, "mode", "rc, uc or ud"));
   EXPECT_THAT(listening("gid=-1"), fails(Status::invalid_argument, "gid", "0 to 255"));

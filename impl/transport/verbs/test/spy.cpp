@@ -79,6 +79,19 @@ extern "C" {
   return context;
 }
 
+[[gnu::visibility("default")]] int ibv_query_device(ibv_context* context, ibv_device_attr* attributes) {
+  const int error = original(ibv_query_device, "ibv_query_device")(context, attributes);
+  if (spy.hides_shared_queues) attributes->max_srq = 0;
+  return error;
+}
+
+[[gnu::visibility("default")]] ibv_fork_status ibv_is_fork_initialized() { return spy.fork_status; }
+
+[[gnu::visibility("default")]] int ibv_fork_init() {
+  spy.fork_status = IBV_FORK_ENABLED;
+  return 0;
+}
+
 [[gnu::visibility("default")]] ibv_mr* ibv_reg_mr_iova2(ibv_pd* domain, void* start, size_t size, uint64_t iova,
                                                         unsigned access) {
   ++spy.registrations;

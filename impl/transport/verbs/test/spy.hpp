@@ -16,6 +16,9 @@ struct Spy {
 
   /// The list of devices is empty.
   bool hides_devices = false;
+  bool hides_shared_queues = false;
+  /// As before Linux 5.12, where a fork can take registered pages away from the adapter.
+  ibv_fork_status fork_status = IBV_FORK_UNNEEDED;
   /// A poll returns only once it has a message, so that its caller never has to wait.
   bool holds_polls = false;
   void (*rewrite)(ibv_send_wr& work) = nullptr;

@@ -1,0 +1,104 @@
+#include "transport/ofi/shm_guard.hpp"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <sys/statvfs.h>
+
+#include <csignal>
+
+#include <hetcomm/result.hpp>
+
+#include "os/system.hpp"
+
+namespace hetcomm::detail::ofi {
+namespace {
+
+constexpr std::uint64_t file_mib = 16;
+constexpr const char* cure_for_space =
+    "; free some or enlarge it (`--shm-size` for a container), or use shm://, which needs none";
+
+/// While it lasts, a file that would pass RLIMIT_FSIZE only fails with EFBIG in this thread.
+class NoFileSizeSignal {
+ public:
+  NoFileSizeSignal() noexcept {
+    ::sigemptyset(&signal_);
+    ::sigaddset(&signal_, SIGXFSZ);
+    ::pthread_sigmask(SIG_BLOCK, &signal_, &before_);
+  }
+  NoFileSizeSignal(const NoFileSizeSignal&) = delete;
+  NoFileSizeSignal& operator=(const NoFileSizeSignal&) = delete;
+  ~NoFileSizeSignal() {
+    const timespec at_once{};
+    ::sigtimedwait(&signal_, nullptr, &at_once);
+    ::pthread_sigmask(SIG_SETMASK, &before_, nullptr);
+  }
+
+ private:
+  sigset_t signal_{};
+  sigset_t before_{};
+};
+
+void reserve(const os::Fd& file, off_t size) {
+  int error = EINTR;
+  while (error == EINTR) error = ::posix_fallocate(file.get(), 0, size);
+  if (error == ENOSPC) {
+    throw Error(Status::failed, std::string("/dev/shm has no room for an endpoint of libfabric") + cure_for_space);
+  }
+  if (error != 0) os::throw_error("reserve space in /dev/shm", error);
+}
+
+struct stat status_of(const os::Fd& file) {
+  struct stat status{};
+  if (::fstat(file.get(), &status) != 0) os::throw_error("examine a file in /dev/shm");
+  return status;
+}
+
+}  // namespace
+
+void check_shm_space() {
+  struct statvfs space{};
+  if (::statvfs("/dev/shm", &space) != 0) return;
+  const std::uint64_t free_mib = space.f_bsize * space.f_bavail >> 20;
+  const std::uint64_t wanted_mib = file_mib * static_cast<std::uint64_t>(::sysconf(_SC_NPROCESSORS_ONLN));
+  if (free_mib >= wanted_mib) return;
+  throw Error(Status::failed, "/dev/shm has " + std::to_string(free_mib) + " MiB free, and libfabric's shm provider wants " +
+                                  std::to_string(wanted_mib) + " MiB" + cure_for_space);
+}
+
+int create_shm_file(const std::string& name, const std::function<int()>& create) {
+  const NoFileSizeSignal quiet;
+  const int result = create();
+  if (result == -EFBIG) {
+    throw Error(Status::failed, "libfabric's shm provider needs a file of " + std::to_string(file_mib) +
+                                    " MiB; raise the limit on the size of files (RLIMIT_FSIZE, `ulimit -f`)");
+  }
+  if (result != 0) return result;
+  const os::Fd file = os::checked(::shm_open(name.c_str(), O_RDWR, 0), "open a file in /dev/shm");
+  reserve(file, status_of(file).st_size);
+  return 0;
+}
+
+ShmLock::ShmLock(const std::string& mine, const std::string& theirs)
+    : name_(std::min(mine, theirs) + "-lock"), due_here_(mine < theirs ? 2 : 4) {
+  const os::Fd file =
+      os::checked(::shm_open(name_.c_str(), O_RDWR | O_CREAT, S_IRUSR | S_IWUSR), "create a file in /dev/shm");
+  try {
+    if (status_of(file).st_uid != ::geteuid()) {
+      throw Error(Status::disconnected, "libfabric's shm provider connects only the processes of one user");
+    }
+    reserve(file, sizeof(Word));
+    void* const page = ::mmap(nullptr, sizeof(Word), PROT_READ | PROT_WRITE, MAP_SHARED, file.get(), 0);
+    if (page == MAP_FAILED) os::throw_error("map a file in /dev/shm");
+    word_.reset(static_cast<Word*>(page));
+  } catch (...) {
+    remove_file();
+    throw;
+  }
+}
+
+void ShmLock::remove_file() const noexcept { ::shm_unlink(name_.c_str()); }
+
+void ShmLock::Unmapper::operator()(Word* word) const noexcept { ::munmap(word, sizeof(Word)); }
+
+}  // namespace hetcomm::detail::ofi
