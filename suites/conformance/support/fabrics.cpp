@@ -16,7 +16,6 @@ void add_fabric(std::string_view label, std::string_view via) {
   // The settings that the manual advises: by default, rxm sizes each endpoint for a thousand peers.
   ::setenv("FI_UNIVERSE_SIZE", "4", 0);
   ::setenv("FI_OFI_RXM_MSG_RX_SIZE", "128", 0);
-  ::setenv("FI_OFI_RXM_USE_SRX", "1", 0);
   std::string address = "ofi://127.0.0.1:0?provider=" + std::string(label.substr(label_prefix.size()));
   if (const std::size_t at = address.find('@'); at != std::string::npos) address.replace(at, 1, "&domain=");
   add_transport({std::string(label), std::string(via), address, network, "ofi"});
