@@ -25,20 +25,20 @@ struct AtomicWords {
 
 }  // namespace
 
+Accessor::Accessor(Port& port, bool has_atomics) : port_(port), has_atomics_(has_atomics), revoked_(max_exposures) {}
+
 void Accessor::attach(const Grant& grant) {
   const Target target = Target::of(grant);
   if (target.checksum != Target::checksum_of(grant) || target.slot >= max_exposures) {
     throw Error(Status::invalid_argument, "that token is damaged; pass on all of its bytes unchanged");
   }
   if (staging_) return;
-  revoked_.resize(max_exposures);
   chunks_.resize(most_chunks);
   staging_.emplace(port_, staging_size);
 }
 
 bool Accessor::revoke(const Packet& notice) noexcept {
   if (notice.header.note >= max_exposures || notice.payload.size() != sizeof(Grant::key)) return false;
-  revoked_.resize(max_exposures);
   WireReader{notice.payload}(revoked_[notice.header.note]);
   return true;
 }
@@ -110,7 +110,10 @@ bool Accessor::post_next(AccessOperation& op) noexcept {
   if (op.kind == Kind::write) posted_writes_end_ = posted_;
   if (op.cursor < op.size) return true;
   queue_.pop();
-  if (op.kind == Kind::write) op.finish(Status::ok, op.size, Route::buffered);
+  if (op.kind == Kind::write) {
+    last_ok_write_ = op.index;
+    op.finish(Status::ok, op.size, Route::buffered);
+  }
   return true;
 }
 
@@ -164,6 +167,7 @@ bool Accessor::finish_all(Status status) noexcept {
   for (; retired_ != posted_; ++retired_) {
     const Chunk& each = chunk(retired_);
     was_reading |= each.kind == Kind::read;
+    has_lost_writes_ |= each.kind == Kind::write && each.work.pending && each.number <= last_ok_write_;
     if (each.op != nullptr && each.offset + each.bytes.size() == each.op->size) each.op->finish(status);
   }
   // On shm it is the target that carries a read out, whenever it next runs.

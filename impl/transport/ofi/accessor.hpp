@@ -13,7 +13,8 @@ namespace hetcomm::detail::ofi {
 /// They are numbered from 1 in the order of their start.
 class Accessor {
  public:
-  Accessor(Port& port, bool has_atomics) noexcept : port_(port), has_atomics_(has_atomics) {}
+  /// Throws std::bad_alloc.
+  Accessor(Port& port, bool has_atomics);
 
   /// Checks the token, and makes the staging memory on first use. Throws Error.
   void attach(const Grant& grant);
@@ -28,6 +29,8 @@ class Accessor {
   }
   /// The oldest chunk in flight is for a withdrawn buffer, so the target may never answer it.
   [[nodiscard]] bool is_in_doubt() const noexcept;
+  /// See `Stats::writes_lost`.
+  [[nodiscard]] bool has_lost_writes() const noexcept { return has_lost_writes_; }
 
   void start(AccessOperation& op) noexcept;
   bool advance() noexcept;
@@ -59,9 +62,11 @@ class Accessor {
 
   Port& port_;
   bool has_atomics_;
+  bool has_lost_writes_ = false;
   OperationQueue queue_;
   std::uint64_t started_ = 0;
   std::uint64_t last_write_ = 0;
+  std::uint64_t last_ok_write_ = 0;
   std::uint64_t posted_ = 0;
   std::uint64_t retired_ = 0;
   std::uint64_t posted_writes_end_ = 0;  // The value of `posted_` after the latest chunk of a write.

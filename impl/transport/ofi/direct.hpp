@@ -52,10 +52,9 @@ class Direct {
   /// `tag` is that of the receiving side's packets.
   Direct(Port& port, const Registrations& registrations, std::uint64_t tag);
 
-  /// Copies the list of blocks and keeps their Buffers alive, until `release`, so that `op` may be abandoned.
+  /// Copies the list of blocks and keeps their Buffers alive, until `release`, since the provider may outlast `op`.
   void hold(const Operation& op) noexcept;
   void release() noexcept;
-  [[nodiscard]] std::span<const Block> blocks() const noexcept { return blocks_; }
 
   /// Plans the first `length` bytes, also cutting where the peer's list of `sizes` does. False if that does not add up
   /// to `length`, or there would be more than `most` pieces.

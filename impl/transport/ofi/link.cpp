@@ -51,9 +51,11 @@ Terms Link::terms_for(const Port& port) {
   return terms;
 }
 
-Link::Link(Port& port, const Terms& mine, const Terms& theirs)
+Link::Link(Port& port, Lifeline& lifeline, const Terms& mine, const Terms& theirs)
     : port_(port),
+      lifeline_(lifeline),
       reliable_(port.provider().reliable()),
+      is_tcp_(port.provider().is_tcp()),
       streams_(reliable_ && !port.provider().is_shm()),
       own_tag_(mine.tag),
       peer_tag_(theirs.tag),

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "core/wire.hpp"
+#include "transport/ip/lifeline.hpp"
 #include "transport/ofi/packet.hpp"
 
 namespace hetcomm::detail::ofi {
@@ -16,7 +17,7 @@ class Link {
   static Terms terms_for(const Port& port);
 
   /// Throws Error.
-  Link(Port& port, const Terms& mine, const Terms& theirs);
+  Link(Port& port, Lifeline& lifeline, const Terms& mine, const Terms& theirs);
 
   [[nodiscard]] bool reliable() const noexcept { return reliable_; }
   [[nodiscard]] std::size_t max_payload() const noexcept { return max_payload_; }
@@ -25,6 +26,9 @@ class Link {
   template <class Fill>
   bool send(PacketKind kind, std::uint32_t note, std::size_t size, Fill fill) noexcept {
     if ((takes_credit(kind) && credits_ == 0) || muted_ || !has_free_slot()) return false;
+    // Data for a socket that is closed resets it, and the peer's last messages may still be waiting there.
+    if (is_tcp_) lifeline_.tend_if_due();
+    if (lifeline_.verdict() != Status::ok) return false;
     fill(std::span(outgoing(posted_) + payload_offset_, size));
     return post(kind, note, size);
   }
@@ -47,7 +51,7 @@ class Link {
 
   /// Whether closing now could lose a packet. Only TCP goes on sending for an endpoint that has been closed.
   [[nodiscard]] bool needs_confirmation() const noexcept {
-    return port_.provider().is_tcp() ? has_backlog() : streams_ && credited_ != sequence_;
+    return is_tcp_ ? has_backlog() : streams_ && credited_ != sequence_;
   }
   /// Sends a last packet that has a completion, which injected ones lack. True once that has come.
   bool confirm() noexcept;
@@ -111,7 +115,9 @@ class Link {
   void repost() noexcept;
 
   Port& port_;
+  Lifeline& lifeline_;
   bool reliable_;
+  bool is_tcp_;
   bool streams_;  // Packets may queue in the provider, whereas shm puts each into the peer's memory.
   bool muted_ = false;
   bool garbled_ = false;

@@ -17,7 +17,6 @@ constexpr auto nudge_interval = 100us;
 constexpr auto failure_patience = 250ms;
 // Packets travel apart from the lifeline, so after its verdict they are awaited until there has been this much quiet.
 constexpr auto quiet_after_end = 20ms;
-constexpr auto quiet_before_farewell = 250ms;
 // One poll may take only one step, such as reading a header, and report nothing.
 constexpr int polls_to_drain = 16;
 
@@ -27,10 +26,10 @@ OfiChannel::OfiChannel(std::unique_ptr<Port> port, const Terms& mine, const Term
                        bool has_atomics)
     : port_(std::move(port)),
       lifeline_(std::move(lifeline)),
-      link_(*port_, mine, theirs),
+      link_(*port_, lifeline_, mine, theirs),
       registrations_(*port_, link_),
-      sender_(*port_, link_, registrations_, theirs.tag),
-      receiver_(*port_, link_, registrations_, mine.tag),
+      sender_(*port_, link_, registrations_, theirs.tag, lifeline_.tally()),
+      receiver_(*port_, link_, registrations_, mine.tag, lifeline_.tally()),
       accessor_(*port_, has_atomics),
       exposures_(*port_) {
   link_.restock();
@@ -59,6 +58,7 @@ void OfiChannel::prepare(Operation& op) {
 
 void OfiChannel::start_send(Operation& op) noexcept {
   if (verdict_ != Status::ok) return op.finish(verdict_);
+  if (const Status end = lifeline_.verdict_on_sends(); end != Status::ok) return op.finish(end);
   if (owes_signals_ || accessor_.settled() < accessor_.last_write() || !sender_.try_at_once(op)) {
     sender_.queue(op, accessor_.last_write());
     advance_outgoing();
@@ -84,16 +84,15 @@ void OfiChannel::start_access(AccessOperation& op) noexcept {
 
 bool OfiChannel::cancel(Operation& op) noexcept {
   if (op.kind == Kind::send) return sender_.cancel(op);
-  return op.kind == Kind::recv ? receiver_.cancel(op) : accessor_.cancel(op);
-}
-
-void OfiChannel::abandon(Operation& op) noexcept {
-  if (op.kind == Kind::send) return sender_.abandon(op);
-  op.kind == Kind::recv ? receiver_.abandon(op) : accessor_.abandon(op);
+  if (op.kind != Kind::recv) return accessor_.cancel(op);
+  const bool given_back = receiver_.cancel(op);
+  if (receiver_.is_out_of_memory()) fail();
+  return given_back;
 }
 
 bool OfiChannel::progress() noexcept {
-  if (verdict_ != Status::ok) [[unlikely]] {
+  if (verdict_ != Status::ok || lifeline_.verdict() != Status::ok) [[unlikely]] {
+    if (verdict_ == Status::ok) decide(lifeline_.verdict());
     return wind_down();
   }
   bool moved = take_arrivals();
@@ -105,9 +104,7 @@ bool OfiChannel::progress() noexcept {
     link_.restock();
   }
   if (link_.garbled()) [[unlikely]] {
-    lifeline_.hang_up();
-    end(Status::failed);
-    return true;
+    return fail();
   }
   return moved;
 }
@@ -124,7 +121,7 @@ void OfiChannel::act_on(const Packet& packet) noexcept {
       return;
     case PacketKind::take:
     case PacketKind::refuse:
-      if (verdict_ == Status::ok) sender_.hear(packet);
+      if (verdict_ == Status::ok && lifeline_.verdict_on_sends() == Status::ok) sender_.hear(packet);
       return;
     case PacketKind::ping:
       port_->was_reached();
@@ -143,18 +140,18 @@ void OfiChannel::act_on(const Packet& packet) noexcept {
     case PacketKind::revoke:
       if (!accessor_.revoke(packet)) link_.mark_garbled();
       return;
-    case PacketKind::farewell:
-      heard_farewell_ = true;
-      return decide(Status::closed);
     default:
       link_.mark_garbled();
   }
 }
 
 bool OfiChannel::advance_outgoing() noexcept {
-  if (verdict_ != Status::ok) return false;
+  if (verdict_ != Status::ok || lifeline_.verdict() != Status::ok) return false;
   if (owes_signals_) send_signals();
   const bool accessed = !accessor_.idle() && accessor_.advance();
+  if (lifeline_.verdict_on_sends() == Status::closed) [[unlikely]] {
+    return finish_sends() || accessed;
+  }
   return (!exposures_.owes_notice() && sender_.advance(accessor_.settled())) || accessed;
 }
 
@@ -185,9 +182,9 @@ void OfiChannel::tend_if_due(os::Time now) noexcept {
 void OfiChannel::tend() noexcept {
   const os::Time now = os::Clock::now();
   next_tending_ = now + tending_interval;
-  if (verdict_ != Status::ok) return;
   lifeline_.tend();
-  if (lifeline_.verdict() != Status::ok) return decide(aborted_ ? Status::cancelled : lifeline_.verdict());
+  if (verdict_ != Status::ok) return;
+  if (lifeline_.verdict() != Status::ok) return decide(lifeline_.verdict());
   if (!port_->broken() && !accessor_.is_in_doubt()) {
     give_up_ = os::never;
   } else if (give_up_ == os::never) {
@@ -204,9 +201,7 @@ void OfiChannel::decide(Status verdict) noexcept {
   give_up_ = os::never;
 }
 
-/// Sends and accesses fail at once, and receives when no message is left (R8).
-bool OfiChannel::wind_down() noexcept {
-  if (ended_) return false;
+bool OfiChannel::take_last_arrivals() noexcept {
   bool moved = false;
   for (int quiet = 0; quiet < polls_to_drain; ++quiet) {
     link_.restock();
@@ -214,19 +209,40 @@ bool OfiChannel::wind_down() noexcept {
     moved = true;
     quiet = 0;
   }
+  return moved;
+}
+
+/// For when the peer receives no more.
+bool OfiChannel::finish_sends() noexcept {
+  const bool moved = sender_.see_off_those_gone();
+  const Status status = verdict_ != Status::ok ? verdict_ : Status::closed;
+  return sender_.finish_all(status, link_.reliable() ? lifeline_.report().peer_received.value_or(0) : 0) || moved;
+}
+
+bool OfiChannel::fail() noexcept {
+  lifeline_.hang_up();
+  end(Status::failed);
+  return true;
+}
+
+/// Sends and accesses fail at once, and receives when no message is left (R8).
+bool OfiChannel::wind_down() noexcept {
+  if (ended_) return false;
+  bool moved = take_last_arrivals();
   moved |= receiver_.advance();
-  moved |= sender_.see_off_those_gone();
+  if (link_.garbled()) return fail();
+  if (moved) lifeline_.heard_data();
   moved |= accessor_.retire_completed();
-  moved |= sender_.finish_all(verdict_);
+  moved |= finish_sends();
   moved |= accessor_.finish_all(verdict_);
 
   const os::Time now = os::Clock::now();
-  if (moved || give_up_ == os::never) {
-    const bool all_here = (heard_farewell_ && !link_.holds()) || port_->provider().is_shm();
-    const bool awaits_farewell = verdict_ == Status::closed;
-    give_up_ = now + (all_here ? 0ms : awaits_farewell ? quiet_before_farewell : quiet_after_end);
-  }
-  if (moved || receiver_.idle() || now < give_up_) return moved;
+  if (moved || give_up_ == os::never) give_up_ = now + quiet_after_end;
+  if (moved || receiver_.idle()) return moved;
+  // The kernel of a peer that has closed may need long for what it was given.
+  const bool more_may_come = verdict_ == Status::closed && port_->provider().is_tcp() && !lifeline_.is_silent();
+  if (!lifeline_.has_received_all() && (now < give_up_ || more_may_come)) return false;
+  lifeline_.count_lost();
   end(verdict_);
   return true;
 }
@@ -238,6 +254,8 @@ bool OfiChannel::arm(os::PollSet& set) noexcept {
     if (!receiver_.idle()) set.wake_by(os::deadline_after(tending_interval));
     return sender_.idle() && accessor_.idle();
   }
+  // Sending a packet may have brought news from the lifeline, which would then wake nobody.
+  if (lifeline_.verdict() != Status::ok || (lifeline_.verdict_on_sends() != Status::ok && !sender_.idle())) return false;
   const os::Time now = os::Clock::now();
   if (std::exchange(was_active_, false)) active_at_ = now;
   if (std::exchange(was_nudged_, false)) awake_until_ = now + 2 * nudge_interval;
@@ -251,9 +269,26 @@ bool OfiChannel::arm(os::PollSet& set) noexcept {
   return (!link_.can_receive() && link_.holds() && sender_.idle()) || port_->arm(set, now - active_at_);
 }
 
+Report OfiChannel::report() noexcept {
+  if (!link_.reliable() && !ended_) {
+    while (!link_.holds() && progress()) {
+    }
+    if (!link_.holds()) lifeline_.count_lost();
+  }
+  Report report = lifeline_.report();
+  report.writes_lost = accessor_.has_lost_writes();
+  if (receiver_.is_out_of_memory()) report.reason = no_memory_to_keep_message;
+  return report;
+}
+
+void OfiChannel::stop_receiving() noexcept {
+  if (receiver_.idle()) lifeline_.stop_receiving();
+}
+
 bool OfiChannel::drained() noexcept {
   if (!sender_.idle() || !accessor_.idle()) return false;
-  if (verdict_ != Status::ok) return true;
+  if (verdict_ != Status::ok || lifeline_.verdict_on_sends() != Status::ok) return true;
+  if (!link_.has_left(link_.posted())) return false;
   if (!link_.needs_confirmation()) return true;
   // There a completion is the acknowledgement, by the peer's adapter, of all that went before. Others need the peer.
   if (port_->provider().is_verbs_rxm()) return link_.confirm();
@@ -262,14 +297,11 @@ bool OfiChannel::drained() noexcept {
 }
 
 void OfiChannel::say_goodbye() noexcept {
-  tend();
-  link_.signal(PacketKind::farewell);
   lifeline_.say_goodbye();
-}
-
-void OfiChannel::hang_up() noexcept {
-  aborted_ = true;
-  lifeline_.hang_up();
+  if (ended_) return;
+  // Closing a socket that has unread bytes throws away what it has not delivered.
+  link_.mute();
+  if (port_->provider().is_tcp()) take_last_arrivals();
 }
 
 void OfiChannel::end(Status status) noexcept {

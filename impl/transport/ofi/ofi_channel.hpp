@@ -27,7 +27,7 @@ class OfiChannel final : public Channel {
   void start_recv(Operation& op) noexcept override;
   void start_access(AccessOperation& op) noexcept override;
   bool cancel(Operation& op) noexcept override;
-  void abandon(Operation& op) noexcept override;
+  void abandon(Operation& op) noexcept override { accessor_.abandon(op); }
 
   bool progress() noexcept override;
   [[nodiscard]] unsigned polls_per_look() const noexcept override { return port_->provider().is_shm() ? 32 : 4; }
@@ -36,10 +36,11 @@ class OfiChannel final : public Channel {
 
   Status status() noexcept override { return verdict_; }
   bool flushed() noexcept override { return accessor_.idle(); }
-  Report report() noexcept override { return lifeline_.report(); }
+  Report report() noexcept override;
+  void stop_receiving() noexcept override;
   bool drained() noexcept override;
   void say_goodbye() noexcept override;
-  void hang_up() noexcept override;
+  void hang_up() noexcept override { lifeline_.hang_up(); }
   void end(Status status) noexcept override;
 
   [[nodiscard]] bool serves_when_polled() const noexcept override { return !ended_; }
@@ -58,6 +59,9 @@ class OfiChannel final : public Channel {
   void ping() noexcept;
   [[nodiscard]] bool is_pinging() const noexcept { return owes_ping_ || pongs_heard_ != pings_sent_; }
   void tend_if_due(os::Time now) noexcept;
+  bool take_last_arrivals() noexcept;
+  bool finish_sends() noexcept;
+  bool fail() noexcept;
   void decide(Status verdict) noexcept;
   bool wind_down() noexcept;
 
@@ -72,9 +76,7 @@ class OfiChannel final : public Channel {
   AccessStreams streams_;
 
   Status verdict_ = Status::ok;
-  std::atomic<bool> aborted_{false};  // Set before the lifeline is shut, and read after that shows.
   bool ended_ = false;
-  bool heard_farewell_ = false;
   bool was_active_ = true;  // Since the last `arm`.
   bool was_nudged_ = false;
   bool owes_signals_ = false;

@@ -61,18 +61,17 @@ TEST_P(OnProvider, AnOfferedSendArrivesAfterItsRequestAndBufferAreDropped) {
   }
 }
 
-TEST_P(OnProvider, AReceiveDroppedInMidMessageConsumesOnlyThatMessage) {
-  const Request first = started(pair.near.prepare_send(counting_bytes(long_message)));
-  Request second = started(pair.near.prepare_send("next"));
+TEST_P(OnProvider, AReceiveDroppedInMidMessageLeavesItForTheNext) {
+  Request send = started(pair.near.prepare_send(counting_bytes(long_message)));
   Request dropped = started(pair.far.prepare_recv(Buffer::allocate(long_message)));
   ASSERT_EQ(dropped.wait(200ms).status, Status::timed_out);  // It has taken the offer, and the sender makes no call.
   ASSERT_FALSE(dropped.cancel());
+  auto sending = std::async(std::launch::async, [&] { return send.wait(patience).status; });
   dropped = {};
-  std::string text(4, ' ');
-  Request receive = started(pair.far.prepare_recv(text));
-  Request idle = started(pair.near.prepare_recv({}));
-  EXPECT_EQ(complete(receive, idle).status, Status::ok);
-  EXPECT_EQ(text, "next");
+  // A sender that is slow to go on costs the endpoint, but never the message alone.
+  std::vector<std::byte> plain(long_message);
+  const Result result = pair.far.recv(plain, patience);
+  EXPECT_TRUE(result.status == Status::failed || std::ranges::equal(plain, counting_bytes(long_message).bytes()));
 }
 
 TEST_P(OnProvider, WrappedMemoryIsTheCallersAgainOnceItsRequestIsDropped) {

@@ -29,7 +29,6 @@ enum class PacketKind : std::uint8_t {
   pong,
   nudge,     ///< One-sided accesses are coming, which a target cannot tell otherwise.
   revoke,    ///< The exposure in the slot `note`, whose key follows, is withdrawn.
-  farewell,  ///< The sender has closed.
 };
 
 constexpr bool takes_credit(PacketKind kind) noexcept { return kind < PacketKind::credit; }

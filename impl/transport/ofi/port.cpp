@@ -77,7 +77,9 @@ Port::Port(Provider provider, bool sleeps) : provider_(std::move(provider)), obj
 }
 
 Port::~Port() {
-  if (provider_.is_shm()) remove_shm_file(peer_name_);  // In case the peer was killed before it could.
+  if (!lock_ || objects_->fabric.get_deleter().owner != ::getpid()) return;
+  remove_shm_file(peer_name_);  // In case the peer was killed before it could.
+  lock_->remove_file();
 }
 
 void Port::open_queue(bool sleeps) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <rdma/fabric.h>
+#include <unistd.h>
 
 #include <functional>
 #include <memory>
@@ -12,8 +13,12 @@
 
 namespace hetcomm::detail::ofi {
 
+/// A forked child closes nothing, since a provider's files, sockets and queues are still its parent's.
 struct FidCloser {
-  void operator()(auto* object) const noexcept { ::fi_close(&object->fid); }
+  pid_t owner = ::getpid();
+  void operator()(auto* object) const noexcept {
+    if (owner == ::getpid()) ::fi_close(&object->fid);
+  }
 };
 template <class Object>
 using Fid = std::unique_ptr<Object, FidCloser>;

@@ -15,8 +15,13 @@ bool holds_bytes(const Packet& packet) noexcept {
 
 }  // namespace
 
-Receiver::Receiver(Port& port, Link& link, const Registrations& registrations, std::uint64_t own_tag)
-    : link_(link), direct_(port, registrations, own_tag) {}
+Receiver::Receiver(Port& port, Link& link, const Registrations& registrations, std::uint64_t own_tag, Stats& tally)
+    : link_(link), tally_(tally), direct_(port, registrations, own_tag) {}
+
+Operation& Receiver::number(Operation& op) noexcept {
+  op.index = tally_.received++;
+  return op;
+}
 
 bool Receiver::take_packets() noexcept {
   while (!queue_.empty() && link_.holds() && !link_.garbled()) {
@@ -50,7 +55,7 @@ bool Receiver::take(const Packet& packet) noexcept {
   }
   if (message_.active()) return false;
   if (header.kind == PacketKind::whole) {
-    Operation& op = queue_.pop();
+    Operation& op = number(queue_.pop());
     scatter(op.blocks, 0, payload.first(std::min<std::uint64_t>(payload.size(), op.size)));
     op.deliver(payload.size(), header.note, Route::buffered);
     return true;
@@ -71,7 +76,13 @@ bool Receiver::take_part(std::span<const std::byte> bytes) noexcept {
     return false;
   }
   message_.append(queue_.front(), bytes);
-  if (message_.remaining() == 0) message_.wanted() ? message_.deliver(queue_.pop(), Route::buffered) : message_.reset();
+  if (message_.remaining() != 0) return true;
+  if (message_.wanted()) {
+    message_.deliver(number(queue_.pop()), Route::buffered);
+  } else {
+    ++tally_.received;
+    message_.reset();
+  }
   return true;
 }
 
@@ -83,20 +94,19 @@ bool Receiver::consider(const Packet& offer) noexcept {
     // Copies of a message that was withdrawn must not land on this one.
     if (op.stage != nullptr && op.key != 0) op.stage->rewind();
     direct_.hold(op);
-    is_direct_ = direct_.plan(direct_length_, offer.payload, Direct::most_pieces(link_));
+    if (direct_.plan(direct_length_, offer.payload, Direct::most_pieces(link_))) taker_ = &queue_.pop();
   }
-  if (is_direct_) {
-    taker_ = &queue_.pop();
+  if (taker_ != nullptr) {
     direct_.advance(Operation::Kind::recv);
   } else {
     direct_.release();
   }
-  answer_ = is_direct_ ? PacketKind::take : PacketKind::refuse;
+  answer_ = taker_ != nullptr ? PacketKind::take : PacketKind::refuse;
   return true;
 }
 
 bool Receiver::send_answer() noexcept {
-  if (!(is_direct_ ? direct_.announce(link_, *answer_, 0) : link_.signal(*answer_))) return false;
+  if (!(taker_ != nullptr ? direct_.announce(link_, *answer_, 0) : link_.signal(*answer_))) return false;
   answer_.reset();
   return true;
 }
@@ -111,30 +121,26 @@ bool Receiver::advance_offer() noexcept {
     return false;
   }
   link_.pop(true);
-  is_direct_ = false;
   direct_.release();
-  if (Operation* const op = std::exchange(taker_, nullptr)) {
-    const bool is_visible = op->key == 0 || op->stage->take_from_adapter();
-    is_visible ? op->deliver(direct_length_, direct_note_, Route::direct) : op->finish(Status::failed);
-  }
+  Operation& op = number(*std::exchange(taker_, nullptr));
+  const bool is_visible = op.key == 0 || op.stage->take_from_adapter();
+  is_visible ? op.deliver(direct_length_, direct_note_, Route::direct) : op.finish(Status::failed, 0, Route::direct);
   return take_packets();
 }
 
 bool Receiver::cancel(Operation& op) noexcept {
   using enum Reassembly::Detached;
   const Reassembly::Detached outcome = queue_.first() == &op ? message_.detach(op) : yes;
-  if (outcome == hopeless) link_.mark_garbled();
-  if (outcome == truncated) message_.disown(queue_.pop(), Route::buffered);
+  is_out_of_memory_ = is_out_of_memory_ || outcome == hopeless;
+  if (outcome == truncated) {
+    op.index = tally_.received;  // It is counted at its end, since the sender may yet withdraw it.
+    message_.disown(queue_.pop(), Route::buffered);
+  }
   return outcome == yes && queue_.remove(op);
-}
-
-void Receiver::abandon(const Operation& op) noexcept {
-  if (&op == taker_) taker_ = nullptr;
 }
 
 void Receiver::finish_all(Status status) noexcept {
   if (taker_ != nullptr) std::exchange(taker_, nullptr)->finish(status);
-  is_direct_ = false;
   queue_.finish_all(status);
 }
 

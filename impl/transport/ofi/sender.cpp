@@ -1,6 +1,5 @@
 #include "transport/ofi/sender.hpp"
 
-#include <new>
 #include <utility>
 
 #include "core/blocks.hpp"
@@ -8,8 +7,8 @@
 
 namespace hetcomm::detail::ofi {
 
-Sender::Sender(Port& port, Link& link, const Registrations& registrations, std::uint64_t peer_tag)
-    : link_(link), threshold_(registrations.threshold()), direct_(port, registrations, peer_tag) {}
+Sender::Sender(Port& port, Link& link, const Registrations& registrations, std::uint64_t peer_tag, Stats& tally)
+    : link_(link), tally_(tally), threshold_(registrations.threshold()), direct_(port, registrations, peer_tag) {}
 
 void Sender::queue(Operation& op, std::uint64_t after) noexcept {
   op.index = after;
@@ -19,10 +18,7 @@ void Sender::queue(Operation& op, std::uint64_t after) noexcept {
 
 bool Sender::see_off_those_gone() noexcept {
   bool moved = false;
-  for (; !leaving_.empty() && link_.has_left(leaving_.front().index); moved = true) {
-    Operation& op = leaving_.pop();
-    op.finish(Status::ok, op.size, op.route);
-  }
+  for (; !leaving_.empty() && link_.has_left(leaving_.front().index); moved = true) succeed(leaving_.pop());
   return moved;
 }
 
@@ -87,14 +83,14 @@ bool Sender::complete(Route route) noexcept {
   Operation& op = *std::exchange(current_, nullptr);
   direct_.release();
   if (op.stage != nullptr && route == Route::direct) op.stage->bypass();
-  &op != &stand_in_ ? see_off(op, route) : fetched_.reset();
+  see_off(op, route);
   return true;
 }
 
 void Sender::see_off(Operation& op, Route route) noexcept {
-  if (leaving_.empty() && link_.has_left(link_.posted())) return op.finish(Status::ok, op.size, route);
-  op.index = link_.posted();
   op.route = route;
+  if (leaving_.empty() && link_.has_left(link_.posted())) return succeed(op);
+  op.index = link_.posted();
   leaving_.push(op);
 }
 
@@ -102,20 +98,11 @@ void Sender::hear(const Packet& answer) noexcept {
   if (current_ == nullptr || stage_ != Stage::offered) return link_.mark_garbled();
   if (answer.header.kind == PacketKind::refuse) {
     stage_ = Stage::packets;
-    if (current_ == &stand_in_ && stand_in_.on_device && !fetch_stand_in()) cancel(stand_in_);
   } else if (!answer.payload.empty() && direct_.plan(current_->size, answer.payload, Direct::most_pieces(link_))) {
     stage_ = Stage::direct;
   } else {
     link_.mark_garbled();
   }
-}
-
-bool Sender::fetch_stand_in() noexcept {
-  fetched_.reset(may_fetch_ ? new (std::nothrow) std::byte[stand_in_.size] : nullptr);
-  if (!fetched_ || !gather_now(stand_in_.blocks, 0, {fetched_.get(), stand_in_.size})) return false;
-  fetched_block_ = Block(fetched_.get(), stand_in_.size);
-  stand_in_.blocks = {&fetched_block_, 1};
-  return true;
 }
 
 bool Sender::cancel(Operation& op) noexcept {
@@ -126,24 +113,15 @@ bool Sender::cancel(Operation& op) noexcept {
     direct_.release();
     return true;
   }
-  if (!leaving_.remove(op)) return queue_.remove(op);
-  op.finish(Status::ok, op.size, op.route);
+  if (!leaving_.contains(op)) return queue_.remove(op);
+  // Sends succeed in order, or the count of them would not tell the peer which to expect.
+  for (bool was_last = false; !was_last; succeed(leaving_.pop())) was_last = &leaving_.front() == &op;
   return false;
 }
 
-void Sender::abandon(Operation& op) noexcept {
-  if (&op != current_) return;
-  stand_in_.blocks = direct_.blocks();
-  stand_in_.on_device = op.stage != nullptr;
-  may_fetch_ = stand_in_.on_device && !op.stage->is_forbidden();
-  stand_in_.size = op.size;
-  stand_in_.note = op.note;
-  stand_in_.cursor = 0;
-  current_ = &stand_in_;
-}
-
-bool Sender::finish_all(Status status) noexcept {
+bool Sender::finish_all(Status status, std::uint64_t received) noexcept {
   const bool any = !idle();
+  while (!leaving_.empty() && tally_.sent < received) succeed(leaving_.pop());
   leaving_.finish_all(status);
   if (current_ != nullptr) std::exchange(current_, nullptr)->finish(status);
   queue_.finish_all(status);

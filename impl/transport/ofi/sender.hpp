@@ -7,7 +7,7 @@ namespace hetcomm::detail::ofi {
 /// Turns sends into packets, one message at a time.
 class Sender {
  public:
-  Sender(Port& port, Link& link, const Registrations& registrations, std::uint64_t peer_tag);
+  Sender(Port& port, Link& link, const Registrations& registrations, std::uint64_t peer_tag, Stats& tally);
 
   [[nodiscard]] bool idle() const noexcept { return !has_unsent() && leaving_.empty(); }
 
@@ -27,8 +27,8 @@ class Sender {
   void hear(const Packet& answer) noexcept;
 
   bool cancel(Operation& op) noexcept;
-  void abandon(Operation& op) noexcept;
-  bool finish_all(Status status) noexcept;
+  /// Those that are among the `received` messages of the peer end as `ok`, though the provider has not said so yet.
+  bool finish_all(Status status, std::uint64_t received = 0) noexcept;
 
  private:
   enum class Stage : std::uint8_t { fresh, offered, direct, packets };
@@ -37,12 +37,15 @@ class Sender {
   bool send_whole(const Operation& op) noexcept;
   bool send_part(Operation& op) noexcept;
   bool step(Operation& op) noexcept;
-  /// Packets cannot be filled from a device, and an abandoned send has no stage. False if it has to be dropped.
-  bool fetch_stand_in() noexcept;
   bool complete(Route route) noexcept;
   void see_off(Operation& op, Route route) noexcept;
+  void succeed(Operation& op) noexcept {
+    ++tally_.sent;
+    op.finish(Status::ok, op.size, op.route);
+  }
 
   Link& link_;
+  Stats& tally_;
   std::uint64_t threshold_;
   OperationQueue queue_;
   Operation* current_ = nullptr;
@@ -51,10 +54,6 @@ class Sender {
   // Sends whose packets the provider has yet to pass on. Were they finished, nobody might poll it again.
   OperationQueue leaving_;
   Direct direct_;
-  Operation stand_in_{Operation::Kind::send, {}, false};  // For a send that was offered and then abandoned.
-  bool may_fetch_ = false;
-  std::unique_ptr<std::byte[]> fetched_;
-  Block fetched_block_;
 };
 
 }  // namespace hetcomm::detail::ofi

@@ -25,11 +25,8 @@ class ShmLock {
  public:
   /// Takes the names of the two endpoints' files. Throws Error.
   ShmLock(const std::string& mine, const std::string& theirs);
-  ShmLock(const ShmLock&) = delete;
-  ShmLock& operator=(const ShmLock&) = delete;
-  ~ShmLock() { remove_file(); }
 
-  /// For when both sides have mapped it.
+  /// For when both sides have mapped it, or one has given up.
   void remove_file() const noexcept;
 
   [[nodiscard]] bool is_poll_due() const noexcept {

@@ -91,6 +91,7 @@ bool Accessor::post_part(AccessOperation& op, const Target& target) noexcept {
     op.index = queues.added();
     answers_.push({op.index, &op, staged, offset, last});
   } else if (last) {
+    last_copied_write_ = last_write_;
     op.finish(Status::ok, op.size, Route::buffered);
   }
   return true;

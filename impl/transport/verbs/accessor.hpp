@@ -57,6 +57,8 @@ class Accessor {
 
   [[nodiscard]] bool has_waiting() const noexcept { return !waiting_.empty(); }
   [[nodiscard]] bool is_in_flight() const noexcept { return !answers_.empty(); }
+  /// The last request of the last write that ended as `ok` before the peer's adapter had acknowledged it.
+  [[nodiscard]] Ticket last_copied_write() const noexcept { return last_copied_write_; }
   /// Every operation has taken effect. If not, makes sure that a completion will tell when they have.
   bool flushed() noexcept { return waiting_.empty() && link_.confirm(last_write_) && answers_.empty(); }
 
@@ -79,6 +81,7 @@ class Accessor {
   OperationQueue waiting_;  // `cursor` counts the bytes posted, and `index` is the ticket of the latest answer.
   Ring<Answer> answers_;
   Ticket last_write_ = 0;
+  Ticket last_copied_write_ = 0;
   const Operation* stopped_ = nullptr;
 };
 

@@ -47,7 +47,9 @@ Pages::Pages(ibv_pd* domain, std::size_t size, unsigned access) : memory_(nullpt
   registration_ = register_memory(domain, {data(), size}, access);
 }
 
-void Pages::Unmap::operator()(std::byte* memory) const noexcept { ::munmap(memory, size); }
+void Pages::Unmap::operator()(std::byte* memory) const noexcept {
+  if (owner == ::getpid()) ::munmap(memory, size);
+}
 
 Registry::Entry& Registry::entry_for(Region& region, bool& is_new) {
   for (auto [each, end] = entries_.equal_range(region.address()); each != end; ++each) {

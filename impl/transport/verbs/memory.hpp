@@ -34,6 +34,7 @@ class Pages {
  private:
   struct Unmap {
     std::size_t size;
+    pid_t owner = ::getpid();  // A forked child lacks the pages, and may have put others there.
     void operator()(std::byte* memory) const noexcept;
   };
   std::unique_ptr<std::byte, Unmap> memory_;

@@ -73,7 +73,19 @@ class PlainChannel final : public Channel {
   void disarm() noexcept override { queues_.pair().disarm(); }
 
   Status status() noexcept override { return ended_; }
-  Report report() noexcept override { return lifeline_ ? lifeline_->report() : Report(); }
+  Report report() noexcept override {
+    if (!lifeline_) return {own_tally_};
+    while (arrivals_.empty() && progress()) {
+    }
+    if (arrivals_.empty() && ended_ != Status::cancelled) lifeline_->count_lost();
+    return lifeline_->report();
+  }
+  // A third party's reliable sends wait for free slots, and it may be closing too.
+  void stop_receiving() noexcept override {
+    if (lifeline_ || !receives_.empty()) return;
+    while (!arrivals_.empty()) queues_.release(arrivals_.pop().slot);
+    queues_.replenish();
+  }
   bool drained() noexcept override {
     return ended_ != Status::ok || (sends_.empty() && queues_.completed() == queues_.added());
   }
@@ -95,6 +107,8 @@ class PlainChannel final : public Channel {
   }
 
  private:
+  Stats& tally() noexcept { return lifeline_ ? lifeline_->tally() : own_tally_; }
+
   bool post_sends() noexcept {
     const Ticket before = queues_.added();
     while (!sends_.empty() && queues_.can_copy(sends_.front().size)) {
@@ -103,6 +117,7 @@ class PlainChannel final : public Channel {
       // see.
       queues_.add(op.note != 0 ? IBV_WR_SEND_WITH_IMM : IBV_WR_SEND, true).imm_data = htobe32(op.note);
       gather(op.blocks, 0, queues_.copy(op.size));
+      ++tally().sent;
       op.finish(Status::ok, op.size, Route::buffered);
     }
     queues_.ring();
@@ -120,6 +135,7 @@ class PlainChannel final : public Channel {
       const Arrival arrival = arrivals_.pop();
       Operation& op = receives_.pop();
       scatter(op.blocks, 0, queues_.bytes(arrival).first(std::min<std::uint64_t>(arrival.size, op.size)));
+      op.index = tally().received++;
       op.deliver(arrival.size, arrival.immediate, Route::buffered);
       queues_.release(arrival.slot);
     }
@@ -142,6 +158,7 @@ class PlainChannel final : public Channel {
   std::shared_ptr<PlainQueues> owned_;
   WorkQueues& queues_;
   std::optional<Lifeline> lifeline_;
+  Stats own_tally_;  // Where there is no lifeline to keep it.
   Ring<Arrival> arrivals_;
   OperationQueue sends_;
   OperationQueue receives_;

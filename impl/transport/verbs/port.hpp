@@ -2,6 +2,7 @@
 #pragma once
 
 #include <infiniband/verbs.h>
+#include <unistd.h>
 
 #include <array>
 #include <cerrno>
@@ -14,9 +15,13 @@
 
 namespace hetcomm::detail::verbs {
 
+/// A forked child destroys nothing, since the adapter's objects are still its parent's.
 template <auto destroy>
 struct Destroy {
-  void operator()(auto* handle) const noexcept { destroy(handle); }
+  pid_t owner = ::getpid();
+  void operator()(auto* handle) const noexcept {
+    if (owner == ::getpid()) destroy(handle);
+  }
 };
 template <class Handle, auto destroy>
 using Owned = std::unique_ptr<Handle, Destroy<destroy>>;

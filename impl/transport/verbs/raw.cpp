@@ -82,6 +82,10 @@ class RawAcceptor final : public Acceptor {
 
  private:
   QueuePair& pair() {
+    if (owner_ != ::getpid()) {
+      throw Error(Status::failed, "this process is a forked child, and the queue pair of verbs+raw://" + name_ +
+                                      " is its parent's; listen again in the child, under another name");
+    }
     if (!plain_)
       throw Error(Status::busy, "verbs+raw://" + name_ + " has one queue pair, and it is in use; listen again");
     return plain_->queues.pair();
@@ -137,6 +141,7 @@ class RawAcceptor final : public Acceptor {
     return std::make_shared<EndpointState>(make_plain_channel(std::move(plain_)), capabilities_, options);
   }
 
+  pid_t owner_ = ::getpid();
   std::string name_;
   std::string address_;
   Options options_;

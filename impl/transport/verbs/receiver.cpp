@@ -34,7 +34,7 @@ bool Receiver::deliver() noexcept {
     const Frame frame = frames_.pop();
     if (!take(frame.header, link_.queues().bytes(frame.arrival).subspan(Header::wire_size))) [[unlikely]] {
       link_.queues().fail(Status::failed);
-      while (!frames_.empty()) frames_.pop();
+      drop_frames();
     }
     link_.release(frame.arrival.slot, frame.header.kind);
   }
@@ -62,9 +62,9 @@ bool Receiver::take(const Header& header, std::span<const std::byte> body) noexc
     scatter(op.blocks, 0, body.first(std::min<std::uint64_t>(body.size(), op.size)));
     const bool is_on_device = header.kind == Kind::written && op.key != 0;
     if (is_on_device && !op.stage->take_from_adapter()) {
-      receives_.pop().finish(Status::failed);
+      take_receive().finish(Status::failed, 0, Route::direct);
     } else {
-      receives_.pop().deliver(length, header.note, header.kind == Kind::whole ? Route::buffered : Route::direct);
+      take_receive().deliver(length, header.note, header.kind == Kind::whole ? Route::buffered : Route::direct);
     }
     ++message_;
     return true;
@@ -74,9 +74,14 @@ bool Receiver::take(const Header& header, std::span<const std::byte> body) noexc
   if (!reassembly_.active() || body.size() > reassembly_.remaining()) return false;
   reassembly_.append(op, body);
   if (reassembly_.remaining() != 0) return true;
-  reassembly_.wanted() ? reassembly_.deliver(receives_.pop(), Route::buffered) : reassembly_.reset();
+  reassembly_.wanted() ? reassembly_.deliver(take_receive(), Route::buffered) : reassembly_.reset();
   ++message_;
   return true;
+}
+
+Operation& Receiver::take_receive() noexcept {
+  receives_.front().index = message_;
+  return receives_.pop();
 }
 
 void Receiver::send_adverts() noexcept {
@@ -153,11 +158,12 @@ bool Receiver::cancel(Operation& op) noexcept {
   if (receives_.empty()) return false;
   using enum Reassembly::Detached;
   const Reassembly::Detached outcome = &receives_.front() == &op ? reassembly_.detach(op) : yes;
-  if (outcome == hopeless) link_.queues().fail(Status::failed);
+  is_out_of_memory_ = is_out_of_memory_ || outcome == hopeless;
+  if (outcome == hopeless || outcome == not_now) return false;
   // Those behind it get other numbers, so an answer to `waiting` that one of them gave no longer stands for it.
   for (Operation* each = op.next; each != nullptr; each = each->next) each->cursor = 0;
   adverts_due_ = true;
-  if (outcome == truncated) reassembly_.disown(receives_.pop(), Route::buffered);
+  if (outcome == truncated) reassembly_.disown(take_receive(), Route::buffered);
   return outcome == yes && receives_.remove(op);
 }
 

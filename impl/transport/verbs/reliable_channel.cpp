@@ -24,8 +24,8 @@ class ReliableChannel final : public Channel {
       : link_(std::move(link)),
         queues_(link_->queues()),
         lifeline_(std::move(lifeline)),
-        sender_(*link_),
-        receiver_(*link_),
+        sender_(*link_, lifeline_.tally()),
+        receiver_(*link_, lifeline_.tally()),
         accessor_(*link_),
         streams_(std::move(streams)) {}
 
@@ -52,7 +52,7 @@ class ReliableChannel final : public Channel {
     return ended_ == Status::ok && op.size > fragment_size && link_->registry().covers(op.stage->blocks());
   }
 
-  bool follow_stages() noexcept override { return receiver_.deliver(); }
+  bool follow_stages() noexcept override { return deliver(); }
 
   bool reaches(AccessOperation& op) noexcept override {
     return op.registered = ended_ == Status::ok && op.window->grant.server == Grant::Server::transport &&
@@ -68,11 +68,8 @@ class ReliableChannel final : public Channel {
 
   void start_recv(Operation& op) noexcept override {
     receiver_.queue(op);
-    receiver_.deliver();
-    if (ended_ != Status::ok) {
-      receiver_.finish_all(ended_);
-      return;
-    }
+    deliver();
+    if (ended_ != Status::ok) return;
     receiver_.advertise();
     link_->return_credits();
   }
@@ -84,11 +81,7 @@ class ReliableChannel final : public Channel {
   }
 
   bool cancel(Operation& op) noexcept override {
-    if (op.kind == Kind::recv) {
-      const bool given_back = cancel_receive(op, op.blocking);
-      receiver_.deliver();  // A message that `op` has refused is for the next, and no completion will tell of it again.
-      return given_back;
-    }
+    if (op.kind == Kind::recv) return cancel_receive(op);
     if (op.kind != Kind::send) return accessor_.cancel(op);
     if (sender_.cancel(op)) return true;
     if (op.blocking) abandon(op);
@@ -96,9 +89,7 @@ class ReliableChannel final : public Channel {
   }
 
   void abandon(Operation& op) noexcept override {
-    if (op.kind == Kind::recv) {
-      cancel_receive(op, true);
-    } else if (op.kind == Kind::send) {
+    if (op.kind == Kind::send) {
       await([&] { return op.done(); });
     } else {
       accessor_.stop(op);
@@ -106,8 +97,16 @@ class ReliableChannel final : public Channel {
     }
   }
 
+  bool relocate(Operation& op, std::span<const Block> copy) noexcept override {
+    // The adapter cannot reach the copy, and the processor cannot reach a device's blocks beside it.
+    if (op.kind == Kind::send ? sender_.is_being_read(op) : op.on_device || op.index > queues_.completed()) return false;
+    op.relocate(copy);
+    op.registered = false;
+    return true;
+  }
+
   bool progress() noexcept override {
-    if (ended_ != Status::ok) return false;
+    if (ended_ != Status::ok) return deliver();
     bool moved = take_completions();
     if (accessor_.has_waiting()) moved |= accessor_.post();
     if (sender_.has_waiting()) moved |= post_sends();
@@ -138,21 +137,31 @@ class ReliableChannel final : public Channel {
   void disarm() noexcept override { queues_.pair().disarm(); }
 
   Status status() noexcept override { return ended_; }
-  Report report() noexcept override { return lifeline_.report(); }
+  Report report() noexcept override {
+    Report report = lifeline_.report();
+    // Writes are mostly unsignalled, but a later message that the peer has received vouches for them too.
+    const Ticket write = accessor_.last_copied_write();
+    const bool is_vouched_for = write == write_before_message_ && report.peer_received > message_after_write_;
+    report.writes_lost = ended_ != Status::ok && write > queues_.completed() && !is_vouched_for;
+    if (receiver_.is_out_of_memory()) report.reason = no_memory_to_keep_message;
+    return report;
+  }
+  void stop_receiving() noexcept override {
+    if (receiver_.idle()) lifeline_.stop_receiving();
+  }
   bool flushed() noexcept override { return ended_ != Status::ok || accessor_.flushed(); }
   bool drained() noexcept override {
     return ended_ != Status::ok || (!sender_.has_waiting() && accessor_.flushed() && link_->confirm(sender_.last()));
   }
 
-  void say_goodbye() noexcept override { lifeline_.say_goodbye(); }
+  // A goodbye counts the sends that were `ok`, which the peer takes to be the first ones.
+  void say_goodbye() noexcept override { sender_.has_overtaken() ? hang_up() : lifeline_.say_goodbye(); }
   void hang_up() noexcept override { lifeline_.hang_up(); }
 
   void end(Status status) noexcept override {
-    ended_ = status;
-    queues_.fail(status);
-    queues_.pair().destroy();
-    sender_.finish_all(status);
-    accessor_.finish_all(status);
+    stop(status);
+    receiver_.drop_frames();
+    is_discarding_ = true;
     receiver_.finish_all(status);
   }
 
@@ -176,7 +185,31 @@ class ReliableChannel final : public Channel {
 
  private:
   /// A send must not overtake the writes that were started before it (R5).
-  bool post_sends() noexcept { return !accessor_.has_waiting() && sender_.post(); }
+  bool post_sends() noexcept {
+    if (const Status end = lifeline_.verdict_on_sends(); end != Status::ok) [[unlikely]] {
+      return sender_.finish_waiting(end);
+    }
+    if (std::exchange(write_before_message_, accessor_.last_copied_write()) != accessor_.last_copied_write()) {
+      message_after_write_ = sender_.posted();
+    }
+    return !accessor_.has_waiting() && sender_.post();
+  }
+
+  /// After the end, receives fail once no message is left (R8).
+  bool deliver() noexcept {
+    const bool moved = receiver_.deliver();
+    if (ended_ == Status::ok || receiver_.has_frames()) return moved;
+    if (!is_discarding_) lifeline_.count_lost();
+    return receiver_.finish_all(ended_) || moved;
+  }
+
+  void stop(Status status) noexcept {
+    ended_ = status;
+    queues_.fail(status);
+    queues_.pair().destroy();
+    sender_.finish_all(status);
+    accessor_.finish_all(status);
+  }
 
   bool take_completions() noexcept {
     if (!queues_.poll([this](const Arrival& arrival) { hear(arrival); })) return false;
@@ -210,16 +243,17 @@ class ReliableChannel final : public Channel {
     return valid;
   }
 
-  /// With `insist`, returns only once `op` is given back or finished.
-  bool cancel_receive(Operation& op, bool insist) noexcept {
-    while (!op.done() && Receiver::needs_recall(op)) {
-      recall_adverts();
-      if (op.done() || !Receiver::needs_recall(op)) break;
-      if (!insist) return false;
-      // Its message is on the wire, unless the sender saw the recall too and backed off. Another recall will tell.
-      await([&, again = os::deadline_after(10ms)] { return op.done() || os::Clock::now() >= again; });
+  bool cancel_receive(Operation& op) noexcept {
+    if (Receiver::needs_recall(op)) recall_adverts();
+    // If it still needs one, its message is on the wire, unless the sender saw the recall too and backed off.
+    if (op.done() || Receiver::needs_recall(op)) return false;
+    const bool given_back = receiver_.cancel(op);
+    if (receiver_.is_out_of_memory()) {
+      hang_up();
+      end(Status::failed);
     }
-    return !op.done() && receiver_.cancel(op);
+    deliver();  // A message that `op` has refused is for the next, and no completion will tell of it again.
+    return given_back;
   }
 
   void recall_adverts() noexcept {
@@ -268,7 +302,8 @@ class ReliableChannel final : public Channel {
     while (take_completions()) {
     }
     if (verdict == Status::ok) lifeline_.hang_up();
-    end(status);
+    stop(status);
+    deliver();
     return true;
   }
 
@@ -277,6 +312,9 @@ class ReliableChannel final : public Channel {
   Lifeline lifeline_;
   Status ended_ = Status::ok;
   bool garbled_ = false;
+  bool is_discarding_ = false;  // This side has ended the connection, so unread messages do not count as lost.
+  Ticket write_before_message_ = 0;
+  std::uint64_t message_after_write_ = 0;  // The number of the first that was posted after that write.
   os::Time give_up_ = os::never;
   Sender sender_;
   Receiver receiver_;

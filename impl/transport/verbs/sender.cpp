@@ -29,7 +29,8 @@ bool Sender::post() noexcept {
     if (way == Way::write) {
       write(op, adverts_[message_ % advert_window]);
     } else {
-      op.finish(Status::ok, op.size, Route::buffered);
+      last_copied_ = queues.added();
+      succeed(op, Route::buffered);
     }
     ++message_;
     said_waiting_ = copying_ = false;

@@ -8,7 +8,7 @@ namespace hetcomm::detail::verbs {
 
 class Sender {
  public:
-  explicit Sender(Link& link) noexcept : link_(link) {}
+  Sender(Link& link, Stats& tally) noexcept : link_(link), tally_(tally) {}
 
   void queue(Operation& op) noexcept {
     op.cursor = 0;
@@ -21,8 +21,7 @@ class Sender {
   /// Finishes the sends whose writes are complete.
   void reap() noexcept {
     while (!writing_.empty() && writing_.front().index <= link_.queues().completed()) {
-      Operation& op = writing_.pop();
-      op.finish(Status::ok, op.size, Route::direct);
+      succeed(writing_.pop(), Route::direct);
     }
   }
 
@@ -31,16 +30,26 @@ class Sender {
 
   /// False if `op` is with the adapter, which will finish it.
   bool cancel(Operation& op) noexcept { return waiting_.remove(op); }
+  [[nodiscard]] bool is_being_read(const Operation& op) const noexcept { return writing_.contains(op); }
+  bool finish_waiting(Status status) noexcept { return waiting_.finish_all(status); }
   void finish_all(Status status) noexcept;
 
   [[nodiscard]] bool has_waiting() const noexcept { return !waiting_.empty(); }
   [[nodiscard]] bool is_writing() const noexcept { return !writing_.empty(); }
   /// The last request of the last message that was sent whole.
   [[nodiscard]] Ticket last() const noexcept { return last_; }
+  /// How many messages have been posted whole.
+  [[nodiscard]] std::uint64_t posted() const noexcept { return message_; }
+  /// Whether a copied send is `ok` while an earlier one is still being written.
+  [[nodiscard]] bool has_overtaken() const noexcept { return is_writing() && writing_.front().index < last_copied_; }
 
  private:
   enum class Way : std::uint8_t { wait, copy, write };
 
+  void succeed(Operation& op, Route route) noexcept {
+    ++tally_.sent;
+    op.finish(Status::ok, op.size, route);
+  }
   Way choose(Operation& op) noexcept;
   bool claim(const Advert& advert) noexcept;
   /// True once the last frame is added.
@@ -48,9 +57,11 @@ class Sender {
   void write(Operation& op, const Advert& advert) noexcept;
 
   Link& link_;
+  Stats& tally_;
   OperationQueue waiting_;  // `cursor` counts the bytes copied.
   OperationQueue writing_;  // `index` is the ticket of the last request.
   Ticket last_ = 0;
+  Ticket last_copied_ = 0;
   std::uint64_t message_ = 0;  // The number of the first that waits.
   std::uint64_t claimed_ = 0;
   bool said_waiting_ = false;

@@ -48,7 +48,7 @@ TEST(Fabric, NoAtomicIsLostOrRepeatedUnderLoss) {
 }
 
 // This also shows that the link does lose packets. The chance that it loses none of these is 1 in 10^22.
-TEST(Fabric, DatagramsAreLostAndTheirNotesTellWhich) {
+TEST(Fabric, DatagramsAreLostAndCounted) {
   constexpr std::uint32_t count = 1000;
   Pair pair = join_lossy("mode=ud", {.depth = count});
   for (std::uint32_t note = 1; note <= count; ++note) ASSERT_TRUE(pair.connected.send("datagram", patience, note));
@@ -56,6 +56,9 @@ TEST(Fabric, DatagramsAreLostAndTheirNotesTellWhich) {
   std::array<char, 8> text{};
   for (Result result; (result = pair.accepted.recv(text, 1s));) EXPECT_TRUE(notes.insert(result.note).second);
   EXPECT_THAT(count - notes.size(), testing::AllOf(testing::Gt(0U), testing::Lt(count / 5)));
+  EXPECT_EQ(pair.connected.close(patience), Status::ok);
+  EXPECT_EQ(pair.accepted.recv(text, patience).status, Status::closed);
+  EXPECT_EQ(pair.accepted.stats().lost, count - notes.size());
 }
 
 // The lifeline is on loopback and nothing is being sent, so only the adapter's event can tell.

@@ -24,6 +24,20 @@ TEST(Memory, PlainBytesOfAnAllocatedBufferStayRegisteredWhenAnotherPartIsWrapped
   EXPECT_TRUE(holds(target.bytes(), 7));
 }
 
+TEST(Memory, AnUnsignalledWriteIsLostOnlyIfThePeerReceivedNoLaterMessage) {
+  for (const bool is_announced : {true, false}) {
+    Pair pair = join("device=rxe0", "device=rxe0", {.buffers = {{Buffer::allocate(64), Access::write}}});
+    ASSERT_TRUE(pair.connected.remote(0).write(0, "result", patience));
+    if (is_announced) {
+      ASSERT_TRUE(pair.connected.send({}, patience) && pair.accepted.recv({}, patience));
+    }
+    ASSERT_EQ(pair.accepted.close(patience), Status::ok);
+    ASSERT_EQ(pair.connected.recv({}, patience).status, Status::closed);
+    EXPECT_EQ(pair.connected.stats().writes_lost, !is_announced);
+    EXPECT_EQ(pair.connected.close(patience), is_announced ? Status::ok : Status::closed);
+  }
+}
+
 TEST(Memory, WritesThatRaceAWithdrawalEndAndLeaveTheBufferAlone) {
   const Buffer target = Buffer::allocate(64);
   Pair pair = join("device=rxe0", "device=rxe0");

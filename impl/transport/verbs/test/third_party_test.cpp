@@ -1,4 +1,7 @@
 // verbs+raw against rdma-core's own ping-pong programs, and multicast.
+#include <sys/wait.h>
+#include <unistd.h>
+
 #include <cstdio>
 #include <cstdlib>
 
@@ -90,6 +93,28 @@ TEST(Raw, DatagramsAreReceivedWithoutKnowingTheSender) {
   EXPECT_TRUE(connect("verbs+raw://sensor" + details_of(host), patience).send("reading", patience));
   EXPECT_EQ(at_host.recv({}, patience).bytes, 7U);
   EXPECT_EQ(at_host.send("to whom?", patience).status, Status::invalid_argument);
+}
+
+TEST(Raw, AForkedChildLeavesAListenersQueuePairAlone) {
+  std::optional<Listener> near(std::in_place, "verbs+raw://near?device=rxe0");
+  const Listener far("verbs+raw://far?device=rxe0");
+  const std::string to_far = "verbs+raw://near" + far.address().substr(far.address().find('?'));
+  const std::string to_near = "verbs+raw://far" + near->address().substr(near->address().find('?'));
+  const pid_t child = ::fork();
+  if (child == 0) {
+    EXPECT_THAT([&] { (void)connect(to_far, patience); }, fails(Status::failed, "forked child", "listen again"));
+    near.reset();
+    ::_exit(HasFailure() ? 1 : 0);
+  }
+  int status = -1;
+  ::waitpid(child, &status, 0);
+  EXPECT_EQ(status, 0);
+  Endpoint sender = connect(to_far, patience);
+  Endpoint receiver = connect(to_near, patience);
+  ASSERT_TRUE(sender.send({}, patience, 7));
+  EXPECT_EQ(receiver.recv({}, patience).note, 7U);
+  EXPECT_EQ(sender.stats().sent, 1U);
+  EXPECT_EQ(receiver.stats().received, 1U);
 }
 
 TEST(Raw, EachMisstepSaysWhatToDo) {
