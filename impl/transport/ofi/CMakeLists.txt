@@ -7,6 +7,7 @@ if(NOT TARGET hetcomm_ofi OR NOT HETCOMM_TESTS OR HETCOMM_SANITIZE MATCHES "thre
   return()
 endif()
 hetcomm_add_test(ofi_test SOURCES failure_test.cpp ofi_test.cpp LIBRARIES hetcomm::hetcomm)
+target_compile_definitions(ofi_test PRIVATE HETCOMM_SANITIZE="${HETCOMM_SANITIZE}")
 if(HETCOMM_CONFORMANCE AND NOT HETCOMM_SANITIZE)
   add_test(NAME conformance.ofi
            COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/conformance_test.sh $<TARGET_FILE:hetcomm-conformance>)

@@ -24,7 +24,8 @@ class Child {
   explicit Child(const std::function<void()>& body) : id_((std::fflush(nullptr), ::fork())) {
     if (id_ != 0) return;
     body();
-    std::exit(testing::Test::HasFailure() ? 1 : 0);  // NOLINT(concurrency-mt-unsafe)
+    std::fflush(nullptr);
+    ::_exit(testing::Test::HasFailure() ? 1 : 0);
   }
   Child(const Child&) = delete;
   Child& operator=(const Child&) = delete;
@@ -104,10 +105,32 @@ TEST(OfiFailure, ALackOfDescriptorsIsNotTakenForAMissingProvider) {
     (void)Listener(address_for("tcp"));
     const rlimit limit{3, 3};
     ASSERT_EQ(::setrlimit(RLIMIT_NOFILE, &limit), 0);
-    EXPECT_THAT([] { const Listener listener(address_for("pigeon")); }, ThrowsMessage<Error>(HasSubstr("ulimit -n")));
-    ::_exit(testing::Test::HasFailure() ? 1 : 0);  // The leak sanitizer needs a descriptor.
+    EXPECT_THAT([] { const Listener listener(address_for("tcp")); }, ThrowsMessage<Error>(HasSubstr("ulimit -n")));
   });
   EXPECT_EQ(child.join(), 0);
+}
+
+TEST(OfiFailure, AnyLimitOnAddressSpaceIsAnErrorOrAConnection) {
+  if (!std::string_view(HETCOMM_SANITIZE).empty()) GTEST_SKIP() << "a sanitizer cannot run with little address space";
+  Listener listener(address_for("shm"));
+  const Child server([&] {
+    for (;;) try {
+        (void)listener.accept(forever).recv({}, patience);
+      } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the other side will try again.
+      }
+  });
+  Child client([&] {
+    std::uint64_t pages = 0;
+    std::ifstream("/proc/self/statm") >> pages;
+    for (rlim_t room = 4 << 20; room < 256 << 20; room += 4 << 20) try {
+        const rlimit limit{pages * ::getpagesize() + room, RLIM_INFINITY};
+        ::setrlimit(RLIMIT_AS, &limit);
+        ::_exit(connect(listener.address(), patience).send({}, patience) ? 0 : 1);
+      } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch)
+      }
+    ::_exit(1);
+  });
+  EXPECT_EQ(client.join(), 0);
 }
 
 // The target spends most of its time inside the provider, copying what is written.
@@ -138,8 +161,12 @@ TEST(OfiFailure, AnShmPeerThatIsStoppedOrKilledAtAnyMomentBlocksNoCall) {
 }
 
 TEST_P(OnProvider, AForkedChildThatExitsLeavesTheConnectionAlone) {
-  Child child([&] { const Pair inherited = std::move(pair); });
-  ASSERT_EQ(child.join(), 0);
+  Child child([&] {
+    (void)Pair(std::move(pair));
+    std::exit(0);  // NOLINT(concurrency-mt-unsafe): libfabric's own destructors run too.
+  });
+  const int status = child.join();
+  ASSERT_TRUE(WIFEXITED(status));
   EXPECT_TRUE(pair.near.send({}, patience, 7));
   EXPECT_EQ(pair.far.recv({}, patience).note, 7U);
 }

@@ -39,7 +39,7 @@ OfiChannel::~OfiChannel() { end(Status::cancelled); }
 
 void OfiChannel::establish(os::Time deadline) {
   if (link_.reliable()) ping();
-  os::PollSet set;
+  os::PollSet set(1);
   while (is_pinging() || pongs_owed_ != 0) {
     if (progress()) continue;
     tend();

@@ -95,12 +95,12 @@ void Port::open_queue(bool sleeps) {
 }
 
 void Port::open_endpoint() {
+  // The shm provider's own choice is the process id, which is not unique among containers that share /dev/shm.
+  std::string name = std::string(shm_prefix) + std::to_string(os::random_id());
   objects_->endpoint = open_fid<fid_ep>("an endpoint of " + provider_.name(), [&](auto endpoint) {
     return ::fi_endpoint(objects_->domain.get(), provider_.endpoint_info().get(), endpoint, nullptr);
   });
   endpoint_ = objects_->endpoint.get();
-  // The shm provider's own choice is the process id, which is not unique among containers that share /dev/shm.
-  std::string name = std::string(shm_prefix) + std::to_string(os::random_id());
   if (provider_.is_shm()) check(::fi_setname(&endpoint_->fid, name.data(), name.size() + 1), "name an endpoint");
   check(::fi_ep_bind(endpoint_, &objects_->addresses->fid, 0), "bind an address vector");
   check(::fi_ep_bind(endpoint_, &queue_->fid, FI_TRANSMIT | FI_RECV), "bind a completion queue");
@@ -116,11 +116,13 @@ void Port::open_endpoint() {
 }
 
 void Port::meet(PortName peer) {
+  check_spare_descriptors();  // The provider has yet to connect.
   peer.back() = '\0';
   if (provider_.is_shm()) {
     if (!is_shm_name(peer.data())) throw Error(Status::disconnected, "its libfabric address is malformed");
     neighbour_ = Objects::look_up(peer, nullptr);
     lock_.emplace(name_.data() + shm_scheme.size(), peer.data() + shm_scheme.size());
+    check_shm_mapping(peer.data() + shm_scheme.size());
   }
   peer_name_ = peer;
   if (::fi_av_insert(objects_->addresses.get(), peer.data(), 1, &peer_, 0, nullptr) != 1) {
@@ -143,7 +145,7 @@ Registration Port::enroll(std::span<std::byte> bytes, std::uint64_t access) cons
   fid_mr* made = nullptr;
   const int result = ::fi_mr_reg(objects_->domain.get(), bytes.data(), bytes.size(), access, 0, key, 0, &made, nullptr);
   if (result == -FI_ENOKEY && provider_.is_verbs_rxm()) return covering(bytes);
-  check(result, "register " + std::to_string(bytes.size()) + " bytes");
+  if (result != 0) check(result, "register " + std::to_string(bytes.size()) + " bytes");
   Registration registration(made, FidCloser());
   // One that overlaps may be of pages that have since been unmapped.
   std::erase_if(enrolled_, [&](const Enrolled& each) {

@@ -3,8 +3,8 @@
 #include <rdma/fi_atomic.h>
 #include <rdma/fi_domain.h>
 #include <rdma/fi_errno.h>
+#include <sys/eventfd.h>
 #include <sys/resource.h>
-#include <sys/socket.h>
 
 #include <algorithm>
 #include <array>
@@ -24,6 +24,7 @@ namespace {
 using Info = std::shared_ptr<fi_info>;
 
 constexpr std::uint32_t api_version = FI_VERSION(1, 9);
+constexpr std::size_t spare_descriptors = 8;
 constexpr const char* verbs_rxd = "verbs;ofi_rxd";
 
 Info own(fi_info* info) {
@@ -108,11 +109,12 @@ bool can_share_receive_queue(const fi_info& rxm) {
 
 }  // namespace
 
-void check(long result, const std::string& action) {
+void check(long result, std::string_view action, std::string_view object) {
   if (result >= 0) return;
+  const std::string attempt = std::string(action).append(object);
   const int error = static_cast<int>(-result);
-  if (error == EMFILE) os::throw_error(action + " in libfabric", error);
-  std::string message = "libfabric cannot " + action + ": " + ::fi_strerror(error);
+  if (error == EMFILE) os::throw_error(attempt + " in libfabric", error);
+  std::string message = "libfabric cannot " + attempt + ": " + ::fi_strerror(error);
   rlimit lockable{};
   if ((error == FI_ENOMEM || error == EPERM) && ::getrlimit(RLIMIT_MEMLOCK, &lockable) == 0 &&
       lockable.rlim_cur != RLIM_INFINITY) {
@@ -122,6 +124,12 @@ void check(long result, const std::string& action) {
     message += "; FI_LOG_LEVEL=warn makes the provider say why";
   }
   throw Error(Status::failed, message);
+}
+
+void check_spare_descriptors() {
+  const std::string action = "set libfabric up";
+  const os::Fd any = os::checked(::eventfd(0, EFD_CLOEXEC), action);
+  if (os::count_free_descriptors(any, spare_descriptors) < spare_descriptors) os::throw_error(action, EMFILE);
 }
 
 void keeping_signal_handlers(const std::string& name, const std::function<void()>& step) {
@@ -138,6 +146,7 @@ void keeping_signal_handlers(const std::string& name, const std::function<void()
 }
 
 Provider Provider::find(const Wish& wish, Delivery delivery) {
+  check_spare_descriptors();
   Provider provider;
   if (delivery == Delivery::unreliable) {
     provider.info_ = first_fit(wish, FI_EP_DGRAM, FI_MSG);
@@ -167,8 +176,6 @@ Provider Provider::find_reliable(const Wish& wish) {
 }
 
 void Provider::throw_missing(const Wish& wish) {
-  // libfabric reports any provider's failure as its absence.
-  (void)os::checked(::socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0), "look for a libfabric provider");
   if (wish.provider == "shm") check_shm_space();
   std::set<std::string> names;
   for (const fi_ep_type type : {FI_EP_RDM, FI_EP_DGRAM}) {

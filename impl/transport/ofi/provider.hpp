@@ -24,13 +24,17 @@ template <class Object>
 using Fid = std::unique_ptr<Object, FidCloser>;
 
 /// Throws Error as "libfabric cannot <action>: <cause>" if `result` is negative, with the cure where one is known.
-void check(long result, const std::string& action);
+/// It allocates only then, so that nothing is thrown between two calls that a provider needs together.
+void check(long result, std::string_view action, std::string_view object = {});
+
+/// Throws Error unless a few descriptors are free. libfabric takes a lack of them for a missing provider or peer.
+void check_spare_descriptors();
 
 /// Owns what `open(Object**)` makes. Throws Error.
 template <class Object, class Open>
-Fid<Object> open_fid(const std::string& what, Open open) {
+Fid<Object> open_fid(std::string_view what, Open open) {
   Object* object = nullptr;
-  check(open(&object), "open " + what);
+  check(open(&object), "open ", what);
   return Fid<Object>(object);
 }
 

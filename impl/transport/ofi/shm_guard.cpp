@@ -39,6 +39,16 @@ class NoFileSizeSignal {
   sigset_t before_{};
 };
 
+os::Fd open_file(const std::string& name, int flags) {
+  os::Fd file(::shm_open(name.c_str(), O_RDWR | flags, S_IRUSR | S_IWUSR));
+  if (file) return file;
+  const int error = errno;
+  if (error == ENOENT || error == EACCES) {
+    throw Error(Status::disconnected, "its file in /dev/shm is out of reach; shm needs one host, user and /dev/shm");
+  }
+  os::throw_error("open a file in /dev/shm", error);
+}
+
 void reserve(const os::Fd& file, off_t size) {
   int error = EINTR;
   while (error == EINTR) error = ::posix_fallocate(file.get(), 0, size);
@@ -74,15 +84,23 @@ int create_shm_file(const std::string& name, const std::function<int()>& create)
                                     " MiB; raise the limit on the size of files (RLIMIT_FSIZE, `ulimit -f`)");
   }
   if (result != 0) return result;
-  const os::Fd file = os::checked(::shm_open(name.c_str(), O_RDWR, 0), "open a file in /dev/shm");
+  const os::Fd file = open_file(name, 0);
   reserve(file, status_of(file).st_size);
   return 0;
 }
 
+void check_shm_mapping(const std::string& name) {
+  const os::Fd file = open_file(name, 0);
+  // The provider allocates a little before it maps.
+  const auto size = static_cast<std::size_t>(status_of(file).st_size) + (1 << 20);
+  void* const pages = ::mmap(nullptr, size, PROT_NONE, MAP_SHARED, file.get(), 0);
+  if (pages == MAP_FAILED) os::throw_error("map the peer's file in /dev/shm");
+  ::munmap(pages, size);
+}
+
 ShmLock::ShmLock(const std::string& mine, const std::string& theirs)
     : name_(std::min(mine, theirs) + "-lock"), due_here_(mine < theirs ? 2 : 4) {
-  const os::Fd file =
-      os::checked(::shm_open(name_.c_str(), O_RDWR | O_CREAT, S_IRUSR | S_IWUSR), "create a file in /dev/shm");
+  const os::Fd file = open_file(name_, O_CREAT);
   try {
     if (status_of(file).st_uid != ::geteuid()) {
       throw Error(Status::disconnected, "libfabric's shm provider connects only the processes of one user");

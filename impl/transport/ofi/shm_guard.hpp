@@ -16,6 +16,9 @@ void check_shm_space();
 /// a limit on the size of files would raise SIGXFSZ, or a full /dev/shm would later raise SIGBUS.
 int create_shm_file(const std::string& name, const std::function<int()>& create);
 
+/// Throws Error if a peer's file cannot be mapped now. The provider takes no notice of that, and then crashes.
+void check_shm_mapping(const std::string& name);
+
 /// A lock that two peers share, and hold during every call that moves data.
 ///
 /// The provider has spin locks in shared memory, and would wait for ever on one whose holder is stopped or dead. Under
