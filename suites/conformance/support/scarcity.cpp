@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include <cerrno>
+#include <cstring>
 #include <filesystem>
 #include <fstream>
 
@@ -49,9 +50,12 @@ Refusal*& Refusal::in_force() noexcept {
   return refusal;
 }
 
-bool Refusal::refuses(Of what) noexcept {
+bool Refusal::refuses(Of what, const void* caller) noexcept {
   Refusal* const refusal = in_force();
   if (refusal == nullptr || refusal->what_ != what) return false;
+  if (Dl_info symbol{}; ::dladdr(caller, &symbol) != 0 && std::strstr(symbol.dli_fname, "/libfabric.") != nullptr) {
+    return false;
+  }
   if (refusal->has_happened_) return refusal->lasts_;
   return refusal->has_happened_ = refusal->left_-- == 0;
 }
@@ -60,8 +64,8 @@ namespace {
 
 /// Calls the C library's function of that name, unless the call is to be refused.
 template <auto& stand_in, class Result, class... Arguments>
-Result pass_on(const char* name, Result refused, int error, Arguments... arguments) noexcept {
-  if (Refusal::refuses(Refusal::Of::handles)) {
+[[gnu::always_inline]] inline Result pass_on(const char* name, Result refused, int error, Arguments... arguments) noexcept {
+  if (Refusal::refuses(Refusal::Of::handles, __builtin_return_address(0))) {
     errno = error;
     return refused;
   }

@@ -54,8 +54,9 @@ class Refusal {
   }
   [[nodiscard]] bool has_happened() const noexcept { return has_happened_; }
 
-  /// For the functions that stand in front of the C and C++ libraries'.
-  static bool refuses(Of what) noexcept;
+  /// For the functions that stand in front of the C and C++ libraries'. A `caller` in libfabric is never refused:
+  /// it checks only some of its own calls, which nothing that uses it can mend.
+  static bool refuses(Of what, const void* caller = nullptr) noexcept;
 
  private:
   struct Scope {
