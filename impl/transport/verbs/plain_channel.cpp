@@ -5,9 +5,6 @@
 namespace hetcomm::detail::verbs {
 namespace {
 
-// A sender that never waits must still learn of the peer's end, without reading the clock for each message.
-constexpr std::uint64_t sends_per_tending = 64;
-
 // Slots are posted again in batches, so there are that many more of them than the application may count on.
 constexpr std::uint32_t batch = 16;
 
@@ -30,7 +27,7 @@ class PlainChannel final : public Channel {
     if (!can_send_) return op.finish(Status::invalid_argument);
     sends_.push(op);
     if (!post_sends()) progress();
-    if (lifeline_ && queues_.added() % sends_per_tending == 0) {
+    if (lifeline_) {
       lifeline_->tend_if_due();
       if (is_troubled()) wind_down();
     }

@@ -17,6 +17,7 @@ using Kind = Operation::Kind;
 
 // A peer's goodbye may overtake its adapter's last acknowledgements.
 constexpr auto linger = 20ms;
+constexpr auto look_interval = 10ms;
 
 class ReliableChannel final : public Channel {
  public:
@@ -64,6 +65,11 @@ class ReliableChannel final : public Channel {
     sender_.queue(op);
     post_sends();
     if (sender_.has_waiting()) progress();
+    // A sender that never waits must still learn of the peer's end. One that hears from the peer need not ask.
+    if (const os::Time now = os::rough_now(); now >= next_look_) [[unlikely]] {
+      next_look_ = now + look_interval;
+      if (!std::exchange(has_heard_, false)) tend();
+    }
   }
 
   void start_recv(Operation& op) noexcept override {
@@ -220,6 +226,7 @@ class ReliableChannel final : public Channel {
   }
 
   void hear(const Arrival& arrival) noexcept {
+    has_heard_ = true;
     if (garbled_ || !take_frame(arrival)) [[unlikely]] {
       garbled_ = true;
       queues_.fail(Status::failed);
@@ -312,9 +319,11 @@ class ReliableChannel final : public Channel {
   Lifeline lifeline_;
   Status ended_ = Status::ok;
   bool garbled_ = false;
+  bool has_heard_ = true;  // Since the last look.
   bool is_discarding_ = false;  // This side has ended the connection, so unread messages do not count as lost.
   Ticket write_before_message_ = 0;
   std::uint64_t message_after_write_ = 0;  // The number of the first that was posted after that write.
+  os::Time next_look_;
   os::Time give_up_ = os::never;
   Sender sender_;
   Receiver receiver_;
