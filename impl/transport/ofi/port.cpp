@@ -19,9 +19,6 @@ constexpr os::Clock::duration shortest_nap = 20us;
 constexpr os::Clock::duration longest_nap = 1ms;
 // Some steps of a provider, such as the retransmissions of rxd, run on timers that its descriptor does not show.
 constexpr os::Clock::duration longest_sleep = 20ms;
-// A peer that is sending hears of a close from its lifeline within a millisecond, and stops.
-constexpr auto closing_quiet = 5ms;
-constexpr auto longest_closing = 250ms;
 
 // The shm provider makes a file in /dev/shm of what follows the scheme.
 constexpr std::string_view shm_scheme = "fi_ns://";
@@ -80,7 +77,9 @@ Port::Port(Provider provider, bool sleeps) : provider_(std::move(provider)), obj
 }
 
 Port::~Port() {
-  if (provider_.is_shm()) remove_shm_file(peer_name_);  // In case the peer was killed before it could.
+  if (!lock_ || objects_->fabric.get_deleter().owner != ::getpid()) return;
+  remove_shm_file(peer_name_);  // In case the peer was killed before it could.
+  lock_->remove_file();
 }
 
 void Port::open_queue(bool sleeps) {
@@ -96,18 +95,17 @@ void Port::open_queue(bool sleeps) {
 }
 
 void Port::open_endpoint() {
+  // The shm provider's own choice is the process id, which is not unique among containers that share /dev/shm.
+  std::string name = std::string(shm_prefix) + std::to_string(os::random_id());
   objects_->endpoint = open_fid<fid_ep>("an endpoint of " + provider_.name(), [&](auto endpoint) {
-    return ::fi_endpoint(objects_->domain.get(), &provider_.info(), endpoint, nullptr);
+    return ::fi_endpoint(objects_->domain.get(), provider_.endpoint_info().get(), endpoint, nullptr);
   });
   endpoint_ = objects_->endpoint.get();
-  if (provider_.is_shm()) {
-    // Its own choice is the process id, which is not unique among containers that share /dev/shm.
-    std::string name = std::string(shm_prefix) + std::to_string(os::random_id());
-    check(::fi_setname(&endpoint_->fid, name.data(), name.size() + 1), "name an endpoint");
-  }
+  if (provider_.is_shm()) check(::fi_setname(&endpoint_->fid, name.data(), name.size() + 1), "name an endpoint");
   check(::fi_ep_bind(endpoint_, &objects_->addresses->fid, 0), "bind an address vector");
   check(::fi_ep_bind(endpoint_, &queue_->fid, FI_TRANSMIT | FI_RECV), "bind a completion queue");
-  const int enabled = ::fi_enable(endpoint_);
+  const auto start = [&] { return ::fi_enable(endpoint_); };
+  const int enabled = provider_.is_shm() ? create_shm_file(name.substr(shm_scheme.size()), start) : start();
   if (enabled == -FI_EINVAL && provider_.is_verbs_rxm()) {
     throw Error(
         Status::failed,
@@ -118,10 +116,13 @@ void Port::open_endpoint() {
 }
 
 void Port::meet(PortName peer) {
+  check_spare_descriptors();  // The provider has yet to connect.
   peer.back() = '\0';
   if (provider_.is_shm()) {
     if (!is_shm_name(peer.data())) throw Error(Status::disconnected, "its libfabric address is malformed");
     neighbour_ = Objects::look_up(peer, nullptr);
+    lock_.emplace(name_.data() + shm_scheme.size(), peer.data() + shm_scheme.size());
+    check_shm_mapping(peer.data() + shm_scheme.size());
   }
   peer_name_ = peer;
   if (::fi_av_insert(objects_->addresses.get(), peer.data(), 1, &peer_, 0, nullptr) != 1) {
@@ -130,7 +131,9 @@ void Port::meet(PortName peer) {
 }
 
 void Port::was_reached() const noexcept {
-  if (provider_.is_shm()) remove_shm_file(name_);
+  if (!lock_) return;
+  remove_shm_file(name_);
+  lock_->remove_file();
 }
 
 Registration Port::enroll(std::span<std::byte> bytes, std::uint64_t access) const {
@@ -142,7 +145,7 @@ Registration Port::enroll(std::span<std::byte> bytes, std::uint64_t access) cons
   fid_mr* made = nullptr;
   const int result = ::fi_mr_reg(objects_->domain.get(), bytes.data(), bytes.size(), access, 0, key, 0, &made, nullptr);
   if (result == -FI_ENOKEY && provider_.is_verbs_rxm()) return covering(bytes);
-  check(result, "register " + std::to_string(bytes.size()) + " bytes");
+  if (result != 0) check(result, "register " + std::to_string(bytes.size()) + " bytes");
   Registration registration(made, FidCloser());
   // One that overlaps may be of pages that have since been unmapped.
   std::erase_if(enrolled_, [&](const Enrolled& each) {
@@ -208,17 +211,7 @@ bool Port::arm(os::PollSet& set, os::Clock::duration idle) noexcept {
   return ::fi_trywait(objects_->fabric.get(), &queue, 1) != -FI_EAGAIN;
 }
 
-void Port::wait_for_quiet() noexcept {
-  const os::Time limit = os::deadline_after(longest_closing);
-  for (os::Time quiet = os::deadline_after(closing_quiet);;) {
-    const os::Time now = os::Clock::now();
-    if (poll()) quiet = os::deadline_after(closing_quiet, now);
-    if (now >= std::min(quiet, limit)) return;
-  }
-}
-
 void Port::shut() noexcept {
-  if (provider_.may_crash_at_end()) wait_for_quiet();
   // The shm provider touches memory only when polled, and a neighbour may still be using this endpoint's mapping.
   if (!provider_.is_shm()) objects_->endpoint.reset();
   endpoint_ = nullptr;

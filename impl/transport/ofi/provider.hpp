@@ -2,6 +2,7 @@
 #pragma once
 
 #include <rdma/fabric.h>
+#include <unistd.h>
 
 #include <functional>
 #include <memory>
@@ -12,20 +13,28 @@
 
 namespace hetcomm::detail::ofi {
 
+/// A forked child closes nothing, since a provider's files, sockets and queues are still its parent's.
 struct FidCloser {
-  void operator()(auto* object) const noexcept { ::fi_close(&object->fid); }
+  pid_t owner = ::getpid();
+  void operator()(auto* object) const noexcept {
+    if (owner == ::getpid()) ::fi_close(&object->fid);
+  }
 };
 template <class Object>
 using Fid = std::unique_ptr<Object, FidCloser>;
 
 /// Throws Error as "libfabric cannot <action>: <cause>" if `result` is negative, with the cure where one is known.
-void check(long result, const std::string& action);
+/// It allocates only then, so that nothing is thrown between two calls that a provider needs together.
+void check(long result, std::string_view action, std::string_view object = {});
+
+/// Throws Error unless a few descriptors are free. libfabric takes a lack of them for a missing provider or peer.
+void check_spare_descriptors();
 
 /// Owns what `open(Object**)` makes. Throws Error.
 template <class Object, class Open>
-Fid<Object> open_fid(const std::string& what, Open open) {
+Fid<Object> open_fid(std::string_view what, Open open) {
   Object* object = nullptr;
-  check(open(&object), "open " + what);
+  check(open(&object), "open ", what);
   return Fid<Object>(object);
 }
 
@@ -67,11 +76,17 @@ class Provider {
   [[nodiscard]] bool is_verbs_rxm() const noexcept {
     return std::string_view(info_->fabric_attr->prov_name) == "verbs;ofi_rxm";
   }
-  /// When either side closes a connection that has an unread packet, rxm posts that buffer again to the queue that it
-  /// has just freed. That cannot happen with a shared receive queue, which on verbs only the environment can ask for.
-  [[nodiscard]] bool may_crash_at_end() const noexcept;
+  [[nodiscard]] bool is_tcp() const noexcept {
+    const std::string_view name = info_->fabric_attr->prov_name;
+    return name.starts_with("tcp") || name.starts_with("net");
+  }
+
+  /// What to give `fi_endpoint`.
+  [[nodiscard]] std::shared_ptr<fi_info> endpoint_info() const;
 
  private:
+  static Provider find_reliable(const Wish& wish);
+
   std::shared_ptr<fi_info> info_;
 };
 

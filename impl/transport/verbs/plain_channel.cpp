@@ -5,9 +5,6 @@
 namespace hetcomm::detail::verbs {
 namespace {
 
-// A sender that never waits must still learn of the peer's end, without reading the clock for each message.
-constexpr std::uint64_t sends_per_tending = 64;
-
 // Slots are posted again in batches, so there are that many more of them than the application may count on.
 constexpr std::uint32_t batch = 16;
 
@@ -30,7 +27,7 @@ class PlainChannel final : public Channel {
     if (!can_send_) return op.finish(Status::invalid_argument);
     sends_.push(op);
     if (!post_sends()) progress();
-    if (lifeline_ && queues_.added() % sends_per_tending == 0) {
+    if (lifeline_) {
       lifeline_->tend_if_due();
       if (is_troubled()) wind_down();
     }
@@ -73,7 +70,19 @@ class PlainChannel final : public Channel {
   void disarm() noexcept override { queues_.pair().disarm(); }
 
   Status status() noexcept override { return ended_; }
-  Report report() noexcept override { return lifeline_ ? lifeline_->report() : Report(); }
+  Report report() noexcept override {
+    if (!lifeline_) return {own_tally_};
+    while (arrivals_.empty() && progress()) {
+    }
+    if (arrivals_.empty() && ended_ != Status::cancelled) lifeline_->count_lost();
+    return lifeline_->report();
+  }
+  // A third party's reliable sends wait for free slots, and it may be closing too.
+  void stop_receiving() noexcept override {
+    if (lifeline_ || !receives_.empty()) return;
+    while (!arrivals_.empty()) queues_.release(arrivals_.pop().slot);
+    queues_.replenish();
+  }
   bool drained() noexcept override {
     return ended_ != Status::ok || (sends_.empty() && queues_.completed() == queues_.added());
   }
@@ -95,6 +104,8 @@ class PlainChannel final : public Channel {
   }
 
  private:
+  Stats& tally() noexcept { return lifeline_ ? lifeline_->tally() : own_tally_; }
+
   bool post_sends() noexcept {
     const Ticket before = queues_.added();
     while (!sends_.empty() && queues_.can_copy(sends_.front().size)) {
@@ -103,6 +114,7 @@ class PlainChannel final : public Channel {
       // see.
       queues_.add(op.note != 0 ? IBV_WR_SEND_WITH_IMM : IBV_WR_SEND, true).imm_data = htobe32(op.note);
       gather(op.blocks, 0, queues_.copy(op.size));
+      ++tally().sent;
       op.finish(Status::ok, op.size, Route::buffered);
     }
     queues_.ring();
@@ -120,6 +132,7 @@ class PlainChannel final : public Channel {
       const Arrival arrival = arrivals_.pop();
       Operation& op = receives_.pop();
       scatter(op.blocks, 0, queues_.bytes(arrival).first(std::min<std::uint64_t>(arrival.size, op.size)));
+      op.index = tally().received++;
       op.deliver(arrival.size, arrival.immediate, Route::buffered);
       queues_.release(arrival.slot);
     }
@@ -142,6 +155,7 @@ class PlainChannel final : public Channel {
   std::shared_ptr<PlainQueues> owned_;
   WorkQueues& queues_;
   std::optional<Lifeline> lifeline_;
+  Stats own_tally_;  // Where there is no lifeline to keep it.
   Ring<Arrival> arrivals_;
   OperationQueue sends_;
   OperationQueue receives_;
