@@ -64,7 +64,7 @@ bool DetachedRequests::adopt(std::unique_ptr<RequestState> request) noexcept {
     if (request->op.status == Status::cancelled) request->op.status = Status::ok;
     retire(std::move(request));
   } else {
-    request->next = first_;
+    request->next_detached = first_;
     first_ = request.release();
   }
   return is_free;
@@ -73,9 +73,9 @@ bool DetachedRequests::adopt(std::unique_ptr<RequestState> request) noexcept {
 void DetachedRequests::reap_all() noexcept {
   for (RequestState** link = &first_; *link != nullptr;) {
     if ((*link)->op.done()) {
-      retire(std::unique_ptr<RequestState>(std::exchange(*link, (*link)->next)));
+      retire(std::unique_ptr<RequestState>(std::exchange(*link, (*link)->next_detached)));
     } else {
-      link = &(*link)->next;
+      link = &(*link)->next_detached;
     }
   }
 }
@@ -87,13 +87,6 @@ void DetachedRequests::retire(std::unique_ptr<RequestState> request) noexcept {
   const bool sends = op.kind == Operation::Kind::send;
   has_lost_writes_ = has_lost_writes_ || !sends;
   if (Status& failure = sends ? send_failure_ : write_failure_; failure == Status::ok) failure = op.status;
-}
-
-bool DetachedRequests::has_sends() const noexcept {
-  for (const RequestState* request = first_; request != nullptr; request = request->next) {
-    if (request->op.kind == Operation::Kind::send) return true;
-  }
-  return false;
 }
 
 Status DetachedRequests::take_write_failure() noexcept { return std::exchange(write_failure_, Status::ok); }

@@ -26,7 +26,6 @@ class DetachedRequests {
   }
 
   [[nodiscard]] bool is_empty() const noexcept { return first_ == nullptr; }
-  [[nodiscard]] bool has_sends() const noexcept;
   /// `ok`, or how the first send that did not go has ended.
   [[nodiscard]] Status send_failure() const noexcept { return send_failure_; }
   /// The same for a write or atomic, since the last call.
@@ -37,7 +36,7 @@ class DetachedRequests {
   void reap_all() noexcept;
   void retire(std::unique_ptr<RequestState> request) noexcept;
 
-  RequestState* first_ = nullptr;  // Linked through `next`.
+  RequestState* first_ = nullptr;  // Linked through `next_detached`.
   Status send_failure_ = Status::ok;
   Status write_failure_ = Status::ok;
   bool has_lost_writes_ = false;

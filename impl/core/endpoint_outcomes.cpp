@@ -17,7 +17,7 @@ const char* usual_reason(Status status) noexcept {
     case Status::closed:
       return "the peer closed the endpoint";
     case Status::disconnected:
-      return "the peer died, aborted the endpoint, or was cut off; connect again";
+      return "the peer died, aborted the endpoint, closed it before its sends had gone, or was cut off; connect again";
     case Status::failed:
       return "a resource was refused, a device failed to copy, or the peer broke the protocol";
     case Status::truncated:
@@ -158,8 +158,8 @@ Status EndpointState::flush(Timeout timeout) noexcept {
 }
 
 Status EndpointState::judge_delivery() noexcept {
+  const Status end = channel().status();  // First, since the peer's counts come with its end.
   const Report report = channel().report();
-  const Status end = channel().status();
   if (const Status lost = take_lost_write(); lost != Status::ok) return lost;
   if (end != Status::ok && report.writes_lost) {
     reason_ = "an earlier write may be lost: the peer ended before confirming it; flush before letting the peer close";
@@ -172,13 +172,29 @@ Status EndpointState::judge_delivery() noexcept {
     return detached_.send_failure();
   }
   if (!is_short || !is_reliable()) return Status::ok;
-  reason_ = "the peer ended first, and is not known to have received every message; let it receive until `closed`";
+  reason_ = report.peer_received ? "the peer closed before it had received every message; let it receive until `closed`"
+                                 : "the peer died or was cut off, and is not known to have received every message";
   return end != Status::ok ? end : Status::closed;
 }
 
 Status EndpointState::close(Timeout timeout) noexcept {
-  if (!is_open()) return ended_.status() == Status::closed ? Status::ok : ended_.status();
-  tend(os::Clock::now(), true);
+  if (is_open()) closed_as_ = close_connection(timeout);
+  if (ended_.status() != Status::closed) return ended_.status();
+  if (closed_as_) return *closed_as_;
+  return detached_.send_failure() != Status::ok || stats().writes_lost ? Status::cancelled
+                                                                       : Status::ok;  // It was aborted.
+}
+
+bool EndpointState::owes_sends() noexcept {
+  for (const RequestState* send = sends_; send != nullptr; send = send->next) {
+    if (send->started() && !send->op.done()) return true;
+  }
+  detached_.reap();
+  return detached_.send_failure() != Status::ok && detached_.send_failure() != Status::closed;
+}
+
+Status EndpointState::close_connection(Timeout timeout) noexcept {
+  (void)stats();  // It takes in the latest news of the peer.
   const bool had_to_wait = !channel().drained();
   const bool drained = !had_to_wait || wait_until(*this, timeout, [&] {
     channel().stop_receiving();
@@ -194,13 +210,12 @@ Status EndpointState::close(Timeout timeout) noexcept {
     status = judge_delivery();
     if (status == Status::ok && had_to_wait && end != Status::closed) status = end;
   } else {
-    reason_ = "close ran out of time before the peer had taken everything; give it a longer timeout";
+    reason_ =
+        "close ran out of time before the peer had taken everything; a connection is closed only once, so give the "
+        "first call longer";
   }
-  // Nobody else would learn that such a send did not go.
-  detached_.reap();
-  const bool owes_sends =
-      detached_.has_sends() || (detached_.send_failure() != Status::ok && detached_.send_failure() != Status::closed);
-  owes_sends ? channel().hang_up() : channel().say_goodbye();
+  // A send that is cut short must not look like a clean end, since its result may never be read.
+  owes_sends() ? channel().hang_up() : channel().say_goodbye();
   release();
   return status;
 }

@@ -78,6 +78,8 @@ class EndpointState : public std::enable_shared_from_this<EndpointState> {
   /// Takes a started request whose owner is destroying it (R7).
   void take_over(std::unique_ptr<RequestState> request) noexcept;
   [[nodiscard]] ReturnedMessages& returned() noexcept { return returned_; }
+  /// The list of every prepared send.
+  [[nodiscard]] RequestState*& sends() noexcept { return sends_; }
 
   /// Corrects the status of a finished operation by what only the core knows, and keeps the reason for a failure.
   /// A blocking call that had to wait has ticket 0.
@@ -136,6 +138,9 @@ class EndpointState : public std::enable_shared_from_this<EndpointState> {
   Status take_lost_write() noexcept;
   /// What `close` says once nothing is left to drain.
   Status judge_delivery() noexcept;
+  /// Drains, tells the peer and frees.
+  Status close_connection(Timeout timeout) noexcept;
+  [[nodiscard]] bool owes_sends() noexcept;
   /// Ends the endpoint from this side, so that its calls say `failed`.
   void give_up(const char* reason) noexcept;
   /// In a forked child.
@@ -173,7 +178,9 @@ class EndpointState : public std::enable_shared_from_this<EndpointState> {
   os::PollSet poll_set_;
 
   EndedChannel ended_;
+  RequestState* sends_ = nullptr;
   DetachedRequests detached_;
+  std::optional<Status> closed_as_;
   const char* reason_ = nullptr;
   std::uint64_t used_up_ = 0;  // Messages that a receive took and then failed to deliver.
   // A child's copy holds itself, and so is never destroyed: that would join threads which the child does not have, and

@@ -36,11 +36,20 @@ RequestState::RequestState(std::shared_ptr<EndpointState> owner, Operation::Kind
     stage = std::make_unique<Stage>();
     op.stage = stage.get();
   }
-  if (kind == Operation::Kind::recv && endpoint->is_open()) endpoint->returned().add(*this);
+  if (kind == Operation::Kind::recv && endpoint->is_open()) join(endpoint->returned().receives());
+  if (kind == Operation::Kind::send && endpoint->is_open()) join(endpoint->sends());
 }
 
 RequestState::~RequestState() {
-  if (link != nullptr) ReturnedMessages::remove(*this);
+  if (link == nullptr) return;
+  *link = next;
+  if (next != nullptr) next->link = link;
+}
+
+void RequestState::join(RequestState*& first) noexcept {
+  link = &first;
+  next = std::exchange(first, this);
+  if (next != nullptr) next->link = &next;
 }
 
 bool RequestState::stop_receive() noexcept {
@@ -70,7 +79,10 @@ Request finish_preparing(std::unique_ptr<RequestState> state) {
 Status RequestState::start_any(std::uint64_t size, std::uint32_t note) noexcept {
   const bool sends = op.kind == Operation::Kind::send;
   if (sends && note != 0 && !endpoint->carries_notes()) return Status::unsupported;
-  if (started() || (endpoint->is_full() && !endpoint->make_room())) return Status::busy;
+  if (started()) return endpoint->refuse(Status::busy, "a request was started twice; wait for it in between").status;
+  if (endpoint->is_full() && !endpoint->make_room()) {
+    return endpoint->refuse(Status::busy, "Options::depth requests are under way; wait for one, or raise it").status;
+  }
   ReturnedMessages& returned = endpoint->returned();
   const bool is_intercepted = op.kind == Operation::Kind::recv && returned.intercepts();
   if (is_intercepted) returned.put_in_order();
@@ -122,7 +134,9 @@ Status Request::start_prefix(std::size_t bytes, std::uint32_t note) noexcept {
 
 Result Request::await(Timeout timeout) noexcept {
   RequestState* const state = RequestState::of(*this);
-  if (state == nullptr || !state->started()) return {Status::invalid_argument};
+  if (state == nullptr) return {Status::invalid_argument};
+  if (!state->started())
+    return state->endpoint->refuse(Status::invalid_argument, "a request was waited for that was not started");
   state->catch_up();
   const auto done = [state] { return state->op.done(); };
   if (done()) return state->collect();

@@ -31,6 +31,9 @@ struct alignas(64) RequestState : RequestHead {
   /// Starts any kind of request, and leaves in `start` the quickest way to do that again.
   Status start_any(std::uint64_t size, std::uint32_t note) noexcept;
 
+  /// Puts it on a list, which it leaves when it is destroyed.
+  void join(RequestState*& first) noexcept;
+
   /// Sends its next start to `start_any`, and its next wait to `collect`.
   void leave_fast_paths() noexcept {
     channel = nullptr;
@@ -76,9 +79,12 @@ struct alignas(64) RequestState : RequestHead {
   Remote remote;                 ///< Keeps `op.window` alive.
   std::unique_ptr<Stage> stage;  ///< If some block is on a device.
 
-  // A receive is listed by ReturnedMessages, and anything else, once its Request is gone, by DetachedRequests.
+  // Among the endpoint's receives, or its sends.
   RequestState* next = nullptr;
-  RequestState** link = nullptr;      ///< What points to a receive.
+  RequestState** link = nullptr;  ///< What points to this one.
+
+  // Once its Request is gone.
+  RequestState* next_detached = nullptr;
   std::unique_ptr<std::byte[]> copy;  ///< Of the application's memory.
 };
 

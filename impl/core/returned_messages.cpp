@@ -18,21 +18,13 @@ constexpr const char* not_kept =
     "a receive request was destroyed with a message in it, which could not be kept whole for the next receive; wait "
     "for "
     "each started receive before destroying it";
+constexpr const char* held_by_sender =
+    "a receive request was destroyed with a message in it, while the sender held a later one through `claim`; wait for "
+    "each started receive before destroying it";
 
 bool is_stream(const EndpointState& endpoint) noexcept { return !endpoint.capabilities().has(Feature::messages); }
 
 }  // namespace
-
-void ReturnedMessages::add(RequestState& receive) noexcept {
-  receive.link = &receives_;
-  receive.next = std::exchange(receives_, &receive);
-  if (receive.next != nullptr) receive.next->link = &receive.next;
-}
-
-void ReturnedMessages::remove(RequestState& receive) noexcept {
-  *receive.link = receive.next;
-  if (receive.next != nullptr) receive.next->link = receive.link;
-}
 
 bool ReturnedMessages::holds_anything(const Operation& op) const noexcept {
   return is_stream(endpoint_) ? op.bytes != 0 : op.has_used_a_message();
@@ -52,14 +44,15 @@ void ReturnedMessages::take_from(const RequestState& receive) noexcept {
 
 void ReturnedMessages::keep(const Operation& op) noexcept try {
   if (failure_ != nullptr || !holds_anything(op)) return;
-  if (op.index == none || op.status == Status::failed) return lose(not_kept);
+  const std::uint64_t number = op.index == none && &op == last_given_ ? last_given_number_ : op.index;
+  if (number == none || op.status == Status::failed) return lose(not_kept);
   const std::size_t size = std::min(op.bytes, op.size);
   auto storage = std::make_unique_for_overwrite<std::byte[]>(size);
   const std::span bytes(storage.get(), size);
   if (!gather_now(op.blocks, 0, bytes)) return lose(not_kept);
   auto place = messages_.end();
-  while (place != messages_.begin() && std::prev(place)->number > op.index) --place;
-  messages_.insert(place, {op.index, op.bytes, op.note, std::move(storage), bytes});
+  while (place != messages_.begin() && std::prev(place)->number >= number) --place;
+  messages_.insert(place, {number, op.bytes, op.note, std::move(storage), bytes});
 } catch (const std::bad_alloc&) {
   lose(not_kept);
 }
@@ -78,7 +71,7 @@ void ReturnedMessages::restart_later_receives() noexcept {
 
   // The last goes first, so that none moves up and takes a message meanwhile.
   for (RequestState* each : std::views::reverse(later)) {
-    if (!each->stop_receive()) return lose(not_kept);
+    if (!each->stop_receive()) return lose(held_by_sender);
   }
   if (!endpoint_.is_open()) return;
   for (const RequestState* each : later) keep(each->op);
@@ -127,7 +120,9 @@ bool ReturnedMessages::give_bytes(Operation& op) noexcept {
     std::span<const std::byte>& rest = messages_.front().bytes;
     const std::size_t size = std::min<std::uint64_t>(rest.size(), op.size - op.bytes);
     if (!scatter_now(op.blocks, op.bytes, rest.first(size))) break;
-    op.index = none;  // Parts have no numbers, so they cannot be returned again.
+    op.index = none;
+    last_given_ = &op;
+    last_given_number_ = messages_.front().number;
     op.bytes += size;
     rest = rest.subspan(size);
     if (rest.empty()) messages_.pop_front();

@@ -20,9 +20,8 @@ class ReturnedMessages {
  public:
   explicit ReturnedMessages(EndpointState& endpoint) noexcept : endpoint_(endpoint) {}
 
-  /// Every prepared receive is listed.
-  void add(RequestState& receive) noexcept;
-  static void remove(RequestState& receive) noexcept;
+  /// The list of every prepared receive.
+  [[nodiscard]] RequestState*& receives() noexcept { return receives_; }
 
   /// While this is so, every receive must start here.
   [[nodiscard]] bool intercepts() const noexcept { return intercepts_; }
@@ -78,6 +77,9 @@ class ReturnedMessages {
   RequestState* receives_ = nullptr;  // Linked through `next`.
   std::list<Message> messages_;       // By number.
   std::uint64_t lost_ = 0;
+  // Of a byte stream: only the last receive to be given bytes from here is known to be in order, if it returns them.
+  const Operation* last_given_ = nullptr;
+  std::uint64_t last_given_number_ = 0;
 };
 
 }  // namespace hetcomm::detail

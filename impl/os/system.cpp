@@ -32,8 +32,8 @@ void throw_error(const std::string& action, int error) {
   }
 }
 
-Fd checked(int fd, const std::string& action) {
-  if (fd < 0) throw_error(action);
+Fd checked(int fd, const char* action) {
+  if (const int error = errno; fd < 0) throw_error(action, error);
   return Fd(fd);
 }
 

@@ -17,7 +17,7 @@ namespace hetcomm::os {
 [[noreturn]] void throw_error(const std::string& action, int error = errno);
 
 /// Takes ownership of what a system call returned, or throws.
-Fd checked(int fd, const std::string& action);
+Fd checked(int fd, const char* action);
 
 /// The copy is closed on fork.
 Fd duplicate(int fd);

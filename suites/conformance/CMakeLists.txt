@@ -16,6 +16,8 @@ target_link_libraries(hetcomm_conformance_checks PUBLIC hetcomm_api GTest::gtest
 # Only the patterns gain from optimisation; for the rest it is most of the compile time.
 target_compile_options(hetcomm_conformance_checks PRIVATE -O0)
 set_source_files_properties(support/area.cpp PROPERTIES COMPILE_OPTIONS -O2)
+# A sanitizer calls this file's mmap before it is ready to watch.
+set_source_files_properties(support/scarcity.cpp PROPERTIES COMPILE_OPTIONS "-O2;-fno-sanitize=all")
 
 add_executable(hetcomm-conformance)
 target_link_libraries(hetcomm-conformance PRIVATE hetcomm_conformance_checks hetcomm::hetcomm)

@@ -45,8 +45,9 @@ class HETCOMM_API Endpoint {
   [[nodiscard]] Request prepare_recv(const LastingBlocks& blocks);
 
   /// Where to build the next message: `own.size()` bytes of the peer's next started receive if that is mapped and
-  /// large enough, and otherwise `own`. Fill it and send it; it is valid until then, `close` or `abort` (R12).
-  /// A message that is sent before it takes that receive, and the claimed block is then sent as any other memory.
+  /// large enough, and otherwise `own`. Fill it and send it once (R12). It is valid until then, until `own` is claimed
+  /// again, and until `close` or `abort`. A message that is sent before it takes that receive, and the claimed block is
+  /// then sent as any other memory.
   [[nodiscard]] Block claim(LastingBlock own) noexcept;
 
   /// The peer's `Options::buffers[index]`. Throws Error.

@@ -141,7 +141,7 @@ void Lifeline::expect_verdict() noexcept {
 void Lifeline::heard_data() noexcept {
   give_up_ = os::deadline_after(quarter_ == forever ? forever : Timeout(quarter_.duration() * 2));
   // The application may have paused for longer than that, with the rest of the data still to come.
-  if (verdict_ == Status::closed) silent_ = false;
+  if (verdict_ != Status::failed && reason_ == nullptr) silent_ = false;
 }
 
 void Lifeline::stop_receiving() noexcept {

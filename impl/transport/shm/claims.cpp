@@ -2,13 +2,9 @@
 
 #include <algorithm>
 
+#include "os/race_detector.hpp"
+
 namespace hetcomm::detail::shm {
-namespace {
-
-// An application that claims and then sends something else may never send the claim.
-constexpr std::size_t most_private = 8;
-
-}  // namespace
 
 bool Claims::select(const std::shared_ptr<os::SharedMemory>& memory) noexcept try {
   auto view = std::ranges::find_if(
@@ -32,12 +28,13 @@ std::unique_lock<std::mutex> Claims::hold() noexcept {
   return lock;
 }
 
-bool Claims::make_private(std::span<std::byte> claimed, std::span<const std::byte> receive) noexcept {
+bool Claims::make_private(std::span<std::byte> claimed, std::span<const std::byte> receive,
+                          const std::byte* own) noexcept {
   if (!current_->unshare()) return false;
   std::ranges::copy(receive.first(claimed.size()), claimed.begin());
-  private_.splice(private_.end(), views_,
-                  std::ranges::find(views_, current_, [](const View& view) { return &view.mapping; }));
-  if (private_.size() > most_private) private_.pop_front();
+  const auto view = std::ranges::find(views_, current_, [](const View& each) { return &each.mapping; });
+  view->stands_for = own;
+  private_.splice(private_.end(), views_, view);
   current_ = nullptr;
   return true;
 }
@@ -45,6 +42,7 @@ bool Claims::make_private(std::span<std::byte> claimed, std::span<const std::byt
 void Claims::revoke() noexcept {
   const std::scoped_lock lock(mutex_);
   if (std::exchange(revoked_, true)) return;
+  const os::OnBehalfOfPeer on_behalf;  // The application may be writing there, which is the point.
   for (const View& view : views_) view.mapping.unshare();
 }
 

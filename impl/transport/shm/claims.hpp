@@ -5,6 +5,8 @@
 #include <mutex>
 #include <span>
 
+#include <hetcomm/buffer.hpp>
+
 #include "os/shared_memory.hpp"
 
 namespace hetcomm::detail::shm {
@@ -20,6 +22,13 @@ class Claims {
     return current_->bytes().subspan(static_cast<std::size_t>(receive.data() - memory->bytes().data()), receive.size());
   }
 
+  /// Ends the earlier claims for `own`. False if a new one could not be made private, should it come to that.
+  [[nodiscard]] bool make_room_for(const Block& own) noexcept {
+    if (private_.empty()) return true;
+    private_.remove_if([&](const View& each) { return each.stands_for == own.bytes().data(); });
+    return private_.size() < most_private;
+  }
+
   /// Keeps `revoke` away while the library writes to a claimed receive. It owns nothing once that has been called.
   [[nodiscard]] std::unique_lock<std::mutex> hold() noexcept;
 
@@ -27,7 +36,8 @@ class Claims {
   [[nodiscard]] bool is_shared() const noexcept { return current_ != nullptr; }
   /// Moves the last claim, with its bytes, to pages of this process alone. It needs `hold`. False if there is no
   /// memory.
-  [[nodiscard]] bool make_private(std::span<std::byte> claimed, std::span<const std::byte> receive) noexcept;
+  [[nodiscard]] bool make_private(std::span<std::byte> claimed, std::span<const std::byte> receive,
+                                  const std::byte* own) noexcept;
 
   /// After this the application's writes reach nobody. Any thread may call it.
   void revoke() noexcept;
@@ -40,7 +50,10 @@ class Claims {
     explicit View(const std::shared_ptr<os::SharedMemory>& of) : memory(of), mapping(of->bytes()) {}
     std::weak_ptr<os::SharedMemory> memory;
     os::Mapping mapping;
+    const std::byte* stands_for = nullptr;
   };
+
+  static constexpr std::size_t most_private = 32;
 
   bool select(const std::shared_ptr<os::SharedMemory>& memory) noexcept;
 
@@ -51,7 +64,8 @@ class Claims {
   std::mutex mutex_;  // Guards changes to the next two.
   std::list<View> views_;
   bool revoked_ = false;
-  std::list<View> private_;  // The latest few, which the application may have yet to send.
+  // The application may have yet to send these. One is over when the memory that it stands for is claimed again.
+  std::list<View> private_;
 };
 
 }  // namespace hetcomm::detail::shm

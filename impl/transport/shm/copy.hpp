@@ -57,9 +57,10 @@ class OfferState {
  public:
   enum class Party : std::uint8_t { sender, receiver };
   enum class Stage { open, finished, withdrawn };
-  /// All but the first two serve offers that the receiver pulls: see pull.hpp.
+  /// All but the first three serve offers that the receiver pulls: see pull.hpp.
   enum Flag : std::uint64_t {
     withdrawn = 4,
+    last = 512,          ///< If it is withdrawn, that is because the sender has ended.
     moved = 128,         ///< The places have changed, so the receiver must read them again.
     unattended = 8,      ///< The receiver keeps the source in place, so a sender that withdraws need not wait for it.
     committed = 16,      ///< The receiver has counted the message, and gone on to the next.
@@ -120,7 +121,7 @@ class OfferState {
     return stage_of(word_.fetch_and(~busy, std::memory_order_acq_rel) & ~busy);
   }
   void give_back_all() noexcept {
-    word_.fetch_and(withdrawn | moved | wants_staging | unaided | wants_relay, std::memory_order_acq_rel);
+    word_.fetch_and(withdrawn | last | moved | wants_staging | unaided | wants_relay, std::memory_order_acq_rel);
   }
 
   void raise(Flag flag) noexcept { word_.fetch_or(flag, std::memory_order_acq_rel); }
@@ -155,13 +156,13 @@ class OfferState {
   }
 
   /// The sender has died, perhaps in the middle of a chunk: the receiver starts again alone.
-  void forget_sender() noexcept { word_.fetch_and(withdrawn, std::memory_order_acq_rel); }
+  void forget_sender() noexcept { word_.fetch_and(withdrawn | last, std::memory_order_acq_rel); }
 
  private:
   enum : std::uint64_t {
     sender_busy = 1,
     receiver_busy = 2,
-    one_front = std::uint64_t{1} << 9,
+    one_front = std::uint64_t{1} << 10,
     one_back = std::uint64_t{1} << 36,
   };
   static constexpr std::uint64_t fronts(std::uint64_t state) noexcept { return state % one_back / one_front; }

@@ -211,20 +211,21 @@ bool Receiver::take_offer(const Slot& slot, Kind kind, std::span<std::byte> reco
   OfferState state(record.data(), length);
   if (link_.peer_died() && state.stage() == OfferState::Stage::open) state.forget_sender();
   bool copied = false;
-  if (state.has_work()) {
-    const bool has_moved = state.has(OfferState::moved);
+  // A receive may be taken back between calls, so a copy that the move has stopped goes on in this one.
+  for (bool has_moved = state.has(OfferState::moved); state.has_work(); has_moved = true) {
     if (link_.resolve(OfferState::places(record.data()), count, source_) && source_.size >= length) {
-      copied = state.copy(OfferState::Party::receiver, op.blocks, source_.list, op.size, has_moved);
-      if (!has_moved && state.has_work()) return true;
+      copied |= state.copy(OfferState::Party::receiver, op.blocks, source_.list, op.size, has_moved);
     } else if (state.has_work()) {  // Otherwise the sender has finished with the buffer, and freed it.
       return link_.control.has_missed_memory() ? pull(slot, kind, record, length) : reject();
     }
+    if (has_moved || !state.has(OfferState::moved)) break;
   }
   const OfferState::Stage stage = state.stage();
   if (stage == OfferState::Stage::open) {
     if (copied) link_.wake_sender();
     return copied;
   }
+  if (stage == OfferState::Stage::withdrawn && state.has(OfferState::last)) return cut_off();
   if (stage == OfferState::Stage::finished) deliver(length, slot, Route::mapped);
   consume(record.size());
   link_.wake_sender();
@@ -239,6 +240,7 @@ bool Receiver::pull(const Slot& slot, Kind kind, std::span<std::byte> record, st
   if (step == Pull::Step::waiting || step == Pull::Step::moved) {
     return overtake_pull(slot, record.size()) || step == Pull::Step::moved;
   }
+  if (step == Pull::Step::withdrawn && OfferState(record.data(), length).has(OfferState::last)) return cut_off();
   if (step == Pull::Step::finished) deliver(pull_.length(), slot, pull_.route());
   if (step == Pull::Step::spoiled) receives_[received_++ & mask_]->finish(Status::failed, 0, Route::staged);
   pull_ = {};
@@ -307,6 +309,11 @@ void Receiver::return_credit() noexcept {
 
 bool Receiver::reject() noexcept {
   link_.fail();
+  return false;
+}
+
+bool Receiver::cut_off() noexcept {
+  if (!link_.has_ended()) link_.end(Status::disconnected);
   return false;
 }
 

@@ -107,6 +107,8 @@ class Receiver {
   bool consume(std::size_t ring_size) noexcept;
   void return_credit() noexcept;
   bool reject() noexcept;
+  /// The sender ended before this message had gone, so those behind it must not take its place (R1).
+  bool cut_off() noexcept;
 
   Link& link_;
   Slot* slots_;

@@ -178,7 +178,7 @@ Status Sender::copy_to_claimed(const Operation& op) noexcept {
   const std::span<std::byte> target = claimed_receive_.first(std::min<std::uint64_t>(op.size, claimed_receive_.size()));
   if (std::ranges::none_of(blocks, [&](const Block& block) { return overlaps(block, claimed_); })) {
     // Another message has come first. The application may yet send what it has built there.
-    if (claims_.is_shared() && !claims_.make_private(claimed_.first(claimed_size_), claimed_receive_))
+    if (claims_.is_shared() && !claims_.make_private(claimed_.first(claimed_size_), claimed_receive_, claimed_for_))
       return Status::failed;
     return gather_now(blocks, 0, target) ? Status::ok : Status::failed;
   }
@@ -319,13 +319,15 @@ Block Sender::claim(Block own) noexcept {
       view = claims_.map(*memory, target_.list.front().bytes());
       return !view.empty();
     };
-    if (!take_advert(messages(), suits, Advert::taken | Advert::claimed)) return own;
+    if (!claims_.make_room_for(own) || !take_advert(messages(), suits, Advert::taken | Advert::claimed)) return own;
+    claimed_for_ = Internals::address(own);
     claimed_ = view;
     claimed_receive_ = target_.list.front().bytes();
     claimed_size_ = 0;
     update_fast_path();
   }
-  if (claimed_.size() < own.size()) return own;
+  // A claim for other memory is for another message, which must not be built in the same place.
+  if (claimed_.size() < own.size() || claimed_for_ != Internals::address(own) || !claims_.is_shared()) return own;
   claimed_size_ = std::max(claimed_size_, own.size());
   return claimed_.first(own.size());
 }
@@ -436,6 +438,7 @@ bool Sender::end(Status status) noexcept {
   const bool any = !idle();
   while (!offers_.empty()) {
     Operation& op = offers_.front();
+    state_of(op).raise(OfferState::last);
     if (cancel(op)) {
       op.finish(status);
     } else if (offers_.first() == &op) {

@@ -184,7 +184,8 @@ class Sender {
   // The whole receive that `claim` pointed into, until the next message goes: as the application sees it, and as it is.
   std::span<std::byte> claimed_;
   std::span<std::byte> claimed_receive_;
-  std::size_t claimed_size_ = 0;  // The most that the application was given of it.
+  std::size_t claimed_size_ = 0;            // The most that the application was given of it.
+  const std::byte* claimed_for_ = nullptr;  // The application's own memory, which it stands for.
   Claims claims_;
   std::uint64_t dropped_ = 0;
   // Reading the clock would slow every send, so looks are spaced by as many slots as lately took a `look_interval`.

@@ -77,6 +77,56 @@ CONFORMANCE(R7, ADestroyedSendThatCannotGoIsNeverACleanEnd, reliable().any_memor
   must(result, Status::disconnected);
 }
 
+CONFORMANCE(R7, ASendThatCloseCutsShortIsNotPassedOver, reliable().all_waits()) {
+  const Peer peer([](Side& other) {
+    const Area frame(beyond_buffering, 1);
+    const Area commit(8, 2);
+    Endpoint endpoint = other.connect();
+    const std::array sends{started(endpoint.prepare_send(frame.block()), 1),
+                           started(endpoint.prepare_send(commit.block()), 2)};
+    for (int again = 0; again < 2; ++again) must(endpoint.close(moment), Status::timed_out);
+    other.signal();
+  });
+  Endpoint endpoint = peer.accept();
+  peer.await();
+  must(endpoint.recv(Area(beyond_buffering).block(), patience), Status::disconnected);
+}
+
+CONFORMANCE(R7, CloseAfterAbortTellsOfADestroyedSend, reliable().any_memory()) {
+  const Area area(beyond_buffering);
+  Pair pair = make_pair();
+  started(pair.connected.prepare_send(area.block()));
+  pair.connected.abort();
+  must(pair.connected.close(patience), Status::cancelled);
+}
+
+CONFORMANCE(R7, ASendThatIsDestroyedWhileItIsCopiedArrivesWhole, reliable().on(threads).any_memory()) {
+  static constexpr Seed count = 40;
+  static constexpr std::size_t size = 2 * mib;
+  const Peer peer([](Side& other) {
+    const Area area(size, blank, heap_memory());
+    Endpoint endpoint = other.connect();
+    for (Seed seed = 1; seed <= count; ++seed) {
+      area.fill(seed);
+      other.await();
+      started(endpoint.prepare_send(area.block()), seed);
+    }
+    must(endpoint.close(patience));
+  });
+  const std::array areas{Area(size), Area(size)};
+  Endpoint endpoint = peer.accept();
+  for (Seed seed = 1; seed <= count; ++seed) {
+    peer.signal();
+    Result result;
+    std::size_t turn = 0;
+    for (const auto deadline = Clock::now() + patience; Clock::now() < deadline; ++turn) {
+      if ((result = endpoint.recv(areas.at(turn % 2).block(), 0s)).status != Status::timed_out) break;
+    }
+    must_be_pattern(result, areas.at(turn % 2), size, seed);
+  }
+  must(endpoint.recv({}, patience), Status::closed);
+}
+
 CONFORMANCE(R7, DestroyedSendsCountAgainstTheDepthUntilTheyEnd, reliable().any_memory()) {
   const Peer peer([](Side& other) {
     Endpoint endpoint = other.connect();
@@ -187,11 +237,11 @@ CONFORMANCE(R7, ADestroyedReceiveLeavesItsBytesInAStream, natural().on(raw_strea
   Pair pair = make_pair();
   const Area out(300, 1);
   const Area in(300);
-  Request receive = started(pair.accepted.prepare_recv(in.block()));
-  must(pair.connected.send(out.block(0, 100), patience));
-  must(receive.wait(moment), Status::timed_out);
-  receive = {};
-  in.fill(blank);
+  for (std::size_t sent = 0; sent < 100; sent += 25) {
+    must(pair.connected.send(out.block(sent, 25), patience));
+    must(started(pair.accepted.prepare_recv(in.block())).wait(moment), Status::timed_out);
+    in.fill(blank);
+  }
   must(pair.connected.send(out.block(100), patience));
   must(pair.accepted.recv(in.block(0, 30), patience));
   must(pair.accepted.recv(in.block(30), patience));

@@ -119,6 +119,36 @@ CONFORMANCE(R12, AMessageSentBeforeAClaimedOneSpoilsNeither, reliable()) {
   peer.signal();
 }
 
+CONFORMANCE(R12, ClaimsForDifferentMemoryNeverShareAPlace, reliable().any_memory()) {
+  static constexpr std::size_t size = 5000;
+  static constexpr Seed count = 40;
+  const Peer peer([](Side& other) {
+    const Area own(2 * count * size);
+    Endpoint endpoint = other.connect();
+    other.await();
+    // Each frame is held back, and is overtaken by a heartbeat that is claimed too.
+    std::vector<Block> frames;
+    for (Seed seed = 1; seed <= count; ++seed) {
+      fill(frames.emplace_back(endpoint.claim(own.block((seed - 1) * size, size))), count + seed);
+      const Block heartbeat = endpoint.claim(own.block(count * size, size));
+      fill(heartbeat, seed);
+      must(endpoint.send(heartbeat, patience, seed));
+    }
+    for (Seed seed = 1; seed <= count; ++seed) must(endpoint.send(frames[seed - 1], patience, count + seed));
+    other.await();
+  });
+  const Area area(2 * count * size);
+  Endpoint endpoint = peer.accept();
+  std::vector<Request> receives;
+  for (Seed i = 0; i < 2 * count; ++i) receives.push_back(started(endpoint.prepare_recv(area.block(i * size, size))));
+  peer.signal();
+  for (Seed i = 0; i < 2 * count; ++i) {
+    EXPECT_EQ(must(receives[i].wait(patience)).note, i + 1);
+    area.must_hold(i + 1, i * size, size);
+  }
+  peer.signal();
+}
+
 CONFORMANCE(R12, ACancelledReceiveIsNeverOneThatIsClaimed, reliable().with(Feature::zero_copy)) {
   static constexpr std::size_t size = 50000;
   const Peer peer([](Side& other) {

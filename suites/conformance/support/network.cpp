@@ -5,6 +5,7 @@
 #include <netinet/tcp.h>
 #include <sched.h>
 #include <sys/ioctl.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -148,7 +149,8 @@ std::vector<int> tcp_connections(const std::vector<int>& known) {
 
 void reset_connection(int socket) {
   const sockaddr nowhere{.sa_family = AF_UNSPEC};
-  system_call(::connect(socket, &nowhere, sizeof nowhere));
+  // ThreadSanitizer would take `connect` for the making of a new socket.
+  system_call(::syscall(SYS_connect, socket, &nowhere, sizeof nowhere));
 }
 
 void enter_own_network() {

@@ -9,6 +9,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include <atomic>
 #include <cerrno>
 #include <cstring>
 #include <filesystem>
@@ -64,13 +65,15 @@ namespace {
 
 /// Calls the C library's function of that name, unless the call is to be refused.
 template <auto& stand_in, class Result, class... Arguments>
-[[gnu::always_inline]] inline Result pass_on(const char* name, Result refused, int error, Arguments... arguments) noexcept {
+[[gnu::always_inline]] inline Result pass_on(const char* name, Result refused, int error,
+                                             Arguments... arguments) noexcept {
   if (Refusal::refuses(Refusal::Of::handles, __builtin_return_address(0))) {
     errno = error;
     return refused;
   }
-  static const auto real = reinterpret_cast<decltype(&stand_in)>(::dlsym(RTLD_NEXT, name));
-  return real(arguments...);
+  static constinit std::atomic<void*> real{nullptr};  // A guarded static would call into a sanitizer.
+  if (real == nullptr) real = ::dlsym(RTLD_NEXT, name);
+  return reinterpret_cast<decltype(&stand_in)>(real.load())(arguments...);
 }
 
 }  // namespace
