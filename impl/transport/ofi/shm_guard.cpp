@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
 
@@ -64,6 +65,13 @@ struct stat status_of(const os::Fd& file) {
   return status;
 }
 
+void check_address_space(std::size_t size) {
+  size += 1 << 20;  // The provider allocates a little before it maps.
+  void* const pages = ::mmap(nullptr, size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (pages == MAP_FAILED) os::throw_error("map a file of libfabric's shm provider");
+  ::munmap(pages, size);
+}
+
 }  // namespace
 
 void check_shm_space() {
@@ -72,13 +80,18 @@ void check_shm_space() {
   const std::uint64_t free_mib = space.f_bsize * space.f_bavail >> 20;
   const std::uint64_t wanted_mib = file_mib * static_cast<std::uint64_t>(::sysconf(_SC_NPROCESSORS_ONLN));
   if (free_mib >= wanted_mib) return;
-  throw Error(Status::failed, "/dev/shm has " + std::to_string(free_mib) + " MiB free, and libfabric's shm provider wants " +
-                                  std::to_string(wanted_mib) + " MiB" + cure_for_space);
+  throw Error(Status::failed, "/dev/shm has " + std::to_string(free_mib) +
+                                  " MiB free, and libfabric's shm provider wants " + std::to_string(wanted_mib) +
+                                  " MiB" + cure_for_space);
 }
 
 int create_shm_file(const std::string& name, const std::function<int()>& create) {
+  // Some versions crash when they cannot make the file, so the limits are first tried on its usual size.
+  check_address_space(file_mib << 20);
+  rlimit limit{};
+  ::getrlimit(RLIMIT_FSIZE, &limit);
   const NoFileSizeSignal quiet;
-  const int result = create();
+  const int result = limit.rlim_cur < file_mib << 20 ? -EFBIG : create();
   if (result == -EFBIG) {
     throw Error(Status::failed, "libfabric's shm provider needs a file of " + std::to_string(file_mib) +
                                     " MiB; raise the limit on the size of files (RLIMIT_FSIZE, `ulimit -f`)");
@@ -90,12 +103,7 @@ int create_shm_file(const std::string& name, const std::function<int()>& create)
 }
 
 void check_shm_mapping(const std::string& name) {
-  const os::Fd file = open_file(name, 0);
-  // The provider allocates a little before it maps.
-  const auto size = static_cast<std::size_t>(status_of(file).st_size) + (1 << 20);
-  void* const pages = ::mmap(nullptr, size, PROT_NONE, MAP_SHARED, file.get(), 0);
-  if (pages == MAP_FAILED) os::throw_error("map the peer's file in /dev/shm");
-  ::munmap(pages, size);
+  check_address_space(static_cast<std::size_t>(status_of(open_file(name, 0)).st_size));
 }
 
 ShmLock::ShmLock(const std::string& mine, const std::string& theirs)
