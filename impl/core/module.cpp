@@ -2,7 +2,6 @@
 
 #include <dlfcn.h>
 #include <link.h>
-#include <sys/eventfd.h>
 #include <unistd.h>
 
 #include <array>
@@ -52,8 +51,7 @@ const Item& load(const ModuleScheme& wanted, const std::string& title, std::span
       throw refusal("there is no " + file + "; install " + std::string(wanted.build_package) +
                     " and build hetcomm again");
     }
-    // A lack of descriptors must not be taken for a missing library.
-    (void)os::checked(::eventfd(0, EFD_CLOEXEC), "load " + file);
+    os::require_free_descriptors(1, "load " + file);
     const os::KeptSignalHandlers kept;
     handle = ::dlopen(file.c_str(), RTLD_NOW | RTLD_LOCAL);
     if (handle == nullptr) throw refusal(std::string(::dlerror()) + "; install " + std::string(wanted.run_package));

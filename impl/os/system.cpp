@@ -48,6 +48,11 @@ std::size_t count_free_descriptors(const Fd& any, std::size_t most) {
   return most;
 }
 
+void require_free_descriptors(std::size_t count, const std::string& action) {
+  const Fd first = checked(::eventfd(0, EFD_CLOEXEC), action);
+  if (1 + count_free_descriptors(first, count - 1) < count) throw_error(action, EMFILE);
+}
+
 void fill_random(std::span<std::byte> bytes) {
   if (::getentropy(bytes.data(), bytes.size()) != 0) throw_error("get random numbers");
 }

@@ -25,6 +25,10 @@ Fd duplicate(int fd);
 /// How many more descriptors this process could open now, up to `most`. It finds out by copying `any`.
 std::size_t count_free_descriptors(const Fd& any, std::size_t most);
 
+/// Throws Error unless that many descriptors are free. Vendors' libraries take a lack of them for a missing device or
+/// file, and may remember that for good.
+void require_free_descriptors(std::size_t count, const std::string& action);
+
 /// True for the errors that mean "not now".
 inline bool would_block(int error) noexcept { return error == EAGAIN || error == EINTR; }
 

@@ -3,7 +3,6 @@
 #include <rdma/fi_atomic.h>
 #include <rdma/fi_domain.h>
 #include <rdma/fi_errno.h>
-#include <sys/eventfd.h>
 #include <sys/resource.h>
 
 #include <algorithm>
@@ -24,7 +23,6 @@ namespace {
 using Info = std::shared_ptr<fi_info>;
 
 constexpr std::uint32_t api_version = FI_VERSION(1, 9);
-constexpr std::size_t spare_descriptors = 8;
 constexpr const char* verbs_rxd = "verbs;ofi_rxd";
 
 Info own(fi_info* info) {
@@ -126,11 +124,7 @@ void check(long result, std::string_view action, std::string_view object) {
   throw Error(Status::failed, message);
 }
 
-void check_spare_descriptors() {
-  const std::string action = "set libfabric up";
-  const os::Fd any = os::checked(::eventfd(0, EFD_CLOEXEC), action);
-  if (os::count_free_descriptors(any, spare_descriptors) < spare_descriptors) os::throw_error(action, EMFILE);
-}
+void check_spare_descriptors() { os::require_free_descriptors(8, "set libfabric up"); }
 
 void keeping_signal_handlers(const std::string& name, const std::function<void()>& step) {
   static std::mutex mutex;
@@ -159,7 +153,8 @@ Provider Provider::find(const Wish& wish, Delivery delivery) {
   if (is_unsafe && (!other || wish.provider == provider.name())) {
     throw Error(Status::unsupported,
                 "without a shared receive queue, verbs;ofi_rxm crashes when its peer ends, and either " +
-                    std::string(provider.info().domain_attr->name) + " has none or FI_OFI_RXM_USE_SRX forbids it; use " +
+                    std::string(provider.info().domain_attr->name) +
+                    " has none or FI_OFI_RXM_USE_SRX forbids it; use " +
                     (other ? "provider=verbs;ofi_rxd on both sides" : "tcp://"));
   }
   return other;

@@ -171,6 +171,7 @@ bool is_ipv4(const Gid& gid) noexcept {
 }
 
 Port Port::open(const Settings& settings, const std::optional<os::SocketAddress>& near) {
+  os::require_free_descriptors(8, "open an RDMA device");
   // Before Linux 5.12, a fork would leave the adapter with the child's copy of registered pages.
   if (::ibv_is_fork_initialized() == IBV_FORK_DISABLED) ::ibv_fork_init();
   int count = 0;
