@@ -5,6 +5,7 @@
 
 #include <fmt/format.h>
 
+#include "cli/spaces.hpp"
 #include "cli/values.hpp"
 #include "results/format.hpp"
 
@@ -72,34 +73,43 @@ class Names {
   std::size_t mentions_ = 0;
 };
 
+/// The name that begins an entry such as "a slots=4", "a:4" or "a 4 queue". A second name is never passed over.
+std::string host_of(std::string_view entry) {
+  std::istringstream words{std::string(entry)};
+  std::string name;
+  words >> name;
+  std::set<std::string> keys;
+  for (std::string word; words >> word;) {
+    for (std::string more; (word.ends_with('=') || (words >> std::ws).peek() == '=') && words >> more;) word += more;
+    const bool is_count = word.find_first_not_of("0123456789") == std::string::npos;
+    const bool is_setting = is_count || word.find('=') != std::string::npos;
+    if (is_setting ? !keys.insert(is_count ? "" : word.substr(0, word.find('='))).second : keys.empty()) {
+      throw UsageError("put each host on a line of its own, or commas between them");
+    }
+  }
+  // MPICH's count of slots; an IPv6 address has more colons.
+  return std::ranges::count(name, ':') == 1 ? name.substr(0, name.find(':')) : name;
+}
+
 }  // namespace
 
 std::vector<std::string> expand_hosts(std::string_view list) {
   Names all;
-  all.add_list(list);
+  all.add_list(with_plain_spaces(list));
   if (all.names.empty()) throw UsageError("--hosts names no host");
   return all.names;
 }
 
 std::vector<std::string> parse_hostfile(const std::string& text, const std::string& file) {
   Names all;
-  std::istringstream lines(text);
+  std::istringstream lines(with_plain_spaces(text));
   std::size_t number = 0;
   for (std::string line; std::getline(lines, line);) {
     ++number;
-    std::istringstream words(line.substr(0, line.find('#')));
     try {
-      std::string list;
-      for (std::string word; words >> word && word.find('=') == std::string::npos;) {
-        // MPICH's count of slots; an IPv6 address has more colons.
-        if (std::ranges::count(word, ':') == 1) word.resize(word.find(':'));
-        const bool count_of_slots = !list.empty() && word.find_first_not_of("0123456789") == std::string::npos;
-        if (count_of_slots) break;
-        if (!list.empty() && !list.ends_with(','))
-          throw UsageError("put each host on a line of its own, or commas between them");
-        list += word;
+      for (const std::string_view entry : items_of(std::string_view(line).substr(0, line.find('#')))) {
+        all.add_list(host_of(entry));
       }
-      all.add_list(list);
     } catch (const UsageError& error) {
       throw UsageError(fmt::format("{}: line {}: {}", file, number, error.what()));
     }

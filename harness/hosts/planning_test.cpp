@@ -25,6 +25,20 @@ TEST(HostNames, RangesExpandAndRepeatsCollapse) {
               ElementsAre("a", "b", "c", "fd00::1", "d", "e"));
 }
 
+TEST(HostNames, NoHostIsEverDropped) {
+  for (const char* text : {"a\u00A0slots=4\nb\n", "\u00A0a\u200B\n\uFEFFb\u3000\n", "a:4,b:4", "a:4, b",
+                           "a slots=4, b slots=4", "a slots = 4 max_slots = 8\nb 4 all.q@b UNDEFINED\n"}) {
+    EXPECT_THAT(parse_hostfile(text, "f"), ElementsAre("a", "b")) << text;
+  }
+  EXPECT_THAT(expand_hosts("a,\u00A0b"), ElementsAre("a", "b"));
+  for (const char* line :
+       {"b\xA0slots=4", "b;slots=4", "b,slots=4", "slots=4", "b slots=4 c slots=4", "b 4 c 4", "b:4 c:4"}) {
+    EXPECT_THAT([&] { parse_hostfile(std::string("a\n") + line, "f"); },
+                ThrowsMessage<UsageError>(HasSubstr("f: line 2: ")))
+        << line;
+  }
+}
+
 TEST(HostNames, WhatIsNotANameIsRefused) {
   for (const char* list :
        {"", "-x", "a,--help", "me@-x", "a;b", "a b", "`id`", "a\nb", "n[1", "n[2-1]", "n[a]", "n[0-99999999999]"}) {

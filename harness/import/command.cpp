@@ -25,14 +25,14 @@ std::string summary_of(const Imported& imported) {
     sweep.last = &one;
     ++sweep.sizes;
   }
-  std::vector<Row> rows{{"suite", "contender", "cases", "sizes", "figure", "from"}};
+  std::vector<Row> rows{{"suite", "contender", "memory", "cases", "sizes", "figure", "from"}};
   for (const auto& [key, sweep] : sweeps) {
     const std::string sizes =
         format_size(sweep.first->size) + (sweep.sizes > 1 ? ".." + format_size(sweep.last->size) : "");
     rows.push_back({key.axis.empty() ? key.suite : fmt::format("{}, {}: {}", key.suite, key.axis, key.variant), key.via,
-                    std::to_string(sweep.sizes), sizes, sweep.first->metric, sweep.first->tool});
+                    key.memory, std::to_string(sweep.sizes), sizes, sweep.first->metric, sweep.first->tool});
   }
-  std::string text = align(rows, {"suite", "contender", "sizes", "figure", "from"});
+  std::string text = align(rows, {"suite", "contender", "memory", "sizes", "figure", "from"});
   for (const std::string& note : imported.notes) text += "note: " + printable(note) + '\n';
   return text;
 }
@@ -43,12 +43,16 @@ class ImportCommand : public Command {
         {"files", "FILE", "Output of OSU, Intel MPI Benchmarks, perftest, ucx_perftest, sockperf or iperf3", &files_},
         {"--via", "NAME", "What to call the contender, as stack/transport [after the tool]", &via_},
         {"--size", "SIZE", "The message size, where the output does not give it", &size_},
+        {"--memory", "KIND", "Where the buffers were, as cuda or host:cuda, where the output does not say", &memory_},
+        {"--test", "NAME", "What ucx_perftest was given as -t, where the output does not say", &test_},
         {"--out", "FILE", "Saves the results as JSON; - for standard output", &out_},
     };
   }
 
   [[nodiscard]] ImportOptions import_options() const {
-    ImportOptions options{.via = std::string(trim(via_))};
+    ImportOptions options{.via = std::string(trim(via_)), .test = plain_name(test_)};
+    if (!memory_.empty())
+      options.memory = parse_memory(memory_, {"host", "cuda", "cuda-managed", "hip", "hip-managed", "sycl", "openacc"});
     const std::size_t slash = options.via.find('/');
     if (!via_.empty() && (slash == 0 || slash == std::string::npos || slash + 1 == options.via.size())) {
       throw UsageError(fmt::format("bad --via '{}'; give stack/transport, as in mpi/infiniband", via_));
@@ -75,7 +79,7 @@ class ImportCommand : public Command {
   }
 
   std::vector<std::string> files_;
-  std::string via_, size_, out_ = "-";
+  std::string via_, size_, memory_, test_, out_ = "-";
 };
 
 }  // namespace

@@ -27,18 +27,20 @@ std::optional<Case> model_of(std::string_view name, const std::string& version) 
   return crossing;
 }
 
-void read_test(Lines lines, Case model, Findings& findings) {
+void read_test(Lines lines, Case model, const Settings& settings, Findings& findings) {
   const bool stream = model.suite == "throughput" || model.suite == "bidirectional";
   std::optional<Table> table;
   for (const Line& line : lines) {
     if (const auto processes = line.figure_after("#processes ="); processes && stream) set_pairs(model, *processes / 2);
     if (has(line.text, " groups of ")) set_pairs(model, line.figure_after("# (").value_or(1));
     if (line.text.starts_with("#bytes ")) {
+      if (table && table->has_rows()) break;
+      findings.accounted.insert(&line);
       table.emplace(line, stream ? std::span<const Heading>(streamed) : timed);
     } else if (auto one = table ? table->row(line, model) : std::nullopt) {
       // The meaning of "Mbytes" differs between releases.
       if (stream) settle_unit(*one, {megabyte, binary_megabyte}, line);
-      findings.readings.push_back({&line, *one});
+      findings.readings.push_back({&line, *one, true, settings, table->headings()});
     }
   }
   if (!table) lines.front().refuse("no table follows; the run failed, or the file is cut short");
@@ -51,16 +53,30 @@ bool is_banner_or_title(const Line& line) {
   return is_title(line) || (line.text.starts_with("# Intel") && has(line.text, " MPI Benchmark"));
 }
 
+/// From lines such as "# MPI Version : 3.1". The date differs between repeats, and the lengths within a sweep.
+Settings settings_of(Lines preamble, const Invocation& invocation) {
+  Settings settings;
+  add_command(settings, invocation, {"-msglog", "-msglen"});
+  for (const Line& line : preamble) {
+    const std::size_t colon = line.text.find(" : ");
+    if (!line.text.starts_with("# ") || colon == std::string::npos || colon < 2 || has(line.text, "# Date")) continue;
+    settings[line.text.substr(2, colon - 2)] = line.text.substr(colon + 3);
+  }
+  return settings;
+}
+
 void read(Lines lines, Findings& findings) {
   std::string version = "Intel MPI Benchmarks";
+  Settings settings;
   for (const Lines section : sections(lines, is_banner_or_title)) {
     const Line& first = section.front();
     if (!is_title(first)) {
       version = split(*after(first.text, "#"), ",")[0];
+      settings = settings_of(section, findings.invocation(first, "IMB-"));
     } else if (const auto model = model_of(*after(first.text, "Benchmarking"), version)) {
-      read_test(section, *model, findings);
+      read_test(section, *model, settings, findings);
     } else {
-      findings.notes.push_back(first.about("left out, since it is not a test of messages between two ranks"));
+      findings.leave_out(section, "it is not a test of messages between two ranks");
     }
   }
 }

@@ -6,7 +6,7 @@
 #include <fmt/format.h>
 
 #include "cli/command.hpp"
-#include "import/importer.hpp"
+#include "import/pooling.hpp"
 
 namespace hetbench {
 namespace {
@@ -19,8 +19,12 @@ constexpr std::ptrdiff_t most_lines = 500'000;
 /// iperf3 is last, since it takes any JSON for its own until it has looked inside.
 constexpr std::array importers{&osu, &imb, &perftest, &ucx_perftest, &sockperf, &iperf3};
 
-Findings read_lines(Lines lines) {
-  Findings findings;
+bool heads_table(const Line& line) {
+  return line.text.starts_with("#bytes ") || line.text.starts_with("# Size ") || has(line.text, "| # iterations |");
+}
+
+Findings read_lines(Lines lines, const ImportOptions& options) {
+  Findings findings(lines, options);
   const Importer* current = nullptr;
   std::size_t start = 0;
   for (std::size_t at = 0; at < lines.size(); ++at) {
@@ -32,6 +36,11 @@ Findings read_lines(Lines lines) {
     start = at;
   }
   if (current != nullptr) current->read(lines.subspan(start), findings);
+  for (const Line& line : lines) {
+    if (heads_table(line) && !findings.accounted.contains(&line)) {
+      findings.leave_out({&line, 1}, "the table has no title above it to say what was measured");
+    }
+  }
   return findings;
 }
 
@@ -50,6 +59,7 @@ Case complete(const Reading& reading, const ImportOptions& options) {
     if (!options.size) reading.line->refuse("the output does not give the message size; name it with --size");
     one.size = *options.size;
   }
+  if (one.memory.empty()) one.memory = options.memory.empty() ? "host" : options.memory;
   if (!options.via.empty()) one.via = options.via;
   if (one.metrics.contains("messages_per_second")) {
     one.metrics.emplace("bytes_per_second", one.metrics["messages_per_second"] * static_cast<double>(one.size));
@@ -68,58 +78,50 @@ Case complete(const Reading& reading, const ImportOptions& options) {
   return one;
 }
 
-/// Percentiles of several runs cannot be pooled, so the other figures are those of the middle run.
-Case merge(std::vector<Case> runs) {
-  std::vector<double> rounds;
-  rounds.reserve(runs.size());
-  for (const Case& run : runs) rounds.push_back(run.metrics.at(run.metric));
-  const auto failed = std::ranges::find(runs, CaseStatus::failed, &Case::status);
-  if (failed != runs.end()) return *failed;
-  std::ranges::sort(runs, {}, [](const Case& run) { return run.metrics.at(run.metric); });
-  Case one = runs[runs.size() / 2];
-  one.estimate = median_of(rounds);
-  one.metrics[one.metric] = one.estimate.value;
-  one.rounds = std::move(rounds);
-  if (runs.size() > 1) {
-    one.warnings.emplace_back("the value is the median of several runs, and the other figures are of the middle one");
+void add_runs(const Findings& findings, std::vector<Run>& runs) {
+  const Line* table = nullptr;
+  for (const Reading& reading : findings.readings) {
+    Case one = complete(reading, findings.options);
+    if (reading.table == nullptr || reading.table != table || runs.back().by_size.contains(one.size)) {
+      runs.push_back({.place = reading.line->where(),
+                      .settings = {{"tool", one.tool}, {"statistic", one.metric}, {"timing", one.spans}}});
+    }
+    table = reading.table;
+    runs.back().settings.insert(reading.settings.begin(), reading.settings.end());
+    runs.back().by_size.emplace(one.size, std::move(one));
   }
-  return one;
+}
+
+/// An option fills in what a file leaves open, and never overrules it.
+void note_idle_options(const ImportOptions& options, Imported& imported) {
+  const auto note_unless = [&](std::string_view option, const auto& taken) {
+    if (std::ranges::any_of(imported.results.cases, taken)) return;
+    imported.notes.push_back(fmt::format("{} was not used, since the files say it themselves", option));
+  };
+  if (options.size) note_unless("--size", [&](const Case& one) { return one.size == options.size; });
+  if (!options.memory.empty()) note_unless("--memory", [&](const Case& one) { return one.memory == options.memory; });
+  if (!options.test.empty()) note_unless("--test", [&](const Case& one) { return one.tool.ends_with(options.test); });
 }
 
 }  // namespace
 
 Imported import_files(const std::vector<ForeignFile>& files, const ImportOptions& options) {
   Imported imported;
-  // What was measured and how, and then the runs of it.
-  using Method = std::tuple<std::string, std::string, std::string, std::string>;
-  std::map<std::string, std::map<Method, std::string>> names;
-  std::map<CaseKey, std::vector<Case>> runs;
-  std::set<std::string> tools;
+  std::vector<Run> runs;
   for (const ForeignFile& file : files) {
     if (std::ranges::count(file.text, '\n') > most_lines) {
       throw UsageError(fmt::format("{}: the file has more lines than the limit of {}", file.name, most_lines));
     }
     const std::vector<Line> lines = lines_of(file.text, file.name);
-    const Findings findings = read_lines(lines);
+    const Findings findings = read_lines(lines, options);
     if (findings.readings.empty()) refuse_whole(file, findings);
     imported.notes.insert(imported.notes.end(), findings.notes.begin(), findings.notes.end());
-    for (const Reading& reading : findings.readings) {
-      Case one = complete(reading, options);
-      // Unlike measurements under one name are kept apart.
-      auto& methods = names[fmt::format("{} {} {} {}", one.via, one.suite, one.variant, one.memory)];
-      const auto [named, fresh] = methods.emplace(Method{one.tool, one.metric, one.transport, one.spans}, one.via);
-      if (fresh && methods.size() > 1) {
-        named->second += fmt::format("#{}", methods.size());
-        imported.notes.push_back(
-            reading.line->about(fmt::format("named {}, since another tool, version, device or peer has given {} for {}",
-                                            named->second, one.suite, one.via)));
-      }
-      one.via = named->second;
-      tools.insert(one.tool);
-      runs[one.key()].push_back(std::move(one));
-    }
+    add_runs(findings, runs);
   }
-  for (auto& [key, cases] : runs) imported.results.cases.push_back(merge(std::move(cases)));
+  pool(runs, imported);
+  note_idle_options(options, imported);
+  std::set<std::string> tools;
+  for (const Case& one : imported.results.cases) tools.insert(one.tool);
   imported.results.context["imported_from"] = fmt::format("{}", fmt::join(tools, "; "));
   return imported;
 }

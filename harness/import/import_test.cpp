@@ -1,9 +1,4 @@
-// The files in samples/ are the tools' own output, on loopback or Soft-RoCE. The OSU texts are made up, in its layout.
-#include "import/import.hpp"
-
-#include <gmock/gmock.h>
-
-#include "cli/command.hpp"
+#include "import/test_support.hpp"
 
 namespace hetbench {
 namespace {
@@ -11,41 +6,11 @@ namespace {
 using testing::Contains;
 using testing::HasSubstr;
 
-const std::string osu_latency =
-    "# OSU MPI Latency Test v5.8\n"
-    "# Size          Latency (us)\n"
-    "0                       1.50\n"
-    "8                       2.25\n";
-
-std::string sample(const char* name) { return read_input(std::filesystem::path(SAMPLES) / name, 1); }
-
-std::vector<Case> cases_of(const std::string& text, const ImportOptions& options = {}) {
-  return import_files({{"log", text}}, options).results.cases;
-}
-
-Case only(const std::string& text, const ImportOptions& options = {}) {
-  const std::vector<Case> cases = cases_of(text, options);
-  EXPECT_EQ(cases.size(), 1);
-  return cases.at(0);
-}
-
-std::string refusal_of(const std::string& text) {
-  try {
-    cases_of(text);
-  } catch (const UsageError& error) {
-    return error.what();
-  }
-  return "accepted";
-}
-
 std::string with_prefix(const std::string& text, const std::string& prefix) {
   std::string labelled = prefix;
   for (const char letter : text) labelled += letter == '\n' ? '\n' + prefix : std::string(1, letter);
   return labelled;
 }
-
-/// What a client prints: the server has the lines above.
-std::string from(const std::string& text, std::string_view start) { return text.substr(text.find(start)); }
 
 struct Known {
   const char *file, *suite, *via;
@@ -151,8 +116,8 @@ TEST(Import, ASizeIsDerivedOnlyWhereTheFiguresFixIt) {
 TEST(Import, ACutFileNeverGivesAWrongFigure) {
   for (const std::string& text :
        {osu_latency, sample("perftest_lat.txt"), sample("perftest_bw.json"), sample("ucx_bw.txt"), sample("imb.txt"),
-        sample("sockperf_rtt.txt"), sample("sockperf_tp.txt"), sample("iperf3_parallel.txt"),
-        sample("iperf3_udp.json")}) {
+        sample("sockperf_rtt.txt"), sample("sockperf_tp.txt"), sample("iperf3_parallel.txt"), sample("iperf3_udp.json"),
+        sample("iperf3_bidir.txt"), sample("made_up/iperf3-complete-refused.txt")}) {
     std::map<CaseKey, std::map<std::string, double>> whole;
     for (const Case& one : cases_of(text, {.size = 14})) whole[one.key()] = one.metrics;
     for (std::size_t length = 1; length < text.size(); ++length) {

@@ -6,6 +6,23 @@
 
 namespace hetbench::importing {
 
+Invocation Findings::invocation(const Line& first, std::string_view program) {
+  const Invocation found(Lines(std::min(unsearched_, &first), &first), program);
+  unsearched_ = &first;
+  Invocation& last = loops_[program];
+  if (!found.empty() || !last.repeats()) last = found;
+  return last;
+}
+
+void Findings::leave_out(Lines lines, std::string_view cause) {
+  notes.push_back(lines.front().about(fmt::format("left out, since {}", cause)));
+  for (const Line& line : lines) accounted.insert(&line);
+}
+
+void add_command(Settings& settings, const Invocation& invocation, Invocation::Names size_options) {
+  if (!invocation.empty()) settings["command"] = invocation.text_without(size_options);
+}
+
 Case case_of(Verb verb, Pattern pattern, std::string via, std::string tool) {
   constexpr std::array<std::array<const char*, 3>, 4> suites{{{"latency", "throughput", "bidirectional"},
                                                               {"write_latency", "write", "write_bidirectional"},
@@ -14,7 +31,6 @@ Case case_of(Verb verb, Pattern pattern, std::string via, std::string tool) {
   const bool one_way = verb == Verb::send || verb == Verb::write;
   return {.suite = suites.at(static_cast<std::size_t>(verb)).at(static_cast<std::size_t>(pattern)),
           .via = std::move(via),
-          .memory = "host",
           .locality = "unknown",
           .wait = "unknown",
           .spans = pattern == Pattern::both_ways ? "a stream each way, summed"

@@ -6,6 +6,7 @@
 
 #include <fmt/format.h>
 
+#include "cli/spaces.hpp"
 #include "cli/values.hpp"
 
 namespace hetbench::importing {
@@ -29,7 +30,7 @@ bool is_label(std::string_view word) {
 }
 
 std::string clean(std::string_view raw) {
-  std::string plain = without_colours(raw);
+  std::string plain = with_plain_spaces(without_colours(raw));
   // Open MPI's --tag-output.
   if (const auto rest = after(plain, "<stdout>:")) plain = std::string(*rest);
   Words words = split(plain);
@@ -63,6 +64,11 @@ std::optional<std::string_view> after(std::string_view text, std::string_view ma
   return trim(text.substr(at + mark.size()));
 }
 
+std::string word_after(std::string_view text, std::string_view mark) {
+  const std::string_view rest = after(text, mark).value_or("");
+  return std::string(rest.substr(0, rest.find_first_of(" ,")));
+}
+
 std::string lower(std::string_view text) {
   std::string low(text);
   std::ranges::transform(low, low.begin(), [](unsigned char c) { return static_cast<char>(std::tolower(c)); });
@@ -77,7 +83,9 @@ std::optional<double> number(std::string_view word) {
   return value;
 }
 
-std::string Line::about(std::string_view remark) const { return fmt::format("{}: line {}: {}", *file, place, remark); }
+std::string Line::where() const { return fmt::format("{}: line {}", *file, place); }
+
+std::string Line::about(std::string_view remark) const { return fmt::format("{}: {}", where(), remark); }
 
 void Line::refuse(std::string_view cause) const { throw UsageError(about(cause)); }
 

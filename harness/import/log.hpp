@@ -14,6 +14,8 @@ Words split(std::string_view text, std::string_view separators = " \t");
 bool has(std::string_view text, std::string_view part);
 /// What follows `mark`, trimmed.
 std::optional<std::string_view> after(std::string_view text, std::string_view mark);
+/// The same, up to a space or a comma; empty without `mark`.
+std::string word_after(std::string_view text, std::string_view mark);
 std::string lower(std::string_view text);
 /// Absent unless the whole word is a number, finite and not negative.
 std::optional<double> number(std::string_view word);
@@ -24,7 +26,9 @@ struct Line {
   std::string text;   ///< Trimmed, with one space between words.
   bool ended;         ///< False for a last line with no newline.
 
-  /// "file: line 3: " and the remark.
+  /// "file: line 3".
+  [[nodiscard]] std::string where() const;
+  /// That, and the remark.
   [[nodiscard]] std::string about(std::string_view remark) const;
   /// Throws UsageError.
   [[noreturn]] void refuse(std::string_view cause) const;

@@ -46,49 +46,83 @@ std::optional<Case> model_of(std::string_view banner) {
   return model;
 }
 
-/// From "Send Buffer on DEVICE (D) and Receive Buffer on HOST (H)", and its one-sided kin.
-std::string memory_of(const Line& line, const Case& model) {
-  std::vector<std::string> ends;
-  for (const std::string_view word : split(line.text)) {
-    if (word == "HOST") ends.emplace_back("host");
-    if (word == "DEVICE") ends.emplace_back(has(model.tool, "ROCM") ? "hip" : "cuda");
-    if (word == "MANAGED") ends.emplace_back("cuda-managed");
-  }
-  if (ends.size() != 2) return model.memory;
+/// The device runtime that a title such as "MPI-CUDA Latency Test" names, or else "host".
+std::string device_of(const Case& model) {
+  const std::string kind = lower(word_after(model.tool, "MPI-"));
+  return kind.empty() ? "host" : kind == "rocm" ? "hip" : kind.substr(0, kind.find('_'));
+}
+
+/// `ends` are the letters for the sender's and the receiver's buffers. Empty unless there are two.
+std::string memory_of(std::vector<std::string> ends, const Case& model) {
+  if (ends.size() != 2) return {};
+  const std::string device = device_of(model) == "host" ? "cuda" : device_of(model);
+  for (std::string& end : ends) end = end == "H" ? "host" : end == "D" ? device : device + "-managed";
   return ends[0] == ends[1] ? ends[0] : ends[0] + ":" + ends[1];
 }
 
-void read_test(Lines lines, Case model, Findings& findings) {
+void read_comment(const Line& line, Case& model, Settings& settings) {
+  for (const char* name : {"Window creation", "Synchronization"}) {
+    if (const auto value = after(line.text, name + std::string(":"))) {
+      model.transport += (model.transport.empty() ? "" : ", ") + (settings[name] = *value);
+    }
+  }
+  for (const char* name : {"Datatype", "window size", "Number of Sender threads", "Number of Receiver threads",
+                           "Number of forked processes in sender", "Number of forked processes in receiver"}) {
+    if (const std::string value = word_after(line.text, name + std::string(":")); !value.empty())
+      settings[name] = value;
+  }
+  // "Send Buffer on DEVICE (D) and Receive Buffer on HOST (H)", and its one-sided kin.
+  std::vector<std::string> ends;
+  for (const std::string_view word : split(line.text)) {
+    if (word == "HOST" || word == "DEVICE" || word == "MANAGED") ends.emplace_back(word.substr(0, 1));
+  }
+  if (ends.size() == 2) model.memory = memory_of(ends, model);
+  if (const auto pairs = line.figure_after("[ pairs:")) set_pairs(model, *pairs);
+}
+
+void read_test(Lines lines, Case model, const Invocation& invocation, Findings& findings) {
+  Settings settings;
+  add_command(settings, invocation, {"-m", "--message-size"});
+  // In 7.5, only the command line says which buffers are on the device.
+  model.memory =
+      device_of(model) == "host" ? "host" : memory_of(invocation.arguments({"H", "D", "M", "MD", "MH"}), model);
   std::optional<Table> table;
   for (const Line& line : lines) {
+    // With several datatypes, each has a table of its own under the one title.
+    const bool next_datatype = table && table->has_rows() && line.text.starts_with("# Datatype:");
+    if (next_datatype) table.emplace(*table->headings(), headings);
+    const bool in_preamble = !table || !table->has_rows();
     if (line.text.starts_with("# Size ")) {
+      if (!in_preamble) break;
+      findings.accounted.insert(&line);
       table.emplace(line, headings);
-    } else if (!table && line.text.starts_with('#')) {
-      if (has(line.text, "Window creation:") || has(line.text, "Synchronization:")) {
-        model.transport += (model.transport.empty() ? "" : ", ") + std::string(*after(line.text, ":"));
-      }
-      if (has(line.text, " on ")) model.memory = memory_of(line, model);
-      if (const auto pairs = line.figure_after("[ pairs:")) set_pairs(model, *pairs);
+    } else if (in_preamble && line.text.starts_with('#')) {
+      read_comment(line, model, settings);
     } else if (auto one = table ? table->row(line, model) : std::nullopt) {
       if (line.text.ends_with(" Fail")) {
         one->status = CaseStatus::failed;
         one->reason = "the tool's own validation of the data failed";
       }
-      findings.readings.push_back({&line, *one});
+      findings.readings.push_back({&line, *one, true, settings, table->headings()});
     }
   }
   if (!table) lines.front().refuse("no table follows; the run failed, or the file is cut short");
   table->finish();
+  if (model.memory.empty() && findings.options.memory.empty()) {
+    lines.front().refuse("the output does not say which buffers were on the device; name them with --memory, as in " +
+                         device_of(model) + " for D D or host:" + device_of(model) + " for H D");
+  }
 }
 
 bool is_banner(const Line& line) { return has(line.text, "# OSU "); }
 
 void read(Lines lines, Findings& findings) {
   for (const Lines test : sections(lines, is_banner)) {
+    const Invocation invocation = findings.invocation(test.front(), "osu_");
     if (const auto model = model_of(*after(test.front().text, "# OSU"))) {
-      read_test(test, *model, findings);
+      read_test(test, *model, invocation, findings);
     } else {
-      findings.notes.push_back(test.front().about("left out, since it is not a test between two ranks"));
+      findings.leave_out(test, "it is not a test between two ranks");
     }
   }
 }

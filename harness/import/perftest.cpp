@@ -1,6 +1,7 @@
 // perftest (ib_send_lat and its kin), as text and from --out_json. Its MB is 2^20 bytes.
-#include <set>
 #include <utility>
+
+#include <fmt/format.h>
 
 #include "cli/values.hpp"
 #include "import/table.hpp"
@@ -33,7 +34,28 @@ constexpr Heading json_keys[] = {{"t_min", "min_ns", microsecond},         {"t_m
 
 /// What the lines above the figures say.
 struct Test {
-  std::string title, connection = "RC", device, memory = "host";
+  std::string title, memory;
+  Settings settings;
+  std::set<std::string> addresses;  ///< Of both sides, in no order, since either side's output may be the one kept.
+
+  /// The text and the JSON spell one setting in two ways.
+  void set(std::string_view name, std::string_view value) {
+    settings[lower(fmt::format("{}", fmt::join(split(name, " _-*."), " ")))] = value.substr(0, value.find('['));
+  }
+
+  [[nodiscard]] std::string setting(const char* name, const char* otherwise) const {
+    return settings.contains(name) ? settings.at(name) : otherwise;
+  }
+
+  [[nodiscard]] Reading reading(const Line& line, const Case& figures, const Line* table) const {
+    Reading one{&line, figures, true, settings, table};
+    if (!addresses.empty()) one.settings["pair of addresses"] = fmt::format("{}", fmt::join(addresses, " "));
+    // Unless told otherwise perftest chooses this by the size, so it may differ within a sweep.
+    if (auto moderation = one.settings.extract("cq moderation")) {
+      one.settings[fmt::format("cq moderation at {} B", figures.size)] = moderation.mapped();
+    }
+    return one;
+  }
 
   [[nodiscard]] Case model() const {
     const Verb verb = has(title, "Write")    ? Verb::write
@@ -43,7 +65,8 @@ struct Test {
     const Pattern pattern = has(title, "Latency")         ? Pattern::one_at_a_time
                             : has(title, "Bidirectional") ? Pattern::both_ways
                                                           : Pattern::stream;
-    Case one = case_of(verb, pattern, "perftest/" + lower(connection), "perftest " + title);
+    const std::string device = setting("device", "");
+    Case one = case_of(verb, pattern, "perftest/" + lower(setting("connection type", "RC")), "perftest " + title);
     one.locality = "host";
     one.transport = device;
     one.memory = memory;
@@ -66,26 +89,63 @@ bool opens(const Line& line) { return is_title(line) || is_json(line); }
 bool is_gpu_buffer(const Line& line) { return line.text.starts_with("allocated ") && has(line.text, "GPU buffer"); }
 bool recognises(const Line& line) { return opens(line) || is_gpu_buffer(line); }
 
-/// Both sides print the same row, and a log often holds both. No two runs agree to six places.
-using Seen = std::set<std::pair<std::string, std::string>>;
+/// From lines such as "Number of qps : 1 Transport type : IB", and those of the addresses.
+void read_settings(const Line& line, Test& test) {
+  if (has(line.text, " address: LID ")) test.addresses.insert(word_after(line.text, "LID"));
+  if (line.text.starts_with("GID: ")) test.addresses.insert(word_after(line.text, "GID:"));
+  const std::string_view mark = line.text.starts_with("PCIe ") ? ": " : " : ";
+  for (std::string_view rest = line.text; has(rest, mark);) {
+    const std::string value = word_after(rest, mark);
+    test.set(rest.substr(0, rest.find(mark)), value);
+    rest = after(rest, mark)->substr(value.size());
+  }
+}
 
-void read_text(Lines lines, Seen& seen, std::string& next_memory, Findings& findings) {
-  Test test{lines.front().text};
+/// What one test's lines leave for those after it. A log often holds both sides' output, with the lines mixed.
+struct Log {
+  /// Both sides print the same row. No two runs agree to six places.
+  std::set<std::pair<std::string, std::string>> rows;
+  std::vector<const Line*> titles_without_table;
+  std::string next_memory;
+  Invocation invocation;
+};
+
+Test start_test(const Line& first, Log& log, Findings& findings) {
+  const Invocation invocation = findings.invocation(first, "ib_");
+  if (!invocation.empty() || log.titles_without_table.empty()) log.invocation = invocation;
+  Test test;
+  add_command(test.settings, log.invocation, {"-s", "--size", "--out_json_file"});
+  if (log.invocation.option({"--use_cuda", "--use_cuda_bus_id"})) test.memory = "cuda";
+  if (log.invocation.option({"--use_rocm"})) test.memory = "hip";
+  return test;
+}
+
+void read_text(Lines lines, Log& log, Findings& findings) {
+  Test test = start_test(lines.front(), log, findings);
+  test.title = lines.front().text;
+  if (is_title(lines.front())) log.titles_without_table.push_back(&lines.front());
   std::optional<Table> table;
+  bool measured = false;
   for (const Line& line : lines) {
-    const auto word_after = [&](std::string_view mark, std::string& word) {
-      if (const auto rest = after(line.text, mark)) word = rest->substr(0, rest->find(' '));
-    };
-    if (is_gpu_buffer(line)) next_memory = has(line.text, "GPU buffer address") ? "cuda" : "hip";
-    word_after("Connection type :", test.connection);
-    word_after("Device :", test.device);
+    if (is_gpu_buffer(line)) log.next_memory = has(line.text, "GPU buffer address") ? "cuda" : "hip";
+    if (!measured) read_settings(line, test);
     if (line.text.starts_with("#bytes ")) {
-      if (!table) test.memory = std::exchange(next_memory, "host");
+      const bool titled = !log.titles_without_table.empty() && log.titles_without_table.back()->text == test.title;
+      if (!titled && (!table || table->has_rows())) {
+        table.reset();
+        continue;
+      }
+      if (titled) log.titles_without_table.pop_back();
+      if (!table && !log.next_memory.empty()) test.memory = std::exchange(log.next_memory, "");
+      findings.accounted.insert(&line);
       table.emplace(line, headings);
     } else if (const auto one = table ? table->row(line, test.model()) : std::nullopt) {
-      if (seen.emplace(test.title, line.text).second) findings.readings.push_back({&line, *one});
+      measured = true;
+      if (!log.rows.emplace(test.title, line.text).second) continue;
+      findings.readings.push_back(test.reading(line, *one, table->headings()));
     }
   }
+  if (table && !measured) log.titles_without_table.push_back(&lines.front());
 }
 
 void take_figure(const Line& line, std::string_view key, std::string_view value, Case& one) {
@@ -96,8 +156,8 @@ void take_figure(const Line& line, std::string_view key, std::string_view value,
 }
 
 /// In version 4.5 the keys have no quotes and the lists end in commas, so no JSON parser will do.
-void read_json(Lines lines, Findings& findings) {
-  Test test;
+void read_json(Lines lines, Test test, Findings& findings) {
+  bool in_settings = true;
   std::optional<Reading> reading;
   const auto close = [&](const Line& line) {
     if (!reading) return;
@@ -109,13 +169,14 @@ void read_json(Lines lines, Findings& findings) {
       const Words parts = split(member.substr(0, member.find('}')), ":\" ");
       const std::string_view key = parts.size() == 2 ? parts[0] : "";
       if (key == "test") std::ranges::replace_copy(parts[1], std::back_inserter(test.title), '_', ' ');
-      if (key == "Connection_type") test.connection = parts[1];
-      if (key == "Device") test.device = parts[1];
       if (key == "MsgSize") {
         close(line);
-        reading = {&line, test.model()};
-        reading->figures.size = static_cast<std::size_t>(line.figure(parts[1]));
+        Case figures = test.model();
+        figures.size = static_cast<std::size_t>(line.figure(parts[1]));
+        reading = test.reading(line, figures, &lines.front());
       }
+      if (in_settings && !key.empty()) test.set(key, parts[1]);
+      in_settings = in_settings && !has(member, "}");
       if (reading && !key.empty()) take_figure(line, key, parts[1], reading->figures);
       if (has(member, "}")) close(line);
     }
@@ -125,17 +186,16 @@ void read_json(Lines lines, Findings& findings) {
 
 void read(Lines lines, Findings& findings) {
   const std::size_t before = findings.readings.size();
-  Seen seen;
-  std::string next_memory = "host";
+  Log log;
   for (const Lines test : sections(lines, opens)) {
     if (is_json(test.front())) {
-      read_json(test, findings);
+      read_json(test, start_test(test.front(), log, findings), findings);
     } else {
-      read_text(test, seen, next_memory, findings);
+      read_text(test, log, findings);
     }
   }
-  // One test may lack a table of its own, where the two sides' lines are mixed.
   if (findings.readings.size() == before) lines.back().refuse("no figures; the run failed, or the file is cut short");
+  for (const Line* title : log.titles_without_table) findings.leave_out({title, 1}, "no figures follow this title");
 }
 
 }  // namespace

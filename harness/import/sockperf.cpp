@@ -1,4 +1,5 @@
-// sockperf's ping-pong, under-load and throughput modes. Its latency is half a round trip, unless --full-rtt.
+// sockperf's ping-pong, under-load and throughput modes, as printed or from --full-log. Its latency is half a round
+// trip, unless --full-rtt.
 #include <cmath>
 
 #include "import/importer.hpp"
@@ -7,7 +8,12 @@ namespace hetbench::importing {
 namespace {
 
 bool is_banner(const Line& line) { return has(line.text, "sockperf: == version"); }
-bool is_sockperf(const Line& line) { return line.text.starts_with("sockperf: ") || is_banner(line); }
+bool opens_full_log(const Line& line) { return has(line.text, "using the following parameters: --"); }
+bool opens(const Line& line) { return is_banner(line) || opens_full_log(line); }
+bool is_sockperf(const Line& line) {
+  return line.text.starts_with("sockperf: ") || line.text.starts_with("sockperf[") || opens(line);
+}
+bool ends_figures(const Line& line) { return has(line.text, "<MIN> observation") || has(line.text, "BandWidth is "); }
 
 /// The figure after `mark`, on the first line that has it.
 std::optional<double> find(Lines lines, std::string_view mark) {
@@ -21,10 +27,18 @@ bool says(Lines lines, std::string_view part) {
   return std::ranges::any_of(lines, [&](const Line& line) { return has(line.text, part); });
 }
 
-Reading read_latency(Lines lines, Case one) {
-  const bool whole_trips = says(lines, "Summary: Round trip is");
+/// A full log has no summary, and the mean is spelt in several ways.
+std::optional<double> mean_of(Lines lines) {
+  for (const char* mark : {"Summary: Latency is", "Summary: Round trip is", "avg-latency=", "avg-lat=", "avg-rtt="}) {
+    if (const auto mean = find(lines, mark)) return mean;
+  }
+  return {};
+}
+
+Reading read_latency(Lines lines, Case one, double mean) {
+  const bool whole_trips = says(lines, "Summary: Round trip is") || says(lines, "avg-rtt=");
   const double unit = whole_trips ? microsecond / 2 : microsecond;
-  one.metrics["mean_ns"] = *find(lines, whole_trips ? "Summary: Round trip is" : "Summary: Latency is") * unit;
+  one.metrics["mean_ns"] = mean * unit;
   for (const Line& line : lines) {
     const auto put = [&](const std::string& metric) {
       one.metrics[metric] = line.figure_after("=").value_or(0) * unit;
@@ -44,7 +58,8 @@ Reading read_latency(Lines lines, Case one) {
       one.suite = "loaded";
     }
   }
-  if (one.via.ends_with("udp")) one.metrics["lost"] = find(lines, "# dropped messages =").value_or(0);
+  const auto lost = find(lines, "# dropped messages =");
+  if (lost && (*lost != 0 || one.via.ends_with("udp"))) one.metrics["lost"] = *lost;
   return {&lines.front(), one};
 }
 
@@ -63,28 +78,79 @@ Reading read_stream(Lines lines, Case one, double rate) {
   return {&lines.front(), one, 0.001 * size_per_unit < 1};
 }
 
-void read_run(Lines lines, Findings& findings) {
-  const auto rate = find(lines, "Summary: Message Rate is");
-  if (!rate && !says(lines, "Summary: Latency is") && !says(lines, "Summary: Round trip is")) {
-    findings.notes.push_back(lines.front().about("left out, since it has no summary: a server, or a run that failed"));
-    return;
+/// What the lines above the figures say. One run may have figures for several servers.
+struct Preamble {
+  std::string version;
+  std::vector<const Line*> servers;  ///< "[ 0] IP = 192.0.2.7 PORT = 11111 # TCP"
+  std::optional<double> size;
+  Invocation invocation;
+  Settings settings;
+
+  void read(Lines lines) {
+    std::vector<const Line*> listed;
+    for (const Line& line : lines) {
+      if (is_banner(line)) version = " " + word_after(line.text, "version #");
+      if (has(line.text, "IP = ") && has(line.text, " PORT = ")) listed.push_back(&line);
+      if (const auto call = after(line.text, "sockperf: using ")) settings["way of waiting"] = *call;
+      if (!opens_full_log(line)) continue;
+      size = line.figure_after("--msg-size=");
+      for (const std::string_view parameter : split(*after(line.text, "parameters:"))) {
+        const Words parts = split(parameter, "=");
+        if (parts.size() == 2 && parts[0] != "--msg-size") settings[std::string(parts[0])] = parts[1];
+      }
+    }
+    if (!listed.empty()) servers = listed;
   }
-  const std::string_view version = after(lines.front().text, "version #").value_or("");
-  const Case model = case_of(Verb::send, rate ? Pattern::stream : Pattern::one_at_a_time,
-                             says(lines, "# UDP") ? "sockperf/udp" : "sockperf/tcp",
-                             "sockperf " + std::string(version.substr(0, version.find(' '))));
-  Reading reading = rate ? read_stream(lines, model, *rate) : read_latency(lines, model);
-  const auto size = find(lines, "using msg-size=");
+
+  /// A full log names neither the server nor the protocol.
+  [[nodiscard]] std::string via(const Line* server) const {
+    if (server != nullptr) return has(server->text, "# UDP") ? "sockperf/udp" : "sockperf/tcp";
+    if (invocation.empty()) return "sockperf/sockets";
+    return invocation.arguments({"--tcp"}).empty() ? "sockperf/udp" : "sockperf/tcp";
+  }
+};
+
+void read_figures(Lines lines, const Preamble& preamble, Findings& findings) {
+  const auto rate = find(lines, "Summary: Message Rate is");
+  const auto mean = mean_of(lines);
+  if (!rate && !mean) return findings.leave_out(lines.first(1), "it has no summary: a server, or a run that failed");
+  const auto index = static_cast<std::size_t>(find(lines, "statistics for Server No:").value_or(0));
+  const Line* server = index < preamble.servers.size() ? preamble.servers[index] : nullptr;
+  const Case model = case_of(Verb::send, rate ? Pattern::stream : Pattern::one_at_a_time, preamble.via(server),
+                             "sockperf" + preamble.version);
+  Reading reading = rate ? read_stream(lines, model, *rate) : read_latency(lines, model, *mean);
+  auto size = preamble.size ? preamble.size : find(lines, "using msg-size=");
+  if (!size) size = number(preamble.invocation.option({"-m", "--msg-size"}).value_or(""));
   if (size) reading.figures.size = static_cast<std::size_t>(*size);
   reading.sized = size || (rate && reading.sized);
   if (rate && reading.sized)
     reading.figures.metrics["bytes_per_second"] = *rate * static_cast<double>(reading.figures.size);
-  reading.figures.locality = "host";
+  reading.figures.locality = reading.figures.memory = "host";
+  reading.settings = preamble.settings;
+  add_command(reading.settings, preamble.invocation, {"-m", "--msg-size", "--full-log"});
+  if (server == nullptr && index != 0) reading.settings["server"] = std::to_string(index);
+  if (server != nullptr) {
+    reading.settings["peer"] = word_after(server->text, "IP =") + " port " + word_after(server->text, "PORT =");
+  }
   findings.readings.push_back(reading);
 }
 
 void read(Lines lines, Findings& findings) {
-  for (const Lines run : sections(lines, is_banner)) read_run(run, findings);
+  for (Lines rest : sections(lines, opens)) {
+    Preamble preamble;
+    do {
+      const auto last = std::ranges::find_if(rest, ends_figures);
+      const Lines part(rest.begin(), last == rest.end() ? last : last + 1);
+      const Lines own(std::ranges::find_if(part, is_sockperf), part.end());
+      if (own.empty()) break;
+      if (find(own, "statistics for Server No:").value_or(0) == 0) {
+        preamble.invocation = findings.invocation(own.front(), "sockperf");
+      }
+      preamble.read(own);
+      read_figures(own, preamble, findings);
+      rest = rest.subspan(part.size());
+    } while (mean_of(rest) || says(rest, "Summary: Message Rate is"));
+  }
 }
 
 }  // namespace

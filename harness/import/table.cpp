@@ -97,7 +97,7 @@ std::optional<Case> Table::row(const Line& line, const Case& model) {
 }
 
 void Table::finish() const {
-  if (!decimals_) line_->refuse("the table has no rows; the run failed, or the file is cut short");
+  if (!has_rows()) line_->refuse("the table has no rows; the run failed, or the file is cut short");
 }
 
 }  // namespace hetbench::importing

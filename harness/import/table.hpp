@@ -23,6 +23,8 @@ class Table {
   /// `model` with the figures of this line, if it is a row. Throws for one that is damaged. The rows end at a comment,
   /// or at a line of figures in other columns, since those may be another program's.
   std::optional<Case> row(const Line& line, const Case& model);
+  [[nodiscard]] const Line* headings() const { return line_; }
+  [[nodiscard]] bool has_rows() const { return decimals_.has_value(); }
   /// Throws if there has been no row.
   void finish() const;
 

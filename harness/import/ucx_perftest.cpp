@@ -1,10 +1,12 @@
-// ucx_perftest, as a table or from -v. Its MB is 2^20 bytes. Only the server prints the test's name and size.
+// ucx_perftest, as a table or from -v. Its MB is 2^20 bytes. Only the server prints the test's name and size,
+// and old versions head every test's times "latency".
 #include <array>
 #include <bit>
 #include <cmath>
 
 #include <fmt/format.h>
 
+#include "cli/values.hpp"
 #include "import/importer.hpp"
 
 namespace hetbench::importing {
@@ -41,14 +43,58 @@ std::optional<Row> row_of(const Line& line, bool csv) {
 }
 
 struct Test {
-  std::string name, memory = "host";
+  std::string name, memory;
   std::optional<double> size;
-  std::optional<bool> latency;
+  std::optional<bool> latency;  ///< What the headings say, if they can be trusted.
   double percentile = 50;
   bool csv = false;
-  const Line* headings = nullptr;
+  bool labels_rows = true;  ///< With "Final:" or a thread. In old versions, the last row is the final one.
+  const Line *banner = nullptr, *headings = nullptr;
+  Settings settings;
   std::vector<Row> rows;
 };
+
+bool is_about(double value, double expected) { return std::abs(value / expected - 1) < 0.1; }
+
+/// In old versions, the rates of a ping-pong count round trips, although its time is for half of one.
+bool counts_round_trips(const Row& row) { return is_about(row.overall_rate.value * row.overall_us.value, 0.5e6); }
+
+/// Progress is printed after a second. If the iterations' times add up to half of that, each was half a round trip.
+bool is_ping_pong(const Test& test) {
+  const Row& first = test.rows.front();
+  return counts_round_trips(test.rows.back()) ||
+         (test.rows.size() > 1 && is_about(first.iterations.value * first.overall_us.value, 0.5e6));
+}
+
+/// From a name as -t takes it, or as the server prints it.
+std::optional<Pattern> pattern_of(const std::string& name) {
+  if (name.ends_with("_bw") || name.ends_with("_mr") || name == "ucp_add") return Pattern::stream;
+  if (name.ends_with("_lat") || has(name, "latency") || name.ends_with("get") || name.ends_with("fadd") ||
+      name.ends_with("swap")) {
+    return Pattern::one_at_a_time;
+  }
+  if (has(name, "bandwidth") || has(name, " rate")) return Pattern::stream;
+  return {};
+}
+
+/// Fills in what only the server would have printed.
+void add_invocation(const Invocation& invocation, const ImportOptions& options, Test& test) {
+  add_command(test.settings, invocation, {"-s"});
+  if (const std::string name = invocation.option({"-t"}).value_or(""); test.name.empty() && pattern_of(name)) {
+    test.name = name;
+  }
+  if (test.name.empty() && !options.test.empty()) {
+    const auto pattern = pattern_of(options.test);
+    if (!pattern) throw UsageError(fmt::format("bad --test '{}'; give one such as tag_lat or tag_bw", options.test));
+    const bool latency = pattern == Pattern::one_at_a_time;
+    if (test.latency.value_or(latency || is_ping_pong(test)) == latency) test.name = options.test;
+  }
+  if (const auto kinds = invocation.option({"-m"}); kinds && test.memory.empty()) {
+    Words ends = split(*kinds, ",");
+    ends.erase(std::unique(ends.begin(), ends.end()), ends.end());
+    test.memory = fmt::format("{}", fmt::join(ends, ":"));
+  }
+}
 
 /// The size is the bandwidth over the message rate, and the bandwidth times the time, as far as rounding lets us tell.
 void derive_size(const Test& test, Reading& reading) {
@@ -58,8 +104,9 @@ void derive_size(const Test& test, Reading& reading) {
     for (const auto& [us, mib, rate] : {std::tuple{row.average_us, row.average_mib, row.average_rate},
                                         {row.overall_us, row.overall_mib, row.overall_rate}}) {
       if (rate.low == 0) continue;
-      low = std::max(low, mib.low * binary_megabyte * std::max(1 / rate.high, us.low / 1e6));
-      high = std::min(high, mib.high * binary_megabyte * std::min(1 / rate.low, us.high / 1e6));
+      const double seconds = counts_round_trips(row) ? 2e-6 : 1e-6;
+      low = std::max(low, mib.low * binary_megabyte * std::max(1 / rate.high, us.low * seconds));
+      high = std::min(high, mib.high * binary_megabyte * std::min(1 / rate.low, us.high * seconds));
     }
   }
   reading.sized = low <= high && high - low <= std::max(1.0, low / 10'000);
@@ -75,18 +122,21 @@ void derive_size(const Test& test, Reading& reading) {
 }
 
 Case model_of(const Test& test) {
-  if (!test.latency && test.name.empty()) {
-    test.headings->refuse("this does not say if it is a latency or a stream; add the server's output, or leave out -v");
+  const auto named = pattern_of(test.name);
+  if (!named && !test.latency && !is_ping_pong(test)) {
+    test.headings->refuse("the output does not say if it is a latency or a stream; name the test, as in --test tag_bw");
   }
-  const Verb verb = test.name.starts_with("put")      ? Verb::write
-                    : test.name.starts_with("get")    ? Verb::read
-                    : test.name.starts_with("atomic") ? Verb::atomic
-                                                      : Verb::send;
-  const bool latency = test.latency.value_or(has(test.name, "latency"));
+  const Verb verb = has(test.name, "put")                             ? Verb::write
+                    : has(test.name, "get")                           ? Verb::read
+                    : has(test.name, "add") || has(test.name, "swap") ? Verb::atomic
+                                                                      : Verb::send;
+  const bool latency = test.latency.value_or(named != Pattern::stream);
   Case one = case_of(verb, latency ? Pattern::one_at_a_time : Pattern::stream, "ucx_perftest/ucx",
                      test.name.empty() ? "ucx_perftest" : "ucx_perftest " + test.name);
   one.memory = test.memory;
-  if (latency && test.name.empty()) one.spans = "not printed: half a round trip, or a whole get or atomic";
+  if (latency && test.name.empty() && !is_ping_pong(test)) {
+    one.spans = "not printed: half a round trip, or a whole get or atomic";
+  }
   const Row& last = test.rows.back();
   one.samples = static_cast<std::uint64_t>(last.iterations.value);
   if (latency) {
@@ -107,11 +157,16 @@ void close(Test& test, Findings& findings) {
   if (last.text.starts_with("[thread")) last.refuse("no final row; the run was stopped, or the file is cut short");
   const Row& row = test.rows.back();
   if (!last.ended && row.overall_rate.value * row.overall_us.high < 0.2e6) last.refuse("the file is cut short");
-  Reading reading{&last, model_of(test)};
+  const Invocation invocation = findings.invocation(last, "ucx_perftest");
+  add_invocation(invocation, findings.options, test);
+  Reading reading{&last, model_of(test), true, test.settings};
   if (test.size) {
     reading.figures.size = static_cast<std::size_t>(*test.size);
   } else {
     derive_size(test, reading);
+    const auto typed = number(invocation.option({"-s"}).value_or(""));
+    if (typed && !reading.sized) reading.figures.size = static_cast<std::size_t>(*typed);
+    reading.sized = reading.sized || typed;
   }
   findings.readings.push_back(reading);
   test.rows.clear();
@@ -122,17 +177,31 @@ bool is_headings(const Line& line) { return has(line.text, "(usec) | bandwidth (
 bool is_banner(const Line& line) { return line.text.starts_with("| API: "); }
 bool opens(const Line& line) { return is_banner(line) || is_headings(line) || is_csv_headings(line); }
 
+/// From lines such as "| Data layout: (automatic) |".
+void read_banner(const Line& line, Test& test) {
+  const Words cells = split(line.text, "|");
+  if (!line.text.starts_with("| ") || cells.size() != 1 || !has(cells[0], ": ")) return;
+  const std::string name(trim(cells[0].substr(0, cells[0].find(':'))));
+  const std::string value(*after(cells[0], ":"));
+  if (name == "Message size") {
+    test.size = line.figure(value);
+    return;
+  }
+  test.settings[name] = value;
+  if (name == "Test") test.name = value;
+  if (name == "Send memory") test.memory = value;
+  if (name == "Recv memory" && value != test.memory) test.memory += ":" + value;
+}
+
 void read_settings(const Line& line, Test& test) {
-  const auto setting = [&](std::string_view name) {
-    const auto rest = after(line.text, name);
-    return rest ? std::optional(std::string(rest->substr(0, rest->find(" |")))) : std::nullopt;
-  };
-  if (const auto name = setting("| Test:")) test.name = *name;
-  if (const auto kind = setting("| Send memory:")) test.memory = *kind;
-  if (const auto kind = setting("| Recv memory:"); kind && *kind != test.memory) test.memory += ":" + *kind;
-  if (const auto size = line.figure_after("| Message size:")) test.size = size;
+  read_banner(line, test);
+  if (is_banner(line)) test.banner = &line;
   if (is_headings(line)) test.latency = has(line.text, "latency");
   if (is_headings(line) || is_csv_headings(line)) test.headings = &line;
+  if (line.text.starts_with("| # iterations |")) {
+    test.labels_rows = false;
+    if (test.latency == true) test.latency.reset();
+  }
   test.csv = test.csv || is_csv_headings(line);
   for (const std::string_view word : split(line.text, ", ")) {
     if (word.ends_with("%ile") || word.ends_with("_percentile_lat")) {
@@ -141,24 +210,37 @@ void read_settings(const Line& line, Test& test) {
   }
 }
 
+/// Whether `row` is a later report of the test that the rows so far are of.
+bool continues(const Test& test, const Row& row) {
+  const Row& last = test.rows.back();
+  if (row.iterations.value < last.iterations.value) return false;
+  if (test.csv || last.line->text.starts_with("[thread")) return true;
+  // In a batch, each test's name is printed in a rule.
+  return !test.labels_rows && std::none_of(last.line + 1, row.line, [](const Line& between) {
+    return between.text.starts_with('+') && !between.text.starts_with("+Overall");
+  });
+}
+
 void read(Lines lines, Findings& findings) {
   const std::size_t before = findings.readings.size();
   Test test;
   for (const Line& line : lines) {
-    if (is_banner(line) || (opens(line) && test.headings != nullptr)) {
+    // Where both sides share a terminal, the server's banner comes between the client's headings and its rows.
+    const bool again = is_banner(line) ? test.banner != nullptr : test.headings != nullptr;
+    if (opens(line) && (again || !test.rows.empty())) {
       close(test, findings);
       test = {};
     }
     if (const auto row = test.headings != nullptr ? row_of(line, test.csv) : std::nullopt) {
       if (test.csv && !test.headings->text.starts_with("iterations"))
         line.refuse("the output of -b does not say what each test measured; run them apart");
-      const bool after_final = !test.rows.empty() && !test.rows.back().line->text.starts_with("[thread") && !test.csv;
-      if (after_final || (!test.rows.empty() && row->iterations.value < test.rows.back().iterations.value)) {
+      if (!test.rows.empty() && !continues(test, *row)) {
         line.refuse(
             "a second test under one heading, as from -b, which does not say what each measured; run them apart");
       }
       test.rows.push_back(*row);
     } else {
+      if (test.headings != nullptr && has(line.text, "# iterations")) findings.accounted.insert(&line);
       read_settings(line, test);
     }
   }
