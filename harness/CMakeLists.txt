@@ -39,8 +39,8 @@ add_custom_target(hetbench_commit BYPRODUCTS ${commit_source}
                   COMMAND ${CMAKE_COMMAND} -DOUTPUT=${commit_source} -P ${CMAKE_CURRENT_SOURCE_DIR}/cli/commit.cmake)
 
 add_executable(hetbench cli/list.cpp cli/probe.cpp cli/run.cpp cli/worker.cpp ${commit_source})
-target_sources(hetbench PRIVATE cli/context.cpp cli/output.cpp cli/plan.cpp)
-target_link_libraries(hetbench PRIVATE hetbench_base hetbench_controller CLI11::CLI11)
+target_sources(hetbench PRIVATE cli/context.cpp cli/destination.cpp cli/output.cpp cli/plan.cpp)
+target_link_libraries(hetbench PRIVATE hetbench_base hetbench_controller Boost::headers CLI11::CLI11)
 hetbench_install_program(hetbench)
 set_source_files_properties(cli/main.cpp PROPERTIES COMPILE_OPTIONS -O0
                             COMPILE_DEFINITIONS HETBENCH_VERSION="${PROJECT_VERSION}")
@@ -69,6 +69,8 @@ if(HETCOMM_TESTS)
     set_tests_properties(hetbench.${part} PROPERTIES TIMEOUT 900 RUN_SERIAL ON)
   endforeach()
 endif()
+
+hetbench_add_script_test(files cli/files_test.py PARTS Replacing Saving)
 
 add_subdirectory(export)
 add_subdirectory(gate)

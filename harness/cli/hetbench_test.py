@@ -41,6 +41,7 @@ def alive(pid):
 
 class Base(HetbenchTest):
     def measure(self, *words, **options):
+        self.out.unlink(missing_ok=True)
         self.last = self.hetbench("run", "--time", "100ms", "--out", self.out, *words, **options)
         return self.results()["cases"]
 

@@ -7,6 +7,7 @@
 #include <fmt/format.h>
 
 #include "cli/command.hpp"
+#include "cli/destination.hpp"
 
 namespace hetbench {
 
@@ -81,10 +82,10 @@ int main(int argc, char** argv) {
   try {
     return hetbench::dispatch(argc, argv);
   } catch (const hetbench::UsageError& error) {
-    fmt::print(stderr, "hetbench: {}\n", error.what());
+    hetbench::tell_user(fmt::format("hetbench: {}\n", error.what()));
     return hetbench::exit_usage;
   } catch (const std::exception& error) {
-    fmt::print(stderr, "hetbench: {}\n", error.what());
+    hetbench::tell_user(fmt::format("hetbench: {}\n", error.what()));
     return hetbench::exit_failure;
   }
 }

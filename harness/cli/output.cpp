@@ -4,7 +4,6 @@
 
 #include <fmt/format.h>
 
-#include "cli/command.hpp"
 #include "hosts/campaign.hpp"
 
 namespace hetbench {
@@ -13,7 +12,7 @@ namespace {
 class ProgressLine {
  public:
   ~ProgressLine() {
-    if (terminal_) fmt::print(stderr, "\r\033[K");
+    if (terminal_) tell_user("\r\033[K");
   }
   void show(const Step& step) {
     const int percent = static_cast<int>(step.done * 100);
@@ -21,9 +20,9 @@ class ProgressLine {
     next_percent_ = terminal_ ? percent + 1 : percent / 10 * 10 + 10;
     const std::string status = fmt::format("{:3}%  round {}, {:.0f} s left", percent, step.round, step.seconds_left);
     if (terminal_) {
-      fmt::print(stderr, "\r[{:<30}] {}\033[K", std::string(percent * 30 / 100, '#'), status);
+      tell_user(fmt::format("\r[{:<30}] {}\033[K", std::string(percent * 30 / 100, '#'), status));
     } else {
-      fmt::print(stderr, "{}\n", status);
+      tell_user(status + '\n');
     }
   }
 
@@ -40,19 +39,10 @@ Measured measure_with_progress(const Plan& plan) {
   return measure_all(plan, [&](const Step& step) { progress.show(step); });
 }
 
-Destination::Destination(std::string_view option, std::string path) : path_(std::move(path)) {
-  try {
-    if (wanted() && !is_standard_output()) check_writable(path_);
-  } catch (const std::system_error& error) {
-    throw UsageError(fmt::format("cannot write {} '{}': {}", option, path_, error.code().message()));
-  }
-}
-
-void Destination::write(const std::string& content) const {
-  if (!is_standard_output()) return write_atomically(path_, content);
-  if (std::fwrite(content.data(), 1, content.size(), stdout) != content.size() || std::fflush(stdout) != 0) {
-    throw std::system_error(errno, std::generic_category(), "standard output");
-  }
+void Checkpoints::offer(const Results& so_far) {
+  if (Clock::now() < next_) return;
+  destination_.checkpoint(to_json(so_far));
+  next_ = Clock::now() + std::chrono::seconds(15);
 }
 
 void deliver(const std::string& summary, const std::vector<Document>& documents) {

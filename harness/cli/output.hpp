@@ -1,9 +1,10 @@
-// What a command shows while it works, and where its documents go.
+// What a command shows while it works, and when it ends.
 #pragma once
 
 #include <string>
 #include <vector>
 
+#include "cli/destination.hpp"
 #include "control/run.hpp"
 
 namespace hetbench {
@@ -11,22 +12,21 @@ namespace hetbench {
 /// `measure`, with Ctrl-C caught and progress on standard error: a bar on a terminal, elsewhere a line for each tenth.
 Measured measure_with_progress(const Plan& plan);
 
-/// The value of an option such as --out: a file, `-` for standard output, or empty for nowhere.
-class Destination {
+/// Saves the results so far now and then, so that SIGKILL or a power cut costs little. A short run needs none.
+class Checkpoints {
  public:
-  /// Throws UsageError if it cannot be written, so that no measurement is spent first.
-  Destination(std::string_view option, std::string path);
-
-  [[nodiscard]] bool wanted() const { return !path_.empty(); }
-  [[nodiscard]] bool is_standard_output() const { return path_ == "-" || path_ == "/dev/stdout"; }
-  void write(const std::string& content) const;
+  explicit Checkpoints(Destination& destination) : destination_(destination) {}
+  void offer(const Results& so_far);
 
  private:
-  std::string path_;
+  using Clock = std::chrono::steady_clock;
+
+  Destination& destination_;
+  Clock::time_point next_ = Clock::now() + std::chrono::seconds(4);
 };
 
 struct Document {
-  const Destination& destination;
+  Destination& destination;
   std::function<std::string()> content;
 };
 

@@ -1,11 +1,8 @@
 // hetbench probe
-#include <fstream>
-
 #include <fmt/format.h>
 #include <hetcomm/hetcomm.hpp>
 
 #include "cli/output.hpp"
-#include "cli/values.hpp"
 #include "machine/machine.hpp"
 #include "machine/tuning.hpp"
 #include "profile/draft.hpp"
@@ -42,18 +39,6 @@ Trial try_out(const Contender& contender, const std::vector<Placement>& ranks) {
   }
 }
 
-/// A draft has no budgets, and those of an earlier profile are somebody's work.
-void refuse_to_replace_budgets(const std::string& path) {
-  std::error_code ignored;
-  if (!std::filesystem::is_regular_file(path, ignored)) return;
-  std::ifstream file(path);
-  for (std::string line; std::getline(file, line);) {
-    if (!trim(line).starts_with("[[")) continue;
-    throw UsageError(
-        fmt::format("'{}' has budgets, which a draft would replace; choose another file, or remove it", path));
-  }
-}
-
 class ProbeCommand : public Command {
   std::vector<Option> options() override {
     return {
@@ -61,8 +46,7 @@ class ProbeCommand : public Command {
   }
 
   int run() override {
-    const Destination profile("--write-profile", profile_);
-    if (!profile.is_standard_output()) refuse_to_replace_budgets(profile_);
+    Destination profile = Destinations().open("--write-profile", profile_, FileKind::profile_draft);
     screen_ = profile.is_standard_output() ? stderr : stdout;
     survey_machine();
     survey_software();

@@ -50,16 +50,18 @@ class RunCommand : public Command {
   int run() override {
     const Profile profile = read_profile(shared_.profile);
     profile.apply_to(options());
+    Destination out = Destinations({profile.file, shared_.hosts.hostfile}).open("--out", out_, FileKind::measurements);
     Plan plan = make_plan(shared_);
-    const Destination out("--out", out_);
     require_memory_kinds(profile, plan);
     std::optional<Publisher> publisher;
-    if (!push_.empty()) {
-      publisher.emplace(push_);
+    if (!push_.empty()) publisher.emplace(push_);
+    Checkpoints checkpoints(out);
+    if (publisher || out.wanted()) {
       plan.interim = [&](Results so_far) {
         add_context(so_far, plan);
         profile.sign(so_far);
-        publisher->push_interim(so_far);
+        checkpoints.offer(so_far);
+        if (publisher) publisher->push_interim(so_far);
       };
     }
     Measured measured = measure_with_progress(plan);

@@ -10,7 +10,13 @@ Descriptor interrupts;
 
 }  // namespace
 
-void catch_interrupts() { interrupts = divert_signals({SIGINT, SIGTERM}); }
+void catch_interrupts() {
+  // A signal that is blocked arrives even if it is ignored, which would defeat nohup.
+  struct sigaction hangup{};
+  sigaction(SIGHUP, nullptr, &hangup);
+  interrupts =
+      hangup.sa_handler == SIG_IGN ? divert_signals({SIGINT, SIGTERM}) : divert_signals({SIGINT, SIGTERM, SIGHUP});
+}
 
 bool await_any(std::vector<pollfd>& watched, std::chrono::steady_clock::time_point deadline) {
   watched.push_back({interrupts.get(), POLLIN, 0});

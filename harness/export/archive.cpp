@@ -8,7 +8,7 @@
 
 #include <fmt/format.h>
 
-#include "cli/overwrite.hpp"
+#include "cli/command.hpp"
 #include "control/in_parallel.hpp"
 
 namespace hetbench {
@@ -154,9 +154,8 @@ Archive read_archive(const std::vector<std::string>& paths) {
   return archive;
 }
 
-void check_out_option(const std::string& out, const std::vector<std::string>& paths) {
+void check_out_option(const std::string& out) {
   if (out.empty()) throw UsageError("--out needs a file, or - for standard output");
-  for (const Reading& input : readings_for(paths)) refuse_to_overwrite("--out", out, input.file);
 }
 
 std::string variant_name(const std::string& axis, std::size_t variant) {

@@ -39,8 +39,8 @@ struct Archive {
 /// A bad file throws UsageError if it is named. In a folder it is only reported, on standard error too.
 Archive read_archive(const std::vector<std::string>& paths);
 
-/// Throws UsageError if `out` is empty, or is one of the files that `paths` stand for.
-void check_out_option(const std::string& out, const std::vector<std::string>& paths);
+/// Throws UsageError if `out` is empty.
+void check_out_option(const std::string& out);
 
 /// Such as "blocks: 16"; empty in a suite that has no variants.
 std::string variant_name(const std::string& axis, std::size_t variant);

@@ -34,11 +34,10 @@ class ExportCommand : public Command {
       if (format != "prometheus" || out_ != "-") throw UsageError("--push takes no --out, and no other --format");
       become_metrics({"push", pushgateway_url(push_)}, paths_);
     }
-    check_out_option(out_, paths_);
-    const Destination out("--out", out_);
-    if (format == "prometheus" || format == "openmetrics") {
-      become_metrics({format, out.is_standard_output() ? "-" : out_}, paths_);
-    }
+    check_out_option(out_);
+    const FileKind kind = format == "csv" ? FileKind::csv : format == "gbench" ? FileKind::gbench : FileKind::metrics;
+    Destination out = Destinations(paths_).open("--out", out_, kind);
+    if (kind == FileKind::metrics) become_metrics({format, out.is_standard_output() ? "-" : out_}, paths_);
     const std::vector<StoredRun> runs = read_archive(paths_).runs;
     if (std::ranges::all_of(runs, [](const StoredRun& run) { return run.results.cases.empty(); })) {
       throw UsageError(fmt::format("no cases to write as {}; verdicts go only into metrics and reports", format));

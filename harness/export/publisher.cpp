@@ -4,6 +4,7 @@
 
 #include <fmt/format.h>
 
+#include "cli/destination.hpp"
 #include "cli/values.hpp"
 #include "control/process.hpp"
 
@@ -45,7 +46,7 @@ void Publisher::push_interim(const Results& results) {
     if (!failed_) push_final(results);
   } catch (const std::runtime_error& error) {
     failed_ = true;
-    fmt::print(stderr, "\nhetbench: {}. The run goes on, and will try again at its end.\n", error.what());
+    tell_user(fmt::format("\nhetbench: {}. The run goes on, and will try again at its end.\n", error.what()));
   }
 }
 

@@ -5,7 +5,6 @@
 
 #include "cli/context.hpp"
 #include "cli/output.hpp"
-#include "cli/overwrite.hpp"
 #include "cli/plan.hpp"
 #include "cli/values.hpp"
 #include "gate/budgets.hpp"
@@ -78,15 +77,17 @@ class GateCommand : public Command {
 
   int run() override {
     check_form();
-    protect_inputs();
     const PlanOptions typed = shared_;
     const Profile profile = read_profile(shared_.profile);
     profile.apply_to(options());
-    const Destination out("--out", out_);
-    const Destination markdown("--markdown", markdown_);
-    const Destination junit("--junit", junit_);
+    std::vector<std::string> inputs{profile.file, baseline_, candidate_, shared_.hosts.hostfile};
+    append(inputs, files_);
+    Destinations outputs(inputs);
+    Destination out = outputs.open("--out", out_, FileKind::measurements, files_.empty() ? "" : files_.back());
+    Destination markdown = outputs.open("--markdown", markdown_, FileKind::gate_markdown);
+    Destination junit = outputs.open("--junit", junit_, FileKind::gate_junit);
 
-    const Measured judged = files_.empty() ? judge_live(typed, profile) : Measured{judge_files(typed, profile)};
+    const Measured judged = files_.empty() ? judge_live(typed, profile, out) : Measured{judge_files(typed, profile)};
     const Gate& gate = *judged.results.gate;
     deliver(to_text(gate), {{out, [&] { return to_json(judged.results); }},
                             {markdown, [&] { return to_markdown(gate); }},
@@ -103,17 +104,6 @@ class GateCommand : public Command {
         "  hetbench gate --baseline OLD --candidate NEW   two builds, measured in turns\n"
         "  hetbench gate OLD.json NEW.json                two stored runs\n"
         "  hetbench gate NEW.json --profile FILE          a stored run and the profile's budgets");
-  }
-
-  /// Only --out may replace NEW.json, since it keeps all that was there.
-  void protect_inputs() const {
-    std::vector<std::string> inputs{shared_.profile, baseline_, candidate_};
-    append(inputs, files_);
-    for (const std::string& input : inputs) {
-      refuse_to_overwrite("--markdown", markdown_, input);
-      refuse_to_overwrite("--junit", junit_, input);
-      if (files_.empty() || !same_file(input, files_.back())) refuse_to_overwrite("--out", out_, input);
-    }
   }
 
   [[nodiscard]] Criteria criteria() const {
@@ -139,7 +129,7 @@ class GateCommand : public Command {
     return plan;
   }
 
-  [[nodiscard]] Measured judge_live(const PlanOptions& typed, const Profile& profile) const {
+  [[nodiscard]] Measured judge_live(const PlanOptions& typed, const Profile& profile, Destination& out) const {
     const std::array programs{
         checked_program("--baseline", baseline_),
         candidate_.empty() ? own_executable().string() : checked_program("--candidate", candidate_)};
@@ -149,13 +139,21 @@ class GateCommand : public Command {
     const std::array commits{commit_of(programs[0]), commit_of(programs[1])};
     plan.contest = {programs, tails_.empty() ? short_slice : slice_for_tails,
                     std::bind_front(&LiveGate::wants_more, &live)};
+    const auto describe = [&](Results& results) {
+      add_context(results, plan);
+      results.context["commit"] = commits[1];
+      results.context["baseline_commit"] = commits[0];
+      profile.sign(results);
+    };
+    Checkpoints checkpoints(out);
+    plan.interim = [&](Results so_far) {
+      describe(so_far);
+      checkpoints.offer(so_far);
+    };
     Measured measured = measure_with_progress(plan);
 
     Results& results = measured.results;
-    add_context(results, plan);
-    results.context["commit"] = commits[1];
-    results.context["baseline_commit"] = commits[0];
-    profile.sign(results);
+    describe(results);
     results.gate = live.finish(measured.baseline, results);
     std::vector<std::string>& notes = results.gate->notes;
     notes.insert(notes.begin(), fmt::format("baseline {}, candidate {}, on {}, seed {}", commits[0], commits[1],

@@ -146,7 +146,7 @@ class Stored(Base):
 
     def test_bad_input_is_named_and_replaces_nothing(self):
         good = self.stored("good", case("hetcomm/shm", 100))
-        self.out.write_text("earlier")
+        self.out.write_text(good.read_text())
         newer = self.file("newer", good.read_text().replace('"version": 1', '"version": 9'))
         for words, cause in [([good, self.file("cut", good.read_text()[:200])], "cut"),
                              ([self.file("empty", ""), good], "empty"),
@@ -161,7 +161,7 @@ class Stored(Base):
                              (["--baseline", good], "not an executable"),
                              (["--baseline", HETBENCH, "--junit", self.folder], "--junit")]:
             self.assertIn(cause, self.hetbench("gate", *words, "--out", self.out, code=2).stderr)
-        self.assertEqual(self.out.read_text(), "earlier")
+        self.assertEqual(self.out.read_text(), good.read_text())
 
 
 class Live(Base):
@@ -221,7 +221,7 @@ class Profiles(Base):
 
         profile.write_text(profile.read_text() + BUDGET.format("1s"))
         self.gate(self.out, "--profile", profile, "--via", "hetcomm/shm")
-        self.assertIn("has budgets", self.hetbench("probe", "--write-profile", profile, code=2).stderr)
+        self.assertIn("edited", self.hetbench("probe", "--write-profile", profile, code=2).stderr)
 
     def test_a_profile_chooses_the_cases_and_requires_its_contenders(self):
         profile = self.file("p.toml", 'suites = ["latency"]\nsizes = ["4 KiB"]\nmemory = "heap"\nwait = "adaptive"\n'

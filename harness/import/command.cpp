@@ -2,7 +2,6 @@
 #include <fmt/format.h>
 
 #include "cli/output.hpp"
-#include "cli/overwrite.hpp"
 #include "cli/values.hpp"
 #include "import/import.hpp"
 #include "results/format.hpp"
@@ -67,12 +66,10 @@ class ImportCommand : public Command {
   int run() override {
     if (files_.empty()) throw UsageError("name a file to import; see hetbench import --help");
     const ImportOptions options = import_options();
-    const Destination out("--out", out_);
+    Destination out = Destinations(files_).open("--out", out_, FileKind::imports);
     std::vector<ForeignFile> files;
-    for (const std::string& name : files_) {
-      refuse_to_overwrite("--out", out_, name);
-      files.push_back({name, read_input(name, most_mebibytes)});
-    }
+    files.reserve(files_.size());
+    for (const std::string& name : files_) files.push_back({name, read_input(name, most_mebibytes)});
     const Imported imported = import_files(files, options);
     deliver(summary_of(imported), {{out, [&] { return to_json(imported.results); }}});
     return exit_success;

@@ -1,5 +1,6 @@
 add_library(hetbench_profile STATIC draft.cpp entry.cpp presence.cpp profile.cpp shipped.cpp)
-target_link_libraries(hetbench_profile PUBLIC hetbench_controller hetbench_topology PRIVATE tomlplusplus::tomlplusplus)
+target_link_libraries(hetbench_profile PUBLIC hetbench_controller hetbench_topology
+                      PRIVATE Boost::headers tomlplusplus::tomlplusplus)
 target_link_libraries(hetbench PRIVATE hetbench_profile)
 set_source_files_properties(shipped.cpp PROPERTIES COMPILE_DEFINITIONS HETBENCH_DATA_FOLDER="${hetcomm_bin_to_data}")
 # Where hetbench finds them before it is installed.

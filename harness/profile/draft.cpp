@@ -6,6 +6,7 @@
 
 #include <fmt/format.h>
 
+#include "profile/checksum.hpp"
 #include "results/format.hpp"
 
 namespace hetbench {
@@ -41,7 +42,7 @@ std::string draft_profile(const Survey& survey) {
                                                    : fmt::format("{}: {}", device.kind, device.name);
     text += comment(fmt::format("{}, near CPUs {}", what, device.near_cpus));
   }
-  return text + fmt::format(R"(
+  text += fmt::format(R"(
 suites = ["latency", "throughput", "jitter"]
 # sizes = ["8", "4KiB", "1MiB"]
 
@@ -58,8 +59,10 @@ memory = {}
 # size = "8"
 # figure = "p99.9"
 # at_most = "20us"
+
 )",
-                            list_of(survey.contenders), list_of(survey.memory_kinds));
+                      list_of(survey.contenders), list_of(survey.memory_kinds));
+  return with_checksum(text);
 }
 
 }  // namespace hetbench

@@ -21,8 +21,8 @@ class ReportCommand : public Command {
     if (report::page_template.empty()) {
       throw UsageError("this build has no report; install libjs-chart.js and build again");
     }
-    check_out_option(out_, paths_);
-    const Destination out("--out", out_);
+    check_out_option(out_);
+    Destination out = Destinations(paths_).open("--out", out_, FileKind::report);
     constexpr std::string_view placeholder = "HETBENCH_REPORT_DATA";
     std::string page(report::page_template);
     page.replace(page.find(placeholder), placeholder.size(), report::page_data(read_archive(paths_)));

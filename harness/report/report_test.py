@@ -24,9 +24,10 @@ class Usage(Base):
         good = samples.save(self.folder, "good", samples.run())
         bad = self.folder / "bad.json"
         bad.write_text(good.read_text()[:500])
-        self.page.write_text("old")
+        self.hetbench("report", good, "--out", self.page)
+        old = self.page.read_text()
         self.assertIn("bad.json", self.hetbench("report", good, bad, "--out", self.page, code=2).stderr)
-        self.assertEqual(self.page.read_text(), "old")
+        self.assertEqual(self.page.read_text(), old)
 
     def test_nothing_to_draw_is_refused(self):
         self.assertIn("name a results file", self.hetbench("report", "--out", self.page, code=2).stderr)

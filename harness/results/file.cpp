@@ -1,5 +1,7 @@
 #include <fcntl.h>
 
+#include <random>
+
 #include <fmt/format.h>
 
 #include "cli/command.hpp"
@@ -11,11 +13,12 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// A new file beside the target, removed unless it has been renamed.
+/// A new file beside the target, removed unless it has been renamed. Its name is random because in containers, two
+/// processes that share a folder often have the same id.
 struct Draft {
   explicit Draft(const fs::path& path)
       : target(fs::weakly_canonical(fs::absolute(path))),
-        name(target.parent_path() / (".hetbench-" + std::to_string(getpid()))),
+        name(target.parent_path() / fmt::format(".hetbench-{:08x}", std::random_device()())),
         file(open(name.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666), path.c_str()) {}
   ~Draft() { unlink(name.c_str()); }
   fs::path target, name;
@@ -70,6 +73,9 @@ void check_writable(const fs::path& path) {
 void write_atomically(const fs::path& path, const std::string& content) {
   if (fs::is_other(path)) return write_all({open(path.c_str(), O_WRONLY | O_CLOEXEC), path.c_str()}, content, path);
   const Draft draft(path);
+  // The old file's permissions stay, where the file system has any.
+  std::error_code unsupported;
+  if (fs::exists(draft.target)) fs::permissions(draft.name, fs::status(draft.target).permissions(), unsupported);
   write_all(draft.file, content, path);
   checked(fsync(draft.file.get()), path.c_str());
   fs::rename(draft.name, draft.target);

@@ -43,8 +43,9 @@ class ValidateCommand : public Command {
     wishes_.soak = !soak_.empty();
     const Profile profile = read_profile(profile_);
     adopt(profile);
-    const Destination junit("--junit", junit_);
-    const Destination out("--out", out_);
+    Destinations outputs({profile.file, hosts_.hostfile, suite.program});
+    Destination junit = outputs.open("--junit", junit_, FileKind::validation_junit);
+    Destination out = outputs.open("--out", out_, FileKind::validation);
     validation::Selection selection = validation::select_cases(suite.program, wishes_);
 
     Results results{.seed = parse_whole("--seed", seed_)};
