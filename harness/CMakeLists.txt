@@ -19,8 +19,11 @@ add_library(hetbench_controller STATIC
   control/run.cpp
   control/team.cpp
   machine/machine.cpp
+  results/advice.cpp
   results/file.cpp
   results/format.cpp
+  results/hardware.cpp
+  results/headline.cpp
   results/json.cpp
   results/json_input.cpp
   results/junit.cpp
@@ -58,8 +61,8 @@ foreach(stack IN LISTS separate_stacks)
 endforeach()
 
 hetcomm_add_test(harness_test LIBRARIES hetbench_controller
-                 SOURCES cli/values_test.cpp control/team_test.cpp results/read_test.cpp results/results_test.cpp
-                         stats/estimate_test.cpp)
+                 SOURCES cli/values_test.cpp control/team_test.cpp results/advice_test.cpp results/read_test.cpp
+                         results/results_test.cpp stats/estimate_test.cpp)
 if(HETCOMM_TESTS)
   # Debian's own Python, which is the one that sees python3-jsonschema.
   find_program(HETBENCH_PYTHON python3 HINTS /usr/bin REQUIRED)

@@ -1,4 +1,4 @@
-// What to use. The ranking is made in harness/report/findings.cpp; this only words it.
+// What to use. The ranking is made in harness/results/advice.cpp; this only words it.
 
 const localityNames = new Map([
   ["thread", "Between threads"],
@@ -10,66 +10,101 @@ const localityNames = new Map([
 /** Past this many rows, each suite shows only its smallest, middle and largest size until all are asked for. */
 const mostAnswerRows = 10;
 
-/**
- * Whoever leads most often at one locality.
- * @param {Setup} setup @param {Advice[]} advice
- */
-function championCell(setup, advice) {
-  const { locality } = advice[0];
+/** @param {Setup} setup @param {Champions} champions */
+function championCell(setup, { locality, vias, comparisons, leads, wins }) {
   const where = make(
     "div.where",
     localityNames.get(locality),
     locality === "host" && !setup.remote && " (on loopback)",
   );
-  const contested = advice.filter((one) => one.leaders.length > 1 || one.next);
-  if (contested.length === 0) {
-    const vias = distinct(advice.map((one) => one.leaders[0].via));
+  if (vias.length === 0) return make("th", where, make("div.champion.several", "Nobody met the deadline"));
+  if (comparisons === 0) {
     return make("th", where, make("div.champion.several", vias.join(", ")), "No rival was measured");
   }
-  const leads = contested.flatMap(({ leaders }) => leaders.map(({ via }) => ({ via, alone: leaders.length === 1 })));
-  const records = groupsOf(leads, ({ via }) => via);
-  const best = records.filter((record) => records.every((other) => other.length <= record.length));
-  const wins = best[0].filter(({ alone }) => alone).length;
-  const ties = best[0].length - wins;
-  const parts = [wins && `fastest in ${wins}`, ties && `tied for first in ${ties}`].filter(Boolean);
-  const summary = best.length > 1 ? `each first or tied in ${best[0].length}` : parts.join(", ");
-  const names = best.map((record) => record[0].via).join(" or ");
-  const champion = make(best.length > 1 ? "div.champion.several" : "div.champion", names);
-  return make("th", where, champion, `${capitalised(summary)} of ${counted(contested.length, "comparison")}`);
+  const parts = [wins && `first in ${wins}`, leads > wins && `tied for first in ${leads - wins}`].filter(Boolean);
+  const summary = vias.length > 1 ? `each first or tied in ${leads}` : parts.join(", ");
+  const champion = make(vias.length > 1 ? "div.champion.several" : "div.champion", vias.join(" or "));
+  return make("th", where, champion, `${capitalised(summary)} of ${counted(comparisons, "comparison")}`);
 }
 
-/** @param {Advice | undefined} advice */
-function adviceCell(advice) {
-  if (!advice) return make("td");
-  const { leaders, next, margin } = advice;
+/** @param {Candidate} one */
+const lateText = ({ late = 0, offered = 0 }) => `${formatFigure("late", late)} of ${formatFigure("late", offered)} late`;
+
+/**
+ * Where a margin was taken, whenever dividing the two figures would not give it.
+ * @param {Candidate} best @param {Candidate} next @param {Margin} margin
+ */
+function marginOrigin(best, next, { run, interval, ofFigures }) {
+  if (run === undefined) return ", measured in another run";
+  const bounds = ` (${formatInterval("ratio", interval)})`;
+  if (run !== best.run || run !== next.run) return `, when both ran in ${runName(report.runs[run])}${bounds}`;
+  if (ofFigures === undefined) return bounds;
+  return `, round by round${bounds}. The medians give ${formatFigure("ratio", ofFigures)}, as the machine moved between rounds`;
+}
+
+/**
+ * How the first leader stands to the closest that it beats.
+ * @param {Advice} advice @returns {Child}
+ */
+function leadText({ leaders: [best], next, margin, demand }) {
+  if (!next) return false;
+  const figure = formatFigure(next.metric, next.value);
+  if (demand) {
+    const elsewhere = next.run === best.run ? "" : ", in another run";
+    return `next is ${next.via}, with ${lateText(next)} and ${statisticName(next.metric)} ${figure}${elsewhere}`;
+  }
+  if (!margin) return `ahead of ${next.via} at ${figure}`;
+  return [
+    make("b", formatFigure("ratio", margin.value)),
+    ` ${best.metric.endsWith("_share") ? "better" : "faster"} than ${next.via} at ${figure}`,
+    marginOrigin(best, next, margin),
+  ];
+}
+
+/** @param {Setup} setup @param {Advice} advice */
+function adviceCell(setup, advice) {
+  const { leaders, next, demand } = advice;
   const best = leaders[0];
   const tied = leaders.slice(1).map((one) => one.via);
   const warnings = distinct([...leaders, next].flatMap((one) => one?.warnings ?? [])).map(capitalised);
   const flag = warnings.length > 0 && withAttributes(make("span.flag", "!"), { title: warnings.join("\n") });
-  const tie = tied.length > 0 && withAttributes(make("span", `Ties ${listed(tied, 2)}`), { title: tied.join(", ") });
-  const ahead = margin && [
-    make("b", formatFigure("ratio", margin.value)),
-    ` ${best.metric.endsWith("_share") ? "better" : "faster"} than ${next?.via}`,
-    !tie && ` (${formatInterval("ratio", margin.interval)})`,
-  ];
-  const name = make("span", entrantTag(best), tie && pill("plain", "tie"), best.unreliable && pill("doubt", "lossy"));
-  const cell = make(
-    "td",
-    make("div.pick", name, make("span", flag, formatFigure(best.metric, best.value))),
-    make("div.margin", tie, tie && ahead && "; ", ahead, !tie && !ahead && "The only candidate"),
+  const tie = tied.length > 0 && withAttributes(make("span", `ties ${listed(tied, 2)}`), { title: tied.join(", ") });
+  const older = report.runs[best.run].commit !== report.runs[setup.runs[setup.runs.length - 1]].commit;
+  const remarks = [
+    demand && make("b", best.late ? `nobody met the deadline: ${lateText(best)}` : lateText(best)),
+    tie,
+    leadText(advice),
+    !tie && !next && "the only candidate",
+    older && `as of ${runName(report.runs[best.run])}`,
+  ].filter(Boolean);
+  const name = make("span", entrantTag(best), best.late ? pill("bad", "late") : tie && pill("plain", "tie"));
+  const margin = make(
+    "div.margin",
+    remarks.map((remark, at) => [at > 0 && "; ", remark]),
   );
-  return withAttributes(cell, { "data-where": localityNames.get(advice.locality) ?? "" });
+  // Whichever remark comes first begins the sentence.
+  const start = document.createTreeWalker(margin, NodeFilter.SHOW_TEXT).nextNode();
+  if (start) start.textContent = capitalised(start.textContent ?? "");
+  return make("td", make("div.pick", name, make("span", flag, formatFigure(best.metric, best.value))), margin);
 }
 
-/** @param {Setup} setup @param {Advice} advice */
-function subjectCell(setup, advice) {
-  const { commit } = report.runs[advice.run];
-  const older = commit !== report.runs[setup.runs[setup.runs.length - 1]].commit;
+/** @param {Setup} setup @param {Advice[]} row @param {string} locality */
+function answerCell(setup, row, locality) {
+  const advice = row.find((one) => one.locality === locality);
+  const onlyNetworks = locality !== "host" && row.every((one) => one.locality === "host");
+  const cell = advice
+    ? adviceCell(setup, advice)
+    : make("td", onlyNetworks && make("div.margin", "No advice: only network transports could be ranked"));
+  return withAttributes(cell, { "data-where": localityNames.get(locality) ?? "" });
+}
+
+/** @param {Advice} advice */
+function subjectCell({ suite, size, variant, leaders, demand }) {
   return make(
     "th",
-    make("b", `${advice.suite} ${formatSize(advice.size)}`),
-    advice.variant || statisticName(advice.leaders[0].metric),
-    older && `, as of ${runName(report.runs[advice.run])}`,
+    make("b", `${suite} ${formatSize(size)}`),
+    variant || statisticName(leaders[0].metric),
+    demand && ` at ${formatTick("_per_second", demand.rate)}, late after ${formatTick("_ns", demand.deadline)}`,
   );
 }
 
@@ -86,22 +121,18 @@ function withoutAnswer(setup) {
 /** @param {Setup} setup */
 function answerSection(setup) {
   if (setup.advice.length === 0) return withoutAnswer(setup);
-  const columns = [...localityNames.keys()].filter((locality) => setup.advice.some((one) => one.locality === locality));
-  const rows = groupsOf(setup.advice, subjectName);
+  const columns = setup.champions.map((one) => one.locality);
+  const rows = groupsOf(setup.advice, (one) => [subjectName(one), one.demand]);
   const brief = groupsOf(rows, (row) => row[0].suite).flatMap((suite) =>
     distinct([suite[0], suite[suite.length >> 1], suite[suite.length - 1]]),
   );
   const shown = rows.length <= mostAnswerRows || view.choices.has("answer") ? rows : brief.slice(0, mostAnswerRows);
   const rowOf = (/** @type {Advice[]} */ row) => {
-    const cells = columns.map((locality) => adviceCell(row.find((one) => one.locality === locality)));
-    return make("tr", subjectCell(setup, row[0]), cells);
+    const cells = columns.map((locality) => answerCell(setup, row, locality));
+    return make("tr", subjectCell(row[0]), cells);
   };
-  const champions = columns.map((locality) =>
-    championCell(
-      setup,
-      setup.advice.filter((one) => one.locality === locality),
-    ),
-  );
+  const corner = make("th", make("div.where", "What to use"), setupFacts(setup).slice(2).filter(Boolean).join(", "));
+  const champions = setup.champions.map((one) => championCell(setup, one));
   const showAll = () => {
     view.choices.set("answer", "all");
     showSections(["answer"]);
@@ -111,14 +142,19 @@ function answerSection(setup) {
       "div.card.answer",
       make(
         "table",
-        make("thead", make("tr", make("th", make("div.where", "What to use")), champions)),
+        make("thead", make("tr", corner, champions)),
         make("tbody", shown.map(rowOf)),
       ),
       shown.length < rows.length && button("link", `Show all ${rows.length} cases`, showAll),
     ),
     make(
       "p.footnote",
-      "Contenders are compared round by round. One is called faster only when the 95% interval of the ratio, in brackets, excludes 1. ",
+      !setup.remote &&
+        columns.every((locality) => locality === "host") &&
+        "Only network transports could be ranked, so this is no advice for use within a host. ",
+      !setup.touch && "Payloads were untouched: nobody wrote or read them, which flatters shared memory at large sizes. ",
+      "Contenders of one run are compared round by round. One is called faster only when the 95% interval of the ratio, in brackets, excludes 1. ",
+      setup.advice.some((one) => one.demand) && "With a deadline, the fewest late messages win, and then the shortest tail. ",
       "Floors, imported figures and emulated devices are not ranked, nor is an unreliable contender where a reliable one ran.",
       make("span.flag", "!"),
       " marks a figure with a warning.",

@@ -104,7 +104,7 @@ function contextSection() {
     "context",
     "Run",
     [...report.runs].reverse(),
-    (one) => `${one.file}, ${runTime(one)}`,
+    (one) => withTime(one.file, one),
     (one) => one === report.runs[view.setup?.runs.at(-1) ?? 0],
   );
   const facts = [["file", run[0].file], ...run[0].facts];

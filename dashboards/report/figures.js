@@ -163,7 +163,7 @@ function overheadCard(title, cases) {
     table(cases, [
       ...subjectColumns,
       { title: "Baseline", cell: (one) => one.baseline },
-      { title: "Time over its", kind: "number", cell: (one) => formatFigure("ratio", slowdownOf(one).value) },
+      { title: "Time ÷ baseline's", kind: "number", cell: (one) => formatFigure("ratio", slowdownOf(one).value) },
       { title: "95% interval", kind: "number", cell: (one) => formatInterval("ratio", slowdownOf(one).interval) },
       { title: "Verdict", cell: (one) => slowdownVerdict(slowdownOf(one)) },
     ]);

@@ -19,7 +19,7 @@ function formatFigure(metric, value) {
   if (metric.endsWith("_ns")) return scaled(value, ["ns", "µs", "ms", "s"]);
   if (metric.endsWith("bytes_per_second")) return scaled(value, ["B/s", "kB/s", "MB/s", "GB/s", "TB/s"]);
   if (metric.endsWith("_per_second")) return scaled(value, ["/s", "k/s", "M/s", "G/s"]);
-  if (metric.endsWith("_share")) return `${Math.round(value * 100)}%`;
+  if (metric.endsWith("_share")) return `${value < 0.1 ? Number((value * 100).toPrecision(2)) : Math.round(value * 100)}%`;
   return metric === "ratio" ? `${digits(value)}×` : value.toLocaleString("en");
 }
 
@@ -56,6 +56,7 @@ const subjectName = (one) => `${one.suite} ${formatSize(one.size)}${one.variant 
 function statisticName(metric) {
   if (metric === "p50_ns") return "median";
   if (metric === "round_p99_ns") return "p99 of a round";
+  if (metric === "max_ns") return "longest";
   if (metric === "bytes_per_second") return "data rate";
   if (metric === "overlap_share") return "share hidden";
   return metric
@@ -92,16 +93,26 @@ const listed = (names, most) =>
  */
 const shortened = (text, most) => (text.length > most ? `${text.slice(0, most - 1)}…` : text);
 
-/** @param {Run} run */
+/** @param {{time: string}} run */
 const runTime = (run) => run.time.replace(/T(\d\d:\d\d):\d\dZ$/, " $1 UTC");
 
 /** @param {Run} run */
-const runName = (run) => run.commit.replace(/^([0-9a-f]{7})[0-9a-f]+/, "$1") || run.file.replace(/.*\//, "");
+const runName = (run) => run.name;
+
+/**
+ * An imported run has no time.
+ * @param {string} name @param {Run} run
+ */
+const withTime = (name, run) => [name, runTime(run)].filter(Boolean).join(", ");
 
 const isFloor = (/** @type {{via: string}} */ one) => one.via.startsWith("floor/");
 
 /**
- * Another tool's figure always says what it is, so that a mean is not read as a median.
+ * Another tool's figure always says what it is, so that a mean is not read as a median. So does a contender that may
+ * owe its speed to losing messages.
  * @param {Entrant} one
  */
-const entrantName = (one) => (one.imported ? `${one.via} (${statisticName(one.metric)}, ${one.imported})` : one.via);
+function entrantName(one) {
+  const remarks = [one.imported && statisticName(one.metric), one.imported, one.unreliable && "unreliable"];
+  return remarks.some(Boolean) ? `${one.via} (${remarks.filter(Boolean).join(", ")})` : one.via;
+}

@@ -66,14 +66,14 @@ function tailsSection(setup) {
 
 /** @param {string} title @param {Case[]} cases */
 function roundsCard(title, cases) {
-  const { metric } = cases[0];
+  const metric = cases[0].roundMetric;
   const series = cases.map((one) => ({
     label: entrantName(one),
     look: lookOf(one),
     points: one.rounds.map((y, x) => ({
       x,
       y,
-      tip: [`Round ${x + 1}: ${formatFigure(metric, y)}, ${statisticName(one.metric)}`],
+      tip: [`Round ${x + 1}: ${formatFigure(metric, y)}, ${statisticName(one.roundMetric)}`],
     })),
   }));
   const rounds = Array.from({ length: Math.max(...cases.map((one) => one.rounds.length)) }, (_, round) => round);
@@ -95,7 +95,7 @@ function roundsCard(title, cases) {
     cell: (round) => round in one.rounds && formatFigure(metric, one.rounds[round]),
   });
   const figures = () => table(rounds, [{ title: "Round", cell: (round) => String(round + 1) }, ...cases.map(column)]);
-  const remark = `${capitalised(distinct(cases.map((one) => statisticName(one.metric))).join(" or "))} · ${direction(metric)}`;
+  const remark = `${capitalised(distinct(cases.map((one) => statisticName(one.roundMetric))).join(" or "))} · ${direction(metric)}`;
   return figureCard(title, remark, chartPicture(`Over time: ${title}`, { x, y, series }), figures, cases);
 }
 

@@ -38,20 +38,20 @@ function trendCard(title, trends) {
         ringed: Boolean(regression),
         tip: [
           `${formatFigure(metric, value)}, ${statisticName(trend.metric)}`,
-          `${runName(report.runs[run])}, ${runTime(report.runs[run])}`,
+          withTime(runName(report.runs[run]), report.runs[run]),
           finding(regression),
         ],
       })),
   }));
   const x = placesAxis(
-    runs.map((run) => [shortened(runName(report.runs[run]), 14), report.runs[run].time.slice(0, 10)]),
+    runs.map((run) => [shortened(runName(report.runs[run]), 20), report.runs[run].time.slice(0, 10)]),
     5,
   );
   const figures = () =>
     table(
       [...readings].sort((a, b) => b.run - a.run),
       [
-        { title: "Commit", cell: ({ run }) => runName(report.runs[run]) },
+        { title: "Run", cell: ({ run }) => runName(report.runs[run]) },
         { title: "Time", cell: ({ run }) => runTime(report.runs[run]) },
         { title: "Contender", cell: ({ trend }) => entrantTag(trend) },
         { title: "Figure", kind: "number", cell: ({ value }) => formatFigure(metric, value) },
@@ -90,7 +90,7 @@ function trendsSection(setup) {
       { title: "Case", cell: ({ trend }) => button("link", subjectName(trend), show(trend)) },
       { title: "Statistic", cell: ({ metric }) => statisticName(metric) },
       { title: "Link", cell: ({ link }) => link },
-      { title: "At", cell: ({ run }) => `${runName(report.runs[run])}, ${runTime(report.runs[run])}` },
+      { title: "At", cell: ({ run }) => withTime(runName(report.runs[run]), report.runs[run]) },
       { title: "Since", cell: ({ since }) => runName(report.runs[since]) },
     ],
     8,

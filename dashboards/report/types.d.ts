@@ -21,6 +21,8 @@ interface Entrant {
   metric: string;
   /** Its source, if the figure is not of hetbench's own rounds. */
   imported?: string;
+  /** Whether it may lose messages. */
+  unreliable?: boolean;
 }
 
 interface Case extends Subject, Entrant, Estimate {
@@ -29,6 +31,8 @@ interface Case extends Subject, Entrant, Estimate {
   route: string;
   samples: number;
   rounds: number[];
+  /** What `rounds` hold. It differs from `metric` in `jitter`, whose figure is the tail of all samples. */
+  roundMetric: string;
   metrics: Record<string, number>;
   tail: [share: number, ns: number][];
   warnings: string[];
@@ -40,26 +44,48 @@ interface Case extends Subject, Entrant, Estimate {
   slowdown?: Estimate;
 }
 
+/** A contender, with its newest figure. */
 interface Candidate extends Entrant {
+  run: number;
   value: number;
   warnings: string[];
-  unreliable: boolean;
+  /** Messages that missed the deadline, and all that were due. */
+  late?: number;
+  offered?: number;
+}
+
+interface Margin extends Estimate {
+  /** In whose rounds it was taken. Without one, it is the ratio of two runs' figures. */
+  run?: number;
+  /** The ratio of the two figures shown, if that is not much the same. */
+  ofFigures?: number;
 }
 
 interface Advice extends Subject {
   run: number;
   locality: string;
-  /** The best, and then those that it does not clearly beat. */
+  /** All that no other beats, the best figure first. */
   leaders: Candidate[];
-  /** The closest that it clearly beats, and by what factor. */
+  /** The closest that the first beats, and by what factor. */
   next?: Candidate;
-  margin?: Estimate;
+  margin?: Margin;
+  /** In a suite with a deadline, where contenders are ranked by how often they missed it. */
+  demand?: { rate: number; deadline: number };
+}
+
+/** Whoever leads most often at one locality. See harness/results/advice.hpp. */
+interface Champions {
+  locality: string;
+  vias: string[];
+  comparisons: number;
+  leads: number;
+  wins: number;
 }
 
 interface Regression {
   run: number;
   since: number;
-  /** What the gate judged, which in `jitter` is not what the chart shows. */
+  /** What the gate judged, which in `jitter` need not be what the chart shows. */
   metric: string;
   slowdown: Estimate;
   link: string;
@@ -90,6 +116,7 @@ interface Setup {
   /** The newest of each that gave a figure. */
   cases: Case[];
   advice: Advice[];
+  champions: Champions[];
   trends: Trend[];
   maps: LinkMap[];
 }
@@ -104,6 +131,8 @@ interface Note {
 
 interface Run {
   file: string;
+  /** Its commit or its file, with a number if other runs have the same. */
+  name: string;
   time: string;
   commit: string;
   cpu: string;
@@ -130,6 +159,11 @@ interface Gate {
   form: string;
   threshold: number;
   verdict: string;
+  /** When it gave its verdict. */
+  time: string;
+  counts: [verdict: string, count: number][];
+  /** The place in `cases` of the worst slowdown, if anything was slower. */
+  worst?: number;
   notes: string[];
   cases: Judgement[];
 }

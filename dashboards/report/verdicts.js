@@ -4,9 +4,53 @@
 const verdictTone = (verdict) => (verdict === "pass" ? "good" : verdict === "inconclusive" ? "doubt" : "bad");
 const verdictName = (/** @type {string} */ verdict) => verdict.replace("_", " ");
 
-/** @param {{run: number, host: string}} one */
-const provenance = ({ run, host }) =>
-  [host, runName(report.runs[run]), runTime(report.runs[run])].filter(Boolean).join(" · ");
+/** @param {{run: number, host: string}} one @param {string} time */
+const provenance = ({ run, host }, time) => [host, runName(report.runs[run]), time].filter(Boolean).join(" · ");
+
+/** A judgement that is not of one case has "any" for its suite or contender, and 0 for its size. */
+const judgedSubject = (/** @type {Judgement} */ one) => (one.size > 0 ? subjectName(one) : one.suite);
+
+/** @param {Judgement} one */
+const judgedName = (one) =>
+  [judgedSubject(one), one.via, one.link].filter((part) => part && part !== "any").join(", ") || "the whole run";
+
+/**
+ * The counts by verdict, and the worst slowdown.
+ * @param {Gate} gate
+ */
+function gateSummary({ form, counts, cases, worst }) {
+  const one = worst === undefined ? undefined : cases[worst];
+  return make(
+    "div.summary",
+    make(
+      "div.pills",
+      counts.map(([verdict, count]) => pill(verdictTone(verdict), `${count} ${verdictName(verdict)}`)),
+    ),
+    one?.slowdown &&
+      make(
+        "p",
+        form === "budgets" ? "Furthest past its limit: " : "Worst slowdown: ",
+        make("b", formatChange(one.slowdown.value)),
+        ` in the ${statisticName(one.metric)} of ${judgedName(one)} (${verdictName(one.verdict)})`,
+      ),
+  );
+}
+
+/**
+ * Cases that have no figure, all for one reason.
+ * @param {Judgement[]} alike
+ */
+function blankCases(alike) {
+  const { verdict, reason } = alike[0];
+  const what = alike.length === 1 ? capitalised(judgedName(alike[0])) : counted(alike.length, "case");
+  const text = `${what}: ${reason}`;
+  const names = () => make("p.muted.small", alike.map(judgedName).join("; "));
+  return make(
+    "div.note",
+    pill(verdictTone(verdict), verdictName(verdict)),
+    make("div", text, alike.length > 1 && folded("Which", names)),
+  );
+}
 
 /** @param {Gate} gate */
 function gateCard(gate) {
@@ -17,11 +61,11 @@ function gateCard(gate) {
   const figure = (/** @type {Judgement} */ one, /** @type {number | undefined} */ value) =>
     value !== undefined && formatFigure(one.metric, value);
   const cases = table(
-    gate.cases,
+    gate.cases.filter((one) => one.value !== undefined),
     [
       { title: "Verdict", cell: (one) => pill(verdictTone(one.verdict), verdictName(one.verdict)) },
       { title: "Contender", cell: (one) => contenderTag(one.via, lookOf(one)) },
-      { title: "Case", cell: subjectName },
+      { title: "Case", cell: judgedSubject },
       { title: "Memory", cell: (one) => one.memory !== "host" && one.memory },
       { title: "Link", cell: (one) => one.link },
       { title: "Statistic", cell: (one) => statisticName(one.metric) },
@@ -36,12 +80,18 @@ function gateCard(gate) {
   const caption = make(
     "figcaption",
     make("h3", `${title} `, pill(verdictTone(gate.verdict), verdictName(gate.verdict))),
-    make("span.muted.small", provenance(gate)),
+    make("span.muted.small", provenance(gate, gate.time && `judged ${runTime(gate)}`)),
+  );
+  const blanks = groupsOf(
+    gate.cases.filter((one) => one.value === undefined),
+    (one) => [one.verdict, one.reason],
   );
   return make(
     "figure.card",
     caption,
+    gateSummary(gate),
     cases,
+    blanks.map(blankCases),
     gate.notes.map((note) => make("p.footnote", capitalised(note))),
   );
 }
@@ -62,6 +112,26 @@ const matrixMarks = [
   { needs: ["pass"], sign: "✓", tone: "good", meaning: "passed" },
   { needs: ["unsupported"], sign: "–", tone: "plain", meaning: "declared absent, and seen to be refused" },
 ];
+
+/** The matrix's columns, as docs/api.md and docs/validate.md have them. */
+const ruleMeanings = new Map([
+  ["R1", "Matching: the k-th message goes to the k-th receive"],
+  ["R2", "No receive started: a reliable message waits"],
+  ["R3", "Truncation: a short receive gets the prefix and the true length"],
+  ["R4", "Completion: a finished operation is done with its memory"],
+  ["R5", "Write, then signal: a write is visible before a later send"],
+  ["R6", "Timeouts: every wait has one"],
+  ["R7", "Destruction: closing drains, tells the peer and frees"],
+  ["R8", "Disconnection: a lost peer is reported, after its messages"],
+  ["R9", "Passive target: one-sided operations need no call there"],
+  ["R10", "Threads: one at a time uses an endpoint, and any may abort it"],
+  ["R11", "Third parties: the raw modes add no byte"],
+  ["R12", "Zero-copy: a sender may fill the receiver's buffer"],
+  ["R13", "Strangers: a listener admits only proper peers"],
+  ["API", "Set-up, transfers that allocate nothing, and confined machines"],
+  ["Group", "The collective layer"],
+  ["Model", "Random scripts of operations"],
+]);
 
 /** @param {Validation} validation */
 function validationCard(validation) {
@@ -121,10 +191,14 @@ function validationCard(validation) {
     "div.legend",
     matrixMarks.map((mark) => make("span", make(`span.mark.${mark.tone}`, mark.sign), mark.meaning)),
   );
+  const meanings = make(
+    "div.legend.rules",
+    rules.filter((rule) => ruleMeanings.has(rule)).map((rule) => make("span", make("b", rule), ` ${ruleMeanings.get(rule)}`)),
+  );
   return figureCard(
     `${counted(checks.length, "check")}: ${tally.join(", ")}`,
-    provenance(validation),
-    [make("div.matrix.plot", matrix), failures, legend],
+    provenance(validation, runTime(report.runs[validation.run])),
+    [make("div.matrix.plot", matrix), failures, legend, meanings],
     figures,
     [],
   );

@@ -170,6 +170,7 @@ std::string parse_figure(std::string_view text) { return choose_metric("figure",
 std::string parse_tail(std::string_view text) {
   std::vector<Figure> tails = all_figures;
   std::erase_if(tails, [](const Figure& figure) { return figure.share <= 0.5; });
+  tails.push_back({no_tail, no_tail});
   return choose_metric("tail", text, tails);
 }
 

@@ -7,6 +7,9 @@
 
 #include "contenders/catalog.hpp"
 #include "results/format.hpp"
+#include "results/hardware.hpp"
+#include "results/headline.hpp"
+#include "results/ranking.hpp"
 #include "stats/between_runs.hpp"
 
 namespace hetbench {
@@ -33,10 +36,12 @@ std::string statistic(const std::string& metric) {
   return name;
 }
 
+std::string metric_of(const Case& one) { return headline_of(one).metric; }
+
 /// The figure to set side by side: the reference's own if both have it, and otherwise the entry's.
 std::optional<std::string> shared_metric(const Case& one, const Case& reference) {
-  if (one.metrics.contains(reference.metric)) return reference.metric;
-  if (reference.metrics.contains(one.metric)) return one.metric;
+  if (const std::string theirs = metric_of(reference); one.metrics.contains(theirs)) return theirs;
+  if (const std::string own = metric_of(one); reference.metrics.contains(own)) return own;
   return {};
 }
 
@@ -53,23 +58,23 @@ std::optional<Estimate> ratio_of(const Entry& entry, const Entry& reference) {
   const Case& other = *reference.one;
   const auto metric = shared_metric(one, other);
   if (!metric && !(one.lower_is_better() && other.lower_is_better())) return {};
-  const bool by_rounds = one.metric == other.metric;
-  if (by_rounds && entry.file == reference.file && one.tool.empty() && other.tool.empty() && !one.rounds.empty()) {
-    return paired_ratio(one.rounds, other.rounds);
+  const bool alike = metric_of(one) == metric_of(other);
+  if (alike && entry.file == reference.file && one.tool.empty() && other.tool.empty() && !one.rounds.empty()) {
+    return headline_ratio(one, other);
   }
-  const double below = other.metrics.at(metric.value_or(other.metric));
+  const double below = other.metrics.at(metric.value_or(metric_of(other)));
   if (below <= 0) return {};
-  Estimate ratio{one.metrics.at(metric.value_or(one.metric)) / below};
+  Estimate ratio{one.metrics.at(metric.value_or(metric_of(one))) / below};
   const auto before = logarithms(other);
   const auto after = logarithms(one);
-  if (by_rounds && before && after) {
+  if (metric == one.metric && metric == other.metric && before && after) {
     const Interval bounds = difference_between(*before, *after).bounds(interval_risk);
     ratio.interval = {std::exp(bounds.low), std::exp(bounds.high)};
   }
   return ratio;
 }
 
-std::string remarks_on(const Entry& entry, const Entry& reference) {
+std::string remarks_on(const Entry& entry, const Entry& reference, const std::optional<Estimate>& ratio) {
   const Case& one = *entry.one;
   const Case& other = *reference.one;
   Row unlike;
@@ -77,7 +82,7 @@ std::string remarks_on(const Entry& entry, const Entry& reference) {
     if (own != theirs) unlike.push_back(fmt::format("{} against {}{}", own, theirs, what));
   };
   const auto metric = shared_metric(one, other);
-  if (!metric) differ(statistic(one.metric), statistic(other.metric), "");
+  if (!metric) differ(statistic(metric_of(one)), statistic(metric_of(other)), "");
   differ(one.wait, other.wait, " waiting");
   differ(one.memory, other.memory, " memory");
   if (one.touch != other.touch)
@@ -86,16 +91,28 @@ std::string remarks_on(const Entry& entry, const Entry& reference) {
   if (entry.file != reference.file) {
     if (fact(entry, "host").empty() || fact(reference, "host").empty()) {
       unlike.emplace_back("an unknown machine");
-    } else if (fact(entry, "host") != fact(reference, "host") || fact(entry, "cpu") != fact(reference, "cpu")) {
-      unlike.emplace_back("another machine");
-    } else if (entry.file->results.pinning != reference.file->results.pinning) {
-      unlike.emplace_back("other CPUs");
+    } else if (const std::string hardware = other_hardware(entry.file->results, reference.file->results);
+               !hardware.empty()) {
+      unlike.push_back(hardware);
     }
   }
   Row remarks;
-  if (metric && one.metric != other.metric) {
-    remarks.push_back(fmt::format("ratio of {}s, not {} against {}", statistic(*metric), statistic(one.metric),
-                                  statistic(other.metric)));
+  const auto lateness = lateness_of(one);
+  if (const auto theirs = lateness_of(other); lateness && theirs) {
+    if (!lateness->same_demand(*theirs)) {
+      unlike.emplace_back("another rate or deadline");
+    } else if (lateness->share() != theirs->share()) {
+      remarks.emplace_back(lateness->share() < theirs->share() ? "better: late less often" : "worse: late more often");
+    }
+  }
+  if (metric && metric_of(one) != metric_of(other)) {
+    remarks.push_back(fmt::format("ratio of {}s, not {} against {}", statistic(*metric), statistic(metric_of(one)),
+                                  statistic(metric_of(other))));
+  } else if (const double below = headline_of(other).estimate.value; metric && ratio && below > 0) {
+    const double of_figures = headline_of(one).estimate.value / below;
+    if (surprises(ratio->value, of_figures)) {
+      remarks.push_back(fmt::format("round by round, where the medians give {}x", three_digits(of_figures)));
+    }
   }
   if (!unlike.empty()) remarks.push_back(fmt::format("not alike: {}", fmt::join(unlike, ", ")));
   return fmt::format("{}", fmt::join(remarks, "; "));
@@ -110,26 +127,40 @@ class Group {
     const Case& one = *entry.one;
     if (against.empty()) earliest_.try_emplace(one.via, entry);
     if (against.empty() ? one.via == machine_floor : one.via != against) return;
-    const bool better = default_ && default_->file == entry.file && default_->one->metric == one.metric &&
-                        (one.estimate.value < default_->one->estimate.value) == one.lower_is_better();
-    if (!default_ || better) default_ = entry;
+    const auto like_it = [&](const Case& first) {
+      return lateness_of(first) ? lateness_of(one).has_value() : first.metric == one.metric;
+    };
+    if (!default_) default_ = entry;
+    if (default_->file != entry.file || !like_it(*default_->one)) return;
+    rivals_.push_back(&one);
+  }
+
+  /// Once all have been added.
+  void choose_default() {
+    if (default_) default_->one = tiers_of(rivals_).front().front();
   }
 
   [[nodiscard]] std::string table(bool several_files) const {
     std::vector<Row> rows{
-        {"file", "contender", "", "figure", "95% interval", "ratio", "of ratio", "against", "remarks"}};
+        {"file", "contender", "late", "", "figure", "95% interval", "ratio", "of ratio", "against", "remarks"}};
     for (const Entry& entry : entries_) {
       Row& row = rows.emplace_back(rows[0].size());
       const Case& one = *entry.one;
       if (several_files) row[0] = std::to_string(entry.number);
       row[1] = one.via;
       if (!entry.measured()) {
-        row[8] = fmt::format("{}: {}", case_status_names.at(static_cast<std::size_t>(one.status)), one.reason);
+        row.back() = fmt::format("{}: {}", case_status_names.at(static_cast<std::size_t>(one.status)), one.reason);
         continue;
       }
-      row[2] = statistic(one.metric);
-      row[3] = format_figure(one.metric, one.estimate.value);
-      row[4] = format_interval(one.metric, one.estimate);
+      if (is_unreliable(one)) row[1] += " (unreliable)";
+      if (const auto lateness = lateness_of(one)) {
+        row[2] =
+            fmt::format("{} past {}", format_lateness(*lateness), format_figure("deadline_ns", lateness->deadline_ns));
+      }
+      const auto [metric, estimate] = headline_of(one);
+      row[3] = statistic(metric);
+      row[4] = format_figure(metric, estimate.value);
+      row[5] = format_interval(metric, estimate);
       if (const Entry* reference = reference_of(entry)) relate(entry, *reference, row);
     }
     return align(rows, {"contender", "", "against", "remarks"});
@@ -143,25 +174,30 @@ class Group {
   }
 
   static void relate(const Entry& entry, const Entry& reference, Row& row) {
-    if (const auto ratio = ratio_of(entry, reference)) {
-      row[5] = ratio->interval ? format_ratio(*ratio) : three_digits(ratio->value) + "x";
-      row[6] =
+    const auto ratio = ratio_of(entry, reference);
+    if (ratio) {
+      row[6] = ratio->interval ? format_ratio(*ratio) : three_digits(ratio->value) + "x";
+      row[7] =
           ratio->interval ? three_digits(ratio->interval->low) + ".." + three_digits(ratio->interval->high) : "none";
     }
-    row[7] = reference.one->via;
-    if (entry.file != reference.file) row[7] += fmt::format(" in {}", reference.number);
-    row[8] = remarks_on(entry, reference);
+    row[8] = reference.one->via;
+    if (entry.file != reference.file) row[8] += fmt::format(" in {}", reference.number);
+    row[9] = remarks_on(entry, reference, ratio);
   }
 
   std::vector<Entry> entries_;
   std::map<std::string, Entry> earliest_;  ///< By contender.
-  std::optional<Entry> default_;
+  std::optional<Entry> default_;           ///< The best of `rivals_`,
+  Cases rivals_;                           ///< which are of one file.
 };
 
 std::string describe(const NamedResults& file, std::size_t number) {
   Row facts{file.name};
   for (const char* name : {"host", "cpu", "kernel", "commit", "time", "imported_from"}) {
     if (file.results.context.contains(name)) facts.push_back(file.results.context.at(name));
+  }
+  if (const auto interfaces = interconnect_of(file.results).interfaces; !interfaces.empty()) {
+    facts.push_back(fmt::format("over {}", fmt::join(interfaces, " and ")));
   }
   if (file.results.incomplete) facts.emplace_back("interrupted");
   return printable(fmt::format("{}: {}", number, fmt::join(facts, ", "))) + '\n';
@@ -189,7 +225,8 @@ std::string side_by_side(const std::vector<NamedResults>& files, const std::stri
       for (const std::string& warning : one.warnings) warnings[warning].insert(number);
     }
   }
-  for (const auto& [key, group] : groups) {
+  for (auto& [key, group] : groups) {
+    group.choose_default();
     const std::string hosts = key.source.empty() ? "" : printable(fmt::format(", {} to {}", key.source, key.target));
     text += fmt::format("\n{}{}\n{}", label_of(key), hosts, group.table(files.size() > 1));
   }

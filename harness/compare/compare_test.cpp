@@ -2,6 +2,8 @@
 
 #include <gmock/gmock.h>
 
+#include "results/test_cases.hpp"
+
 namespace hetbench {
 namespace {
 
@@ -52,6 +54,29 @@ TEST(Compare, ARunBetweenTwoHostsStandsBesideAnyOther) {
   link.target = "b";
   EXPECT_THAT(side_by_side({file_of({link}), file_of({timed("osu/mpi", 2)})}, ""),
               ContainsRegex("2.00x.* mpi/tcp in 1"));
+}
+
+TEST(Compare, JitterFavoursTheSetupThatIsOnTime) {
+  Case spinning = jitter_case("hetcomm/shm", 10.8e3, 3986);
+  spinning.metrics["p99_ns"] = 42.7e6;
+  Case sleeping = jitter_case("hetcomm/shm", 138e3, 0);
+  sleeping.metrics["p99_ns"] = 149e3;
+  EXPECT_THAT(side_by_side({file_of({spinning}), file_of({sleeping})}, ""),
+              ContainsRegex("3986 of 9000 [(]44%[)] past 500 us +p99 +42.7 ms\n"
+                            ".* 0 of 9000 past 500 us +p99 +149 us +0.0035x .* better: late less often"));
+  sleeping.via = "mpi/shm";
+  EXPECT_THAT(side_by_side({file_of({spinning, sleeping})}, ""),
+              ContainsRegex(" 287x .* mpi/shm +worse: late more often"));
+}
+
+TEST(Compare, AnotherLinkIsNamedAndAGreatDropIsNotZero) {
+  const auto over = [](const char* interface, double scale) {
+    NamedResults file = file_of({timed("mpi/tcp", scale, "bytes_per_second")});
+    file.results.hosts["a"]["interface"] = interface;
+    return file;
+  };
+  EXPECT_THAT(side_by_side({over("veth0", 300), over("slow0", 1)}, ""),
+              ContainsRegex("over slow0.* 0.0033x +0.00[0-9]+[.][.]0.0[0-9]+ .* not alike: another link"));
 }
 
 TEST(Compare, AFailedCaseShowsItsReasonAsText) {

@@ -1,4 +1,4 @@
-add_library(hetbench_archive STATIC archive.cpp)
+add_library(hetbench_archive STATIC archive.cpp links.cpp setups.cpp)
 target_link_libraries(hetbench_archive PUBLIC hetbench_controller PRIVATE Threads::Threads)
 
 target_sources(hetbench PRIVATE commands.cpp csv.cpp gbench.cpp publisher.cpp)

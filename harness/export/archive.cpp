@@ -3,6 +3,7 @@
 #include <sys/stat.h>
 
 #include <cstring>
+#include <numeric>
 #include <set>
 #include <thread>
 
@@ -100,6 +101,12 @@ StoredRun read_run(const fs::path& file) {
   return run;
 }
 
+std::vector<const StoredRun*> pointers_to(const std::vector<StoredRun>& runs) {
+  std::vector<const StoredRun*> pointers(runs.size());
+  std::iota(pointers.begin(), pointers.end(), runs.data());
+  return pointers;
+}
+
 bool is_older(const StoredRun& one, const StoredRun& other) {
   return std::tie(one.time, one.file) < std::tie(other.time, other.file);
 }
@@ -160,11 +167,6 @@ void check_out_option(const std::string& out) {
 
 std::string variant_name(const std::string& axis, std::size_t variant) {
   return axis.empty() ? "" : fmt::format("{}: {}", axis, variant);
-}
-
-bool is_emulated(const Case& one) {
-  return std::ranges::any_of(one.warnings,
-                             [](const std::string& warning) { return warning.find("emulated") != std::string::npos; });
 }
 
 std::optional<Estimate> slowdown_against(const Case& one, const std::string& via) {

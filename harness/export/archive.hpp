@@ -22,6 +22,8 @@ struct StoredRun {
 /// Throws UsageError.
 StoredRun read_run(const std::filesystem::path& file);
 
+std::vector<const StoredRun*> pointers_to(const std::vector<StoredRun>& runs);
+
 /// By time, and then by name.
 bool is_older(const StoredRun& one, const StoredRun& other);
 
@@ -44,9 +46,6 @@ void check_out_option(const std::string& out);
 
 /// Such as "blocks: 16"; empty in a suite that has no variants.
 std::string variant_name(const std::string& axis, std::size_t variant);
-
-/// Whether it ran on an emulated device, and so says nothing about speed.
-bool is_emulated(const Case& one);
 
 /// How much longer it takes than the contender `via`, which must be a key of its ratios: over 1 is always worse.
 std::optional<Estimate> slowdown_against(const Case& one, const std::string& via);

@@ -3,6 +3,8 @@
 #include <fmt/format.h>
 
 #include "export/formats.hpp"
+#include "export/setups.hpp"
+#include "results/any_link.hpp"
 
 namespace hetbench {
 namespace {
@@ -30,6 +32,22 @@ constexpr std::string_view fixed_headings =
     "time,host,commit,cpus,suite,via,size,variant,memory,wait,touch,locality,source,target,tool,status,reason,warnings,"
     "metric,value,low,high,rounds,samples,baseline,baseline_ratio,baseline_low,baseline_high,floor,floor_ratio,"
     "floor_low,floor_high";
+
+/// The localities at which the report of these runs advises a case of a run.
+using Advised = std::map<std::pair<const StoredRun*, CaseKey>, Row>;
+
+Advised advised_in(const std::vector<StoredRun>& runs) {
+  Advised advised;
+  for (const history::Setup& setup : history::setups_of(pointers_to(runs))) {
+    for (const Advice& advice : history::advice_for(setup)) {
+      if (advice.all_late()) continue;
+      for (const RunCase& leader : advice.leaders) {
+        advised[{&runs[leader.run], on_any_link(*leader.measured)}].push_back(advice.locality);
+      }
+    }
+  }
+  return advised;
+}
 
 Row row_of(const StoredRun& run, const Case& one, const std::set<std::string>& metrics) {
   Row row{run.fact("time"), run.fact("host"), run.fact("commit"),
@@ -65,9 +83,15 @@ std::string to_csv(const std::vector<StoredRun>& runs) {
   }
   std::string text(fixed_headings);
   for (const std::string& metric : metrics) text += ',' + text_cell(metric);
-  text += "\r\n";
+  text += ",rank,advised\r\n";
+  Advised advised = advised_in(runs);
   for (const StoredRun& run : runs) {
-    for (const Case& one : run.results.cases) text += fmt::format("{}\r\n", fmt::join(row_of(run, one, metrics), ","));
+    const std::map<const Case*, std::size_t> ranks = ranks_in(run.results);
+    for (const Case& one : run.results.cases) {
+      text += fmt::format("{},{},{}\r\n", fmt::join(row_of(run, one, metrics), ","),
+                          ranks.contains(&one) ? fmt::to_string(ranks.at(&one)) : "",
+                          fmt::join(is_ranked(one) ? advised[{&run, on_any_link(one)}] : Row{}, " "));
+    }
   }
   return text;
 }

@@ -59,6 +59,7 @@ std::vector<Topic> newest_topics(const std::vector<const StoredRun*>& runs) {
   for (const StoredRun* run : std::views::reverse(runs)) {
     for (Topic& topic : topics_of(*run)) offer(std::move(topic));
   }
+  for (Topic& topic : advice_topics(runs)) offer(std::move(topic));
   for (const StoredRun* run : newest_gates_first(runs)) offer(gate_topic(*run));
   return topics;
 }

@@ -19,9 +19,7 @@ void dispatch(const std::vector<std::string>& words) {
   if (action == "serve") return serve(words.at(2), destination);
 
   const Archive archive = read_archive({words.begin() + 2, words.end()});
-  std::vector<const StoredRun*> runs;
-  runs.reserve(archive.runs.size());
-  for (const StoredRun& run : archive.runs) runs.push_back(&run);
+  const std::vector<const StoredRun*> runs = pointers_to(archive.runs);
   if (action == "push") return push(destination, newest_topics(runs));
 
   const std::string text = action == "openmetrics" ? to_openmetrics(runs) : to_prometheus(newest_topics(runs));

@@ -2,6 +2,10 @@
 
 #include <fmt/format.h>
 
+#include "export/setups.hpp"
+#include "results/any_link.hpp"
+#include "results/headline.hpp"
+
 namespace hetbench::metrics {
 namespace {
 
@@ -27,6 +31,7 @@ constexpr Gauge case_skipped{"hetbench_case_skipped", "1 if the case was skipped
 constexpr Gauge case_warnings{"hetbench_case_warnings", "Warnings that cast doubt on the case's figures."};
 constexpr Gauge case_emulated{"hetbench_case_emulated", "1 if the device was emulated, and the figures are no guide."};
 constexpr Gauge case_time{"hetbench_case_timestamp_seconds", "When the case was measured."};
+constexpr Gauge advice_info{"hetbench_advice_info", "A contender to use: no other beats it at this locality."};
 constexpr Gauge run_info{"hetbench_run_info", "The commit and the machine of the newest run."};
 constexpr Gauge library_info{"hetbench_library_info", "The version of each stack in the newest run."};
 constexpr Gauge outlier_info{"hetbench_outlier_info", "A link, or with no target a host, much worse than the rest."};
@@ -104,10 +109,13 @@ void add_figures(Topic& topic, const Case& one) {
   topic.readings.push_back({&case_info, {{"baseline", one.baseline}, {"route", one.route}}, 1});
 }
 
+Labels group_of(const StoredRun& run, const Case& one) {
+  return with(with(host_of(run), settings_of(one.key())), {{"cpus", run.cpus()}, {"tool", one.tool}});
+}
+
 Topic case_topic(const StoredRun& run, const Case& one) {
-  const CaseKey key = one.key();
-  const Labels group = with(with(host_of(run), settings_of(key)), {{"cpus", run.cpus()}, {"tool", one.tool}});
-  Topic topic{group, with(with(group, labels_of(key)), {{"locality", one.locality}})};
+  const Labels group = group_of(run, one);
+  Topic topic{group, with(with(group, labels_of(one.key())), {{"locality", one.locality}})};
   topic.readings = {{&case_failed, {}, flag(one.status == CaseStatus::failed)},
                     {&case_skipped, {}, flag(one.status == CaseStatus::skipped)},
                     {&case_warnings, {}, static_cast<double>(one.warnings.size())},
@@ -156,6 +164,22 @@ std::vector<Topic> topics_of(const StoredRun& run) {
   // Neither an import nor a validation may make old measurements look fresh.
   if (std::ranges::any_of(results.cases, &std::string::empty, &Case::tool)) topics.push_back(run_topic(run));
   add_validation_topics(topics, run);
+  return topics;
+}
+
+std::vector<Topic> advice_topics(const std::vector<const StoredRun*>& runs) {
+  std::vector<Topic> topics;
+  for (const history::Setup& setup : history::setups_of(runs)) {
+    for (const Advice& advice : history::advice_for(setup)) {
+      if (advice.all_late()) continue;
+      for (const auto& [run, contender, measured] : advice.leaders) {
+        const Labels group = group_of(*runs[run], *measured);
+        const Labels advised{{"between", advice.locality}, {"contender", contender}};
+        topics.push_back(
+            {group, with(with(group, advised), labels_of(on_any_link(*measured))), {{&advice_info, {}, 1}}});
+      }
+    }
+  }
   return topics;
 }
 

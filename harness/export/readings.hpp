@@ -30,6 +30,9 @@ struct Topic {
 /// All but its gate's, which has a time of its own.
 std::vector<Topic> topics_of(const StoredRun& run);
 
+/// What the report of these runs advises. They are given oldest first.
+std::vector<Topic> advice_topics(const std::vector<const StoredRun*>& runs);
+
 /// The run must have a gate.
 Topic gate_topic(const StoredRun& run);
 

@@ -6,38 +6,23 @@
 
 #include "cli/values.hpp"
 #include "gate/criteria.hpp"
+#include "gate/lateness.hpp"
 #include "performance/suite.hpp"
 #include "results/figures.hpp"
 #include "results/format.hpp"
+#include "results/headline.hpp"
 
 namespace hetbench {
 namespace {
 
-/// A figure, with an interval if the case holds what one takes.
-std::optional<Estimate> estimate_of(const Case& one, const std::string& metric) {
-  if (metric == one.metric) return one.estimate;
-  const auto found = one.metrics.find(metric);
-  if (found == one.metrics.end()) return std::nullopt;
-  Estimate estimate{found->second};
-  const auto scale = [&](double middle, const Interval& ends) {
-    if (middle > 0) estimate.interval = {estimate.value * ends.low / middle, estimate.value * ends.high / middle};
-  };
-  if (const double share = figure_of(metric).share; share != 0 && !one.histogram.buckets.empty()) {
-    const Interval shares = percentile_interval(share, count(one.histogram));
-    scale(quantile(one.histogram, share), {quantile(one.histogram, shares.low), quantile(one.histogram, shares.high)});
-  } else if (metric == "messages_per_second" && one.metric == "bytes_per_second" && one.estimate.interval) {
-    scale(one.estimate.value, *one.estimate.interval);
-  }
-  return estimate;
-}
-
-/// Round by round where the rounds have the figure, and otherwise from the far ends of the two intervals.
+/// Round by round where the rounds have the figure, and otherwise from the far ends of the two intervals. A tail is
+/// always taken from all samples, since a stall in a few rounds would leave the others as they were.
 Estimate slowdown_against(const Case& one, const Case& rival, const std::string& metric) {
   const auto extra_cost = [&](double ours, double theirs) { return cost_of(metric, ours) - cost_of(metric, theirs); };
   const std::string paired_metric = metric == "messages_per_second" ? "bytes_per_second" : metric;
   const std::vector<double>* our_rounds = rounds_of(one, paired_metric);
   const std::vector<double>* their_rounds = rounds_of(rival, paired_metric);
-  if (one.tool.empty() && rival.tool.empty() && our_rounds != nullptr && their_rounds != nullptr) {
+  if (!is_tail(metric) && one.tool.empty() && rival.tool.empty() && our_rounds != nullptr && their_rounds != nullptr) {
     std::vector<double> extra(std::min(our_rounds->size(), their_rounds->size()));
     for (std::size_t at = 0; at < extra.size(); ++at) extra[at] = extra_cost((*our_rounds)[at], (*their_rounds)[at]);
     return as_slowdown(median_of(extra));
@@ -94,6 +79,32 @@ std::optional<std::pair<Verdict, std::string>> lack_in(const Case* one, const st
   return std::nullopt;
 }
 
+/// A percentile is of the messages that came back. One that did not is past any limit, and so is one that missed a
+/// deadline at or past the limit.
+void heed_lateness(const Budget& budget, const Case& one, const Lateness& lateness, Judgement& judgement) {
+  const double share = figure_of(budget.metric).share;
+  const bool by_deadline = lateness.deadline_ns >= budget.limit;
+  const double past =
+      by_deadline ? lateness.late : std::min(lateness.late, lateness.offered - static_cast<double>(one.samples));
+  const double within = 1 - past / lateness.offered;
+  if (lateness.late > 0) {
+    judgement.reason += fmt::format("; {} missed the deadline of {}", format_lateness(lateness),
+                                    format_figure("deadline_ns", lateness.deadline_ns));
+  }
+  if (within >= share) return;
+  const bool clear = within < percentile_interval(share, static_cast<std::uint64_t>(lateness.offered)).low;
+  judgement.verdict = std::max(judgement.verdict, clear ? Verdict::over_budget : Verdict::inconclusive);
+  if (!by_deadline) judgement.reason += fmt::format(", and {:.0f} never came back", past);
+}
+
+/// Nor may a tail look as good as the rival's while far more messages are late.
+void heed_lateness(const Budget& budget, const Case& one, const Case& rival, Judgement& judgement) {
+  const Judgement lateness = judge_lateness(rival, one, std::max(0.0, budget.limit - 1), {.interleaved = true});
+  if (lateness.verdict == Verdict::pass) return;
+  judgement.verdict = std::max(judgement.verdict, std::min(lateness.verdict, Verdict::over_budget));
+  judgement.reason += "; " + lateness.reason;
+}
+
 Judgement judge(const Budget& budget, const Case& one, const Case* rival, const Conditions& conditions) {
   Judgement judgement{.key = one.key(), .metric = budget.metric, .reason = describe(budget)};
   auto lack = lack_in(&one, budget.via, budget, conditions);
@@ -121,6 +132,14 @@ Judgement judge(const Budget& budget, const Case& one, const Case* rival, const 
       judgement.slowdown->interval.value_or(Interval{judgement.slowdown->value, judgement.slowdown->value});
   if (used.high <= 1) judgement.verdict = Verdict::pass;
   if (used.low > 1) judgement.verdict = Verdict::over_budget;
+  if (!budget.rival.empty()) explain_slowdown(judgement, "compares the two contenders round by round");
+  if (const auto lateness = lateness_of(one); lateness && is_tail(budget.metric)) {
+    if (budget.rival.empty()) {
+      heed_lateness(budget, one, *lateness, judgement);
+    } else if (lateness_of(*rival)) {
+      heed_lateness(budget, one, *rival, judgement);
+    }
+  }
   return judgement;
 }
 

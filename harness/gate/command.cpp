@@ -14,6 +14,7 @@
 #include "gate/selection.hpp"
 #include "gate/stored.hpp"
 #include "profile/presence.hpp"
+#include "results/figures.hpp"
 
 namespace hetbench {
 namespace {
@@ -65,8 +66,10 @@ class GateCommand : public Command {
          &baseline_},
         {"--candidate", "PROGRAM", "The new one [this hetbench]", &candidate_},
         {"--threshold", "PERCENT", "The slowdown that is tolerated [5%]", &threshold_},
-        {"--tail", "LIST", "Judges these percentiles as well as the median: p99, p99.9, p99.99", &tails_},
-        {"--tail-threshold", "PERCENT", "The slowdown of a tail that is tolerated [the same]", &tail_threshold_},
+        {"--tail", "LIST", "Judges these as well as the median: p99, p99.9, p99.99, or none [in jitter, p99]", &tails_},
+        {"--tail-threshold", "PERCENT",
+         "The rise of a tail, or of missed deadlines, that is tolerated [the same; live with no --tail, 50%]",
+         &tail_threshold_},
         {"--full", "", "Uses all of --time, for the narrowest intervals, though the verdict is clear sooner", &full_},
         {"--markdown", "FILE", "Saves the verdict for a pull request; - for standard output", &markdown_},
         {"--junit", "FILE", "Saves the verdict as JUnit XML", &junit_},
@@ -112,6 +115,8 @@ class GateCommand : public Command {
     if (!tail_threshold_.empty()) criteria.tail_threshold = parse_percentage("--tail-threshold", tail_threshold_);
     std::set<std::string> tails;
     for (const std::string& tail : tails_) tails.insert(parse_tail(tail));
+    criteria.median_only = tails.erase(std::string(no_tail)) != 0;
+    if (criteria.median_only && !tails.empty()) throw UsageError("--tail takes either percentiles, or none");
     criteria.tails.assign(tails.begin(), tails.end());
     return criteria;
   }
@@ -137,7 +142,7 @@ class GateCommand : public Command {
     Plan plan = live_plan(typed);
     require_memory_kinds(profile, plan);
     const std::array commits{commit_of(programs[0]), commit_of(programs[1])};
-    plan.contest = {programs, tails_.empty() ? short_slice : slice_for_tails,
+    plan.contest = {programs, criteria().tails.empty() ? short_slice : slice_for_tails,
                     std::bind_front(&LiveGate::wants_more, &live)};
     const auto describe = [&](Results& results) {
       add_context(results, plan);
@@ -174,7 +179,6 @@ class GateCommand : public Command {
 
     Gate gate = files_.size() == 2 ? judge_stored(selection.of(baseline), selection.of(candidate), criteria)
                                    : Gate{.form = "budgets", .cases = judge_failures(selection.of(candidate))};
-    if (files_.size() == 1 && candidate.incomplete) gate.notes.emplace_back("the run was interrupted");
     std::vector<Judgement> budgets =
         judge_budgets(candidate, profile.budgets, conditions_of(profile, shared_, candidate));
     std::erase_if(budgets, [&](const Judgement& one) { return !selection.admits(one.key); });
@@ -184,6 +188,7 @@ class GateCommand : public Command {
     if (!profile.measured && !budgets.empty()) {
       gate.notes.push_back(profile.name + " is a template: its budgets were not measured on any machine");
     }
+    allow_for_interruption(gate, candidate);
     conclude(gate);
     candidate.gate = std::move(gate);
     candidate.context["gate_time"] = time_now();

@@ -6,8 +6,8 @@
 #include <fmt/format.h>
 
 #include "cli/values.hpp"
-#include "export/archive.hpp"
 #include "hosts/names.hpp"
+#include "results/headline.hpp"
 
 namespace hetbench {
 namespace {

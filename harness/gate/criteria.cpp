@@ -4,7 +4,9 @@
 
 #include <fmt/format.h>
 
+#include "results/figures.hpp"
 #include "results/format.hpp"
+#include "results/headline.hpp"
 
 namespace hetbench {
 namespace {
@@ -19,16 +21,22 @@ double lost_share(const Case& one) {
 
 }  // namespace
 
-double Criteria::tolerance_for(std::string_view metric) const {
-  const bool is_tail = std::ranges::count(tails, metric) != 0;
-  return std::log1p(is_tail ? tail_threshold.value_or(threshold) : threshold);
+double Criteria::threshold_for(std::string_view metric) const {
+  return is_tail(metric) || metric == late_share ? tail_threshold.value_or(threshold) : threshold;
 }
 
-std::vector<std::string> Criteria::metrics_for(const std::string& metric) const {
-  if (metric != "p50_ns" && metric != "round_p99_ns") return {metric};
+double Criteria::tolerance_for(std::string_view metric) const { return std::log1p(threshold_for(metric)); }
+
+std::vector<std::string> Criteria::metrics_for(const Case& one) const {
+  if (one.metric != "p50_ns" && one.metric != "round_p99_ns") return {one.metric};
   std::vector<std::string> metrics{"p50_ns"};
   metrics.insert(metrics.end(), tails.begin(), tails.end());
+  if (one.suite == "jitter" && tails.empty() && !median_only) metrics.emplace_back("p99_ns");
   return metrics;
+}
+
+bool Criteria::judges_lateness(const Case& before, const Case& after) const {
+  return !median_only && lateness_of(before) && lateness_of(after);
 }
 
 CaseIndex::CaseIndex(const Results& results) {
@@ -106,6 +114,31 @@ void doubt_losses(const Case& baseline, const Case& candidate, double threshold,
   judgement.reason = fmt::format("lost messages rose from {:.1f}% to {:.1f}%", before * 100, after * 100);
 }
 
+void explain_slowdown(Judgement& judgement, std::string_view rests_on) {
+  if (!judgement.slowdown || !judgement.reference || !judgement.value || judgement.metric == late_share) return;
+  const double of_figures =
+      std::exp(cost_of(judgement.metric, *judgement.value) - cost_of(judgement.metric, *judgement.reference));
+  if (!surprises(judgement.slowdown->value, of_figures)) return;
+  judgement.reason += fmt::format("{}the two figures alone give {}, but the slowdown {}",
+                                  judgement.reason.empty() ? "" : "; ", format_change(of_figures), rests_on);
+}
+
+void withhold_pass(Gate& gate, const std::string& reason) {
+  if (std::ranges::count(gate.cases, reason, &Judgement::reason) != 0) return;
+  gate.cases.push_back({.key = {.suite = "any", .via = "any"}, .reason = reason});
+}
+
+void allow_for_interruption(Gate& gate, const Results& candidate) {
+  if (!candidate.incomplete) return;
+  const CaseIndex index(candidate);
+  for (Judgement& one : gate.cases) {
+    const Case* measured = index.find(one.key);
+    const bool broke = measured != nullptr && measured->status == CaseStatus::failed;
+    if (one.verdict == Verdict::failed && !broke) one.verdict = Verdict::inconclusive;
+  }
+  withhold_pass(gate, "the run was interrupted; measure it again, to its end");
+}
+
 void conclude(Gate& gate) {
   const auto badness = [](const Judgement& one) {
     return std::pair(one.verdict, one.slowdown ? one.slowdown->value : 0);
@@ -118,6 +151,7 @@ void conclude(Gate& gate) {
 }
 
 std::string name_of(const CaseKey& key) {
+  if (key.suite == "any" && key.via == "any" && key.size == 0) return "the whole run";
   std::string name = key.suite;
   if (key.size != 0) name += " " + format_size(key.size);
   name += " " + key.via;

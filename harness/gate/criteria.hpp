@@ -8,12 +8,16 @@ namespace hetbench {
 struct Criteria {
   double threshold = 0.05;         ///< The slowdown that is tolerated.
   std::vector<std::string> tails;  ///< Percentiles to judge too, such as "p99_ns", in suites that time operations.
-  std::optional<double> tail_threshold;
+  std::optional<double> tail_threshold;  ///< For missed deadlines too.
+  bool median_only = false;              ///< Otherwise `jitter` is judged by its tail and its missed deadlines as well.
 
+  [[nodiscard]] double threshold_for(std::string_view metric) const;
   /// As a difference of costs.
   [[nodiscard]] double tolerance_for(std::string_view metric) const;
-  /// The usual figure of a case with this metric, which for times is the median, and then any tails.
-  [[nodiscard]] std::vector<std::string> metrics_for(const std::string& metric) const;
+  /// The usual figure of the case, which for times is the median, and then any tails.
+  [[nodiscard]] std::vector<std::string> metrics_for(const Case& one) const;
+  /// Whether missed deadlines are to be judged between the two.
+  [[nodiscard]] bool judges_lateness(const Case& before, const Case& after) const;
 };
 
 /// The cases of a run by their keys. Either function returns null if there is no such case.
@@ -49,6 +53,16 @@ std::string flaw_in(const Case& one);
 /// A path can look fast by dropping messages. So a pass becomes inconclusive if the share that was lost rose by more
 /// than `threshold`.
 void doubt_losses(const Case& baseline, const Case& candidate, double threshold, Judgement& judgement);
+
+/// If the slowdown is not what the two figures beside it would lead one to expect, adds that it `rests_on` something
+/// else.
+void explain_slowdown(Judgement& judgement, std::string_view rests_on);
+
+/// Adds a judgement that is of no one case, and keeps the gate from passing.
+void withhold_pass(Gate& gate, const std::string& reason);
+
+/// If the run did not finish, it cannot pass, and a case that it did not reach has not failed.
+void allow_for_interruption(Gate& gate, const Results& candidate);
 
 /// Puts the worst case first, and takes its verdict for the gate's. With no case, that is inconclusive.
 void conclude(Gate& gate);

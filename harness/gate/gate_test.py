@@ -140,9 +140,28 @@ class Stored(Base):
         self.assertEqual([(one["size"], one["verdict"]) for one in gate["cases"]], [(64, "failed"), (8, "pass")])
 
         run.write_text(json.dumps(json.loads(run.read_text()) | {"incomplete": True, "hosts": {"n1": {}, "n2": {}}}))
-        self.assertEqual(self.gate(run, *under('hosts = "n[1-2]"'))["notes"], ["the run was interrupted"])
+        interrupted, judged = self.gate(run, *under('hosts = "n[1-2]"'), code=3)["cases"]
+        self.assertEqual((interrupted["reason"].partition(";")[0], judged["verdict"]), ("the run was interrupted", "pass"))
+        self.assertIsNotNone(ElementTree.parse(self.junit).find(".//skipped"))
         emulated = self.stored("emulated", one | {"warnings": ["the device is emulated"]})
         self.assertIn("emulated", self.gate(emulated, *under(""), code=3)["cases"][0]["reason"])
+
+    def test_jitter_is_judged_by_its_tail_and_its_late_share_unless_told_otherwise(self):
+        def run(name, p99, late):
+            one = case("hetcomm/shm", 10_000, suite="jitter", metric="round_p99_ns", samples=30_000,
+                       round_metrics={"p50_ns": case("", 900)["rounds"]})
+            one["metrics"] = {"p50_ns": 900, "p99_ns": p99, "late": late, "offered": 30_000, "deadline_ns": 500_000,
+                              "offered_per_second": 5000}
+            return self.stored(name, one)
+
+        old, new = run("old", 20_000, 89), run("new", 42.7e6, 9000)
+        self.assertEqual([(one["metric"], one["verdict"]) for one in self.gate(old, new, code=1)["cases"]],
+                         [("late_share", "regression"), ("p99_ns", "inconclusive"), ("p50_ns", "pass")])
+        self.gate(old, new, "--tail", "none")
+        budget = BUDGET.format("500us").replace("latency", "jitter")
+        self.gate(old, "--profile", self.file("p.toml", budget))
+        self.gate(new, "--profile", self.file("p.toml", budget), code=1)
+        self.gate(new, "--profile", self.file("p.toml", budget + 'figure = "p50"'))
 
     def test_bad_input_is_named_and_replaces_nothing(self):
         good = self.stored("good", case("hetcomm/shm", 100))
@@ -156,6 +175,7 @@ class Stored(Base):
                              ([good, "--profile", self.file("r.toml", OVERLAP + "at_least = 1")], '"80%"'),
                              ([good, good, "--threshold", "0.05"], "5%"),
                              ([good, good, "--tail", "p98"], "p99.9"),
+                             ([good, good, "--tail", "p99,none"], "either"),
                              ([good], "three forms"),
                              ([good, good, "--baseline", HETBENCH], "three forms"),
                              (["--baseline", good], "not an executable"),
@@ -174,7 +194,7 @@ class Live(Base):
         baseline = self.script("baseline", f'echo "$@" >>"{self.folder}/log"')
         gate = self.gate("--baseline", baseline, "--candidate", HETBENCH, "--via", "hetcomm/shm", "--suite",
                          "latency,throughput,jitter", "--size", "8", "--wait", "adaptive", "--threshold", "900%")
-        self.assertEqual([one["verdict"] for one in gate["cases"]], ["pass"] * 3)
+        self.assertEqual([one["verdict"] for one in gate["cases"]], ["pass"] * 5)
         self.assertGreaterEqual((self.folder / "log").read_text().count("worker hetcomm/shm 0"), 8)
         self.assertIn(self.results()["context"]["baseline_commit"], self.hetbench("--version").stdout)
 

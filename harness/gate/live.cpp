@@ -1,5 +1,8 @@
 #include "gate/live.hpp"
 
+#include <fmt/format.h>
+
+#include "gate/lateness.hpp"
 #include "results/figures.hpp"
 
 namespace hetbench {
@@ -15,6 +18,9 @@ constexpr double early_margin = 0.5;
 /// Once a case has regressed, the gate's verdict is known. The others get this many times its rounds, and no more.
 constexpr std::size_t patience = 4;
 
+/// A tail is so much noisier than a median that at the median's threshold, unchanged code would seldom pass in time.
+constexpr double least_default_tail_threshold = 0.5;
+
 void note_idle_contenders(const Results& candidate, Gate& gate) {
   std::map<std::string, std::string> reasons;
   for (const Case& one : candidate.cases) reasons.emplace(one.via, one.reason);
@@ -26,8 +32,15 @@ void note_idle_contenders(const Results& candidate, Gate& gate) {
 
 }  // namespace
 
+LiveGate::LiveGate(Criteria criteria, bool stops_early) : criteria_(std::move(criteria)), stops_early_(stops_early) {
+  if (criteria_.tails.empty() && !criteria_.tail_threshold) {
+    criteria_.tail_threshold = std::max(criteria_.threshold, least_default_tail_threshold);
+  }
+}
+
 void LiveGate::Evidence::add(const Stint& stint, bool is_own_metric) {
   rounds += stint.baseline.size();
+  ++stints;
   std::vector<double> batch;
   const auto take = [&](double before, double after) {
     baseline.push_back(before);
@@ -57,7 +70,7 @@ void LiveGate::Evidence::add(const Stint& stint, bool is_own_metric) {
 bool LiveGate::wants_more(const Case& identity, const Stint& stint) {
   std::vector<Evidence>& figures = cases_[identity.key()];
   if (figures.empty()) {
-    for (const std::string& metric : criteria_.metrics_for(identity.metric)) figures.push_back({metric});
+    for (const std::string& metric : criteria_.metrics_for(identity)) figures.push_back({metric});
     figures_ += figures.size();
   }
   for (Evidence& evidence : figures) {
@@ -95,11 +108,13 @@ Judgement LiveGate::judgement_of(const CaseKey& key, const Evidence& evidence) c
     judgement.reason =
         evidence.settled ? "left undecided, since another case had regressed" : "undecided when the time ran out";
   }
+  explain_slowdown(judgement, "compares them round by round");
   return judgement;
 }
 
 Gate LiveGate::finish(const Results& baseline, const Results& candidate) const {
   Gate gate{.form = "live", .threshold = criteria_.threshold};
+  const double tail_threshold = criteria_.threshold_for(late_share);
   for (std::size_t at = 0; at < candidate.cases.size(); ++at) {
     const Case& before = baseline.cases.at(at);
     const Case& after = candidate.cases[at];
@@ -115,13 +130,19 @@ Gate LiveGate::finish(const Results& baseline, const Results& candidate) const {
       gate.cases.push_back(judgement_of(after.key(), evidence));
       doubt_losses(before, after, criteria_.threshold, gate.cases.back());
     }
+    if (criteria_.judges_lateness(before, after)) {
+      const std::size_t stints = std::ranges::max_element(found->second, {}, &Evidence::stints)->stints;
+      gate.cases.push_back(judge_lateness(before, after, tail_threshold, {.interleaved = true, .stints = stints}));
+    }
+  }
+  const auto has_tail = [](const Judgement& one) { return is_tail(one.metric); };
+  if (tail_threshold != criteria_.threshold && std::ranges::any_of(gate.cases, has_tail)) {
+    gate.notes.push_back(fmt::format("tails and missed deadlines have a threshold of {:g}%: see --tail-threshold",
+                                     tail_threshold * 100));
   }
   note_idle_contenders(candidate, gate);
+  if (candidate.incomplete) withhold_pass(gate, "the gate was interrupted");
   conclude(gate);
-  if (candidate.incomplete) {
-    gate.notes.emplace_back("the gate was interrupted");
-    gate.verdict = std::max(gate.verdict, Verdict::inconclusive);
-  }
   return gate;
 }
 

@@ -10,7 +10,7 @@ namespace hetbench {
 class LiveGate {
  public:
   /// With `stops_early`, a figure is settled as soon as its verdict is clear.
-  LiveGate(Criteria criteria, bool stops_early) : criteria_(std::move(criteria)), stops_early_(stops_early) {}
+  LiveGate(Criteria criteria, bool stops_early);
 
   /// See `Contest::wants_more`.
   bool wants_more(const Case& identity, const Stint& stint);
@@ -25,7 +25,7 @@ class LiveGate {
     SequentialMedian extra_costs;  ///< A batch for each stint: its workers' pages may favour either build.
     std::vector<double> baseline, candidate;
     std::array<Samples, 2> waiting{};  ///< For a tail: samples that wait until there are enough.
-    std::size_t rounds = 0;
+    std::size_t rounds = 0, stints = 0;
     bool settled = false;
 
     void add(const Stint& stint, bool is_own_metric);

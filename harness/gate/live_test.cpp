@@ -2,7 +2,7 @@
 
 #include <gtest/gtest.h>
 
-#include "gate/test_cases.hpp"
+#include "results/test_cases.hpp"
 
 namespace hetbench {
 namespace {

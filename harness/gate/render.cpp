@@ -1,5 +1,6 @@
 #include "gate/render.hpp"
 
+#include <set>
 #include <span>
 
 #include <fmt/format.h>
@@ -23,22 +24,22 @@ std::string word_for(Verdict verdict) {
 std::string headline(const Gate& gate) {
   constexpr std::array outcomes{"passed", "inconclusive", "failed", "over budget", "regressed"};
   Row counts;
-  for (std::size_t verdict = outcomes.size(); verdict-- != 0;) {
-    const auto count = std::ranges::count(gate.cases, static_cast<Verdict>(verdict), &Judgement::verdict);
-    if (count != 0) counts.push_back(fmt::format("{} {}", count, outcomes.at(verdict)));
+  for (const auto& [verdict, count] : counts_of(gate)) {
+    counts.push_back(fmt::format("{} {}", count, outcomes.at(static_cast<std::size_t>(verdict))));
   }
   if (counts.empty()) counts.emplace_back("nothing judged");
   if (gate.form != "budgets") counts.push_back(fmt::format("at a threshold of {:g}%", gate.threshold * 100));
   return fmt::format("{}: {}", word_for(gate.verdict), fmt::join(counts, ", "));
 }
 
-Row notes_of(const Gate& gate) {
-  Row notes = gate.notes;
-  if (gate.form == "stored") {
-    notes.emplace_back(
-        "a slowdown compares rounds in which the floor was alike, so it can differ from the figures' ratio");
-  }
-  return notes;
+/// A line, or nothing if the table begins with it anyway.
+std::string worst_of(const Gate& gate) {
+  const Judgement* worst = worst_slowdown_in(gate);
+  if (worst == nullptr || worst == gate.cases.data()) return {};
+  return fmt::format("{}: {} in the {} of {} ({})\n",
+                     gate.form == "budgets" ? "Furthest past its limit" : "Worst slowdown",
+                     format_change(worst->slowdown->value), figure_of(worst->metric).name,
+                     printable(name_of(worst->key)), word_for(worst->verdict));
 }
 
 Row headings_of(const Gate& gate) {
@@ -76,9 +77,26 @@ Row row_of(const Judgement& one) {
   return row;
 }
 
+/// Many cases that have no figure, all for one reason, share a row. Otherwise they would bury those that have one.
 std::vector<Row> rows_of(const Gate& gate, std::span<const Judgement> cases) {
+  constexpr std::size_t most_listed = 5;
+  std::map<std::pair<Verdict, std::string>, std::vector<const Judgement*>> blanks;
+  for (const Judgement& one : cases) {
+    if (!one.value) blanks[{one.verdict, one.reason}].push_back(&one);
+  }
   std::vector<Row> rows{headings_of(gate)};
-  for (const Judgement& one : cases) rows.push_back(row_of(one));
+  for (const Judgement& one : cases) {
+    const std::vector<const Judgement*>& alike = blanks[{one.verdict, one.reason}];
+    if (one.value || alike.size() <= most_listed) {
+      rows.push_back(row_of(one));
+    } else if (&one == alike.front()) {
+      Row& row = rows.emplace_back(row_of({.verdict = one.verdict, .reason = one.reason}));
+      std::set<std::string> vias;
+      for (const Judgement* other : alike) vias.insert(printable(other->key.via));
+      row[1] = fmt::format("{} cases", alike.size());
+      row.back() += fmt::format(" ({:.500})", fmt::format("{}", fmt::join(vias, ", ")));
+    }
+  }
   return rows;
 }
 
@@ -97,7 +115,9 @@ std::string escaped(const std::string& text) {
 }
 
 std::string markdown_table(const Gate& gate, std::span<const Judgement> cases) {
-  const std::vector<Row> rows = rows_of(gate, cases.first(std::min(cases.size(), most_markdown_rows)));
+  std::vector<Row> rows = rows_of(gate, cases);
+  const std::size_t left_out = rows.size() - std::min(rows.size(), most_markdown_rows + 1);
+  rows.resize(rows.size() - left_out);
   Row lines(rows.size(), "|");
   std::string rule = "|";
   for (std::size_t column = 0; column < rows[0].size(); ++column) {
@@ -106,8 +126,7 @@ std::string markdown_table(const Gate& gate, std::span<const Judgement> cases) {
     rule += "---|";
   }
   lines.insert(lines.begin() + 1, rule);
-  if (cases.size() > most_markdown_rows)
-    lines.push_back(fmt::format("\nAnd {} more.", cases.size() - most_markdown_rows));
+  if (left_out != 0) lines.push_back(fmt::format("\nAnd {} more.", left_out));
   return fmt::format("{}\n", fmt::join(lines, "\n"));
 }
 
@@ -131,10 +150,22 @@ junit::Test test_of(const Judgement& one) {
 
 }  // namespace
 
+std::vector<std::pair<Verdict, std::size_t>> counts_of(const Gate& gate) {
+  std::map<Verdict, std::size_t, std::greater<>> counts;
+  for (const Judgement& one : gate.cases) ++counts[one.verdict];
+  return {counts.begin(), counts.end()};
+}
+
+const Judgement* worst_slowdown_in(const Gate& gate) {
+  const auto slowdown = [](const Judgement& one) { return one.slowdown ? one.slowdown->value : 0; };
+  const auto worst = std::ranges::max_element(gate.cases, {}, slowdown);
+  return worst != gate.cases.end() && slowdown(*worst) > 1 ? &*worst : nullptr;
+}
+
 std::string to_text(const Gate& gate) {
-  std::string text = headline(gate) + "\n";
+  std::string text = headline(gate) + "\n" + worst_of(gate);
   if (!gate.cases.empty()) text += "\n" + align(rows_of(gate, gate.cases), {"verdict", "case", "figure", "remark"});
-  const Row notes = notes_of(gate);
+  const Row& notes = gate.notes;
   if (!notes.empty()) text += '\n';
   for (const std::string& note : notes) text += "note: " + printable(note) + "\n";
   return text;
@@ -145,12 +176,13 @@ std::string to_markdown(const Gate& gate) {
   const std::span<const Judgement> troubled(gate.cases.begin(), first_pass);
   const std::span<const Judgement> passed(first_pass, gate.cases.end());
   std::string text = fmt::format("### Performance gate\n\n**{}**\n", headline(gate));
+  if (const std::string worst = worst_of(gate); !worst.empty()) text += "\n" + escaped(worst) + "\n";
   if (!troubled.empty()) text += "\n" + markdown_table(gate, troubled);
   if (!passed.empty()) {
     text += fmt::format("\n<details><summary>{} passed</summary>\n\n{}\n</details>\n", passed.size(),
                         markdown_table(gate, passed));
   }
-  const Row notes = notes_of(gate);
+  const Row& notes = gate.notes;
   if (!notes.empty()) text += '\n';
   for (const std::string& note : std::span(notes).first(std::min(notes.size(), most_markdown_rows))) {
     text += fmt::format("- Note: {}\n", escaped(note));

@@ -5,6 +5,12 @@
 
 namespace hetbench {
 
+/// How many cases got each verdict that any got, the worst first.
+std::vector<std::pair<Verdict, std::size_t>> counts_of(const Gate& gate);
+
+/// Null if nothing was slower than its baseline, or past its budget.
+const Judgement* worst_slowdown_in(const Gate& gate);
+
 std::string to_text(const Gate& gate);
 
 /// For a pull request: the cases that did not pass, and the rest folded away.

@@ -6,6 +6,10 @@
 #include <fmt/format.h>
 
 #include "contenders/catalog.hpp"
+#include "gate/lateness.hpp"
+#include "results/figures.hpp"
+#include "results/hardware.hpp"
+#include "results/headline.hpp"
 #include "stats/between_runs.hpp"
 
 namespace hetbench {
@@ -94,6 +98,29 @@ void decide(Judgement& judgement, const RunDifference& difference, double tolera
   }
 }
 
+/// The rounds give the figure of a usual round, which a stall in a few of them leaves as it was. If the percentile of
+/// all samples rose by more, that is the slowdown, though one pair of runs cannot show that it was not the machine's.
+void heed_all_samples(Judgement& judgement, double tolerance) {
+  const double extra = cost_of(judgement.metric, *judgement.value) - cost_of(judgement.metric, *judgement.reference);
+  const double usual = judgement.slowdown->value;
+  const double whole = as_slowdown({extra}).value;
+  if (extra <= tolerance || whole <= usual) return;
+  judgement.slowdown = judgement.slowdown->moved_to(whole);
+  if (judgement.verdict == Verdict::regression || (judgement.verdict != Verdict::pass && !surprises(usual, whole)))
+    return;
+  judgement.verdict = Verdict::inconclusive;
+  judgement.reason = fmt::format("some rounds were far worse, while a usual one changed by {}", format_change(usual));
+}
+
+/// Waiting for a CPU can make the candidate look bad, or the baseline easy to match.
+void doubt_contention(const Side& before, const Side& after, Judgement& judgement) {
+  const bool excused = judgement.verdict == Verdict::regression && after.contended();
+  if (!excused && (judgement.verdict != Verdict::pass || !before.contended())) return;
+  judgement.verdict = Verdict::inconclusive;
+  judgement.reason += fmt::format("{}the CPUs were contended in the {}'s run", judgement.reason.empty() ? "" : "; ",
+                                  excused ? "candidate" : "baseline");
+}
+
 Judgement judge(const Side& before, const Side& after, const std::string& metric, double tolerance, double risk) {
   Judgement judgement{.key = after.measured.key(),
                       .metric = metric,
@@ -118,18 +145,96 @@ Judgement judge(const Side& before, const Side& after, const std::string& metric
   }
 
   decide(judgement, difference_between(earlier, later), tolerance, risk);
-  // Waiting for a CPU can make the candidate look bad, or the baseline easy to match.
-  const bool excused = judgement.verdict == Verdict::regression && after.contended();
-  if (excused || (judgement.verdict == Verdict::pass && before.contended())) {
-    judgement.verdict = Verdict::inconclusive;
-    judgement.reason = fmt::format("the CPUs were contended in the {}'s run", excused ? "candidate" : "baseline");
-  }
+  const bool pooled = metric != after.measured.metric;
+  if (pooled) heed_all_samples(judgement, tolerance);
+  doubt_contention(before, after, judgement);
+  explain_slowdown(judgement, pooled ? "is that of a usual round" : "compares rounds in which the floor was alike");
   return judgement;
+}
+
+Judgement judge_deadlines(const Side& before, const Side& after, double threshold) {
+  const auto share = [](const Case* floor) {
+    const auto lateness = floor != nullptr ? lateness_of(*floor) : std::nullopt;
+    return lateness ? std::optional(lateness->share()) : std::nullopt;
+  };
+  const auto then = share(before.floor);
+  const auto now = share(after.floor);
+  Judgement judgement =
+      judge_lateness(before.measured, after.measured, threshold, {.floor_rise = then && now ? *now - *then : 0});
+  const bool same_measurement =
+      before.measured.rounds == after.measured.rounds && judgement.value == judgement.reference;
+  if (!same_measurement) doubt_contention(before, after, judgement);
+  return judgement;
+}
+
+/// How two cases that differ only in their settings do, and what to do about it.
+std::string other_settings(const Case& before, const Case& after) {
+  std::vector<std::string> differences;
+  std::vector<std::string> options;
+  if (before.touch != after.touch) {
+    differences.emplace_back(before.touch ? "touched its payloads" : "left its payloads untouched");
+    options.emplace_back(before.touch ? "--touch" : "--no-touch");
+  }
+  if (before.wait != after.wait) {
+    differences.push_back(fmt::format("used {} waiting", before.wait));
+    options.push_back("--wait " + before.wait);
+  }
+  if (before.memory != after.memory) {
+    differences.push_back(fmt::format("used {} memory", before.memory));
+    options.push_back("--memory " + before.memory);
+  }
+  if (differences.empty()) return "the runs were not between the same hosts";
+  if (before.tool != after.tool) return "the runs differ in their tool and its settings";
+  return fmt::format("only the baseline {}; run the candidate with {}, or measure a new baseline",
+                     fmt::join(differences, " and "), fmt::join(options, " "));
+}
+
+/// Judges the cases that only one run has. One that the other run has with other settings has neither gone nor come.
+void settle_unmatched(const Results& baseline, const Results& candidate, Gate& gate) {
+  const auto whatever_settings = [](const Case& one) {
+    return CaseKey{.suite = one.suite, .size = one.size, .axis = one.axis, .variant = one.variant, .via = one.via};
+  };
+  const CaseIndex earlier(baseline);
+  const CaseIndex later(candidate);
+  std::map<CaseKey, const Case*> stand_ins;
+  for (const Case& after : candidate.cases) {
+    if (after.status == CaseStatus::ok && earlier.find(after.key()) == nullptr) {
+      stand_ins.emplace(whatever_settings(after), &after);
+    }
+  }
+  std::set<CaseKey> unlike;
+  for (const Case& before : baseline.cases) {
+    if (before.via == machine_floor || later.find(before.key()) != nullptr) continue;
+    const auto stand_in = stand_ins.find(whatever_settings(before));
+    if (stand_in == stand_ins.end() || before.status != CaseStatus::ok) {
+      settle_absence(&before, nullptr, gate);
+      continue;
+    }
+    unlike.insert(stand_in->first);
+    gate.cases.push_back({.key = before.key(), .reason = other_settings(before, *stand_in->second)});
+  }
+  for (const Case& after : candidate.cases) {
+    const bool passed_over = after.via == machine_floor || unlike.contains(whatever_settings(after));
+    if (earlier.find(after.key()) == nullptr && (!passed_over || after.status == CaseStatus::failed)) {
+      settle_absence(nullptr, &after, gate);
+    }
+  }
+}
+
+/// Figures from other hardware say nothing of the code, for better or for worse.
+void doubt_hardware(const Results& baseline, const Results& candidate, Gate& gate) {
+  const std::string other = other_hardware(baseline, candidate);
+  if (other.empty()) return;
+  for (Judgement& one : gate.cases) {
+    if (!one.value || !one.reference) continue;
+    one.verdict = Verdict::inconclusive;
+    one.reason = "the baseline was measured on " + other;
+  }
 }
 
 /// Results from an older hetbench have no median for each round of `jitter`, and are judged by what they do have.
 std::vector<std::string> metrics_of(const Case& before, const Case& after, const Criteria& criteria) {
-  std::vector<std::string> metrics = criteria.metrics_for(after.metric);
+  std::vector<std::string> metrics = criteria.metrics_for(after);
   if (rounds_of(before, metrics[0]) == nullptr || rounds_of(after, metrics[0]) == nullptr) metrics[0] = after.metric;
   return metrics;
 }
@@ -162,14 +267,10 @@ void note_differences(Facts before, Facts after, Gate& gate) {
 Gate judge_stored(const Results& baseline, const Results& candidate, const Criteria& criteria) {
   Gate gate{.form = "stored", .threshold = criteria.threshold};
   note_differences(facts_of(baseline), facts_of(candidate), gate);
-  if (baseline.incomplete) gate.notes.emplace_back("the baseline's run was interrupted");
-  if (candidate.incomplete) gate.notes.emplace_back("the candidate's run was interrupted");
+  settle_unmatched(baseline, candidate, gate);
 
   const CaseIndex earlier(baseline);
   const CaseIndex later(candidate);
-  for (const Case& before : baseline.cases) {
-    if (before.via != machine_floor && later.find(before.key()) == nullptr) settle_absence(&before, nullptr, gate);
-  }
   struct Question {
     Side before, after;
     std::string metric;
@@ -180,9 +281,13 @@ Gate judge_stored(const Results& baseline, const Results& candidate, const Crite
   for (const Case& after : candidate.cases) {
     if (after.via == machine_floor && after.status != CaseStatus::failed) continue;
     const Case* before = earlier.find(after.key());
-    if (settle_absence(before, &after, gate)) continue;
-    for (std::string& metric : metrics_of(*before, after, criteria)) {
-      questions.push_back({{*before, floor_of(*before, earlier)}, {after, floor_of(after, later)}, std::move(metric)});
+    if (before == nullptr || settle_absence(before, &after, gate)) continue;
+    const Side then{*before, floor_of(*before, earlier)};
+    const Side now{after, floor_of(after, later)};
+    for (std::string& metric : metrics_of(*before, after, criteria))
+      questions.push_back({then, now, std::move(metric)});
+    if (criteria.judges_lateness(*before, after)) {
+      gate.cases.push_back(judge_deadlines(then, now, criteria.threshold_for(late_share)));
     }
     if (before->transport != after.transport && changed_transports.insert(after.via).second) {
       note_differences({{"the transport of " + after.via, before->transport}},
@@ -198,6 +303,9 @@ Gate judge_stored(const Results& baseline, const Results& candidate, const Crite
     gate.cases.push_back(judge(before, after, metric, criteria.tolerance_for(metric), risk));
     doubt_losses(before.measured, after.measured, criteria.threshold, gate.cases.back());
   }
+  doubt_hardware(baseline, candidate, gate);
+  allow_for_interruption(gate, candidate);
+  if (baseline.incomplete) withhold_pass(gate, "the baseline's run was interrupted; measure a new one");
   conclude(gate);
   return gate;
 }

@@ -2,7 +2,7 @@
 
 #include <gtest/gtest.h>
 
-#include "gate/test_cases.hpp"
+#include "results/test_cases.hpp"
 
 namespace hetbench {
 namespace {
@@ -174,6 +174,57 @@ TEST_F(Stored, ATailIsJudgedOnlyWhenAskedFor) {
   EXPECT_EQ(judge_stored(with_tail(200), with_tail(300), {.tails = {"p99_ns"}, .tail_threshold = 1}).verdict,
             Verdict::pass);
   EXPECT_EQ(judge_stored(run(), run(), {.tails = {"p99_ns"}}).verdict, Verdict::inconclusive);
+}
+
+TEST_F(Stored, AnInterruptedRunIsNoPassAndWhatItDidNotReachHasNotFailed) {
+  const auto interrupted = [&](double code) {
+    Results results = run(code);
+    results.incomplete = true;
+    return results;
+  };
+  EXPECT_EQ(judge_stored(run(), interrupted(1)).verdict, Verdict::inconclusive);
+  EXPECT_EQ(judge_stored(interrupted(1), run()).verdict, Verdict::inconclusive);
+  EXPECT_EQ(judge_stored(run(), interrupted(2)).verdict, Verdict::regression);
+  Results cut = interrupted(1);
+  cut.cases[0].status = CaseStatus::skipped;
+  EXPECT_EQ(judge_stored(run(), cut).verdict, Verdict::inconclusive);
+  cut.cases[0].status = CaseStatus::failed;
+  EXPECT_EQ(judge_stored(run(), cut).verdict, Verdict::failed);
+}
+
+TEST_F(Stored, OtherHardwareIsInconclusiveWhetherFasterOrSlower) {
+  const auto reason = [&](Results before, Results after) {
+    before.cases = run().cases;
+    for (const double code : {0.5, 2.0}) {
+      after.cases = run(code).cases;
+      if (judge_stored(before, after).verdict != Verdict::inconclusive) return std::string("judged");
+    }
+    return judge_stored(before, after).cases.at(0).reason;
+  };
+  const std::string lead = "the baseline was measured on ";
+  EXPECT_EQ(reason({.context = {{"host", "a"}}}, {.context = {{"host", "b"}}}), lead + "another machine");
+  EXPECT_EQ(reason({.context = {{"cpu", "a"}}}, {.context = {{"cpu", "b"}}}), lead + "another machine");
+  EXPECT_EQ(reason({.pinning = {0, 1}}, {.pinning = {0, 0}}), lead + "other CPUs");
+  const auto over = [](const char* interface, const char* address) {
+    return Results{.hosts = {{"a", {{"interface", interface}, {"address", address}}}}};
+  };
+  EXPECT_EQ(reason(over("eth0", "10.0.0.1"), over("ib0", "10.0.0.1")), lead + "another link");
+  EXPECT_EQ(reason(over("eth0", "10.0.0.1"), over("eth0", "10.0.0.7")), "judged");
+  EXPECT_EQ(reason({.context = {{"kernel", "6.1"}}}, {.context = {{"kernel", "6.2"}}}), "judged");
+}
+
+TEST_F(Stored, OtherSettingsAreInconclusiveAndTheCureIsNamed) {
+  Results touched = run(3);
+  for (Case& one : touched.cases) one.touch = true;
+  const Gate gate = judge_stored(run(), touched);
+  EXPECT_EQ(gate.verdict, Verdict::inconclusive);
+  ASSERT_EQ(gate.cases.size(), 1);
+  EXPECT_EQ(
+      gate.cases[0].reason,
+      "only the baseline left its payloads untouched; run the candidate with --no-touch, or measure a new baseline");
+  EXPECT_TRUE(gate.notes.empty());
+  touched.cases[0].wait = "sleep";
+  EXPECT_NE(judge_stored(touched, run()).cases.at(0).reason.find("with --touch --wait sleep,"), std::string::npos);
 }
 
 TEST_F(Stored, EveryDifferenceOfContextIsNamed) {

@@ -3,6 +3,8 @@
 #include <fmt/format.h>
 
 #include "results/any_link.hpp"
+#include "results/headline.hpp"
+#include "results/ranking.hpp"
 #include "results/table.hpp"
 
 namespace hetbench {
@@ -14,10 +16,10 @@ Row row_of(std::vector<const Case*> group) {
   std::erase_if(group, [](const Case* one) { return one->status != CaseStatus::ok; });
   Row row{label_of(any.key()), any.via, std::to_string(group.size()), failed == 0 ? "" : std::to_string(failed)};
   if (group.empty()) return {};
-  std::ranges::sort(
-      group, {}, [](const Case* one) { return one->lower_is_better() ? one->estimate.value : -one->estimate.value; });
+  std::ranges::sort(group, {}, standing_of);
   for (const Case* one : {group.front(), group[group.size() / 2], group.back()}) {
-    row.push_back(format_figure(one->metric, one->estimate.value));
+    const auto lateness = lateness_of(*one);
+    row.push_back(lateness ? format_lateness(*lateness) + " late" : format_figure(one->metric, one->estimate.value));
   }
   double loss = 0;
   for (const Case* one : group)

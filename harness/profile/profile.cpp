@@ -99,10 +99,11 @@ double parse_limit(std::string_view metric, const std::string& text) {
   return static_cast<double>(parse_whole("count", text));
 }
 
-/// What the suite is ranked by; for times, the median.
+/// What the suite is there to show.
 std::string usual_metric(const std::string& suite) {
   const Shape shape = choose("suite", suite, all_suites()).shape;
   if (shape == Shape::stream) return "bytes_per_second";
+  if (shape == Shape::open_loop) return "p99_ns";
   return shape == Shape::shares ? "overlap_share" : "p50_ns";
 }
 

@@ -1,23 +1,13 @@
 // What the statistics allow a report to say.
 #pragma once
 
-#include "report/setups.hpp"
-#include "results/ranking.hpp"
+#include "export/setups.hpp"
 
 namespace hetbench::report {
 
-/// What to use for one suite, size and locality.
-struct Advice {
-  std::size_t run;
-  std::string locality;
-  Cases leaders{};  ///< The best, and then all that it does not clearly beat.
-  /// The closest that it clearly beats, if any, and by what factor. The interval of that lies above 1.
-  const Case* next = nullptr;
-  Estimate margin{};
-};
-
-/// Only cases that shared their rounds are compared: for each suite and size, those of one run.
-std::vector<Advice> advise(const Setup& setup);
+using history::Figure;
+using history::History;
+using history::Setup;
 
 /// The newest figure of `history` against its baseline, in the same run. Over 1 is worse.
 std::optional<Estimate> overhead_of(const History& history, const Setup& setup);

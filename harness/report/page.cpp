@@ -1,6 +1,5 @@
 #include "report/page.hpp"
 
-#include <numeric>
 #include <ranges>
 #include <set>
 
@@ -8,8 +7,10 @@
 #include <fmt/format.h>
 #include <nlohmann/json.hpp>
 
+#include "gate/render.hpp"
 #include "report/findings.hpp"
 #include "results/format.hpp"
+#include "results/headline.hpp"
 
 namespace hetbench::report {
 namespace {
@@ -32,9 +33,15 @@ Json subject_of(const CaseKey& key) {
 
 std::string link_name(const CaseKey& key) { return key.source.empty() ? "" : key.source + " → " + key.target; }
 
+Json entrant_of(const std::string& contender, const Case& one) {
+  Json object{{"via", contender}, {"locality", one.locality}, {"metric", headline_of(one).metric}};
+  if (is_unreliable(one)) object["unreliable"] = true;
+  return object;
+}
+
 Json entrant_of(const History& history, const Case& one) {
   Json object = subject_of(one.key());
-  object.update({{"via", one.via}, {"locality", one.locality}, {"metric", one.metric}});
+  object.update(entrant_of(history.contender(), one));
   if (!history.imported.empty()) object["imported"] = history.imported;
   return object;
 }
@@ -55,12 +62,13 @@ Json tail_of(const Samples& samples) {
 Json describe_case(const History& history, const Setup& setup) {
   const Case& one = history.newest();
   Json object = entrant_of(history, one);
-  object.update(describe(one.estimate));
+  object.update(describe(headline_of(one).estimate));
   object.update({{"run", history.figures.back().run},
                  {"spans", one.spans},
                  {"route", one.route},
                  {"samples", one.samples},
                  {"rounds", Json::array()},
+                 {"roundMetric", one.metric},
                  {"metrics", one.metrics},
                  {"tail", tail_of(one.histogram)},
                  {"warnings", one.warnings},
@@ -78,11 +86,12 @@ void add_trend(Json& trends, const History& history, Regressions& regressions) {
   const Case* newest = nullptr;
   for (const Figure& figure : std::views::reverse(history.figures)) {
     const Case& one = figure.shown();
+    const auto [metric, estimate] = headline_of(one);
     // One line is one statistic.
-    if (one.status != CaseStatus::ok || (newest != nullptr && one.metric != newest->metric)) continue;
+    if (one.status != CaseStatus::ok || (newest != nullptr && metric != headline_of(*newest).metric)) continue;
     if (newest == nullptr) newest = &one;
-    Json point{figure.run, rounded(one.estimate.value)};
-    if (const auto& interval = one.estimate.interval) {
+    Json point{figure.run, rounded(estimate.value)};
+    if (const auto& interval = estimate.interval) {
       point.insert(point.end(), {rounded(interval->low), rounded(interval->high)});
     }
     points.push_back(std::move(point));
@@ -116,31 +125,58 @@ Json describe_map(const History& history) {
   for (const Case* link : figure.links) {
     const bool sound = link->status == CaseStatus::ok;
     links.push_back({place_of(link->source), place_of(link->target),
-                     sound ? Json(rounded(link->estimate.value)) : Json("No figure: " + link->reason)});
+                     sound ? Json(rounded(headline_of(*link).estimate.value)) : Json("No figure: " + link->reason)});
   }
   Json map = entrant_of(history, figure.shown());
   map.update({{"run", figure.run}, {"hosts", hosts}, {"links", std::move(links)}});
   return map;
 }
 
-Json describe(const Advice& advice) {
-  const auto candidate = [](const Case& one) {
-    return Json{{"via", one.via},           {"locality", one.locality},
-                {"metric", one.metric},     {"value", rounded(one.estimate.value)},
-                {"warnings", one.warnings}, {"unreliable", one.metrics.contains("lost")}};
-  };
-  Json object = subject_of(advice.leaders.front()->key());
-  object.update({{"run", advice.run}, {"locality", advice.locality}});
-  for (const Case* leader : advice.leaders) object["leaders"].push_back(candidate(*leader));
-  if (advice.next != nullptr) object.update({{"next", candidate(*advice.next)}, {"margin", describe(advice.margin)}});
+Json describe(const RunCase& candidate) {
+  const Case& one = *candidate.measured;
+  Json object = entrant_of(candidate.contender, one);
+  object.update(
+      {{"run", candidate.run}, {"value", rounded(headline_of(one).estimate.value)}, {"warnings", one.warnings}});
+  if (const auto lateness = lateness_of(one)) object.update({{"late", lateness->late}, {"offered", lateness->offered}});
   return object;
 }
 
-Json describe(const Setup& setup, Regressions& regressions) {
-  const auto& [host, cpus, memory, wait, touch, remote] = setup.conditions;
-  Json object{{"host", host},   {"cpus", cpus},     {"memory", memory},  {"wait", wait},
-              {"touch", touch}, {"remote", remote}, {"runs", setup.runs}};
-  for (const char* list : {"cases", "advice", "trends", "maps"}) object[list] = Json::array();
+Json describe(const Advice& advice) {
+  Json object = subject_of(advice.best().key());
+  object.update({{"run", advice.leaders.front().run}, {"locality", advice.locality}});
+  for (const RunCase& leader : advice.leaders) object["leaders"].push_back(describe(leader));
+  if (advice.next) object["next"] = describe(*advice.next);
+  if (const auto lateness = lateness_of(advice.best())) {
+    object["demand"] = {{"rate", lateness->offered_per_second}, {"deadline", lateness->deadline_ns}};
+  }
+  if (const auto& margin = advice.margin) {
+    object["margin"] = describe(margin->factor);
+    if (margin->run) object["margin"]["run"] = *margin->run;
+    if (surprises(margin->factor.value, margin->of_figures))
+      object["margin"]["ofFigures"] = rounded(margin->of_figures);
+  }
+  return object;
+}
+
+/// Two machines may have one name, as virtual ones often do.
+std::string host_name(const Setup& setup, const std::vector<Setup>& all) {
+  const history::Conditions& own = setup.conditions;
+  const bool namesake = std::ranges::any_of(all, [&](const Setup& other) {
+    return other.conditions.host == own.host && other.conditions.processor != own.processor;
+  });
+  return namesake && !own.processor.empty() ? fmt::format("{} ({})", own.host, own.processor) : own.host;
+}
+
+Json describe(const Setup& setup, const std::vector<Setup>& all, Regressions& regressions) {
+  const auto& [host, processor, cpus, memory, wait, touch, remote] = setup.conditions;
+  Json object{{"host", host_name(setup, all)},
+              {"cpus", cpus},
+              {"memory", memory},
+              {"wait", wait},
+              {"touch", touch},
+              {"remote", remote},
+              {"runs", setup.runs}};
+  for (const char* list : {"cases", "advice", "champions", "trends", "maps"}) object[list] = Json::array();
   for (const History& history : setup.histories) {
     add_trend(object["trends"], history, regressions);
     const Case& one = history.newest();
@@ -148,11 +184,43 @@ Json describe(const Setup& setup, Regressions& regressions) {
     object["cases"].push_back(describe_case(history, setup));
     if (history.figures.back().median && !one.source.empty()) object["maps"].push_back(describe_map(history));
   }
-  for (const Advice& advice : advise(setup)) object["advice"].push_back(describe(advice));
+  const std::vector<Advice> advice = history::advice_for(setup);
+  for (const Advice& one : advice) object["advice"].push_back(describe(one));
+  for (const auto& [locality, contenders, comparisons, leads, wins] : champions_of(advice)) {
+    object["champions"].push_back(
+        {{"locality", locality}, {"vias", contenders}, {"comparisons", comparisons}, {"leads", leads}, {"wins", wins}});
+  }
   return object;
 }
 
-Json describe(const StoredRun& run) {
+/// Empty if the run does not say when it was measured or judged.
+std::string time_text(const StoredRun& run, std::time_t time) {
+  const bool stated = !run.fact("time").empty() || time != run.time;
+  return stated ? fmt::format("{:%FT%TZ}", fmt::gmtime(time)) : "";
+}
+
+/// A run goes by its commit, or else by its file. Runs that would share a name are numbered, the oldest first.
+std::vector<std::string> names_of(const std::vector<StoredRun>& runs) {
+  constexpr std::size_t short_commit = 7;
+  std::vector<std::string> names;
+  std::map<std::string, std::vector<std::size_t>> bearers;
+  for (const StoredRun& run : runs) {
+    std::string name = run.fact("commit");
+    const std::size_t digits = std::min(name.size(), name.find_first_not_of("0123456789abcdef"));
+    if (digits > short_commit) name.erase(short_commit, digits - short_commit);
+    if (name.empty()) name = run.file.filename();
+    if (!run.results.cases.empty()) bearers[name].push_back(names.size());
+    names.push_back(std::move(name));
+  }
+  for (const auto& [name, places] : bearers) {
+    for (std::size_t at = 0; places.size() > 1 && at < places.size(); ++at) {
+      names[places[at]] += fmt::format(" #{}", at + 1);
+    }
+  }
+  return names;
+}
+
+Json describe(const StoredRun& run, const std::string& run_name) {
   const Results& results = run.results;
   Json facts = Json::array();
   const auto add_fact = [&](const std::string& name, const std::string& value) {
@@ -172,7 +240,8 @@ Json describe(const StoredRun& run) {
     outliers.push_back({{"source", source}, {"target", target}, {"reason", reason}});
   }
   return {{"file", run.file.string()},
-          {"time", run.fact("time").empty() ? "" : fmt::format("{:%FT%TZ}", fmt::gmtime(run.time))},
+          {"name", run_name},
+          {"time", time_text(run, run.time)},
           {"commit", run.fact("commit")},
           {"cpu", run.fact("cpu")},
           {"incomplete", results.incomplete},
@@ -197,23 +266,22 @@ Json describe(const Gate& gate) {
     if (one.slowdown) item["slowdown"] = describe(*one.slowdown);
     cases.push_back(std::move(item));
   }
-  return {{"form", gate.form},
-          {"threshold", gate.threshold},
-          {"verdict", name_of(gate.verdict)},
-          {"notes", gate.notes},
-          {"cases", cases}};
+  Json object{{"form", gate.form},       {"threshold", gate.threshold}, {"verdict", name_of(gate.verdict)},
+              {"counts", Json::array()}, {"notes", gate.notes},         {"cases", cases}};
+  for (const auto& [verdict, count] : counts_of(gate)) object["counts"].push_back({name_of(verdict), count});
+  if (const Judgement* worst = worst_slowdown_in(gate)) object["worst"] = worst - gate.cases.data();
+  return object;
 }
 
 /// For each host, the newest gate of each form.
 Json gates_of(const std::vector<StoredRun>& runs) {
-  std::vector<const StoredRun*> all(runs.size());
-  std::iota(all.begin(), all.end(), runs.data());
   Json gates = Json::array();
   std::set<std::pair<std::string, std::string>> gated;
-  for (const StoredRun* run : newest_gates_first(all)) {
+  for (const StoredRun* run : newest_gates_first(pointers_to(runs))) {
     const std::string host = run->fact("host");
     if (!gated.emplace(host, run->results.gate->form).second) continue;
-    gates.emplace_back(describe(*run->results.gate)).update({{"run", run - runs.data()}, {"host", host}});
+    gates.emplace_back(describe(*run->results.gate))
+        .update({{"run", run - runs.data()}, {"host", host}, {"time", time_text(*run, run->gate_time)}});
   }
   return gates;
 }
@@ -280,9 +348,11 @@ Json notes_of(const std::vector<StoredRun>& runs) {
 
 std::string page_data(const Archive& archive) {
   Json page{{"unreadable", archive.unreadable}, {"notes", notes_of(archive.runs)}, {"setups", Json::array()}};
-  for (const StoredRun& run : archive.runs) page["runs"].push_back(describe(run));
+  const std::vector<std::string> names = names_of(archive.runs);
+  for (std::size_t run = 0; run < names.size(); ++run) page["runs"].push_back(describe(archive.runs[run], names[run]));
   Regressions regressions(archive.runs);
-  for (const Setup& setup : setups_of(archive.runs)) page["setups"].push_back(describe(setup, regressions));
+  const std::vector<Setup> setups = history::setups_of(pointers_to(archive.runs));
+  for (const Setup& setup : setups) page["setups"].push_back(describe(setup, setups, regressions));
   add_verdicts(page, archive.runs);
 
   // Inside a script element only `<` means anything to HTML, and in JSON it can occur only inside a string.

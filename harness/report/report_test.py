@@ -244,11 +244,11 @@ class Page(InBrowser):
         self.choose("#heading select", "host:cuda memory")
         self.assertAlmostEqual(self.charts("latency")[0]["hetcomm/shm"][0]["x"], 301, delta=5)
 
-    def test_a_later_run_of_one_contender_leaves_the_comparison(self):
+    def test_advice_goes_by_the_newest_figure_of_each_contender(self):
         later = samples.run(day=1, slowed=3)
         later["cases"] = [one for one in later["cases"] if one["via"] == "hetcomm/shm"]
         self.show(samples.run(), later)
-        self.assertRegex(self.texts("#answer tbody tr")[0], r"as of \w{7}hetcomm/shm10\d ns.*faster than ucx/shm")
+        self.assertRegex(self.texts("#answer tbody tr")[0], r"medianucx/shm(19|20)\d ns.*faster than mpi/shm.*as of \w{7}")
         self.assertAlmostEqual(self.charts("latency")[0]["hetcomm/shm"][0]["y"], 301, delta=5)
 
     def test_a_gates_copy_of_a_run_is_no_second_run(self):

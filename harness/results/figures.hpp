@@ -27,6 +27,12 @@ inline const std::vector<Figure> all_figures{
     {"lost", "lost"},
 };
 
+/// Messages that missed their deadline, over all that were due. Only a gate's judgements have it.
+inline constexpr std::string_view late_share = "late_share";
+
+/// In place of a tail: a gate is to judge only the median.
+inline constexpr std::string_view no_tail = "none";
+
 inline bool more_is_better(std::string_view metric) {
   return metric.ends_with("_per_second") || metric.ends_with("_share");
 }
@@ -38,7 +44,9 @@ inline Figure figure_of(std::string_view metric) {
   for (const Figure& figure : all_figures) {
     if (figure.metric == metric) return figure;
   }
-  return {metric, metric};
+  return {metric == late_share ? "late" : metric, metric};
 }
+
+inline bool is_tail(std::string_view metric) { return figure_of(metric).share > 0.5; }
 
 }  // namespace hetbench

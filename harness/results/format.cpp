@@ -1,5 +1,7 @@
 #include "results/format.hpp"
 
+#include <cmath>
+
 #include <boost/locale/encoding_utf.hpp>
 #include <fmt/format.h>
 
@@ -15,6 +17,8 @@ std::string scaled(double value, std::array<const char*, 4> units) {
 }  // namespace
 
 std::string three_digits(double value) {
+  if (value > 0 && value < 0.0995)
+    return fmt::format("{:.{}f}", value, 1 - static_cast<int>(std::floor(std::log10(value))));
   return fmt::format("{:.{}f}", value, value < 9.995 ? 2 : value < 99.95 ? 1 : 0);
 }
 
@@ -29,7 +33,10 @@ std::string format_figure(const std::string& metric, double value) {
   if (metric.ends_with("_ns")) return scaled(value, {"ns", "us", "ms", "s"});
   if (metric.ends_with("bytes_per_second")) return scaled(value, {"B/s", "kB/s", "MB/s", "GB/s"});
   if (metric.ends_with("_per_second")) return scaled(value, {"/s", "k/s", "M/s", "G/s"});
-  if (metric.ends_with("_share")) return fmt::format("{:.{}f}%", value * 100, value > 0 && value < 0.095 ? 1 : 0);
+  if (metric.ends_with("_share")) {
+    if (value > 0 && value < 0.001) return three_digits(value * 100) + '%';
+    return fmt::format("{:.{}f}%", value * 100, value > 0 && value < 0.095 ? 1 : 0);
+  }
   return fmt::format("{:.0f}", value);
 }
 
@@ -43,8 +50,7 @@ std::string format_interval(const std::string& metric, const Estimate& estimate)
 }
 
 std::string format_ratio(const Estimate& ratio) {
-  return (ratio.value < 0.1 ? fmt::format("{:.2g}", ratio.value) : three_digits(ratio.value)) +
-         (ratio.excludes(1) ? "x" : "x (tie)");
+  return three_digits(ratio.value) + (ratio.excludes(1) ? "x" : "x (tie)");
 }
 
 std::string label_of(const CaseKey& key) {

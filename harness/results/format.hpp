@@ -16,6 +16,7 @@ std::string format_interval(const std::string& metric, const Estimate& estimate)
 /// "1.20x", and "(tie)" unless the interval excludes 1.
 std::string format_ratio(const Estimate& ratio);
 
+/// Under 0.1, two significant digits, so that nothing but 0 is shown as 0.
 std::string three_digits(double value);
 
 /// "latency 8 B": what the contenders of one table share.

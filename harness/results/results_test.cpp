@@ -15,14 +15,16 @@ std::string locality_of(std::string_view via) {
   return std::string(std::ranges::find(all_contenders(), via, &Contender::name)->locality);
 }
 
-/// A round of 1,000 trips for each tail: `slow` of them take that long, and the rest 500 ns.
+/// A round of 1,000 trips for each tail: `slow` of them take that long, and the rest 500 ns. The deadline is 500 us.
 Case jittered(const char* via, const std::vector<double>& tails_ns, int slow = 20) {
   Tally tally({.suite = "jitter", .via = via, .size = 8, .locality = locality_of(via)}, {.shape = Shape::open_loop},
-              {.duration = std::chrono::seconds(1), .rate = 1000});
+              {.duration = std::chrono::seconds(1), .rate = 1000, .deadline = std::chrono::microseconds(500)});
   for (const double tail_ns : tails_ns) {
     Histogram trips;
     for (int trip = 0; trip < 1000; ++trip) trips.record(trip < slow ? tail_ns : 500);
-    tally.add({Outcome{.samples = trips.contents(), .totals = {{"issued", 1000}, {"timed_ns", 1e9}}}});
+    tally.add({Outcome{
+        .samples = trips.contents(),
+        .totals = {{"offered", 1000}, {"issued", 1000}, {"late", tail_ns > 500e3 ? slow : 0}, {"timed_ns", 1e9}}}});
   }
   return tally.finish();
 }
@@ -83,22 +85,48 @@ TEST(Results, TheValueIsTheMetricThatItNames) {
   EXPECT_EQ(one.metrics.at(one.metric), 400);
 }
 
-TEST(Results, AStallInOneRoundShowsBesideTheUsualTail) {
-  const Case one = jittered("ucx/shm", {2e3, 2e3, 2e3, 2e3, 2e3, 4e6}, 200);
-  EXPECT_EQ(one.metrics.at(one.metric), one.estimate.value);
-  EXPECT_THAT(to_table({.cases = {one}}),
-              ContainsRegex("ucx/shm +2.00 us +[^ ]+ us[.][.]4.00 ms +50. ns +[34][.0-9]+ ms"));
+TEST(Results, JitterIsRankedByMissedDeadlinesAndThenByTheTailOfAllSamples) {
+  // The usual round of each is quicker than that of the one before.
+  Results results{.cases = {jittered("sockets/unix", std::vector<double>(6, 138e3), 200),
+                            jittered("mpi/shm", {20e3, 20e3, 20e3, 20e3, 20e3, 400e3}, 200),
+                            jittered("hetcomm/shm", {10e3, 10e3, 10e3, 10e3, 10e3, 4e6}, 200),
+                            jittered("floor/shm", std::vector<double>(6, 9e3))}};
+  relate(results.cases);
+  const std::string table = to_table(results);
+  EXPECT_THAT(table, HasSubstr("jitter 8 B at 1.00 k/s, late after 500 us"));
+  EXPECT_THAT(table, ContainsRegex(" 1  sockets/unix +0 of 6000 [^\n]*\n +2  mpi/shm [^\n]*\n"
+                                   " +3  hetcomm/shm +200 of 6000 [(]3.3%[)] +50. ns +[34][.0-9]+ ms"));
+  EXPECT_THAT(table, HasSubstr("between processes: sockets/unix, first or tied in 1 of 1\n"));
+  EXPECT_THAT(table, HasSubstr("the machine's own stalls set the tail"));
+}
+
+TEST(Results, AdviceSaysWhenNobodyMeetsTheDeadline) {
+  const std::string table = to_table({.cases = {jittered("mpi/shm", {2e3, 2e3, 2e3, 2e3, 4e6, 4e6}, 600),
+                                                jittered("ucx/shm", {9e3, 9e3, 9e3, 9e3, 9e3, 9e6}, 341)}});
+  EXPECT_THAT(table, HasSubstr("between processes: nobody met the deadline of 500 us in jitter 8 B; the least late was "
+                               "ucx/shm, with 341 of 6000 (5.7%)\n"));
 }
 
 TEST(Results, NoiseAloneMovesNoContenderDown) {
-  Results results{.cases = {jittered("hetcomm/shm", {10e3, 10e3, 10e3, 10e3, 10e3, 10e3}),
-                            jittered("sockets/unix", {30e3, 30e3, 30e3, 30e3, 30e3, 30e3}),
-                            jittered("ucx/shm", {5e3, 5e3, 40e3, 40e3, 4e6, 4e6}),
-                            jittered("floor/shm", {9e3, 9e3, 9e3, 9e3, 9e3, 9e3})}};
-  relate(results.cases);
-  const std::string table = to_table(results);
-  EXPECT_THAT(table, ContainsRegex("=1  hetcomm/shm[^\n]*\n +=1  ucx/shm[^\n]*\n +3  sockets/unix"));
-  EXPECT_THAT(table, HasSubstr("the machine's own stalls set the tail"));
+  EXPECT_THAT(to_table({.cases = {streamed("hetcomm/shm", std::vector<double>(6, 30)),
+                                  streamed("sockets/unix", std::vector<double>(6, 10)),
+                                  streamed("ucx/shm", {60, 60, 8, 8, 1, 1})}}),
+              ContainsRegex("=1  hetcomm/shm[^\n]*\n +=1  ucx/shm[^\n]*\n +3  sockets/unix.*go round by round"));
+}
+
+TEST(Results, AdviceNamesItsSetupAndTheTableMarksWhatIsUnreliable) {
+  const std::vector<double> rounds(6, 10);
+  Results results{.cases = {streamed("sockets/tcp", rounds),
+                            streamed("sockets/udp", rounds, {{"lossy", 1}, {"sent", 10}, {"received", 10}})}};
+  for (Case& one : results.cases) {
+    one.memory = "heap";
+    one.wait = "sleep";
+  }
+  EXPECT_THAT(to_table(results),
+              ContainsRegex("sockets/udp [(]unreliable[)].*What to use with heap memory, sleep waiting "
+                            "and payloads untouched.*Only network transports.*flatters"));
+  for (Case& one : results.cases) one.touch = true;
+  EXPECT_THAT(to_table(results), testing::AllOf(HasSubstr("payloads touched"), Not(HasSubstr("flatters"))));
 }
 
 TEST(Results, AdviceNeedsAContenderForTheLocalityAndEnoughRounds) {

@@ -6,7 +6,8 @@
 #include <fmt/format.h>
 
 #include "contenders/catalog.hpp"
-#include "results/ranking.hpp"
+#include "results/advice.hpp"
+#include "results/headline.hpp"
 
 namespace hetbench {
 namespace {
@@ -18,30 +19,39 @@ const std::vector<std::pair<std::string, std::string>> headings{{"bytes_per_seco
                                                                 {"messages_per_second", "messages"},
                                                                 {"sender_share", "sender"},
                                                                 {"receiver_share", "receiver"},
-                                                                {"round_p99_ns", "round p99"},
                                                                 {"p50_ns", "p50"},
                                                                 {"p99_ns", "p99"},
                                                                 {"p999_ns", "p99.9"},
                                                                 {"max_ns", "max"},
+                                                                {"round_p99_ns", "round p99"},
                                                                 {"reconnect_mean_ns", "reconnected"},
                                                                 {"bulk_bytes_per_second", "beside"},
                                                                 {"fairness_share", "fairness"},
                                                                 {"slowest_share", "slowest"},
-                                                                {"late", "late"},
                                                                 {"lost", "lost"},
                                                                 {"lost_share", "of sent"}};
 
-Row row_of(const Case& one, const std::string& rank) {
-  Row row{rank, one.via, format_figure(one.metric, one.estimate.value), format_interval(one.metric, one.estimate)};
+/// `other` is the contender that `one` is set against.
+std::string ratio_to(const Case& one, const std::string& other, const Cases& group) {
+  const auto found = std::ranges::find(group, other, &Case::via);
+  const auto ratio = found == group.end() ? std::nullopt : headline_ratio(one, **found);
+  return ratio ? format_ratio(*ratio) : "";
+}
+
+Row row_of(const Case& one, const std::string& rank, const Cases& group) {
+  const auto lateness = lateness_of(one);
+  Row row{rank, one.via + (is_unreliable(one) ? " (unreliable)" : ""),
+          lateness ? format_lateness(*lateness) : format_figure(one.metric, one.estimate.value),
+          lateness ? "" : format_interval(one.metric, one.estimate)};
   for (const auto& [metric, heading] : headings) {
-    const bool shown = metric != one.metric && one.metrics.contains(metric) &&
-                       (metric != "max_ns" || one.metrics.contains("late")) &&
+    const bool shown = one.metrics.contains(metric) && (lateness || (metric != one.metric && metric != "max_ns")) &&
                        (!metric.starts_with("lost") || one.metrics.at(metric) > 0);
     row.push_back(shown ? format_figure(metric, one.metrics.at(metric)) : "");
   }
   row.push_back(one.variant_ratio ? format_ratio(*one.variant_ratio) : "");
-  row.push_back(one.floor.empty() ? "" : format_ratio(one.ratios.at(one.floor)));
-  row.push_back(one.baseline.empty() ? "" : format_ratio(one.ratios.at(one.baseline)) + " " + one.baseline);
+  row.push_back(ratio_to(one, one.floor, group));
+  const std::string to_baseline = ratio_to(one, one.baseline, group);
+  row.push_back(to_baseline.empty() ? "" : to_baseline + " " + one.baseline);
   return row;
 }
 
@@ -68,31 +78,56 @@ bool skipped_throughout(const Case& one, const Results& results) {
   });
 }
 
+std::string title_of(const Case& one) {
+  const auto lateness = lateness_of(one);
+  if (!lateness) return label(one);
+  return fmt::format("{} at {}, late after {}", label(one),
+                     format_figure("offered_per_second", lateness->offered_per_second),
+                     format_figure("deadline_ns", lateness->deadline_ns));
+}
+
+/// Whether a reader who goes by the first figure alone would rank them otherwise.
+bool out_of_order(const std::vector<Cases>& tiers) {
+  Cases ranked;
+  for (const Cases& tier : tiers) ranked.insert(ranked.end(), tier.begin(), tier.end());
+  return !std::ranges::is_sorted(ranked, {}, [](const Case* one) {
+    return lateness_of(*one) ? 0 : one->estimate.value * (one->lower_is_better() ? 1 : -1);
+  });
+}
+
 std::string table_of(const Cases& group) {
   std::vector<Row> rows{{"#", "contender", "", "95% interval"}};
   const Case* measured = nullptr;
+  Cases ranked;
   for (const Case* one : group) {
-    if (one->status == CaseStatus::ok) measured = one;
-    if (one->status == CaseStatus::ok && one->via == machine_floor) rows.push_back(row_of(*one, ""));
+    if (one->status != CaseStatus::ok) continue;
+    measured = one;
+    if (is_ranked(*one)) {
+      ranked.push_back(one);
+    } else {
+      rows.push_back(row_of(*one, "", group));
+    }
   }
+  if (measured == nullptr) return label(*group.front()) + "\n" + absences(group, "  ") + '\n';
+
+  const std::vector<Cases> tiers = tiers_of(ranked);
   std::size_t place = 1;
-  for (const Cases& tier : tiers_of(ranked_among(group, {}))) {
-    for (const Case* one : tier) rows.push_back(row_of(*one, (tier.size() > 1 ? "=" : "") + std::to_string(place)));
+  for (const Cases& tier : tiers) {
+    const std::string rank = (tier.size() > 1 ? "=" : "") + std::to_string(place);
+    for (const Case* one : tier) rows.push_back(row_of(*one, rank, group));
     place += tier.size();
   }
-  std::string text = label(*group.front()) + "\n";
-  if (measured != nullptr) {
-    for (const auto& [metric, heading] : headings) {
-      rows[0].push_back(heading);
-      if (metric == measured->metric) rows[0][2] = heading;
-    }
-    rows[0].insert(rows[0].end(), {"vs one", "vs floor", "vs baseline"});
-    const auto rate = measured->metrics.find("offered_per_second");
-    text = fmt::format("{}{}: {} ({} rounds)\n{}", label(*measured),
-                       rate == measured->metrics.end() ? "" : " at " + format_figure(rate->first, rate->second),
-                       measured->spans, measured->rounds.size(), align(rows, {"contender", "vs baseline"}));
+  for (const auto& [metric, heading] : headings) {
+    rows[0].push_back(heading);
+    if (metric == measured->metric) rows[0][2] = heading;
   }
-  return text + absences(group, "  ") + '\n';
+  if (lateness_of(*measured)) rows[0][2] = "late";
+  rows[0].insert(rows[0].end(), {"vs one", "vs floor", "vs baseline"});
+  return fmt::format(
+      "{}: {} ({} rounds)\n{}{}{}\n", title_of(*measured), measured->spans, measured->rounds.size(),
+      align(rows, {"contender", "vs baseline"}),
+      out_of_order(tiers) ? "  Ranks and ratios go round by round, and so can disagree with the medians.\n" : "",
+      absences(group, "  "));
 }
 
 std::string warnings_of(const Results& results) {
@@ -115,38 +150,61 @@ std::string warnings_of(const Results& results) {
   return text.empty() ? text : text + '\n';
 }
 
-/// Whoever is in the first tier most often, and where it is not. A contender for a wider locality may serve too, but
-/// with none for the first of `localities` there is nothing to go by.
-std::string advice(const std::vector<Cases>& groups, const char* where, const std::vector<std::string>& localities) {
-  if (std::ranges::all_of(groups, [&](const Cases& group) { return ranked_among(group, {localities[0]}).empty(); })) {
-    return {};
+std::string names_of(const std::vector<RunCase>& leaders) {
+  Row names;
+  for (const RunCase& one : leaders)
+    names.push_back(one.contender + (is_unreliable(*one.measured) ? " (unreliable)" : ""));
+  return fmt::format("{}", fmt::join(names, " or "));
+}
+
+/// The champions, and then each case in which they are not the ones to use.
+std::string advice_at(const Champions& champions, const std::vector<Advice>& all) {
+  const std::string names = fmt::format("{}", fmt::join(champions.contenders, " or "));
+  Row lines;
+  if (champions.comparisons != 0) {
+    lines.push_back(fmt::format("{}, first or tied in {} of {}", names, champions.leads, champions.comparisons));
+  } else if (!names.empty()) {
+    lines.push_back(names + ", the only candidate");
   }
-  std::set<std::string> entrants;
-  std::map<std::string, std::size_t> wins;
-  std::vector<Cases> leaders;
-  for (const Cases& group : groups) {
-    const Cases candidates = advisable_among(group, localities);
-    for (const Case* one : candidates) entrants.insert(one->via);
-    const std::vector<Cases> tiers = tiers_of(candidates);
-    if (tiers.empty()) continue;
-    leaders.push_back(tiers.front());
-    for (const Case* one : tiers.front()) ++wins[one->via];
-  }
-  if (wins.empty()) return {};
-  if (entrants.size() == 1) return fmt::format("  between {:<10} {}, the only candidate\n", where, *entrants.begin());
-  const std::size_t most = std::ranges::max_element(wins, {}, [](const auto& win) { return win.second; })->second;
-  Row best;
-  for (const auto& [via, count] : wins) {
-    if (count == most) best.push_back(via);
-  }
-  std::string text = fmt::format("  between {:<10} {}, first or tied in {} of {}", where, fmt::join(best, " or "), most,
-                                 leaders.size());
-  for (const Cases& tier : leaders) {
-    if (std::ranges::none_of(tier, [&](const Case* one) { return std::ranges::count(best, one->via) != 0; })) {
-      text += fmt::format("\n{:21}{} for {}", "", tier.front()->via, label(*tier.front()));
+  for (const Advice& advice : all) {
+    if (advice.locality != champions.locality) continue;
+    const auto leads = [&](const std::string& contender) {
+      return std::ranges::count(advice.leaders, contender, &RunCase::contender) != 0;
+    };
+    if (advice.all_late()) {
+      const Lateness lateness = *lateness_of(advice.best());
+      lines.push_back(fmt::format("nobody met the deadline of {} in {}; the least late was {}, with {}",
+                                  format_figure("deadline_ns", lateness.deadline_ns), label(advice.best()),
+                                  names_of({advice.leaders.front()}), format_lateness(lateness)));
+    } else if (!std::ranges::all_of(champions.contenders, leads)) {
+      lines.push_back(fmt::format("{} for {}", names_of(advice.leaders), label(advice.best())));
     }
   }
-  return text + '\n';
+  const std::string plural = champions.locality + (champions.locality == "process" ? "es:" : "s:");
+  return fmt::format("  between {:<10} {}\n", plural, fmt::join(lines, "\n" + std::string(21, ' ')));
+}
+
+std::string advice_on(const Results& results) {
+  std::vector<RunCase> cases;
+  std::set<std::string> waits;
+  for (const Case& one : results.cases) {
+    cases.push_back({0, one.via, &one});
+    waits.insert(one.wait);
+  }
+  const std::vector<Advice> advice = advise(cases);
+  if (advice.empty()) return {};
+  const bool local = results.hosts.size() <= 1;
+  const Case& any = advice.front().best();
+  std::string text =
+      fmt::format("What to use with {} memory, {} waiting and payloads {} (reliable delivery first{}):\n", any.memory,
+                  fmt::join(waits, " or "), any.touch ? "touched" : "untouched", local ? "; networks on loopback" : "");
+  const std::vector<Champions> champions = champions_of(advice);
+  for (const Champions& one : champions) text += advice_at(one, advice);
+  if (local && champions.front().locality == "host") {
+    text += "  Only network transports could be ranked, so this is no advice for use within a host.\n";
+  }
+  if (!any.touch) text += "  Nobody wrote or read the payloads, which flatters shared memory at large sizes.\n";
+  return text;
 }
 
 }  // namespace
@@ -167,12 +225,7 @@ std::string to_table(const Results& results) {
   if (!left_out.empty()) text += absences(left_out, "") + '\n';
   text += warnings_of(results);
   if (results.incomplete) text += "The run was interrupted, so these results are incomplete.\n\n";
-  const std::string choices = advice(groups, "threads:", {"thread", "process", "host"}) +
-                              advice(groups, "processes:", {"process", "host"}) +
-                              advice(groups, "devices:", {"device", "host"}) + advice(groups, "hosts:", {"host"});
-  if (choices.empty()) return text;
-  return text + fmt::format("What to use, of those measured (reliable delivery first{}):\n{}",
-                            results.hosts.size() > 1 ? "" : "; networks on loopback", choices);
+  return text + advice_on(results);
 }
 
 }  // namespace hetbench

@@ -156,8 +156,7 @@ void Tally::add_open_loop_metrics(Case& done) const {
   done.metrics["offered"] = get(totals_, "offered");
   done.metrics["deadline_ns"] = static_cast<double>(slice_.deadline.count());
   if (achieved < 0.95 * slice_.rate) warn(done, "the offered rate was not achieved");
-  if (done.metric != "round_p99_ns")
-    warn(done, "ranked by the median: a p99 in each round needs more --time or --rate");
+  if (!done.metrics.contains("p99_ns")) warn(done, "too few messages for a p99: give more --time or --rate");
 }
 
 Case Tally::finish() const {

@@ -6,6 +6,11 @@
 
 namespace hetbench {
 
+Estimate Estimate::moved_to(double other) const {
+  if (!interval) return {other};
+  return {other, Interval{std::min(interval->low, other), std::max(interval->high, other)}};
+}
+
 Estimate median_of(std::vector<double> values) {
   std::ranges::sort(values);
   const std::size_t size = values.size();

@@ -24,6 +24,9 @@ struct Estimate {
   [[nodiscard]] bool excludes(double other) const {
     return interval && (other < interval->low || other > interval->high);
   }
+
+  /// With another value, and the interval stretched to hold it.
+  [[nodiscard]] Estimate moved_to(double other) const;
 };
 
 /// There must be at least one value.

@@ -1,4 +1,4 @@
-#include "report/links.hpp"
+#include "export/links.hpp"
 
 #include <numeric>
 #include <set>
@@ -7,7 +7,7 @@
 
 #include "results/ranking.hpp"
 
-namespace hetbench::report {
+namespace hetbench::history {
 namespace {
 
 /// Of at least one value.
@@ -100,4 +100,4 @@ void add_median_links(std::vector<History>& histories) {
   for (const auto& [subject, rivals] : groups) add_medians(rivals);
 }
 
-}  // namespace hetbench::report
+}  // namespace hetbench::history

@@ -1,13 +1,14 @@
-#include "report/setups.hpp"
+#include "export/setups.hpp"
 
 #include <set>
 
 #include <fmt/format.h>
 
-#include "report/links.hpp"
+#include "export/links.hpp"
 #include "results/any_link.hpp"
+#include "results/hardware.hpp"
 
-namespace hetbench::report {
+namespace hetbench::history {
 namespace {
 
 std::string origin_of(const StoredRun& run, const Case& one) {
@@ -31,19 +32,29 @@ std::string name_of(const std::set<std::string>& hosts) {
   return fmt::format("{} and {} other hosts", *hosts.begin(), hosts.size() - 1);
 }
 
+/// A run that skipped a case, as an interrupted one may, says nothing against the figure of an earlier run.
+void pass_over_skips(std::vector<Figure>& figures) {
+  const auto skipped = [](const Figure& figure) {
+    return std::ranges::all_of(figure.links, [](const Case* link) { return link->status == CaseStatus::skipped; });
+  };
+  while (figures.size() > 1 && skipped(figures.back())) figures.pop_back();
+}
+
 /// Gathers one setup. Cases must come in the order of their runs.
 class Gatherer {
  public:
   explicit Gatherer(Conditions conditions) : setup_{std::move(conditions)} {}
 
-  void count_run(std::size_t run) {
-    if (setup_.runs.empty() || setup_.runs.back() != run) setup_.runs.push_back(run);
+  void count_run(std::size_t run, const Interconnect& interconnect) {
+    if (interconnects_.try_emplace(run, interconnect).second) setup_.runs.push_back(run);
   }
 
   void add(std::size_t run, const Case& one, const std::string& origin) {
-    const auto [place, added] =
-        places_.try_emplace({on_any_link(one), origin, origin.empty() ? "" : one.metric}, setup_.histories.size());
-    if (added) setup_.histories.push_back({origin});
+    const bool imported = !origin.empty();
+    const auto [place, added] = places_.try_emplace(
+        {on_any_link(one), origin, imported ? one.metric : "", imported ? Interconnect{} : interconnects_.at(run)},
+        setup_.histories.size());
+    if (added) setup_.histories.push_back({.imported = origin});
     std::vector<Figure>& figures = setup_.histories[place->second].figures;
     if (figures.empty() || figures.back().run != run) figures.push_back({run});
     if (figures.back().links.empty() || !one.source.empty()) figures.back().links.push_back(&one);
@@ -51,6 +62,8 @@ class Gatherer {
 
   Setup finish() && {
     std::vector<std::string> suites{"latency", "throughput", "jitter"};
+    name_links();
+    for (History& history : setup_.histories) pass_over_skips(history.figures);
     add_median_links(setup_.histories);
     for (const History& history : setup_.histories) {
       if (std::ranges::count(suites, history.newest().suite) == 0) suites.push_back(history.newest().suite);
@@ -65,8 +78,23 @@ class Gatherer {
   }
 
  private:
+  /// Runs between the same hosts over different networks stand side by side, each under the name of its network.
+  void name_links() {
+    std::map<std::set<std::string>, std::set<Interconnect>> by_interfaces;
+    for (const auto& [run, one] : interconnects_) by_interfaces[one.interfaces].insert(one);
+    for (History& history : setup_.histories) {
+      if (!history.imported.empty()) continue;
+      const Interconnect& own = interconnects_.at(history.figures.front().run);
+      const bool ambiguous = by_interfaces.at(own.interfaces).size() > 1;
+      if (!ambiguous && by_interfaces.size() == 1) continue;
+      history.link = fmt::format("{}", fmt::join(own.interfaces, ", "));
+      if (ambiguous) history.link += fmt::format(" ({})", fmt::join(own.subnets, ", "));
+    }
+  }
+
   Setup setup_;
-  std::map<std::tuple<CaseKey, std::string, std::string>, std::size_t> places_;
+  std::map<std::size_t, Interconnect> interconnects_;  ///< By run.
+  std::map<std::tuple<CaseKey, std::string, std::string, Interconnect>, std::size_t> places_;
 };
 
 using Gatherers = std::map<Conditions, Gatherer>;
@@ -74,12 +102,14 @@ using Gatherers = std::map<Conditions, Gatherer>;
 void gather_measured(Gatherers& gatherers, const StoredRun& run, std::size_t place) {
   const std::set<std::string> hosts = hosts_of(run.results);
   const std::string where = hosts.empty() ? run.fact("host") : name_of(hosts);
+  const std::string processor = run.fact("cpu");
   const std::string cpus = run.cpus();
+  const Interconnect interconnect = interconnect_of(run.results);
   for (const Case& one : run.results.cases) {
     if (!origin_of(run, one).empty()) continue;
-    const Conditions conditions{where, cpus, one.memory, one.wait, one.touch, hosts.size() > 1};
+    const Conditions conditions{where, processor, cpus, one.memory, one.wait, one.touch, hosts.size() > 1};
     Gatherer& gatherer = gatherers.try_emplace(conditions, conditions).first->second;
-    gatherer.count_run(place);
+    gatherer.count_run(place, interconnect);
     gatherer.add(place, one, "");
   }
 }
@@ -92,7 +122,7 @@ void gather_imported(Gatherers& gatherers, const StoredRun& run, std::size_t pla
     const auto takes_it = [&](const auto& gatherer) { return gatherer.first.memory == one.memory; };
     if (std::ranges::none_of(gatherers, takes_it)) gatherers.try_emplace(apart, apart);
     for (auto& [conditions, gatherer] : gatherers) {
-      if (conditions == apart) gatherer.count_run(place);
+      if (conditions == apart) gatherer.count_run(place, {});
       if (conditions.memory == one.memory) gatherer.add(place, one, origin);
     }
   }
@@ -100,10 +130,10 @@ void gather_imported(Gatherers& gatherers, const StoredRun& run, std::size_t pla
 
 }  // namespace
 
-std::vector<Setup> setups_of(const std::vector<StoredRun>& runs) {
+std::vector<Setup> setups_of(const std::vector<const StoredRun*>& runs) {
   Gatherers gatherers;
-  for (std::size_t run = 0; run < runs.size(); ++run) gather_measured(gatherers, runs[run], run);
-  for (std::size_t run = 0; run < runs.size(); ++run) gather_imported(gatherers, runs[run], run);
+  for (std::size_t run = 0; run < runs.size(); ++run) gather_measured(gatherers, *runs[run], run);
+  for (std::size_t run = 0; run < runs.size(); ++run) gather_imported(gatherers, *runs[run], run);
   std::vector<Setup> setups;
   for (auto& [conditions, gatherer] : gatherers) setups.push_back(std::move(gatherer).finish());
   std::ranges::sort(setups, std::greater(), [](const Setup& setup) {
@@ -112,8 +142,17 @@ std::vector<Setup> setups_of(const std::vector<StoredRun>& runs) {
   return setups;
 }
 
+std::vector<Advice> advice_for(const Setup& setup) {
+  std::vector<RunCase> cases;
+  for (const History& history : setup.histories) {
+    if (!history.imported.empty()) continue;
+    for (const Figure& figure : history.figures) cases.push_back({figure.run, history.contender(), &figure.shown()});
+  }
+  return advise(cases);
+}
+
 bool same_subject(const Case& one, const Case& other) {
   return one.suite == other.suite && one.size == other.size && one.variant == other.variant;
 }
 
-}  // namespace hetbench::report
+}  // namespace hetbench::history

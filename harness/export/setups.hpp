@@ -4,8 +4,9 @@
 #include <memory>
 
 #include "export/archive.hpp"
+#include "results/advice.hpp"
 
-namespace hetbench::report {
+namespace hetbench::history {
 
 /// A case as one run measured it.
 struct Figure {
@@ -21,13 +22,16 @@ struct Figure {
 /// One case through the runs that have it.
 struct History {
   std::string imported;           ///< Where it came from, if it is another tool's.
+  std::string link{};             ///< The network that it crossed, where the runs of its setup used several.
   std::vector<Figure> figures{};  ///< The oldest first. Never empty.
 
   [[nodiscard]] const Case& newest() const { return figures.back().shown(); }
+  /// Such as "hetcomm/tcp over eth1".
+  [[nodiscard]] std::string contender() const { return newest().via + (link.empty() ? "" : " over " + link); }
 };
 
 struct Conditions {
-  std::string host, cpus, memory, wait;
+  std::string host, processor, cpus, memory, wait;
   bool touch = false;
   bool remote = false;  ///< The sides were on separate hosts.
 
@@ -40,11 +44,13 @@ struct Setup {
   std::vector<History> histories{};  ///< By suite, size and variant.
 };
 
-/// The one with the most cases first. Imported cases, whose conditions are seldom known, join every setup of their
-/// memory kind, and have their own only if there is none.
-std::vector<Setup> setups_of(const std::vector<StoredRun>& runs);
+/// Of runs that are given oldest first. The setup with the most cases comes first. Imported cases, whose conditions are
+/// seldom known, join every setup of their memory kind, and have their own only if there is none.
+std::vector<Setup> setups_of(const std::vector<const StoredRun*>& runs);
+
+std::vector<Advice> advice_for(const Setup& setup);
 
 /// Whether they are of one suite, size and variant.
 bool same_subject(const Case& one, const Case& other);
 
-}  // namespace hetbench::report
+}  // namespace hetbench::history

@@ -1,0 +1,50 @@
+#include "results/hardware.hpp"
+
+namespace hetbench {
+namespace {
+
+using Facts = std::map<std::string, std::string>;
+
+bool differ(const Facts& one, const Facts& other, const std::string& name) {
+  return one.contains(name) && other.contains(name) && one.at(name) != other.at(name);
+}
+
+void add_host(Interconnect& interconnect, const Facts& host) {
+  if (host.contains("interface")) interconnect.interfaces.insert(host.at("interface"));
+  if (!host.contains("address")) return;
+  const std::string& address = host.at("address");
+  interconnect.subnets.insert(address.substr(0, address.find_last_of(".:") + 1) + '*');
+}
+
+/// Only the hosts that both have count, so that a cluster may grow.
+std::string other_hosts(const Results& one, const Results& other) {
+  Interconnect ours;
+  Interconnect theirs;
+  bool shared = false;
+  for (const auto& [name, facts] : one.hosts) {
+    const auto same = other.hosts.find(name);
+    if (same == other.hosts.end()) continue;
+    if (differ(facts, same->second, "cpu")) return "another machine";
+    shared = true;
+    add_host(ours, facts);
+    add_host(theirs, same->second);
+  }
+  if (!shared) return "another machine";
+  return ours == theirs ? "" : "another link";
+}
+
+}  // namespace
+
+Interconnect interconnect_of(const Results& results) {
+  Interconnect interconnect;
+  for (const auto& [name, facts] : results.hosts) add_host(interconnect, facts);
+  return interconnect;
+}
+
+std::string other_hardware(const Results& one, const Results& other) {
+  if (!one.hosts.empty() && !other.hosts.empty()) return other_hosts(one, other);
+  if (differ(one.context, other.context, "host") || differ(one.context, other.context, "cpu")) return "another machine";
+  return !one.pinning.empty() && !other.pinning.empty() && one.pinning != other.pinning ? "other CPUs" : "";
+}
+
+}  // namespace hetbench
