@@ -86,6 +86,10 @@ void read_test(Lines lines, Case model, const Invocation& invocation, Findings& 
   // In 7.5, only the command line says which buffers are on the device.
   model.memory =
       device_of(model) == "host" ? "host" : memory_of(invocation.arguments({"H", "D", "M", "MD", "MH"}), model);
+  if (device_of(model) == "host" && !invocation.arguments({"D"}).empty()) {
+    findings.notes.push_back(
+        lines.front().about("taken for host memory despite the D, since the title names no device"));
+  }
   std::optional<Table> table;
   for (const Line& line : lines) {
     // With several datatypes, each has a table of its own under the one title.

@@ -131,7 +131,8 @@ void read_text(Lines lines, Log& log, Findings& findings) {
     if (!measured) read_settings(line, test);
     if (line.text.starts_with("#bytes ")) {
       const bool titled = !log.titles_without_table.empty() && log.titles_without_table.back()->text == test.title;
-      if (!titled && (!table || table->has_rows())) {
+      const bool other_kind = has(line.text, "BW average") == has(test.title, "Latency");
+      if (other_kind || (!titled && (!table || table->has_rows()))) {
         table.reset();
         continue;
       }

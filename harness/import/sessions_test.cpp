@@ -99,6 +99,7 @@ TEST(Sessions, OsuBuffersComeFromTheCommandOrAreAskedFor) {
   EXPECT_EQ(figures_of(device).at(0), "throughput osu/mpi cuda 1048576: 41200500000");
   EXPECT_EQ(cases_of(replaced(device, "D D", "-d cuda H H") + device).size(), 4);
   EXPECT_EQ(cases_of(replaced(replaced(device, "D D", "H D"), "CUDA", "ROCM")).at(0).memory, "host:hip");
+  EXPECT_THAT(notes_of(replaced(device, "-CUDA", "")), ElementsAre(HasSubstr("despite the D")));
   const std::string bare = from(device, "# OSU");
   EXPECT_THAT(refusal_of(bare), HasSubstr("--memory"));
   EXPECT_THAT(refusal_of(device + bare), HasSubstr("--memory"));
@@ -139,6 +140,17 @@ TEST(Sessions, UcxProgressAndASharedTerminal) {
   const std::string shared = made_up("ucx-one-terminal.txt");
   EXPECT_THAT(figures_of(shared), ElementsAre("latency ucx_perftest/ucx host 64: 1250"));
   EXPECT_EQ(cases_of(shared + replaced(shared, "tag match", "put")).size(), 2);
+}
+
+TEST(Sessions, AUcxServersOutputIsNotGivenToTheNextClient) {
+  const auto client = [](const char* file) { return from(sample(file), "+--------------+"); };
+  const auto server = [&](const char* file) { return replaced(sample(file), client(file), ""); };
+  EXPECT_EQ(only(client("ucx_bw.txt") + server("ucx_bw.txt")).size, 65536);
+  for (const std::string& text :
+       {server("ucx_final.txt") + client("ucx_bw.txt"), server("ucx_final.txt") + client("ucx_get.txt"),
+        client("ucx_final.txt") + server("ucx_final.txt") + client("ucx_final.txt") + server("ucx_final.txt")}) {
+    EXPECT_THAT(refusal_of(text), HasSubstr("not of the table that follows"));
+  }
 }
 
 TEST(Sessions, AnIperfServerGivesTheRateThatItKnows) {
@@ -182,7 +194,8 @@ TEST(Sessions, ATableWithoutItsTitleIsNamedAndNotGivenToTheTestAbove) {
   const std::string table = log.substr(0, log.find("== sockperf"));
   EXPECT_THAT(refusal_of(table), HasSubstr("no title"));
   for (const std::string& text :
-       {sample("perftest_bw.txt") + table, osu_latency + table, osu_latency + "# Size Bandwidth (MB/s)\n16 900.00\n"}) {
+       {sample("perftest_bw.txt") + table, sample("perftest_bw.txt") + "Send Latency Test\n" + table,
+        osu_latency + table, osu_latency + "# Size Bandwidth (MB/s)\n16 900.00\n"}) {
     EXPECT_EQ(cases_of(text).back().size, text.starts_with('#') ? 8 : 4096);
     EXPECT_THAT(notes_of(text), Contains(HasSubstr("no title")));
   }

@@ -54,7 +54,10 @@ struct Test {
   std::vector<Row> rows;
 };
 
-bool is_about(double value, double expected) { return std::abs(value / expected - 1) < 0.1; }
+constexpr std::string_view misplaced_banner =
+    "this server's output is not of the table that follows; put each server's above its client's, or leave them out";
+
+bool is_about(double value, double expected) { return std::abs(value - expected) <= expected / 10; }
 
 /// In old versions, the rates of a ping-pong count round trips, although its time is for half of one.
 bool counts_round_trips(const Row& row) { return is_about(row.overall_rate.value * row.overall_us.value, 0.5e6); }
@@ -115,7 +118,7 @@ void derive_size(const Test& test, Reading& reading) {
   const auto most = static_cast<std::size_t>(high);
   reading.figures.size = least == most ? least : std::bit_ceil(least);
   reading.sized = reading.figures.size <= most;
-  if (reading.sized && least != most) {
+  if (reading.sized && least != most && !test.size) {
     reading.figures.warnings.push_back(
         fmt::format("the size is not printed: it is the power of two among the {} to {} B that fit", least, most));
   }
@@ -160,14 +163,15 @@ void close(Test& test, Findings& findings) {
   const Invocation invocation = findings.invocation(last, "ucx_perftest");
   add_invocation(invocation, findings.options, test);
   Reading reading{&last, model_of(test), true, test.settings};
-  if (test.size) {
-    reading.figures.size = static_cast<std::size_t>(*test.size);
-  } else {
-    derive_size(test, reading);
-    const auto typed = number(invocation.option({"-s"}).value_or(""));
-    if (typed && !reading.sized) reading.figures.size = static_cast<std::size_t>(*typed);
-    reading.sized = reading.sized || typed;
-  }
+  derive_size(test, reading);
+  const auto named = pattern_of(test.name);
+  const bool other_kind = test.latency && named && *test.latency != (named == Pattern::one_at_a_time);
+  const bool other_size =
+      test.size && reading.sized && !is_about(static_cast<double>(reading.figures.size), *test.size);
+  if (test.banner != nullptr && (other_kind || other_size)) test.banner->refuse(misplaced_banner);
+  const auto stated = test.size || reading.sized ? test.size : number(invocation.option({"-s"}).value_or(""));
+  if (stated) reading.figures.size = static_cast<std::size_t>(*stated);
+  reading.sized = reading.sized || stated;
   findings.readings.push_back(reading);
   test.rows.clear();
 }
@@ -243,6 +247,12 @@ void read(Lines lines, Findings& findings) {
       if (test.headings != nullptr && has(line.text, "# iterations")) findings.accounted.insert(&line);
       read_settings(line, test);
     }
+  }
+  // If each server's output follows its client's, the last is left over, and the others were taken for the wrong test.
+  const auto banner = std::ranges::find_if(lines, is_banner);
+  const bool left_over = test.banner != nullptr && test.headings == nullptr && test.banner != &*banner;
+  if (left_over && findings.readings.size() > before && findings.readings[before].line < &*banner) {
+    banner->refuse(misplaced_banner);
   }
   close(test, findings);
   if (findings.readings.size() == before) lines.back().refuse("no figures; only the client's output has them");
