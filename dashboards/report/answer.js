@@ -28,7 +28,8 @@ function championCell(setup, { locality, vias, comparisons, leads, wins }) {
 }
 
 /** @param {Candidate} one */
-const lateText = ({ late = 0, offered = 0 }) => `${formatFigure("late", late)} of ${formatFigure("late", offered)} late`;
+const lateText = ({ late = 0, offered = 0 }) =>
+  `${formatFigure("late", late)} of ${formatFigure("late", offered)} late`;
 
 /**
  * Where a margin was taken, whenever dividing the two figures would not give it.
@@ -67,8 +68,10 @@ function adviceCell(setup, advice) {
   const best = leaders[0];
   const tied = leaders.slice(1).map((one) => one.via);
   const warnings = distinct([...leaders, next].flatMap((one) => one?.warnings ?? [])).map(capitalised);
-  const flag = warnings.length > 0 && withAttributes(make("span.flag", "!"), { title: warnings.join("\n") });
-  const tie = tied.length > 0 && withAttributes(make("span", `ties ${listed(tied, 2)}`), { title: tied.join(", ") });
+  const flag = warnings.length > 0 && hint("flag", "!", "Warnings", warnings);
+  const others = `${tied.length - 1} more`;
+  const ties = tied.length > 2 ? [tied[0], " and ", hint("ties", others, others, tied.slice(1))] : tied.join(", ");
+  const tie = tied.length > 0 && ["ties ", ties];
   const older = report.runs[best.run].commit !== report.runs[setup.runs[setup.runs.length - 1]].commit;
   const remarks = [
     demand && make("b", best.late ? `nobody met the deadline: ${lateText(best)}` : lateText(best)),
@@ -102,11 +105,25 @@ function answerCell(setup, row, locality) {
 function subjectCell({ suite, size, variant, leaders, demand }) {
   return make(
     "th",
-    make("b", `${suite} ${formatSize(size)}`),
+    make("b", `${suite} `, make("span.whole", formatSize(size))),
     variant || statisticName(leaders[0].metric),
     demand && ` at ${formatTick("_per_second", demand.rate)}, late after ${formatTick("_ns", demand.deadline)}`,
   );
 }
+
+/**
+ * The same advice as a plain table, for saving.
+ * @param {Setup} setup @returns {Column<Advice>[]}
+ */
+const adviceColumns = (setup) => [
+  { title: "Case", cell: subjectName },
+  { title: "Where", cell: (one) => localityNames.get(one.locality) },
+  { title: "First, or tied for first", cell: (one) => one.leaders.map(({ via }) => via).join(", ") },
+  { title: "Figure", cell: ({ leaders: [best] }) => figureTag(best.metric, best.value) },
+  { title: "Statistic", cell: (one) => statisticName(one.leaders[0].metric) },
+  { title: "Remarks", cell: (one) => adviceCell(setup, one).querySelector(".margin") ?? "" },
+  { title: "Warnings", cell: (one) => distinct(one.leaders.flatMap(({ warnings }) => warnings)).join("; ") },
+];
 
 /** @param {Setup} setup */
 function withoutAnswer(setup) {
@@ -126,38 +143,39 @@ function answerSection(setup) {
   const brief = groupsOf(rows, (row) => row[0].suite).flatMap((suite) =>
     distinct([suite[0], suite[suite.length >> 1], suite[suite.length - 1]]),
   );
-  const shown = rows.length <= mostAnswerRows || view.choices.has("answer") ? rows : brief.slice(0, mostAnswerRows);
+  const shown =
+    rows.length <= mostAnswerRows || view.choices.has("answer Rows") ? rows : brief.slice(0, mostAnswerRows);
   const rowOf = (/** @type {Advice[]} */ row) => {
     const cells = columns.map((locality) => answerCell(setup, row, locality));
     return make("tr", subjectCell(row[0]), cells);
   };
   const corner = make("th", make("div.where", "What to use"), setupFacts(setup).slice(2).filter(Boolean).join(", "));
   const champions = setup.champions.map((one) => championCell(setup, one));
-  const showAll = () => {
-    view.choices.set("answer", "all");
-    showSections(["answer"]);
-  };
+  const showAll = () => choose("answer", "Rows", "all");
+  const saving = saveTableButton("What to use", { rows: setup.advice, columns: adviceColumns(setup) }, originOf([]));
   return [
     make(
       "div.card.answer",
+      make("table", make("thead", make("tr", corner, champions)), make("tbody", shown.map(rowOf))),
       make(
-        "table",
-        make("thead", make("tr", corner, champions)),
-        make("tbody", shown.map(rowOf)),
+        "div.behind",
+        shown.length < rows.length && button("link", `Show all ${rows.length} cases`, showAll),
+        make("div.saving", saving),
       ),
-      shown.length < rows.length && button("link", `Show all ${rows.length} cases`, showAll),
     ),
     make(
       "p.footnote",
       !setup.remote &&
         columns.every((locality) => locality === "host") &&
         "Only network transports could be ranked, so this is no advice for use within a host. ",
-      !setup.touch && "Payloads were untouched: nobody wrote or read them, which flatters shared memory at large sizes. ",
+      !setup.touch &&
+        "Payloads were untouched: nobody wrote or read them, which flatters shared memory at large sizes. ",
       "Contenders of one run are compared round by round. One is called faster only when the 95% interval of the ratio, in brackets, excludes 1. ",
-      setup.advice.some((one) => one.demand) && "With a deadline, the fewest late messages win, and then the shortest tail. ",
+      setup.advice.some((one) => one.demand) &&
+        "With a deadline, the fewest late messages win, and then the shortest tail. ",
       "Floors, imported figures and emulated devices are not ranked, nor is an unreliable contender where a reliable one ran.",
       make("span.flag", "!"),
-      " marks a figure with a warning.",
+      " marks a figure with a warning; press it to read that.",
     ),
   ];
 }

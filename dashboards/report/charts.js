@@ -1,10 +1,15 @@
-// A chart on its card, with its legend and the table behind it.
+// A chart and its legend.
 
 /**
  * What is to be drawn once its canvas is in the page and has a size.
  * @type {(() => void)[]}
  */
 const pendingDrawings = [];
+
+const isPrinting = () => document.documentElement.classList.contains("printing");
+
+/** Paper is finer than the screen that the page was opened on. */
+const pixelRatio = () => (isPrinting() ? 3 : devicePixelRatio);
 
 /** Draws what is new, and frees the charts that have left the page. */
 function drawPending() {
@@ -109,7 +114,8 @@ function scaleOptions(axis, ofRows) {
 function datasetOptions({ label, look, points }, plot) {
   const radius =
     (plot.rows ? 4.5 : points.length > 40 ? 0.3 : points.length > 10 ? 2.2 : 3.2) +
-    (look.marker === "circle" ? 0 : 0.5);
+    (look.marker === "circle" ? 0 : 0.5) +
+    (look.hollow ? 1 : 0);
   return {
     label,
     data: points,
@@ -122,16 +128,15 @@ function datasetOptions({ label, look, points }, plot) {
     pointStyle: look.marker,
     pointRadius: look.marker === "line" && !plot.rows && points.length > 1 ? 0 : radius,
     pointRotation: look.marker === "line" && plot.rows ? 90 : 0,
-    pointHoverRadius: radius + 2.5,
     pointBorderWidth: points.length > 40 ? 0 : 1.5,
     pointBackgroundColor: points.map((point) => (look.hollow || point.hollow ? themeColour("card") : look.colour)),
   };
 }
 
-/** @param {HTMLElement} canvas @param {Plot} plot */
-function drawChart(canvas, plot) {
-  Object.assign(Chart.defaults.font, { family: getComputedStyle(document.body).fontFamily, size: 11.5 });
-  new Chart(canvas, {
+/** @param {HTMLCanvasElement} canvas @param {Plot} plot @param {object} options */
+function drawChart(canvas, plot, options) {
+  Object.assign(Chart.defaults.font, { family: pageFont(), size: 11.5 });
+  return new Chart(canvas, {
     type: "scatter",
     data: { datasets: plot.series.map((series) => datasetOptions(series, plot)) },
     plugins: [annotations(plot)],
@@ -139,67 +144,73 @@ function drawChart(canvas, plot) {
       animation: false,
       parsing: false,
       maintainAspectRatio: false,
-      interaction: { mode: "nearest", intersect: false, axis: plot.rows ? "y" : "xy" },
+      events: [],
       scales: { x: scaleOptions(plot.x, false), y: scaleOptions(plot.y, Boolean(plot.rows)) },
-      plugins: {
-        legend: { display: false },
-        tooltip: {
-          backgroundColor: themeColour("ink"),
-          titleColor: themeColour("card"),
-          bodyColor: themeColour("card"),
-          displayColors: false,
-          padding: 9,
-          filter: (/** @type {unknown} */ _, /** @type {number} */ index) => index === 0,
-          callbacks: {
-            title: (/** @type {any[]} */ items) => items[0]?.dataset.label,
-            label: (/** @type {any} */ item) =>
-              item.raw.tip.flatMap((/** @type {string} */ line) => line.match(/\S.{0,44}(?=\s|$)/g) ?? []),
-          },
-        },
-      },
+      plugins: { legend: { display: false }, tooltip: { enabled: false } },
+      ...options,
     },
   });
 }
 
 /**
- * @param {string} title @param {string} remark @param {Child} picture
- * @param {() => Child} figures The table behind it.
- * @param {Case[]} cases Those shown, whose warnings go with it.
+ * All that is known of one point, and below it every contender's figure at the same place, as they lie in the chart.
+ * @param {Plot} plot @param {Series} own @param {Point} point
  */
-function figureCard(title, remark, picture, figures, cases) {
-  const warnings = distinct(cases.flatMap((one) => one.warnings));
-  const viasWhere = (/** @type {(one: Case) => boolean} */ holds) =>
-    listed(distinct(cases.filter(holds).map((one) => one.via)), 4);
-  const emulated = viasWhere((one) => one.emulated);
-  const links = distinct(cases.map((one) => one.links)).filter((count) => count > 1);
-  const explain = (/** @type {string} */ text) =>
-    make("li", capitalised(text), make("span.muted", ` (${viasWhere((one) => one.warnings.includes(text))})`));
-  return make(
-    "figure.card",
-    make(
-      "figcaption",
-      make("h3", title),
-      make("span.muted.small", links.length > 0 && `Middle of ${counted(Math.max(...links), "link")} · `, remark),
-    ),
-    emulated && make("p.notice.doubt", `Emulated, so no guide to real hardware: ${emulated}`),
-    picture,
-    make(
-      "div.behind",
-      folded("Table", figures),
-      warnings.length > 0 &&
-        folded([counted(warnings.length, "warning"), make("span.flag", "!")], () => make("ul", warnings.map(explain))),
-    ),
+function pointTip(plot, own, point) {
+  const column = plot.series
+    .flatMap((series) => series.points.filter(({ x }) => x === point.x && !plot.rows).map(({ y }) => ({ series, y })))
+    .sort((a, b) => b.y - a.y);
+  const rows = column.map(({ series, y }) =>
+    make(series === own ? "div.own" : "div", contenderTag(series.label, series.look), make("span", plot.y.format(y))),
   );
+  const lines = point.tip.filter(Boolean).map((line) => make("p", line));
+  return [make("b", own.label), lines, rows.length > 1 && make("div.rivals", rows)];
 }
 
-/** @param {string} description For those who cannot see it. @param {Plot} plot */
-function chartPicture(description, plot) {
-  const canvas = withAttributes(make("canvas"), { role: "img", "aria-label": `${description}. Its table follows.` });
+/**
+ * A toggle for each line, and for each contender that is hidden. A chart of rows names its own on its axis.
+ * @param {Plot} plot @param {Entrant[]} all
+ */
+function legendOf(plot, all) {
+  const entries = groupsOf(all, filterName).map(([one]) => {
+    const lines = plot.series.filter((series) => filterName(series.entrant) === filterName(one) && !plot.rows);
+    const labels = isShown(one) ? lines : [{ label: entrantName(one), look: lookOf(one) }];
+    return labels.map(({ label, look }) => contenderToggle("entry", one, contenderTag(label, look, true)));
+  });
+  return make("div.legend", entries);
+}
+
+/**
+ * @param {string} description For those who cannot see it. @param {Plot} plot
+ * @param {Entrant[]} all Those shown and those hidden. @param {string} note @returns {Picture}
+ */
+function chartPicture(description, plot, all, note = "") {
+  const canvas = pictureCanvas(description);
   const frame = make("div.plot", canvas);
-  frame.style.height = `${plot.rows ? plot.y.ticks.length * 25 + 56 : 300}px`;
-  pendingDrawings.push(() => drawChart(canvas, plot));
-  return [
-    frame,
-    make("div.legend", !plot.rows && plot.series.map((series) => contenderTag(series.label, series.look, true))),
-  ];
+  const hasIntervals = plot.series.some(({ points }) => points.some((point) => point.interval));
+  const rowsHeight = plot.rows ? plot.y.ticks.length * 25 + 56 : 0;
+  frame.style.height = `${rowsHeight || (isPrinting() ? 250 : 300)}px`;
+  pendingDrawings.push(() => {
+    const chart = drawChart(canvas, plot, { devicePixelRatio: pixelRatio() });
+    addTips(canvas, () =>
+      plot.series.flatMap((series, index) =>
+        series.points.map((point, at) => {
+          const { x, y } = chart.getDatasetMeta(index).data[at];
+          return { x, y, series: index, tip: () => pointTip(plot, series, point) };
+        }),
+      ),
+    );
+  });
+  return {
+    content: [frame, legendOf(plot, all), note && make("div.legend", note)],
+    note: [note, hasIntervals && "Shading is the 95% interval."].filter(Boolean).join(" "),
+    series: groupsOf(plot.series, ({ label }) => label).map(([series]) => series),
+    // The chart is freed when the page is next drawn.
+    paint(width, height, devicePixelRatio) {
+      const size = { width, height: Math.max(height, rowsHeight * 0.8) };
+      const image = Object.assign(document.createElement("canvas"), size);
+      drawChart(image, plot, { responsive: false, devicePixelRatio });
+      return image;
+    },
+  };
 }

@@ -1,71 +1,71 @@
 // The heading, every warning, and where the figures came from.
 
+const failingElsewhere = () =>
+  report.setups.filter((one) => one !== view.setup && one.notes.some((note) => note.current && note.kind === "failed"));
+
 /**
  * Whatever should be known before a figure is read, each a link to its section.
  * @param {Setup | undefined} setup
  */
 function statusPills(setup) {
-  const current = (/** @type {Note} */ note) =>
-    note.runs.some((run) => run === setup?.runs.at(-1) || setup?.cases.some((one) => one.run === run));
-  const notes = (/** @type {string} */ kind) => report.notes.filter((note) => note.kind === kind && current(note));
+  const notes = (/** @type {string} */ kind) => setup?.notes.filter((note) => note.kind === kind && note.current) ?? [];
   const failed = distinct(notes("failed").flatMap((note) => note.vias));
   const regressions = setup ? regressionsOf(setup) : [];
   const outliers = distinct(setup?.maps.map((map) => map.run) ?? []).flatMap((run) => report.runs[run].outliers);
   const broken = report.validations.flatMap(({ checks }) => checks.filter((one) => one.verdict === "fail"));
   const passed = report.validations.flatMap(({ checks }) => checks.filter((one) => one.verdict === "pass"));
-  const link = (/** @type {string} */ section, /** @type {Child} */ content) =>
-    withAttributes(make("a", content), { href: `#${section}` });
   return [
     report.gates.map(({ form, verdict }) =>
-      link("gate", pill(verdictTone(verdict), `${form === "budgets" ? "Budgets" : "Gate"}: ${verdictName(verdict)}`)),
+      sectionLink(
+        "gate",
+        pill(verdictTone(verdict), `${form === "budgets" ? "Budgets" : "Gate"}: ${verdictName(verdict)}`),
+      ),
     ),
-    broken.length > 0 && link("validation", pill("bad", `Validation: ${counted(broken.length, "check")} failed`)),
+    broken.length > 0 &&
+      sectionLink("validation", pill("bad", `Validation: ${counted(broken.length, "check")} failed`)),
     broken.length === 0 &&
       passed.length > 0 &&
-      link("validation", pill("good", `Validation: ${counted(passed.length, "check")} passed`)),
-    failed.length > 0 && link("warnings", pill("bad", `Failures in ${counted(failed.length, "contender")}`)),
+      sectionLink("validation", pill("good", `Validation: ${counted(passed.length, "check")} passed`)),
+    failed.length > 0 && sectionLink("warnings", pill("bad", `Failures in ${counted(failed.length, "contender")}`)),
+    failingElsewhere().length > 0 &&
+      sectionLink("warnings", pill("doubt", `Failures in ${counted(failingElsewhere().length, "other set-up")}`)),
     regressions.length > 0 &&
-      link(
+      sectionLink(
         "trends",
         pill("bad", `${counted(regressions.length, "regression")} in ${counted(setup?.runs.length ?? 0, "run")}`),
       ),
-    outliers.length > 0 && link("links", pill("bad", counted(outliers.length, "outlier"))),
+    outliers.length > 0 && sectionLink("links", pill("bad", counted(outliers.length, "outlier"))),
     report.unreadable.length > 0 &&
-      link("warnings", pill("bad", `${counted(report.unreadable.length, "file")} not read`)),
-    setup?.cases.some((one) => report.runs[one.run].incomplete) && link("context", pill("doubt", "Incomplete run")),
-    setup?.cases.some((one) => one.emulated) && link("warnings", pill("doubt", "Emulated device")),
-    notes("warning").length > 0 && link("warnings", pill("doubt", counted(notes("warning").length, "warning"))),
+      sectionLink("warnings", pill("bad", `${counted(report.unreadable.length, "file")} not read`)),
+    setup?.cases.some((one) => report.runs[one.run].incomplete) &&
+      sectionLink("context", pill("doubt", "Incomplete run")),
+    setup?.cases.some((one) => one.emulated) && sectionLink("warnings", pill("doubt", "Emulated device")),
+    notes("warning").length > 0 && sectionLink("warnings", pill("doubt", counted(notes("warning").length, "warning"))),
   ];
 }
 
-function heading() {
+/** @param {string} absentSetup One that the page's address names in vain, or empty. */
+function heading(absentSetup) {
   const { setup } = view;
   const run = report.runs[setup?.runs.at(-1) ?? report.runs.length - 1];
   const title = `Interconnects${run.cpu && ` on ${run.cpu}`}`;
   document.title = `hetbench: ${title}`;
-  const sources = distinct(setup?.cases.map((one) => one.run) ?? []).length;
+  const sources = distinct(setup?.cases.filter((one) => !one.imported).map((one) => one.run) ?? []).length;
   const facts = [
     ...(setup ? setupFacts(setup) : []),
     runName(run),
     runTime(run),
     sources > 1 && `the newest figures of ${sources} runs`,
   ];
-  // A setup is named by what sets it apart from the others.
-  const differs = (/** @type {string} */ fact, /** @type {number} */ at) =>
-    fact && report.setups.some((other) => setupFacts(other)[at] !== fact);
-  const names = report.setups.map((one) => shortened(setupFacts(one).filter(differs).join(", "), 90));
-  const choose = (/** @type {number} */ index) => {
-    Object.assign(view, { setup: report.setups[index], reach: "" });
-    showPage();
-    byId("heading").querySelector("select")?.focus();
-  };
+  const absent = `The link is to a set-up that this report does not have (${absentSetup}). These are other figures.`;
   return [
     make(
       "div.lead",
       make("div", make("h1", title), make("p.muted", facts.filter(Boolean).join(" · "))),
-      setup && names.length > 1 && make("div.controls", menu("Setup", names, report.setups.indexOf(setup), choose)),
+      make("div.controls", setupMenu("Set-up")),
     ),
-    make("div.pills", statusPills(setup)),
+    absentSetup && make("p.notice.doubt", absent),
+    make("div.status", make("div.pills", statusPills(setup)), setup && glossary()),
   ];
 }
 
@@ -87,29 +87,54 @@ function noteRow(note) {
 }
 
 function warningsSection() {
+  const notes = view.setup?.notes ?? [];
   const rows = [
     ...report.unreadable.map((text) => make("div.note", pill("bad", "not read"), make("div", text))),
-    ...report.notes.map(noteRow),
+    ...notes.filter((note) => note.current).map(noteRow),
   ];
-  if (rows.length === 0) return [];
   const rest = rows.splice(12);
+  const earlier = notes.filter((note) => !note.current);
+  const elsewhere = failingElsewhere().map((setup) =>
+    make("p.footnote", `Something also failed in: ${setupId(setup)}`),
+  );
+  if (rows.length + earlier.length + elsewhere.length === 0) return [];
   return [
     lead("Warnings", "All that failed, casts doubt on a figure, or was left out."),
-    make("div.card", rows, rest.length > 0 && folded(`${rest.length} more`, () => rest)),
+    make(
+      "div.card.notes",
+      view.setup && originLine(originOf([])),
+      rows,
+      rest.length > 0 &&
+        named(
+          "more",
+          folded(`${rest.length} more`, () => rest),
+        ),
+      earlier.length > 0 &&
+        named(
+          "earlier",
+          folded(`${earlier.length} of earlier runs`, () => earlier.map(noteRow)),
+        ),
+      elsewhere,
+    ),
   ];
 }
 
 function contextSection() {
+  const runsOf = (/** @type {Setup} */ setup) => [...setup.runs, ...setup.cases.map((one) => one.run)];
+  const [own, taken] = [new Set(view.setup && runsOf(view.setup)), new Set(report.setups.flatMap(runsOf))];
+  // A gate's or a validation's file may belong to no set-up.
+  const runs = report.runs.filter((_, run) => own.has(run) || !taken.has(run)).reverse();
+  const newest = report.runs[view.setup?.runs.at(-1) ?? 0];
   const [run, control] = picked(
     "context",
     "Run",
-    [...report.runs].reverse(),
+    runs,
     (one) => withTime(one.file, one),
-    (one) => one === report.runs[view.setup?.runs.at(-1) ?? 0],
+    (one) => one === newest,
   );
   const facts = [["file", run[0].file], ...run[0].facts];
   return [
-    lead("Context", "Where, when and how the figures were measured.", report.runs.length > 1 && control),
+    lead("Context", "Where, when and how the figures were measured.", runs.length > 1 && control),
     make(
       "div.card",
       run[0].incomplete && make("p.notice.doubt", "This run did not finish, so its results are incomplete."),

@@ -31,11 +31,16 @@ const byId = (/** @type {string} */ id) => /** @type {HTMLElement} */ (document.
 /** @param {string} name Of a colour in the style sheet. */
 const themeColour = (name) => getComputedStyle(document.documentElement).getPropertyValue(`--${name}`).trim();
 
+const pageFont = () => getComputedStyle(document.body).fontFamily;
+
+const penOf = (/** @type {HTMLCanvasElement} */ canvas) =>
+  /** @type {CanvasRenderingContext2D} */ (canvas.getContext("2d"));
+
 /** @param {string} selector @param {Child} content @param {(event: MouseEvent) => void} action */
 function button(selector, content, action) {
   const element = make(`button.${selector}`, content);
   element.addEventListener("click", action);
-  return element;
+  return named(element.textContent ?? "", element);
 }
 
 /** @param {"good" | "doubt" | "bad" | "plain"} tone @param {string} text */
@@ -52,7 +57,7 @@ function menu(label, options, chosen, action) {
   select.name = label;
   select.selectedIndex = chosen;
   select.addEventListener("change", () => action(select.selectedIndex));
-  return make("label", label, select);
+  return make("label", label, named(label, select));
 }
 
 /**
@@ -73,38 +78,42 @@ function folded(summary, content) {
   return details;
 }
 
-/**
- * Leaves out a column that is empty throughout, and adds the rows past `first` on request.
- * @template Row @param {Row[]} rows @param {Column<Row>[]} allColumns
- */
-function table(rows, allColumns, first = 100) {
-  const columns = allColumns.filter((column) => rows.some((row) => column.cell(row)));
-  const cell = (/** @type {string} */ tag, /** @type {Column<Row>} */ column, /** @type {Child} */ content) =>
-    make(column.kind ? `${tag}.${column.kind}` : tag, content);
-  const body = make("tbody");
-  const more = button("link", "", () => extend(500));
-  const extend = (/** @type {number} */ count) => {
-    for (const row of rows.slice(body.children.length, body.children.length + count)) {
-      body.append(
-        make(
-          "tr",
-          columns.map((column) => cell("td", column, column.cell(row))),
-        ),
-      );
-    }
-    more.textContent = `Show more (${counted(rows.length - body.children.length, "row")} left)`;
-    more.hidden = body.children.length === rows.length;
-  };
-  extend(first);
-  const head = make(
-    "thead",
-    make(
-      "tr",
-      columns.map((column) => cell("th", column, column.title)),
-    ),
-  );
-  return make("div", make("div.scroll", make("table", head, body)), more);
+/** Opens it at once, where the browser's own event would come too late for measuring or printing. */
+function unfold(/** @type {HTMLElement} */ details) {
+  details.toggleAttribute("open", true);
+  details.dispatchEvent(new Event("toggle"));
 }
+
+/**
+ * A button that shows `lines` at the end of its table cell, where a tooltip would need a mouse.
+ * @param {string} selector @param {Child} content @param {string} label @param {string[]} lines
+ */
+function hint(selector, content, label, lines) {
+  const items = lines.map((line) => make("li", line));
+  const list = make("ul.hint", items);
+  const toggle = button(selector, content, () => {
+    if (list.isConnected) list.remove();
+    else toggle.closest("td")?.append(list);
+    toggle.setAttribute("aria-expanded", String(list.isConnected));
+  });
+  return withAttributes(toggle, { "aria-expanded": "false", "aria-label": label, title: lines.join("\n") });
+}
+
+/**
+ * Marks an element as the same one each time that the page is drawn.
+ * @param {string} name @param {HTMLElement} element
+ */
+const named = (name, element) => withAttributes(element, { "data-name": name });
+
+/**
+ * Such as "latency/Within a host/table": the names of the element and of those around it.
+ * @param {HTMLElement | null} element @returns {string}
+ */
+const placeOf = (element) =>
+  element ? element.id || [placeOf(element.parentElement), element.dataset.name].filter(Boolean).join("/") : "";
+
+/** @param {string} selector */
+const allOf = (selector) => /** @type {HTMLElement[]} */ ([...document.querySelectorAll(selector)]);
 
 /** @template T @param {T[]} items */
 const distinct = (items) => [...new Set(items)];

@@ -8,14 +8,14 @@ function caseTip(one) {
       ? `95% interval ${formatInterval(one.metric, one.interval)}, ${counted(one.rounds.length, one.imported ? "run" : "round")}`
       : "No interval",
     ...(report.runs.length > 1 ? [`From ${runName(report.runs[one.run])}`] : []),
-    ...one.warnings.map((warning) => `Warning: ${warning}`),
+    ...warningLines(one),
   ];
 }
 
 /** @type {Column<Case>[]} */
 const subjectColumns = [
   { title: "Contender", cell: entrantTag },
-  { title: "Size", kind: "number", cell: (one) => formatSize(one.size) },
+  { title: "Size", kind: "number", cell: (one) => dataTag(formatSize(one.size), one.size, "B") },
   { title: "Variant", cell: (one) => one.variant },
 ];
 
@@ -23,15 +23,18 @@ const subjectColumns = [
 const metricColumn = (title, metric) => ({
   title,
   kind: "number",
-  cell: (one) => metric in one.metrics && formatFigure(metric, one.metrics[metric]),
+  cell: (one) => metric in one.metrics && figureTag(metric, one.metrics[metric]),
 });
+
+/** @type {Column<Case>} */
+const warningsColumn = { title: "Warnings", cell: (one) => one.warnings.join("; ") };
 
 /** @type {Column<Case>[]} */
 const caseColumns = [
   ...subjectColumns,
-  { title: "Figure", kind: "number", cell: (one) => formatFigure(one.metric, one.value) },
+  { title: "Figure", kind: "number", cell: (one) => figureTag(one.metric, one.value) },
   { title: "Statistic", cell: (one) => statisticName(one.metric) },
-  { title: "95% interval", kind: "number", cell: (one) => formatInterval(one.metric, one.interval) },
+  { title: "95% interval", kind: "number", cell: (one) => figureIntervalTag(one.metric, one.interval) },
   metricColumn("Messages", "messages_per_second"),
   metricColumn("Offered", "offered_per_second"),
   metricColumn("Achieved", "achieved_per_second"),
@@ -41,7 +44,7 @@ const caseColumns = [
   metricColumn("Load", "bulk_bytes_per_second"),
   { title: "Route", cell: (one) => one.route },
   { title: "Run", cell: (one) => report.runs.length > 1 && runName(report.runs[one.run]) },
-  { title: "Warnings", kind: "prose", cell: (one) => one.warnings.join("; ") },
+  warningsColumn,
 ];
 
 /** @typedef {{one: Case, figure: Estimate, tip: string[], hollow?: boolean}} Mark */
@@ -62,6 +65,7 @@ function linePlot(marks, axis) {
     return {
       label: seriesName(one) + (mixedStatistics ? ` (${statisticName(one.metric)})` : ""),
       look: lookOf(one),
+      entrant: one,
       points: line
         .map(({ one: { size }, figure, tip, hollow }) => ({
           x: sizePlace(size),
@@ -84,13 +88,14 @@ function rowPlot(marks, axis, nameOf) {
   const series = marks.map(({ one, figure, tip, hollow }, y) => ({
     label: seriesName(one),
     look: lookOf(one),
+    entrant: one,
     points: [{ x: figure.value, y, interval: figure.interval, tip, hollow }],
   }));
   return { rows: true, x: axis, y: placesAxis(marks.map(({ one }) => shortened(nameOf(one), 34))), series };
 }
 
-/** @param {string} title @param {Case[]} cases Of one suite and unit. */
-function suiteCard(title, cases) {
+/** @param {string} part @param {Case[]} cases Of one suite and unit. @param {Case[]} all */
+function suiteCard(part, cases, all) {
   const { metric, suite, size } = cases[0];
   const marks = cases.map((one) => ({ one, figure: one, tip: caseTip(one) }));
   const axis = figureAxis(metric, cases);
@@ -102,7 +107,9 @@ function suiteCard(title, cases) {
   const plot = oneSize ? rowPlot(marks, axis, seriesName) : linePlot(marks, axis);
   const statistics = distinct(cases.map((one) => statisticName(one.metric))).join(" or ");
   const remark = `${capitalised(statistics)}${oneSize ? ` at ${formatSize(size)}` : ""} · ${direction(metric)}`;
-  return figureCard(title, remark, chartPicture(`${suite}: ${title}`, plot), () => table(cases, caseColumns), cases);
+  const subject = capitalised(suite);
+  const picture = chartPicture(`${subject}: ${part}`, plot, all);
+  return figureCard({ subject, part, remark, picture, sheet: { rows: cases, columns: caseColumns }, cases });
 }
 
 /** @param {string} title @param {Case[]} cases @param {Child} control */
@@ -112,7 +119,7 @@ function suiteSection(title, cases, control = undefined) {
   const explanation = [
     spans && `${capitalised(spans)}.`,
     cases.some((one) => one.interval) && "Shading is the 95% interval.",
-    cases.some(isFloor) && "The floor, a bare ring or memcpy on one CPU, is there for scale.",
+    cases.some(isFloor) && "The floor, a bare ring or copy with no library, is there for scale.",
     cases.some((one) => one.imported) &&
       "Imported figures, drawn hollow, were measured at another time and in another way.",
   ];
@@ -135,8 +142,8 @@ function slowdownVerdict({ interval }) {
   return interval[0] > 1 ? "slower" : interval[1] < 1 ? "faster" : "a tie";
 }
 
-/** @param {string} title @param {Case[]} cases Of one suite, each with a baseline. */
-function overheadCard(title, cases) {
+/** @param {string} part @param {Case[]} cases Of one suite, each with a baseline. @param {Case[]} all */
+function overheadCard(part, cases, all) {
   const marks = groupsOf(cases, (one) => one.via)
     .flat()
     .map((one) => {
@@ -146,6 +153,7 @@ function overheadCard(title, cases) {
         `${formatSize(one.size)}: ${formatFigure("ratio", figure.value)} the time of ${one.baseline}: ${verdict}`,
       ];
       if (figure.interval) tip.push(`95% interval ${formatInterval("ratio", figure.interval)}`);
+      tip.push(...warningLines(one));
       return { one, figure, tip, hollow: verdict !== "slower" && verdict !== "faster" };
     });
   const axis = figureAxis("ratio", [{ value: 1, interval: [0.9, 1.1] }, ...marks.map((mark) => mark.figure)]);
@@ -155,19 +163,20 @@ function overheadCard(title, cases) {
   const baselines = groupsOf(cases, (one) => one.via).map(
     (own) => `${own[0].via} against ${distinct(own.map((one) => one.baseline)).join(" or ")}`,
   );
-  const picture = [
-    chartPicture(`Overhead: ${title}`, { ...plot, reference: 1 }),
-    make("div.legend", baselines.join(" · ")),
+  const subject = `Overhead in ${cases[0].suite}`;
+  const note = `${baselines.join(" · ")}. A hollow marker is a tie.`;
+  const picture = chartPicture(`${subject}: ${part}`, { ...plot, reference: 1 }, all, note);
+  /** @type {Column<Case>[]} */
+  const columns = [
+    ...subjectColumns,
+    { title: "Baseline", cell: (one) => one.baseline },
+    { title: "Time ÷ baseline's", kind: "number", cell: (one) => figureTag("ratio", slowdownOf(one).value) },
+    { title: "95% interval", kind: "number", cell: (one) => figureIntervalTag("ratio", slowdownOf(one).interval) },
+    { title: "Verdict", cell: (one) => slowdownVerdict(slowdownOf(one)) },
+    warningsColumn,
   ];
-  const figures = () =>
-    table(cases, [
-      ...subjectColumns,
-      { title: "Baseline", cell: (one) => one.baseline },
-      { title: "Time ÷ baseline's", kind: "number", cell: (one) => formatFigure("ratio", slowdownOf(one).value) },
-      { title: "95% interval", kind: "number", cell: (one) => formatInterval("ratio", slowdownOf(one).interval) },
-      { title: "Verdict", cell: (one) => slowdownVerdict(slowdownOf(one)) },
-    ]);
-  return figureCard(title, "Time over the baseline's · lower is better", picture, figures, cases);
+  const remark = "Time ÷ the baseline's · lower is better";
+  return figureCard({ subject, part, remark, picture, sheet: { rows: cases, columns }, cases });
 }
 
 /** @param {Setup} setup */
@@ -178,7 +187,6 @@ function overheadSection(setup) {
   if (ours.length === 0) return [];
   const [cases, control] = picked("overhead", "Suite", ours, (one) => one.suite);
   const explanation =
-    "The time that hetcomm takes over that of the raw interface under it or, where there is none, of its best rival. " +
-    "A hollow marker is a tie.";
+    "The time that hetcomm takes, divided by that of the raw interface under it or, where there is none, of its best rival.";
   return [lead("Overhead", explanation, control), cardsByReach(cases, overheadCard)];
 }

@@ -19,8 +19,18 @@ function formatFigure(metric, value) {
   if (metric.endsWith("_ns")) return scaled(value, ["ns", "µs", "ms", "s"]);
   if (metric.endsWith("bytes_per_second")) return scaled(value, ["B/s", "kB/s", "MB/s", "GB/s", "TB/s"]);
   if (metric.endsWith("_per_second")) return scaled(value, ["/s", "k/s", "M/s", "G/s"]);
-  if (metric.endsWith("_share")) return `${value < 0.1 ? Number((value * 100).toPrecision(2)) : Math.round(value * 100)}%`;
+  if (metric.endsWith("_share"))
+    return `${value < 0.1 ? Number((value * 100).toPrecision(2)) : Math.round(value * 100)}%`;
   return metric === "ratio" ? `${digits(value)}×` : value.toLocaleString("en");
+}
+
+/**
+ * The unit of a metric's values, before any prefix.
+ * @param {string} metric
+ */
+function baseUnit(metric) {
+  if (metric.endsWith("_per_second")) return metric.endsWith("bytes_per_second") ? "B/s" : "1/s";
+  return metric.endsWith("_ns") ? "ns" : metric.endsWith("_share") ? "share" : "";
 }
 
 /**
@@ -98,6 +108,9 @@ const runTime = (run) => run.time.replace(/T(\d\d:\d\d):\d\dZ$/, " $1 UTC");
 
 /** @param {Run} run */
 const runName = (run) => run.name;
+
+/** @param {Run} run */
+const fileName = (run) => run.file.replace(/.*\//, "");
 
 /**
  * An imported run has no time.

@@ -27,21 +27,23 @@ function heatScale(map, links) {
 /** @param {LinkMap} map @param {Link} link */
 const linkFigure = (map, { value }) => (typeof value === "number" ? formatFigure(map.metric, value) : value);
 
-/** @param {HTMLElement} frame @param {LinkMap} map @param {Link[]} links @param {Set<string>} badHosts */
-function drawHeatMap(frame, map, links, badHosts) {
-  const canvas = /** @type {HTMLCanvasElement} */ (
-    withAttributes(make("canvas"), { role: "img", "aria-label": "Links. Its table follows." })
-  );
-  const pen = /** @type {CanvasRenderingContext2D} */ (canvas.getContext("2d"));
-  const font = `11px ${getComputedStyle(document.body).fontFamily}`;
+/**
+ * Returns where each link's cell is.
+ * @param {HTMLCanvasElement} canvas @param {LinkMap} map @param {Link[]} links
+ * @param {number} room The greatest width. @param {number} ratio Pixels to a CSS pixel. @returns {Spot[]}
+ */
+function drawHeatMap(canvas, map, links, room, ratio) {
+  const badHosts = new Set(report.runs[map.run].outliers.filter((one) => !one.target).map((one) => one.source));
+  const pen = penOf(canvas);
+  const font = `11px ${pageFont()}`;
   const names = map.hosts.map((host) => shortened(host, 16));
   pen.font = font;
   const margin = Math.ceil(Math.max(...names.map((name) => pen.measureText(name).width))) + 16;
-  const cell = Math.min(64, (Math.min(frame.parentElement?.clientWidth ?? 0, 960) - 40 - margin) / names.length);
+  const cell = Math.min(64, (room - 2 - margin) / names.length);
   const side = margin + cell * names.length + 2;
-  canvas.width = canvas.height = side * devicePixelRatio;
-  canvas.style.width = frame.style.width = `${side}px`;
-  pen.scale(devicePixelRatio, devicePixelRatio);
+  canvas.width = canvas.height = side * ratio;
+  canvas.style.width = `${side}px`;
+  pen.scale(ratio, ratio);
   Object.assign(pen, {
     font,
     textBaseline: "middle",
@@ -61,7 +63,7 @@ function drawHeatMap(frame, map, links, badHosts) {
     pen.fillRect(x, y, inner, inner);
     pen.fillStyle = typeof value === "number" && scale.badness(value) > 0.55 ? card : ink;
     if (typeof value !== "number") pen.fillText("×", x + inner / 2, y + inner / 2, inner);
-    else if (cell > 52) pen.fillText(linkFigure(map, link), x + inner / 2, y + inner / 2, inner - 6);
+    else if (cell > 36) pen.fillText(linkFigure(map, link), x + inner / 2, y + inner / 2, inner - 6);
   }
   for (const [x, y] of links.filter((link) => link.outlier).map(corner))
     pen.strokeRect(x - 0.5, y - 0.5, inner + 1, inner + 1);
@@ -82,19 +84,51 @@ function drawHeatMap(frame, map, links, badHosts) {
     pen.restore();
   });
 
-  const tip = Object.assign(make("div.tip"), { hidden: true });
-  const byPlace = new Map(links.map((link) => [`${link.source} ${link.target}`, link]));
-  canvas.addEventListener("pointerleave", () => (tip.hidden = true));
-  canvas.addEventListener("pointermove", ({ offsetX, offsetY }) => {
-    const link = byPlace.get([offsetY, offsetX].map((offset) => Math.floor((offset - margin) / cell)).join(" "));
-    tip.hidden = !link;
-    if (!link) return;
-    tip.textContent = `${map.hosts[link.source]} → ${map.hosts[link.target]}\n${linkFigure(map, link)}\n${link.outlier}`;
-    tip.style.left = `${Math.max(0, Math.min(offsetX + 14, side - tip.offsetWidth))}px`;
-    tip.style.top = `${offsetY + 16}px`;
+  return links.map((link) => {
+    const [x, y] = corner(link).map((place) => place + inner / 2);
+    const title = `${map.hosts[link.source]} → ${map.hosts[link.target]}`;
+    const tip = () => [make("b", title), make("p", linkFigure(map, link)), make("p", link.outlier)];
+    return { x, y, series: link.source, tip };
   });
-  fill(frame, [canvas, tip]);
 }
+
+/** @param {LinkMap} map @param {Link[]} links @returns {Picture} */
+function heatPicture(map, links) {
+  const canvas = pictureCanvas("Links");
+  const frame = make("div.heat", canvas);
+  pendingDrawings.push(() => {
+    const room = Math.min(frame.parentElement?.clientWidth ?? 0, 960) - 38;
+    const spots = drawHeatMap(canvas, map, links, room, pixelRatio());
+    addTips(canvas, () => spots);
+  });
+  const { best, worst, colour } = heatScale(map, links);
+  const steps = Number.isFinite(best * worst) ? [0, 0.25, 0.5, 0.75, 1].map((at) => best * (worst / best) ** at) : [];
+  const series = steps.map((value) => ({
+    label: formatFigure(map.metric, value),
+    look: { colour: colour(value), marker: "block", dash: [], hollow: false },
+  }));
+  const key = series.map(({ label, look }) => contenderTag(label, look, true));
+  const note = "Sources down, targets across. Outlined, or named in bold: an outlier of this run. ×: no figure.";
+  return {
+    content: [frame, make("div.legend", key, make("span", note))],
+    note,
+    series,
+    paint(width, height, ratio) {
+      const image = document.createElement("canvas");
+      drawHeatMap(image, map, links, Math.min(width, Math.max(height, map.hosts.length * 12)), ratio);
+      return image;
+    },
+  };
+}
+
+/** @type {Column<Run["outliers"][0]>[]} */
+const outlierColumns = [
+  {
+    title: "Outlier",
+    cell: (one) => [pill("bad", one.target ? "link" : "host"), " ", one.source, one.target && ` → ${one.target}`],
+  },
+  { title: "Why", kind: "prose", cell: (one) => one.reason },
+];
 
 /** @param {Setup} setup */
 function linksSection(setup) {
@@ -115,60 +149,28 @@ function linksSection(setup) {
   const badness = (/** @type {Link} */ { value }) => (typeof value === "number" ? scale.badness(value) : 2);
   links.sort((a, b) => badness(b) - badness(a));
 
-  const frame = make("div.heat");
-  pendingDrawings.push(() =>
-    drawHeatMap(frame, map, links, new Set(outliers.filter((one) => !one.target).map((one) => one.source))),
-  );
-  const ramp = make("span.ramp");
-  ramp.style.background = `linear-gradient(90deg, ${heatRamp().join()})`;
-  const key = Number.isFinite(scale.best * scale.worst) && [
-    formatFigure(map.metric, scale.best),
-    ramp,
-    formatFigure(map.metric, scale.worst),
+  /** @type {Column<Link>[]} */
+  const columns = [
+    { title: "Source", cell: (link) => map.hosts[link.source] },
+    { title: "Target", cell: (link) => map.hosts[link.target] },
+    {
+      title: capitalised(statisticName(map.metric)),
+      cell: ({ value }) => (typeof value === "number" ? figureTag(map.metric, value) : value),
+    },
+    { title: "Outlier", kind: "prose", cell: (link) => link.outlier },
   ];
-  const legend = make(
-    "div.legend",
-    key,
-    make("span", "Outlined, or named in bold: an outlier of this run"),
-    make("span", "×: no figure"),
-  );
-  const figures = () =>
-    table(links, [
-      { title: "Source", cell: (link) => map.hosts[link.source] },
-      { title: "Target", cell: (link) => map.hosts[link.target] },
-      { title: capitalised(statisticName(map.metric)), cell: (link) => linkFigure(map, link) },
-      { title: "Outlier", kind: "prose", cell: (link) => link.outlier },
-    ]);
-  const warned = setup.cases.filter((one) => one.via === map.via && subjectName(one) === subjectName(map));
-  const remark = `${capitalised(statisticName(map.metric))} · ${direction(map.metric)}`;
-  const outlierTable = table(
-    outliers,
-    [
-      {
-        title: "Outlier",
-        cell: (one) => [pill("bad", one.target ? "link" : "host"), " ", one.source, one.target && ` → ${one.target}`],
-      },
-      { title: "Why", kind: "prose", cell: (one) => one.reason },
-    ],
-    8,
-  );
+  const own = setup.cases.filter((one) => one.via === map.via && subjectName(one) === subjectName(map));
+  const card = figureCard({
+    subject: `Links in ${subjectName(map)}`,
+    part: entrantName(map),
+    remark: `${capitalised(statisticName(map.metric))} · ${direction(map.metric)}`,
+    picture: heatPicture(map, links),
+    sheet: { rows: links, columns },
+    cases: own.map((one) => ({ ...one, links: 1 })),
+  });
+  const explanation = `Every pair of ${counted(map.hosts.length, "host")} that was measured. The other charts show the median link.`;
   return [
-    lead(
-      "Links",
-      `Sources down and targets across, for ${counted(map.hosts.length, "host")}. The other charts show the median link.`,
-      caseMenu,
-      viaMenu,
-    ),
-    make(
-      "div.stack",
-      outliers.length > 0 && make("div.card", outlierTable),
-      figureCard(
-        `${entrantName(map)}, ${subjectName(map)}`,
-        remark,
-        [frame, legend],
-        figures,
-        warned.map((one) => ({ ...one, links: 1 })),
-      ),
-    ),
+    lead("Links", explanation, caseMenu, viaMenu),
+    make("div.stack", outliers.length > 0 && tableCard("Outliers", { rows: outliers, columns: outlierColumns }), card),
   ];
 }

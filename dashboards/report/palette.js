@@ -56,7 +56,11 @@ function lookOf(one) {
     dash: [4 + (hashOf(transport) % 4) * 3, 3, 1, 3],
   };
   const colour = mixed(isDark() ? dark : light, shade < 0 ? "#000000" : "#ffffff", Math.abs(shade));
-  return one.imported ? { colour, marker, dash: [1, 4], hollow: true } : { colour, marker, dash, hollow: false };
+  if (!one.imported) return { colour, marker, dash, hollow: false };
+  // A cross or a star cannot be drawn hollow.
+  const closed = ["circle", "rect", "triangle", "rectRot"];
+  const outline = closed.includes(marker) ? marker : closed[hashOf(one.via) % closed.length];
+  return { colour, marker: outline, dash: [1, 4], hollow: true };
 }
 
 /**
@@ -72,6 +76,7 @@ const markerPaths = {
   crossRot: "M-3.5-3.5l7 7m0-7l-7 7",
   star: "M-4 0h8M0-4v8M-3-3l6 6m0-6l-6 6",
   line: "M-5 0h10",
+  block: "M-14-4h28v8h-28z",
 };
 
 /**
@@ -85,13 +90,31 @@ function contenderTag(name, look, withLine = false) {
   const swatch = svg("svg", { width, height: 11, viewBox: `${-width / 2} -5.5 ${width} 11`, "aria-hidden": "true" });
   withAttributes(swatch, {
     stroke: look.colour,
-    "stroke-width": 1.6,
+    "stroke-width": look.hollow ? 1.2 : 1.6,
     fill: look.hollow ? themeColour("card") : look.colour,
   });
   if (withLine)
     swatch.append(svg("path", { d: "M-15 0h30", "stroke-dasharray": look.dash.map((part) => part * 0.6).join(" ") }));
   if (!withLine || look.marker !== "line") swatch.append(svg("path", { d: markerPaths[look.marker] }));
   return make("span.contender", swatch, name);
+}
+
+/**
+ * The same marker and line, on a canvas.
+ * @param {CanvasRenderingContext2D} pen @param {Look} look @param {number} x @param {number} y
+ */
+function drawSwatch(pen, look, x, y) {
+  pen.save();
+  pen.translate(x, y);
+  const fillStyle = look.hollow ? themeColour("card") : look.colour;
+  Object.assign(pen, { strokeStyle: look.colour, fillStyle, lineWidth: 1.6 });
+  pen.setLineDash(look.dash.map((part) => part * 0.6));
+  pen.stroke(new Path2D("M-15 0h30"));
+  pen.setLineDash([]);
+  const marker = new Path2D(look.marker === "line" ? "" : markerPaths[look.marker]);
+  pen.fill(marker);
+  pen.stroke(marker);
+  pen.restore();
 }
 
 /** @param {Entrant} one */

@@ -8,23 +8,28 @@ const nines = (share) => -Math.log10(1 - share);
 
 const percentileName = (/** @type {number} */ share) => `p${Number((share * 100).toFixed(8))}`;
 
-/** @param {string} title @param {Case[]} cases */
-function tailCard(title, cases) {
+/** @param {string} part @param {Case[]} cases @param {Case[]} all */
+function tailCard(part, cases, all) {
   const shares = distinct(cases.flatMap((one) => one.tail.map(([share]) => share))).sort((a, b) => a - b);
-  const named = shares.filter((share) => share === 0.5 || Math.abs(nines(share) - Math.round(nines(share))) < 1e-3);
+  const round = shares.filter((share) => share === 0.5 || Math.abs(nines(share) - Math.round(nines(share))) < 1e-3);
   const series = cases.map((one) => ({
     label: entrantName(one),
     look: lookOf(one),
+    entrant: one,
     points: one.tail.map(([share, ns]) => ({
       x: nines(share),
       y: ns,
-      tip: [`${percentileName(share)}: ${formatFigure("_ns", ns)}`, `Of ${counted(one.samples, "sample")}`],
+      tip: [
+        `${percentileName(share)}: ${formatFigure("_ns", ns)}`,
+        `Of ${counted(one.samples, "sample")}`,
+        ...warningLines(one),
+      ],
     })),
   }));
   const x = {
     min: nines(0.5) - 0.1,
     max: nines(shares[shares.length - 1]) + 0.1,
-    ticks: named.map(nines),
+    ticks: round.map(nines),
     format: (/** @type {number} */ place) => percentileName(1 - 10 ** -place),
     title: "Percentile",
   };
@@ -36,22 +41,21 @@ function tailCard(title, cases) {
   const column = (share) => ({
     title: percentileName(share),
     kind: "number",
-    cell: (one) => one.tail.filter((point) => point[0] === share).map((point) => formatFigure("_ns", point[1])),
+    cell: (one) => one.tail.filter((point) => point[0] === share).map((point) => figureTag("_ns", point[1])),
   });
-  const figures = () =>
-    table(cases, [
-      subjectColumns[0],
-      { title: "Samples", kind: "number", cell: (one) => one.samples.toLocaleString("en") },
-      ...shares.map(column),
-      metricColumn("Longest", "max_ns"),
-    ]);
-  return figureCard(
-    title,
-    "Lower and flatter is better",
-    chartPicture(`Tails: ${title}`, { x, y, series }),
-    figures,
-    cases,
-  );
+  /** @type {Column<Case>[]} */
+  const columns = [
+    subjectColumns[0],
+    // With the steps between the nines, the far tail would be out of sight.
+    ...distinct([...round, ...shares.slice(-1)]).map(column),
+    metricColumn("Longest", "max_ns"),
+    { title: "Samples", kind: "number", cell: (one) => figureTag("samples", one.samples) },
+    warningsColumn,
+  ];
+  const subject = `Tails of ${subjectName(cases[0])}`;
+  const picture = chartPicture(`${subject}: ${part}`, { x, y, series }, all);
+  const remark = "Lower and flatter is better";
+  return figureCard({ subject, part, remark, picture, sheet: { rows: cases, columns }, cases });
 }
 
 /** @param {Setup} setup */
@@ -64,16 +68,17 @@ function tailsSection(setup) {
   return [lead("Tails", explanation, control), cardsByReach(cases, tailCard)];
 }
 
-/** @param {string} title @param {Case[]} cases */
-function roundsCard(title, cases) {
+/** @param {string} part @param {Case[]} cases @param {Case[]} all */
+function roundsCard(part, cases, all) {
   const metric = cases[0].roundMetric;
   const series = cases.map((one) => ({
     label: entrantName(one),
     look: lookOf(one),
+    entrant: one,
     points: one.rounds.map((y, x) => ({
       x,
       y,
-      tip: [`Round ${x + 1}: ${formatFigure(metric, y)}, ${statisticName(one.roundMetric)}`],
+      tip: [`Round ${x + 1}: ${formatFigure(metric, y)}, ${statisticName(one.roundMetric)}`, ...warningLines(one)],
     })),
   }));
   const rounds = Array.from({ length: Math.max(...cases.map((one) => one.rounds.length)) }, (_, round) => round);
@@ -90,13 +95,16 @@ function roundsCard(title, cases) {
   );
   /** @param {Case} one @returns {Column<number>} */
   const column = (one) => ({
-    title: one.via,
+    title: entrantName(one),
     kind: "number",
-    cell: (round) => round in one.rounds && formatFigure(metric, one.rounds[round]),
+    cell: (round) => round in one.rounds && figureTag(metric, one.rounds[round]),
   });
-  const figures = () => table(rounds, [{ title: "Round", cell: (round) => String(round + 1) }, ...cases.map(column)]);
+  /** @type {Column<number>[]} */
+  const columns = [{ title: "Round", cell: (round) => figureTag("round", round + 1) }, ...cases.map(column)];
   const remark = `${capitalised(distinct(cases.map((one) => statisticName(one.roundMetric))).join(" or "))} · ${direction(metric)}`;
-  return figureCard(title, remark, chartPicture(`Over time: ${title}`, { x, y, series }), figures, cases);
+  const subject = `Rounds of ${subjectName(cases[0])}`;
+  const picture = chartPicture(`${subject}: ${part}`, { x, y, series }, all);
+  return figureCard({ subject, part, remark, picture, sheet: { rows: rounds, columns }, cases });
 }
 
 /** @param {Setup} setup */

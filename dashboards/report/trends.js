@@ -9,8 +9,8 @@ const regressionsOf = (setup) =>
     .flatMap((trend) => trend.regressions.map((regression) => ({ trend, ...regression })))
     .sort((a, b) => b.run - a.run || b.slowdown.value - a.slowdown.value);
 
-/** @param {string} title @param {Trend[]} trends */
-function trendCard(title, trends) {
+/** @param {string} part @param {Trend[]} trends @param {Trend[]} all */
+function trendCard(part, trends, all) {
   const { metric } = trends[0];
   const readings = trends.flatMap((trend) =>
     trend.points.map(([run, value, low, high]) => ({
@@ -29,6 +29,7 @@ function trendCard(title, trends) {
   const series = trends.map((trend) => ({
     label: entrantName(trend),
     look: lookOf(trend),
+    entrant: trend,
     points: readings
       .filter((one) => one.trend === trend)
       .map(({ run, value, interval, regression }) => ({
@@ -47,29 +48,24 @@ function trendCard(title, trends) {
     runs.map((run) => [shortened(runName(report.runs[run]), 20), report.runs[run].time.slice(0, 10)]),
     5,
   );
-  const figures = () =>
-    table(
-      [...readings].sort((a, b) => b.run - a.run),
-      [
-        { title: "Run", cell: ({ run }) => runName(report.runs[run]) },
-        { title: "Time", cell: ({ run }) => runTime(report.runs[run]) },
-        { title: "Contender", cell: ({ trend }) => entrantTag(trend) },
-        { title: "Figure", kind: "number", cell: ({ value }) => formatFigure(metric, value) },
-        { title: "95% interval", kind: "number", cell: ({ interval }) => formatInterval(metric, interval) },
-        { title: "Finding", cell: ({ regression }) => finding(regression) },
-      ],
-    );
+  /** @type {Column<(typeof readings)[0]>[]} */
+  const columns = [
+    { title: "Contender", cell: ({ trend }) => entrantTag(trend) },
+    { title: "Run", cell: ({ run }) => runName(report.runs[run]) },
+    { title: "Figure", kind: "number", cell: ({ value }) => figureTag(metric, value) },
+    { title: "95% interval", kind: "number", cell: ({ interval }) => figureIntervalTag(metric, interval) },
+    { title: "Time", cell: ({ run }) => runTime(report.runs[run]) },
+    { title: "Finding", cell: ({ regression }) => finding(regression) },
+  ];
   const remark = `${capitalised(distinct(trends.map((one) => statisticName(one.metric))).join(" or "))} · ${direction(metric)}`;
-  const newest = view.setup?.cases.filter((one) =>
-    trends.some((trend) => trend.via === one.via && subjectName(trend) === subjectName(one)),
+  const cases = (view.setup?.cases ?? []).filter((one) =>
+    trends.some((trend) => filterName(trend) === filterName(one) && subjectName(trend) === subjectName(one)),
   );
-  return figureCard(
-    title,
-    remark,
-    chartPicture(`Trends: ${title}`, { x, y: figureAxis(metric, readings), series }),
-    figures,
-    newest ?? [],
-  );
+  const subject = `Trend of ${subjectName(trends[0])}`;
+  const note = readings.some((one) => one.regression) ? "A ring marks a regression since the run before." : "";
+  const picture = chartPicture(`${subject}: ${part}`, { x, y: figureAxis(metric, readings), series }, all, note);
+  const rows = [...readings].sort((a, b) => b.run - a.run);
+  return figureCard({ subject, part, remark, picture, sheet: { rows, columns }, cases });
 }
 
 /** @param {Setup} setup */
@@ -77,29 +73,27 @@ function trendsSection(setup) {
   if (setup.trends.length === 0) return [];
   const regressions = regressionsOf(setup);
   const [trends, control] = picked("trends", "Case", setup.trends, subjectName, (one) => one === regressions[0]?.trend);
-  const show = (/** @type {Trend} */ trend) => () => {
-    view.choices.set("trends Case", subjectName(trend));
-    showSections(["trends"]);
-  };
-  const list = table(
-    regressions,
-    [
-      { title: "Slowdown", cell: ({ slowdown }) => pill("bad", formatChange(slowdown.value)) },
-      { title: "Interval", cell: ({ slowdown }) => slowdown.interval?.map(formatChange).join(" to ") },
-      { title: "Contender", cell: ({ trend }) => entrantTag(trend) },
-      { title: "Case", cell: ({ trend }) => button("link", subjectName(trend), show(trend)) },
-      { title: "Statistic", cell: ({ metric }) => statisticName(metric) },
-      { title: "Link", cell: ({ link }) => link },
-      { title: "At", cell: ({ run }) => withTime(runName(report.runs[run]), report.runs[run]) },
-      { title: "Since", cell: ({ since }) => runName(report.runs[since]) },
-    ],
-    8,
-  );
+  const show = (/** @type {Trend} */ trend) => () => choose("trends", "Case", subjectName(trend));
+  /** @type {Column<(typeof regressions)[0]>[]} */
+  const columns = [
+    { title: "Contender", cell: ({ trend }) => entrantTag(trend) },
+    { title: "Slowdown", cell: ({ slowdown }) => make("span.pill.bad", changeTag(slowdown.value)) },
+    { title: "Interval", cell: ({ slowdown }) => intervalTag(slowdown.interval, changeTag) },
+    { title: "Case", cell: ({ trend }) => button("link", subjectName(trend), show(trend)) },
+    { title: "Statistic", cell: ({ metric }) => statisticName(metric) },
+    { title: "Link", cell: ({ link }) => link },
+    { title: "At", cell: ({ run }) => withTime(runName(report.runs[run]), report.runs[run]) },
+    { title: "Since", cell: ({ since }) => runName(report.runs[since]) },
+  ];
   const explanation =
     "By commit, in the order measured. A ring marks a regression: the verdict of hetbench gate on that run and the one before. " +
     (regressions.length > 0 ? "" : "It found none, which is not to say that every run passed.");
   return [
     lead("Trends", explanation, control),
-    make("div.stack", cardsByReach(trends, trendCard), regressions.length > 0 && make("div.card", list)),
+    make(
+      "div.stack",
+      cardsByReach(trends, trendCard),
+      regressions.length > 0 && tableCard("Regressions", { rows: regressions, columns }),
+    ),
   ];
 }

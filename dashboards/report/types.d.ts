@@ -119,6 +119,7 @@ interface Setup {
   champions: Champions[];
   trends: Trend[];
   maps: LinkMap[];
+  notes: Note[];
 }
 
 interface Note {
@@ -126,6 +127,8 @@ interface Note {
   text: string;
   vias: string[];
   subjects: string[];
+  /** False if it is only about figures that later runs have replaced. */
+  current: boolean;
   runs: number[];
 }
 
@@ -180,7 +183,6 @@ interface ReportData {
   setups: Setup[];
   gates: Gate[];
   validations: Validation[];
-  notes: Note[];
   unreadable: string[];
 }
 
@@ -202,6 +204,7 @@ interface Point {
 
 interface Series {
   label: string;
+  entrant: Entrant;
   look: Look;
   points: Point[];
 }
@@ -231,6 +234,40 @@ interface Column<Row> {
   title: string;
   cell: (row: Row) => Child;
   kind?: "number" | "prose";
+}
+
+interface Sheet<Row> {
+  rows: Row[];
+  columns: Column<Row>[];
+}
+
+/** A place on a canvas that has a tip, in CSS pixels. */
+interface Spot {
+  x: number;
+  y: number;
+  /** The left and right arrows prefer to stay in it. */
+  series: number;
+  tip: () => Child;
+}
+
+interface Picture {
+  content: Child;
+  /** The legend, and a line of explanation, for the saved image. */
+  series: { label: string; look: Look }[];
+  note: string;
+  /** Draws it again, away from the page. It may exceed `height`. */
+  paint: (width: number, height: number, pixelRatio: number) => HTMLCanvasElement;
+}
+
+interface FigureCard<Row> {
+  /** Such as "Tails of latency 8 B", and "Within a host". */
+  subject: string;
+  part: string;
+  remark: string;
+  picture: Picture;
+  sheet: Sheet<Row>;
+  /** Those shown, whose warnings and runs go with it. */
+  cases: Case[];
 }
 
 declare const Chart: any;

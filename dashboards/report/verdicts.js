@@ -59,28 +59,31 @@ function gateCard(gate) {
     ? "Budgets"
     : `${gate.form === "live" ? "Two builds, interleaved" : "Two stored runs"}, threshold ${formatChange(1 + gate.threshold)}`;
   const figure = (/** @type {Judgement} */ one, /** @type {number | undefined} */ value) =>
-    value !== undefined && formatFigure(one.metric, value);
-  const cases = table(
-    gate.cases.filter((one) => one.value !== undefined),
-    [
-      { title: "Verdict", cell: (one) => pill(verdictTone(one.verdict), verdictName(one.verdict)) },
-      { title: "Contender", cell: (one) => contenderTag(one.via, lookOf(one)) },
-      { title: "Case", cell: judgedSubject },
-      { title: "Memory", cell: (one) => one.memory !== "host" && one.memory },
-      { title: "Link", cell: (one) => one.link },
-      { title: "Statistic", cell: (one) => statisticName(one.metric) },
-      { title: budgets ? "Budget" : "Reference", kind: "number", cell: (one) => figure(one, one.reference) },
-      { title: "Measured", kind: "number", cell: (one) => figure(one, one.value) },
-      { title: "Slowdown", kind: "number", cell: (one) => one.slowdown && formatChange(one.slowdown.value) },
-      { title: "Interval", kind: "number", cell: (one) => one.slowdown?.interval?.map(formatChange).join(" to ") },
-      { title: "Reason", kind: "prose", cell: (one) => one.reason },
-    ],
-    8,
-  );
+    value !== undefined && figureTag(one.metric, value);
+  /** @type {Column<Judgement>[]} */
+  const columns = [
+    { title: "Verdict", cell: (one) => pill(verdictTone(one.verdict), verdictName(one.verdict)) },
+    { title: "Contender", cell: (one) => contenderTag(one.via, lookOf(one)) },
+    { title: "Case", cell: judgedSubject },
+    { title: "Memory", cell: (one) => one.memory !== "host" && one.memory },
+    { title: "Link", cell: (one) => one.link },
+    { title: "Statistic", cell: (one) => statisticName(one.metric) },
+    { title: budgets ? "Budget" : "Reference", kind: "number", cell: (one) => figure(one, one.reference) },
+    { title: "Measured", kind: "number", cell: (one) => figure(one, one.value) },
+    {
+      title: budgets ? "Past budget" : "Slowdown",
+      kind: "number",
+      cell: (one) => one.slowdown && changeTag(one.slowdown.value),
+    },
+    { title: "Interval", kind: "number", cell: (one) => intervalTag(one.slowdown?.interval, changeTag) },
+    { title: "Reason", kind: "prose", cell: (one) => one.reason },
+  ];
+  const cases = table({ rows: gate.cases.filter((one) => one.value !== undefined), columns }, 8);
+  const origin = provenance(gate, gate.time && `judged ${runTime(gate)}`);
   const caption = make(
     "figcaption",
     make("h3", `${title} `, pill(verdictTone(gate.verdict), verdictName(gate.verdict))),
-    make("span.muted.small", provenance(gate, gate.time && `judged ${runTime(gate)}`)),
+    make("span.muted.small", origin),
   );
   const blanks = groupsOf(
     gate.cases.filter((one) => one.value === undefined),
@@ -93,6 +96,7 @@ function gateCard(gate) {
     cases,
     blanks.map(blankCases),
     gate.notes.map((note) => make("p.footnote", capitalised(note))),
+    make("div.behind", make("div.saving", saveTableButton(title, { rows: gate.cases, columns }, origin))),
   );
 }
 
@@ -165,20 +169,26 @@ function validationCard(validation) {
       );
     },
   });
-  const matrix = table(rows, [
-    { title: "Contender", cell: (row) => contenderTag(row.via, lookOf(row)) },
-    { title: "Memory", cell: (row) => row.memory },
-    ...rules.map(column),
-  ]);
+  const matrix = table({
+    rows,
+    columns: [
+      { title: "Contender", cell: (row) => contenderTag(row.via, lookOf(row)) },
+      { title: "Memory", cell: (row) => row.memory },
+      ...rules.map(column),
+    ],
+  });
   const tally = groupsOf(checks, (one) => one.verdict).map(
     (alike) => `${alike.length} ${verdictName(alike[0].verdict)}`,
   );
-  const figures = () =>
-    table(checks, [
+  /** @type {Sheet<(typeof checks)[0]>} */
+  const sheet = {
+    rows: checks,
+    columns: [
       { title: "Check", cell: (one) => one.name },
       { title: "Verdict", cell: (one) => verdictName(one.verdict) },
       { title: "Detail", kind: "prose", cell: (one) => one.detail },
-    ]);
+    ],
+  };
   const failures = checks
     .filter((one) => one.verdict === "fail")
     .map((one) =>
@@ -193,14 +203,21 @@ function validationCard(validation) {
   );
   const meanings = make(
     "div.legend.rules",
-    rules.filter((rule) => ruleMeanings.has(rule)).map((rule) => make("span", make("b", rule), ` ${ruleMeanings.get(rule)}`)),
+    rules
+      .filter((rule) => ruleMeanings.has(rule))
+      .map((rule) => make("span", make("b", rule), ` ${ruleMeanings.get(rule)}`)),
   );
-  return figureCard(
-    `${counted(checks.length, "check")}: ${tally.join(", ")}`,
-    provenance(validation, runTime(report.runs[validation.run])),
+  const title = `${counted(checks.length, "check")}: ${tally.join(", ")}`;
+  const origin = provenance(validation, runTime(report.runs[validation.run]));
+  return make(
+    "figure.card",
+    make("figcaption", make("h3", title), make("span.muted.small", origin)),
     [make("div.matrix.plot", matrix), failures, legend, meanings],
-    figures,
-    [],
+    make(
+      "div.behind",
+      folded("Table", () => table(sheet)),
+      make("div.saving", saveTableButton("Validation", sheet, origin)),
+    ),
   );
 }
 

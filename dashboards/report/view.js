@@ -1,46 +1,50 @@
-// The data, and what the reader has chosen to see of it.
+// The data, and what the reader has chosen to see of it. The page's address holds every choice, so a link shows the
+// same view, as in #tails&setup=...&hide=ucx/shm&tails+Case=latency+8+B.
 
 /** @type {ReportData} */
 const report = JSON.parse(byId("report").textContent ?? "");
 
 const view = {
-  setup: /** @type {Setup | undefined} */ (report.setups[0]),
+  setup: /** @type {Setup | undefined} */ (undefined),
   /** The title of a reach, or empty for all. */
   reach: "",
   hidden: /** @type {Set<string>} */ (new Set()),
+  /** Unless empty, every other contender is hidden, in any set-up. */
+  only: /** @type {Set<string>} */ (new Set()),
   /** What each section's menus were last set to. */
   choices: /** @type {Map<string, string>} */ (new Map()),
+  /** The places of the folds that are open. */
+  open: /** @type {Set<string>} */ (new Set()),
 };
 
-/** Contenders are charted apart by reach: their figures lie far apart, and one chart would hold too many lines. */
-const reaches = ["Within a host", "Over a network", "With a device", "Imported"];
-
-/** @param {Entrant} one */
-function reachOf(one) {
-  if (one.locality === "thread" || one.locality === "process") return reaches[0];
-  return one.locality === "host" ? reaches[1] : one.locality === "device" ? reaches[2] : reaches[3];
+/** @param {string} section Where the page opens, or empty for its top. */
+function addressOf(section) {
+  const each = (/** @type {string} */ key, /** @type {Set<string>} */ values) => [...values].map((one) => [key, one]);
+  const pairs = [
+    ["setup", view.setup ? setupId(view.setup) : ""],
+    ["reach", view.reach],
+    ...each("hide", view.hidden),
+    ...each("only", view.only),
+    ...view.choices,
+    ...each("open", view.open),
+  ];
+  return `#${section}&${new URLSearchParams(pairs.filter(([, value]) => value))}`.replaceAll("%2F", "/");
 }
 
-/** @template {Entrant} T @param {T[]} items */
-const filtered = (items) => items.filter((one) => !view.hidden.has(one.via) && [reachOf(one), ""].includes(view.reach));
-
-/**
- * A card for each reach and unit that the filters leave. A floor is no contender, so it gets no card of its own
- * while there are others.
- * @template {Entrant} T @param {T[]} items @param {(title: string, items: T[]) => Child} card
- */
-function cardsByReach(items, card) {
-  const groups = groupsOf(filtered(items), (one) => [reachOf(one), unitOf(one.metric)]);
-  if (groups.length === 0) return make("p.card.muted", "The filters hide everything here.");
-  groups.sort((a, b) => reaches.indexOf(reachOf(a[0])) - reaches.indexOf(reachOf(b[0])));
-  const contested = groups.filter((group) => !group.every(isFloor));
-  const title = (/** @type {T[]} */ group) =>
-    reachOf(group[0]) +
-    (group.some((one) => one.locality === "host" && !one.imported) && !view.setup?.remote ? ", on loopback" : "");
-  return make(
-    "div.cards",
-    (contested.length > 0 ? contested : groups).map((group) => card(title(group), group)),
-  );
+/** Sets the view. Returns the section, and the set-up if this report has none such. */
+function readAddress() {
+  const [section, ...rest] = location.hash.slice(1).split("&");
+  const pairs = new URLSearchParams(rest.join("&"));
+  const setup = report.setups.find((one) => setupId(one) === pairs.get("setup"));
+  Object.assign(view, {
+    setup: setup ?? report.setups[0],
+    reach: pairs.get("reach") ?? "",
+    hidden: new Set(pairs.getAll("hide")),
+    only: new Set(pairs.getAll("only")),
+    choices: new Map([...pairs].filter(([key]) => key.includes(" "))),
+    open: new Set(pairs.getAll("open")),
+  });
+  return { section, absent: setup ? "" : (pairs.get("setup") ?? "") };
 }
 
 /**
@@ -52,60 +56,18 @@ function cardsByReach(items, card) {
 function picked(section, label, items, nameOf, preferred = () => true) {
   const groups = groupsOf(items, nameOf);
   const names = groups.map((group) => nameOf(group[0]));
-  let chosen = names.indexOf(view.choices.get(`${section} ${label}`) ?? "");
-  if (chosen < 0)
-    chosen = Math.max(
-      0,
-      groups.findIndex((group) => group.some(preferred)),
-    );
-  const choose = (/** @type {number} */ index) => {
-    view.choices.set(`${section} ${label}`, names[index]);
-    showSections([section]);
-    /** @type {HTMLElement | null} */ (byId(section).querySelector(`select[name="${label}"]`))?.focus();
-  };
-  return [groups[chosen], menu(label, names, chosen, choose)];
+  const asked = names.indexOf(view.choices.get(`${section} ${label}`) ?? "");
+  const usual = groups.findIndex((group) => group.some(preferred));
+  const chosen = asked >= 0 ? asked : Math.max(0, usual);
+  return [groups[chosen], menu(label, names, chosen, (index) => choose(section, label, names[index]))];
 }
 
-/** @param {Setup} setup */
-function setupFacts(setup) {
-  return [
-    setup.host,
-    setup.cpus && `CPUs ${setup.cpus}`,
-    `${setup.memory} memory`,
-    setup.wait === "unknown" ? "" : `${setup.wait} waiting`,
-    setup.touch ? "payloads touched" : "payloads untouched",
-  ];
-}
+/** @param {string} section @param {string} label @param {string} choice */
+const choose = (section, label, choice) => changeView(() => view.choices.set(`${section} ${label}`, choice), [section]);
 
-function filterBar() {
-  const cases = view.setup?.cases ?? [];
-  if (cases.length === 0) return [];
-  const vias = distinct(cases.map((one) => one.via)).sort(
-    (a, b) => +!a.startsWith("hetcomm/") - +!b.startsWith("hetcomm/") || a.localeCompare(b),
-  );
-  const update = () => {
-    chips.forEach((chip, at) => chip.setAttribute("aria-pressed", String(!view.hidden.has(vias[at]))));
-    showSections(filteredSections);
-  };
-  const chips = vias.map((via) => {
-    const chip = button("chip", contenderTag(via, lookOf({ via })), (event) => {
-      if (event.shiftKey) view.hidden = new Set(vias.filter((other) => other !== via));
-      else if (!view.hidden.delete(via)) view.hidden.add(via);
-      update();
-    });
-    return withAttributes(chip, {
-      "aria-pressed": String(!view.hidden.has(via)),
-      title: "Click to hide or show. Shift-click to show it alone.",
-    });
-  });
-  const showAll = button("chip.link", "Show all", () => {
-    view.hidden.clear();
-    update();
-  });
-  const options = ["All", ...reaches.filter((reach) => cases.some((one) => reachOf(one) === reach))];
-  const reachMenu = menu("Reach", options, Math.max(0, options.indexOf(view.reach)), (index) => {
-    view.reach = index > 0 ? options[index] : "";
-    update();
-  });
-  return [make("div.chips", chips, showAll), options.length > 2 && make("div.controls", reachMenu)];
-}
+/**
+ * A link to a part of the page. Its address is filled in as the view changes.
+ * @param {string} section
+ */
+const sectionLink = (section, /** @type {Child} */ content) =>
+  withAttributes(make("a", content), { "data-section": section });

@@ -6,9 +6,9 @@ else()
 endif()
 
 set(sources ${PROJECT_SOURCE_DIR}/dashboards/report)
-set(styles page.css parts.css)
-set(scripts dom.js format.js palette.js axes.js charts.js view.js answer.js figures.js tails.js links.js trends.js
-            verdicts.js context.js main.js)
+set(styles page.css parts.css print.css)
+set(scripts dom.js format.js palette.js axes.js tables.js tips.js charts.js saving.js view.js setups.js filters.js
+            cards.js answer.js figures.js tails.js links.js trends.js verdicts.js context.js main.js)
 list(TRANSFORM styles PREPEND ${sources}/)
 list(TRANSFORM scripts PREPEND ${sources}/)
 set(embedded ${CMAKE_CURRENT_BINARY_DIR}/page_template.cpp)
@@ -24,3 +24,4 @@ target_link_libraries(hetbench PRIVATE hetbench_report)
 
 hetbench_add_script_test(report report_test.py PARTS Usage Page UNSANITIZED Scale)
 hetbench_add_script_test(answer answer_test.py PARTS Data UNSANITIZED Page)
+hetbench_add_script_test(reader reader_test.py UNSANITIZED Links Devices)

@@ -8,6 +8,7 @@ import select
 import shutil
 import subprocess
 import tempfile
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -25,6 +26,7 @@ FLAGS = [
     "--remote-debugging-pipe",
 ]
 PATIENCE_SECONDS = 120
+KEY_CODES = {"Tab": 9, "Enter": 13, "Escape": 27, "ArrowLeft": 37, "ArrowUp": 38, "ArrowRight": 39, "ArrowDown": 40}
 
 
 class Browser:
@@ -37,7 +39,7 @@ class Browser:
         self.problems: list[Any] = []
         self.requests: list[str] = []
         self._profile = tempfile.TemporaryDirectory(ignore_cleanup_errors=True)
-        self._loaded = False
+        self._events: list[str] = []
         self._unread = b""
         self._last_id = 0
         self._session: dict[str, str] = {}
@@ -61,6 +63,7 @@ class Browser:
         os.close(its_output)
         page = self.call("Target.createTarget", url="about:blank")["targetId"]
         self._session = {"sessionId": self.call("Target.attachToTarget", targetId=page, flatten=True)["sessionId"]}
+        self.call("Emulation.setFocusEmulationEnabled", enabled=True)
         for domain in ("Page", "Runtime", "Log", "Network"):
             self.call(f"{domain}.enable")
 
@@ -85,8 +88,10 @@ class Browser:
             self.problems.append(message["params"])
         elif event == "Network.requestWillBeSent":
             self.requests.append(message["params"]["request"]["url"])
-        elif event == "Page.loadEventFired":
-            self._loaded = True
+        elif event == "Page.downloadProgress":
+            self._events.append("download " + message["params"]["state"])
+        elif event is not None:
+            self._events.append(event)
         return message
 
     def call(self, method: str, **params: Any) -> Any:
@@ -99,13 +104,41 @@ class Browser:
             raise RuntimeError(f"{method}: {message['error']}")
         return message["result"]
 
-    def open(self, page: Path, width: int = 1280, scheme: str = "light") -> None:
-        self.call("Emulation.setDeviceMetricsOverride", width=width, height=900, deviceScaleFactor=1, mobile=False)
-        self.call("Emulation.setEmulatedMedia", features=[{"name": "prefers-color-scheme", "value": scheme}])
-        self.problems, self.requests, self._loaded = [], [], False
-        self.call("Page.navigate", url=page.resolve().as_uri())
-        while not self._loaded:
+    def _until(self, event: str, action: Callable[[], Any]) -> None:
+        self._events = []
+        action()
+        while event not in self._events:
             self._receive()
+
+    def open(self, page: Path, width: int = 1280, scheme: str = "light", height: int = 900, fragment: str = "") -> None:
+        """Loads it afresh, even where only the fragment differs from the present address."""
+        self._until("Page.loadEventFired", lambda: self.call("Page.navigate", url="about:blank"))
+        self.call("Emulation.setDeviceMetricsOverride", width=width, height=height, deviceScaleFactor=1, mobile=False)
+        self.call("Emulation.setEmulatedMedia", features=[{"name": "prefers-color-scheme", "value": scheme}])
+        self.problems, self.requests = [], []
+        self._until("Page.loadEventFired", lambda: self.call("Page.navigate", url=page.resolve().as_uri() + fragment))
+
+    def press(self, *keys: str) -> None:
+        for key in keys:
+            about = {"key": key, "code": key, "windowsVirtualKeyCode": KEY_CODES[key]}
+            self.call("Input.dispatchKeyEvent", type="keyDown", text="\r" * (key == "Enter"), **about)
+            self.call("Input.dispatchKeyEvent", type="keyUp", **about)
+
+    def tap(self, x: float, y: float) -> None:
+        self.call("Input.dispatchTouchEvent", type="touchStart", touchPoints=[{"x": x, "y": y}])
+        self.call("Input.dispatchTouchEvent", type="touchEnd", touchPoints=[])
+
+    def download(self, action: Callable[[], Any]) -> tuple[str, bytes]:
+        """The name and the content of the file that `action` saves."""
+        with tempfile.TemporaryDirectory() as folder:
+            self.call("Page.setDownloadBehavior", behavior="allow", downloadPath=folder)
+            self._until("download completed", action)
+            (file,) = Path(folder).iterdir()
+            return file.name, file.read_bytes()
+
+    def pdf(self) -> bytes:
+        """On A4 paper."""
+        return base64.b64decode(self.call("Page.printToPDF", paperWidth=8.27, paperHeight=11.69)["data"])
 
     def evaluate(self, expression: str) -> Any:
         reply = self.call("Runtime.evaluate", expression=expression, returnByValue=True, awaitPromise=True)

@@ -308,8 +308,9 @@ void add_verdicts(Json& page, const std::vector<StoredRun>& runs) {
   }
 }
 
-/// Every failure, warning and reason for skipping, once, with all that it concerns.
-Json notes_of(const std::vector<StoredRun>& runs) {
+/// Every failure, warning and reason for skipping in one setup, once, with all that it concerns. A note is current if
+/// it is about the newest state of a case, in the last run or in one whose figures are shown.
+Json notes_of(const Setup& setup) {
   enum Kind : std::uint8_t { failed, warning, skipped };
   constexpr std::array kind_names{"failed", "warning", "skipped"};
   struct Concerns {
@@ -317,17 +318,25 @@ Json notes_of(const std::vector<StoredRun>& runs) {
     std::set<std::tuple<std::string, std::size_t>> subjects;
     std::set<std::size_t> runs;
   };
-  std::map<std::pair<Kind, std::string>, Concerns> notes;
-  for (std::size_t run = 0; run < runs.size(); ++run) {
-    for (const Case& one : runs[run].results.cases) {
-      const auto note = [&](Kind kind, const std::string& text) {
-        Concerns& concerns = notes[{kind, text}];
-        concerns.vias.insert(one.via);
-        concerns.subjects.emplace(one.suite, one.size);
-        concerns.runs.insert(run);
-      };
-      if (one.status != CaseStatus::ok) note(one.status == CaseStatus::failed ? failed : skipped, one.reason);
-      for (const std::string& text : one.warnings) note(warning, text);
+  std::set<std::size_t> shown{setup.runs.back()};
+  for (const History& history : setup.histories) {
+    if (history.newest().status == CaseStatus::ok) shown.insert(history.figures.back().run);
+  }
+  std::map<std::tuple<Kind, std::string, bool>, Concerns> notes;
+  const auto add_notes = [&](const Case& one, std::size_t run, bool current) {
+    const auto note = [&](Kind kind, const std::string& text) {
+      Concerns& concerns = notes[{kind, text, current}];
+      concerns.vias.insert(one.via);
+      concerns.subjects.emplace(one.suite, one.size);
+      concerns.runs.insert(run);
+    };
+    if (one.status != CaseStatus::ok) note(one.status == CaseStatus::failed ? failed : skipped, one.reason);
+    for (const std::string& text : one.warnings) note(warning, text);
+  };
+  for (const History& history : setup.histories) {
+    for (const Figure& figure : history.figures) {
+      const bool current = &figure == &history.figures.back() && shown.contains(figure.run);
+      for (const Case* link : figure.links) add_notes(*link, figure.run, current);
     }
   }
   Json all = Json::array();
@@ -335,8 +344,10 @@ Json notes_of(const std::vector<StoredRun>& runs) {
     std::vector<std::string> subjects;
     subjects.reserve(concerns.subjects.size());
     for (const auto& [suite, size] : concerns.subjects) subjects.push_back(suite + ' ' + format_size(size));
-    all.push_back({{"kind", kind_names.at(note.first)},
-                   {"text", note.second},
+    const auto& [kind, text, current] = note;
+    all.push_back({{"kind", kind_names.at(kind)},
+                   {"text", text},
+                   {"current", current},
                    {"vias", concerns.vias},
                    {"subjects", subjects},
                    {"runs", concerns.runs}});
@@ -347,12 +358,14 @@ Json notes_of(const std::vector<StoredRun>& runs) {
 }  // namespace
 
 std::string page_data(const Archive& archive) {
-  Json page{{"unreadable", archive.unreadable}, {"notes", notes_of(archive.runs)}, {"setups", Json::array()}};
+  Json page{{"unreadable", archive.unreadable}, {"setups", Json::array()}};
   const std::vector<std::string> names = names_of(archive.runs);
   for (std::size_t run = 0; run < names.size(); ++run) page["runs"].push_back(describe(archive.runs[run], names[run]));
   Regressions regressions(archive.runs);
   const std::vector<Setup> setups = history::setups_of(pointers_to(archive.runs));
-  for (const Setup& setup : setups) page["setups"].push_back(describe(setup, setups, regressions));
+  for (const Setup& setup : setups) {
+    page["setups"].emplace_back(describe(setup, setups, regressions))["notes"] = notes_of(setup);
+  }
   add_verdicts(page, archive.runs);
 
   // Inside a script element only `<` means anything to HTML, and in JSON it can occur only inside a string.

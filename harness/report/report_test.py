@@ -166,7 +166,7 @@ class Page(InBrowser):
         self.assertNotIn("ucx/shm", self.charts("tails")[0])
         self.click(".chip", "Show all")
         self.assertIn("ucx/shm", self.charts("latency")[0])
-        self.choose("#filters select", "Over a network")
+        self.choose("#filters select[name=Reach]", "Over a network")
         (chart,) = self.charts("latency")
         self.assertIn("sockets/tcp", chart)
         self.assertEqual(self.browser.evaluate("Object.keys(Chart.instances).length"), len(self.texts("canvas")))
@@ -182,11 +182,9 @@ class Page(InBrowser):
         )
         self.browser.call("Input.dispatchMouseEvent", type="mouseMoved", x=x, y=y)
         self.browser.evaluate("new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done)))")
-        title, body = self.each(
-            "#latency canvas", "[Chart.getChart(one).tooltip.title, Chart.getChart(one).tooltip.body]"
-        )[0]
-        self.assertEqual(title, ["hetcomm/shm"])
-        self.assertRegex(body[0]["lines"][0], r"^8 B: 10\d ns, median$")
+        self.assertRegex(self.texts("#latency .tip")[0], r"^hetcomm/shm8 B: 10\d ns, median")
+        rivals = self.texts("#latency .rivals .contender")
+        self.assertEqual(rivals, ["sockets/unix", "mpi/shm", "ucx/shm", "hetcomm/shm", "floor/shm"])
 
     def test_a_winner_is_called_only_when_the_interval_excludes_1(self):
         self.show(samples.run())
@@ -215,7 +213,7 @@ class Page(InBrowser):
     def test_overhead_is_a_ratio_of_times_in_every_suite(self):
         self.show(samples.run(sizes=(8,)))
         for suite in ("latency", "throughput"):
-            self.choose("#overhead select", suite)
+            self.choose("#overhead select[name=Suite]", suite)
             within, network = self.charts("overhead")
             self.assertAlmostEqual(within["hetcomm/shm"][0]["x"], 0.5, places=1)
             self.assertEqual((within["hetcomm/shm"][0]["hollow"], network["hetcomm/tcp"][0]["hollow"]), (False, True))
@@ -300,7 +298,7 @@ class Page(InBrowser):
         self.assert_drawn()
         self.assertEqual(len(self.texts("#links canvas")), 1)
         self.assertEqual(
-            self.texts("#links .stack > .card tbody td:first-child"), ["link node1 → node2", "host node63"]
+            self.texts("#links .sheet tbody td:first-child"), ["link node1 → node2", "host node63"]
         )
         self.open_all()
         worst = self.texts("#links figure tbody tr")
