@@ -66,10 +66,10 @@ function showPage(ids = Object.keys(sections)) {
   drawPending();
 }
 
-/** @param {HTMLElement | null} near The link opens at its section. @param {"pushState" | "replaceState"} how */
+/** @param {HTMLElement} near The link opens at its section. @param {"pushState" | "replaceState"} how */
 function writeAddress(near, how) {
   absentSetup = "";
-  const hash = addressOf(near?.closest("section")?.id ?? "");
+  const hash = addressOf(near.closest("section")?.id ?? "");
   // A viewer that shows the page in a sandbox may forbid this. The page must still work there.
   try {
     history[how](null, "", hash);

@@ -120,6 +120,14 @@ Test start_test(const Line& first, Log& log, Findings& findings) {
   return test;
 }
 
+/// Whether the table under these headings is of `test`. `repeated` if they follow others that had no rows.
+bool claim_title(const Line& line, const Test& test, bool repeated, Log& log) {
+  if (has(line.text, "BW average") == has(test.title, "Latency")) return false;
+  if (log.titles_without_table.empty() || log.titles_without_table.back()->text != test.title) return repeated;
+  log.titles_without_table.pop_back();
+  return true;
+}
+
 void read_text(Lines lines, Log& log, Findings& findings) {
   Test test = start_test(lines.front(), log, findings);
   test.title = lines.front().text;
@@ -130,13 +138,10 @@ void read_text(Lines lines, Log& log, Findings& findings) {
     if (is_gpu_buffer(line)) log.next_memory = has(line.text, "GPU buffer address") ? "cuda" : "hip";
     if (!measured) read_settings(line, test);
     if (line.text.starts_with("#bytes ")) {
-      const bool titled = !log.titles_without_table.empty() && log.titles_without_table.back()->text == test.title;
-      const bool other_kind = has(line.text, "BW average") == has(test.title, "Latency");
-      if (other_kind || (!titled && (!table || table->has_rows()))) {
+      if (!claim_title(line, test, table && !table->has_rows(), log)) {
         table.reset();
         continue;
       }
-      if (titled) log.titles_without_table.pop_back();
       if (!table && !log.next_memory.empty()) test.memory = std::exchange(log.next_memory, "");
       findings.accounted.insert(&line);
       table.emplace(line, headings);

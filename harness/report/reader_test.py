@@ -1,4 +1,4 @@
-"""The report in a reader's hands: links, screens, paper, keys and saved files. Usage: reader_test.py HETBENCH [TEST...]"""
+"""The report in use: links, screens, paper, keys and saved files. Usage: reader_test.py HETBENCH [TEST...]"""
 
 import csv
 import io
@@ -70,7 +70,9 @@ class Reader(InBrowser):
         self.browser.evaluate(f"new Promise((done) => {{ onhashchange = done; history.go({steps}); }}).then(() => 0)")
 
     def save(self, place):
-        return self.browser.download(lambda: self.each("button", f"placeOf(one) === {json.dumps(place)} && one.click()"))
+        return self.browser.download(
+            lambda: self.each("button", f"placeOf(one) === {json.dumps(place)} && one.click()")
+        )
 
     def table_of(self, place):
         return list(csv.DictReader(io.StringIO(self.save(place)[1].decode("utf-8-sig"), newline="")))
@@ -85,7 +87,7 @@ class Links(Reader):
         self.pick("#tails select[name=Case]", "latency 4 KiB")
         self.click("#tails summary", "Table")
         self.settle()
-        seen = "[document.querySelector('main').textContent, [...document.querySelectorAll('select')].map((one) => one.value)]"
+        seen = "[document.querySelector('main').textContent, allOf('select').map((one) => one.value)]"
         before, address = self.browser.evaluate(seen), self.browser.evaluate("location.hash")
         onwards = self.first("#contents a", "one.hash")
         for fragment, section in ((address, "tails"), (onwards, "latency")):
@@ -185,13 +187,17 @@ class Devices(Reader):
             self.settle()
             if width == 390:
                 self.each("#tails th", "one.textContent === 'p99.9' && one.scrollIntoView({inline: 'end'})")
-            seen = dict(zip(self.texts("#tails figure:first-child th"), self.each("#tails figure:first-child th", VISIBLE)))
+            seen = dict(
+                zip(self.texts("#tails figure:first-child th"), self.each("#tails figure:first-child th", VISIBLE))
+            )
             self.assertEqual((seen["Contender"], seen["p99.9"]), (True, True), width)
 
     def test_paper_is_light_and_begins_with_the_answer(self):
         self.show_reference(scheme="dark")
         ink = "getComputedStyle(document.body).color.match(/\\d+/)[0] * 1"
-        self.browser.evaluate(f"addEventListener('beforeprint', () => window.printed = [{ink}, allOf('canvas')[0].offsetWidth])")
+        self.browser.evaluate(
+            f"addEventListener('beforeprint', () => window.printed = [{ink}, allOf('canvas')[0].offsetWidth])"
+        )
         self.assertIn(len(re.findall(rb"/Type /Page\b", self.browser.pdf())), range(4, 8))
         darkness, chart_width = self.browser.evaluate("printed")
         self.assertTrue(darkness < 50 and 380 < chart_width < 450, (darkness, chart_width))
@@ -237,7 +243,9 @@ class Devices(Reader):
         self.show(*three_setups(), width=390)
         self.browser.evaluate(RECORD_TEXT)
         name, image = self.save("tails/Within a host/Save image")
-        self.assertEqual((name, struct.unpack(">II", image[16:24])), ("tails-of-latency-8-b-within-a-host.png", (1920, 1080)))
+        self.assertEqual(
+            (name, struct.unpack(">II", image[16:24])), ("tails-of-latency-8-b-within-a-host.png", (1920, 1080))
+        )
         written = " ".join(self.browser.evaluate("written"))
         for words in ("Tails of latency 8 B", "ucx/shm", "p99", "A test CPU", "payloads untouched", "Plain warning"):
             self.assertIn(words, written)
@@ -273,7 +281,8 @@ class Devices(Reader):
     def test_a_ring_is_drawn_at_a_regression_and_nowhere_else(self):
         self.show(*(samples.run(day, (8,), slowed=2 if day >= 2 else 1) for day in range(4)))
         ringed = """{
-            const chart = Chart.getChart(one), line = chart.data.datasets.findIndex((set) => set.label === 'hetcomm/shm');
+            const chart = Chart.getChart(one);
+            const line = chart.data.datasets.findIndex((set) => set.label === 'hetcomm/shm');
             const pixels = one.getContext('2d').getImageData(0, 0, one.width, one.height).data;
             return chart.getDatasetMeta(line).data.map(({x, y}) => {
                 const [red, green, , alpha] = pixels.subarray(4 * (Math.floor(y - 9) * one.width + Math.floor(x)));
@@ -283,7 +292,9 @@ class Devices(Reader):
     def test_a_live_gate_and_budgets_are_shown_as_hetbench_wrote_them(self):
         small = ["--via", "hetcomm/shm", "--suite", "latency", "--size", "8", "--wait", "adaptive"]
         # Too short for any verdict, however loaded the machine is.
-        self.hetbench("gate", "--baseline", HETBENCH, *small, "--time", "1ms", "--out", self.folder / "live.json", code=3)
+        self.hetbench(
+            "gate", "--baseline", HETBENCH, *small, "--time", "1ms", "--out", self.folder / "live.json", code=3
+        )
         profile = self.folder / "budgets.toml"
         profile.write_text('[[budget]]\nsuite = "latency"\nvia = "hetcomm/shm"\nsize = 8\nat_most = "80ns"\n')
         run = samples.save(self.folder, "run", samples.run())
