@@ -26,6 +26,7 @@ struct Contest {
   nanoseconds slice_time;
   /// Called after each stint for each case that both builds completed. A case is measured until this returns false.
   std::function<bool(const Case& identity, const Stint& stint)> wants_more;
+  bool judges_tails = false;  ///< Of `jitter`.
 };
 
 }  // namespace hetbench

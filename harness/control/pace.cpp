@@ -32,8 +32,7 @@ constexpr Pace::Style plain_run{.builds = 1,
                                 .least_age = 1s,
                                 .most_rounds_in_stint = most_rounds};
 
-/// A contest pools the samples of many slices for its tails. Its evidence is counted in stints, so it spends up to a
-/// third of its time on starting workers.
+/// A contest's evidence is counted in stints, so it spends up to a third of its time on starting workers.
 constexpr Pace::Style contest{.builds = 2,
                               .least_rounds = 1,
                               .open_loop_messages = 50,
@@ -42,10 +41,21 @@ constexpr Pace::Style contest{.builds = 2,
                               .least_age = 0s,
                               .most_rounds_in_stint = 8};
 
+/// A tail takes a hundred or more comparisons, of a thousand messages each, which is too many for short slices.
+constexpr Pace::Style contest_of_tails = [] {
+  Pace::Style style = contest;
+  style.open_loop_messages = plain_run.open_loop_messages;
+  return style;
+}();
+
+const Pace::Style& style_of(const Plan& plan) {
+  if (!plan.contest) return plain_run;
+  return plan.contest->judges_tails ? contest_of_tails : contest;
+}
+
 }  // namespace
 
-Pace::Pace(const Plan& plan)
-    : plan_(plan), style_(plan.contest ? contest : plain_run), budget_(plan.time.value_or(default_time)) {}
+Pace::Pace(const Plan& plan) : plan_(plan), style_(style_of(plan)), budget_(plan.time.value_or(default_time)) {}
 
 std::size_t Pace::builds() const { return style_.builds; }
 

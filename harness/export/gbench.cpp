@@ -5,6 +5,7 @@
 #include <nlohmann/json.hpp>
 
 #include "export/formats.hpp"
+#include "results/headline.hpp"
 
 namespace hetbench {
 namespace {
@@ -70,6 +71,17 @@ void add_case(Json& benchmarks, const Case& one, std::size_t family) {
   add_entry(benchmarks, entry, one, one.estimate.value);
 }
 
+/// With a deadline, the rounds leave out the figure that matters most. It gets a benchmark of its own.
+std::optional<Case> headline_case(const Case& one) {
+  auto [metric, estimate] = headline_of(one);
+  if (metric == one.metric) return {};
+  Case tail = one;
+  tail.metric = std::move(metric);
+  tail.estimate = estimate;
+  tail.rounds.clear();
+  return tail;
+}
+
 /// The newest run with a measurement of our own; failing that, with any case.
 const StoredRun& leading_run(const std::vector<StoredRun>& runs) {
   return *std::ranges::max_element(std::views::reverse(runs), {}, [](const StoredRun& run) {
@@ -95,6 +107,8 @@ std::string to_gbench(const std::vector<StoredRun>& runs) {
     for (const Case& one : run.results.cases) {
       if (one.status != CaseStatus::skipped && names.insert(benchmark_name(one)).second) {
         add_case(benchmarks, one, names.size() - 1);
+        const std::optional<Case> tail = headline_case(one);
+        if (tail && names.insert(benchmark_name(*tail)).second) add_case(benchmarks, *tail, names.size() - 1);
       }
     }
   }

@@ -89,7 +89,18 @@ void add_bounds(Topic& topic, const Gauge& gauge, const Labels& labels, double l
   topic.readings.push_back({&gauge, with(labels, {{"bound", "high"}}), high});
 }
 
-void add_figures(Topic& topic, const Case& one) {
+/// With a deadline, the stored ratio is of a usual round, and not of the figure by which the case is ranked.
+std::optional<Estimate> slowdown_in(const Results& results, const Case& one, const std::string& via) {
+  if (!lateness_of(one)) return slowdown_against(one, via);
+  CaseKey key = one.key();
+  key.via = via;
+  const auto other = std::ranges::find_if(results.cases, [&](const Case& beside) {
+    return beside.source == key.source && beside.target == key.target && beside.key() == key;
+  });
+  return other == results.cases.end() ? slowdown_against(one, via) : headline_ratio(one, *other);
+}
+
+void add_figures(Topic& topic, const Case& one, const Results& results) {
   for (const auto& [metric, figure] : one.metrics) topic.readings.push_back(reading_of(metric, figure));
   if (const auto& interval = one.estimate.interval) {
     const Reading low = reading_of(one.metric, interval->low);
@@ -98,7 +109,7 @@ void add_figures(Topic& topic, const Case& one) {
     if (low.gauge == &data_rate) add_bounds(topic, data_rate_interval, low.labels, low.value, high.value);
   }
   for (const auto& [role, via] : {std::pair{"baseline", one.baseline}, {"floor", one.floor}}) {
-    const auto ratio = via.empty() ? std::nullopt : slowdown_against(one, via);
+    const auto ratio = via.empty() ? std::nullopt : slowdown_in(results, one, via);
     if (!ratio) continue;
     const Labels against{{"against", role}};
     topic.readings.push_back({&slowdown, against, ratio->value});
@@ -120,7 +131,7 @@ Topic case_topic(const StoredRun& run, const Case& one) {
                     {&case_skipped, {}, flag(one.status == CaseStatus::skipped)},
                     {&case_warnings, {}, static_cast<double>(one.warnings.size())},
                     {&case_time, {}, static_cast<double>(run.time)}};
-  if (one.status == CaseStatus::ok) add_figures(topic, one);
+  if (one.status == CaseStatus::ok) add_figures(topic, one, run.results);
   return topic;
 }
 

@@ -8,6 +8,7 @@
 
 #include "cli/command.hpp"
 #include "export/network.hpp"
+#include "results/headline.hpp"
 
 namespace hetbench::metrics {
 namespace {
@@ -52,10 +53,9 @@ class Folder : public prometheus::Collectable {
   static File read(const fs::path& path, const Version& version) {
     try {
       File file{version, read_run(path)};
-      // These are most of a run's memory, and no gauge needs them.
+      // Histograms are most of a run's memory, and only the ranking of tails needs them.
       for (Case& one : file.run->results.cases) {
-        one.histogram = Samples();
-        one.rounds = std::vector<double>();
+        if (!lateness_of(one)) one.histogram = Samples();
       }
       return file;
     } catch (const UsageError& error) {

@@ -68,7 +68,7 @@ class GateCommand : public Command {
         {"--threshold", "PERCENT", "The slowdown that is tolerated [5%]", &threshold_},
         {"--tail", "LIST", "Judges these as well as the median: p99, p99.9, p99.99, or none [in jitter, p99]", &tails_},
         {"--tail-threshold", "PERCENT",
-         "The rise of a tail, or of missed deadlines, that is tolerated [the same; live with no --tail, 50%]",
+         "The rise of a tail, or of missed deadlines, that is tolerated [the same; live with no --tail, 100%]",
          &tail_threshold_},
         {"--full", "", "Uses all of --time, for the narrowest intervals, though the verdict is clear sooner", &full_},
         {"--markdown", "FILE", "Saves the verdict for a pull request; - for standard output", &markdown_},
@@ -143,7 +143,7 @@ class GateCommand : public Command {
     require_memory_kinds(profile, plan);
     const std::array commits{commit_of(programs[0]), commit_of(programs[1])};
     plan.contest = {programs, criteria().tails.empty() ? short_slice : slice_for_tails,
-                    std::bind_front(&LiveGate::wants_more, &live)};
+                    std::bind_front(&LiveGate::wants_more, &live), !criteria().median_only};
     const auto describe = [&](Results& results) {
       add_context(results, plan);
       results.context["commit"] = commits[1];

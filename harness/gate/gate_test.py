@@ -193,8 +193,11 @@ class Live(Base):
     def test_a_build_passes_against_itself_with_fresh_workers(self):
         baseline = self.script("baseline", f'echo "$@" >>"{self.folder}/log"')
         gate = self.gate("--baseline", baseline, "--candidate", HETBENCH, "--via", "hetcomm/shm", "--suite",
-                         "latency,throughput,jitter", "--size", "8", "--wait", "adaptive", "--threshold", "900%")
+                         "latency,throughput,jitter", "--size", "8", "--wait", "adaptive", "--threshold", "900%",
+                         "--deadline", "10s")
         self.assertEqual([one["verdict"] for one in gate["cases"]], ["pass"] * 5)
+        self.assertEqual({one["metric"] for one in gate["cases"] if one["suite"] == "jitter"},
+                         {"p50_ns", "p99_ns", "late_share"})
         self.assertGreaterEqual((self.folder / "log").read_text().count("worker hetcomm/shm 0"), 8)
         self.assertIn(self.results()["context"]["baseline_commit"], self.hetbench("--version").stdout)
 

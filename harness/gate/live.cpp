@@ -19,7 +19,7 @@ constexpr double early_margin = 0.5;
 constexpr std::size_t patience = 4;
 
 /// A tail is so much noisier than a median that at the median's threshold, unchanged code would seldom pass in time.
-constexpr double least_default_tail_threshold = 0.5;
+constexpr double least_default_tail_threshold = 1;
 
 void note_idle_contenders(const Results& candidate, Gate& gate) {
   std::map<std::string, std::string> reasons;

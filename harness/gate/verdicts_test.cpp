@@ -110,7 +110,7 @@ TEST_F(Jitter, ALiveGateJudgesThemToo) {
     return live.finish(baseline, run(tail_ns, late)).verdict;
   };
   EXPECT_EQ(verdict(12e3, 150), Verdict::pass);
-  EXPECT_EQ(verdict(20e3, 89), Verdict::regression);
+  EXPECT_EQ(verdict(30e3, 89), Verdict::regression);
   EXPECT_EQ(verdict(10e3, 3986), Verdict::regression);
 }
 

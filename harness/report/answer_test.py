@@ -97,6 +97,14 @@ class Data(HetbenchTest):
         rows = self.rows(samples.save(self.folder, "run", samples.document(cases)))
         self.assertEqual([(row["rank"], row["advised"]) for row in rows], [("2", ""), ("1", ""), ("", "")])
 
+    def test_the_exports_have_jitters_whole_tail(self):
+        spinning = jitter("hetcomm/shm", 10e3, 40e6, 1242) | {"baseline": "b/shm", "ratios": {"b/shm": {"value": 0.1}}}
+        file = samples.save(self.folder, "run", samples.document([spinning, jitter("b/shm", 100e3, 200e3, 0)]))
+        self.assertRegex(self.hetbench("export", file).stdout, r"\nhetbench_slowdown_ratio{.*} 200\n")
+        self.assertEqual(self.data(file)["setups"][0]["cases"][0]["slowdown"]["value"], 200)
+        benchmarks = json.loads(self.hetbench("export", file, "--format", "gbench").stdout)["benchmarks"]
+        self.assertEqual([one["real_time"] for one in benchmarks if one["name"].endswith("/p99_ns")], [40e6, 200e3])
+
     def test_machines_that_share_a_name_share_no_chart(self):
         for day, cpu in enumerate(["Old", "New"]):
             run = samples.document([steady("a/shm", 100)], day)

@@ -100,6 +100,14 @@ TEST(Results, JitterIsRankedByMissedDeadlinesAndThenByTheTailOfAllSamples) {
   EXPECT_THAT(table, HasSubstr("the machine's own stalls set the tail"));
 }
 
+TEST(Results, JittersBaselineIsTheRivalThatIsOnTime) {
+  Results results{.cases = {jittered("hetcomm/shm", std::vector<double>(6, 50e3)),
+                            jittered("mpi/shm", std::vector<double>(6, 100e3)),
+                            jittered("ucx/shm", {2e3, 2e3, 2e3, 2e3, 2e3, 4e6}, 200)}};
+  relate(results.cases);
+  EXPECT_THAT(to_table(results), ContainsRegex("hetcomm/shm[^\n]* 0.50x mpi/shm"));
+}
+
 TEST(Results, AdviceSaysWhenNobodyMeetsTheDeadline) {
   const std::string table = to_table({.cases = {jittered("mpi/shm", {2e3, 2e3, 2e3, 2e3, 4e6, 4e6}, 600),
                                                 jittered("ucx/shm", {9e3, 9e3, 9e3, 9e3, 9e3, 9e6}, 341)}});

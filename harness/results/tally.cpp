@@ -5,6 +5,8 @@
 #include <fmt/format.h>
 
 #include "contenders/catalog.hpp"
+#include "results/headline.hpp"
+#include "results/ranking.hpp"
 
 namespace hetbench {
 namespace {
@@ -84,12 +86,15 @@ void add_ratios(Case& one, std::span<const Case> cases) {
     return ratio;
   };
   const Contender& contender = *std::ranges::find(all_contenders(), one.via, &Contender::name);
+  // The best rival is the one against which this case looks worst or, with a deadline, the one that ranks first.
   for (const std::string_view rival : contender.rivals) {
     const auto ratio = add_ratio(rival);
-    // The best rival is the one against which this case looks worst.
-    if (ratio && (one.baseline.empty() || (ratio->value > one.ratios[one.baseline].value) == one.lower_is_better())) {
-      one.baseline = rival;
-    }
+    if (!ratio) continue;
+    if (one.baseline.empty()) one.baseline = rival;
+    const bool better = lateness_of(one) ? standing_of(find(cases, rival, one.variant)) <
+                                               standing_of(find(cases, one.baseline, one.variant))
+                                         : (ratio->value > one.ratios[one.baseline].value) == one.lower_is_better();
+    if (better) one.baseline = rival;
   }
   if (add_ratio(contender.raw)) one.baseline = contender.raw;
   if (add_ratio(contender.floor)) one.floor = contender.floor;

@@ -24,6 +24,15 @@ export const compare = withHealth(board("compare", "compare interconnects", "now
   .withVariable(menu("size", ofCases("hetbench_case_failed")))
   .withRow(row("Messages of $size bytes"))
   .withPanel(
+    rows({
+      title: "What to use",
+      description:
+        "The advice of hetbench report. Several for one suite and locality are a tie. Nobody who missed a deadline is advised.",
+      expr: `max by (suite, variant, between, contender) (${ofCases("hetbench_advice_info", size)})`,
+      span: 24,
+    }),
+  )
+  .withPanel(
     bars({
       title: "Latency",
       description: `Half a round trip. Lower is better. ${unranked}`,
