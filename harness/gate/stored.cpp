@@ -98,6 +98,24 @@ void decide(Judgement& judgement, const RunDifference& difference, double tolera
   }
 }
 
+/// The spread of a run counts as noise. Yet a candidate must not escape a regression by being slower still in some
+/// rounds, nor lose a pass by being faster in some.
+void decide_by_extremes(Judgement& judgement, const Series& earlier, const Series& later, double tolerance,
+                        double risk) {
+  Judgement best;
+  decide(best, difference_between(earlier, at_its_best(later)), tolerance, risk);
+  Judgement worst;
+  decide(worst, difference_between(earlier, at_its_worst(later)), tolerance, risk);
+  if (best.verdict != Verdict::regression && worst.verdict != Verdict::pass) return;
+  const bool regressed = best.verdict == Verdict::regression;
+  judgement.verdict = regressed ? Verdict::regression : Verdict::pass;
+  judgement.reason =
+      regressed ? "it varied, but was too slow even at its best" : "it varied, but passes even at its worst";
+  const double value = judgement.slowdown->value;
+  const auto [low, high] = std::minmax(best.slowdown->interval->low, worst.slowdown->interval->high);
+  judgement.slowdown = Estimate{value, Interval{low, high}}.moved_to(value);
+}
+
 /// The rounds give the figure of a usual round, which a stall in a few of them leaves as it was. If the percentile of
 /// all samples rose by more, that is the slowdown, though one pair of runs cannot show that it was not the machine's.
 void heed_all_samples(Judgement& judgement, double tolerance) {
@@ -145,6 +163,7 @@ Judgement judge(const Side& before, const Side& after, const std::string& metric
   }
 
   decide(judgement, difference_between(earlier, later), tolerance, risk);
+  if (judgement.verdict == Verdict::inconclusive) decide_by_extremes(judgement, earlier, later, tolerance, risk);
   const bool pooled = metric != after.measured.metric;
   if (pooled) heed_all_samples(judgement, tolerance);
   doubt_contention(before, after, judgement);

@@ -73,6 +73,20 @@ TEST_F(Stored, ARestlessMachineRaisesFewFalseAlarmsAndHidesNoLargeSlowdown) {
   EXPECT_GE(caught, 400 * 0.7);
 }
 
+TEST_F(Stored, BeingSlowerStillInSomeRoundsIsNoExcuseAndBeingFasterIsNoFault) {
+  const auto uneven = [&](double code, double at_first) {
+    Results results = run(code);
+    std::vector<double> rounds = results.cases[0].rounds;
+    for (std::size_t round = 0; round < 13; ++round) rounds[round] *= at_first;
+    results.cases[0] = case_with("hetcomm/shm", rounds);
+    return results;
+  };
+  EXPECT_EQ(judge_stored(run(), uneven(1.1, 10)).verdict, Verdict::regression);
+  EXPECT_EQ(judge_stored(run(), uneven(1, 0.1)).verdict, Verdict::pass);
+  EXPECT_EQ(judge_stored(run(), uneven(1, 10)).verdict, Verdict::inconclusive);
+  EXPECT_EQ(judge_stored(run(), uneven(1.1, 0.1)).verdict, Verdict::inconclusive);
+}
+
 TEST_F(Stored, SomeRoundsWithALikeFloorDoNotSpeakForTheRest) {
   const auto spoiled = [&](std::size_t rounds, double code) {
     std::vector<double> shm = rounds_around(100, 0.004, random);

@@ -141,7 +141,8 @@ TEST_F(Verdicts, MakingACaseWorseNeverImprovesOne) {
       Results uneven = candidate;
       worsen(uneven.cases[0], random, true);
       EXPECT_GE(judge_budgets(uneven, budgets).at(0).verdict, budgeted) << seed;
-      // Between runs, the spread of the rounds is the measure of the machine's noise, so here it is left as it was.
+      // Between runs, the spread of the rounds is the measure of noise, so more of it can undo a narrow regression.
+      EXPECT_GE(judge_stored(baseline, uneven).verdict, std::min(stored, Verdict::inconclusive)) << seed;
       worsen(victim, random, false);
       EXPECT_GE(judge_stored(baseline, candidate).verdict, stored) << seed;
     }

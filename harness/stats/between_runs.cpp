@@ -62,6 +62,17 @@ std::vector<double> over_floor(const Series& series) {
   return costs;
 }
 
+/// The median of each spell.
+std::vector<double> levels_of(const std::vector<double>& costs) {
+  const std::size_t spells = std::min(most_spells, costs.size() / 2);
+  const auto start_of = [&](std::size_t spell) {
+    return costs.begin() + static_cast<std::ptrdiff_t>(spell * costs.size() / spells);
+  };
+  std::vector<double> levels(spells);
+  for (std::size_t spell = 0; spell < spells; ++spell) levels[spell] = median({start_of(spell), start_of(spell + 1)});
+  return levels;
+}
+
 /// A whole run may fall into one spell of the machine, so runs are taken to differ as much as the spells of a run do,
 /// however many rounds they have. The more restless run counts, since the other may have met only one kind of spell.
 RunDifference plain_difference(const std::vector<double>& earlier, const std::vector<double>& later) {
@@ -69,12 +80,8 @@ RunDifference plain_difference(const std::vector<double>& earlier, const std::ve
   difference.least = difference.most = difference.whole = difference.value;
   double spread = least_noise;
   for (const std::vector<double>* costs : {&earlier, &later}) {
-    const std::size_t spells = std::min(most_spells, costs->size() / 2);
-    const auto start_of = [&](std::size_t spell) {
-      return costs->begin() + static_cast<std::ptrdiff_t>(spell * costs->size() / spells);
-    };
-    std::vector<double> levels(spells);
-    for (std::size_t spell = 0; spell < spells; ++spell) levels[spell] = median({start_of(spell), start_of(spell + 1)});
+    const std::vector<double> levels = levels_of(*costs);
+    const std::size_t spells = levels.size();
     const double centre = median(levels);
     double deviations = 0;
     for (const double level : levels) deviations += std::abs(level - centre);
@@ -94,6 +101,18 @@ Interval RunDifference::bounds(double risk) const {
   const auto [entry, added] = known.try_emplace({freedom, risk});
   if (added) entry->second = quantile(complement(boost::math::students_t(freedom), risk));
   return {least - entry->second * noise, most + entry->second * noise};
+}
+
+Series at_its_best(Series series) {
+  const double best = std::ranges::min(levels_of(series.costs));
+  for (double& cost : series.costs) cost = std::min(cost, best);
+  return series;
+}
+
+Series at_its_worst(Series series) {
+  const double worst = std::ranges::max(levels_of(series.costs));
+  for (double& cost : series.costs) cost = std::max(cost, worst);
+  return series;
 }
 
 RunDifference difference_between(const Series& earlier, const Series& later) {

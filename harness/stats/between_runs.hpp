@@ -26,6 +26,11 @@ struct RunDifference {
   [[nodiscard]] Interval bounds(double risk) const;
 };
 
+/// The run, had no round been slower than its best spell.
+Series at_its_best(Series series);
+/// The run, had no round been faster than its worst spell.
+Series at_its_worst(Series series);
+
 RunDifference difference_between(const Series& earlier, const Series& later);
 
 }  // namespace hetbench
