@@ -27,10 +27,6 @@ function championCell(setup, { locality, vias, comparisons, leads, wins }) {
   return make("th", where, champion, `${capitalised(summary)} of ${counted(comparisons, "comparison")}`);
 }
 
-/** @param {Candidate} one */
-const lateText = ({ late = 0, offered = 0 }) =>
-  `${formatFigure("late", late)} of ${formatFigure("late", offered)} late`;
-
 /**
  * Where a margin was taken, whenever dividing the two figures would not give it.
  * @param {Candidate} best @param {Candidate} next @param {Margin} margin

@@ -1,9 +1,14 @@
 // Each suite's figure against size, and hetcomm's overhead over its baselines.
 
+/** Of the messages that were due, those that missed their deadline. */
+const lateShare = (/** @type {Case} */ one) => (one.metrics.offered ? one.metrics.late / one.metrics.offered : 0);
+
 /** @param {Case} one */
 function caseTip(one) {
+  const { offered, deadline_ns: deadline } = one.metrics;
   return [
     `${formatSize(one.size)}: ${formatFigure(one.metric, one.value)}, ${statisticName(one.metric)}`,
+    ...(offered ? [`${lateText(one.metrics)}, with a deadline of ${formatTick("_ns", deadline)}`] : []),
     one.interval
       ? `95% interval ${formatInterval(one.metric, one.interval)}, ${counted(one.rounds.length, one.imported ? "run" : "round")}`
       : "No interval",
@@ -38,7 +43,9 @@ const caseColumns = [
   metricColumn("Messages", "messages_per_second"),
   metricColumn("Offered", "offered_per_second"),
   metricColumn("Achieved", "achieved_per_second"),
+  metricColumn("Deadline", "deadline_ns"),
   metricColumn("Late", "late"),
+  metricColumn("Messages due", "offered"),
   metricColumn("Lost", "lost"),
   metricColumn("Fairness", "fairness_share"),
   metricColumn("Load", "bulk_bytes_per_second"),
@@ -59,7 +66,7 @@ const seriesName = (one) => [entrantName(one), one.variant].filter(Boolean).join
 function linePlot(marks, axis) {
   const series = groupsOf(marks, ({ one }) => [seriesName(one), one.metric]).map((line) => {
     const { one } = line[0];
-    // With a short budget, jitter gives a median at some sizes and a tail at others. Those are two lines.
+    // With a short budget, jitter has a p99 at some sizes and only its longest trip at others. Those are two lines.
     const mixedStatistics =
       !one.imported && marks.some((other) => !other.one.imported && other.one.metric !== one.metric);
     return {
@@ -102,9 +109,14 @@ function suiteCard(part, cases, all) {
   const oneSize = cases.every((one) => one.size === size);
   if (oneSize)
     marks.sort(
-      ({ one: a }, { one: b }) => +isFloor(b) - +isFloor(a) || (a.value - b.value) * (lowerIsBetter(metric) ? 1 : -1),
+      ({ one: a }, { one: b }) =>
+        +isFloor(b) - +isFloor(a) ||
+        lateShare(a) - lateShare(b) ||
+        (a.value - b.value) * (lowerIsBetter(metric) ? 1 : -1),
     );
-  const plot = oneSize ? rowPlot(marks, axis, seriesName) : linePlot(marks, axis);
+  const rowName = (/** @type {Case} */ one) =>
+    seriesName(one) + (lateShare(one) > 0 ? `, ${formatFigure("_share", lateShare(one))} late` : "");
+  const plot = oneSize ? rowPlot(marks, axis, rowName) : linePlot(marks, axis);
   const statistics = distinct(cases.map((one) => statisticName(one.metric))).join(" or ");
   const remark = `${capitalised(statistics)}${oneSize ? ` at ${formatSize(size)}` : ""} · ${direction(metric)}`;
   const subject = capitalised(suite);

@@ -50,6 +50,10 @@ function formatInterval(metric, interval) {
 /** @param {number} ratio */
 const formatChange = (ratio) => `${ratio < 1 ? "−" : "+"}${Math.abs(ratio * 100 - 100).toFixed(1)}%`;
 
+/** @param {{late?: number, offered?: number}} counts */
+const lateText = ({ late = 0, offered = 0 }) =>
+  `${formatFigure("late", late)} of ${formatFigure("offered", offered)} late`;
+
 /** @param {number} bytes */
 function formatSize(bytes) {
   const power = [3, 2, 1].find((one) => bytes > 0 && bytes % 1024 ** one === 0) ?? 0;

@@ -146,7 +146,11 @@ class Page(InBrowser):
         self.assertRegex(self.texts("#answer tbody tr")[0],
                          "p99 at 5 k/s, late after 500 µsb/shm149 µs0 of 9,000 late; next is a/shm, with 3,986 of 9,000")
         self.assertEqual({via: line[0]["x"] for via, line in self.charts("suites")[0].items()}, {"a/shm": 42.7e6, "b/shm": 149e3})
-        self.show(samples.document([spinning, jitter("b/shm", 138e3, 9e6, 341)]))
+        self.assertIn("3,986 of 9,000 late, with a deadline of 500 µs", self.charts("suites")[0]["a/shm"][0]["tip"])
+        self.show(samples.document([spinning, jitter("b/shm", 138e3, 90e6, 341)]))
+        rows = self.each("#suites canvas", "Chart.getChart(one).scales.y.ticks.map((tick) => tick.label).sort()")[0]
+        self.assertEqual(rows, ["a/shm, 44% late", "b/shm, 3.8% late"])
+        self.assertEqual(list(self.charts("suites")[0]), ["b/shm", "a/shm"])
         self.assertIn("Nobody met the deadline", self.texts("#answer thead")[0])
         self.assertIn("Nobody met the deadline: 341 of 9,000 late", self.texts("#answer tbody td")[0])
 
