@@ -40,8 +40,8 @@ std::string metric_of(const Case& one) { return headline_of(one).metric; }
 
 /// The figure to set side by side: the reference's own if both have it, and otherwise the entry's.
 std::optional<std::string> shared_metric(const Case& one, const Case& reference) {
-  if (const std::string theirs = metric_of(reference); one.metrics.contains(theirs)) return theirs;
-  if (const std::string own = metric_of(one); reference.metrics.contains(own)) return own;
+  if (std::string theirs = metric_of(reference); one.metrics.contains(theirs)) return theirs;
+  if (std::string own = metric_of(one); reference.metrics.contains(own)) return own;
   return {};
 }
 
