@@ -68,7 +68,8 @@ class GateCommand : public Command {
         {"--threshold", "PERCENT", "The slowdown that is tolerated [5%]", &threshold_},
         {"--tail", "LIST", "Judges these as well as the median: p99, p99.9, p99.99, or none [in jitter, p99]", &tails_},
         {"--tail-threshold", "PERCENT",
-         "The rise of a tail, or of missed deadlines, that is tolerated [the same; live with no --tail, 100%]",
+         "The rise of a tail, or of missed deadlines, that is tolerated [the same; for a live gate's default tail, "
+         "100%]",
          &tail_threshold_},
         {"--full", "", "Uses all of --time, for the narrowest intervals, though the verdict is clear sooner", &full_},
         {"--markdown", "FILE", "Saves the verdict for a pull request; - for standard output", &markdown_},

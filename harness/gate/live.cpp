@@ -32,7 +32,8 @@ void note_idle_contenders(const Results& candidate, Gate& gate) {
 
 }  // namespace
 
-LiveGate::LiveGate(Criteria criteria, bool stops_early) : criteria_(std::move(criteria)), stops_early_(stops_early) {
+LiveGate::LiveGate(Criteria criteria, bool stops_early)
+    : criteria_(std::move(criteria)), late_threshold_(criteria_.threshold_for(late_share)), stops_early_(stops_early) {
   if (criteria_.tails.empty() && !criteria_.tail_threshold) {
     criteria_.tail_threshold = std::max(criteria_.threshold, least_default_tail_threshold);
   }
@@ -114,7 +115,6 @@ Judgement LiveGate::judgement_of(const CaseKey& key, const Evidence& evidence) c
 
 Gate LiveGate::finish(const Results& baseline, const Results& candidate) const {
   Gate gate{.form = "live", .threshold = criteria_.threshold};
-  const double tail_threshold = criteria_.threshold_for(late_share);
   for (std::size_t at = 0; at < candidate.cases.size(); ++at) {
     const Case& before = baseline.cases.at(at);
     const Case& after = candidate.cases[at];
@@ -132,13 +132,13 @@ Gate LiveGate::finish(const Results& baseline, const Results& candidate) const {
     }
     if (criteria_.judges_lateness(before, after)) {
       const std::size_t stints = std::ranges::max_element(found->second, {}, &Evidence::stints)->stints;
-      gate.cases.push_back(judge_lateness(before, after, tail_threshold, {.interleaved = true, .stints = stints}));
+      gate.cases.push_back(judge_lateness(before, after, late_threshold_, {.interleaved = true, .stints = stints}));
     }
   }
+  const double tail_threshold = criteria_.tail_threshold.value_or(criteria_.threshold);
   const auto has_tail = [](const Judgement& one) { return is_tail(one.metric); };
   if (tail_threshold != criteria_.threshold && std::ranges::any_of(gate.cases, has_tail)) {
-    gate.notes.push_back(fmt::format("tails and missed deadlines have a threshold of {:g}%: see --tail-threshold",
-                                     tail_threshold * 100));
+    gate.notes.push_back(fmt::format("tails have a threshold of {:g}%: see --tail-threshold", tail_threshold * 100));
   }
   note_idle_contenders(candidate, gate);
   if (candidate.incomplete) withhold_pass(gate, "the gate was interrupted");

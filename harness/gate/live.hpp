@@ -36,6 +36,7 @@ class LiveGate {
   [[nodiscard]] Judgement judgement_of(const CaseKey& key, const Evidence& evidence) const;
 
   Criteria criteria_;
+  double late_threshold_;  ///< The wider default for tails does not apply to missed deadlines.
   bool stops_early_;
   std::map<CaseKey, std::vector<Evidence>> cases_;
   std::size_t figures_ = 0;  ///< Over all cases. The first stint brings them all, long before any can be settled.

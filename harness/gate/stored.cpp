@@ -124,10 +124,9 @@ void heed_all_samples(Judgement& judgement, double tolerance) {
   const double whole = as_slowdown({extra}).value;
   if (extra <= tolerance || whole <= usual) return;
   judgement.slowdown = judgement.slowdown->moved_to(whole);
-  if (judgement.verdict == Verdict::regression || (judgement.verdict != Verdict::pass && !surprises(usual, whole)))
-    return;
+  if (std::log(usual) > tolerance) return;
   judgement.verdict = Verdict::inconclusive;
-  judgement.reason = fmt::format("some rounds were far worse, while a usual one changed by {}", format_change(usual));
+  judgement.reason = fmt::format("some rounds were worse, while a usual one changed by {}", format_change(usual));
 }
 
 /// Waiting for a CPU can make the candidate look bad, or the baseline easy to match.

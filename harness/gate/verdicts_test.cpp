@@ -55,7 +55,7 @@ TEST_F(Jitter, ATailThatRoseIsNeverShownAsAGain) {
   const Judgement& tail = judgement_of(gate, "p99_ns");
   EXPECT_EQ(tail.verdict, Verdict::inconclusive);
   EXPECT_NEAR(tail.slowdown->value, 42.7 / 1.03, 0.01);
-  EXPECT_THAT(tail.reason, HasSubstr("some rounds were far worse, while a usual one changed by -74.9%"));
+  EXPECT_THAT(tail.reason, HasSubstr("some rounds were worse, while a usual one changed by -74.9%"));
 }
 
 TEST_F(Jitter, OneStallOrALaterFloorIsNeitherARegressionNorAPass) {
@@ -98,13 +98,13 @@ TEST_F(Jitter, ARivalIsComparedByTheTailOfAllSamplesAndByLateness) {
 }
 
 TEST_F(Jitter, ALiveGateJudgesThemToo) {
-  const auto verdict = [&](double tail_ns, double late) {
+  const auto verdict = [&](double tail_ns, double late, double late_before = 89) {
     const auto reading = [](double ns) {
       Histogram samples;
       for (int at = 0; at < 1000; ++at) samples.record(at < 950 ? 1000 : ns);
       return Reading{ns, samples.contents()};
     };
-    const Results baseline = run(10e3, 89);
+    const Results baseline = run(10e3, late_before);
     LiveGate live({}, false);
     for (int stint = 0; stint < 30; ++stint) live.wants_more(baseline.cases[0], {{reading(10e3)}, {reading(tail_ns)}});
     return live.finish(baseline, run(tail_ns, late)).verdict;
@@ -112,6 +112,7 @@ TEST_F(Jitter, ALiveGateJudgesThemToo) {
   EXPECT_EQ(verdict(12e3, 150), Verdict::pass);
   EXPECT_EQ(verdict(30e3, 89), Verdict::regression);
   EXPECT_EQ(verdict(10e3, 3986), Verdict::regression);
+  EXPECT_NE(verdict(10e3, 7000, 4000), Verdict::pass);
 }
 
 class Verdicts : public Jitter {
