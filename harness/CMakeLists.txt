@@ -8,12 +8,13 @@ add_compile_options(-Og)
 add_compile_options($<$<CXX_COMPILER_ID:Clang>:-Wno-deprecated-declarations>)
 
 # What every worker program needs.
-add_library(hetbench_worker STATIC control/process.cpp control/protocol.cpp worker/keeper.cpp worker/mpi_job.cpp
-                                   worker/peers.cpp worker/serve.cpp worker/tether.cpp)
+add_library(hetbench_worker STATIC control/process.cpp control/protocol.cpp machine/quota.cpp worker/keeper.cpp
+                                   worker/mpi_job.cpp worker/peers.cpp worker/serve.cpp worker/tether.cpp)
 target_link_libraries(hetbench_worker PUBLIC hetbench_base hetbench_posix PRIVATE nlohmann_json::nlohmann_json)
 
 add_library(hetbench_controller STATIC
   cli/values.cpp
+  control/black_hole.cpp
   control/interrupts.cpp
   control/pace.cpp
   control/run.cpp
@@ -42,7 +43,7 @@ add_custom_target(hetbench_commit BYPRODUCTS ${commit_source}
                   COMMAND ${CMAKE_COMMAND} -DOUTPUT=${commit_source} -P ${CMAKE_CURRENT_SOURCE_DIR}/cli/commit.cmake)
 
 add_executable(hetbench cli/list.cpp cli/probe.cpp cli/run.cpp cli/worker.cpp ${commit_source})
-target_sources(hetbench PRIVATE cli/context.cpp cli/destination.cpp cli/output.cpp cli/plan.cpp)
+target_sources(hetbench PRIVATE cli/context.cpp cli/destination.cpp cli/given_options.cpp cli/output.cpp cli/plan.cpp)
 target_link_libraries(hetbench PRIVATE hetbench_base hetbench_controller Boost::headers CLI11::CLI11)
 hetbench_install_program(hetbench)
 set_source_files_properties(cli/main.cpp PROPERTIES COMPILE_OPTIONS -O0
@@ -61,8 +62,8 @@ foreach(stack IN LISTS separate_stacks)
 endforeach()
 
 hetcomm_add_test(harness_test LIBRARIES hetbench_controller
-                 SOURCES cli/values_test.cpp control/team_test.cpp results/advice_test.cpp results/read_test.cpp
-                         results/results_test.cpp stats/estimate_test.cpp)
+                 SOURCES cli/values_test.cpp control/pace_test.cpp control/team_test.cpp machine/quota_test.cpp
+                         results/advice_test.cpp results/read_test.cpp results/results_test.cpp stats/estimate_test.cpp)
 if(HETCOMM_TESTS)
   # Debian's own Python, which is the one that sees python3-jsonschema.
   find_program(HETBENCH_PYTHON python3 HINTS /usr/bin REQUIRED)

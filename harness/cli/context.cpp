@@ -40,6 +40,7 @@ void add_hosts(Results& results, const std::vector<Host>& hosts) {
     other_build = other_build || facts["commit"] != results.context["commit"];
   }
   results.context["controller"] = results.context["host"];
+  results.context.erase("cpu_quota");
   for (const char* name : {"cpu", "kernel", "clock", "commit"})
     results.context[name] = results.hosts[hosts[0].remote.host][name];
   results.context["host"] = names.size() <= 2 ? fmt::format("{}", fmt::join(names, ","))

@@ -91,7 +91,9 @@ std::string shortfall_of(const Results& fresh, const Results& stored) {
   for (const Case& one : fresh.cases) {
     if (one.status == CaseStatus::failed) failed.insert(one.key());
   }
-  const auto would_be_lost = [&](const Case& one) { return one.status == CaseStatus::ok && failed.contains(one.key()); };
+  const auto would_be_lost = [&](const Case& one) {
+    return one.status == CaseStatus::ok && failed.contains(one.key());
+  };
   return std::ranges::any_of(stored.cases, would_be_lost) ? "it has figures for cases that failed in this run" : "";
 }
 

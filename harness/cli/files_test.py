@@ -9,7 +9,7 @@ import subprocess
 import time
 import unittest
 
-from from_outside import HETBENCH, ROOT, HetbenchTest
+from from_outside import HETBENCH, ROOT, HetbenchTest, first_progress
 
 SMALL = ["--suite", "latency", "--size", "8", "--wait", "adaptive"]
 RUN = ["run", *SMALL, "--via", "sockets/unix"]
@@ -37,7 +37,7 @@ class Base(HetbenchTest):
 
     def start_measuring(self, *words, **options):
         run = self.start(*RUN, *words, **options)
-        self.assertIn("round", run.stderr.readline())
+        first_progress(run)
         return run
 
     def await_file(self, file):
@@ -133,6 +133,25 @@ class Saving(Base):
         run.send_signal(signal.SIGHUP)
         self.assertEqual(run.wait(60), 129)
         self.assertEqual({case["status"] for case in self.results()["cases"]}, {"ok"})
+
+    def test_an_interrupted_validation_keeps_the_cases_that_ended(self):
+        # Slow cases start only after the quick ones have ended.
+        suite, started, junit = self.folder / "suite", self.folder / "started", self.folder / "junit.xml"
+        suite.write_text(f"""#!/bin/sh
+case $* in
+  --list) echo 'good R1 shm hetcomm/shm host quick'; echo 'long R1 shm hetcomm/shm host slow' ;;
+  *--run=long*) touch '{started}'; exec sleep 600 ;;
+  *) echo 'verdict: pass' ;;
+esac
+""")
+        suite.chmod(0o755)
+        run = self.start("validate", "--program", suite, "--slow", "--junit", junit)
+        self.await_file(started)
+        run.send_signal(signal.SIGHUP)
+        self.assertEqual(run.wait(60), 129)
+        results = self.results()
+        self.assertEqual((results["incomplete"], [check["name"] for check in results["validation"]]), (True, ["good"]))
+        self.assertIn('failures="1"', junit.read_text())
 
     def test_nohup_still_works(self):
         run = self.start_measuring("--time", "500ms", launcher=["nohup"])

@@ -16,6 +16,12 @@ ROOT = Path(__file__).resolve().parents[2]
 SCHEMA = json.loads((ROOT / "results/hetbench-results.schema.json").read_text())
 
 
+def first_progress(run: subprocess.Popen[str]) -> str:
+    """Waits until the run has measured, and returns the line that says so."""
+    assert run.stderr
+    return next(line for line in run.stderr if "%  round " in line)
+
+
 class HetbenchTest(unittest.TestCase):
     def setUp(self) -> None:
         self.folder = Path(self.enterContext(tempfile.TemporaryDirectory()))

@@ -12,7 +12,7 @@ import unittest.mock
 from pathlib import Path
 
 import jsonschema
-from from_outside import HETBENCH, SCHEMA, HetbenchTest
+from from_outside import HETBENCH, ROOT, SCHEMA, HetbenchTest, first_progress
 
 STACKS = [stack for stack in ("mpi", "ucx", "shmem") if HETBENCH.with_name(f"hetbench-worker-{stack}").exists()]
 SHARED_MEMORY = ["hetcomm/shm"] + [f"{stack}/shm" for stack in STACKS]
@@ -51,7 +51,7 @@ class Base(HetbenchTest):
                                stderr=subprocess.PIPE, text=True, env=os.environ | {"TMPDIR": str(self.folder)})
         self.enterContext(run)
         self.addCleanup(run.kill)
-        self.assertIn("round", run.stderr.readline())
+        first_progress(run)
         return run
 
     def eventually(self, condition):
@@ -73,6 +73,51 @@ class Usage(Base):
             self.assertIn(hint, message)
         self.assertIn("'4096'", self.hetbench("run", "--cpus", "4096,0", code=2).stderr)
         self.assertIn("probe", self.hetbench("rnu", code=2).stderr)
+
+    def test_an_option_that_can_have_no_effect_is_refused(self):
+        stored = ROOT / "results/epyc-2cpu/generic.json"
+        for line in ["run --suite loaded --rate=5k", "run --suite loaded --deadline=500us", "run --suite atomic,setup --size=64",
+                     "run --suite random --touch", "run --memory opencl --touch", "run --via hetcomm/tcp --rdma-device=mlx5_0",
+                     "run --pairs=2", "run --parallel=2", "run --profile generic --rate=5k", "validate --soak 1s --slow",
+                     "gate --baseline {hetbench} --suite read --rate=5k", "gate --baseline {hetbench} --suite write --tail=p99",
+                     "gate {stored} {stored} --time=1s", "gate {stored} {stored} --no-touch", "gate {stored} {stored} --full",
+                     "gate {stored} --profile generic --threshold=9%"]:
+            words = [word.format(hetbench=HETBENCH, stored=stored) for word in line.split()]
+            self.assertIn(words[-1].partition("=")[0] + " has no effect", self.hetbench(*words, code=2).stderr)
+        # A profile serves many command lines, so its keys may go unused.
+        (profile := self.folder / "p.toml").write_text('rate = "5k"')
+        self.measure("--profile", profile, "--suite", "atomic", "--size", "8", "--via", "floor/shm")
+
+    def test_payloads_are_touched_unless_a_flag_or_a_profile_says_otherwise(self):
+        for keys, flags, touched in [(None, [], True), (None, ["--no-touch"], False), ("sizes = 8", [], False),
+                                     ("sizes = 8", ["--touch"], True), ("touch = true", [], True),
+                                     ("touch = true", ["--no-touch"], False)]:
+            (profile := self.folder / "p.toml").write_text(keys or "")
+            [case] = self.measure(*SMALL, "--via", "floor/shm", *flags, *(["--profile", profile] if keys else []))
+            self.assertEqual(case["touch"], touched, (keys, flags))
+        self.assertIn("not both", self.hetbench("run", "--touch", "--no-touch", code=2).stderr)
+
+    def test_a_long_run_says_at_once_how_long_it_will_take(self):
+        run = self.enterContext(subprocess.Popen([HETBENCH, "run", *SMALL, "--via", "floor/shm", "--time", "8h"],
+                                                 stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True))
+        self.addCleanup(run.kill)
+        self.assertIn("8.0 h left", first_progress(run))
+
+    def test_a_cpu_quota_is_named(self):
+        # A made-up control group, whose count of throttled periods rises all the time.
+        script = """mount -t tmpfs made-up /sys/fs/cgroup; (cd /sys/fs/cgroup; mkdir cpu; echo 50000 100000 >cpu.max
+                    echo 50000 >cpu/cpu.cfs_quota_us; echo 100000 >cpu/cpu.cfs_period_us; ln -s ../cpu.stat cpu/cpu.stat
+                    while echo nr_throttled $((n += 1)) >next; do mv next cpu.stat; done) & trap "kill $!" EXIT; "$@" """
+        inside = ["--map-root-user", "--mount", "sh", "-ec", script, "sh", HETBENCH]
+        cpu = min(os.sched_getaffinity(0))
+        done = self.hetbench(*inside, "run", "--suite", "jitter", "--via", "sockets/unix", "--cpus", f"{cpu},{cpu}", "--wait",
+                             "adaptive", "--time", "100ms", "--out", self.out, program="unshare")
+        self.assertIn("a CPU quota of 0.5 CPUs", done.stderr)
+        self.assertEqual(self.results()["context"]["cpu_quota"], "0.5 CPUs")
+        for case in self.results()["cases"]:
+            self.assertIn("a CPU quota of 0.5 CPUs", " ".join(case["warnings"]))
+            self.assertNotRegex(" ".join(case["warnings"]), "contended|own stalls")
+        self.assertIn("warning: a CPU quota of 0.5 CPUs", self.hetbench(*inside, "probe", program="unshare").stdout)
 
     def test_an_unwritable_output_is_found_before_measuring(self):
         for path in (self.folder, self.folder / "missing/out.json", "/proc/out.json"):
@@ -170,6 +215,12 @@ class Suites(Base):
         self.assertEqual([case["route"] for case in ours if case["suite"] == "handoff"], ["in_place"])
         self.assertEqual([case["metrics"]["bulk_bytes_per_second"] > 0 for case in ours if case["suite"] == "loaded"], [True])
         self.assertEqual([case["senders"] for case in ours if case["suite"] == "incast"], [1, 3])
+
+    def test_every_method_of_the_floor_delivers_every_byte(self):
+        # Untouched payloads keep their pattern, which each method's slice checks.
+        cases = self.measure("--suite", "latency,bidirectional,blocks,handoff", "--size", "17,61,5000,300001", "--via", "floor/shm",
+                             "--no-touch", "--wait", "sleep")
+        self.assertEqual({case["status"] for case in cases}, {"ok"})
 
     def test_a_killed_peer_is_noticed_on_udp(self):
         for wait in ("spin", "sleep"):

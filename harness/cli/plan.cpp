@@ -116,7 +116,8 @@ std::vector<Option> PlanOptions::declare(std::string_view default_via, std::stri
       {"--memory", "KIND", "host, heap, cuda, opencl@gpu, ...; host:cuda for unlike ends; see hetbench list [host]",
        &memory},
       {"--wait", "MODE", "spin, sleep or adaptive [spin]", &wait},
-      {"--touch", "", "The sender writes and the receiver reads every payload", &touch},
+      {"--touch", "", "The sender writes and the receiver reads every payload [unless a profile is given]", &touch},
+      {"--no-touch", "", "Neither does, as in the OSU benchmarks", &no_touch},
       {"--rate", "N", "jitter: messages a second [25000, and fewer for large sizes]", &rate},
       {"--deadline", "TIME", "jitter: the time past which a round trip is late [100us]", &deadline},
       {"--cpus", "LIST", "The CPU of each side, as in 0,1 [two separate cores]", &cpus},
@@ -142,8 +143,6 @@ Plan make_plan(const PlanOptions& options) {
   if (hosts.size() > 1 && local != named.end()) {
     throw UsageError(fmt::format("{} does not reach another host; leave it out, or name one host", (*local)->name));
   }
-  if (hosts.empty() && !(options.pairs + options.parallel).empty())
-    throw UsageError("--pairs and --parallel need --hosts");
   plan.suites = select("suite", options.suites, all_suites(), [&](const SuiteInfo& one) {
     return options.suites.empty() && is_run_by_default(one, hosts.size());
   });
@@ -156,7 +155,9 @@ Plan make_plan(const PlanOptions& options) {
   if (!options.memory.empty()) plan.memory = parse_memory(options.memory, memory_kind_names());
   if (!options.wait.empty()) plan.wait = static_cast<Wait>(choose_index("way of waiting", options.wait, wait_names));
   plan.wait_chosen = !options.wait.empty();
-  plan.touch = options.touch;
+  // A profile's budgets were set without touching unless it says otherwise. The CPU cannot touch a device's memory.
+  plan.touch =
+      (options.touch || options.profile.empty()) && !options.no_touch && !Slice{.memory = plan.memory}.uses_device();
   if (!options.rate.empty()) plan.rate = parse_rate(options.rate);
   if (!options.deadline.empty()) plan.deadline = parse_duration("--deadline", options.deadline);
   if (!options.time.empty()) plan.time = parse_duration("--time", options.time);

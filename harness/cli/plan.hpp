@@ -14,7 +14,7 @@ struct PlanOptions {
 
   std::vector<std::string> suites, vias, sizes, cpus, devices;
   std::string memory, wait, rate, deadline, time, seed, profile, pairs, parallel;
-  bool touch = false;
+  bool touch = false, no_touch = false;
   HostOptions hosts;
 };
 

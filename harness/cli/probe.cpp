@@ -4,6 +4,7 @@
 
 #include "cli/output.hpp"
 #include "machine/machine.hpp"
+#include "machine/quota.hpp"
 #include "machine/tuning.hpp"
 #include "profile/draft.hpp"
 #include "profile/presence.hpp"
@@ -72,6 +73,7 @@ class ProbeCommand : public Command {
       show(device.kind, fmt::format("{}, near CPUs {}", device.name, device.near_cpus));
     }
     survey_.warnings = determinism_warnings(cpus);
+    if (const auto quota = warn_of_cpu_quota(cpus[0] == cpus[1] ? 1 : 2)) survey_.warnings.push_back(*quota);
     if (same_core(cpus[0], cpus[1])) survey_.warnings.emplace_back("there is only one core, so use --wait adaptive");
     for (const std::string& warning : survey_.warnings) fmt::print(screen_, "  warning: {}\n", warning);
   }

@@ -2,6 +2,7 @@
 #include <fmt/format.h>
 
 #include "cli/context.hpp"
+#include "cli/given_options.hpp"
 #include "cli/output.hpp"
 #include "cli/plan.hpp"
 #include "export/publisher.hpp"
@@ -48,10 +49,12 @@ class RunCommand : public Command {
   }
 
   int run() override {
+    const GivenOptions given(options());
     const Profile profile = read_profile(shared_.profile);
     profile.apply_to(options());
     Destination out = Destinations({profile.file, shared_.hosts.hostfile}).open("--out", out_, FileKind::measurements);
     Plan plan = make_plan(shared_);
+    given.refuse_unused_by(plan);
     require_memory_kinds(profile, plan);
     std::optional<Publisher> publisher;
     if (!push_.empty()) publisher.emplace(push_);

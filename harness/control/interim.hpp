@@ -21,12 +21,17 @@ class Interim {
     next_ = ended + std::max<nanoseconds>(std::chrono::seconds(5), rest_over_cost_ * (ended - began));
   }
 
+  /// The same from within a round, whose cases are not yet alike, so only if the round is a long one.
+  void offer_if_overdue(const std::function<Results()>& gather) {
+    if (Clock::now() > next_ + std::chrono::seconds(15)) offer(gather);
+  }
+
  private:
   using Clock = std::chrono::steady_clock;
 
   const Plan& plan_;
   int rest_over_cost_;
-  Clock::time_point next_;
+  Clock::time_point next_ = Clock::now();
 };
 
 }  // namespace hetbench

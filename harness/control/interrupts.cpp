@@ -18,6 +18,15 @@ void catch_interrupts() {
       hangup.sa_handler == SIG_IGN ? divert_signals({SIGINT, SIGTERM}) : divert_signals({SIGINT, SIGTERM, SIGHUP});
 }
 
+int pending_interrupt() {
+  sigset_t pending;
+  sigpending(&pending);
+  for (const int signal : {SIGINT, SIGTERM, SIGHUP}) {
+    if (sigismember(&pending, signal) == 1) return signal;
+  }
+  return 0;
+}
+
 bool await_any(std::vector<pollfd>& watched, std::chrono::steady_clock::time_point deadline) {
   watched.push_back({interrupts.get(), POLLIN, 0});
   const timespec limit = to_timespec(std::max<nanoseconds>(deadline - std::chrono::steady_clock::now(), {}));

@@ -1,6 +1,7 @@
 #include "control/pace.hpp"
 
 #include <algorithm>
+#include <limits>
 
 namespace hetbench {
 
@@ -21,7 +22,10 @@ using namespace std::chrono_literals;
 // Without --time, a run ends at whichever of these comes first.
 constexpr nanoseconds default_time = 35s;
 constexpr std::size_t default_rounds = 60;
-constexpr std::size_t most_rounds = 5000;
+constexpr std::size_t unlimited = std::numeric_limits<std::size_t>::max();
+
+/// Results are saved between slices, so a slow rate must not make one long.
+constexpr Pace::Seconds longest_slice = 20s;
 
 /// A p99 in each round needs a thousand messages.
 constexpr Pace::Style plain_run{.builds = 1,
@@ -30,7 +34,7 @@ constexpr Pace::Style plain_run{.builds = 1,
                                 .open_loop_sits_out = true,
                                 .age_over_cost = 8,
                                 .least_age = 1s,
-                                .most_rounds_in_stint = most_rounds};
+                                .most_rounds_in_stint = unlimited};
 
 /// A contest's evidence is counted in stints, so it spends up to a third of its time on starting workers.
 constexpr Pace::Style contest{.builds = 2,
@@ -67,6 +71,9 @@ Slice Pace::slice_of(const SuiteInfo& suite, std::size_t size) const {
   Slice slice{.suite = std::string(suite.name), .size = size, .memory = plan_.memory, .touch = plan_.touch};
   slice.duration = plan_.contest ? plan_.contest->slice_time
                                  : std::clamp<nanoseconds>(time_per_case() / 100, 2ms, plan_.time ? 20ms : 5ms);
+  // With two buffers, a receive is posted again while the reply is in flight. For a long message it matters more that
+  // two can overflow a cache in which one fits. The builds of a contest must run alike, and two is all that some know.
+  if (suite.ping_pong && size >= 256 * kibibyte && !plan_.contest) slice.buffers = 1;
   if (suite.shape != Shape::open_loop) return slice;
 
   slice.rate = plan_.rate.value_or(std::clamp(5e8 / static_cast<double>(size), 1.0, 25'000.0));
@@ -74,7 +81,7 @@ Slice Pace::slice_of(const SuiteInfo& suite, std::size_t size) const {
   // A short budget may be exceeded a little to get the messages, but not a lot.
   const nanoseconds allowance = nanoseconds(4s) / (sizes_of(suite).size() * entrants());
   const Seconds affordable = std::max<nanoseconds>(time_per_case(), allowance) / fewest_rounds;
-  const Seconds wanted = std::min(Seconds(style_.open_loop_messages / slice.rate), affordable);
+  const Seconds wanted = std::min({Seconds(style_.open_loop_messages / slice.rate), affordable, longest_slice});
   slice.duration = std::chrono::ceil<nanoseconds>(std::max<Seconds>(wanted, slice.duration));
   return slice;
 }
@@ -94,12 +101,15 @@ bool Pace::wants_new_workers(nanoseconds cost, nanoseconds age, std::size_t roun
   return age > std::max(style_.age_over_cost * cost, style_.least_age) || rounds >= style_.most_rounds_in_stint;
 }
 
-double Pace::share_done(double rounds, Seconds elapsed) const {
-  const double by_budget = std::max(elapsed / budget_, rounds / static_cast<double>(round_limit()));
-  return std::min({by_budget, rounds / static_cast<double>(style_.least_rounds), 1.0});
+Pace::Seconds Pace::time_left(double rounds, Seconds elapsed, Seconds in_slices) const {
+  const auto until = [&](std::size_t total, Seconds spent) {
+    return spent * (static_cast<double>(total) / rounds - 1);
+  };
+  const Seconds by_budget = std::min<Seconds>(budget_ - elapsed, until(round_limit(), elapsed));
+  return std::max({by_budget, until(style_.least_rounds, in_slices), Seconds(0)});
 }
 
-std::size_t Pace::round_limit() const { return plan_.time ? most_rounds : default_rounds; }
+std::size_t Pace::round_limit() const { return plan_.time ? unlimited : default_rounds; }
 
 nanoseconds Pace::time_per_case() const {
   std::size_t cases = 0;

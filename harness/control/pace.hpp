@@ -21,8 +21,8 @@ class Pace {
   [[nodiscard]] bool sits_out(const SuiteInfo& suite, std::size_t round) const;
   /// Of workers that took `cost` to start, and have served for `age` and `rounds`.
   [[nodiscard]] bool wants_new_workers(nanoseconds cost, nanoseconds age, std::size_t rounds) const;
-  /// From 0 to 1.
-  [[nodiscard]] double share_done(double rounds, Seconds elapsed) const;
+  /// After this many rounds, part of one included, whose slices took `in_slices` of the time.
+  [[nodiscard]] Seconds time_left(double rounds, Seconds elapsed, Seconds in_slices) const;
 
   /// What differs between a plain run and a contest.
   struct Style;

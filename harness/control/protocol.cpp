@@ -20,7 +20,7 @@ using nlohmann::json;
 
 NLOHMANN_JSON_SERIALIZE_ENUM(Wait, {{Wait::spin, "spin"}, {Wait::sleep, "sleep"}, {Wait::adaptive, "adaptive"}})
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Slice, suite, size, variant, memory, touch, duration, rate, deadline,
-                                                seed)
+                                                seed, buffers)
 void to_json(json& out, const Histogram::Bucket& bucket) { out = {bucket.lower_ns, bucket.count}; }
 void from_json(const json& in, Histogram::Bucket& bucket) { bucket = {in.at(0), in.at(1)}; }
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Samples, buckets, sum_ns, min_ns, max_ns)

@@ -73,9 +73,9 @@ class Reader {
 };
 
 /// How long a worker may take to start, and over a slice, before it counts as hung.
-inline constexpr std::chrono::seconds start_deadline(30);
-inline nanoseconds deadline_for(const Slice& slice) {
-  return std::chrono::seconds(10) + 3 * slice.duration + nanoseconds(100 * slice.size);
+inline constexpr std::chrono::seconds start_deadline(30), usual_grace(10);
+inline nanoseconds deadline_for(const Slice& slice, nanoseconds grace = usual_grace) {
+  return grace + 3 * slice.duration + nanoseconds(100 * slice.size);
 }
 
 }  // namespace hetbench::protocol

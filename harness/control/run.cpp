@@ -4,6 +4,7 @@
 
 #include <benchmark/benchmark.h>
 
+#include "control/black_hole.hpp"
 #include "control/interim.hpp"
 #include "control/pace.hpp"
 #include "results/tally.hpp"
@@ -85,8 +86,7 @@ class Runner {
       for (; measured_.signal == 0 && wants_round(); ++round_) {
         if (wants_new_workers()) replace_workers();
         run_round();
-        interim_.offer(
-            [&] { return Results{.libraries = measured_.results.libraries, .cases = cases_of(measured_.results)}; });
+        interim_.offer([&] { return so_far(); });
       }
       if (measured_.signal == 0) retire_workers();
     } catch (const Interrupted& interruption) {
@@ -119,6 +119,10 @@ class Runner {
       relate(std::span(cases).subspan(first));
     }
     return cases;
+  }
+
+  [[nodiscard]] Results so_far() const {
+    return {.libraries = measured_.results.libraries, .cases = cases_of(measured_.results)};
   }
 
   void add_group(const SuiteInfo& suite, std::size_t size) {
@@ -240,6 +244,12 @@ class Runner {
     std::size_t reported = 0;
     SliceReporter reporter([&] { report(static_cast<double>(++reported) / static_cast<double>(slices)); });
     if (slices != 0) benchmark::RunSpecifiedBenchmarks(&reporter, ".");
+    if (measured_.signal != 0) return;
+    for (Group& group : groups_) {
+      for (Entry& entry : group.entries) {
+        if (entry.live() && !pace_.sits_out(*group.suite, round_)) entry.tally.end_round();
+      }
+    }
   }
 
   /// Returns the time that it took. Nothing may be thrown through Google Benchmark.
@@ -251,31 +261,60 @@ class Runner {
     } catch (const Interrupted& interruption) {
       measured_.signal = interruption.signal;
     }
-    return elapsed() - before;
+    const Seconds took = elapsed() - before;
+    if (entry.live()) in_slices_ += took;  // One that failed will not take that time again.
+    return took;
   }
 
   void take_turn(Entry& entry) {
     Entrant& entrant = *entry.entrant;
     try {
-      Samples samples = entry.tally.add(entrant.team->measure(entry.slice));
+      // Behind a black hole, a slice that is late is almost surely stuck, and many will be.
+      const nanoseconds grace = black_hole_ ? std::chrono::seconds(3) : protocol::usual_grace;
+      Samples samples = entry.tally.add(entrant.team->measure(entry.slice, grace));
       entrant.has_measured = true;
       if (plan_.contest) entry.stint.push_back({entry.tally.so_far().rounds.back(), std::move(samples)});
+    } catch (const DeadlineMissed& miss) {
+      entrant.team.reset();
+      fail(entry, miss.what(), true);
     } catch (const WorkerLost& loss) {
       withdraw(entrant, CaseStatus::failed, loss.what());
     } catch (const Unsupported& reason) {
       entry.tally.end(CaseStatus::skipped, reason.what());
     } catch (const std::exception& error) {
-      entry.tally.end(CaseStatus::failed, error.what());
-      // Where the hosts cannot reach each other, every case would wait out its own timeout.
-      if (entrant.ranks[0].remote && !entrant.has_measured) withdraw(entrant, CaseStatus::failed, error.what());
+      fail(entry, error.what(), false);
     }
     if (entrant.team && !entrant.team->in_step()) entrant.team.reset();
   }
 
+  /// Fails the case, and those of its contender that would each wait out a timeout for the same cause.
+  void fail(Entry& entry, std::string reason, bool timed_out) {
+    Entrant& entrant = *entry.entrant;
+    if (!std::exchange(searched_path_, true)) black_hole_ = find_black_hole(plan_.ranks.front(), plan_.ranks.back());
+    if (black_hole_) {
+      reason = (timed_out ? "the transfer stalled" : reason) + ": " + black_hole_->description;
+    } else if (timed_out) {
+      reason += entrant.ranks[0].remote ? ": it hung or was stopped, or the link is down or too slow for this size"
+                                        : ": it hung or was stopped";
+    }
+    entry.tally.end(CaseStatus::failed, reason);
+    if (!black_hole_ && !entrant.has_measured && (timed_out || entrant.ranks[0].remote)) {
+      return withdraw(entrant, CaseStatus::failed, reason);
+    }
+    if (!timed_out && !black_hole_) return;
+    for (Entry* other : live_entries(&entrant)) {
+      const bool alike =
+          other->slice.suite == entry.slice.suite || (black_hole_ && entry.slice.size > black_hole_->mtu);
+      if (alike && other->slice.size >= entry.slice.size) other->tally.end(CaseStatus::failed, reason);
+    }
+  }
+
   void report(double share_of_round) {
     if (measured_.signal != 0) return;
-    const double done = pace_.share_done(static_cast<double>(round_) + share_of_round, elapsed());
-    progress_({done, elapsed().count() * (1 - done) / done, round_ + 1});
+    const Seconds spent = elapsed();
+    const Seconds left = pace_.time_left(static_cast<double>(round_) + share_of_round, spent, in_slices_);
+    progress_({spent / (spent + left), left.count(), round_ + 1});
+    interim_.offer_if_overdue([&] { return so_far(); });
   }
 
   const Plan& plan_;
@@ -287,6 +326,9 @@ class Runner {
   std::vector<Group> groups_;
   steady_clock::time_point started_ = steady_clock::now(), replaced_;
   nanoseconds replacing_{};
+  Seconds in_slices_{};
+  bool searched_path_ = false;
+  std::optional<BlackHole> black_hole_;
   std::size_t round_ = 0, replaced_in_round_ = 0;
   Measured measured_;
 };

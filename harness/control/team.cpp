@@ -65,8 +65,8 @@ Team::~Team() {
   for (Worker& worker : workers_) worker.process.dismiss();
 }
 
-std::vector<Outcome> Team::measure(const Slice& slice) {
-  const Deadline deadline = steady_clock::now() + protocol::deadline_for(slice);
+std::vector<Outcome> Team::measure(const Slice& slice, nanoseconds grace) {
+  const Deadline deadline = steady_clock::now() + protocol::deadline_for(slice, grace);
   in_step_ = false;
   tell(slice);
   std::vector<Message> messages = gather_answers(deadline);
@@ -158,8 +158,7 @@ void Team::await_input(const std::vector<std::optional<Message>>& heard, Deadlin
   }
   if (!await_any(watched, deadline)) {
     const auto silent = std::ranges::find_if(heard, [](const auto& message) { return !message; });
-    throw WorkerLost(workers_[silent - heard.begin()].name +
-                     " hung or was stopped: it did not answer before its deadline");
+    throw DeadlineMissed(workers_[silent - heard.begin()].name + " did not answer before its deadline");
   }
   for (std::size_t rank = 0; rank < heard.size(); ++rank) {
     if (watched[rank].revents != 0 && !workers_[rank].reader.fill(watched[rank].fd)) {

@@ -11,10 +11,16 @@
 
 namespace hetbench {
 
-/// A worker crashed, hung or talked nonsense. Nothing more is asked of its contender.
+/// A worker crashed or talked nonsense. Nothing more is asked of its contender.
 class WorkerLost : public std::runtime_error {
  public:
   using std::runtime_error::runtime_error;
+};
+
+/// The workers are there, but one did not answer in time. It may have hung, or be waiting for the network.
+class DeadlineMissed : public WorkerLost {
+ public:
+  using WorkerLost::WorkerLost;
 };
 
 struct Placement {
@@ -33,7 +39,7 @@ class Team {
   ~Team();
 
   /// Returns each rank's outcome.
-  std::vector<Outcome> measure(const Slice& slice);
+  std::vector<Outcome> measure(const Slice& slice, nanoseconds grace = protocol::usual_grace);
   /// Checks that the workers are still there, so that one killed while idle does not go unnoticed.
   void stop();
 

@@ -4,6 +4,7 @@
 #include <fmt/format.h>
 
 #include "cli/context.hpp"
+#include "cli/given_options.hpp"
 #include "cli/output.hpp"
 #include "cli/plan.hpp"
 #include "cli/values.hpp"
@@ -82,7 +83,9 @@ class GateCommand : public Command {
   int run() override {
     check_form();
     const PlanOptions typed = shared_;
+    given_.emplace(options());
     const Profile profile = read_profile(shared_.profile);
+    if (!files_.empty()) refuse_options_of_other_forms(profile);
     profile.apply_to(options());
     std::vector<std::string> inputs{profile.file, baseline_, candidate_, shared_.hosts.hostfile};
     append(inputs, files_);
@@ -108,6 +111,17 @@ class GateCommand : public Command {
         "  hetbench gate --baseline OLD --candidate NEW   two builds, measured in turns\n"
         "  hetbench gate OLD.json NEW.json                two stored runs\n"
         "  hetbench gate NEW.json --profile FILE          a stored run and the profile's budgets");
+  }
+
+  void refuse_options_of_other_forms(const Profile& profile) const {
+    constexpr std::string_view why = "on stored runs; give it to hetbench run";
+    given_->refuse({"--full"}, "on stored runs");
+    given_->refuse({"--time", "--seed", "--cpus", "--rdma-device", "--hostfile", "--launcher", "--remote-path",
+                    "--bundle", "--interface", "--pairs", "--parallel"},
+                   why);
+    // With budgets, these replace the profile's conditions.
+    if (profile.budgets.empty()) given_->refuse({"--rate", "--deadline", "--touch", "--no-touch", "--hosts"}, why);
+    if (files_.size() == 1) given_->refuse({"--threshold", "--tail", "--tail-threshold"}, "on a profile's budgets");
   }
 
   [[nodiscard]] Criteria criteria() const {
@@ -141,6 +155,8 @@ class GateCommand : public Command {
         candidate_.empty() ? own_executable().string() : checked_program("--candidate", candidate_)};
     LiveGate live(criteria(), !full_);
     Plan plan = live_plan(typed);
+    given_->refuse_unused_by(plan);
+    given_->refuse({"--parallel"}, "on a gate, which measures one pair at a time");
     require_memory_kinds(profile, plan);
     const std::array commits{commit_of(programs[0]), commit_of(programs[1])};
     plan.contest = {programs, criteria().tails.empty() ? short_slice : slice_for_tails,
@@ -197,6 +213,7 @@ class GateCommand : public Command {
   }
 
   PlanOptions shared_;
+  std::optional<GivenOptions> given_;
   std::vector<std::string> files_, tails_;
   std::string baseline_, candidate_, threshold_, tail_threshold_, markdown_, junit_, out_;
   bool full_ = false;

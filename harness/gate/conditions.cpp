@@ -33,7 +33,9 @@ class Statement {
       memory_.insert(parse_memory(kind, memory_kind_names()));
     if (!memory_.empty()) memory_.insert(plain_name(options.memory));
     if (!options.wait.empty()) wait_ = wait_names[choose_index("way of waiting", options.wait, wait_names)];
-    if (options.touch || std::ranges::count(profile.settings, "--touch", &Setting::option) != 0) touch_ = options.touch;
+    if (options.touch || options.no_touch || std::ranges::count(profile.settings, "--touch", &Setting::option) != 0) {
+      touch_ = options.touch && !options.no_touch;
+    }
     if (!options.rate.empty()) rate_ = parse_rate(options.rate);
     if (!options.deadline.empty()) deadline_ns_ = parse_duration("--deadline", options.deadline).count();
   }

@@ -67,6 +67,9 @@ std::string unlikeness(const Side& before, const Side& after, const std::string&
     return fmt::format("the spans are not alike: '{}' and '{}'", old_span, new_span);
   }
   if (before.figure("offered_per_second") != after.figure("offered_per_second")) return "the offered rates differ";
+  if (before.measured.tool == after.measured.tool && before.figure("buffers") != after.figure("buffers")) {
+    return "one run rotated through two buffers, and the other had one; measure a new baseline";
+  }
   if (before.figure(metric) && after.figure(metric)) return {};
   if (before.measured.metric == after.measured.metric) return "too few samples for this percentile";
   return fmt::format("the figures are not alike: {} and {}", before.measured.metric, after.measured.metric);
@@ -300,8 +303,12 @@ Gate judge_stored(const Results& baseline, const Results& candidate, const Crite
     if (after.via == machine_floor && after.status != CaseStatus::failed) continue;
     const Case* before = earlier.find(after.key());
     if (before == nullptr || settle_absence(before, &after, gate)) continue;
-    const Side then{*before, floor_of(*before, earlier)};
-    const Side now{after, floor_of(after, later)};
+    Side then{*before, floor_of(*before, earlier)};
+    Side now{after, floor_of(after, later)};
+    // Floors that were measured in different ways say nothing of how the machine changed.
+    if (then.floor != nullptr && now.floor != nullptr && then.floor->transport != now.floor->transport) {
+      then.floor = now.floor = nullptr;
+    }
     for (std::string& metric : metrics_of(*before, after, criteria))
       questions.push_back({then, now, std::move(metric)});
     if (criteria.judges_lateness(*before, after)) {

@@ -43,6 +43,15 @@ TEST_F(Stored, OnASteadyMachineTheSameCodePassesAndSlowerCodeRegresses) {
   EXPECT_EQ(judge_stored(run(), run(1.1), {.threshold = 0.2}).verdict, Verdict::pass);
 }
 
+TEST_F(Stored, AChangeOfMethodIsNotTakenForOneOfCodeOrMachine) {
+  Results better_floor = run(2, 0.5);
+  better_floor.cases[1].transport = "shm, the best of several methods";
+  EXPECT_EQ(judge_stored(run(), better_floor).verdict, Verdict::pass);
+  Results one_buffer = run(0.8);
+  one_buffer.cases[0].metrics["buffers"] = 1;
+  EXPECT_EQ(judge_stored(run(), one_buffer).verdict, Verdict::inconclusive);
+}
+
 TEST_F(Stored, ALowerRateIsASlowdown) {
   const auto at = [&](double rate) {
     return Results{.cases = {case_with("hetcomm/shm", rounds_around(rate, 0.01, random), "bytes_per_second")}};

@@ -25,11 +25,6 @@ struct Batch {
   const SuiteInfo* suite = nullptr;
 };
 
-void append(Results& whole, Results part) {
-  std::ranges::move(part.cases, std::back_inserter(whole.cases));
-  whole.libraries.merge(part.libraries);
-}
-
 class Campaign {
  public:
   Campaign(const Plan& plan, const Progress& progress)
@@ -59,7 +54,7 @@ class Campaign {
         append(whole_.results, std::move(part.results));
         append(whole_.baseline, std::move(part.baseline));
       }
-      if (done_ + 1 != batches_.size()) interim_.offer([&] { return whole_.results; });
+      if (done_ + 1 != batches_.size()) offer_with([] { return Results{}; });
     }
     if (hosts() > 2 && !plan_.contest) {
       whole_.results.outliers = find_outliers(whole_.results.cases, std::bind_front(&Campaign::remeasure, this));
@@ -106,9 +101,10 @@ class Campaign {
   [[nodiscard]] Plan part_of(std::vector<const SuiteInfo*> suites, std::size_t batches) const {
     Plan part = plan_;
     part.suites = std::move(suites);
-    if (batches_.size() > 1) part.interim = nullptr;
     if (plan_.time) part.time = *plan_.time * part.suites.size() / plan_.suites.size() / batches;
     if (!plan_.time && batches > 1) part.time = time_for_each;
+    // A short batch is offered only at its end.
+    if (batches_.size() > 1 && part.time && *part.time < 10s) part.interim = nullptr;
     return part;
   }
 
@@ -147,7 +143,20 @@ class Campaign {
     return plan;
   }
 
-  std::vector<Measured> measure_plans(const std::vector<Plan>& plans) {
+  /// Offers the batches that are done, with the one that is under way. Measuring a suspect link again adds nothing.
+  void offer_with(const std::function<Results()>& current) {
+    interim_.offer([&] {
+      Results so_far = whole_.results;
+      if (done_ < batches_.size()) append(so_far, current());
+      put_in_order(so_far.cases);
+      return so_far;
+    });
+  }
+
+  std::vector<Measured> measure_plans(std::vector<Plan> plans) {
+    if (plans[0].interim && batches_.size() > 1) {
+      plans[0].interim = [this](const Results& part) { offer_with([&] { return part; }); };
+    }
     const auto report = [&](const Step& step) {
       if (batches_.size() == 1) return progress_(step);
       const double share =
@@ -155,7 +164,13 @@ class Campaign {
       const std::chrono::duration<double> elapsed = steady_clock::now() - started_;
       progress_({share, elapsed.count() * (1 - share) / share, step.round});
     };
-    std::vector<Measured> parts = plans.size() == 1 ? std::vector{measure(plans[0], report)} : measure_together(plans);
+    const auto while_waiting = [&, began = steady_clock::now()](const std::function<Results()>& so_far) {
+      const std::chrono::duration<double> spent = steady_clock::now() - began;
+      report({std::min(spent / plans[0].time.value_or(time_for_each), 1.0), 0, 1});
+      if (plans[0].interim) offer_with(so_far);
+    };
+    std::vector<Measured> parts =
+        plans.size() == 1 ? std::vector{measure(plans[0], report)} : measure_together(plans, while_waiting);
     if (plans.size() > 1) report({1, 0, 1});
     for (std::size_t at = 0; at < parts.size(); ++at) {
       if (whole_.results.pinning.empty()) whole_.results.pinning = {plans[at].ranks[0].cpu, plans[at].ranks[1].cpu};

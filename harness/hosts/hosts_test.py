@@ -101,6 +101,23 @@ class TwoHosts(LabTest):
         self.assertEqual(cases["hetcomm/tcp"]["status"], "ok")
         self.assertNotIn("lost", cases["hetcomm/tcp"]["metrics"])
 
+    def test_a_slow_link_is_announced_and_no_rate_is_above_it(self):
+        lab.shell("tc qdisc add dev net-h0 root tbf rate 40mbit burst 4k limit 8m", "h0")
+        results = self.run_on("h0,h1", "--via", "sockets/udp", "--suite", "throughput", "--size", "16KiB", "--time", "100ms",
+                              "--wait", "sleep")
+        self.assertRegex(self.summary, r"this will take about \d+ s, and not 0.1 s")
+        self.assertLess(max(results["cases"][0]["rounds"]), 5e6)
+
+    def test_behind_an_mtu_black_hole_small_sizes_are_measured_and_the_mtu_is_named(self):
+        for host in ("h0", "h1"):
+            lab.shell(f"ip link set net-{host} mtu 9000 gso_max_segs 1", host)
+            self.addCleanup(lab.shell, f"ip link set net-{host} mtu 1500 gso_max_segs 65535", host)
+        results = self.run_on("h0,h1", "--via", "hetcomm/tcp", "--suite", "latency", "--size", "8,4KiB,1MiB", "--time", "100ms",
+                              "--wait", "sleep", status=1)
+        self.assertEqual([case["status"] for case in results["cases"]], ["ok", "failed", "failed"])
+        for case in results["cases"][1:]:
+            self.assertRegex(case["reason"], "^the transfer stalled: .* MTU of about 1500 .* net-h0 on h0 has 9000")
+
     def test_validate_has_its_peers_on_the_other_host(self):
         results = self.run_on("h0,h1", "--via", "hetcomm/tcp,hetcomm/udp", "--memory", "host", command="validate")
         self.assertGreater(sum(check["verdict"] == "pass" for check in results["validation"]), 100)
@@ -187,6 +204,15 @@ class ManyHosts(LabTest):
     def test_random_mixes_mapped_and_networked_peers(self):
         results = self.run_on("h[0-2]", "--via", "hetcomm/auto", "--suite", "random", "--time", "1s")
         self.assertEqual([case["transport"] for case in results["cases"]], ["shm", "shm and tcp", "shm and tcp"], self.summary)
+
+    def test_pairs_that_are_still_being_measured_are_saved(self):
+        out = self.folder / "out.json"
+        with subprocess.Popen([HETBENCH, "run", "--hosts", "h[0-3]", "--launcher", self.launcher, "--parallel", "2", "--out", out,
+                               "--via", "sockets/tcp", "--suite", "latency", "--time", "1h", "--wait", "sleep"],
+                              stderr=subprocess.DEVNULL) as run:
+            lab.wait_until(lambda: out.exists() and out.read_text().count('"status":"ok"') == 2, 60)
+            run.kill()
+        self.assertEqual([case["status"] for case in json.loads(out.read_text())["cases"]], ["ok", "ok"])
 
     def test_an_interrupt_keeps_what_was_measured(self):
         with subprocess.Popen([HETBENCH, "run", "--hosts", "h[0-3]", "--launcher", self.launcher, "--parallel", "2", "--out", "-",

@@ -1,5 +1,6 @@
 #include "hosts/together.hpp"
 
+#include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
 
@@ -29,20 +30,47 @@ class Deputy {
 
   void send(int signal) const { kill(pid_, signal); }
 
-  /// May throw Interrupted, and may then be called again.
-  Results await() {
+  /// Waits a while for its end. May throw Interrupted, and may then be called again.
+  bool has_ended() {
     std::vector<pollfd> watched{{handle_.get(), POLLIN, 0}};
-    while (watched[0].revents == 0) await_any(watched, std::chrono::steady_clock::now() + std::chrono::hours(1));
-    std::string text(checked(lseek(results_.get(), 0, SEEK_CUR), "lseek"), '\0');
+    await_any(watched, std::chrono::steady_clock::now() + std::chrono::seconds(1));
+    if (watched[0].revents == 0) return false;
+    siginfo_t end{};
+    waitid(P_PID, pid_, &end, WEXITED | WNOWAIT);
+    if (end.si_code != CLD_EXITED || end.si_status != 0) {
+      throw std::runtime_error("the process that measured a pair of hosts was lost");
+    }
+    return true;
+  }
+
+  /// The latest that it has stored.
+  [[nodiscard]] Results results() const {
+    lock(F_WRLCK);
+    std::string text(checked(lseek(results_.get(), 0, SEEK_END), "lseek"), '\0');
     checked(pread(results_.get(), text.data(), text.size(), 0), "pread");
-    if (text.empty()) throw std::runtime_error("the process that measured a pair of hosts was lost");
-    return parse_results(text, "the results of a pair of hosts");
+    lock(F_UNLCK);
+    return text.empty() ? Results{} : parse_results(text, "the results of a pair of hosts");
   }
 
  private:
-  [[nodiscard]] int serve(const Plan& plan) const noexcept {
-    const std::string text = to_json(measure(plan, [](const Step& /*step*/) {}).results);
-    return std::cmp_equal(write(results_.get(), text.data(), text.size()), text.size()) ? 0 : 1;
+  [[nodiscard]] int serve(Plan plan) const noexcept {
+    if (plan.interim) plan.interim = [&](const Results& so_far) { (void)store(so_far); };
+    return store(measure(plan, [](const Step& /*step*/) {}).results) ? 0 : 1;
+  }
+
+  [[nodiscard]] bool store(const Results& results) const {
+    const std::string text = to_json(results);
+    lock(F_WRLCK);
+    const bool whole = std::cmp_equal(pwrite(results_.get(), text.data(), text.size(), 0), text.size());
+    checked(ftruncate(results_.get(), whole ? static_cast<off_t>(text.size()) : 0), "ftruncate");
+    lock(F_UNLCK);
+    return whole;
+  }
+
+  /// A record lock belongs to a process, so it works though both have the same open file.
+  void lock(short type) const {
+    const struct flock whole{.l_type = type, .l_whence = SEEK_SET};
+    checked(fcntl(results_.get(), F_SETLKW, &whole), "fcntl");
   }
 
   pid_t pid_ = 0;
@@ -51,13 +79,24 @@ class Deputy {
 
 }  // namespace
 
-std::vector<Measured> measure_together(const std::vector<Plan>& plans) {
+void append(Results& whole, Results part) {
+  std::ranges::move(part.cases, std::back_inserter(whole.cases));
+  whole.libraries.merge(part.libraries);
+}
+
+std::vector<Measured> measure_together(const std::vector<Plan>& plans, const WhileWaiting& while_waiting) {
   std::deque<Deputy> deputies;
   for (const Plan& plan : plans) deputies.emplace_back(plan);
+  const auto so_far = [&] {
+    Results whole;
+    for (const Deputy& deputy : deputies) append(whole, deputy.results());
+    return whole;
+  };
   std::vector<Measured> all;
   for (int signal = 0; all.size() < plans.size();) {
     try {
-      all.push_back({.results = deputies[all.size()].await(), .signal = signal});
+      while (!deputies[all.size()].has_ended()) while_waiting(so_far);
+      all.push_back({.results = deputies[all.size()].results(), .signal = signal});
     } catch (const Interrupted& interruption) {
       signal = interruption.signal;
       for (const Deputy& deputy : deputies) deputy.send(signal);

@@ -11,6 +11,7 @@
 #include <fmt/format.h>
 
 #include "control/process.hpp"
+#include "machine/quota.hpp"
 
 namespace hetbench {
 namespace {
@@ -48,10 +49,13 @@ bool on_path(const std::string& program) {
 std::vector<std::pair<std::string, std::string>> describe_machine() {
   utsname system{};
   uname(&system);
-  return {{"host", system.nodename},
-          {"cpu", cpu_model(system.machine)},
-          {"kernel", fmt::format("{} {}", system.sysname, system.release)},
-          {"clock", Clock::get().name()}};
+  std::vector<std::pair<std::string, std::string>> facts{
+      {"host", system.nodename},
+      {"cpu", cpu_model(system.machine)},
+      {"kernel", fmt::format("{} {}", system.sysname, system.release)},
+      {"clock", Clock::get().name()}};
+  if (const auto quota = find_cpu_quota()) facts.emplace_back("cpu_quota", fmt::format("{:.3g} CPUs", quota->cpus));
+  return facts;
 }
 
 std::vector<int> allowed_cpus() {

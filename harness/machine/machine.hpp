@@ -9,7 +9,7 @@
 
 namespace hetbench {
 
-/// Named facts: host, cpu, kernel and clock.
+/// Named facts: host, cpu, kernel and clock; and cpu_quota, if there is one.
 std::vector<std::pair<std::string, std::string>> describe_machine();
 
 /// Those that this process may run on.

@@ -46,6 +46,9 @@ std::string draft_profile(const Survey& survey) {
 suites = ["latency", "throughput", "jitter"]
 # sizes = ["8", "4KiB", "1MiB"]
 
+# The sender writes and the receiver reads every payload. Without this key, neither does.
+touch = true
+
 # These worked here. A run fails if one is missing.
 contenders = {}
 

@@ -5,6 +5,7 @@
 #include <fmt/format.h>
 
 #include "contenders/catalog.hpp"
+#include "machine/quota.hpp"
 #include "results/headline.hpp"
 #include "results/ranking.hpp"
 
@@ -17,6 +18,13 @@ double get(const Totals& totals, const std::string& name) { return totals.contai
 
 void warn(Case& one, const std::string& warning) {
   if (std::ranges::count(one.warnings, warning) == 0) one.warnings.push_back(warning);
+}
+
+/// A quota that throttled the workers also looks like contention and noise, so its warning stands in for those.
+const std::string* quota_warning_of(const Case& one) {
+  const auto found =
+      std::ranges::find_if(one.warnings, [](auto& text) { return text.starts_with(quota_warning_start); });
+  return found == one.warnings.end() ? nullptr : &*found;
 }
 
 const char* metric_of(Shape shape, const Slice& slice) {
@@ -68,6 +76,8 @@ const Case* find(std::span<const Case> cases, std::string_view via, std::size_t 
 
 /// What the floor, which no library slows, shows of the machine.
 void warn_of_noise(Case& one, const Case& floor) {
+  if (const std::string* quota = quota_warning_of(floor)) return warn(one, *quota);
+  if (quota_warning_of(one) != nullptr) return;
   // Tails and shares swing by their nature.
   const bool steady = one.metric == "p50_ns" || one.metric == "bytes_per_second";
   if (steady && swing(floor.rounds) > 1.5) {
@@ -129,8 +139,12 @@ Samples Tally::add(const std::vector<Outcome>& outcomes) {
 
   if (shape_ == Shape::stream) {
     if (get(totals, "timed_ns") <= 0) throw std::runtime_error("a slice was not timed");
-    // Only what arrived counts.
-    if (totals.contains("lossy")) totals["messages"] *= totals["received"] / totals["sent"];
+    // Only what arrived counts. The worker of a gate's baseline may tell only how much did over the whole slice.
+    if (totals.contains("arrived")) {
+      totals["messages"] = totals["arrived"];
+    } else if (totals.contains("lossy")) {
+      totals["messages"] *= totals["received"] / totals["sent"];
+    }
     case_.rounds.push_back(totals["messages"] * static_cast<double>(case_.size) * 1e9 / totals["timed_ns"]);
   } else if (shape_ == Shape::shares) {
     case_.rounds.push_back((totals["sender_share"] + totals["receiver_share"]) / 2);
@@ -145,6 +159,22 @@ Samples Tally::add(const std::vector<Outcome>& outcomes) {
     if (name.ends_with("_share")) shares_[name].push_back(total);
   }
   return samples;
+}
+
+void Tally::end_round() {
+  std::vector<std::vector<double>*> series{&case_.rounds};
+  for (auto* named : {&case_.round_metrics, &shares_}) {
+    for (auto& [name, figures] : *named) series.push_back(&figures);
+  }
+  if (rounds_ended_++ % round_step_ != 0) {
+    for (std::vector<double>* figures : series) figures->pop_back();
+  } else if (case_.rounds.size() == most_rounds_kept) {
+    round_step_ *= 2;
+    for (std::vector<double>* figures : series) {
+      for (std::size_t at = 0; at < figures->size(); at += 2) (*figures)[at / 2] = (*figures)[at];
+      figures->resize((figures->size() + 1) / 2);
+    }
+  }
 }
 
 void Tally::end(CaseStatus status, const std::string& reason) {
@@ -179,7 +209,7 @@ Case Tally::finish() const {
     done.samples = static_cast<std::uint64_t>(get(totals_, "messages"));
     done.metrics["messages_per_second"] = done.estimate.value / static_cast<double>(done.size);
   } else if (shape_ == Shape::shares) {
-    done.samples = done.rounds.size();
+    done.samples = std::max(done.rounds.size(), rounds_ended_);
   } else {
     add_time_metrics(done);
   }
@@ -190,6 +220,7 @@ Case Tally::finish() const {
   // This replaces a pooled p50, which leans to the machine's fast spells, as they hold more samples.
   done.metrics[done.metric] = done.estimate.value;
   if (shape_ == Shape::open_loop) add_open_loop_metrics(done);
+  if (slice_.buffers == 1) done.metrics["buffers"] = 1;
   if (totals_.contains("reconnect_ns")) {
     done.metrics["reconnect_mean_ns"] = get(totals_, "reconnect_ns") / static_cast<double>(done.samples);
   }
@@ -198,7 +229,7 @@ Case Tally::finish() const {
     done.metrics["lost_share"] = done.metrics["lost"] / std::max(1.0, get(totals_, "sent"));
     if (done.metrics["lost"] > 0) warn(done, "messages were lost");
   }
-  if (std::ranges::any_of(done.cpu, &CpuTime::contended)) {
+  if (std::ranges::any_of(done.cpu, &CpuTime::contended) && quota_warning_of(done) == nullptr) {
     warn(done, "the CPUs were contended: a worker spent over a tenth of its time waiting for one");
   }
   return done;

@@ -11,10 +11,15 @@ namespace hetbench {
 
 class Tally {
  public:
+  static constexpr std::size_t most_rounds_kept = 5000;
+
   Tally(Case identity, const SuiteInfo& suite, const Slice& slice);
 
   /// Adds a round, from each rank's outcome. Returns its samples, pooled. Throws if they hold no figure.
   Samples add(const std::vector<Outcome>& outcomes);
+  /// Once every case of its suite and size has had the round. In a long run this drops rounds at even steps, the same
+  /// ones in each case, so that memory stays bounded. The histogram and the totals keep everything.
+  void end_round();
   /// Skips or fails the case, unless it has already ended.
   void end(CaseStatus status, const std::string& reason);
 
@@ -30,6 +35,7 @@ class Tally {
   std::map<std::string, double> totals_;
   std::map<std::string, std::vector<double>> shares_;
   std::map<std::string, std::size_t> routes_;
+  std::size_t rounds_ended_ = 0, round_step_ = 1;
 };
 
 /// Adds the ratios, and the warnings of a noisy floor, to cases that were measured in the same rounds.

@@ -3,6 +3,7 @@
 
 #include <fmt/format.h>
 
+#include "control/interrupts.hpp"
 #include "control/process.hpp"
 #include "worker/peers.hpp"
 #include "worker/tether.hpp"
@@ -45,7 +46,7 @@ bool crosses_hosts(const Case& one) {
 
 void run_cases_across(const Host& near, const Host& far, const std::vector<Case*>& cases,
                       const std::vector<std::string>& options, unsigned jobs, std::chrono::nanoseconds limit) {
-  if (cases.empty()) return;
+  if (cases.empty() || pending_interrupt() != 0) return;
   std::optional<Process> stand_by;
   std::string hosts;
   if (&near != &far) {
@@ -62,18 +63,23 @@ void run_cases_across(const Host& near, const Host& far, const std::vector<Case*
     protocol::send(runner.input(), order);
   }
   protocol::Reader reader;
-  const auto patience = std::chrono::ceil<std::chrono::milliseconds>(limit) + 30s;
-  for (std::size_t left = cases.size(); left != 0;) {
+  auto heard_at = std::chrono::steady_clock::now();
+  for (std::size_t left = cases.size(); left != 0 && pending_interrupt() == 0;) {
     const auto message = reader.next();
     if (!message) {
-      if (!readable(runner.output(), patience) || !reader.fill(runner.output())) lose(near, runner);
+      const bool silent = !readable(runner.output(), 200ms);
+      if (silent ? std::chrono::steady_clock::now() > heard_at + limit + 30s : !reader.fill(runner.output())) {
+        lose(near, runner);
+      }
       continue;
     }
+    heard_at = std::chrono::steady_clock::now();
     const std::vector<std::string>& answer = std::get<protocol::Exchange>(*message).values;
     Case& one = *cases.at(std::stoul(answer.at(0)));
     one.verdict = static_cast<Verdict>(std::stoi(answer.at(1)));
     one.time = std::chrono::duration<double>(std::stod(answer.at(2)));
     one.detail = answer.at(3);
+    one.ended = true;
     --left;
   }
 }

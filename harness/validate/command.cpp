@@ -6,6 +6,7 @@
 #include "cli/context.hpp"
 #include "cli/output.hpp"
 #include "cli/values.hpp"
+#include "control/interrupts.hpp"
 #include "control/process.hpp"
 #include "profile/profile.hpp"
 #include "results/format.hpp"
@@ -51,18 +52,27 @@ class ValidateCommand : public Command {
     Results results{.seed = parse_whole("--seed", seed_)};
     add_context(results);
     const std::vector<Host> hosts = open_hosts_for(selection.cases, results);
-    const std::string matrices = validation::run_suite(suite, hosts, selection);
+    catch_interrupts();
+    std::string matrices = validation::run_suite(suite, hosts, selection);
+    const int signal = pending_interrupt();
+    results.incomplete = signal != 0;
+    if (results.incomplete) matrices += "Interrupted: the other cases did not end.\n";
+    // With no case, the results would not be known for a validation's, and JUnit would show a pass.
+    if (selection.cases.empty()) return 128 + signal;
 
     const std::vector<Case>& cases = selection.cases;
     results.validation = validation::to_checks(cases);
     profile.sign(results);
-    deliver(matrices, {{junit, [&] { return validation::to_junit(cases); }}, {out, [&] { return to_json(results); }}});
+    deliver(matrices, {{junit, [&] { return validation::to_junit(cases, results.incomplete); }},
+                       {out, [&] { return to_json(results); }}});
+    if (signal != 0) return 128 + signal;
     const bool all_ran = validation::all_named_ran(selection, wishes_);
     return all_ran && std::ranges::count(cases, Verdict::fail, &Case::verdict) == 0 ? exit_success : exit_failure;
   }
 
   [[nodiscard]] validation::Suite make_suite() const {
     if (!kills_.empty() && soak_.empty()) throw UsageError("--kills needs --soak");
+    if (wishes_.slow && !soak_.empty()) throw UsageError("--slow has no effect with --soak, which runs only the soak");
     validation::Suite suite{
         .program = program_.empty() ? validation::suite_beside(own_executable()) : program_,
         .options = {fmt::format("--seed={}", parse_whole("--seed", seed_))},

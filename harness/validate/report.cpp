@@ -70,8 +70,9 @@ std::string to_matrix(const std::vector<Case>& cases, const std::vector<std::str
                      count(cases, Verdict::not_available));
 }
 
-std::string to_junit(const std::vector<Case>& cases) {
+std::string to_junit(const std::vector<Case>& cases, bool interrupted) {
   std::vector<junit::Test> tests;
+  if (interrupted) tests.push_back({"validate", "ran every case", junit::Outcome::failed, "it was interrupted"});
   for (const Case& one : cases) {
     junit::Test& test =
         tests.emplace_back(junit::Test{one.rule, one.name, junit::Outcome::passed, one.detail, one.time.count()});

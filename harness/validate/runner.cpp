@@ -3,8 +3,10 @@
 
 #include <fmt/format.h>
 
+#include "cli/destination.hpp"
 #include "cli/values.hpp"
 #include "control/in_parallel.hpp"
+#include "control/interrupts.hpp"
 #include "control/process.hpp"
 #include "validate/validation.hpp"
 
@@ -23,7 +25,7 @@ Output capture(const std::vector<std::string>& command, std::chrono::nanoseconds
   const Process process(command);
   Output output;
   std::array<char, 4096> piece{};
-  for (const auto deadline = Clock::now() + limit; Clock::now() < deadline;) {
+  for (const auto deadline = Clock::now() + limit; Clock::now() < deadline && pending_interrupt() == 0;) {
     // Its children share the pipe, so the end of the process may come without the end of the file.
     const bool has_output = readable(process.output(), 100ms);
     const ssize_t got = has_output ? read(process.output(), piece.data(), piece.size()) : 0;
@@ -76,7 +78,8 @@ void run_cases(const std::vector<Case*>& cases, const std::string& program, cons
                unsigned jobs, std::chrono::nanoseconds limit, const std::function<void(const Case&)>& ended) {
   const bool show_progress = isatty(STDERR_FILENO) != 0;
   in_parallel(cases.size(), jobs, [&](std::size_t index) {
-    if (show_progress) fmt::print(stderr, "\rcase {} of {}", index + 1, cases.size());
+    if (pending_interrupt() != 0) return;
+    if (show_progress) tell_user(fmt::format("\rcase {} of {}", index + 1, cases.size()));
     Case& one = *cases[index];
     std::vector<std::string> own{program, "--run=" + one.name};
     own.insert(own.end(), options.begin(), options.end());
@@ -87,9 +90,10 @@ void run_cases(const std::vector<Case*>& cases, const std::string& program, cons
       one.detail = error.what();
     }
     one.time = Clock::now() - begin;
+    one.ended = pending_interrupt() == 0;
     if (ended) ended(one);
   });
-  if (show_progress) fmt::print(stderr, "\r\033[K");
+  if (show_progress) tell_user("\r\033[K");
 }
 
 }  // namespace hetbench::validation

@@ -26,6 +26,7 @@ void run_tiers(const Suite& suite, std::vector<Case>& cases, unsigned cpus, cons
   run(in_tier(cases, "quick"), std::clamp(4 * cpus, 4U, 16U), suite.limit);
   run(in_tier(cases, "slow"), 1, 10 * suite.limit);
   run(in_tier(cases, "soak"), static_cast<unsigned>(cases.size()), suite.soak + suite.limit);
+  std::erase_if(cases, std::not_fn(&Case::ended));
 }
 
 }  // namespace

@@ -6,6 +6,7 @@
 #include <thread>
 
 #include "contenders/posix.hpp"
+#include "machine/quota.hpp"
 #include "worker/peers.hpp"
 
 namespace hetbench {
@@ -24,7 +25,10 @@ struct Worker {
   protocol::Message run_rank(const Place& where, const Slice& slice, Peers& peers) {
     try {
       pin(cpus.at(where.rank));
-      return protocol::Done{{adapter.run({where, slice, peers})}};
+      const std::uint64_t throttled = quota ? quota->throttled_periods() : 0;
+      Outcome outcome = adapter.run({where, slice, peers});
+      if (quota && quota->throttled_periods() != throttled) outcome.warnings.push_back(quota->warning());
+      return protocol::Done{{std::move(outcome)}};
     } catch (const Unsupported& reason) {
       return protocol::Refusal{reason.what()};
     } catch (const std::exception& error) {
@@ -79,6 +83,7 @@ struct Worker {
   Place place;
   unsigned idle_seconds;  ///< After which it ends; 0 for never.
   std::vector<int> cpus{};
+  std::optional<CpuQuota> quota = find_cpu_quota();
   Controller controller{own_output()};
 };
 

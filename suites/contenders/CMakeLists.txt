@@ -4,8 +4,11 @@ add_compile_options(-falign-functions=64)
 add_library(hetbench_posix STATIC posix.cpp)
 target_link_libraries(hetbench_posix PUBLIC hetbench_suites)
 
-add_library(hetbench_contenders STATIC catalog.cpp floor.cpp hetcomm.cpp sockets.cpp)
+add_library(hetbench_contenders STATIC catalog.cpp floor.cpp hetcomm.cpp path_mtu.cpp sockets.cpp)
 target_link_libraries(hetbench_contenders PUBLIC hetbench_posix PRIVATE hetcomm::hetcomm)
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")  # Otherwise a prefetch for writing is compiled as one for reading.
+  set_source_files_properties(floor.cpp PROPERTIES COMPILE_OPTIONS -mprfchw)
+endif()
 add_subdirectory(raw_copies)
 
 # A stack that gets a worker program of its own, so that hetbench builds and starts without its library.

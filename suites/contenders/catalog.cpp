@@ -72,7 +72,7 @@ std::vector<Contender>& known_contenders() {
       {"libfabric/tcp", "Raw libfabric over tcp; libfabric/PROVIDER for another", "host", libfabric, "sockets/tcp"},
       {"shmem/shm", "OpenSHMEM over shared memory, one-sided only", "process", shmem, {}, {}, machine_floor},
       {machine_floor,
-       "The hardware's limit: a bare cache-line ring, a bare memcpy, or a device's own copy",
+       "The hardware's limit: the best bare ring or copy, on one CPU or two, or a device's own copy",
        "process",
        {&floor_adapter}},
   });

@@ -1,150 +1,29 @@
 // floor/shm: what the hardware allows, with no library in the way. It checks nothing and survives nothing.
-#include <fcntl.h>
-#include <linux/futex.h>
-#include <sys/mman.h>
-#include <sys/syscall.h>
+#include <sched.h>
 
-#include <array>
-#include <atomic>
+#include <set>
 
 #include "contenders/adapter.hpp"
-#include "contenders/posix.hpp"
-#include "contenders/waiting.hpp"
+#include "contenders/floor_link.hpp"
 #include "performance/suites.hpp"
 
 namespace hetbench {
 namespace {
 
-/// Collective: each rank makes some memory, and maps the other's.
-struct SharedPair {
-  SharedPair(const Site& site, std::size_t own_size, std::size_t peer_size) {
-    const Descriptor file(memfd_create("hetbench-floor", MFD_CLOEXEC), "memfd_create");
-    checked(ftruncate(file.get(), static_cast<off_t>(mapped_size(own_size))), "ftruncate");
-    own = map_file(file, own_size);
-    const std::string path = site.swap("/proc/" + std::to_string(getpid()) + "/fd/" + std::to_string(file.get()));
-    peer = map_file(Descriptor(open(path.c_str(), O_RDWR | O_CLOEXEC), "open"), peer_size);
-    site.peers.barrier();
-  }
-  Allocation own, peer;
-};
+using bare::Copy;
+using bare::copy_bytes;
+using bare::Method;
 
-/// A copy that is one load and one store for a word, as it would be in a program that knew its sizes.
-[[gnu::always_inline]] inline void copy_bytes(std::byte* to, const std::byte* from, std::size_t size) {
-  if (size == 8) [[likely]] {
-    std::memcpy(to, from, 8);
-  } else {
-    std::memcpy(to, from, size);
-  }
-}
-
-/// The receiver never writes a line, and there is no shared index: the suites' own windows keep the ring from filling.
-struct Ring {
-  struct alignas(64) Line {
-    std::array<std::byte, 56> payload;
-    std::atomic<std::uint32_t> sequence;
-  };
-  /// Enough lines that no one line's place in the cache decides the figure.
-  static constexpr std::uint32_t length = 256;
-  std::array<Line, length> lines;
-  alignas(4096) std::atomic<bool> receiver_sleeps;
-};
+/// The one being measured. The suites build their stacks from a Site alone, and a floor's worker has only one rank.
+Method current_method;
 
 struct Floor {
   explicit Floor(const Site& given) : site(given) {}
   const Site& site;
-  class Link;
+  struct Link : bare::Link {
+    Link(const Floor& floor, const Lanes& lanes) : bare::Link(floor.site, lanes, current_method) {}
+  };
   class Window;
-};
-
-/// A message that fits rides in the line. A longer one is copied straight to the peer's slot, and the line announces
-/// it.
-class Floor::Link {
- public:
-  Link(const Floor& floor, const Lanes& lanes)
-      : out_(lanes.out),
-        in_(lanes.in),
-        wait_(floor.site.wait),
-        rings_(floor.site, sizeof(Ring), sizeof(Ring)),
-        inboxes_(floor.site, in_.bytes(), out_.bytes()),
-        outboxes_(private_memory(out_.bytes())) {}
-
-  std::byte* outboxes() { return outboxes_.get(); }
-  std::byte* inboxes() { return inboxes_.own.get(); }
-  [[nodiscard]] static bool lossy() { return false; }
-
-  [[gnu::always_inline]] void start_send(std::size_t slot) {
-    const std::byte* const source = outboxes_.get() + slot * out_stride_;
-    if (fits(out_)) [[likely]] {
-      copy_bytes(next_line().payload.data(), source, out_.size);
-    } else {
-      for (std::size_t block = 0; block < out_.blocks; ++block) {
-        const auto [offset, size] = out_.piece(block);
-        std::memcpy(next_peer_inbox() + offset, source + offset, size);
-      }
-    }
-    send_claimed();
-  }
-  void wait_send(std::size_t /*slot*/) {}
-
-  Bytes claim(std::size_t /*slot*/) {
-    claimed_ = true;
-    return {fits(out_) ? next_line().payload.data() : next_peer_inbox(), out_.size};
-  }
-
-  [[gnu::always_inline]] void send_claimed() {
-    Ring::Line& line = next_line();
-    // Release: pairs with the acquire in `wait_recv_for`.
-    line.sequence.store(++sent_, std::memory_order_release);
-    if (wait_ == Wait::spin) [[likely]] {
-      return;
-    }
-    // Pairs with the store in `sleep_on`: either the receiver sees the message, or this sees that it sleeps.
-    std::atomic_thread_fence(std::memory_order_seq_cst);
-    if (ring(rings_.peer).receiver_sleeps) syscall(SYS_futex, &line.sequence, FUTEX_WAKE, 1);
-  }
-
-  void post_recv(std::size_t /*slot*/) {}
-  [[gnu::always_inline]] void wait_recv(std::size_t slot) { wait_recv_for(slot, no_limit); }
-
-  [[gnu::always_inline]] bool wait_recv_for(std::size_t slot, nanoseconds limit) {
-    Ring::Line& line = ring(rings_.own).lines[received_ % Ring::length];
-    const std::uint32_t expected = received_ + 1;
-    const auto arrived = [&] { return line.sequence.load(std::memory_order_acquire) == expected; };
-    if (!await(wait_, limit, arrived, [&](nanoseconds longest) { sleep_on(line, expected, longest); })) return false;
-    received_ = expected;
-    if (fits(in_)) copy_bytes(inboxes() + slot * in_stride_, line.payload.data(), in_.size);
-    return true;
-  }
-
-  void describe(Outcome& outcome) const {
-    outcome.transport = "shm";
-    outcome.route = fits(out_) ? "buffered" : "mapped";
-    if (claimed_ && !fits(out_)) outcome.route = "in_place";
-  }
-
- private:
-  static Ring& ring(const Allocation& memory) { return *reinterpret_cast<Ring*>(memory.get()); }
-  static bool fits(const Lane& lane) { return lane.size <= sizeof(Ring::Line::payload); }
-  Ring::Line& next_line() { return ring(rings_.peer).lines[sent_ % Ring::length]; }
-  std::byte* next_peer_inbox() { return inboxes_.peer.get() + (sent_ & (out_.slots - 1)) * out_stride_; }
-
-  void sleep_on(Ring::Line& line, std::uint32_t expected, nanoseconds longest) {
-    std::atomic<bool>& sleeps = ring(rings_.own).receiver_sleeps;
-    sleeps = true;
-    const timespec limit = to_timespec(longest);
-    if (const std::uint32_t seen = line.sequence; seen != expected) {
-      syscall(SYS_futex, &line.sequence, FUTEX_WAIT, seen, longest == no_limit ? nullptr : &limit);
-    }
-    sleeps = false;
-  }
-
-  Lane out_, in_;
-  std::size_t out_stride_ = out_.stride(), in_stride_ = in_.stride();
-  Wait wait_;
-  SharedPair rings_, inboxes_;
-  Allocation outboxes_;
-  std::uint32_t sent_ = 0, received_ = 0;
-  bool claimed_ = false;
 };
 
 class Floor::Window {
@@ -164,19 +43,91 @@ class Floor::Window {
     return std::atomic_ref(*reinterpret_cast<std::uint64_t*>(memory_.peer.get() + offset)).fetch_add(1);
   }
   void meet() { peers_.barrier(); }
-  static void describe(Outcome& outcome) {
-    outcome.transport = "shm";
-    outcome.route = "mapped";
-  }
+  static void describe(Outcome& outcome) { outcome.route = "mapped"; }
 
  private:
   Peers& peers_;
   std::size_t bytes_;
-  SharedPair memory_;
+  bare::SharedPair memory_;
 };
 
+/// Those that can be the fastest, on some machine, for messages of this suite and size.
+std::vector<Copy> copies_for(const SuiteInfo& suite, std::size_t size) {
+  if (size <= bare::packed_limit && suite.shape == Shape::stream) return {Copy::packed, Copy::ring};
+  if (size <= bare::line_limit) return {Copy::ring};
+  std::vector<Copy> copies{Copy::push};
+  if (size <= bare::ring_limit) copies.push_back(Copy::ring);
+  if (suite.name == Handoff::info().name) return copies;
+  if (size > 4 * mebibyte) return {Copy::halves, Copy::chunks};
+  copies.push_back(Copy::pull);
+  if (size >= 2 * kibibyte) copies.push_back(Copy::halves);
+  if (size > bare::ring_limit) copies.push_back(Copy::chunks);
+  return copies;
+}
+
+/// Collective. Adaptive waiting lets a stack spin for as long as traffic flows, so the floor may too if it has the
+/// CPUs.
+std::vector<Method> methods_for(const SuiteInfo& suite, const Site& site) {
+  if (suite.one_sided) return {{Copy::push, site.wait}};
+  const std::vector<std::string> cpus = site.peers.exchange(std::to_string(sched_getcpu()));
+  const bool may_spin = site.wait == Wait::adaptive && std::set(cpus.begin(), cpus.end()).size() == cpus.size();
+  std::vector<Method> methods;
+  for (const Copy copy : copies_for(suite, site.slice.size)) {
+    methods.push_back({copy, site.wait});
+    if (suite.shape == Shape::stream && copy <= Copy::push && site.slice.size <= bare::ring_limit) {
+      methods.push_back({copy, site.wait, true});
+    }
+  }
+  for (std::size_t at = may_spin ? methods.size() : 0; at-- != 0;) {
+    methods.push_back({methods[at].copy, Wait::spin, methods[at].prefetches});
+  }
+  return methods;
+}
+
+/// Of rank 0's outcome. More is better.
+double merit_of(Outcome outcome, Shape shape) {
+  std::map<std::string, double>& totals = outcome.totals;
+  if (shape == Shape::stream) return totals["messages"] / totals["timed_ns"];
+  if (shape == Shape::shares) return totals["sender_share"] + totals["receiver_share"];
+  return -quantile(outcome.samples, 0.5);
+}
+
+/// Collective. Divides `slice` among the methods. Returns the outcome of the best, which it leaves as the current one.
+Outcome best_of(const std::vector<Method>& methods, const Site& site, Slice slice, Shape shape) {
+  slice.duration /= methods.size();
+  std::vector<Outcome> outcomes;
+  std::size_t best = 0;
+  for (const Method method : methods) {
+    current_method = method;
+    outcomes.push_back(Suites::run_named<Floor>({site, slice, site.peers}));
+    if (site.rank == 0 && merit_of(outcomes.back(), shape) > merit_of(outcomes[best], shape))
+      best = outcomes.size() - 1;
+  }
+  best = std::stoul(site.peers.exchange(std::to_string(best)).front());
+  current_method = methods.at(best);
+  return outcomes[best];
+}
+
+Outcome run_best(const std::vector<Method>& methods, const Site& site, Shape shape) {
+  if (shape != Shape::open_loop) return best_of(methods, site, site.slice, shape);
+  // The best of several tails would hide the machine's stalls, so ping-pong chooses, and the whole slice follows.
+  current_method = methods.front();
+  Slice trial = site.slice;
+  trial.suite = Latency::info().name;
+  trial.duration = std::chrono::milliseconds(2);
+  if (methods.size() > 1) best_of(methods, site, trial, Shape::times);
+  return Suites::run_named<Floor>(site);
+}
+
 Outcome run(const Site& site) {
-  return site.slice.uses_device() ? run_raw_copies(site) : Suites::run_named<Floor>(site);
+  if (site.slice.uses_device()) return run_raw_copies(site);
+  const auto suite = std::ranges::find(all_suites(), site.slice.suite, &SuiteInfo::name);
+  if (suite == all_suites().end()) return Suites::run_named<Floor>(site);  // Which refuses it.
+  const std::vector<Method> methods = methods_for(*suite, site);
+  Outcome outcome = run_best(methods, site, suite->shape);
+  // A gate relies on the floors of two runs only if these words agree, so change them when the methods change.
+  outcome.transport = methods.size() == 1 ? "shm" : "shm, the best of several methods";
+  return outcome;
 }
 
 }  // namespace

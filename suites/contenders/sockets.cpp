@@ -1,12 +1,12 @@
 // sockets/{tcp,udp,unix}: one system call for each message, with no header, as both sides know the size.
-#include <netdb.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 #include <poll.h>
 #include <sys/socket.h>
 
 #include "contenders/adapter.hpp"
-#include "contenders/posix.hpp"
+#include "contenders/path_mtu.hpp"
+#include "contenders/socket_address.hpp"
 #include "contenders/waiting.hpp"
 #include "performance/suites.hpp"
 
@@ -14,28 +14,6 @@ namespace hetbench {
 namespace {
 
 constexpr std::size_t largest_datagram = 65507;
-
-const sockaddr* as_address(const std::string& bytes) { return reinterpret_cast<const sockaddr*>(bytes.data()); }
-
-template <class Value>
-void set_option(const Descriptor& socket, int level, int name, Value value) {
-  checked(setsockopt(socket.get(), level, name, &value, sizeof value), "setsockopt");
-}
-
-/// An address that leaves the port, or the abstract name, for the kernel to pick.
-std::string any_address(const Site& site) {
-  if (site.transport == "unix") {
-    const sa_family_t family = AF_UNIX;
-    return {reinterpret_cast<const char*>(&family), sizeof family};
-  }
-  const addrinfo hints{.ai_flags = AI_NUMERICHOST};
-  addrinfo* found = nullptr;
-  if (const int error = getaddrinfo(site.address.c_str(), "0", &hints, &found); error != 0) {
-    throw std::runtime_error(site.address + ": " + gai_strerror(error));
-  }
-  const std::unique_ptr<addrinfo, void (*)(addrinfo*)> owner(found, freeaddrinfo);
-  return {reinterpret_cast<const char*>(found->ai_addr), found->ai_addrlen};
-}
 
 class Sockets {
  public:
@@ -51,10 +29,7 @@ class Sockets {
     } else if (site.rank == 0) {
       checked(listen(bound_.get(), 1), "listen");
     }
-    sockaddr_storage address{};
-    socklen_t length = sizeof address;
-    checked(getsockname(bound_.get(), reinterpret_cast<sockaddr*>(&address), &length), "getsockname");
-    peer_ = site.swap({reinterpret_cast<const char*>(&address), length});
+    peer_ = site.swap(address_of(bound_));
   }
 
   void require_connections() const {
@@ -217,8 +192,12 @@ class Sockets::Link {
   std::size_t started_ = 0, waited_ = 0;
 };
 
+Outcome run(const Site& site) {
+  return site.slice.suite == path_mtu_suite ? search_path_mtu(site) : Suites::run<Sockets>(site);
+}
+
 }  // namespace
 
-extern const Adapter sockets_adapter{[](const Place& /*place*/) { return std::string(); }, Suites::run<Sockets>};
+extern const Adapter sockets_adapter{[](const Place& /*place*/) { return std::string(); }, run};
 
 }  // namespace hetbench

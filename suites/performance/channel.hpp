@@ -54,6 +54,10 @@ class Channel {
 
   /// Starts a send from the next slot, once that is free.
   [[gnu::always_inline]] void send(Mark mark = 0) {
+    // With a single slot, the answer would otherwise find no receive.
+    if (in_.count == 1) [[unlikely]] {
+      repost();
+    }
     if constexpr (claims) {
       stamp(link_.claim(out_.slot(claimed_++)), mark);
       link_.send_claimed();

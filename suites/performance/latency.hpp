@@ -56,7 +56,7 @@ void time_lossy_trips(Channel& channel, nanoseconds duration, Histogram& halves,
 template <class Stack, bool claims>
 Outcome ping_pong(const Site& site) {
   Stack stack(site);
-  const Lane lane{.size = site.slice.size, .slots = 2};
+  const Lane lane{.size = site.slice.size, .slots = site.slice.buffers};
   Channel<typename Stack::Link, claims> channel(stack, site, {lane, lane});
   Histogram cold;
   Histogram halves;
@@ -82,7 +82,8 @@ struct Latency {
             .summary = "How long one message takes to arrive",
             .spans = "half a ping-pong round trip",
             .sizes = {8, 4 * kibibyte, mebibyte},
-            .by_default = true};
+            .by_default = true,
+            .ping_pong = true};
   }
   template <MessageStack Stack>
   static Outcome run(const Site& site) {
@@ -95,7 +96,8 @@ struct Handoff {
     return {.name = "handoff",
             .summary = "Latency when a message is built in the receiver's memory; stacks that cannot, send as usual",
             .spans = "half a ping-pong round trip, claim included",
-            .sizes = {8, 4 * mebibyte}};
+            .sizes = {8, 4 * mebibyte},
+            .ping_pong = true};
   }
   template <MessageStack Stack>
   static Outcome run(const Site& site) {

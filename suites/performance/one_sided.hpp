@@ -81,7 +81,8 @@ struct Write {
             .summary = "A stream of one-sided writes, flushed after each window",
             .spans = "first write to the end of the last flush",
             .shape = Shape::stream,
-            .sizes = {8, mebibyte}};
+            .sizes = {8, mebibyte},
+            .one_sided = true};
   }
 
   template <OneSidedStack Stack>
@@ -117,7 +118,8 @@ struct Read {
     return {.name = "read",
             .summary = "How long a one-sided read takes",
             .spans = "one whole read, and one reading of the clock",
-            .sizes = {8, mebibyte}};
+            .sizes = {8, mebibyte},
+            .one_sided = true};
   }
 
   template <OneSidedStack Stack>
@@ -151,7 +153,9 @@ struct Atomic {
             .summary = "How long a one-sided 64-bit fetch-and-add takes",
             .spans = "one whole fetch-and-add, and one reading of the clock",
             .sizes = {8},
-            .fixed_size = true};
+            .fixed_size = true,
+            .one_sided = true,
+            .has_payloads = false};
   }
 
   template <OneSidedStack Stack>

@@ -18,6 +18,8 @@ struct Random {
             .shape = Shape::stream,
             .sizes = {8},
             .fixed_size = true,
+            .one_sided = true,
+            .has_payloads = false,
             .axis = "targets",
             .variants = {1, 8, most_targets},
             .cast = Cast::targets};

@@ -22,10 +22,11 @@ struct Slice {
   std::size_t variant = 1;  ///< The value on the suite's own axis, such as the number of blocks.
   std::string memory = "host";
   bool touch = false;
-  nanoseconds duration{};  ///< Of the timed part. A warm-up comes before it.
-  double rate = 0;         ///< Open-loop suites: messages a second.
-  nanoseconds deadline{};  ///< Open-loop suites: the time past which a message is late.
-  std::uint64_t seed = 0;  ///< Makes the payloads of this slice unlike those of any other.
+  nanoseconds duration{};   ///< Of the timed part. A warm-up comes before it.
+  double rate = 0;          ///< Open-loop suites: messages a second.
+  nanoseconds deadline{};   ///< Open-loop suites: the time past which a message is late.
+  std::uint64_t seed = 0;   ///< Makes the payloads of this slice unlike those of any other.
+  std::size_t buffers = 2;  ///< Ping-pong: how many it rotates through, each way.
 
   /// Whether `memory` names a device's runtime, at one end or both.
   [[nodiscard]] bool uses_device() const { return memory != "host" && memory != "heap"; }

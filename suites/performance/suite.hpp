@@ -12,7 +12,7 @@ namespace hetbench {
 enum class Shape : std::uint8_t {
   times,      ///< Samples.
   open_loop,  ///< Samples, and the totals "offered", "issued", "late" and "timed_ns".
-  stream,     ///< The totals "messages" and "timed_ns".
+  stream,     ///< The totals "messages" and "timed_ns"; and where messages may be lost, "arrived".
   shares,     ///< Totals whose names end in "_share".
 };
 
@@ -34,7 +34,10 @@ struct SuiteInfo {
   std::vector<std::size_t> sizes;  ///< The default ones.
   bool fixed_size = false;         ///< `--size` does not apply.
   bool by_default = false;
-  std::string_view axis{};  ///< The name of what `Slice::variant` varies, if anything.
+  bool ping_pong = false;  ///< It heeds `Slice::buffers`.
+  bool one_sided = false;
+  bool has_payloads = true;  ///< Otherwise there is nothing to touch.
+  std::string_view axis{};   ///< The name of what `Slice::variant` varies, if anything.
   std::vector<std::size_t> variants{1};
   Cast cast = Cast::pair;
 };

@@ -121,6 +121,15 @@ TEST_F(SuitesTest, ThroughputWaitsForTheReceiver) {
   EXPECT_EQ(total("sent"), total("received"));
 }
 
+TEST_F(SuitesTest, OnASlowLossyLinkTheClockRunsUntilTheQueueIsEmpty) {
+  wire.lossy = true;
+  // Each answer comes after the sender has taken it for lost. A batch is two of these messages.
+  wire.on_echo = [](Mark mark) { std::this_thread::sleep_for(mark == end_of_batch ? 3 * loss_patience : 0ms); };
+  run({.suite = "throughput", .size = 256 * kibibyte, .duration = 1ms});
+  EXPECT_EQ(total("arrived"), 4);
+  EXPECT_GE(total("timed_ns"), (2 * 3 * loss_patience).count());
+}
+
 TEST_F(SuitesTest, OneWrongByteFailsTheCase) {
   wire.tamper = [](auto& message) {
     message[77] ^= std::byte{1};

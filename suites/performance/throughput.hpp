@@ -9,6 +9,10 @@ namespace hetbench {
 /// Ends a batch, which is half a window. With two batches in flight, a sender need not idle while one is answered.
 inline constexpr Mark end_of_batch = 1;
 
+/// Where messages may be lost, silence does not show that a queue is empty: the link may only be slow. The answer to a
+/// fence does. One ends the warm-up and another the timing, and only what arrived between them counts.
+inline constexpr Mark opening_fence = 2, closing_fence = 3;
+
 struct Streamed {
   std::size_t messages = 0;
   double ns = 0;
@@ -25,21 +29,85 @@ template <class Channel>
   channel.send(end_of_batch);
 }
 
-/// Sends batches until the time is up, and stops the clock when `await_answer` has seen the last one answered.
-template <class Channel, class Await>
-Streamed stream(Channel& channel, std::size_t batch, nanoseconds duration, Await await_answer) {
-  const Clock clock = Clock::get();
-  const Ticks start = clock.now();
-  const Ticks end = clock.after(duration);
-  std::size_t batches = 1;
-  send_batch(channel, batch);
-  do {
-    send_batch(channel, batch);
-    ++batches;
-    await_answer();
-  } while (clock.now() < end);
-  await_answer();
-  return {batches * batch, clock.to_ns(clock.now() - start)};
+/// Rank 0 of a stream. It keeps two batches in flight, and the peer's answer to each ends in `end_of_batch`.
+template <class Channel>
+class StreamSender {
+ public:
+  StreamSender(Channel& channel, std::size_t batch) : channel_(channel), batch_(batch) {}
+
+  /// With `both_ways`, the answers are batches too, and count.
+  Outcome run(const Slice& slice, bool both_ways) {
+    stream(warm_up(slice));
+    if (channel_.lossy()) pass_fence(opening_fence);
+    arrived_ = 0;
+    missed_answer_ = false;
+    const Ticks start = clock_.now();
+    const std::size_t sent = stream(slice.duration);
+    if (missed_answer_) pass_fence(closing_fence);
+    const Streamed streamed{both_ways ? 2 * sent : sent, clock_.to_ns(clock_.now() - start)};
+    Outcome outcome = channel_.finish();
+    streamed.add_to(outcome);
+    if (both_ways && channel_.lossy()) outcome.totals["arrived"] = static_cast<double>(arrived_);
+    return outcome;
+  }
+
+ private:
+  /// Sends batches until the time is up and the last is answered. Returns how many messages that was.
+  std::size_t stream(nanoseconds duration) {
+    const Ticks end = clock_.after(duration);
+    std::size_t batches = 1;
+    send_batch(channel_, batch_);
+    do {
+      send_batch(channel_, batch_);
+      ++batches;
+      missed_answer_ |= !await_mark(end_of_batch);
+    } while (clock_.now() < end);
+    missed_answer_ |= !await_mark(end_of_batch);
+    return batches * batch_;
+  }
+
+  /// False if an unreliable link fell silent first.
+  [[gnu::always_inline]] bool await_mark(Mark wanted) {
+    for (std::optional<Mark> mark; mark != wanted; channel_.repost()) {
+      mark = channel_.recv_unless_lost();
+      if (!mark) return false;
+      if (*mark <= end_of_batch) ++arrived_;
+    }
+    return true;
+  }
+
+  void pass_fence(Mark fence) {
+    constexpr int attempts = 100;
+    for (int attempt = 0; attempt < attempts; ++attempt) {
+      channel_.send(fence);
+      if (await_mark(fence)) return;
+    }
+    throw std::runtime_error("no message was answered in " + std::to_string(attempts) + " attempts");
+  }
+
+  Channel& channel_;
+  const Clock clock_ = Clock::get();
+  std::size_t batch_, arrived_ = 0;
+  bool missed_answer_ = false;
+};
+
+/// Rank 1 of a stream. It answers each batch with one of `answer_length` messages.
+template <class Channel>
+Outcome receive_stream(Channel& channel, std::size_t answer_length) {
+  std::size_t arrived = 0;
+  for (Mark mark = channel.recv(); mark != last_mark; mark = channel.recv()) {
+    channel.repost();
+    if (mark > end_of_batch) [[unlikely]] {
+      if (mark == opening_fence) arrived = 0;
+      channel.send(mark);
+      continue;
+    }
+    ++arrived;
+    if (mark == end_of_batch) send_batch(channel, answer_length);
+  }
+  Outcome outcome = channel.answer_finish();
+  if (channel.lossy()) outcome.totals["arrived"] = static_cast<double>(arrived);
+  return outcome;
 }
 
 template <class Stack>
@@ -50,23 +118,8 @@ Outcome one_way_stream(const Site& site, std::size_t blocks) {
                     .in = {.size = 8, .slots = 4, .is_control = true}};
   Channel<typename Stack::Link> channel(stack, site, site.rank == 0 ? lanes : lanes.mirrored());
   channel.begin();
-  if (site.rank != 0) {
-    for (Mark mark = channel.recv(); mark != last_mark; mark = channel.recv()) {
-      channel.repost();
-      if (mark == end_of_batch) channel.send();
-    }
-    return channel.answer_finish();
-  }
-
-  const auto await_acknowledgement = [&] {
-    channel.recv_unless_lost();
-    channel.repost();
-  };
-  stream(channel, lanes.out.slots / 2, warm_up(site.slice), await_acknowledgement);
-  const Streamed streamed = stream(channel, lanes.out.slots / 2, site.slice.duration, await_acknowledgement);
-  Outcome outcome = channel.finish();
-  streamed.add_to(outcome);
-  return outcome;
+  return site.rank == 0 ? StreamSender(channel, lanes.out.slots / 2).run(site.slice, false)
+                        : receive_stream(channel, 1);
 }
 
 struct Throughput {
@@ -117,25 +170,7 @@ struct Bidirectional {
     const std::size_t batch = lane.slots / 2;
     Channel<typename Stack::Link> channel(stack, site, {lane, lane});
     channel.begin();
-    if (site.rank != 0) {
-      for (Mark mark = channel.recv(); mark != last_mark; mark = channel.recv()) {
-        channel.repost();
-        if (mark == end_of_batch) send_batch(channel, batch);
-      }
-      return channel.answer_finish();
-    }
-
-    const auto await_batch = [&] {
-      for (Mark mark = 0; mark != end_of_batch; channel.repost()) {
-        mark = channel.recv_unless_lost().value_or(end_of_batch);
-      }
-    };
-    stream(channel, batch, warm_up(site.slice), await_batch);
-    Streamed streamed = stream(channel, batch, site.slice.duration, await_batch);
-    streamed.messages *= 2;
-    Outcome outcome = channel.finish();
-    streamed.add_to(outcome);
-    return outcome;
+    return site.rank == 0 ? StreamSender(channel, batch).run(site.slice, true) : receive_stream(channel, batch);
   }
 };
 
