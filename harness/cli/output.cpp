@@ -34,7 +34,8 @@ class ProgressLine {
     if (!grew && percent < next_percent_ && !(terminal_ && elapsed > shown_at_ + 1)) return;
     next_percent_ = terminal_ ? percent + 1 : percent / 10 * 10 + 10;
     shown_at_ = elapsed;
-    if (grew) announce(total);
+    if (grew) announced_total_ = total;
+    if (grew && step.seconds_left > 1) explain_overrun(total);
     const std::string status =
         fmt::format("{:3}%  round {}, {} left", percent, step.round, rough_time(step.seconds_left));
     tell_user(terminal_ ? fmt::format("\r[{:<30}] {}\033[K", std::string(percent * 30 / 100, '#'), status)
@@ -42,8 +43,7 @@ class ProgressLine {
   }
 
  private:
-  void announce(double total) {
-    announced_total_ = total;
+  void explain_overrun(double total) const {
     if (!budget_ || total < 1.25 * budget_->count() + 2) return;
     tell_user(
         fmt::format("{}hetbench: this will take about {}, and not {:g} s, to fit in enough rounds. Fewer cases or "

@@ -116,7 +116,7 @@ std::vector<Option> PlanOptions::declare(std::string_view default_via, std::stri
       {"--memory", "KIND", "host, heap, cuda, opencl@gpu, ...; host:cuda for unlike ends; see hetbench list [host]",
        &memory},
       {"--wait", "MODE", "spin, sleep or adaptive [spin]", &wait},
-      {"--touch", "", "The sender writes and the receiver reads every payload [unless a profile is given]", &touch},
+      {"--touch", "", "The sender writes and the receiver reads every payload [on; or as the profile says]", &touch},
       {"--no-touch", "", "Neither does, as in the OSU benchmarks", &no_touch},
       {"--rate", "N", "jitter: messages a second [25000, and fewer for large sizes]", &rate},
       {"--deadline", "TIME", "jitter: the time past which a round trip is late [100us]", &deadline},

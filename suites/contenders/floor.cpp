@@ -92,9 +92,10 @@ double merit_of(Outcome outcome, Shape shape) {
   return -quantile(outcome.samples, 0.5);
 }
 
-/// Collective. Divides `slice` among the methods. Returns the outcome of the best, which it leaves as the current one.
+/// Collective. Runs `slice` with each method. Returns the outcome of the best, which it leaves as the current one.
 Outcome best_of(const std::vector<Method>& methods, const Site& site, Slice slice, Shape shape) {
-  slice.duration /= methods.size();
+  // A part of a slice would hold so few long messages that filling and draining the window would set the figure.
+  if (slice.size < mebibyte) slice.duration /= std::ssize(methods);
   std::vector<Outcome> outcomes;
   std::size_t best = 0;
   for (const Method method : methods) {
