@@ -21,6 +21,8 @@ interface Entrant {
   metric: string;
   /** Its source, if the figure is not of hetbench's own rounds. */
   imported?: string;
+  /** Whether it may lose messages. */
+  unreliable?: boolean;
 }
 
 interface Case extends Subject, Entrant, Estimate {
@@ -29,6 +31,8 @@ interface Case extends Subject, Entrant, Estimate {
   route: string;
   samples: number;
   rounds: number[];
+  /** What `rounds` hold. It differs from `metric` in `jitter`, whose figure is the tail of all samples. */
+  roundMetric: string;
   metrics: Record<string, number>;
   tail: [share: number, ns: number][];
   warnings: string[];
@@ -40,26 +44,48 @@ interface Case extends Subject, Entrant, Estimate {
   slowdown?: Estimate;
 }
 
+/** A contender, with its newest figure. */
 interface Candidate extends Entrant {
+  run: number;
   value: number;
   warnings: string[];
-  unreliable: boolean;
+  /** Messages that missed the deadline, and all that were due. */
+  late?: number;
+  offered?: number;
+}
+
+interface Margin extends Estimate {
+  /** In whose rounds it was taken. Without one, it is the ratio of two runs' figures. */
+  run?: number;
+  /** The ratio of the two figures shown, if that is not much the same. */
+  ofFigures?: number;
 }
 
 interface Advice extends Subject {
   run: number;
   locality: string;
-  /** The best, and then those that it does not clearly beat. */
+  /** All that no other beats, the best figure first. */
   leaders: Candidate[];
-  /** The closest that it clearly beats, and by what factor. */
+  /** The closest that the first beats, and by what factor. */
   next?: Candidate;
-  margin?: Estimate;
+  margin?: Margin;
+  /** In a suite with a deadline, where contenders are ranked by how often they missed it. */
+  demand?: { rate: number; deadline: number };
+}
+
+/** Whoever leads most often at one locality. See harness/results/advice.hpp. */
+interface Champions {
+  locality: string;
+  vias: string[];
+  comparisons: number;
+  leads: number;
+  wins: number;
 }
 
 interface Regression {
   run: number;
   since: number;
-  /** What the gate judged, which in `jitter` is not what the chart shows. */
+  /** What the gate judged, which in `jitter` need not be what the chart shows. */
   metric: string;
   slowdown: Estimate;
   link: string;
@@ -90,8 +116,10 @@ interface Setup {
   /** The newest of each that gave a figure. */
   cases: Case[];
   advice: Advice[];
+  champions: Champions[];
   trends: Trend[];
   maps: LinkMap[];
+  notes: Note[];
 }
 
 interface Note {
@@ -99,11 +127,15 @@ interface Note {
   text: string;
   vias: string[];
   subjects: string[];
+  /** False if it is only about figures that later runs have replaced. */
+  current: boolean;
   runs: number[];
 }
 
 interface Run {
   file: string;
+  /** Its commit or its file, with a number if other runs have the same. */
+  name: string;
   time: string;
   commit: string;
   cpu: string;
@@ -130,6 +162,11 @@ interface Gate {
   form: string;
   threshold: number;
   verdict: string;
+  /** When it gave its verdict. */
+  time: string;
+  counts: [verdict: string, count: number][];
+  /** The place in `cases` of the worst slowdown, if anything was slower. */
+  worst?: number;
   notes: string[];
   cases: Judgement[];
 }
@@ -146,7 +183,6 @@ interface ReportData {
   setups: Setup[];
   gates: Gate[];
   validations: Validation[];
-  notes: Note[];
   unreadable: string[];
 }
 
@@ -168,6 +204,7 @@ interface Point {
 
 interface Series {
   label: string;
+  entrant: Entrant;
   look: Look;
   points: Point[];
 }
@@ -197,6 +234,40 @@ interface Column<Row> {
   title: string;
   cell: (row: Row) => Child;
   kind?: "number" | "prose";
+}
+
+interface Sheet<Row> {
+  rows: Row[];
+  columns: Column<Row>[];
+}
+
+/** A place on a canvas that has a tip, in CSS pixels. */
+interface Spot {
+  x: number;
+  y: number;
+  /** The left and right arrows prefer to stay in it. */
+  series: number;
+  tip: () => Child;
+}
+
+interface Picture {
+  content: Child;
+  /** The legend, and a line of explanation, for the saved image. */
+  series: { label: string; look: Look }[];
+  note: string;
+  /** Draws it again, away from the page. It may exceed `height`. */
+  paint: (width: number, height: number, pixelRatio: number) => HTMLCanvasElement;
+}
+
+interface FigureCard<Row> {
+  /** Such as "Tails of latency 8 B", and "Within a host". */
+  subject: string;
+  part: string;
+  remark: string;
+  picture: Picture;
+  sheet: Sheet<Row>;
+  /** Those shown, whose warnings and runs go with it. */
+  cases: Case[];
 }
 
 declare const Chart: any;

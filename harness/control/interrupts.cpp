@@ -10,7 +10,22 @@ Descriptor interrupts;
 
 }  // namespace
 
-void catch_interrupts() { interrupts = divert_signals({SIGINT, SIGTERM}); }
+void catch_interrupts() {
+  // A signal that is blocked arrives even if it is ignored, which would defeat nohup.
+  struct sigaction hangup{};
+  sigaction(SIGHUP, nullptr, &hangup);
+  interrupts =
+      hangup.sa_handler == SIG_IGN ? divert_signals({SIGINT, SIGTERM}) : divert_signals({SIGINT, SIGTERM, SIGHUP});
+}
+
+int pending_interrupt() {
+  sigset_t pending;
+  sigpending(&pending);
+  for (const int signal : {SIGINT, SIGTERM, SIGHUP}) {
+    if (sigismember(&pending, signal) == 1) return signal;
+  }
+  return 0;
+}
 
 bool await_any(std::vector<pollfd>& watched, std::chrono::steady_clock::time_point deadline) {
   watched.push_back({interrupts.get(), POLLIN, 0});

@@ -4,8 +4,8 @@
 #include <fmt/format.h>
 
 #include "cli/context.hpp"
+#include "cli/given_options.hpp"
 #include "cli/output.hpp"
-#include "cli/overwrite.hpp"
 #include "cli/plan.hpp"
 #include "cli/values.hpp"
 #include "gate/budgets.hpp"
@@ -15,6 +15,7 @@
 #include "gate/selection.hpp"
 #include "gate/stored.hpp"
 #include "profile/presence.hpp"
+#include "results/figures.hpp"
 
 namespace hetbench {
 namespace {
@@ -66,8 +67,11 @@ class GateCommand : public Command {
          &baseline_},
         {"--candidate", "PROGRAM", "The new one [this hetbench]", &candidate_},
         {"--threshold", "PERCENT", "The slowdown that is tolerated [5%]", &threshold_},
-        {"--tail", "LIST", "Judges these percentiles as well as the median: p99, p99.9, p99.99", &tails_},
-        {"--tail-threshold", "PERCENT", "The slowdown of a tail that is tolerated [the same]", &tail_threshold_},
+        {"--tail", "LIST", "Judges these as well as the median: p99, p99.9, p99.99, or none [in jitter, p99]", &tails_},
+        {"--tail-threshold", "PERCENT",
+         "The rise of a tail, or of missed deadlines, that is tolerated [the same; for a live gate's default tail, "
+         "100%]",
+         &tail_threshold_},
         {"--full", "", "Uses all of --time, for the narrowest intervals, though the verdict is clear sooner", &full_},
         {"--markdown", "FILE", "Saves the verdict for a pull request; - for standard output", &markdown_},
         {"--junit", "FILE", "Saves the verdict as JUnit XML", &junit_},
@@ -78,15 +82,19 @@ class GateCommand : public Command {
 
   int run() override {
     check_form();
-    protect_inputs();
     const PlanOptions typed = shared_;
+    given_.emplace(options());
     const Profile profile = read_profile(shared_.profile);
+    if (!files_.empty()) refuse_options_of_other_forms(profile);
     profile.apply_to(options());
-    const Destination out("--out", out_);
-    const Destination markdown("--markdown", markdown_);
-    const Destination junit("--junit", junit_);
+    std::vector<std::string> inputs{profile.file, baseline_, candidate_, shared_.hosts.hostfile};
+    append(inputs, files_);
+    Destinations outputs(inputs);
+    Destination out = outputs.open("--out", out_, FileKind::measurements, files_.empty() ? "" : files_.back());
+    Destination markdown = outputs.open("--markdown", markdown_, FileKind::gate_markdown);
+    Destination junit = outputs.open("--junit", junit_, FileKind::gate_junit);
 
-    const Measured judged = files_.empty() ? judge_live(typed, profile) : Measured{judge_files(typed, profile)};
+    const Measured judged = files_.empty() ? judge_live(typed, profile, out) : Measured{judge_files(typed, profile)};
     const Gate& gate = *judged.results.gate;
     deliver(to_text(gate), {{out, [&] { return to_json(judged.results); }},
                             {markdown, [&] { return to_markdown(gate); }},
@@ -105,15 +113,15 @@ class GateCommand : public Command {
         "  hetbench gate NEW.json --profile FILE          a stored run and the profile's budgets");
   }
 
-  /// Only --out may replace NEW.json, since it keeps all that was there.
-  void protect_inputs() const {
-    std::vector<std::string> inputs{shared_.profile, baseline_, candidate_};
-    append(inputs, files_);
-    for (const std::string& input : inputs) {
-      refuse_to_overwrite("--markdown", markdown_, input);
-      refuse_to_overwrite("--junit", junit_, input);
-      if (files_.empty() || !same_file(input, files_.back())) refuse_to_overwrite("--out", out_, input);
-    }
+  void refuse_options_of_other_forms(const Profile& profile) const {
+    constexpr std::string_view why = "on stored runs; give it to hetbench run";
+    given_->refuse({"--full"}, "on stored runs");
+    given_->refuse({"--time", "--seed", "--cpus", "--rdma-device", "--hostfile", "--launcher", "--remote-path",
+                    "--bundle", "--interface", "--pairs", "--parallel"},
+                   why);
+    // With budgets, these replace the profile's conditions.
+    if (profile.budgets.empty()) given_->refuse({"--rate", "--deadline", "--touch", "--no-touch", "--hosts"}, why);
+    if (files_.size() == 1) given_->refuse({"--threshold", "--tail", "--tail-threshold"}, "on a profile's budgets");
   }
 
   [[nodiscard]] Criteria criteria() const {
@@ -122,6 +130,8 @@ class GateCommand : public Command {
     if (!tail_threshold_.empty()) criteria.tail_threshold = parse_percentage("--tail-threshold", tail_threshold_);
     std::set<std::string> tails;
     for (const std::string& tail : tails_) tails.insert(parse_tail(tail));
+    criteria.median_only = tails.erase(std::string(no_tail)) != 0;
+    if (criteria.median_only && !tails.empty()) throw UsageError("--tail takes either percentiles, or none");
     criteria.tails.assign(tails.begin(), tails.end());
     return criteria;
   }
@@ -139,23 +149,33 @@ class GateCommand : public Command {
     return plan;
   }
 
-  [[nodiscard]] Measured judge_live(const PlanOptions& typed, const Profile& profile) const {
+  [[nodiscard]] Measured judge_live(const PlanOptions& typed, const Profile& profile, Destination& out) const {
     const std::array programs{
         checked_program("--baseline", baseline_),
         candidate_.empty() ? own_executable().string() : checked_program("--candidate", candidate_)};
     LiveGate live(criteria(), !full_);
     Plan plan = live_plan(typed);
+    given_->refuse_unused_by(plan);
+    given_->refuse({"--parallel"}, "on a gate, which measures one pair at a time");
     require_memory_kinds(profile, plan);
     const std::array commits{commit_of(programs[0]), commit_of(programs[1])};
-    plan.contest = {programs, tails_.empty() ? short_slice : slice_for_tails,
-                    std::bind_front(&LiveGate::wants_more, &live)};
+    plan.contest = {programs, criteria().tails.empty() ? short_slice : slice_for_tails,
+                    std::bind_front(&LiveGate::wants_more, &live), !criteria().median_only};
+    const auto describe = [&](Results& results) {
+      add_context(results, plan);
+      results.context["commit"] = commits[1];
+      results.context["baseline_commit"] = commits[0];
+      profile.sign(results);
+    };
+    Checkpoints checkpoints(out);
+    plan.interim = [&](Results so_far) {
+      describe(so_far);
+      checkpoints.offer(so_far);
+    };
     Measured measured = measure_with_progress(plan);
 
     Results& results = measured.results;
-    add_context(results, plan);
-    results.context["commit"] = commits[1];
-    results.context["baseline_commit"] = commits[0];
-    profile.sign(results);
+    describe(results);
     results.gate = live.finish(measured.baseline, results);
     std::vector<std::string>& notes = results.gate->notes;
     notes.insert(notes.begin(), fmt::format("baseline {}, candidate {}, on {}, seed {}", commits[0], commits[1],
@@ -176,7 +196,6 @@ class GateCommand : public Command {
 
     Gate gate = files_.size() == 2 ? judge_stored(selection.of(baseline), selection.of(candidate), criteria)
                                    : Gate{.form = "budgets", .cases = judge_failures(selection.of(candidate))};
-    if (files_.size() == 1 && candidate.incomplete) gate.notes.emplace_back("the run was interrupted");
     std::vector<Judgement> budgets =
         judge_budgets(candidate, profile.budgets, conditions_of(profile, shared_, candidate));
     std::erase_if(budgets, [&](const Judgement& one) { return !selection.admits(one.key); });
@@ -186,6 +205,7 @@ class GateCommand : public Command {
     if (!profile.measured && !budgets.empty()) {
       gate.notes.push_back(profile.name + " is a template: its budgets were not measured on any machine");
     }
+    allow_for_interruption(gate, candidate);
     conclude(gate);
     candidate.gate = std::move(gate);
     candidate.context["gate_time"] = time_now();
@@ -193,6 +213,7 @@ class GateCommand : public Command {
   }
 
   PlanOptions shared_;
+  std::optional<GivenOptions> given_;
   std::vector<std::string> files_, tails_;
   std::string baseline_, candidate_, threshold_, tail_threshold_, markdown_, junit_, out_;
   bool full_ = false;

@@ -140,13 +140,32 @@ class Stored(Base):
         self.assertEqual([(one["size"], one["verdict"]) for one in gate["cases"]], [(64, "failed"), (8, "pass")])
 
         run.write_text(json.dumps(json.loads(run.read_text()) | {"incomplete": True, "hosts": {"n1": {}, "n2": {}}}))
-        self.assertEqual(self.gate(run, *under('hosts = "n[1-2]"'))["notes"], ["the run was interrupted"])
+        interrupted, judged = self.gate(run, *under('hosts = "n[1-2]"'), code=3)["cases"]
+        self.assertEqual((interrupted["reason"].partition(";")[0], judged["verdict"]), ("the run was interrupted", "pass"))
+        self.assertIsNotNone(ElementTree.parse(self.junit).find(".//skipped"))
         emulated = self.stored("emulated", one | {"warnings": ["the device is emulated"]})
         self.assertIn("emulated", self.gate(emulated, *under(""), code=3)["cases"][0]["reason"])
 
+    def test_jitter_is_judged_by_its_tail_and_its_late_share_unless_told_otherwise(self):
+        def run(name, p99, late):
+            one = case("hetcomm/shm", 10_000, suite="jitter", metric="round_p99_ns", samples=30_000,
+                       round_metrics={"p50_ns": case("", 900)["rounds"]})
+            one["metrics"] = {"p50_ns": 900, "p99_ns": p99, "late": late, "offered": 30_000, "deadline_ns": 500_000,
+                              "offered_per_second": 5000}
+            return self.stored(name, one)
+
+        old, new = run("old", 20_000, 89), run("new", 42.7e6, 9000)
+        self.assertEqual([(one["metric"], one["verdict"]) for one in self.gate(old, new, code=1)["cases"]],
+                         [("late_share", "regression"), ("p99_ns", "inconclusive"), ("p50_ns", "pass")])
+        self.gate(old, new, "--tail", "none")
+        budget = BUDGET.format("500us").replace("latency", "jitter")
+        self.gate(old, "--profile", self.file("p.toml", budget))
+        self.gate(new, "--profile", self.file("p.toml", budget), code=1)
+        self.gate(new, "--profile", self.file("p.toml", budget + 'figure = "p50"'))
+
     def test_bad_input_is_named_and_replaces_nothing(self):
         good = self.stored("good", case("hetcomm/shm", 100))
-        self.out.write_text("earlier")
+        self.out.write_text(good.read_text())
         newer = self.file("newer", good.read_text().replace('"version": 1', '"version": 9'))
         for words, cause in [([good, self.file("cut", good.read_text()[:200])], "cut"),
                              ([self.file("empty", ""), good], "empty"),
@@ -156,12 +175,13 @@ class Stored(Base):
                              ([good, "--profile", self.file("r.toml", OVERLAP + "at_least = 1")], '"80%"'),
                              ([good, good, "--threshold", "0.05"], "5%"),
                              ([good, good, "--tail", "p98"], "p99.9"),
+                             ([good, good, "--tail", "p99,none"], "either"),
                              ([good], "three forms"),
                              ([good, good, "--baseline", HETBENCH], "three forms"),
                              (["--baseline", good], "not an executable"),
                              (["--baseline", HETBENCH, "--junit", self.folder], "--junit")]:
             self.assertIn(cause, self.hetbench("gate", *words, "--out", self.out, code=2).stderr)
-        self.assertEqual(self.out.read_text(), "earlier")
+        self.assertEqual(self.out.read_text(), good.read_text())
 
 
 class Live(Base):
@@ -173,8 +193,11 @@ class Live(Base):
     def test_a_build_passes_against_itself_with_fresh_workers(self):
         baseline = self.script("baseline", f'echo "$@" >>"{self.folder}/log"')
         gate = self.gate("--baseline", baseline, "--candidate", HETBENCH, "--via", "hetcomm/shm", "--suite",
-                         "latency,throughput,jitter", "--size", "8", "--wait", "adaptive", "--threshold", "900%")
-        self.assertEqual([one["verdict"] for one in gate["cases"]], ["pass"] * 3)
+                         "latency,throughput,jitter", "--size", "8", "--wait", "adaptive", "--threshold", "900%",
+                         "--deadline", "10s")
+        self.assertEqual([one["verdict"] for one in gate["cases"]], ["pass"] * 5)
+        self.assertEqual({one["metric"] for one in gate["cases"] if one["suite"] == "jitter"},
+                         {"p50_ns", "p99_ns", "late_share"})
         self.assertGreaterEqual((self.folder / "log").read_text().count("worker hetcomm/shm 0"), 8)
         self.assertIn(self.results()["context"]["baseline_commit"], self.hetbench("--version").stdout)
 
@@ -221,7 +244,7 @@ class Profiles(Base):
 
         profile.write_text(profile.read_text() + BUDGET.format("1s"))
         self.gate(self.out, "--profile", profile, "--via", "hetcomm/shm")
-        self.assertIn("has budgets", self.hetbench("probe", "--write-profile", profile, code=2).stderr)
+        self.assertIn("edited", self.hetbench("probe", "--write-profile", profile, code=2).stderr)
 
     def test_a_profile_chooses_the_cases_and_requires_its_contenders(self):
         profile = self.file("p.toml", 'suites = ["latency"]\nsizes = ["4 KiB"]\nmemory = "heap"\nwait = "adaptive"\n'

@@ -6,9 +6,9 @@ else()
 endif()
 
 set(sources ${PROJECT_SOURCE_DIR}/dashboards/report)
-set(styles page.css parts.css)
-set(scripts dom.js format.js palette.js axes.js charts.js view.js answer.js figures.js tails.js links.js trends.js
-            verdicts.js context.js main.js)
+set(styles page.css parts.css print.css)
+set(scripts dom.js format.js palette.js axes.js tables.js tips.js charts.js saving.js view.js setups.js filters.js
+            cards.js answer.js figures.js tails.js links.js trends.js verdicts.js context.js main.js)
 list(TRANSFORM styles PREPEND ${sources}/)
 list(TRANSFORM scripts PREPEND ${sources}/)
 set(embedded ${CMAKE_CURRENT_BINARY_DIR}/page_template.cpp)
@@ -17,9 +17,11 @@ add_custom_command(OUTPUT ${embedded} DEPENDS embed.cmake ${sources}/page.html $
                            "-DSCRIPT_FILES=${scripts}" -DCHART_FILE=${chart} -P ${CMAKE_CURRENT_SOURCE_DIR}/embed.cmake)
 set_source_files_properties(${embedded} PROPERTIES COMPILE_OPTIONS -Wno-overlength-strings)
 
-add_library(hetbench_report STATIC findings.cpp links.cpp page.cpp setups.cpp ${embedded})
+add_library(hetbench_report STATIC findings.cpp page.cpp ${embedded})
 target_link_libraries(hetbench_report PUBLIC hetbench_archive PRIVATE hetbench_gate nlohmann_json::nlohmann_json)
 target_sources(hetbench PRIVATE command.cpp)
 target_link_libraries(hetbench PRIVATE hetbench_report)
 
 hetbench_add_script_test(report report_test.py PARTS Usage Page UNSANITIZED Scale)
+hetbench_add_script_test(answer answer_test.py PARTS Data UNSANITIZED Page)
+hetbench_add_script_test(reader reader_test.py UNSANITIZED Links Devices)

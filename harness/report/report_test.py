@@ -24,9 +24,10 @@ class Usage(Base):
         good = samples.save(self.folder, "good", samples.run())
         bad = self.folder / "bad.json"
         bad.write_text(good.read_text()[:500])
-        self.page.write_text("old")
+        self.hetbench("report", good, "--out", self.page)
+        old = self.page.read_text()
         self.assertIn("bad.json", self.hetbench("report", good, bad, "--out", self.page, code=2).stderr)
-        self.assertEqual(self.page.read_text(), "old")
+        self.assertEqual(self.page.read_text(), old)
 
     def test_nothing_to_draw_is_refused(self):
         self.assertIn("name a results file", self.hetbench("report", "--out", self.page, code=2).stderr)
@@ -165,7 +166,7 @@ class Page(InBrowser):
         self.assertNotIn("ucx/shm", self.charts("tails")[0])
         self.click(".chip", "Show all")
         self.assertIn("ucx/shm", self.charts("latency")[0])
-        self.choose("#filters select", "Over a network")
+        self.choose("#filters select[name=Reach]", "Over a network")
         (chart,) = self.charts("latency")
         self.assertIn("sockets/tcp", chart)
         self.assertEqual(self.browser.evaluate("Object.keys(Chart.instances).length"), len(self.texts("canvas")))
@@ -181,11 +182,9 @@ class Page(InBrowser):
         )
         self.browser.call("Input.dispatchMouseEvent", type="mouseMoved", x=x, y=y)
         self.browser.evaluate("new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done)))")
-        title, body = self.each(
-            "#latency canvas", "[Chart.getChart(one).tooltip.title, Chart.getChart(one).tooltip.body]"
-        )[0]
-        self.assertEqual(title, ["hetcomm/shm"])
-        self.assertRegex(body[0]["lines"][0], r"^8 B: 10\d ns, median$")
+        self.assertRegex(self.texts("#latency .tip")[0], r"^hetcomm/shm8 B: 10\d ns, median")
+        rivals = self.texts("#latency .rivals .contender")
+        self.assertEqual(rivals, ["sockets/unix", "mpi/shm", "ucx/shm", "hetcomm/shm", "floor/shm"])
 
     def test_a_winner_is_called_only_when_the_interval_excludes_1(self):
         self.show(samples.run())
@@ -214,7 +213,7 @@ class Page(InBrowser):
     def test_overhead_is_a_ratio_of_times_in_every_suite(self):
         self.show(samples.run(sizes=(8,)))
         for suite in ("latency", "throughput"):
-            self.choose("#overhead select", suite)
+            self.choose("#overhead select[name=Suite]", suite)
             within, network = self.charts("overhead")
             self.assertAlmostEqual(within["hetcomm/shm"][0]["x"], 0.5, places=1)
             self.assertEqual((within["hetcomm/shm"][0]["hollow"], network["hetcomm/tcp"][0]["hollow"]), (False, True))
@@ -243,11 +242,11 @@ class Page(InBrowser):
         self.choose("#heading select", "host:cuda memory")
         self.assertAlmostEqual(self.charts("latency")[0]["hetcomm/shm"][0]["x"], 301, delta=5)
 
-    def test_a_later_run_of_one_contender_leaves_the_comparison(self):
+    def test_advice_goes_by_the_newest_figure_of_each_contender(self):
         later = samples.run(day=1, slowed=3)
         later["cases"] = [one for one in later["cases"] if one["via"] == "hetcomm/shm"]
         self.show(samples.run(), later)
-        self.assertRegex(self.texts("#answer tbody tr")[0], r"as of \w{7}hetcomm/shm10\d ns.*faster than ucx/shm")
+        self.assertRegex(self.texts("#answer tbody tr")[0], r"medianucx/shm(19|20)\d ns.*faster than mpi/shm.*as of \w{7}")
         self.assertAlmostEqual(self.charts("latency")[0]["hetcomm/shm"][0]["y"], 301, delta=5)
 
     def test_a_gates_copy_of_a_run_is_no_second_run(self):
@@ -299,7 +298,7 @@ class Page(InBrowser):
         self.assert_drawn()
         self.assertEqual(len(self.texts("#links canvas")), 1)
         self.assertEqual(
-            self.texts("#links .stack > .card tbody td:first-child"), ["link node1 → node2", "host node63"]
+            self.texts("#links .sheet tbody td:first-child"), ["link node1 → node2", "host node63"]
         )
         self.open_all()
         worst = self.texts("#links figure tbody tr")
