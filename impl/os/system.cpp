@@ -49,7 +49,7 @@ std::size_t count_free_descriptors(const Fd& any, std::size_t most) {
 }
 
 void require_free_descriptors(std::size_t count, const std::string& action) {
-  const Fd first = checked(::eventfd(0, EFD_CLOEXEC), action);
+  const Fd first = checked(::eventfd(0, EFD_CLOEXEC), action.c_str());
   if (1 + count_free_descriptors(first, count - 1) < count) throw_error(action, EMFILE);
 }
 
