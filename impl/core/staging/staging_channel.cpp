@@ -21,6 +21,11 @@ bool is_access(const Operation& op) noexcept { return op.kind != Kind::send && o
 
 bool is_staged(const Operation& op) noexcept { return op.stage != nullptr; }
 
+/// See `Operation::has_used_a_message`.
+Route route_of_failure(bool answered, const Operation& receive) noexcept {
+  return answered && receive.has_used_a_message() ? Route::staged : Route::none;
+}
+
 template <class Test>
 bool any_in(const OperationQueue& queue, Test test) noexcept {
   for (const Operation* op = queue.first(); op != nullptr; op = op->next) {
@@ -315,9 +320,8 @@ void StagingChannel::conclude(Operation& op, Status otherwise) noexcept {
 
   if (!is_access(op)) {
     // A send that has gone did so without the copy that failed.
-    if (op.kind == Kind::recv) op.index = last.index;
-    if (failed && op.kind == Kind::recv)
-      return op.finish(Status::failed, 0, answered && last.has_used_a_message() ? Route::staged : Route::none);
+    op.index = last.index;
+    if (failed && op.kind == Kind::recv) return op.finish(Status::failed, 0, route_of_failure(answered, last));
     if (stage.refused_ && (!answered || last.bytes == 0)) return op.finish(Status::unsupported);
     if (!answered) return op.finish(failed ? Status::failed : otherwise, last.bytes);
     op.note = last.note;

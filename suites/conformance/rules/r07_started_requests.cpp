@@ -120,7 +120,8 @@ CONFORMANCE(R7, ASendThatIsDestroyedWhileItIsCopiedArrivesWhole, reliable().on(t
     Result result;
     std::size_t turn = 0;
     for (const auto deadline = Clock::now() + patience; Clock::now() < deadline; ++turn) {
-      if ((result = endpoint.recv(areas.at(turn % 2).block(), 0s)).status != Status::timed_out) break;
+      result = endpoint.recv(areas.at(turn % 2).block(), 0s);
+      if (result.status != Status::timed_out) break;
     }
     must_be_pattern(result, areas.at(turn % 2), size, seed);
   }

@@ -139,8 +139,8 @@ CONFORMANCE(R12, ClaimsForDifferentMemoryNeverShareAPlace, reliable().any_memory
   });
   const Area area(2 * count * size);
   Endpoint endpoint = peer.accept();
-  std::vector<Request> receives;
-  for (Seed i = 0; i < 2 * count; ++i) receives.push_back(started(endpoint.prepare_recv(area.block(i * size, size))));
+  std::vector<Request> receives(area.size() / size);
+  for (Seed i = 0; i < 2 * count; ++i) receives[i] = started(endpoint.prepare_recv(area.block(i * size, size)));
   peer.signal();
   for (Seed i = 0; i < 2 * count; ++i) {
     EXPECT_EQ(must(receives[i].wait(patience)).note, i + 1);
