@@ -8,7 +8,7 @@
 #include "cli/command.hpp"
 #include "contenders/catalog.hpp"
 #include "contenders/posix.hpp"
-#include "profile/checksum.hpp"
+#include "results/checksum.hpp"
 #include "results/results.hpp"
 
 namespace hetbench {
@@ -20,8 +20,20 @@ constexpr std::size_t most_mebibytes = 256;
 
 struct KindInfo {
   std::string_view name;
-  std::string_view signature{};  ///< Text that every file of the kind has.
+  std::string_view opening{};  ///< How every file of the kind begins.
+  std::string_view mark{};     ///< What it holds further on, where other programs' files begin in the same way.
 };
+
+constexpr std::string_view report_opening = R"(<!DOCTYPE html>
+<html lang="en">
+<head>
+<meta charset="utf-8">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<meta http-equiv="Content-Security-Policy"
+      content="default-src 'none'; script-src 'unsafe-inline'; style-src 'unsafe-inline'; img-src data:">
+<link rel="icon" href="data:,">
+<title>hetbench report</title>
+)";
 
 /// By the value of FileKind.
 constexpr std::array<KindInfo, 11> kinds{{
@@ -29,13 +41,15 @@ constexpr std::array<KindInfo, 11> kinds{{
     {"the results of a validation"},
     {"imported results"},
     {"a draft of a profile that nobody has edited"},
-    {"a hetbench report", "<title>hetbench"},
-    {"a gate's verdict in Markdown", "### Performance gate\n"},
-    {"a gate's verdict in JUnit XML", "<testsuite name=\"hetbench gate\""},
-    {"a validation in JUnit XML", "<testsuite name=\"hetcomm conformance\""},
+    {"a hetbench report", report_opening},
+    {"a gate's verdict in Markdown that nobody has edited"},
+    {"a gate's verdict in JUnit XML",
+     "<?xml version=\"1.0\" encoding=\"utf-8\"?>\n<testsuites><testsuite name=\"hetbench gate\""},
+    {"a validation in JUnit XML",
+     "<?xml version=\"1.0\" encoding=\"utf-8\"?>\n<testsuites><testsuite name=\"hetcomm conformance\""},
     {"hetbench's metrics", "# HELP hetbench_"},
-    {"hetbench's CSV", "time,host,commit,cpus,suite,"},
-    {"hetbench's export for Google Benchmark", R"("executable": "hetbench")"},
+    {"hetbench's CSV", "time,host,commit,cpus,suite,via,size,variant,memory,wait,touch,locality,"},
+    {"hetbench's export for Google Benchmark", "{\n  \"benchmarks\": [", "\n    \"executable\": \"hetbench\",\n"},
 }};
 
 const KindInfo& info_of(FileKind kind) { return kinds.at(static_cast<std::size_t>(kind)); }
@@ -64,8 +78,9 @@ bool is_of_kind(const fs::path& path, FileKind kind) {
   try {
     if (is_results(kind)) return kind_of(read_results(path)) == kind;
     const std::string text = read_input(path, most_mebibytes);
-    if (kind == FileKind::profile_draft) return matches_checksum(text);
-    return text.find(info_of(kind).signature) != std::string::npos;
+    if (kind == FileKind::profile_draft) return draft_checksum.matches(text);
+    if (kind == FileKind::gate_markdown) return markdown_checksum.matches(text);
+    return text.starts_with(info_of(kind).opening) && text.find(info_of(kind).mark) != std::string::npos;
   } catch (const UsageError&) {
     return false;
   }
@@ -82,8 +97,6 @@ bool measured_anything(const Results& results) {
 
 /// Why `fresh` is no substitute for `stored`, or nothing if it is one.
 std::string shortfall_of(const Results& fresh, const Results& stored) {
-  // A gate that came to its end has a verdict, whatever its cases did, and the last one must not pass for it.
-  if (fresh.gate && stored.gate && !(fresh.incomplete && fresh.gate->form == "live")) return {};
   if (!measured_anything(stored)) return {};
   if (fresh.incomplete) return "this run was interrupted";
   if (!measured_anything(fresh)) return "this run measured nothing";
@@ -97,17 +110,28 @@ std::string shortfall_of(const Results& fresh, const Results& stored) {
   return std::ranges::any_of(stored.cases, would_be_lost) ? "it has figures for cases that failed in this run" : "";
 }
 
-/// Why `content` may not replace what is at `path`, or nothing if it may.
-std::string objection_to(const std::string& content, FileKind kind, const fs::path& path) {
+/// Why a file may not simply be replaced.
+struct Objection {
+  std::string reason;     ///< Empty if it may.
+  bool is_stale = false;  ///< It has an older verdict, which must not pass for the new one.
+};
+
+Objection objection_to(const std::string& content, FileKind kind, const fs::path& path) {
   if (!has_content(path)) return {};
-  if (!is_of_kind(path, kind)) return fmt::format("it is no longer {}", info_of(kind).name);
-  return is_results(kind) ? shortfall_of(parse_results(content, "the new results"), read_results(path)) : "";
+  if (!is_of_kind(path, kind)) return {fmt::format("it is no longer {}", info_of(kind).name)};
+  if (!is_results(kind)) return {};
+  const Results fresh = parse_results(content, "the new results");
+  const Results stored = read_results(path);
+  const bool is_stale = fresh.gate && stored.gate;
+  // To judge the same run again loses nothing.
+  if (is_stale && to_json({.cases = fresh.cases}) == to_json({.cases = stored.cases})) return {};
+  return {shortfall_of(fresh, stored), is_stale};
 }
 
-/// "run.partial.json" for "run.json", then "run.partial-2.json", and so on.
-fs::path unused_name_beside(const fs::path& path) {
+/// With the `label` "partial", "run.partial.json" for "run.json", then "run.partial-2.json", and so on.
+fs::path unused_name_beside(const fs::path& path, std::string_view label) {
   for (int number = 1;; ++number) {
-    const std::string suffix = number == 1 ? ".partial" : fmt::format(".partial-{}", number);
+    const std::string suffix = number == 1 ? fmt::format(".{}", label) : fmt::format(".{}-{}", label, number);
     fs::path name = fs::path(path).replace_extension().concat(suffix + path.extension().string());
     if (!fs::exists(fs::symlink_status(name))) return name;
   }
@@ -170,22 +194,29 @@ std::string Destination::save(const std::string& content) {
   std::signal(SIGXFSZ, SIG_IGN);  // A limit on the size of files is then an error, like a full disk.
   std::error_code absent;
   if (fs::last_write_time(saved_, absent) != saved_at_) saved_.clear();
-  const std::string objection = is_kept_input_ || saved_ == path_ ? "" : objection_to(content, kind_, path_);
-  const fs::path target = objection.empty() ? fs::path(path_) : saved_.empty() ? unused_name_beside(path_) : saved_;
+  const auto [reason, is_stale] = is_kept_input_ || saved_ == path_ ? Objection{} : objection_to(content, kind_, path_);
+  fs::path target = path_;
+  std::string remark;
+  if (!reason.empty() && is_stale) {
+    const fs::path previous = unused_name_beside(path_, "previous");
+    fs::copy_file(path_, previous);
+    remark = fmt::format("'{}' has the new verdict. Its old results are kept in '{}', since {}.", path_,
+                         previous.string(), reason);
+  } else if (!reason.empty()) {
+    target = saved_.empty() ? unused_name_beside(path_, "partial") : saved_;
+    remark = fmt::format("'{}' is kept as it was, since {}. The new file is '{}'.", path_, reason, target.string());
+  }
   write_atomically(target, content);
   if (target != saved_) fs::remove(saved_, absent);
   saved_ = target;
   saved_at_ = fs::last_write_time(saved_, absent);
-  return objection;
+  return remark;
 }
 
 void Destination::write(const std::string& content) {
   if (is_standard_output()) return write_standard_output(content);
   try {
-    if (const std::string objection = save(content); !objection.empty()) {
-      tell_user(fmt::format("hetbench: '{}' is kept as it was, since {}. The new file is '{}'.\n", path_, objection,
-                            saved_.string()));
-    }
+    if (const std::string remark = save(content); !remark.empty()) tell_user(fmt::format("hetbench: {}\n", remark));
   } catch (const std::system_error&) {
     if (kind_ == FileKind::measurements || kind_ == FileKind::validation) rescue(content);
     throw;

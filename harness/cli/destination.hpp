@@ -29,8 +29,8 @@ class Destination {
   [[nodiscard]] bool wanted() const { return !path_.empty(); }
   [[nodiscard]] bool is_standard_output() const { return path_ == "-" || path_ == "/dev/stdout"; }
 
-  /// If the file holds something that `content` must not replace, this writes beside it, and says so on standard
-  /// error. Throws std::system_error if it cannot write, after it has kept any results somewhere else.
+  /// If the file holds something that `content` must not replace, this keeps both, and says so on standard error.
+  /// Throws std::system_error if it cannot write, after it has kept any results somewhere else.
   void write(const std::string& content);
 
   /// Saves the results of a run that is still going, until `write` supersedes them. Only a file takes them. The first
@@ -41,7 +41,7 @@ class Destination {
   friend class Destinations;
   Destination(std::string path, FileKind kind) : path_(std::move(path)), kind_(kind) {}
 
-  /// Returns why `content` went beside the file, or nothing if it replaced it.
+  /// Returns what to tell the user if it had to keep both, and otherwise nothing.
   std::string save(const std::string& content);
 
   std::string path_;

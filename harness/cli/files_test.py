@@ -70,6 +70,10 @@ class Replacing(Base):
         (self.folder / "notes").write_text("A week of notes\n")
         (self.folder / "binary").write_bytes(b"\x7fELF\0\0")
         (self.folder / "cut").write_text(STORED.read_text()[:500])
+        (self.folder / "page").write_text("<!DOCTYPE html>\n<title>hetbench results, my notes</title>\n")
+        for name in writers:
+            (self.folder / f"quotes {name}").write_text("# Release notes\n#" + (self.folder / name).read_text())
+        (self.folder / "annotated").write_text((self.folder / "markdown").read_text() + "Approved.\n")
         files = {file: file.read_bytes() for file in self.folder.iterdir()}
         for name, words in (writers | {"profile": ["probe", "--write-profile"]}).items():
             for file in files.keys() - {self.folder / name}:
@@ -113,6 +117,28 @@ class Replacing(Base):
         self.out.write_text(baseline)
         self.assertIn(str(self.beside), self.hetbench(*BRIEF, "--via", "libfabric/absent", "--out", self.out, code=1).stderr)
         self.assertEqual(self.out.read_text(), baseline)
+
+    def test_a_verdict_without_figures_takes_the_place_of_the_last_and_keeps_its_results(self):
+        self.hetbench(*GATE, "--out", self.out)
+        measured, previous = self.out.read_text(), self.folder / "out.previous.json"
+        cut = self.folder / "cut.json"
+        cut.write_text(json.dumps(json.loads(STORED.read_text()) | {"incomplete": True, "cases": []}))
+        live = ["--baseline", HETBENCH, *SMALL, "--via", "libfabric/absent", "--time", "1ms"]
+        for words, code, verdict in [([STORED, cut], 3, "inconclusive"), (live, 1, "failed")]:
+            self.out.write_text(measured)
+            self.assertIn(str(previous), self.hetbench("gate", *words, "--out", self.out, code=code).stderr)
+            self.assertEqual((self.results()["gate"]["verdict"], previous.read_text()), (verdict, measured))
+            previous.unlink()
+
+    def test_a_gate_keeps_the_keys_that_were_added_to_its_candidate(self):
+        mine = json.loads(STORED.read_text()) | {"ticket": {"id": 7}, "tags": ["a", "b"]}
+        mine["context"]["rack"], mine["cases"][1]["remark"] = 4, "new cable"
+        self.out.write_text(json.dumps(mine))
+        self.hetbench("gate", STORED, self.out, "--out", self.out)
+        saved = json.loads(self.out.read_text())
+        self.assertEqual(saved.pop("gate")["verdict"], "pass")
+        del saved["context"]["gate_time"]
+        self.assertEqual(saved, mine)
 
     def test_an_interrupted_run_goes_beside_the_baseline(self):
         baseline = self.store_baseline()

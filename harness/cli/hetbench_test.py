@@ -81,6 +81,10 @@ class Usage(Base):
                      "run --pairs=2", "run --parallel=2", "run --profile generic --rate=5k", "validate --soak 1s --slow",
                      "gate --baseline {hetbench} --suite read --rate=5k", "gate --baseline {hetbench} --suite write --tail=p99",
                      "gate {stored} {stored} --time=1s", "gate {stored} {stored} --no-touch", "gate {stored} {stored} --full",
+                     "gate {stored} {stored} --suite throughput --tail=p99",
+                     "gate {stored} {stored} --tail none --tail-threshold=10%",
+                     "gate {stored} {stored} --suite latency --tail-threshold=10%",
+                     "gate --baseline {hetbench} --suite latency --tail-threshold=10%",
                      "gate {stored} --profile generic --threshold=9%"]:
             words = [word.format(hetbench=HETBENCH, stored=stored) for word in line.split()]
             self.assertIn(words[-1].partition("=")[0] + " has no effect", self.hetbench(*words, code=2).stderr)
@@ -221,6 +225,10 @@ class Suites(Base):
         cases = self.measure("--suite", "latency,bidirectional,blocks,handoff", "--size", "17,61,5000,300001", "--via", "floor/shm",
                              "--no-touch", "--wait", "sleep")
         self.assertEqual({case["status"] for case in cases}, {"ok"})
+
+    def test_the_floor_does_not_try_spinning_for_adaptive_jitter(self):
+        [case] = self.measure("--suite", "jitter", "--size", "8", "--via", "floor/shm", "--wait", "adaptive")
+        self.assertEqual(case["transport"], "shm")  # With several methods, it would say so.
 
     def test_a_killed_peer_is_noticed_on_udp(self):
         for wait in ("spin", "sleep"):

@@ -10,6 +10,7 @@
 #include "results/hardware.hpp"
 #include "results/headline.hpp"
 #include "results/ranking.hpp"
+#include "results/ratio_text.hpp"
 #include "stats/between_runs.hpp"
 
 namespace hetbench {
@@ -176,7 +177,7 @@ class Group {
   static void relate(const Entry& entry, const Entry& reference, Row& row) {
     const auto ratio = ratio_of(entry, reference);
     if (ratio) {
-      row[6] = ratio->interval ? format_ratio(*ratio) : three_digits(ratio->value) + "x";
+      row[6] = ratio->interval ? format_ratio_of(*entry.one, *reference.one, *ratio) : three_digits(ratio->value) + "x";
       row[7] =
           ratio->interval ? three_digits(ratio->interval->low) + ".." + three_digits(ratio->interval->high) : "none";
     }

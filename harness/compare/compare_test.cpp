@@ -69,6 +69,15 @@ TEST(Compare, JitterFavoursTheSetupThatIsOnTime) {
               ContainsRegex(" 287x .* mpi/shm +worse: late more often"));
 }
 
+TEST(Compare, ARowThatIsLateMoreOftenIsNoTie) {
+  const auto with_late = [](double late) {
+    return side_by_side({file_of({jitter_case("hetcomm/shm", 20e3, 10), jitter_case("mpi/shm", 20e3, late)})}, "");
+  };
+  EXPECT_THAT(with_late(10), HasSubstr("1.00x (tie)"));
+  EXPECT_THAT(with_late(300), HasSubstr("worse: late more often"));
+  EXPECT_THAT(with_late(300), Not(HasSubstr("(tie)")));
+}
+
 TEST(Compare, AnotherLinkIsNamedAndAGreatDropIsNotZero) {
   const auto over = [](const char* interface, double scale) {
     NamedResults file = file_of({timed("mpi/tcp", scale, "bytes_per_second")});

@@ -32,12 +32,32 @@ std::string name_of(const std::set<std::string>& hosts) {
   return fmt::format("{} and {} other hosts", *hosts.begin(), hosts.size() - 1);
 }
 
-/// A run that skipped a case, as an interrupted one may, says nothing against the figure of an earlier run.
-void pass_over_skips(std::vector<Figure>& figures) {
-  const auto skipped = [](const Figure& figure) {
-    return std::ranges::all_of(figure.links, [](const Case* link) { return link->status == CaseStatus::skipped; });
-  };
-  while (figures.size() > 1 && skipped(figures.back())) figures.pop_back();
+bool is_skipped(const Figure& figure) {
+  return std::ranges::all_of(figure.links, [](const Case* link) { return link->status == CaseStatus::skipped; });
+}
+
+bool has_failed(const Figure& figure) {
+  return std::ranges::count(figure.links, CaseStatus::failed, &Case::status) != 0;
+}
+
+bool has_enough_rounds(const Figure& figure) {
+  return !is_skipped(figure) && std::ranges::none_of(figure.links, [](const Case* link) {
+    return link->status == CaseStatus::ok && link->rounds.size() < fewest_rounds;
+  });
+}
+
+/// An interrupted run may skip a case, or give it too few rounds. As in the advice, neither says anything against the
+/// figure of an earlier run, while a failure does.
+void pass_over_unfinished(History& history) {
+  std::vector<Figure>& figures = history.figures;
+  while (figures.size() > 1 && is_skipped(figures.back())) figures.pop_back();
+  if (!history.imported.empty()) return;
+  const auto settled = std::find_if(figures.rbegin(), figures.rend(), [](const Figure& figure) {
+    return has_failed(figure) || has_enough_rounds(figure);
+  });
+  if (settled != figures.rend() && std::ranges::count(settled->links, CaseStatus::ok, &Case::status) != 0) {
+    figures.erase(settled.base(), figures.end());
+  }
 }
 
 /// Gathers one setup. Cases must come in the order of their runs.
@@ -63,7 +83,7 @@ class Gatherer {
   Setup finish() && {
     std::vector<std::string> suites{"latency", "throughput", "jitter"};
     name_links();
-    for (History& history : setup_.histories) pass_over_skips(history.figures);
+    for (History& history : setup_.histories) pass_over_unfinished(history);
     add_median_links(setup_.histories);
     for (const History& history : setup_.histories) {
       if (std::ranges::count(suites, history.newest().suite) == 0) suites.push_back(history.newest().suite);

@@ -143,6 +143,13 @@ Judgement judge(const Budget& budget, const Case& one, const Case* rival, const 
   return judgement;
 }
 
+void allow_for_excuse(const Case& one, const Conditions& conditions, Judgement& judgement) {
+  const std::string excuse = conditions.excuse ? conditions.excuse(one) : "";
+  if (excuse.empty() || judgement.verdict != Verdict::over_budget) return;
+  judgement.verdict = Verdict::inconclusive;
+  judgement.reason += "; " + excuse;
+}
+
 std::set<std::size_t> required_sizes(const Budget& budget, const Conditions& conditions) {
   if (budget.size) return {*budget.size};
   if (choose("suite", budget.suite, all_suites()).fixed_size) return {};
@@ -162,6 +169,7 @@ std::vector<Judgement> judge_budgets(const Results& results, const std::vector<B
       if (one.suite != budget.suite || one.via != budget.via || one.size != budget.size.value_or(one.size)) continue;
       if (!budget.memory.empty() && one.memory != budget.memory) continue;
       judgements.push_back(judge(budget, one, index.beside(one, budget.rival), conditions));
+      allow_for_excuse(one, conditions, judgements.back());
       missing.erase(one.size);
     }
     if (judgements.size() == before && missing.empty()) missing.insert(0);  // That stands for any size.

@@ -13,6 +13,8 @@ struct Conditions {
   std::vector<std::size_t> sizes;  ///< Those that a budget with no size of its own requires.
   /// Why a case cannot be held to a budget, or nothing.
   std::function<std::string(const Budget&, const Case&)> objection;
+  /// Why a case had more to do than the budgets allow for, or nothing. Such a case can pass, but cannot be over budget.
+  std::function<std::string(const Case&)> excuse;
 };
 
 /// A judgement for each case that a budget covers. A budget that covers none, or lacks a required size, has failed.

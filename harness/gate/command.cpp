@@ -16,6 +16,7 @@
 #include "gate/stored.hpp"
 #include "profile/presence.hpp"
 #include "results/figures.hpp"
+#include "results/resave.hpp"
 
 namespace hetbench {
 namespace {
@@ -26,6 +27,7 @@ constexpr nanoseconds default_time = 5min;
 /// Most of a slice's noise comes from where its buffers lie, so many short slices tell more than a few long ones.
 constexpr nanoseconds short_slice = 2ms;
 constexpr nanoseconds slice_for_tails = 20ms;
+constexpr std::size_t most_mebibytes = 256;
 
 std::string checked_program(std::string_view option, const std::string& path) {
   std::error_code ignored;
@@ -57,6 +59,15 @@ void append(std::vector<Item>& items, const std::vector<Item>& more) {
 int exit_code_of(Verdict verdict) {
   if (verdict == Verdict::pass) return exit_success;
   return verdict == Verdict::inconclusive ? exit_inconclusive : exit_failure;
+}
+
+bool has_deadlines(const SuiteInfo* suite) { return suite->shape == Shape::open_loop; }
+
+/// A case that did not run has no metric, so its suite tells.
+bool has_tail(const Case& one) {
+  if (one.status == CaseStatus::ok) return Criteria{.tails = {"p99_ns"}}.metrics_for(one).size() > 1;
+  const auto suite = std::ranges::find(all_suites(), one.suite, &SuiteInfo::name);
+  return suite == all_suites().end() || suite->shape == Shape::times || has_deadlines(&*suite);
 }
 
 class GateCommand : public Command {
@@ -94,11 +105,14 @@ class GateCommand : public Command {
     Destination markdown = outputs.open("--markdown", markdown_, FileKind::gate_markdown);
     Destination junit = outputs.open("--junit", junit_, FileKind::gate_junit);
 
-    const Measured judged = files_.empty() ? judge_live(typed, profile, out) : Measured{judge_files(typed, profile)};
+    const bool live = files_.empty();
+    const std::string stored = live ? "" : read_input(files_.back(), most_mebibytes);
+    const Measured judged = live ? judge_live(typed, profile, out) : Measured{judge_files(typed, profile, stored)};
     const Gate& gate = *judged.results.gate;
-    deliver(to_text(gate), {{out, [&] { return to_json(judged.results); }},
-                            {markdown, [&] { return to_markdown(gate); }},
-                            {junit, [&] { return to_junit(gate); }}});
+    deliver(to_text(gate),
+            {{out, [&] { return live ? to_json(judged.results) : to_json_keeping_keys(judged.results, stored); }},
+             {markdown, [&] { return to_markdown(gate); }},
+             {junit, [&] { return to_junit(gate); }}});
     return judged.signal != 0 ? 128 + judged.signal : exit_code_of(gate.verdict);
   }
 
@@ -122,6 +136,22 @@ class GateCommand : public Command {
     // With budgets, these replace the profile's conditions.
     if (profile.budgets.empty()) given_->refuse({"--rate", "--deadline", "--touch", "--no-touch", "--hosts"}, why);
     if (files_.size() == 1) given_->refuse({"--threshold", "--tail", "--tail-threshold"}, "on a profile's budgets");
+  }
+
+  void refuse_unused_tail_threshold(bool has_jitter) const {
+    if (criteria().median_only) given_->refuse({"--tail-threshold"}, "with --tail none");
+    if (tails_.empty() && !has_jitter) given_->refuse({"--tail-threshold"}, "without --tail or the jitter suite");
+  }
+
+  /// With no case at all, the verdict says more than a refusal would.
+  void refuse_tail_options_unused_by(const Results& baseline, const Results& candidate) const {
+    if (baseline.cases.empty() && candidate.cases.empty()) return;
+    const auto any_case = [&](auto is_so) {
+      return std::ranges::any_of(baseline.cases, is_so) || std::ranges::any_of(candidate.cases, is_so);
+    };
+    if (!any_case(has_tail))
+      given_->refuse({"--tail", "--tail-threshold"}, "on these cases, which have no percentiles");
+    refuse_unused_tail_threshold(any_case([](const Case& one) { return one.suite == "jitter"; }));
   }
 
   [[nodiscard]] Criteria criteria() const {
@@ -156,6 +186,7 @@ class GateCommand : public Command {
     LiveGate live(criteria(), !full_);
     Plan plan = live_plan(typed);
     given_->refuse_unused_by(plan);
+    refuse_unused_tail_threshold(std::ranges::any_of(plan.suites, has_deadlines));
     given_->refuse({"--parallel"}, "on a gate, which measures one pair at a time");
     require_memory_kinds(profile, plan);
     const std::array commits{commit_of(programs[0]), commit_of(programs[1])};
@@ -185,17 +216,21 @@ class GateCommand : public Command {
     return measured;
   }
 
-  [[nodiscard]] Results judge_files(const PlanOptions& typed, const Profile& profile) const {
+  /// `stored` is the text of the last file.
+  [[nodiscard]] Results judge_files(const PlanOptions& typed, const Profile& profile, const std::string& stored) const {
     const Criteria criteria = this->criteria();
     const Selection selection(typed);
     if (files_.size() == 1 && profile.budgets.empty()) {
       throw UsageError(profile.file + ": the profile has no [[budget]], so there is nothing to judge one run by");
     }
     const Results baseline = files_.size() == 2 ? read_results(files_[0]) : Results{};
-    Results candidate = read_results(files_.back());
+    Results candidate = parse_results(stored, files_.back());
+    const Results before = selection.of(baseline);
+    const Results after = selection.of(candidate);
+    refuse_tail_options_unused_by(before, after);
 
-    Gate gate = files_.size() == 2 ? judge_stored(selection.of(baseline), selection.of(candidate), criteria)
-                                   : Gate{.form = "budgets", .cases = judge_failures(selection.of(candidate))};
+    Gate gate = files_.size() == 2 ? judge_stored(before, after, criteria)
+                                   : Gate{.form = "budgets", .cases = judge_failures(after)};
     std::vector<Judgement> budgets =
         judge_budgets(candidate, profile.budgets, conditions_of(profile, shared_, candidate));
     std::erase_if(budgets, [&](const Judgement& one) { return !selection.admits(one.key); });

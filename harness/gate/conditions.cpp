@@ -7,6 +7,7 @@
 
 #include "cli/values.hpp"
 #include "hosts/names.hpp"
+#include "performance/suite.hpp"
 #include "results/headline.hpp"
 
 namespace hetbench {
@@ -52,6 +53,12 @@ class Statement {
     return keys.empty() ? "" : fmt::format("the run differs from the profile in {}", fmt::join(keys, ", "));
   }
 
+  /// A profile that says nothing of touching means untouched payloads, and touching them only adds work.
+  [[nodiscard]] std::string excuse(const Case& one) const {
+    if (touch_ || !one.touch || !choose("suite", one.suite, all_suites()).has_payloads) return {};
+    return "the run touched its payloads, and the profile has no touch = true; run again with --no-touch";
+  }
+
  private:
   bool other_hosts_;
   std::set<std::string> memory_;
@@ -64,7 +71,8 @@ class Statement {
 
 Conditions conditions_of(const Profile& profile, const PlanOptions& options, const Results& results) {
   if (profile.budgets.empty()) return {};
-  return {parse_sizes(profile.values_of("--size")), Statement(profile, options, results)};
+  const Statement statement(profile, options, results);
+  return {parse_sizes(profile.values_of("--size")), statement, std::bind_front(&Statement::excuse, statement)};
 }
 
 }  // namespace hetbench

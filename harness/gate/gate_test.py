@@ -110,7 +110,7 @@ class Stored(Base):
         self.assertEqual(self.last.stdout.count(shown), 2)
         self.assertIn(shown, ElementTree.parse(self.junit).find(".//testcase").get("name"))
         markdown = self.markdown.read_text()
-        self.assertIsNone(re.search(r"[<`\[\x01\x1b]", markdown))
+        self.assertIsNone(re.search(r"[<`\[\x01\x1b]", markdown.rpartition("<!-- hetbench gate")[0]))
         self.assertEqual(html.unescape(markdown).count(shown), 2)
         self.assertEqual(len({line.count("|") for line in markdown.splitlines() if line.startswith("|")}), 1)
 
@@ -146,6 +146,15 @@ class Stored(Base):
         emulated = self.stored("emulated", one | {"warnings": ["the device is emulated"]})
         self.assertIn("emulated", self.gate(emulated, *under(""), code=3)["cases"][0]["reason"])
 
+    def test_a_touched_run_cannot_break_a_budget_for_untouched_payloads(self):
+        run = self.stored("run", case("hetcomm/shm", 100, touch=True), case("hetcomm/shm", 100, touch=True, suite="atomic"))
+        self.gate(run, "--profile", self.file("p.toml", BUDGET.format("1us")))
+        tight = BUDGET.format("50ns")
+        self.assertIn("--no-touch", self.gate(run, "--profile", self.file("p.toml", tight), code=3)["cases"][0]["reason"])
+        self.gate(run, "--profile", self.file("p.toml", tight), "--touch", code=1)
+        self.gate(run, "--profile", self.file("p.toml", "touch = true\n" + tight), code=1)
+        self.gate(run, "--profile", self.file("p.toml", tight.replace("latency", "atomic")), code=1)
+
     def test_jitter_is_judged_by_its_tail_and_its_late_share_unless_told_otherwise(self):
         def run(name, p99, late):
             one = case("hetcomm/shm", 10_000, suite="jitter", metric="round_p99_ns", samples=30_000,
@@ -158,6 +167,7 @@ class Stored(Base):
         self.assertEqual([(one["metric"], one["verdict"]) for one in self.gate(old, new, code=1)["cases"]],
                          [("late_share", "regression"), ("p99_ns", "inconclusive"), ("p50_ns", "pass")])
         self.gate(old, new, "--tail", "none")
+        self.gate(old, old, "--tail-threshold", "50%")
         budget = BUDGET.format("500us").replace("latency", "jitter")
         self.gate(old, "--profile", self.file("p.toml", budget))
         self.gate(new, "--profile", self.file("p.toml", budget), code=1)

@@ -6,6 +6,7 @@
 #include <fmt/format.h>
 
 #include "gate/criteria.hpp"
+#include "results/checksum.hpp"
 #include "results/figures.hpp"
 #include "results/format.hpp"
 #include "results/junit.hpp"
@@ -188,7 +189,7 @@ std::string to_markdown(const Gate& gate) {
     text += fmt::format("- Note: {}\n", escaped(note));
   }
   if (notes.size() > most_markdown_rows) text += fmt::format("- And {} more.\n", notes.size() - most_markdown_rows);
-  return text;
+  return markdown_checksum.added_to(text);
 }
 
 std::string to_junit(const Gate& gate) {

@@ -7,10 +7,13 @@
 namespace hetbench::importing {
 
 Invocation Findings::invocation(const Line& first, std::string_view program) {
-  const Invocation found(Lines(std::min(unsearched_, &first), &first), program);
+  const Lines above(std::min(unsearched_, &first), &first);
+  for (const Line& line : above) update(environment_, line);
+  const Invocation found(above, program);
   unsearched_ = &first;
   Invocation& last = loops_[program];
   if (!found.empty() || !last.repeats()) last = found;
+  last.environment = environment_;
   return last;
 }
 
@@ -20,6 +23,7 @@ void Findings::leave_out(Lines lines, std::string_view cause) {
 }
 
 void add_command(Settings& settings, const Invocation& invocation, Invocation::Names size_options) {
+  settings.insert(invocation.environment.begin(), invocation.environment.end());
   if (!invocation.empty()) settings["command"] = invocation.text_without(size_options);
 }
 

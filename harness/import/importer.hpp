@@ -42,10 +42,11 @@ class Findings {
 
  private:
   const Line* unsearched_;
+  Environment environment_;
   std::map<std::string_view, Invocation> loops_;  ///< By program.
 };
 
-/// Records the command, unless there is none. One sweep may be made of runs that differ in `size_options`.
+/// Records the environment and any command. One sweep may be made of runs that differ in `size_options`.
 void add_command(Settings& settings, const Invocation& invocation, Invocation::Names size_options);
 
 enum class Verb : std::uint8_t { send, write, read, atomic };

@@ -46,21 +46,22 @@ std::optional<Case> model_of(std::string_view banner) {
   return model;
 }
 
-/// The device runtime that a title such as "MPI-CUDA Latency Test" names, or else "host".
-std::string device_of(const Case& model) {
-  const std::string kind = lower(word_after(model.tool, "MPI-"));
-  return kind.empty() ? "host" : kind == "rocm" ? "hip" : kind.substr(0, kind.find('_'));
+/// The device runtime that a title such as "MPI-CUDA Latency Test" names, or else the command's -d. Empty for none.
+std::string device_of(const Case& model, const Invocation& invocation) {
+  std::string kind = lower(word_after(model.tool, "MPI-"));
+  if (kind.empty()) kind = lower(invocation.option({"-d", "--accelerator"}).value_or(""));
+  return kind == "rocm" ? "hip" : kind == "managed" ? "cuda" : kind.substr(0, kind.find('_'));
 }
 
 /// `ends` are the letters for the sender's and the receiver's buffers. Empty unless there are two.
-std::string memory_of(std::vector<std::string> ends, const Case& model) {
+std::string memory_of(std::vector<std::string> ends, std::string device) {
   if (ends.size() != 2) return {};
-  const std::string device = device_of(model) == "host" ? "cuda" : device_of(model);
+  if (device.empty()) device = "cuda";
   for (std::string& end : ends) end = end == "H" ? "host" : end == "D" ? device : device + "-managed";
   return ends[0] == ends[1] ? ends[0] : ends[0] + ":" + ends[1];
 }
 
-void read_comment(const Line& line, Case& model, Settings& settings) {
+void read_comment(const Line& line, const std::string& device, Case& model, Settings& settings) {
   for (const char* name : {"Window creation", "Synchronization"}) {
     if (const auto value = after(line.text, name + std::string(":"))) {
       model.transport += (model.transport.empty() ? "" : ", ") + (settings[name] = *value);
@@ -76,7 +77,7 @@ void read_comment(const Line& line, Case& model, Settings& settings) {
   for (const std::string_view word : split(line.text)) {
     if (word == "HOST" || word == "DEVICE" || word == "MANAGED") ends.emplace_back(word.substr(0, 1));
   }
-  if (ends.size() == 2) model.memory = memory_of(ends, model);
+  if (ends.size() == 2) model.memory = memory_of(ends, device);
   if (const auto pairs = line.figure_after("[ pairs:")) set_pairs(model, *pairs);
 }
 
@@ -84,11 +85,16 @@ void read_test(Lines lines, Case model, const Invocation& invocation, Findings& 
   Settings settings;
   add_command(settings, invocation, {"-m", "--message-size"});
   // In 7.5, only the command line says which buffers are on the device.
-  model.memory =
-      device_of(model) == "host" ? "host" : memory_of(invocation.arguments({"H", "D", "M", "MD", "MH"}), model);
-  if (device_of(model) == "host" && !invocation.arguments({"D"}).empty()) {
-    findings.notes.push_back(
-        lines.front().about("taken for host memory despite the D, since the title names no device"));
+  const std::string device = device_of(model, invocation);
+  const std::vector<std::string> ends = invocation.arguments({"H", "D", "M", "MD", "MH"});
+  if (!device.empty()) {
+    model.memory = memory_of(ends, device);
+  } else if (std::ranges::count(ends, "H") == std::ssize(ends)) {
+    model.memory = "host";
+  } else if (findings.options.memory.empty()) {
+    model.memory = "host";
+    findings.notes.push_back(lines.front().about(
+        "taken for host memory despite the D or M, since neither the title nor -d names a device; see --memory"));
   }
   std::optional<Table> table;
   for (const Line& line : lines) {
@@ -101,7 +107,7 @@ void read_test(Lines lines, Case model, const Invocation& invocation, Findings& 
       findings.accounted.insert(&line);
       table.emplace(line, headings);
     } else if (in_preamble && line.text.starts_with('#')) {
-      read_comment(line, model, settings);
+      read_comment(line, device, model, settings);
     } else if (auto one = table ? table->row(line, model) : std::nullopt) {
       if (line.text.ends_with(" Fail")) {
         one->status = CaseStatus::failed;
@@ -114,7 +120,7 @@ void read_test(Lines lines, Case model, const Invocation& invocation, Findings& 
   table->finish();
   if (model.memory.empty() && findings.options.memory.empty()) {
     lines.front().refuse("the output does not say which buffers were on the device; name them with --memory, as in " +
-                         device_of(model) + " for D D or host:" + device_of(model) + " for H D");
+                         device + " for D D or host:" + device + " for H D");
   }
 }
 

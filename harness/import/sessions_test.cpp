@@ -1,4 +1,6 @@
 // Output as people save it: pasted from terminals, of old versions, and of several runs that may not be alike.
+#include <set>
+
 #include <fmt/format.h>
 
 #include "import/test_support.hpp"
@@ -92,6 +94,48 @@ TEST(Pooling, TwoPopulationsAreNeverAveraged) {
   const std::string repeats = osu_run({100, 200}) + osu_run({110, 220});
   EXPECT_THAT(cases_of(repeats).at(0).rounds, ElementsAre(100e6, 110e6));
   EXPECT_THAT(notes_of(repeats), ElementsAre(HasSubstr("pooled 2 runs of throughput for osu/mpi")));
+}
+
+TEST(Pooling, TheOrderOfTheRunsDecidesNothing) {
+  using Pools = std::multiset<std::multiset<double>>;
+  for (const Pools& expected : {Pools{{10, 10, 45}, {200}}, Pools{{10, 14}, {20, 28}, {40}},
+                                Pools{{10, 10}, {20}, {45}}, Pools{{10, 10, 11, 20, 45}}, Pools{{10, 14}, {100}}}) {
+    std::vector<double> rates;
+    for (const auto& pool : expected) rates.insert(rates.end(), pool.begin(), pool.end());
+    do {
+      std::string text;
+      for (const double rate : rates) text += osu_run({rate});
+      Pools found;
+      for (Case& one : cases_of(text)) {
+        for (double& round : one.rounds) round /= 1e6;
+        found.emplace(one.rounds.begin(), one.rounds.end());
+      }
+      ASSERT_EQ(found, expected) << text;
+    } while (std::ranges::next_permutation(rates).found);
+  }
+}
+
+TEST(Pooling, ExportedVariablesKeepRunsApart) {
+  const std::string run = "$ mpirun osu_bw\n" + osu_run({100});
+  const std::string rc = "$ export HOME=/a UCX_TLS=rc\n" + run;
+  const std::vector<Case> cases = cases_of(rc + "[me@a]$ cd x && export UCX_TLS=\"dc\"\n" + run + run);
+  ASSERT_EQ(cases.size(), 2);
+  EXPECT_EQ(cases[1].transport, "$UCX_TLS: dc");
+  EXPECT_EQ(cases[1].rounds.size(), 2);
+  EXPECT_EQ(cases_of(rc + rc + run).size(), 1);
+  EXPECT_THAT(notes_of(rc + "$ unset UCX_TLS\n" + run), ElementsAre(HasSubstr("$UCX_TLS is 'unset', and not 'rc'")));
+  EXPECT_EQ(cases_of(osu_run({100}) + "export A=1\n" + osu_run({100})).size(), 2);
+}
+
+TEST(Sessions, AnOsuTitleNeedNotNameTheDevice) {
+  const auto memory = [](const std::string& arguments, const ImportOptions& options = {}) {
+    return only("$ srun -n 2 osu_bw " + arguments + '\n' + osu_run({100}), options).memory;
+  };
+  EXPECT_EQ(memory("-d cuda D D"), "cuda");
+  EXPECT_EQ(memory("--accelerator=rocm H D"), "host:hip");
+  EXPECT_EQ(memory("D D", {.memory = "cuda"}), "cuda");
+  EXPECT_EQ(memory("-d cuda H H", {.memory = "cuda"}), "host");
+  EXPECT_EQ(memory("", {.memory = "cuda"}), "host");
 }
 
 TEST(Sessions, OsuBuffersComeFromTheCommandOrAreAskedFor) {

@@ -6,7 +6,7 @@
 
 #include <fmt/format.h>
 
-#include "profile/checksum.hpp"
+#include "results/checksum.hpp"
 #include "results/format.hpp"
 
 namespace hetbench {
@@ -65,7 +65,7 @@ memory = {}
 
 )",
                       list_of(survey.contenders), list_of(survey.memory_kinds));
-  return with_checksum(text);
+  return draft_checksum.added_to(text);
 }
 
 }  // namespace hetbench

@@ -118,6 +118,16 @@ class Data(HetbenchTest):
         samples.save(self.folder, "cut", samples.document([cut], day=1, incomplete=True))
         self.assertEqual([case["via"] for case in self.data(self.folder)["setups"][0]["cases"]], ["a/shm"])
 
+    def test_too_few_rounds_displace_no_earlier_figure_unless_it_has_failed_since(self):
+        def save(name, one, day):
+            samples.save(self.folder, name, samples.document([one], day=day))
+            [setup] = self.data(self.folder)["setups"]
+            return [round(case["value"], -1) for case in setup["cases"]], len(setup["advice"])
+
+        self.assertEqual(save("cut", samples.case("latency", "a/shm", 8, [900, 901]), 2), ([900], 0))
+        self.assertEqual(save("whole", steady("a/shm", 100), 0), ([100], 1))
+        self.assertEqual(save("broken", samples.without_figure(steady("a/shm", 100), "failed", "it hung"), 1), ([900], 0))
+
 
 class Page(InBrowser):
     def test_it_names_its_setup_and_says_where_only_networks_ran(self):

@@ -2,7 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include "results/results.hpp"
+#include "results/resave.hpp"
 
 namespace hetbench {
 namespace {
@@ -97,39 +97,80 @@ Json describe(const Outlier& outlier) {
 
 std::string dump(const Json& value) { return value.dump(-1, ' ', false, Json::error_handler_t::replace); }
 
-/// A line for each item, for grep and diff: indenting would give a line to every bucket.
 template <class Item>
-void append_list(std::string& text, std::string_view key, const std::vector<Item>& items) {
-  text += ",\n" + dump(key) + ":[";
-  for (const Item& item : items) text += (&item == items.data() ? "\n" : ",\n") + dump(describe(item));
-  text += "\n]";
+Json describe(const std::vector<Item>& items) {
+  Json list = Json::array();
+  for (const Item& item : items) list.push_back(describe(item));
+  return list;
 }
 
-void append_gate(std::string& text, const Gate& gate) {
-  text += ",\n\"gate\":" + dump({{"form", gate.form},
-                                 {"threshold", gate.threshold},
-                                 {"verdict", verdict_names.at(static_cast<std::size_t>(gate.verdict))},
-                                 {"notes", gate.notes}});
-  text.pop_back();  // Opens the object again.
-  append_list(text, "cases", gate.cases);
-  text += '}';
-}
-
-}  // namespace
-
-std::string to_json(const Results& results) {
+Json describe(const Results& results) {
   Json context = results.context;
   context["pinning"] = results.pinning;
   context["libraries"] = results.libraries;
   context["seed"] = results.seed;
-  std::string text = R"({"format":"hetbench-results","version":1,"incomplete":)" + dump(results.incomplete) +
-                     ",\n\"context\":" + dump(context);
-  if (!results.hosts.empty()) text += ",\n\"hosts\":" + dump(results.hosts);
-  if (!results.outliers.empty()) append_list(text, "outliers", results.outliers);
-  if (results.gate) append_gate(text, *results.gate);
-  if (!results.validation.empty()) append_list(text, "validation", results.validation);
-  append_list(text, "cases", results.cases);
-  return text + "}\n";
+  Json document{{"format", "hetbench-results"}, {"version", 1}, {"incomplete", results.incomplete}};
+  document["context"] = std::move(context);
+  if (!results.hosts.empty()) document["hosts"] = results.hosts;
+  if (!results.outliers.empty()) document["outliers"] = describe(results.outliers);
+  if (const auto& gate = results.gate) {
+    document["gate"] = {{"form", gate->form},
+                        {"threshold", gate->threshold},
+                        {"verdict", verdict_names.at(static_cast<std::size_t>(gate->verdict))},
+                        {"notes", gate->notes},
+                        {"cases", describe(gate->cases)}};
+  }
+  if (!results.validation.empty()) document["validation"] = describe(results.validation);
+  document["cases"] = describe(results.cases);
+  return document;
+}
+
+/// A line for each item of a list, for grep and diff: indenting would give a line to every bucket.
+void append_object(std::string& text, const Json& object) {
+  text += '{';
+  for (const auto& [key, value] : object.items()) {
+    const bool is_list = value.is_array() && key != "notes";
+    if (&value != &object.front()) text += is_list || value.is_object() ? ",\n" : ",";
+    text += dump(key) + ':';
+    if (is_list) {
+      text += '[';
+      for (const Json& item : value) text += (&item == &value.front() ? "\n" : ",\n") + dump(item);
+      text += "\n]";
+    } else if (key == "gate") {
+      append_object(text, value);
+    } else {
+      text += dump(value);
+    }
+  }
+  text += '}';
+}
+
+std::string text_of(const Json& document) {
+  std::string text;
+  append_object(text, document);
+  return text + '\n';
+}
+
+void add_missing_keys(Json& value, const Json& original) {
+  if (value.is_array() && original.is_array() && value.size() == original.size()) {
+    for (std::size_t at = 0; at < value.size(); ++at) add_missing_keys(value[at], original[at]);
+  } else if (value.is_object() && original.is_object()) {
+    for (const auto& [key, member] : original.items()) {
+      if (const auto [own, added] = value.emplace(key, Json(member)); !added) add_missing_keys(*own, member);
+    }
+  }
+}
+
+}  // namespace
+
+std::string to_json(const Results& results) { return text_of(describe(results)); }
+
+std::string to_json_keeping_keys(const Results& results, std::string_view original) {
+  Json kept = Json::parse(original);
+  kept.erase("gate");
+  Json document = describe(results);
+  add_missing_keys(document, kept);
+  return text_of(document);
 }
 
 }  // namespace hetbench

@@ -8,6 +8,7 @@
 #include "contenders/catalog.hpp"
 #include "results/advice.hpp"
 #include "results/headline.hpp"
+#include "results/ratio_text.hpp"
 
 namespace hetbench {
 namespace {
@@ -35,7 +36,7 @@ const std::vector<std::pair<std::string, std::string>> headings{{"bytes_per_seco
 std::string ratio_to(const Case& one, const std::string& other, const Cases& group) {
   const auto found = std::ranges::find(group, other, &Case::via);
   const auto ratio = found == group.end() ? std::nullopt : headline_ratio(one, **found);
-  return ratio ? format_ratio(*ratio) : "";
+  return ratio ? format_ratio_of(one, **found, *ratio) : "";
 }
 
 Row row_of(const Case& one, const std::string& rank, const Cases& group) {

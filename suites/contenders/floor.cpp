@@ -66,11 +66,13 @@ std::vector<Copy> copies_for(const SuiteInfo& suite, std::size_t size) {
 }
 
 /// Collective. Adaptive waiting lets a stack spin for as long as traffic flows, so the floor may too if it has the
-/// CPUs.
+/// CPUs. Paced messages leave gaps in which a stack yields. One that spun through them would use up its share of a busy
+/// CPU and be late, which no short trial shows.
 std::vector<Method> methods_for(const SuiteInfo& suite, const Site& site) {
   if (suite.one_sided) return {{Copy::push, site.wait}};
   const std::vector<std::string> cpus = site.peers.exchange(std::to_string(sched_getcpu()));
-  const bool may_spin = site.wait == Wait::adaptive && std::set(cpus.begin(), cpus.end()).size() == cpus.size();
+  const bool may_spin = site.wait == Wait::adaptive && suite.shape != Shape::open_loop &&
+                        std::set(cpus.begin(), cpus.end()).size() == cpus.size();
   std::vector<Method> methods;
   for (const Copy copy : copies_for(suite, site.slice.size)) {
     methods.push_back({copy, site.wait});
