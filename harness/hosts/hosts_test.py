@@ -90,8 +90,8 @@ class TwoHosts(LabTest):
         self.assertEqual(results["hosts"]["h2"]["address"], "127.0.0.1")
 
     def test_udp_reports_the_loss_and_tcp_loses_nothing(self):
-        lab.drop("h1", "h0", 10)
-        lab.drop("h0", "h1", 10)
+        lab.drop("h1", "h0", 10, spare_handshakes=True)
+        lab.drop("h0", "h1", 10, spare_handshakes=True)
         results = self.run_on("h0,h1", "--via", "hetcomm/udp,sockets/udp,hetcomm/tcp", "--suite", "throughput", "--size", "1KiB",
                               "--time", "3s", "--wait", "adaptive")
         cases = {case["via"]: case for case in results["cases"]}

@@ -60,12 +60,13 @@ def make_hosts(count: int) -> list[str]:
     return hosts
 
 
-def drop(host: str, source: str, percent: int) -> None:
-    """`host` loses that share of the packets from `source`."""
+def drop(host: str, source: str, percent: int, spare_handshakes: bool = False) -> None:
+    """`host` loses that share of the packets from `source`. A few losses in a row can outlast a handshake's timeout."""
+    spared = "nft add rule ip lab in ip protocol tcp ip length '<' 300 accept; " if spare_handshakes else ""
     chance = "" if percent == 100 else f"numgen random mod 100 '<' {percent}"
     shell(
         "nft add table ip lab; nft add chain ip lab in '{ type filter hook input priority 0; }'; "
-        f"nft add rule ip lab in ip saddr {address_of(source)} {chance} drop",
+        f"{spared}nft add rule ip lab in ip saddr {address_of(source)} {chance} drop",
         host,
     )
 

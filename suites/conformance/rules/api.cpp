@@ -182,5 +182,16 @@ CONFORMANCE(API, TheDefaultWaitSharesOneCpuAndRestsWhenIdle, natural().any_memor
   });
 }
 
+CONFORMANCE(API, ABlockWhoseBytesAreInDoubtIsRefused, natural().on(threads).any_memory()) {
+  Pair pair = make_pair();
+  const char bytes[] = {'a', 0, 'b', 'c'};
+  must(pair.connected.send(bytes, patience), Status::invalid_argument);
+  must_mention(pair.connected.reason(), "Block::of");
+  must_throw(
+      Status::invalid_argument, [&] { (void)pair.connected.prepare_send(Block(std::string(99, 'x'))); }, "temporary");
+  EXPECT_EQ(must(pair.connected.send(Block::of(bytes), patience)).bytes, 4U);
+  EXPECT_EQ(must(pair.connected.send("text", patience)).bytes, 4U);
+}
+
 }  // namespace
 }  // namespace hetcomm::conformance

@@ -177,5 +177,32 @@ CONFORMANCE(R10, WaitAnyStarvesNoRequest, natural().any_memory()) {
   for (const std::size_t count : served) EXPECT_EQ(count, rounds);
 }
 
+CONFORMANCE(R10, WaitAnyKeepsOrderAfterAnExposure, one_sided().any_memory()) {
+  static constexpr std::uint32_t count = 2000;
+  const Peer peer([](Side& other) {
+    Endpoint endpoint = other.connect();
+    other.await();
+    for (std::uint32_t note = 0; note < count; ++note) {
+      must(endpoint.send({}, patience, note));
+      if (note % 8 == 0) sleep_for(std::chrono::microseconds(note % 200));
+    }
+    other.await();
+  });
+  Endpoint endpoint = peer.accept();
+  (void)endpoint.expose(Buffer::allocate(64), Access::read_write);  // It may start a thread that finishes receives.
+  constexpr std::size_t spacing = 300;  // Null entries give that thread time to finish one behind the sweep.
+  std::array<Request, 32> receives;
+  std::vector<Request*> list(receives.size() * spacing);
+  for (std::size_t i = 0; i < receives.size(); ++i)
+    list[i * spacing] = &(receives.at(i) = started(endpoint.prepare_recv({})));
+  peer.signal();
+  for (std::uint32_t note = 0; note < count; ++note) {
+    const Ready ready = wait_any(list, patience);
+    must_hold(must(ready.result).note == note, "results come in the order of their messages");
+    must(list.at(ready.index)->start());
+  }
+  peer.signal();
+}
+
 }  // namespace
 }  // namespace hetcomm::conformance
