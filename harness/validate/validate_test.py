@@ -74,7 +74,7 @@ esac
         self.assertIsNone(failures["good"])
 
     def test_a_missing_tool_is_not_available(self):
-        run = validate("--via", "hetcomm/tcp+raw", env={"PATH": str(self.folder)})
+        run = validate("--via", "hetcomm/tcp+raw", "--only", "R11", env={"PATH": str(self.folder)})
         self.assertIn("socat is not installed", run.stdout)
         self.assertRegex(run.stdout, r"\ntcp\+raw +host +n/a")
         self.assertEqual(run.returncode, 1)
