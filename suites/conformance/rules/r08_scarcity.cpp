@@ -7,7 +7,7 @@
 namespace hetcomm::conformance {
 namespace {
 
-CONFORMANCE(R8, ABufferThatTheReceiverHasNoDescriptorForStillArrives, reliable().on(processes)) {
+CONFORMANCE(R8, ABufferThatTheReceiverHasNoDescriptorForStillArrives, reliable().on(local_processes | plain_tcp)) {
   static constexpr std::size_t size = mib + 77;
   const Peer peer([](Side& other) {
     Endpoint endpoint = other.connect();
