@@ -255,7 +255,8 @@ bool OfiChannel::arm(os::PollSet& set) noexcept {
     return sender_.idle() && accessor_.idle();
   }
   // Sending a packet may have brought news from the lifeline, which would then wake nobody.
-  if (lifeline_.verdict() != Status::ok || (lifeline_.verdict_on_sends() != Status::ok && !sender_.idle())) return false;
+  if (lifeline_.verdict() != Status::ok || (lifeline_.verdict_on_sends() != Status::ok && !sender_.idle()))
+    return false;
   const os::Time now = os::Clock::now();
   if (std::exchange(was_active_, false)) active_at_ = now;
   if (std::exchange(was_nudged_, false)) awake_until_ = now + 2 * nudge_interval;
@@ -305,7 +306,10 @@ void OfiChannel::say_goodbye() noexcept {
 }
 
 void OfiChannel::end(Status status) noexcept {
-  if (!std::exchange(ended_, true)) port_->shut();
+  if (!std::exchange(ended_, true)) {
+    if (port_->provider().is_tcp() && (receiver_.is_direct() || !accessor_.idle())) port_->cut_connection();
+    port_->shut();
+  }
   verdict_ = status;
   link_.mute();
   sender_.finish_all(status);

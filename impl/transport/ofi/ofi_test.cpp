@@ -74,6 +74,20 @@ TEST_P(OnProvider, AReceiveDroppedInMidMessageLeavesItForTheNext) {
   EXPECT_TRUE(result.status == Status::failed || std::ranges::equal(plain, counting_bytes(long_message).bytes()));
 }
 
+TEST_P(OnProvider, AReceiverMayCloseInTheMiddleOfADirectTransfer) {
+  constexpr std::size_t size = std::size_t{64} << 20;
+  Request send = started(pair.near.prepare_send(Buffer::allocate(size)));
+  Request receive = started(pair.far.prepare_recv(Buffer::allocate(size)));
+  Status status = Status::timed_out;
+  for (int turn = 0; turn < 4 && status == Status::timed_out; ++turn) {
+    (void)send.wait(0s);
+    status = receive.wait(1ms).status;
+  }
+  EXPECT_EQ(pair.far.close(patience), Status::ok);
+  if (status == Status::timed_out) status = receive.wait(0s).status;
+  EXPECT_THAT(status, testing::AnyOf(Status::ok, Status::cancelled));
+}
+
 TEST_P(OnProvider, WrappedMemoryIsTheCallersAgainOnceItsRequestIsDropped) {
   std::vector<std::byte> own(long_message);
   Request send = started(pair.near.prepare_send(counting_bytes(long_message)));

@@ -1,8 +1,12 @@
 #include "transport/ofi/port.hpp"
 
+#include <dirent.h>
 #include <rdma/fi_cm.h>
 #include <sys/mman.h>
+#include <sys/socket.h>
 
+#include <charconv>
+#include <cstring>
 #include <map>
 #include <mutex>
 #include <string>
@@ -209,6 +213,27 @@ bool Port::arm(os::PollSet& set, os::Clock::duration idle) noexcept {
   set.watch(wait_fd_, POLLIN);
   fid* queue = &queue_->fid;
   return ::fi_trywait(objects_->fabric.get(), &queue, 1) != -FI_EAGAIN;
+}
+
+void Port::cut_connection() noexcept {
+  // The socket was either accepted at this port's address, or dialled to the peer's.
+  const auto has_address = [](int fd, auto* ask, const PortName& name) {
+    PortName found{};
+    socklen_t size = found.size();
+    return ask(fd, reinterpret_cast<sockaddr*>(found.data()), &size) == 0 && found == name;
+  };
+  const std::unique_ptr<DIR, int (*)(DIR*)> folder(::opendir("/proc/self/fd"), ::closedir);
+  while (const dirent* entry = folder ? ::readdir(folder.get()) : nullptr) {
+    int fd = -1;
+    std::from_chars(entry->d_name, entry->d_name + std::strlen(entry->d_name), fd);
+    int listens = 0;
+    socklen_t size = sizeof listens;
+    ::getsockopt(fd, SOL_SOCKET, SO_ACCEPTCONN, &listens, &size);
+    const bool is_accepted = listens == 0 && has_address(fd, ::getsockname, name_);
+    if (is_accepted || has_address(fd, ::getpeername, peer_name_)) ::shutdown(fd, SHUT_RDWR);
+  }
+  constexpr int polls_to_reach_the_end = 1024;
+  for (int count = 0; count < polls_to_reach_the_end && !broken_; ++count) poll();
 }
 
 void Port::shut() noexcept {

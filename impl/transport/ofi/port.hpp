@@ -87,6 +87,9 @@ class Port {
   /// As `Channel::arm`. Where no event will come, the sleep is a nap that grows with the time spent `idle`.
   bool arm(os::PollSet& set, os::Clock::duration idle) noexcept;
 
+  /// For the tcp provider, which crashes in libfabric 1.17 if it is shut in the middle of a long arrival. It copes with
+  /// the end of its socket, so this makes it see that first. The memory of that arrival must still be there.
+  void cut_connection() noexcept;
   /// Makes the provider let go of all memory. Nothing may be posted or polled afterwards.
   void shut() noexcept;
 

@@ -14,6 +14,9 @@ class Receiver {
 
   [[nodiscard]] bool idle() const noexcept { return queue_.empty() && taker_ == nullptr; }
 
+  /// The provider may be writing to a receive.
+  [[nodiscard]] bool is_direct() const noexcept { return taker_ != nullptr; }
+
   void start(Operation& op) noexcept {
     queue_.push(op);
     advance();
