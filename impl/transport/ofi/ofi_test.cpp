@@ -72,6 +72,7 @@ TEST_P(OnProvider, AReceiveDroppedInMidMessageLeavesItForTheNext) {
   std::vector<std::byte> plain(long_message);
   const Result result = pair.far.recv(plain, patience);
   EXPECT_TRUE(result.status == Status::failed || std::ranges::equal(plain, counting_bytes(long_message).bytes()));
+  EXPECT_NE(sending.get(), Status::timed_out);
 }
 
 TEST_P(OnProvider, AReceiverMayCloseInTheMiddleOfADirectTransfer) {
