@@ -27,8 +27,8 @@ enum class PacketKind : std::uint8_t {
   refuse,  ///< Asks for packets instead.
   ping,    ///< Asks for a pong, which shows that all before it has arrived.
   pong,
-  nudge,     ///< One-sided accesses are coming, which a target cannot tell otherwise.
-  revoke,    ///< The exposure in the slot `note`, whose key follows, is withdrawn.
+  nudge,   ///< One-sided accesses are coming, which a target cannot tell otherwise.
+  revoke,  ///< The exposure in the slot `note`, whose key follows, is withdrawn.
 };
 
 constexpr bool takes_credit(PacketKind kind) noexcept { return kind < PacketKind::credit; }

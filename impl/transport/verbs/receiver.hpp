@@ -61,7 +61,7 @@ class Receiver {
   // `cursor`: advertised in this epoch. `index`: the peer may write to it. `key`: to its device, past the shadow.
   OperationQueue receives_;
   Reassembly reassembly_;
-  std::uint64_t& message_;  // The number of the next.
+  std::uint64_t& message_;               // The number of the next.
   std::uint64_t awaited_ = UINT64_MAX;   // The message for which the peer last said `waiting`.
   std::uint64_t recalled_ = UINT64_MAX;  // One whose advert was taken back while the peer was waiting for it.
   std::uint64_t epoch_ = 0;

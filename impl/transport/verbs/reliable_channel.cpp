@@ -105,7 +105,8 @@ class ReliableChannel final : public Channel {
 
   bool relocate(Operation& op, std::span<const Block> copy) noexcept override {
     // The adapter cannot reach the copy, and the processor cannot reach a device's blocks beside it.
-    if (op.kind == Kind::send ? sender_.is_being_read(op) : op.on_device || op.index > queues_.completed()) return false;
+    if (op.kind == Kind::send ? sender_.is_being_read(op) : op.on_device || op.index > queues_.completed())
+      return false;
     op.relocate(copy);
     op.registered = false;
     return true;
@@ -319,7 +320,7 @@ class ReliableChannel final : public Channel {
   Lifeline lifeline_;
   Status ended_ = Status::ok;
   bool garbled_ = false;
-  bool has_heard_ = true;  // Since the last look.
+  bool has_heard_ = true;       // Since the last look.
   bool is_discarding_ = false;  // This side has ended the connection, so unread messages do not count as lost.
   Ticket write_before_message_ = 0;
   std::uint64_t message_after_write_ = 0;  // The number of the first that was posted after that write.

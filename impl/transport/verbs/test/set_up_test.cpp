@@ -26,7 +26,8 @@ TEST(AnyHost, NoDeviceIsOneErrorOnEitherSide) {
 
 TEST(AnyHost, MemoryIsProtectedFromAForkOnlyWhereTheKernelDoesNotDoIt) {
   spy.hides_devices = true;
-  for (const auto& [before, after] : {std::pair(IBV_FORK_DISABLED, IBV_FORK_ENABLED), {IBV_FORK_UNNEEDED, IBV_FORK_UNNEEDED}}) {
+  for (const auto& [before, after] :
+       {std::pair(IBV_FORK_DISABLED, IBV_FORK_ENABLED), {IBV_FORK_UNNEEDED, IBV_FORK_UNNEEDED}}) {
     spy.fork_status = before;
     EXPECT_THROW(listening("")(), Error);
     EXPECT_EQ(spy.fork_status, after);
