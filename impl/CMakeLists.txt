@@ -1,43 +1,43 @@
 # The library's objects. Tests link them directly, to reach what the shared library hides.
 add_library(hetcomm_internal OBJECT
-  core/access/answerer.cpp
-  core/access/asker.cpp
-  core/access/client.cpp
-  core/access/conduit.cpp
-  core/access/remote.cpp
-  core/access/ring_conduit.cpp
-  core/access/server.cpp
-  core/access/stream_conduit.cpp
-  core/access/window.cpp
-  core/address.cpp
-  core/buffer.cpp
-  core/crowd.cpp
-  core/detached_requests.cpp
-  core/device.cpp
-  core/endpoint.cpp
-  core/endpoint_outcomes.cpp
-  core/endpoint_state.cpp
-  core/handshake/acceptor.cpp
-  core/handshake/connector.cpp
-  core/handshake/hmac.cpp
-  core/handshake/messages.cpp
-  core/listener.cpp
-  core/module.cpp
-  core/names.cpp
-  core/reassembly.cpp
-  core/request.cpp
-  core/returned_messages.cpp
-  core/ring_copy.cpp
-  core/saved_prefix.cpp
-  core/staging/copier.cpp
-  core/staging/pinned_pool.cpp
-  core/staging/stage.cpp
-  core/staging/staging_channel.cpp
-  core/threaded_channel.cpp
-  core/transport.cpp
-  core/wait_any.cpp
-  core/waiting.cpp
-  core/watchlist.cpp
+  access/target.cpp
+  access/initiator.cpp
+  connection/access_layer.cpp
+  channel/access_stream.cpp
+  endpoint/remote.cpp
+  access/ring_stream.cpp
+  access/server.cpp
+  access/stream_conduit.cpp
+  channel/window.cpp
+  base/address.cpp
+  memory/buffer.cpp
+  engine/crowd.cpp
+  endpoint/detached_requests.cpp
+  memory/device.cpp
+  endpoint/endpoint.cpp
+  endpoint/endpoint_outcomes.cpp
+  endpoint/endpoint_state.cpp
+  handshake/acceptor.cpp
+  handshake/connector.cpp
+  handshake/hmac.cpp
+  handshake/messages.cpp
+  endpoint/listener.cpp
+  os/module.cpp
+  base/names.cpp
+  channel/reassembly.cpp
+  endpoint/request.cpp
+  endpoint/returned_messages.cpp
+  base/ring_copy.cpp
+  channel/saved_prefix.cpp
+  channel/copier.cpp
+  channel/pinned_pool.cpp
+  channel/stage.cpp
+  connection/staging_layer.cpp
+  endpoint/threaded_channel.cpp
+  handshake/transport.cpp
+  endpoint/wait_any.cpp
+  engine/waiting.cpp
+  engine/watchlist.cpp
   group/group.cpp
   memory/host/host_memory.cpp
   memory/registry.cpp
@@ -75,7 +75,7 @@ add_library(hetcomm_internal OBJECT
 target_include_directories(hetcomm_internal PUBLIC .)
 target_link_libraries(hetcomm_internal PUBLIC hetcomm_api Threads::Threads ${CMAKE_DL_LIBS})
 target_compile_definitions(hetcomm_internal PUBLIC HETCOMM_VERSION="${PROJECT_VERSION}")
-# Vectorising would merge the loads that core/operation.hpp keeps apart on purpose.
+# Vectorising would merge the loads that channel/operation.hpp keeps apart on purpose.
 target_compile_options(hetcomm_internal PRIVATE -fno-tree-slp-vectorize -fno-semantic-interposition -fno-plt)
 
 add_library(hetcomm SHARED $<TARGET_OBJECTS:hetcomm_internal>)
@@ -84,14 +84,14 @@ target_link_libraries(hetcomm PUBLIC $<BUILD_INTERFACE:hetcomm_api> PRIVATE Thre
 target_compile_features(hetcomm PUBLIC cxx_std_20)
 set_target_properties(hetcomm PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${hetcomm_abi})
 hetcomm_limit_exports(hetcomm exports.map)
-set_source_files_properties(core/module.cpp PROPERTIES COMPILE_DEFINITIONS HETCOMM_MODULE_FOLDER="${hetcomm_module_folder}")
+set_source_files_properties(os/module.cpp PROPERTIES COMPILE_DEFINITIONS HETCOMM_MODULE_FOLDER="${hetcomm_module_folder}")
 
 # A module takes from this archive the internals that it uses, so libhetcomm need not export them.
 add_library(hetcomm_archive STATIC EXCLUDE_FROM_ALL)
 target_link_libraries(hetcomm_archive PUBLIC hetcomm_internal)
 
 # hetcomm_add_module(NAME SOURCES file... [PACKAGES pkg-config-name...]): the target hetcomm_NAME, which makes
-# libhetcomm-NAME.so. There is no such target unless the packages are installed. See core/module.hpp.
+# libhetcomm-NAME.so. There is no such target unless the packages are installed. See os/module.hpp.
 function(hetcomm_add_module name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;PACKAGES")
   if(arg_PACKAGES)
@@ -109,7 +109,7 @@ function(hetcomm_add_module name)
   target_link_libraries(hetcomm_${name} PRIVATE hetcomm_archive ${vendor})
   target_compile_options(hetcomm_${name} PRIVATE $<TARGET_PROPERTY:hetcomm_internal,COMPILE_OPTIONS>)
   set_target_properties(hetcomm_${name} PROPERTIES OUTPUT_NAME hetcomm-${name})
-  hetcomm_limit_exports(hetcomm_${name} ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/core/module.map)
+  hetcomm_limit_exports(hetcomm_${name} ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/os/module.map)
   if(arg_PACKAGES)
     hetcomm_ship_module(${name})
   endif()
@@ -126,7 +126,7 @@ add_subdirectory(transport/ofi)
 add_subdirectory(memory)
 
 if(HETCOMM_TESTS)
-  add_subdirectory(core/module_test)
+  add_subdirectory(testing/module)
   add_subdirectory(testing/devices)
 endif()
 if(HETCOMM_TESTS AND HETCOMM_CONFORMANCE)
@@ -134,10 +134,10 @@ if(HETCOMM_TESTS AND HETCOMM_CONFORMANCE)
 endif()
 
 hetcomm_add_test(library_test
-  SOURCES core/access/posting_test.cpp core/access/token_test.cpp
-          core/address_test.cpp core/blocks_test.cpp core/handshake/hmac_test.cpp core/reassembly_test.cpp core/threaded_channel_test.cpp
-          core/wait_any_test.cpp transport/shm/control_test.cpp transport/shm/hostile_peer_test.cpp
-          core/ring_copy_test.cpp transport/shm/wide_ring_test.cpp
+  SOURCES endpoint/posting_test.cpp endpoint/token_test.cpp
+          base/address_test.cpp base/blocks_test.cpp handshake/hmac_test.cpp channel/reassembly_test.cpp endpoint/threaded_channel_test.cpp
+          endpoint/wait_any_test.cpp transport/shm/control_test.cpp transport/shm/hostile_peer_test.cpp
+          base/ring_copy_test.cpp transport/shm/wide_ring_test.cpp
           transport/shm/small_messages_test.cpp transport/shm/withdrawal_test.cpp transport/tcp/frame_test.cpp
   LIBRARIES hetcomm_internal)
 if(HETCOMM_TESTS)

@@ -2,11 +2,11 @@
 // read's blocks is touched, and no right is exceeded.
 #include <vector>
 
-#include "core/access/answerer.hpp"
-#include "core/access/asker.hpp"
-#include "core/access/ring_conduit.hpp"
-#include "core/access/stream_conduit.hpp"
-#include "core/access/window.hpp"
+#include "access/target.hpp"
+#include "access/initiator.hpp"
+#include "access/ring_stream.hpp"
+#include "access/stream_conduit.hpp"
+#include "channel/window.hpp"
 #include "fuzz/input.hpp"
 #include "os/socket.hpp"
 
@@ -15,42 +15,42 @@ namespace {
 
 constexpr std::size_t buffer_size = 100;
 
-void scribble(RingConduit::Ring& in, RingConduit::Ring& out, fuzz::Input& input) {
+void scribble(RingStream::Ring& in, RingStream::Ring& out, fuzz::Input& input) {
   out.slots_taken = input.value<std::uint64_t>();
   out.bytes_taken = input.value<std::uint64_t>();
   for (std::size_t number = 0; number < in.slots.size() && !input.empty(); ++number) {
     in.slots[number].stamp = std::uint64_t{input.value<std::uint32_t>()} << 32 | (number + 1);
-    in.slots[number].bytes = input.value<decltype(RingConduit::Slot::bytes)>();
+    in.slots[number].bytes = input.value<decltype(RingStream::Slot::bytes)>();
   }
 }
 
-void answer(Conduit& conduit) {
+void answer(AccessStream& stream) {
   std::vector<std::byte> writable(buffer_size);
   std::vector<std::byte> readable(buffer_size);
   Exposures exposures;
   exposures.add({.key = 1, .access = Access::read_write}, std::make_shared<Region>(writable.data(), buffer_size));
   exposures.add({.key = 2, .access = Access::read}, std::make_shared<Region>(readable.data(), buffer_size));
-  for (Answerer answerer(conduit, exposures); answerer.progress();) {
+  for (AccessTarget target(stream, exposures); target.progress();) {
   }
   fuzz::check(std::ranges::count(readable, std::byte{}) == buffer_size);
 }
 
-void ask(std::unique_ptr<Conduit> conduit) {
+void ask(std::unique_ptr<AccessStream> stream) {
   std::vector<std::byte> source(buffer_size);
   std::vector<std::byte> landing(buffer_size);
   const std::array<Block, 2> blocks{source, landing};
   const Window window(nullptr, {.key = 1, .size = buffer_size});
   std::array<AccessOperation, 2> ops{
       {{Operation::Kind::write, {&blocks.front(), 1}, false}, {Operation::Kind::read, {&blocks.back(), 1}, false}}};
-  Asker asker(std::move(conduit));
+  Initiator initiator(std::move(stream));
   for (AccessOperation& op : ops) {
     op.window = &window;
     op.size = buffer_size;
-    if (asker.ask(op) == Asker::Outcome::no_room) op.finish(Status::busy);
+    if (initiator.ask(op) == Initiator::Outcome::no_room) op.finish(Status::busy);
   }
-  while (asker.read_answers()) {
+  while (initiator.read_answers()) {
   }
-  asker.end(Status::failed);
+  initiator.end(Status::failed);
   fuzz::check(std::ranges::all_of(ops, &Operation::done) && std::ranges::count(source, std::byte{}) == buffer_size);
 }
 
@@ -58,18 +58,18 @@ void run(fuzz::Input input) {
   const auto choice = input.value<std::uint8_t>();
   const bool asks = (choice & 1) != 0;
   auto [theirs, ours] = os::socket_pair(SOCK_STREAM);
-  std::unique_ptr<Conduit> conduit;
+  std::unique_ptr<AccessStream> stream;
   if ((choice & 2) != 0) {
-    const auto memory = os::SharedMemory::create_sparse(sizeof(RingConduit::Layout)).first;
-    auto& rings = *reinterpret_cast<RingConduit::Layout*>(memory->bytes().data());
+    const auto memory = os::SharedMemory::create_sparse(sizeof(RingStream::Layout)).first;
+    auto& rings = *reinterpret_cast<RingStream::Layout*>(memory->bytes().data());
     asks ? scribble(rings.answers, rings.questions, input) : scribble(rings.questions, rings.answers, input);
-    conduit = std::make_unique<RingConduit>(std::move(ours), memory,
-                                            asks ? RingConduit::End::asking : RingConduit::End::answering);
+    stream = std::make_unique<RingStream>(std::move(ours), memory,
+                                            asks ? RingStream::End::asking : RingStream::End::answering);
   } else {
     os::send_some(theirs.get(), input.bytes(SIZE_MAX));
-    conduit = std::make_unique<StreamConduit>(std::move(ours));
+    stream = std::make_unique<SocketStream>(std::move(ours));
   }
-  asks ? ask(std::move(conduit)) : answer(*conduit);
+  asks ? ask(std::move(stream)) : answer(*stream);
 }
 
 }  // namespace

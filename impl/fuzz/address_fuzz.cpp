@@ -1,7 +1,7 @@
 // Any text is an address or an `invalid_argument`.
 #include <hetcomm/result.hpp>
 
-#include "core/address.hpp"
+#include "base/address.hpp"
 #include "fuzz/input.hpp"
 
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {

@@ -2,7 +2,7 @@
 #include <optional>
 #include <vector>
 
-#include "core/transport.hpp"
+#include "handshake/transport.hpp"
 #include "fuzz/input.hpp"
 #include "os/socket.hpp"
 #include "transport/tcp/frame_reader.hpp"

@@ -1,7 +1,7 @@
 // Any bytes at each stage of the listener's handshake. The input chooses how far the visitor behaves, since no fuzzer
 // would guess a proof. Only a visitor that proved the secret may become an endpoint.
-#include "core/handshake/messages.hpp"
-#include "core/wire.hpp"
+#include "handshake/messages.hpp"
+#include "base/wire.hpp"
 #include "fuzz/input.hpp"
 #include "os/socket.hpp"
 #include "transport/udp/datagram_channel.hpp"
@@ -9,7 +9,7 @@
 namespace hetcomm::detail {
 namespace {
 
-class PlainProtocol final : public Protocol {
+class PlainProtocol final : public ChannelFactory {
  public:
   [[nodiscard]] Capabilities capabilities(const Options& options) const override {
     return settle_capabilities("fuzz", {{Feature::reliable, Support::native}, {Feature::one_sided, Support::native}},

@@ -5,9 +5,9 @@
 #include <string>
 #include <vector>
 
-#include "core/choices.hpp"
-#include "core/module.hpp"
-#include "core/region.hpp"
+#include "base/choices.hpp"
+#include "os/module.hpp"
+#include "memory/region.hpp"
 #include "memory/host/host_memory.hpp"
 
 namespace hetcomm::detail {

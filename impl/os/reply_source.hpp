@@ -9,7 +9,7 @@
 namespace hetcomm::os {
 
 /// Makes a datagram socket that is bound to every address answer from the one that was asked. The kernel would choose
-/// by its routes, and a connected asker hears only the address that it dialled.
+/// by its routes, and a connected initiator hears only the address that it dialled.
 class ReplySource {
  public:
   /// Has the socket tell where each datagram was sent. Throws Error.

@@ -183,7 +183,7 @@ void require_arrived(const std::vector<Fd>& files) {
   if (!std::ranges::all_of(files, &Fd::operator bool)) throw_error("take a descriptor from the peer", EMFILE);
 }
 
-void allow_dozing(int socket) {
+void allow_sleeping_in_receive(int socket) {
   constexpr timeval limit{.tv_sec = 0, .tv_usec = 2000};
   if (::setsockopt(socket, SOL_SOCKET, SO_RCVTIMEO, &limit, sizeof limit) != 0 || ::fcntl(socket, F_SETFL, 0) != 0) {
     throw_error("set up a socket");

@@ -74,8 +74,8 @@ inline ssize_t receive_some(int socket, std::span<iovec> pieces) noexcept {
 }
 
 /// After this, a read without MSG_DONTWAIT sleeps for a few of the kernel's ticks at most. Throws Error.
-void allow_dozing(int socket);
-inline ssize_t receive_or_doze(int socket, std::span<std::byte> bytes) noexcept {
+void allow_sleeping_in_receive(int socket);
+inline ssize_t receive_or_sleep(int socket, std::span<std::byte> bytes) noexcept {
   return ::recv(socket, bytes.data(), bytes.size(), 0);
 }
 

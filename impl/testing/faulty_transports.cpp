@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "core/forwarding_channel.hpp"
-#include "core/transport.hpp"
+#include "connection/forwarding_channel.hpp"
+#include "handshake/transport.hpp"
 #include "support/catalog.hpp"
 #include "transport/tcp/tcp.hpp"
 

@@ -1,8 +1,8 @@
 #include <vector>
 
-#include "core/choices.hpp"
-#include "core/module.hpp"
-#include "core/transport.hpp"
+#include "base/choices.hpp"
+#include "os/module.hpp"
+#include "handshake/transport.hpp"
 #include "transport/auto/auto.hpp"
 #include "transport/raw/raw.hpp"
 #include "transport/shm/shm.hpp"

@@ -1,9 +1,12 @@
-// Endpoints, and the two ways to get one: accept and connect.
+// Endpoints, and the ways to get one: accept and connect.
 #pragma once
+
+#include <sys/types.h>
 
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -18,10 +21,20 @@ namespace hetcomm {
 
 namespace detail {
 class EndpointState;
-class Acceptor;
+class ListenerState;
+class ConnectorState;
 }  // namespace detail
 
-/// One side of a connection. One thread at a time may use it, with its requests and remotes; any may `abort` (R10).
+/// Who is at the other end.
+struct Peer {
+  /// With this endpoint's scheme: "tcp://192.0.2.7:41234", or "shm://camera". Empty where anybody may send.
+  std::string address;
+  // On `shm` and `thread`, as the kernel saw the peer's process when it connected.
+  pid_t pid = 0;                       ///< Otherwise 0, as it is for a process in another pid namespace.
+  uid_t uid = static_cast<uid_t>(-1);  ///< Otherwise -1.
+};
+
+/// One side of a connection. Any threads may use it at once, until it is moved from or destroyed (R10).
 /// In a forked child its calls are `failed`, and the parent's connection is not touched.
 class HETCOMM_API Endpoint {
  public:
@@ -43,6 +56,10 @@ class HETCOMM_API Endpoint {
   /// Memory that is not in a Buffer must outlive the request.
   [[nodiscard]] Request prepare_send(const LastingBlocks& blocks);
   [[nodiscard]] Request prepare_recv(const LastingBlocks& blocks);
+
+  /// Waits for the next message that no started receive is for, and tells its `bytes` and `note`. It stays (R15).
+  Result peek(Timeout timeout) noexcept;
+  [[nodiscard]] Request prepare_peek();
 
   /// Where to build the next message: `own.size()` bytes of the peer's next started receive if that is mapped and
   /// large enough, and otherwise `own`. Fill it and send it once (R12). It is valid until then, until `own` is claimed
@@ -71,10 +88,13 @@ class HETCOMM_API Endpoint {
   /// have taken every reliable message and write. It does not wait for the peer to close (R7).
   [[nodiscard]] Status close(Timeout timeout) noexcept;
 
-  /// Ends the endpoint now, from any thread: waits return `cancelled`, and the peer sees `disconnected`.
+  /// Ends the endpoint now: waits return `cancelled`, and the peer sees `disconnected`.
   void abort() noexcept;
 
   [[nodiscard]] const Capabilities& capabilities() const noexcept;
+
+  /// It still answers after the end.
+  [[nodiscard]] Peer peer() const;
 
   /// Why the endpoint ended, or else why a call on it last failed, with the cure. Empty if neither has happened.
   [[nodiscard]] std::string reason() const;
@@ -87,7 +107,22 @@ class HETCOMM_API Endpoint {
   std::shared_ptr<detail::EndpointState> state_;
 };
 
+/// Counts who has come to a Listener.
+struct ListenerStats {
+  std::uint64_t accepted = 0;
+  std::uint64_t refused = 0;  ///< The sum of the rest.
+
+  std::uint64_t not_hetcomm = 0;    ///< It did not speak hetcomm.
+  std::uint64_t wrong_version = 0;  ///< It is of a release with another protocol.
+  std::uint64_t wrong_secret = 0;
+  std::uint64_t wrong_user = 0;
+  std::uint64_t disagreed = 0;   ///< Its transport, or an option, was another.
+  std::uint64_t unfinished = 0;  ///< It hung up or fell silent, or was dropped to make room.
+  std::uint64_t failed = 0;      ///< This side could not set the endpoint up.
+};
+
 /// Holds an address, and makes an endpoint for each peer that connects. Endpoints may outlive it.
+/// Any threads may use it at once.
 class HETCOMM_API Listener {
  public:
   /// Binds `address`, such as "shm://camera" or "tcp://127.0.0.1:0". Throws Error: `busy` if it is taken.
@@ -103,11 +138,42 @@ class HETCOMM_API Listener {
   /// `invalid_argument` naming an option on which an admitted peer disagrees.
   [[nodiscard]] Endpoint accept(Timeout timeout);
 
+  /// The same without waiting: nothing if no peer is ready yet. A Poller tells when one is (R14).
+  [[nodiscard]] std::optional<Endpoint> try_accept();
+
+  /// Frees the address. Every `accept` and `try_accept`, also one that is waiting, then throws `cancelled`.
+  void abort() noexcept;
+
+  [[nodiscard]] ListenerStats stats() const noexcept;
+
  private:
-  std::unique_ptr<detail::Acceptor> acceptor_;
+  friend struct detail::Internals;
+  std::shared_ptr<detail::ListenerState> state_;
 };
 
-/// Connects to a listener that is in `accept`, trying until the timeout, so either side may start first. Throws Error.
+/// `connect` without waiting. It advances during `try_connect`, and in the `wait` of a Poller that it is added to.
+/// Any threads may use it at once.
+class HETCOMM_API Connector {
+ public:
+  /// Throws Error for an address or options that can never work. The timeout counts from here.
+  Connector(std::string_view address, const Options& options, Timeout timeout);
+  Connector(std::string_view address, Timeout timeout);
+  Connector(Connector&& other) noexcept;
+  Connector& operator=(Connector&& other) noexcept;
+  ~Connector();
+
+  /// The endpoint, once; nothing while it is not ready yet. Throws Error as `connect` does, and `closed` after that.
+  [[nodiscard]] std::optional<Endpoint> try_connect();
+
+  /// Gives up. `try_connect` then throws `cancelled`.
+  void abort() noexcept;
+
+ private:
+  friend struct detail::Internals;
+  std::shared_ptr<detail::ConnectorState> state_;
+};
+
+/// Connects to a listener that is accepting, trying until the timeout, so either side may start first. Throws Error.
 [[nodiscard]] HETCOMM_API Endpoint connect(std::string_view address, const Options& options, Timeout timeout);
 [[nodiscard]] HETCOMM_API Endpoint connect(std::string_view address, Timeout timeout);
 

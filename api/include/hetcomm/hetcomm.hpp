@@ -1,10 +1,11 @@
-// hetcomm: point-to-point communication between threads, processes and hosts. docs/api.md has the rules, R1 to R13.
+// hetcomm: point-to-point communication between threads, processes and hosts. docs/api.md has the rules, R1 to R16.
 #pragma once
 
 #include <hetcomm/buffer.hpp>    // IWYU pragma: export
 #include <hetcomm/device.hpp>    // IWYU pragma: export
 #include <hetcomm/endpoint.hpp>  // IWYU pragma: export
 #include <hetcomm/options.hpp>   // IWYU pragma: export
+#include <hetcomm/poller.hpp>    // IWYU pragma: export
 #include <hetcomm/remote.hpp>    // IWYU pragma: export
 #include <hetcomm/request.hpp>   // IWYU pragma: export
 #include <hetcomm/result.hpp>    // IWYU pragma: export

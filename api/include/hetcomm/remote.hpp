@@ -19,7 +19,7 @@ namespace hetcomm {
 namespace detail {
 struct Window;
 /// Grants no right, so it sends every access of an unmapped Remote down the general path.
-inline constexpr std::atomic<std::uint64_t> shut_gate{0};
+inline constexpr std::atomic<std::uint64_t> no_rights{0};
 }  // namespace detail
 
 /// Names an exposed buffer to the peer of the endpoint that made it. Plain bytes: send it as `Block::of(token)`.
@@ -42,7 +42,7 @@ struct AtomicOp {
   }
 };
 
-/// A peer's buffer, resolved, in 32 bytes. Using it counts as using its endpoint (R10), which it may outlive.
+/// A peer's buffer, resolved, in 32 bytes. Any threads may use it at once (R10), and it may outlive its endpoint.
 /// An access out of bounds, misaligned, without the right, or after withdrawal is `invalid_argument`.
 class HETCOMM_API Remote {
  public:
@@ -85,13 +85,16 @@ class HETCOMM_API Remote {
   /// The view stays valid as long as this Remote or a copy of it.
   [[nodiscard]] std::span<std::byte> direct() const noexcept;
 
+  /// The same for loads alone, with `read` or `read_write` access. The kernel keeps it read-only: a store faults.
+  [[nodiscard]] std::span<const std::byte> view() const;
+
  private:
   friend struct detail::Internals;
 
   [[nodiscard]] bool is_plain_copy(std::uint64_t at, const Blocks& blocks, Access right,
                                    unsigned barred_traits) const noexcept {
     // Relaxed: whoever learns of a withdrawal does so through a message, which orders it.
-    return (gate_->load(std::memory_order_relaxed) & static_cast<std::uint64_t>(right)) != 0 &&
+    return (rights_->load(std::memory_order_relaxed) & static_cast<std::uint64_t>(right)) != 0 &&
            blocks.one_.size_ != 0 && blocks.one_.address_ != nullptr && (blocks.one_.traits_ & barred_traits) == 0 &&
            at <= size_ && blocks.one_.size_ <= size_ - at;
   }
@@ -100,7 +103,7 @@ class HETCOMM_API Remote {
 
   std::byte* base_ = nullptr;
   std::uint64_t size_ = 0;
-  const std::atomic<std::uint64_t>* gate_ = &detail::shut_gate;  // Its low bits are the rights now in force.
+  const std::atomic<std::uint64_t>* rights_ = &detail::no_rights;  // Its low bits are the rights now in force.
   detail::Window* window_ = nullptr;
 };
 

@@ -27,12 +27,14 @@ struct Ending {
 struct RequestHead {
   using Starter = Status (*)(RequestHead& head, std::uint32_t note) noexcept;
   Starter start = nullptr;
-  const Ending* ending = nullptr;
-  std::uint64_t ticket = 0;  ///< Not zero while a result is owed.
+  // Relaxed: other threads use them only under the endpoint's lock, and take either value.
+  std::atomic<const Ending*> ending{nullptr};
+  std::atomic<std::uint64_t> ticket{0};  ///< Not zero while a result is owed.
 };
 }  // namespace detail
 
 /// A transfer whose blocks are checked and registered. It keeps its Buffers alive, and may outlive its endpoint.
+/// One thread at a time uses it, but any may `cancel` it meanwhile (R10).
 ///
 /// Destroying a started request loses nothing (R7). A send, write or atomic goes on, from a copy unless its memory is
 /// from `Buffer::allocate`. A receive leaves its message to the next one. Only `cancel` takes a transfer back.
@@ -43,8 +45,8 @@ class HETCOMM_API Request {
   Request& operator=(Request&& other) noexcept;
   ~Request();
 
-  /// Begins the transfer; a send carries `note`. After `ok`, exactly one result follows, from `wait` or `wait_any`,
-  /// and it is there that an ended endpoint shows. Any other status means that nothing was started.
+  /// Begins the transfer; a send carries `note`. After `ok`, exactly one result follows, from `wait`, `wait_any`
+  /// or a Poller, and it is there that an ended endpoint shows. Any other status means that nothing was started.
   [[nodiscard, gnu::always_inline]] Status start(std::uint32_t note = 0) noexcept {
     return head_ != nullptr ? head_->start(*head_, note) : Status::invalid_argument;
   }
@@ -55,14 +57,14 @@ class HETCOMM_API Request {
   /// Hands over the result, after which the request can be started again. `timed_out` changes nothing.
   /// With no result owed, returns `invalid_argument`.
   [[gnu::always_inline]] Result wait(Timeout timeout) noexcept {
-    if (!has_succeeded()) [[unlikely]] {
+    detail::RequestHead* const head = head_;
+    const detail::Ending* const ending = success_of(head);
+    if (ending == nullptr) [[unlikely]] {
       const Result late = await(timeout);  // Copied, so that the caller's Result can stay in registers.
       return {late.status, late.route, late.note, late.bytes, late.previous};
     }
-    const Result result{Status::ok, head_->ending->route, head_->ending->note, head_->ending->bytes};
-    detail::RequestHead* const head = head_;
-    ++*ticket_limit_;
-    head->ticket = 0;
+    const Result result{Status::ok, ending->route, ending->note, ending->bytes};
+    head->ticket.store(0, std::memory_order_relaxed);
     return result;
   }
 
@@ -73,14 +75,15 @@ class HETCOMM_API Request {
  private:
   friend struct detail::Internals;
 
-  [[nodiscard, gnu::always_inline]] bool has_succeeded() const noexcept {
-    return head_ != nullptr && head_->ticket != 0 && head_->ending->finished.load(std::memory_order_acquire) &&
-           head_->ending->status == Status::ok;
+  /// Null unless a result is owed, and is `ok`.
+  [[nodiscard, gnu::always_inline]] static const detail::Ending* success_of(const detail::RequestHead* head) noexcept {
+    if (head == nullptr || head->ticket.load(std::memory_order_relaxed) == 0) return nullptr;
+    const detail::Ending* const ending = head->ending.load(std::memory_order_relaxed);
+    return ending->finished.load(std::memory_order_acquire) && ending->status == Status::ok ? ending : nullptr;
   }
   Result await(Timeout timeout) noexcept;
 
   detail::RequestHead* head_ = nullptr;
-  std::uint64_t* ticket_limit_ = nullptr;  // The endpoint's, which rises as results are handed over.
 };
 
 /// What `wait_any` found.
@@ -92,6 +95,7 @@ struct [[nodiscard]] Ready {
 
 /// Waits for one of the started requests, on any mix of endpoints, and hands over its result. A request that has
 /// ended is served before any other is served twice. Null and idle requests are passed over; all idle is an error.
+/// Each call looks at every request, so for more than a few, use a Poller.
 HETCOMM_API Ready wait_any(std::span<Request* const> requests, Timeout timeout) noexcept;
 
 }  // namespace hetcomm

@@ -1,6 +1,8 @@
 // How a transfer or a set-up call ends.
 #pragma once
 
+#include <array>
+#include <cstddef>
 #include <cstdint>
 #include <stdexcept>
 #include <string>
@@ -48,15 +50,30 @@ struct [[nodiscard]] Result {
   constexpr explicit operator bool() const noexcept { return ok(); }
 };
 
+/// A number of messages for each Route.
+struct RouteCounts {
+  std::array<std::uint64_t, 8> counts{};
+
+  [[nodiscard]] std::uint64_t operator[](Route route) const { return counts.at(static_cast<std::size_t>(route)); }
+};
+
 /// Counts the messages of one endpoint.
 struct Stats {
   std::uint64_t sent = 0;      ///< Sends that were `ok`.
   std::uint64_t received = 0;  ///< Messages that went into a receive.
+  /// Those of `sent` that the peer's application is known to have received. It may lag, and never runs ahead. On a
+  /// reliable endpoint they are the first ones, so after a disconnection a sender resumes from here (R16).
+  std::uint64_t delivered = 0;
   /// The peer's messages that are known not to have arrived, wherever they were dropped. Once a receive has said
   /// `closed` for the peer, `received + lost` is the peer's `sent`.
   std::uint64_t lost = 0;
   std::uint64_t dropped = 0;  ///< Those of `sent` that were unreliable, and thrown away here with `Route::none`.
   bool writes_lost = false;   ///< A write that was `ok` was then refused, or the endpoint ended before confirming it.
+
+  std::uint64_t bytes_sent = 0;
+  std::uint64_t bytes_received = 0;  ///< A truncated message counts with its true length.
+  RouteCounts sent_by_route{};
+  RouteCounts received_by_route{};
 };
 
 /// Thrown by set-up calls, never by transfers. `what()` names the cause and the cure.

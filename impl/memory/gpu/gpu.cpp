@@ -1,5 +1,5 @@
 // The three kinds of memory of a GPU's runtime.
-#include "core/module.hpp"
+#include "os/module.hpp"
 #include "memory/gpu/gpu_device.hpp"
 
 namespace hetcomm::detail::gpu {

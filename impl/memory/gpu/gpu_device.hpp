@@ -4,7 +4,7 @@
 #include <memory>
 #include <string>
 
-#include "core/device.hpp"
+#include "memory/device.hpp"
 #include "memory/gpu/vendor.hpp"
 
 namespace hetcomm::detail::gpu {

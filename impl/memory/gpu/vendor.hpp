@@ -11,7 +11,7 @@
 #include <string>
 #include <string_view>
 
-#include "core/region.hpp"
+#include "memory/region.hpp"
 
 #define GPU_JOIN_TOKENS(prefix, name) prefix##name
 #define GPU_JOIN(prefix, name) GPU_JOIN_TOKENS(prefix, name)

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/region.hpp"
+#include "memory/region.hpp"
 
 namespace hetcomm::detail {
 

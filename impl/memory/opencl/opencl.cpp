@@ -3,7 +3,7 @@
 #include <cstring>
 #include <vector>
 
-#include "core/module.hpp"
+#include "os/module.hpp"
 #include "memory/opencl/opencl_device.hpp"
 
 namespace hetcomm::detail::opencl {

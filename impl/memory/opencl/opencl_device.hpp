@@ -6,7 +6,7 @@
 #include <string>
 #include <type_traits>
 
-#include "core/device.hpp"
+#include "memory/device.hpp"
 
 namespace hetcomm::detail::opencl {
 

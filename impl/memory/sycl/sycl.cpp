@@ -5,8 +5,8 @@
 #include <sycl/sycl.hpp>
 #include <vector>
 
-#include "core/device.hpp"
-#include "core/module.hpp"
+#include "memory/device.hpp"
+#include "os/module.hpp"
 
 namespace hetcomm::detail::usm {
 namespace {

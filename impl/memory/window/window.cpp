@@ -9,7 +9,7 @@
 
 #include <hetcomm/device.hpp>
 
-#include "core/device.hpp"
+#include "memory/device.hpp"
 #include "os/fences.hpp"
 #include "os/system.hpp"
 

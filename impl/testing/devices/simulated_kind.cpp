@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cstring>
 
-#include "core/device.hpp"
-#include "core/module.hpp"
+#include "memory/device.hpp"
+#include "os/module.hpp"
 #include "testing/devices/simulator.hpp"
 
 namespace hetcomm::detail {

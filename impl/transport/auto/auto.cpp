@@ -10,7 +10,7 @@ namespace hetcomm::detail {
 namespace {
 
 /// TCP, unless both sides can offer verbs. TCP's own offer is blank, so a tcp:// peer is one that cannot.
-class NetworkProtocol final : public Protocol {
+class NetworkProtocol final : public ChannelFactory {
  public:
   [[nodiscard]] Capabilities capabilities(const Options& options) const override {
     return tcp_protocol().capabilities(options);
@@ -39,7 +39,7 @@ class NetworkProtocol final : public Protocol {
   }
 };
 
-const Protocol& network_protocol() {
+const ChannelFactory& network_protocol() {
   static const NetworkProtocol protocol;
   return protocol;
 }

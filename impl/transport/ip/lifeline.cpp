@@ -5,7 +5,7 @@
 
 #include <climits>
 
-#include "core/wire.hpp"
+#include "base/wire.hpp"
 #include "os/socket.hpp"
 #include "os/system.hpp"
 #include "transport/ip/meeting.hpp"
@@ -51,7 +51,7 @@ Report Lifeline::report() const noexcept {
   return report;
 }
 
-void Lifeline::tend() noexcept {
+void Lifeline::check_liveness() noexcept {
   if (silent_) return;
   if (verdict_ == Status::ok) read_signals();
   last_tended_ = os::Clock::now();
@@ -74,8 +74,8 @@ bool Lifeline::owes_count() const noexcept {
   return !reliable_ && sent_as_told_ != tally_.sent && unanswered_ < max_unanswered_counts;
 }
 
-void Lifeline::tend_if_due() noexcept {
-  if (os::Clock::now() - last_tended_ >= 1ms) tend();
+void Lifeline::check_if_due() noexcept {
+  if (os::Clock::now() - last_tended_ >= 1ms) check_liveness();
 }
 
 void Lifeline::read_signals() noexcept {
@@ -135,7 +135,7 @@ void Lifeline::expect_verdict() noexcept {
   if (give_up_ == os::never) {
     give_up_ = os::deadline_after(2 * std::min(quarter_.duration(), longest_wait_for_goodbye / 2));
   }
-  tend();
+  check_liveness();
 }
 
 void Lifeline::heard_data() noexcept {

@@ -4,7 +4,7 @@
 
 #include <hetcomm/options.hpp>
 
-#include "core/report.hpp"
+#include "channel/report.hpp"
 #include "os/fd.hpp"
 #include "os/poll.hpp"
 
@@ -38,9 +38,9 @@ class Lifeline {
   void count_lost() noexcept;
   [[nodiscard]] Report report() const noexcept;
 
-  void tend() noexcept;
+  void check_liveness() noexcept;
   /// For a sender that never waits.
-  void tend_if_due() noexcept;
+  void check_if_due() noexcept;
   void arm(os::PollSet& set) const;
 
   /// Another connection to the peer has ended, so a verdict must follow.

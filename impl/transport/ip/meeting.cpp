@@ -39,7 +39,7 @@ os::Fd dial_any(const std::vector<os::SocketAddress>& targets, os::Time deadline
   return {};
 }
 
-std::unique_ptr<Acceptor> listen_over_tcp(const Protocol& protocol, const Address& address, const Options& options) {
+std::unique_ptr<Acceptor> listen_over_tcp(const ChannelFactory& protocol, const Address& address, const Options& options) {
   address.allow_parameters({});
   std::vector<Door> doors;
   const os::Fd& socket = doors.emplace_back(Door{bind_address(address, SOCK_STREAM), &protocol}).socket;
@@ -48,7 +48,7 @@ std::unique_ptr<Acceptor> listen_over_tcp(const Protocol& protocol, const Addres
   return accept_at(std::move(doors), std::move(bound), options);
 }
 
-std::shared_ptr<EndpointState> connect_over_tcp(const Protocol& protocol, const Address& address,
+std::shared_ptr<EndpointState> connect_over_tcp(const ChannelFactory& protocol, const Address& address,
                                                 const Options& options, os::Time deadline) {
   address.allow_parameters({});
   (void)protocol.capabilities(options);  // Refuses at once, instead of after a listener has turned up.

@@ -3,9 +3,9 @@
 #include <rdma/fi_atomic.h>
 #include <rdma/fi_rma.h>
 
-#include "core/access/exposures.hpp"
-#include "core/access/window.hpp"
-#include "core/blocks.hpp"
+#include "access/exposures.hpp"
+#include "channel/window.hpp"
+#include "base/blocks.hpp"
 
 namespace hetcomm::detail::ofi {
 namespace {

@@ -4,7 +4,7 @@
 #include <optional>
 #include <vector>
 
-#include "core/operation.hpp"
+#include "channel/operation.hpp"
 #include "transport/ofi/exposures.hpp"
 
 namespace hetcomm::detail::ofi {

@@ -4,9 +4,9 @@
 
 #include <algorithm>
 
-#include "core/internals.hpp"
-#include "core/staging/stage.hpp"
-#include "core/transport.hpp"
+#include "base/internals.hpp"
+#include "channel/stage.hpp"
+#include "handshake/transport.hpp"
 
 namespace hetcomm::detail::ofi {
 namespace {

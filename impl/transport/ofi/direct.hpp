@@ -8,8 +8,8 @@
 #include <unordered_map>
 #include <vector>
 
-#include "core/operation.hpp"
-#include "core/region.hpp"
+#include "channel/operation.hpp"
+#include "memory/region.hpp"
 #include "transport/ofi/link.hpp"
 
 namespace hetcomm::detail::ofi {

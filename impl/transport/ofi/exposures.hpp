@@ -3,8 +3,8 @@
 
 #include <vector>
 
-#include "core/grant.hpp"
-#include "core/region.hpp"
+#include "channel/grant.hpp"
+#include "memory/region.hpp"
 #include "transport/ofi/link.hpp"
 
 namespace hetcomm::detail::ofi {

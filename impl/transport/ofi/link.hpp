@@ -3,7 +3,7 @@
 
 #include <vector>
 
-#include "core/wire.hpp"
+#include "base/wire.hpp"
 #include "transport/ip/lifeline.hpp"
 #include "transport/ofi/packet.hpp"
 
@@ -27,7 +27,7 @@ class Link {
   bool send(PacketKind kind, std::uint32_t note, std::size_t size, Fill fill) noexcept {
     if ((takes_credit(kind) && credits_ == 0) || muted_ || !has_free_slot()) return false;
     // Data for a socket that is closed resets it, and the peer's last messages may still be waiting there.
-    if (is_tcp_) lifeline_.tend_if_due();
+    if (is_tcp_) lifeline_.check_if_due();
     if (lifeline_.verdict() != Status::ok) return false;
     fill(std::span(outgoing(posted_) + payload_offset_, size));
     return post(kind, note, size);

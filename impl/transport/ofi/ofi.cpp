@@ -3,7 +3,7 @@
 #include <array>
 #include <cctype>
 
-#include "core/module.hpp"
+#include "os/module.hpp"
 #include "transport/ip/meeting.hpp"
 #include "transport/ofi/ofi_channel.hpp"
 
@@ -28,7 +28,7 @@ std::string provider_in(const Terms& terms) {
   return name;
 }
 
-class OfiProtocol final : public Protocol {
+class OfiProtocol final : public ChannelFactory {
  public:
   /// A connector waits for the fabric until `deadline`.
   OfiProtocol(const Address& address, os::Time deadline)

@@ -42,7 +42,7 @@ void OfiChannel::establish(os::Time deadline) {
   os::PollSet set(1);
   while (is_pinging() || pongs_owed_ != 0) {
     if (progress()) continue;
-    tend();
+    check_liveness();
     if (verdict_ != Status::ok || os::Clock::now() >= deadline) {
       throw Error(Status::disconnected, "the listener answered, but " + port_->provider().name() +
                                             " did not reach it; that needs ports or a fabric of its own");
@@ -66,14 +66,14 @@ void OfiChannel::start_send(Operation& op) noexcept {
   // Now that the message is on its way, there is time for the rest.
   was_active_ = true;
   link_.restock();
-  tend_if_due(os::Clock::now());
+  check_if_due(os::Clock::now());
 }
 
 void OfiChannel::start_recv(Operation& op) noexcept { ended_ ? op.finish(verdict_) : receiver_.start(op); }
 
 void OfiChannel::start_access(AccessOperation& op) noexcept {
   const os::Time now = os::Clock::now();
-  tend_if_due(now);
+  check_if_due(now);
   const bool after_pause = now >= next_nudge_;
   if (after_pause) progress();  // A notice of withdrawal may be waiting.
   if (verdict_ != Status::ok) return op.finish(verdict_);
@@ -173,16 +173,16 @@ void OfiChannel::ping() noexcept {
 
 // A side that never has to wait would otherwise learn of nothing, and a provider that fails in sending drops whatever
 // it has not read yet.
-void OfiChannel::tend_if_due(os::Time now) noexcept {
+void OfiChannel::check_if_due(os::Time now) noexcept {
   if (now < next_tending_) return;
-  tend();
+  check_liveness();
   progress();
 }
 
-void OfiChannel::tend() noexcept {
+void OfiChannel::check_liveness() noexcept {
   const os::Time now = os::Clock::now();
   next_tending_ = now + tending_interval;
-  lifeline_.tend();
+  lifeline_.check_liveness();
   if (verdict_ != Status::ok) return;
   if (lifeline_.verdict() != Status::ok) return decide(lifeline_.verdict());
   if (!port_->broken() && !accessor_.is_in_doubt()) {

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "core/access/streams.hpp"
-#include "core/channel.hpp"
+#include "access/streams.hpp"
+#include "channel/channel.hpp"
 #include "transport/ip/lifeline.hpp"
 #include "transport/ofi/accessor.hpp"
 #include "transport/ofi/receiver.hpp"
@@ -30,8 +30,8 @@ class OfiChannel final : public Channel {
   void abandon(Operation& op) noexcept override { accessor_.abandon(op); }
 
   bool progress() noexcept override;
-  [[nodiscard]] unsigned polls_per_look() const noexcept override { return port_->provider().is_shm() ? 32 : 4; }
-  void tend() noexcept override;
+  [[nodiscard]] unsigned polls_per_check() const noexcept override { return port_->provider().is_shm() ? 32 : 4; }
+  void check_liveness() noexcept override;
   bool arm(os::PollSet& set) noexcept override;
 
   Status status() noexcept override { return verdict_; }
@@ -58,7 +58,7 @@ class OfiChannel final : public Channel {
   void send_signals() noexcept;
   void ping() noexcept;
   [[nodiscard]] bool is_pinging() const noexcept { return owes_ping_ || pongs_heard_ != pings_sent_; }
-  void tend_if_due(os::Time now) noexcept;
+  void check_if_due(os::Time now) noexcept;
   bool take_last_arrivals() noexcept;
   bool finish_sends() noexcept;
   bool fail() noexcept;

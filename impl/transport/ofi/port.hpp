@@ -13,7 +13,7 @@
 #include <span>
 #include <vector>
 
-#include "core/region.hpp"
+#include "memory/region.hpp"
 #include "os/poll.hpp"
 #include "transport/ofi/provider.hpp"
 #include "transport/ofi/shm_guard.hpp"

@@ -2,9 +2,9 @@
 
 #include <utility>
 
-#include "core/blocks.hpp"
-#include "core/staging/stage.hpp"
-#include "core/transport.hpp"
+#include "base/blocks.hpp"
+#include "channel/stage.hpp"
+#include "handshake/transport.hpp"
 
 namespace hetcomm::detail::ofi {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "core/reassembly.hpp"
+#include "channel/reassembly.hpp"
 #include "transport/ofi/direct.hpp"
 
 namespace hetcomm::detail::ofi {

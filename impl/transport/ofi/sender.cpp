@@ -2,8 +2,8 @@
 
 #include <utility>
 
-#include "core/blocks.hpp"
-#include "core/staging/stage.hpp"
+#include "base/blocks.hpp"
+#include "channel/stage.hpp"
 
 namespace hetcomm::detail::ofi {
 

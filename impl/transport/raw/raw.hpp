@@ -3,7 +3,7 @@
 
 #include <functional>
 
-#include "core/transport.hpp"
+#include "handshake/transport.hpp"
 
 namespace hetcomm::detail {
 

@@ -3,8 +3,8 @@
 
 #include <system_error>
 
-#include "core/blocks.hpp"
-#include "core/staging/stage.hpp"
+#include "base/blocks.hpp"
+#include "channel/stage.hpp"
 #include "os/system.hpp"
 #include "transport/ip/meeting.hpp"
 #include "transport/raw/raw.hpp"
@@ -41,7 +41,7 @@ class RawStreamChannel final : public Channel {
   }
 
   // There is only the one connection to judge by. It is silent when the kernel has asked and long heard nothing.
-  void tend() noexcept override {
+  void check_liveness() noexcept override {
     schedule_look();
     tcp_info info{};
     socklen_t size = sizeof(info);

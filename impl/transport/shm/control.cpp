@@ -2,8 +2,8 @@
 
 #include <array>
 
-#include "core/device.hpp"
-#include "core/wire.hpp"
+#include "memory/device.hpp"
+#include "base/wire.hpp"
 #include "os/socket.hpp"
 #include "os/system.hpp"
 
@@ -213,7 +213,7 @@ void Control::take_in(const Message& message, os::Fd file) {
   status_ = Status::failed;
 }
 
-void Control::tend() noexcept {
+void Control::check_liveness() noexcept {
   if (status_ != Status::ok) return;
   std::array<pollfd, 2> watches{{{socket_.get(), POLLIN, 0}, {process_.get(), POLLIN, 0}}};
   if (os::poll_until(watches, {})) {

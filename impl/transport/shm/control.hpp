@@ -3,7 +3,7 @@
 #include <memory>
 #include <unordered_map>
 
-#include "core/region.hpp"
+#include "memory/region.hpp"
 #include "os/fd.hpp"
 #include "os/hang_up_watch.hpp"
 #include "os/poll.hpp"
@@ -35,7 +35,7 @@ class Control {
   /// Lets the peer map `region`, unless it already can. False if it cannot be done now.
   bool share(Region& region) noexcept;
 
-  /// The peer's memory of that id, or null. It stays mapped until the next `read` or `tend`, or while a copy is held.
+  /// The peer's memory of that id, or null. It stays mapped until the next `read` or `check_liveness`, or while a copy is held.
   [[nodiscard]] const std::shared_ptr<os::SharedMemory>* find(std::uint64_t id) const noexcept;
 
   /// Whether this process has ever lacked the descriptor or the memory to map one. The peer then shares it again.
@@ -59,7 +59,7 @@ class Control {
   /// The same, but throws Error first if this process has no descriptor for what may have been sent.
   void read_or_throw();
   /// Also looks whether the peer lives, and tells it to unmap the buffers that have been freed.
-  void tend() noexcept;
+  void check_liveness() noexcept;
   void arm(os::PollSet& set) const;
 
   /// Makes a stream, and sends the peer one end of it; and picks up that end. Both throw Error.

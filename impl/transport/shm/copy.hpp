@@ -5,7 +5,7 @@
 #include <functional>
 #include <span>
 
-#include "core/blocks.hpp"
+#include "base/blocks.hpp"
 #include "transport/shm/layout.hpp"
 
 namespace hetcomm::detail::shm {

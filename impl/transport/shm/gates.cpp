@@ -2,8 +2,8 @@
 
 #include <thread>
 
-#include "core/device.hpp"
-#include "core/wire.hpp"
+#include "memory/device.hpp"
+#include "base/wire.hpp"
 
 namespace hetcomm::detail::shm {
 namespace {

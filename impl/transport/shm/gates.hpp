@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "core/grant.hpp"
+#include "channel/grant.hpp"
 #include "transport/shm/link.hpp"
 
 namespace hetcomm::detail::shm {

@@ -11,7 +11,7 @@
 #include <cstdint>
 #include <span>
 
-#include "core/access/exposures.hpp"
+#include "access/exposures.hpp"
 
 namespace hetcomm::detail::shm {
 

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "core/access/window.hpp"
-#include "core/staging/stage.hpp"
+#include "channel/window.hpp"
+#include "channel/stage.hpp"
 
 namespace hetcomm::detail::shm {
 

@@ -4,8 +4,8 @@
 #include <optional>
 #include <span>
 
-#include "core/internals.hpp"
-#include "core/operation.hpp"
+#include "base/internals.hpp"
+#include "channel/operation.hpp"
 #include "transport/shm/control.hpp"
 #include "transport/shm/layout.hpp"
 

@@ -1,7 +1,7 @@
 // The sender's half of a message that starts on a device. pull.hpp has the other half, and the ways that it can take.
 #include <thread>
 
-#include "core/staging/stage.hpp"
+#include "channel/stage.hpp"
 #include "transport/shm/sender.hpp"
 
 namespace hetcomm::detail::shm {

@@ -1,7 +1,7 @@
 #include "transport/shm/pull.hpp"
 
-#include "core/access/window.hpp"
-#include "core/staging/stage.hpp"
+#include "channel/window.hpp"
+#include "channel/stage.hpp"
 
 namespace hetcomm::detail::shm {
 

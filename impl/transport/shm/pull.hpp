@@ -3,7 +3,7 @@
 #include <memory>
 #include <span>
 
-#include "core/saved_prefix.hpp"
+#include "channel/saved_prefix.hpp"
 #include "transport/shm/copy.hpp"
 #include "transport/shm/link.hpp"
 

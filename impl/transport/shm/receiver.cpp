@@ -2,9 +2,9 @@
 
 #include <thread>
 
-#include "core/ring_copy.hpp"
-#include "core/staging/stage.hpp"
-#include "core/transport.hpp"
+#include "base/ring_copy.hpp"
+#include "channel/stage.hpp"
+#include "handshake/transport.hpp"
 
 namespace hetcomm::detail::shm {
 namespace {
@@ -362,7 +362,7 @@ void Receiver::await_sender(const Operation& op) noexcept {
     if (progress()) continue;
     if (link_.theirs->farewell.load() == Farewell::closed || link_.status() == Status::failed) return;
     if (is_claimed && link_.theirs->claims_revoked.load() != 0) return;
-    link_.control.tend();
+    link_.control.check_liveness();
     std::this_thread::yield();
   }
 }

@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "core/reassembly.hpp"
+#include "channel/reassembly.hpp"
 #include "transport/shm/copy.hpp"
 #include "transport/shm/link.hpp"
 #include "transport/shm/pull.hpp"

@@ -3,8 +3,8 @@
 #include <new>
 #include <thread>
 
-#include "core/reassembly.hpp"
-#include "core/staging/stage.hpp"
+#include "channel/reassembly.hpp"
+#include "channel/stage.hpp"
 #include "transport/shm/wide_ring.hpp"
 
 namespace hetcomm::detail::shm {
@@ -71,7 +71,7 @@ void Sender::start_and_look(Operation& op) noexcept {
   // After the message has left, so that it is not delayed. The farewell is what the fast path reads.
   if (now - last_look_ < look_interval || look_stride_ == 4 * slot_count) return;
   last_look_ = now;
-  link_.control.tend();
+  link_.control.check_liveness();
   if (link_.peer_died()) link_.note_hang_up();
 }
 
@@ -87,7 +87,7 @@ void Sender::start_any(Operation& op) noexcept {
   // Helping with earlier offers is left to a wait, so that starting a send never takes as long as a large copy.
   send_queued();
   if (!reliable_ && !queue_.empty()) {
-    link_.control.tend();  // A sender that never waits would otherwise never learn that the receiver has died.
+    link_.control.check_liveness();  // A sender that never waits would otherwise never learn that the receiver has died.
     link_.ours->messages_dropped.store(++dropped_, std::memory_order_relaxed);
     queue_.pop().finish(Status::ok, op.size, Route::none);
   }

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/ring_copy.hpp"
+#include "base/ring_copy.hpp"
 #include "os/prefetch.hpp"
 #include "transport/shm/claims.hpp"
 #include "transport/shm/copy.hpp"

@@ -4,7 +4,7 @@
 
 #include <bit>
 
-#include "core/wire.hpp"
+#include "base/wire.hpp"
 #include "os/socket.hpp"
 #include "os/system.hpp"
 #include "transport/shm/shm_channel.hpp"
@@ -48,7 +48,7 @@ shm::MappedLane import_lane(const LaneOffer& offer, const os::Fd& file) try {
   reject_offer();
 }
 
-class ShmProtocol final : public Protocol {
+class ShmProtocol final : public ChannelFactory {
  public:
   explicit constexpr ShmProtocol(bool threads) : threads_(threads) {}
 
@@ -136,7 +136,7 @@ std::shared_ptr<EndpointState> connect(const Address& address, const Options& op
 const Transport shm_transport{"shm", listen<between_processes>, connect<between_processes>};
 const Transport thread_transport{"thread", listen<between_threads>, connect<between_threads>};
 
-const Protocol& shm_protocol() { return between_processes; }
+const ChannelFactory& shm_protocol() { return between_processes; }
 
 bool is_same_user(int link) noexcept { return credentials_of(link).uid == ::geteuid(); }
 

@@ -2,15 +2,15 @@
 // can reach the other's own memory too.
 #pragma once
 
-#include "core/handshake/protocol.hpp"
-#include "core/transport.hpp"
+#include "handshake/channel_factory.hpp"
+#include "handshake/transport.hpp"
 
 namespace hetcomm::detail {
 
 extern const Transport shm_transport;
 extern const Transport thread_transport;
 
-const Protocol& shm_protocol();
+const ChannelFactory& shm_protocol();
 
 /// Whether the process at the other end of a Unix socket runs as this one's user.
 bool is_same_user(int link) noexcept;

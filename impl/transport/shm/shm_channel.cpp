@@ -1,6 +1,6 @@
 #include "transport/shm/shm_channel.hpp"
 
-#include "core/request_state.hpp"
+#include "endpoint/request_state.hpp"
 #include "transport/shm/gates.hpp"
 #include "transport/shm/receiver.hpp"
 #include "transport/shm/sender.hpp"
@@ -69,13 +69,13 @@ class ShmChannel final : public Channel {
     return link_.status_of_sends() != Status::ok && wind_down();
   }
 
-  [[nodiscard]] unsigned polls_per_look() const noexcept override { return 128; }
+  [[nodiscard]] unsigned polls_per_check() const noexcept override { return 128; }
 
-  void tend() noexcept override {
+  void check_liveness() noexcept override {
     // A peer whose messages keep coming is alive, and the system call would only add to their jitter.
     const bool heard = std::exchange(slots_at_tending_, receiver_.slots_consumed()) != receiver_.slots_consumed();
     if (!heard || ++tendings_ % 256 == 0) {
-      link_.control.tend();
+      link_.control.check_liveness();
       sender_.claims().forget_freed();
     }
     if (link_.status() != Status::ok) stop_sending();
@@ -83,7 +83,7 @@ class ShmChannel final : public Channel {
 
   bool arm(os::PollSet& set) noexcept override {
     if (link_.status() != Status::ok) return !progress();
-    if (std::exchange(was_woken_, false)) link_.control.read();  // One that is missed here is left to `tend`.
+    if (std::exchange(was_woken_, false)) link_.control.read();  // One that is missed here is left to `check_liveness`.
     link_.control.arm(set);
     // These pair with Link::wake.
     const bool receives = !receiver_.idle();
@@ -107,7 +107,7 @@ class ShmChannel final : public Channel {
   Status status() noexcept override { return link_.status(); }
 
   Report report() noexcept override {
-    link_.control.tend();
+    link_.control.check_liveness();
     Report report{.reason = link_.reason()};
     sender_.count(report);
     report.received = receiver_.messages();

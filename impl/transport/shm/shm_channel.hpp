@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "core/channel.hpp"
+#include "channel/channel.hpp"
 #include "transport/shm/link.hpp"
 
 namespace hetcomm::detail::shm {

@@ -2,8 +2,8 @@
 
 #include <array>
 
-#include "core/internals.hpp"
-#include "core/transport.hpp"
+#include "base/internals.hpp"
+#include "handshake/transport.hpp"
 #include "os/socket.hpp"
 #include "transport/shm/shm_channel.hpp"
 

@@ -5,7 +5,7 @@
 
 #include <gtest/gtest.h>
 
-#include "core/reassembly.hpp"
+#include "channel/reassembly.hpp"
 #include "transport/shm/copy.hpp"
 #include "transport/shm/test_pair.hpp"
 

@@ -1,7 +1,7 @@
 #include "transport/tcp/frame_reader.hpp"
 
-#include "core/blocks.hpp"
-#include "core/wire.hpp"
+#include "base/blocks.hpp"
+#include "base/wire.hpp"
 #include "os/socket.hpp"
 #include "os/system.hpp"
 
@@ -59,10 +59,10 @@ Operation& FrameReader::take_receive() noexcept {
   return moved;
 }
 
-bool FrameReader::doze() noexcept {
+bool FrameReader::sleep_in_receive() noexcept {
   if (idle() || stream_ != Stream::open || message_.active() || !ahead_.empty() || last_was_long_) return false;
   const std::span<std::byte> room = ahead_.room(long_read_ahead).first(flat_limit + 2 * alignment);
-  ahead_.grow(count_of(os::receive_or_doze(socket_, room)));
+  ahead_.grow(count_of(os::receive_or_sleep(socket_, room)));
   parse();
   return true;
 }

@@ -2,9 +2,9 @@
 
 #include <sys/types.h>
 
-#include "core/byte_queue.hpp"
-#include "core/operation.hpp"
-#include "core/reassembly.hpp"
+#include "base/byte_queue.hpp"
+#include "channel/operation.hpp"
+#include "channel/reassembly.hpp"
 #include "transport/tcp/frame.hpp"
 
 namespace hetcomm::detail::tcp {
@@ -21,7 +21,7 @@ class FrameReader {
   void start(Operation& op) noexcept;
   bool progress() noexcept { return !idle() && read_some(); }
   /// If the next frame is likely to be short, sleeps in the read of it, and says true.
-  bool doze() noexcept;
+  bool sleep_in_receive() noexcept;
 
   bool cancel(Operation& op) noexcept;
   bool finish_all(Status status) noexcept { return queue_.finish_all(status); }

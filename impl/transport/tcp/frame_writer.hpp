@@ -1,8 +1,8 @@
 #pragma once
 
-#include "core/blocks.hpp"
-#include "core/byte_queue.hpp"
-#include "core/operation.hpp"
+#include "base/blocks.hpp"
+#include "base/byte_queue.hpp"
+#include "channel/operation.hpp"
 #include "transport/tcp/frame.hpp"
 
 namespace hetcomm::detail::tcp {

@@ -3,7 +3,7 @@
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 
-#include "core/access/streams.hpp"
+#include "access/streams.hpp"
 #include "transport/ip/lifeline.hpp"
 #include "transport/ip/meeting.hpp"
 #include "transport/tcp/frame_reader.hpp"
@@ -25,13 +25,13 @@ class TcpChannel final : public Channel {
         writer_(socket_.get(), options.delivery, lifeline_.tally()),
         reader_(socket_.get(), options.delivery == Delivery::reliable ? max_reliable_message : max_unreliable_message,
                 lifeline_.tally()) {
-    os::allow_dozing(socket_.get());
+    os::allow_sleeping_in_receive(socket_.get());
     if (links.size() == link_count) streams_ = AccessStreams(side, links);
   }
 
   void start_send(Operation& op) noexcept override {
     // Data for a socket that is closed resets it, and the peer's last messages may still be waiting there.
-    lifeline_.tend_if_due();
+    lifeline_.check_if_due();
     if (const Status end = ended_ != Status::ok ? ended_ : lifeline_.verdict_on_sends(); end != Status::ok)
       return op.finish(end);
     writer_.start(op);
@@ -53,10 +53,10 @@ class TcpChannel final : public Channel {
     return wrote || read;
   }
 
-  [[nodiscard]] unsigned polls_per_look() const noexcept override { return 4; }
-  void tend() noexcept override { lifeline_.tend(); }
+  [[nodiscard]] unsigned polls_per_check() const noexcept override { return 4; }
+  void check_liveness() noexcept override { lifeline_.check_liveness(); }
 
-  bool doze() noexcept override { return status() == Status::ok && writer_.idle() && !draining_ && reader_.doze(); }
+  bool sleep_in_receive() noexcept override { return status() == Status::ok && writer_.idle() && !draining_ && reader_.sleep_in_receive(); }
 
   bool arm(os::PollSet& set) noexcept override {
     const bool reads = !reader_.idle() && reader_.stream() == Stream::open;
@@ -109,7 +109,7 @@ class TcpChannel final : public Channel {
 
  private:
   bool write() noexcept {
-    lifeline_.tend_if_due();
+    lifeline_.check_if_due();
     return lifeline_.verdict_on_sends() == Status::ok && writer_.progress();
   }
 
@@ -150,7 +150,7 @@ class TcpChannel final : public Channel {
   bool draining_ = false;
 };
 
-class TcpProtocol final : public Protocol {
+class TcpProtocol final : public ChannelFactory {
  public:
   [[nodiscard]] Capabilities capabilities(const Options& options) const override {
     return settle_capabilities("tcp",
@@ -179,7 +179,7 @@ class TcpProtocol final : public Protocol {
 
 }  // namespace
 
-const Protocol& tcp_protocol() {
+const ChannelFactory& tcp_protocol() {
   static const TcpProtocol protocol;
   return protocol;
 }

@@ -1,11 +1,11 @@
 #pragma once
 
-#include "core/handshake/protocol.hpp"
-#include "core/transport.hpp"
+#include "handshake/channel_factory.hpp"
+#include "handshake/transport.hpp"
 
 namespace hetcomm::detail {
 
-const Protocol& tcp_protocol();
+const ChannelFactory& tcp_protocol();
 extern const Transport tcp_transport;
 
 }  // namespace hetcomm::detail

@@ -2,8 +2,8 @@
 
 #include <linux/sock_diag.h>
 
-#include "core/blocks.hpp"
-#include "core/wire.hpp"
+#include "base/blocks.hpp"
+#include "base/wire.hpp"
 #include "os/system.hpp"
 
 namespace hetcomm::detail {
@@ -24,7 +24,7 @@ DatagramChannel::DatagramChannel(os::Fd socket) : socket_(std::move(socket)) {
 
 DatagramChannel::DatagramChannel(os::Fd socket, Lifeline lifeline) : DatagramChannel(std::move(socket)) {
   lifeline_.emplace(std::move(lifeline));
-  os::allow_dozing(socket_.get());
+  os::allow_sleeping_in_receive(socket_.get());
 }
 
 DatagramChannel::DatagramChannel(os::Fd socket, std::optional<os::SocketAddress> destination)
@@ -42,7 +42,7 @@ DatagramChannel::DatagramChannel(os::Fd socket, std::optional<os::SocketAddress>
   if (answers_ && !destination_) return op.finish(Status::invalid_argument);
   sends_.push(op);
   send_one();
-  if (lifeline_) lifeline_->tend_if_due();
+  if (lifeline_) lifeline_->check_if_due();
 }
 
 void DatagramChannel::start_recv(Operation& op) noexcept {
@@ -137,11 +137,11 @@ ssize_t DatagramChannel::read_datagram(const Operation& op, std::uint32_t& note,
   return count;
 }
 
-void DatagramChannel::tend() noexcept {
-  if (lifeline_) lifeline_->tend();
+void DatagramChannel::check_liveness() noexcept {
+  if (lifeline_) lifeline_->check_liveness();
 }
 
-bool DatagramChannel::doze() noexcept {
+bool DatagramChannel::sleep_in_receive() noexcept {
   if (!lifeline_ || status() != Status::ok || !sends_.empty() || receives_.empty()) return false;
   receive_one(0);
   return true;
@@ -178,7 +178,7 @@ void DatagramChannel::say_goodbye() noexcept {
 void DatagramChannel::hang_up() noexcept {
   if (!lifeline_) return;
   lifeline_->hang_up();
-  ::shutdown(socket_.get(), SHUT_RD);  // Ends a doze.
+  ::shutdown(socket_.get(), SHUT_RD);  // Ends a sleep_in_receive.
 }
 
 void DatagramChannel::end(Status status) noexcept {

@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "core/channel.hpp"
+#include "channel/channel.hpp"
 #include "os/reply_source.hpp"
 #include "os/socket.hpp"
 #include "transport/ip/lifeline.hpp"
@@ -22,9 +22,9 @@ class DatagramChannel final : public Channel {
   void start_recv(Operation& op) noexcept override;
   bool cancel(Operation& op) noexcept override { return sends_.remove(op) || receives_.remove(op); }
   bool progress() noexcept override;
-  [[nodiscard]] unsigned polls_per_look() const noexcept override { return 4; }
-  void tend() noexcept override;
-  bool doze() noexcept override;
+  [[nodiscard]] unsigned polls_per_check() const noexcept override { return 4; }
+  void check_liveness() noexcept override;
+  bool sleep_in_receive() noexcept override;
   bool arm(os::PollSet& set) noexcept override;
   Status status() noexcept override;
   Report report() noexcept override;

@@ -1,13 +1,13 @@
 #include "transport/udp/udp.hpp"
 
-#include "core/wire.hpp"
+#include "base/wire.hpp"
 #include "transport/ip/meeting.hpp"
 #include "transport/udp/datagram_channel.hpp"
 
 namespace hetcomm::detail {
 namespace {
 
-class UdpProtocol final : public Protocol {
+class UdpProtocol final : public ChannelFactory {
  public:
   [[nodiscard]] Capabilities capabilities(const Options& options) const override {
     return settle_capabilities("udp",

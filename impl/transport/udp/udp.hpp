@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/transport.hpp"
+#include "handshake/transport.hpp"
 
 namespace hetcomm::detail {
 

@@ -1,8 +1,8 @@
 #include "transport/verbs/accessor.hpp"
 
-#include "core/access/window.hpp"
-#include "core/blocks.hpp"
-#include "core/device.hpp"
+#include "channel/window.hpp"
+#include "base/blocks.hpp"
+#include "memory/device.hpp"
 
 namespace hetcomm::detail::verbs {
 

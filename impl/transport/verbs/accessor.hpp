@@ -3,7 +3,7 @@
 
 #include <vector>
 
-#include "core/grant.hpp"
+#include "channel/grant.hpp"
 #include "transport/verbs/link.hpp"
 
 namespace hetcomm::detail::verbs {

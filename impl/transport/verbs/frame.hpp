@@ -16,7 +16,7 @@
 #include <atomic>
 #include <cstdint>
 
-#include "core/access/exposures.hpp"
+#include "access/exposures.hpp"
 
 namespace hetcomm::detail::verbs {
 

@@ -3,7 +3,7 @@
 
 #include <algorithm>
 
-#include "core/wire.hpp"
+#include "base/wire.hpp"
 #include "transport/verbs/frame.hpp"
 #include "transport/verbs/work_queues.hpp"
 

@@ -2,8 +2,8 @@
 
 #include <sys/mman.h>
 
-#include "core/grant.hpp"
-#include "core/internals.hpp"
+#include "channel/grant.hpp"
+#include "base/internals.hpp"
 #include "os/system.hpp"
 
 namespace hetcomm::detail::verbs {

@@ -5,8 +5,8 @@
 #include <memory>
 #include <span>
 
-#include "core/operation.hpp"
-#include "core/region.hpp"
+#include "channel/operation.hpp"
+#include "memory/region.hpp"
 #include "transport/verbs/port.hpp"
 
 namespace hetcomm::detail::verbs {

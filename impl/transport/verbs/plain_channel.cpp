@@ -1,6 +1,6 @@
 #include "transport/verbs/plain_channel.hpp"
 
-#include "core/blocks.hpp"
+#include "base/blocks.hpp"
 
 namespace hetcomm::detail::verbs {
 namespace {
@@ -28,7 +28,7 @@ class PlainChannel final : public Channel {
     sends_.push(op);
     if (!post_sends()) progress();
     if (lifeline_) {
-      lifeline_->tend_if_due();
+      lifeline_->check_if_due();
       if (is_troubled()) wind_down();
     }
   }
@@ -52,11 +52,11 @@ class PlainChannel final : public Channel {
     return true;
   }
 
-  [[nodiscard]] unsigned polls_per_look() const noexcept override { return 16; }
+  [[nodiscard]] unsigned polls_per_check() const noexcept override { return 16; }
 
-  void tend() noexcept override {
+  void check_liveness() noexcept override {
     if (ended_ != Status::ok) return;
-    if (lifeline_) lifeline_->tend();
+    if (lifeline_) lifeline_->check_liveness();
     queues_.fail(queues_.pair().take_events());
     if (is_troubled()) wind_down();
   }

@@ -4,7 +4,7 @@
 #include <memory>
 #include <optional>
 
-#include "core/channel.hpp"
+#include "channel/channel.hpp"
 #include "transport/ip/lifeline.hpp"
 #include "transport/verbs/work_queues.hpp"
 

@@ -9,7 +9,7 @@
 #include <map>
 #include <mutex>
 
-#include "core/internals.hpp"
+#include "base/internals.hpp"
 #include "transport/verbs/plain_channel.hpp"
 #include "transport/verbs/verbs.hpp"
 

@@ -1,8 +1,8 @@
 #include "transport/verbs/receiver.hpp"
 
-#include "core/blocks.hpp"
-#include "core/staging/stage.hpp"
-#include "core/transport.hpp"
+#include "base/blocks.hpp"
+#include "channel/stage.hpp"
+#include "handshake/transport.hpp"
 
 namespace hetcomm::detail::verbs {
 namespace {

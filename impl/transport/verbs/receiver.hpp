@@ -1,7 +1,7 @@
 // The receiving half of a reliable connection. frame.hpp describes the protocol.
 #pragma once
 
-#include "core/reassembly.hpp"
+#include "channel/reassembly.hpp"
 #include "transport/verbs/link.hpp"
 
 namespace hetcomm::detail::verbs {

@@ -2,9 +2,9 @@
 
 #include <thread>
 
-#include "core/access/window.hpp"
-#include "core/internals.hpp"
-#include "core/staging/stage.hpp"
+#include "channel/window.hpp"
+#include "base/internals.hpp"
+#include "channel/stage.hpp"
 #include "transport/verbs/accessor.hpp"
 #include "transport/verbs/receiver.hpp"
 #include "transport/verbs/sender.hpp"
@@ -68,7 +68,7 @@ class ReliableChannel final : public Channel {
     // A sender that never waits must still learn of the peer's end. One that hears from the peer need not ask.
     if (const os::Time now = os::rough_now(); now >= next_look_) [[unlikely]] {
       next_look_ = now + look_interval;
-      if (!std::exchange(has_heard_, false)) tend();
+      if (!std::exchange(has_heard_, false)) check_liveness();
     }
   }
 
@@ -125,11 +125,11 @@ class ReliableChannel final : public Channel {
     return moved;
   }
 
-  [[nodiscard]] unsigned polls_per_look() const noexcept override { return 16; }
+  [[nodiscard]] unsigned polls_per_check() const noexcept override { return 16; }
 
-  void tend() noexcept override {
+  void check_liveness() noexcept override {
     if (ended_ != Status::ok) return;
-    lifeline_.tend();
+    lifeline_.check_liveness();
     queues_.fail(queues_.pair().take_events());
     if (is_troubled()) wind_down();
   }
@@ -285,7 +285,7 @@ class ReliableChannel final : public Channel {
         std::this_thread::yield();
       } else {
         std::this_thread::sleep_for(100us);
-        tend();
+        check_liveness();
       }
     }
     return false;
@@ -297,7 +297,7 @@ class ReliableChannel final : public Channel {
 
   /// Ends the connection. Messages that have come stay in their slots, for later receives (R8).
   bool wind_down() noexcept {
-    lifeline_.tend();
+    lifeline_.check_liveness();
     const Status verdict = lifeline_.verdict();
     if (verdict == Status::closed && queues_.fault() == Status::ok &&
         (sender_.is_writing() || accessor_.is_in_flight())) {

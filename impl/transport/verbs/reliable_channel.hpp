@@ -2,8 +2,8 @@
 
 #include <memory>
 
-#include "core/access/streams.hpp"
-#include "core/channel.hpp"
+#include "access/streams.hpp"
+#include "channel/channel.hpp"
 #include "transport/ip/lifeline.hpp"
 #include "transport/verbs/link.hpp"
 

@@ -1,7 +1,7 @@
 #include "transport/verbs/sender.hpp"
 
-#include "core/blocks.hpp"
-#include "core/staging/stage.hpp"
+#include "base/blocks.hpp"
+#include "channel/stage.hpp"
 
 namespace hetcomm::detail::verbs {
 namespace {

@@ -1,7 +1,7 @@
 // The sending half of a reliable connection. frame.hpp describes the protocol.
 #pragma once
 
-#include "core/operation.hpp"
+#include "channel/operation.hpp"
 #include "transport/verbs/link.hpp"
 
 namespace hetcomm::detail::verbs {

@@ -9,8 +9,8 @@
 
 #include <hetcomm/options.hpp>
 
-#include "core/address.hpp"
-#include "core/transport.hpp"
+#include "base/address.hpp"
+#include "handshake/transport.hpp"
 
 namespace hetcomm::detail::verbs {
 

@@ -2,7 +2,7 @@
 // lifeline.
 #include "transport/verbs/verbs.hpp"
 
-#include "core/module.hpp"
+#include "os/module.hpp"
 #include "transport/ip/meeting.hpp"
 #include "transport/verbs/plain_channel.hpp"
 #include "transport/verbs/reliable_channel.hpp"
@@ -12,7 +12,7 @@ namespace {
 
 static_assert(Card::wire_size == Offer::size);
 
-class VerbsProtocol final : public Protocol {
+class VerbsProtocol final : public ChannelFactory {
  public:
   explicit VerbsProtocol(Settings settings) : settings_(std::move(settings)) {}
 
@@ -119,7 +119,7 @@ std::shared_ptr<EndpointState> connect(const Address& address, const Options& op
   return connect_by([&] { return Contact{dial_any(targets, deadline), protocol.get()}; }, address, options, deadline);
 }
 
-const Protocol& automatic_protocol() {
+const ChannelFactory& automatic_protocol() {
   static const VerbsProtocol protocol([] {
     Settings settings;
     settings.automatic = true;

@@ -1,7 +1,7 @@
 // The three schemes of the module.
 #pragma once
 
-#include "core/transport.hpp"
+#include "handshake/transport.hpp"
 
 namespace hetcomm::detail::verbs {
 

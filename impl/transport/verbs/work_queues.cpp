@@ -1,6 +1,6 @@
 #include "transport/verbs/work_queues.hpp"
 
-#include "core/internals.hpp"
+#include "base/internals.hpp"
 
 namespace hetcomm::detail::verbs {
 

@@ -1,0 +1,88 @@
+#pragma once
+
+#include <array>
+#include <memory>
+#include <optional>
+
+#include "channel/access_stream.hpp"
+#include "access/records.hpp"
+
+namespace hetcomm::detail {
+
+/// The initiator's end of the protocol.
+class Initiator {
+ public:
+  enum class Outcome : std::uint8_t {
+    no_room,  ///< Ask again.
+    asked,    ///< The operation will be finished when its last chunk is answered.
+    posted,   ///< The caller finishes it.
+  };
+
+  /// A stream that keeps up always has room, and must not keep a long write's caller from its deadline (R6).
+  static constexpr std::uint64_t bytes_per_turn = std::uint64_t{8} << 20;
+
+  explicit Initiator(std::unique_ptr<AccessStream> stream) noexcept : stream_(std::move(stream)) {}
+
+  /// Everything has taken effect.
+  [[nodiscard]] bool idle() const noexcept { return !awaits_answers() && !unconfirmed_; }
+  [[nodiscard]] bool writes_pending() const noexcept { return unconfirmed_ || answered_ < last_write_; }
+  [[nodiscard]] bool got_garbage() const noexcept { return stream_->state() == AccessStream::State::garbled; }
+  [[nodiscard]] bool has_ended() const noexcept { return stream_->state() == AccessStream::State::ended; }
+  /// See `Stats::writes_lost`.
+  [[nodiscard]] bool has_lost_writes() const noexcept { return has_lost_writes_; }
+  /// Whether a posted write was refused since the last call.
+  bool take_refusal() noexcept { return std::exchange(refused_, false); }
+  /// The application may have heard from the target.
+  void note_news() noexcept { stream_->note_news(); }
+
+  /// Puts as many chunks of `op` as fit in a turn, counting them in `op.index`.
+  Outcome ask(AccessOperation& op) noexcept;
+  /// Asks for an answer that follows the posted writes, unless one is coming. True if it did.
+  bool confirm() noexcept;
+  bool read_answers() noexcept;
+
+  /// As `Channel::arm`. A stream that has ended is not watched: the transport finds out what became of the peer.
+  bool arm(os::PollSet& set) noexcept {
+    return stream_->arm(set, awaits_answers() ? AccessStream::Interest::pushed : AccessStream::Interest::none) &&
+           cut_short_ == nullptr;
+  }
+  void disarm() noexcept { stream_->disarm(); }
+
+  /// The answers to `op` will be dropped.
+  void forget(const Operation& op) noexcept;
+  /// Finishes the operations that were asked whole.
+  void end(Status status) noexcept;
+
+ private:
+  struct Chunk {
+    AccessOperation* op = nullptr;
+    std::uint64_t offset = 0;
+    std::uint64_t era = 0;   // When it was asked.
+    std::uint32_t read = 0;  // The size of the payload that a successful answer has.
+    bool last = false;
+  };
+
+  [[nodiscard]] bool awaits_answers() const noexcept { return asked_ != answered_; }
+  bool can_ask(std::size_t payload) noexcept;
+  void expect_answer(const Chunk& chunk, bool writes) noexcept;
+  bool take_header() noexcept;
+  void conclude(const Chunk& chunk) noexcept;
+
+  std::unique_ptr<AccessStream> stream_;
+  std::array<Chunk, 256> chunks_{};
+  std::uint64_t asked_ = 0;
+  std::uint64_t answered_ = 0;
+  std::uint64_t last_write_ = 0;   // Once this many chunks are answered, every write but the unconfirmed is done.
+  std::uint64_t last_posted_ = 0;  // The same for the posted writes alone.
+  bool unconfirmed_ = false;       // Writes were posted after the last question that gets an answer.
+  // These two are settled at the first chunk of the operation that is being asked.
+  bool posting_ = false;
+  std::size_t chunk_size_ = 0;
+  const Operation* cut_short_ = nullptr;  // Its turn ended, though there may be room for more.
+  bool refused_ = false;
+  bool has_lost_writes_ = false;
+  std::optional<AccessResponse> answer_;  // The oldest chunk's, while its payload comes.
+  std::size_t taken_ = 0;
+};
+
+}  // namespace hetcomm::detail

@@ -1,0 +1,166 @@
+#include "endpoint/returned_messages.hpp"
+
+#include <new>
+#include <ranges>
+#include <vector>
+
+#include "endpoint/request_state.hpp"
+#include "channel/copier.hpp"
+#include "engine/waiting.hpp"
+
+namespace hetcomm::detail {
+namespace {
+
+constexpr const char* overtaken =
+    "a receive request was destroyed with a message in it, and a later message had been handed over already; wait for "
+    "each started receive, in order, before destroying it";
+constexpr const char* not_kept =
+    "a receive request was destroyed with a message in it, which could not be kept whole for the next receive; wait "
+    "for "
+    "each started receive before destroying it";
+constexpr const char* held_by_sender =
+    "a receive request was destroyed with a message in it, while the sender held a later one through `claim`; wait for "
+    "each started receive before destroying it";
+
+bool is_stream(const EndpointState& endpoint) noexcept { return !endpoint.capabilities().has(Feature::messages); }
+
+}  // namespace
+
+bool ReturnedMessages::holds_anything(const Operation& op) const noexcept {
+  return is_stream(endpoint_) ? op.bytes != 0 : op.has_used_a_message();
+}
+
+void ReturnedMessages::take_from(const RequestState& receive) noexcept {
+  const Operation& op = receive.op;
+  if (!holds_anything(op) || (failure_ != nullptr && receive.ticket > first_ticket_)) return;
+  if (first_ticket_ == none) {
+    // Every path that is inline, or has cached the channel, is made to come by here.
+    for (RequestState* each = receives_; each != nullptr; each = each->next) each->leave_fast_paths();
+  }
+  intercepts_ = true;
+  first_ticket_ = std::min(first_ticket_, receive.ticket);
+  failure_ == nullptr ? keep(op) : fail_pending_receives();
+}
+
+void ReturnedMessages::keep(const Operation& op) noexcept try {
+  if (failure_ != nullptr || !holds_anything(op)) return;
+  const std::uint64_t number = op.index == none && &op == last_given_ ? last_given_number_ : op.index;
+  if (number == none || op.status == Status::failed) return lose(not_kept);
+  const std::size_t size = std::min(op.bytes, op.size);
+  auto storage = std::make_unique_for_overwrite<std::byte[]>(size);
+  const std::span bytes(storage.get(), size);
+  if (!gather_now(op.blocks, 0, bytes)) return lose(not_kept);
+  auto place = messages_.end();
+  while (place != messages_.begin() && std::prev(place)->number >= number) --place;
+  messages_.insert(place, {number, op.bytes, op.note, std::move(storage), bytes});
+} catch (const std::bad_alloc&) {
+  lose(not_kept);
+}
+
+void ReturnedMessages::restart_later_receives() noexcept {
+  std::vector<RequestState*> later;
+  try {
+    for (RequestState* each = receives_; each != nullptr; each = each->next) {
+      if (each->ticket > first_ticket_ && !(each->op.done() && each->op.status == Status::cancelled))
+        later.push_back(each);
+    }
+  } catch (const std::bad_alloc&) {
+    return lose(not_kept);
+  }
+  std::ranges::sort(later, {}, &RequestState::ticket);
+
+  // The last goes first, so that none moves up and takes a message meanwhile.
+  for (RequestState* each : std::views::reverse(later)) {
+    if (!each->stop_receive()) return lose(held_by_sender);
+  }
+  if (!endpoint_.is_open()) return;
+  for (const RequestState* each : later) keep(each->op);
+  if (endpoint_.is_reliable() && failure_ == nullptr && !has_all_since_first()) lose(overtaken);
+  if (failure_ != nullptr) return;
+
+  first_ticket_ = none;
+  for (RequestState* each = receives_; each != nullptr; each = each->next) each->ending = &each->op;
+  for (RequestState* each : later) {
+    each->op.rearm();
+    each->op.bytes = 0;
+    start(each->op);
+  }
+}
+
+bool ReturnedMessages::has_all_since_first() const noexcept {
+  return messages_.empty() || messages_.front().number + messages_.size() >= endpoint_.channel().report().received;
+}
+
+void ReturnedMessages::start(Operation& op) noexcept {
+  const bool finished =
+      failure_ == nullptr && !messages_.empty() && (is_stream(endpoint_) ? give_bytes(op) : give_message(op));
+  intercepts_ = failure_ != nullptr || !messages_.empty() || first_ticket_ != none;
+  if (finished) return;
+  if (failure_ == nullptr) return endpoint_.channel().start_recv(op);
+  op.finish(Status::failed);
+}
+
+bool ReturnedMessages::give_message(Operation& op) noexcept {
+  while (!messages_.empty()) {
+    const Message message = std::move(messages_.front());
+    messages_.pop_front();
+    const std::size_t size = std::min(message.length, op.size);
+    if (size <= message.bytes.size() && scatter_now(op.blocks, 0, message.bytes.first(size))) {
+      op.index = message.number;
+      op.deliver(message.length, message.note, Route::buffered);
+      return true;
+    }
+    lose(not_kept);
+  }
+  return false;
+}
+
+bool ReturnedMessages::give_bytes(Operation& op) noexcept {
+  while (!messages_.empty() && op.bytes != op.size) {
+    std::span<const std::byte>& rest = messages_.front().bytes;
+    const std::size_t size = std::min<std::uint64_t>(rest.size(), op.size - op.bytes);
+    if (!scatter_now(op.blocks, op.bytes, rest.first(size))) break;
+    op.index = none;
+    last_given_ = &op;
+    last_given_number_ = messages_.front().number;
+    op.bytes += size;
+    rest = rest.subspan(size);
+    if (rest.empty()) messages_.pop_front();
+  }
+  if (op.bytes == op.size) {
+    op.finish(Status::ok, op.bytes, Route::buffered);
+    return true;
+  }
+  if (op.on_device) lose(not_kept);  // A staged receive cannot go on from the middle.
+  return false;
+}
+
+void ReturnedMessages::lose(const char* why) noexcept {
+  ++lost_;
+  if (!endpoint_.is_reliable()) return;
+  failure_ = why;
+  lost_ += messages_.size();
+  messages_.clear();
+  fail_pending_receives();
+}
+
+// One that cannot be taken back is about to end, and fails then.
+void ReturnedMessages::fail_pending_receives() noexcept {
+  for (RequestState* each = receives_; each != nullptr; each = each->next) {
+    if (each->ticket > first_ticket_ && !each->op.done() && endpoint_.channel().cancel(each->op))
+      each->op.finish(Status::failed);
+  }
+}
+
+void ReturnedMessages::amend(Stats& stats) const noexcept {
+  stats.received -= std::min(stats.received, lost_ + messages_.size());
+  stats.lost += lost_;
+}
+
+void ReturnedMessages::clear() noexcept {
+  if (first_ticket_ != none && failure_ == nullptr) failure_ = not_kept;
+  messages_.clear();
+  intercepts_ = false;
+}
+
+}  // namespace hetcomm::detail

@@ -1,0 +1,21 @@
+// A module for module_test.cpp. Like some vendors' libraries, it takes over signals as it loads.
+#include <array>
+#include <csignal>
+
+#include "os/module.hpp"
+
+namespace hetcomm::detail {
+namespace {
+
+[[gnu::constructor]] void take_over_signals() {
+  for (const int signal : {SIGINT, SIGUSR1}) std::signal(signal, [](int) {});
+}
+
+std::unique_ptr<Acceptor> listen(const Address& address, const Options& /*options*/) { address.reject("sampled"); }
+
+constexpr std::array transports{Transport{"sample", listen, nullptr}};
+
+}  // namespace
+}  // namespace hetcomm::detail
+
+const hetcomm::detail::Module hetcomm_module(hetcomm::detail::transports, SAMPLE_VERSION);
