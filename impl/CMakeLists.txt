@@ -1,49 +1,52 @@
 # The library's objects. Tests link them directly, to reach what the shared library hides.
 add_library(hetcomm_internal OBJECT
-  access/target.cpp
   access/initiator.cpp
-  connection/access_layer.cpp
-  channel/access_stream.cpp
-  endpoint/remote.cpp
-  access/ring_stream.cpp
-  access/server.cpp
-  access/stream_conduit.cpp
-  channel/window.cpp
+  access/target.cpp
   base/address.cpp
-  memory/buffer.cpp
-  engine/crowd.cpp
+  base/names.cpp
+  base/ring_copy.cpp
+  channel/copier.cpp
+  channel/pinned_pool.cpp
+  channel/reassembly.cpp
+  channel/saved_prefix.cpp
+  channel/stage.cpp
+  channel/window.cpp
+  connection/access_layer.cpp
+  connection/connection.cpp
+  connection/staging_layer.cpp
+  endpoint/background_work.cpp
   endpoint/detached_requests.cpp
-  memory/device.cpp
   endpoint/endpoint.cpp
   endpoint/endpoint_outcomes.cpp
   endpoint/endpoint_state.cpp
+  endpoint/listener.cpp
+  endpoint/polled_requests.cpp
+  endpoint/poller.cpp
+  endpoint/remote.cpp
+  endpoint/request.cpp
+  endpoint/returned_messages.cpp
+  endpoint/wait_any.cpp
+  engine/biased_lock.cpp
+  engine/engine.cpp
+  engine/hang_up_watch.cpp
+  engine/library_thread.cpp
+  engine/source.cpp
+  engine/wait.cpp
+  engine/wake_event.cpp
+  group/group.cpp
   handshake/acceptor.cpp
   handshake/connector.cpp
   handshake/hmac.cpp
   handshake/messages.cpp
-  endpoint/listener.cpp
-  os/module.cpp
-  base/names.cpp
-  channel/reassembly.cpp
-  endpoint/request.cpp
-  endpoint/returned_messages.cpp
-  base/ring_copy.cpp
-  channel/saved_prefix.cpp
-  channel/copier.cpp
-  channel/pinned_pool.cpp
-  channel/stage.cpp
-  connection/staging_layer.cpp
-  endpoint/threaded_channel.cpp
   handshake/transport.cpp
-  endpoint/wait_any.cpp
-  engine/waiting.cpp
-  engine/watchlist.cpp
-  group/group.cpp
+  memory/buffer.cpp
+  memory/device.cpp
   memory/host/host_memory.cpp
   memory/registry.cpp
   memory/window/window.cpp
+  os/epoll.cpp
   os/fork.cpp
-  os/hang_up_watch.cpp
+  os/module.cpp
   os/poll.cpp
   os/reply_source.cpp
   os/shared_memory.cpp
@@ -60,8 +63,10 @@ add_library(hetcomm_internal OBJECT
   transport/shm/gates.cpp
   transport/shm/link.cpp
   transport/shm/loans.cpp
+  transport/shm/peek.cpp
   transport/shm/pull.cpp
   transport/shm/receiver.cpp
+  transport/shm/ring_stream.cpp
   transport/shm/sender.cpp
   transport/shm/shm.cpp
   transport/shm/shm_channel.cpp
@@ -84,6 +89,8 @@ target_link_libraries(hetcomm PUBLIC $<BUILD_INTERFACE:hetcomm_api> PRIVATE Thre
 target_compile_features(hetcomm PUBLIC cxx_std_20)
 set_target_properties(hetcomm PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${hetcomm_abi})
 hetcomm_limit_exports(hetcomm exports.map)
+# Threads keep a pointer to its code for when they end, so it is never unloaded.
+target_link_options(hetcomm PRIVATE LINKER:-z,nodelete)
 set_source_files_properties(os/module.cpp PROPERTIES COMPILE_DEFINITIONS HETCOMM_MODULE_FOLDER="${hetcomm_module_folder}")
 
 # A module takes from this archive the internals that it uses, so libhetcomm need not export them.
@@ -122,7 +129,7 @@ function(hetcomm_ship_module name)
   set_property(GLOBAL APPEND PROPERTY HETCOMM_MODULES hetcomm_${name})
 endfunction()
 
-add_subdirectory(transport/ofi)
+# add_subdirectory(transport/ofi)
 add_subdirectory(memory)
 
 if(HETCOMM_TESTS)
@@ -135,7 +142,7 @@ endif()
 
 hetcomm_add_test(library_test
   SOURCES endpoint/posting_test.cpp endpoint/token_test.cpp
-          base/address_test.cpp base/blocks_test.cpp handshake/hmac_test.cpp channel/reassembly_test.cpp endpoint/threaded_channel_test.cpp
+          base/address_test.cpp base/blocks_test.cpp handshake/hmac_test.cpp channel/reassembly_test.cpp endpoint/background_work_test.cpp
           endpoint/wait_any_test.cpp transport/shm/control_test.cpp transport/shm/hostile_peer_test.cpp
           base/ring_copy_test.cpp transport/shm/wide_ring_test.cpp
           transport/shm/small_messages_test.cpp transport/shm/withdrawal_test.cpp transport/tcp/frame_test.cpp
@@ -144,7 +151,7 @@ if(HETCOMM_TESTS)
   add_subdirectory(fuzz)
 endif()
 
-add_subdirectory(transport/verbs)
+# add_subdirectory(transport/verbs)
 
 if(HETCOMM_TESTS)
   get_property(module_files GLOBAL PROPERTY HETCOMM_MODULES)

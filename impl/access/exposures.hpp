@@ -2,7 +2,6 @@
 
 #include <cstdint>
 #include <memory>
-#include <mutex>
 #include <optional>
 #include <string>
 #include <unordered_map>
@@ -15,14 +14,14 @@ namespace hetcomm::detail {
 /// The most buffers that one side of a connection exposes at a time.
 inline constexpr std::size_t max_exposures = 1024;
 
-/// The buffers that the peer may reach. The endpoint's thread changes the table, and the server's thread reads it.
+/// The buffers that the peer may reach.
 class Exposures {
  public:
   struct Entry {
     Grant grant;
     std::shared_ptr<Region> region;
     bool known_to_channel = false;
-    bool may_stage = true;  ///< If not, the server refuses, and only the peer's devices get at it.
+    bool may_stage = true;  ///< If not, the target refuses, and only the peer's devices get at it.
   };
 
   /// Throws Error if the table is full.
@@ -35,27 +34,21 @@ class Exposures {
   }
 
   void add(const Grant& grant, std::shared_ptr<Region> region, bool known_to_channel = false, bool may_stage = true) {
-    const std::scoped_lock lock(mutex_);
     entries_.emplace(grant.key, Entry{grant, std::move(region), known_to_channel, may_stage});
   }
 
-  /// On return, the server has finished with the buffer.
   std::optional<Entry> remove(std::uint64_t key) {
-    const std::scoped_lock lock(mutex_);
     auto node = entries_.extract(key);
     return node ? std::optional(std::move(node.mapped())) : std::nullopt;
   }
 
-  /// Calls `use` with the entry, or with null, while it cannot be removed.
-  template <class Use>
-  void with(std::uint64_t key, Use use) {
-    const std::scoped_lock lock(mutex_);
+  /// Null if there is none.
+  [[nodiscard]] const Entry* find(std::uint64_t key) const noexcept {
     const auto found = entries_.find(key);
-    use(found != entries_.end() ? &found->second : nullptr);
+    return found != entries_.end() ? &found->second : nullptr;
   }
 
  private:
-  std::mutex mutex_;
   std::unordered_map<std::uint64_t, Entry> entries_;
   std::uint64_t keys_ = 0;
 };

@@ -1,10 +1,11 @@
-// One-sided access in software: the initiator asks through a AccessStream, and a thread at the target answers, in order.
+// One-sided access in software: the initiator sends requests through an AccessStream, and the target responds, in
+// order.
 //
 // An operation travels in chunks, and the stream takes each whole. So the initiator can let go of its memory at any
 // time, and the target can withdraw its own between any two chunks.
 //
-// A write that is known to be welcome is posted: it is over for the initiator once the stream has it, and gets no
-// answer. The next answer to anything else shows that it has taken effect, or tells that it was refused after all.
+// A write that is known to be allowed is posted: it is over for the initiator once the stream has it, and gets no
+// response. The next response to anything else shows that it has taken effect, or tells that it was refused after all.
 #pragma once
 
 #include <cstddef>
@@ -13,8 +14,6 @@
 #include "channel/operation.hpp"
 
 namespace hetcomm::detail {
-
-inline constexpr std::size_t max_access_chunk = std::size_t{256} << 10;
 
 /// The bytes of a write follow it.
 struct AccessRequest {
@@ -34,7 +33,7 @@ struct AccessRequest {
 struct AccessResponse {
   /// Or `invalid_argument`; `failed`, if a device did not copy; or `unsupported`, if its memory must not be staged.
   Status status = Status::ok;
-  std::uint8_t refused_posted = 0;  ///< Whether a posted write was refused since the last answer.
+  std::uint8_t refused_posted = 0;  ///< Whether a posted write was refused since the last response.
   /// Of an atomic, the old value. Otherwise the size of the buffer; or zero if it is on a device, whose copies can
   /// fail.
   std::uint64_t value = 0;

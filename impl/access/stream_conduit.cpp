@@ -28,7 +28,7 @@ std::chrono::microseconds sweep_interval(int sweepers) noexcept {
 SocketStream::SocketStream(os::Fd socket)
     : AccessStream(std::move(socket)),
       in_(read_ahead_bytes),
-      backlog_(batch_bytes + AccessRequest::wire_size + max_access_chunk) {}
+      backlog_(batch_bytes + AccessRequest::wire_size + AccessStream::max_payload) {}
 
 SocketStream::~SocketStream() {
   if (!sweeper_.joinable()) return;
@@ -40,7 +40,7 @@ SocketStream::~SocketStream() {
   sweeper_.join();
 }
 
-std::size_t SocketStream::chunk_for(std::uint64_t /*size*/) const noexcept { return max_access_chunk; }
+std::size_t SocketStream::chunk_for(std::uint64_t /*size*/) const noexcept { return AccessStream::max_payload; }
 
 std::size_t SocketStream::moved(ssize_t count) noexcept {
   if (count > 0) return static_cast<std::size_t>(count);

@@ -4,8 +4,8 @@
 #include <mutex>
 #include <thread>
 
-#include "channel/access_stream.hpp"
 #include "base/byte_queue.hpp"
+#include "channel/access_stream.hpp"
 
 namespace hetcomm::detail {
 

@@ -1,8 +1,8 @@
 #include "access/target.hpp"
 
+#include "base/wire.hpp"
 #include "channel/window.hpp"
 #include "memory/device.hpp"
-#include "base/wire.hpp"
 #include "os/race_detector.hpp"
 
 namespace hetcomm::detail {
@@ -10,13 +10,13 @@ namespace {
 
 using Kind = Operation::Kind;
 
-constexpr int questions_per_turn = 64;
+constexpr int requests_per_turn = 64;
 
-bool is_well_formed(const AccessRequest& question) noexcept {
-  if (question.size > max_access_chunk || question.size > question.extent) return false;
-  if (question.kind == Kind::write) return true;
-  if (question.posted != 0) return false;
-  return question.kind == Kind::read || (question.kind == Kind::atomic && question.size == sizeof(std::uint64_t));
+bool is_well_formed(const AccessRequest& request) noexcept {
+  if (request.size > AccessStream::max_payload || request.size > request.extent) return false;
+  if (request.kind == Kind::write) return true;
+  if (request.posted != 0) return false;
+  return request.kind == Kind::read || (request.kind == Kind::atomic && request.size == sizeof(std::uint64_t));
 }
 
 /// A device has no instruction for this that the host could use, so the word is loaded, changed and stored.
@@ -40,99 +40,98 @@ Status apply(const Block& word, const AtomicOp& op, std::uint64_t& previous) noe
 
 }  // namespace
 
-AccessTarget::AccessTarget(AccessStream& stream, Exposures& exposures)
-    : stream_(stream),
+AccessTarget::AccessTarget(std::unique_ptr<AccessStream> stream, const Exposures& exposures)
+    : stream_(std::move(stream)),
       exposures_(exposures),
-      for_devices_(std::make_unique_for_overwrite<std::byte[]>(max_access_chunk)) {}
+      for_devices_(std::make_unique_for_overwrite<std::byte[]>(AccessStream::max_payload)) {}
 
 bool AccessTarget::progress() noexcept {
   bool moved = false;
-  for (int turn = 0; turn < questions_per_turn && stream_.state() == AccessStream::State::open; ++turn) {
-    if (stage_ == Stage::listening && !take_question()) break;
-    if (!(stage_ == Stage::writing ? take_written() : answer())) break;
+  for (int turn = 0; turn < requests_per_turn && stream_->state() == AccessStream::State::open; ++turn) {
+    if (step_ == Step::listening && !take_request()) break;
+    if (!(step_ == Step::writing ? take_written() : respond())) break;
     moved = true;
   }
   return moved;
 }
 
-bool AccessTarget::arm(os::PollSet& set, AccessStream::Interest interest) noexcept {
-  return stream_.arm(set, stage_ == Stage::answering ? AccessStream::Interest::none : interest);
+bool AccessTarget::arm(os::PollSet& set) noexcept {
+  return stream_->arm(set, step_ == Step::responding ? AccessStream::Interest::none : AccessStream::Interest::any);
 }
 
-bool AccessTarget::take_question() noexcept {
+bool AccessTarget::take_request() noexcept {
   std::array<std::byte, AccessRequest::wire_size> header;
-  if (!stream_.next(header)) return false;
+  if (!stream_->next(header)) return false;
   WireReader reader(header);
-  question_.fields(reader);
-  if (!is_well_formed(question_)) {
-    stream_.stop(AccessStream::State::garbled);
+  request_.fields(reader);
+  if (!is_well_formed(request_)) {
+    stream_->stop(AccessStream::State::garbled);
     return false;
   }
-  answer_ = {};
+  response_ = {};
   written_ = 0;
-  stage_ = question_.kind == Kind::write ? Stage::writing : Stage::answering;
+  step_ = request_.kind == Kind::write ? Step::writing : Step::responding;
   return true;
 }
 
 template <class Use>
 void AccessTarget::with_target(Use use) noexcept {
-  exposures_.with(question_.key, [&](const Exposures::Entry* entry) {
-    if (entry == nullptr || !allows(entry->grant.access, needed_for(question_.kind)) ||
-        !is_inside(question_.at, question_.extent, entry->region->size())) {
-      answer_.status = Status::invalid_argument;
-    } else if (!entry->may_stage && entry->region->device()) {
-      answer_.status = Status::unsupported;
-    } else {
-      use(Internals::part(Internals::whole(*entry->region), question_.at, question_.size), *entry->region);
-    }
-  });
+  const Exposures::Entry* const entry = exposures_.find(request_.key);
+  if (entry == nullptr || !allows(entry->grant.access, needed_for(request_.kind)) ||
+      !is_inside(request_.at, request_.extent, entry->region->size())) {
+    response_.status = Status::invalid_argument;
+  } else if (!entry->may_stage && entry->region->device()) {
+    response_.status = Status::unsupported;
+  } else {
+    use(Internals::part(Internals::whole(*entry->region), request_.at, request_.size), *entry->region);
+  }
 }
 
 bool AccessTarget::take_written() noexcept {
   const std::size_t before = written_;
   const auto take_into = [&](std::span<const Block> blocks) {
-    if (written_ != question_.size) written_ += stream_.take({blocks, written_, question_.size - written_});
+    if (written_ != request_.size) written_ += stream_->take({blocks, written_, request_.size - written_});
   };
   with_target([&](const Block& target, const Region& region) {
     if (region.device()) {
-      const Block chunk(for_devices_.get(), question_.size);
+      const Block chunk(for_devices_.get(), request_.size);
       take_into({&chunk, 1});
-      if (written_ == question_.size) answer_.status = copy(target, chunk);
+      if (written_ == request_.size) response_.status = copy(target, chunk);
     } else {
       const os::OnBehalfOfPeer on_behalf;
       take_into({&target, 1});
-      answer_.value = region.size();
+      response_.value = region.size();
     }
   });
-  if (answer_.status != Status::ok) take_into({});
-  if (written_ != question_.size) return written_ != before;
-  if (question_.posted != 0 && answer_.status != Status::ok) refused_posted_ = true;
-  stage_ = question_.posted != 0 ? Stage::listening : Stage::answering;
+  if (response_.status != Status::ok) take_into({});
+  if (written_ != request_.size) return written_ != before;
+  if (request_.posted != 0 && response_.status != Status::ok) refused_posted_ = true;
+  step_ = request_.posted != 0 ? Step::listening : Step::responding;
   return true;
 }
 
-bool AccessTarget::answer() noexcept {
-  if (!stream_.has_room(question_.kind == Kind::read ? question_.size : 0)) return false;
-  if (question_.kind == Kind::atomic) {
+bool AccessTarget::respond() noexcept {
+  if (!stream_->has_room(request_.kind == Kind::read ? request_.size : 0)) return false;
+  if (request_.kind == Kind::atomic) {
     with_target(
-        [&](const Block& word, const Region&) { answer_.status = apply(word, question_.atomic, answer_.value); });
-  } else if (question_.kind == Kind::read) {
+        [&](const Block& word, const Region&) { response_.status = apply(word, request_.atomic, response_.value); });
+  } else if (request_.kind == Kind::read) {
     with_target([&](const Block& target, const Region& region) {
-      const Block source = region.device() ? Block(for_devices_.get(), question_.size) : target;
-      if (region.device()) answer_.status = copy(source, target);
-      answer_.value = region.device() ? 0 : region.size();
+      const Block source = region.device() ? Block(for_devices_.get(), request_.size) : target;
+      if (region.device()) response_.status = copy(source, target);
+      response_.value = region.device() ? 0 : region.size();
       const os::OnBehalfOfPeer on_behalf;
-      if (answer_.status == Status::ok) put_answer({{&source, 1}, 0, question_.size});
+      if (response_.status == Status::ok) put_response({{&source, 1}, 0, request_.size});
     });
   }
-  if (stage_ == Stage::answering) put_answer();
+  if (step_ == Step::responding) put_response();
   return true;
 }
 
-void AccessTarget::put_answer(const AccessStream::Payload& payload) noexcept {
-  answer_.refused_posted = std::exchange(refused_posted_, false) ? 1 : 0;
-  stream_.put(encode(answer_), payload);
-  stage_ = Stage::listening;
+void AccessTarget::put_response(const AccessStream::Payload& payload) noexcept {
+  response_.refused_posted = std::exchange(refused_posted_, false) ? 1 : 0;
+  stream_->put(encode(response_), payload);
+  step_ = Step::listening;
 }
 
 }  // namespace hetcomm::detail

@@ -7,7 +7,9 @@
 
 namespace hetcomm::detail {
 
-/// The implementation's one door to the private parts of the public classes.
+class SetupSource;
+
+/// The implementation's one way to the private parts of the public classes.
 struct Internals {
   static std::byte* address(const Block& block) noexcept { return block.address_; }
   static Region* region(const Block& block) noexcept { return block.region_; }
@@ -30,10 +32,9 @@ struct Internals {
   static Buffer buffer(std::shared_ptr<Region> region) noexcept { return Buffer(std::move(region)); }
 
   static RequestHead* head(const Request& request) noexcept { return request.head_; }
-  static Request request(RequestHead& head, std::uint64_t& ticket_limit) noexcept {
+  static Request request(RequestHead& head) noexcept {
     Request request;
     request.head_ = &head;
-    request.ticket_limit_ = &ticket_limit;
     return request;
   }
 
@@ -43,7 +44,11 @@ struct Internals {
     return endpoint;
   }
 
-  static Remote remote(std::unique_ptr<Window> window) noexcept;
+  static Remote remote(std::unique_ptr<RemoteState> state) noexcept;
+
+  /// Null for one that was moved from.
+  static SetupSource* source(Listener& listener) noexcept;
+  static SetupSource* source(Connector& connector) noexcept;
 };
 
 }  // namespace hetcomm::detail

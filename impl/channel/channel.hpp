@@ -38,6 +38,10 @@ class Channel {
   /// Corrects what the transport declared with what this connection turned out to have. Called once, before all else.
   virtual void amend(Capabilities& /*capabilities*/) const {}
 
+  /// The handshake calls this again and again, until it says that a packet has gone to the peer and back. It never
+  /// waits, and leaves the handshake's socket alone. Throws Error with `disconnected` if that is known not to work.
+  virtual bool establish() { return true; }
+
   // Transfers.
 
   /// Does ahead of time what transfers from or to `region`, or of a persistent `op`, would do on first use.

@@ -43,9 +43,12 @@ class PeerMapping {
   /// The whole buffer, ready for copies by `device` that may go on after `leave`; or empty if that cannot be.
   virtual Block lend_to(Device& device) noexcept = 0;
 
+  /// See `Remote::view`. Throws Error.
+  virtual std::span<const std::byte> view() { return {}; }
+
   std::span<std::byte> bytes;
   /// Where the memory outlives its exposure, so that no bracket is needed: a word whose low bits are the rights.
-  const std::atomic<std::uint64_t>* gate = &no_rights;
+  const std::atomic<std::uint64_t>* rights = &no_rights;
 };
 
 }  // namespace hetcomm::detail

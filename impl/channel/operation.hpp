@@ -8,12 +8,14 @@
 #include <new>
 #include <span>
 #include <type_traits>
+#include <utility>
 
 #include <hetcomm/remote.hpp>
 
 namespace hetcomm::detail {
 
 class Stage;
+struct Window;
 
 /// One transfer, as a channel sees it. It lives in a Request, or on the stack of a blocking call.
 ///
@@ -42,6 +44,11 @@ struct Operation : Ending {
 
   Stage* stage = nullptr;         ///< Set by the core, if the blocks stand in for device memory: see staging/stage.hpp.
   std::span<const Block> blocks;  ///< Set by the core.
+
+  /// Sends, receives and accesses each keep their own order. A peek goes with the receives.
+  [[nodiscard]] std::size_t queue() const noexcept {
+    return kind == Kind::send ? 0 : kind == Kind::recv || kind == Kind::peek ? 1 : 2;
+  }
 
   /// What the channel keeps about this operation, in a type of its own for each kind. It starts as zeros, and a request
   /// keeps it from `Channel::prepare` on, through all its starts.

@@ -5,8 +5,8 @@
 #include <memory>
 #include <vector>
 
-#include "memory/device.hpp"
 #include "channel/operation.hpp"
+#include "memory/device.hpp"
 
 namespace hetcomm::detail {
 

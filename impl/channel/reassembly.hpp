@@ -21,6 +21,8 @@ class Reassembly {
   static constexpr std::uint64_t max_saved_excess = std::uint64_t{64} << 20;
 
   [[nodiscard]] bool active() const noexcept { return active_; }
+  [[nodiscard]] std::uint64_t length() const noexcept { return length_; }
+  [[nodiscard]] std::uint32_t note() const noexcept { return note_; }
   [[nodiscard]] std::uint64_t received() const noexcept { return received_; }
   [[nodiscard]] std::uint64_t remaining() const noexcept { return length_ - received_; }
 
@@ -38,6 +40,9 @@ class Reassembly {
     }
     received_ += count;
   }
+
+  /// Passes over the next bytes of a message that is not `wanted`.
+  void skip(std::uint64_t count) noexcept { received_ += count; }
 
   /// Takes the next bytes, at most `remaining()`.
   void append(Operation& op, std::span<const std::byte> bytes) noexcept;

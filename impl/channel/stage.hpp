@@ -6,9 +6,9 @@
 #include <vector>
 
 #include "base/blocks.hpp"
-#include "channel/saved_prefix.hpp"
 #include "channel/copier.hpp"
 #include "channel/pinned_pool.hpp"
+#include "channel/saved_prefix.hpp"
 
 namespace hetcomm::detail {
 
@@ -98,7 +98,7 @@ class Stage {
   }
 
  private:
-  friend class StagingChannel;
+  friend class StagingLayer;
 
   /// Sets aside the shadow that `op` needs at its full size, unless that is here already. Throws Error.
   void bind(Operation& op, Staging& staging);

@@ -4,19 +4,6 @@
 
 namespace hetcomm::detail {
 
-void start_access(AccessOperation& op) noexcept {
-  EndpointState& endpoint = *op.window->endpoint;
-  Channel& channel = endpoint.channel();
-  op.previous = 0;
-  // An atomic must not overtake writes that are still on their way (R5).
-  const bool must_queue = op.kind == Operation::Kind::atomic ? endpoint.queues_writes() : op.on_device;
-  if (op.window->mapping && !must_queue) {
-    access_mapped(op, channel);
-  } else {
-    channel.start_access(op);
-  }
-}
-
 void access_mapped(AccessOperation& op, Channel& channel) noexcept {
   PeerMapping& mapping = *op.window->mapping;
   if (!mapping.enter(needed_for(op.kind))) {

@@ -30,19 +30,19 @@ class Connection {
   };
 
   Connection(std::unique_ptr<Channel> channel, Capabilities capabilities, const Options& options, Identity identity);
-  /// Over a channel that it does not own. It allocates nothing.
-  explicit Connection(Channel& channel) noexcept;
   Connection(const Connection&) = delete;
   Connection& operator=(const Connection&) = delete;
-  ~Connection();
 
-  [[nodiscard]] Channel& channel() noexcept { return channel_; }
+  [[nodiscard]] Channel& channel() noexcept { return *channel_; }
   [[nodiscard]] AccessLayer& access() noexcept { return access_; }
   /// Where operations enter.
   [[nodiscard]] StagingLayer& top() noexcept { return staging_; }
 
   [[nodiscard]] const Capabilities& capabilities() const noexcept { return capabilities_; }
   [[nodiscard]] const Peer& peer() const noexcept { return identity_.peer; }
+
+  /// Whether the transport serves an exposure, and does so only while it is polled.
+  [[nodiscard]] bool needs_polling() const noexcept { return needs_polling_; }
 
   /// Registers the listed buffers and exposes them. Returns their tokens, for the peer's `set_peer_listing`.
   std::vector<Token> publish(const std::vector<ListedBuffer>& buffers);
@@ -56,10 +56,12 @@ class Connection {
   void attach(Window& window);
 
  private:
-  std::unique_ptr<Channel> owned_channel_;
-  Channel& channel_;
+  void require_one_sided() const;
+
+  std::unique_ptr<Channel> channel_;
   Capabilities capabilities_;
-  bool forbids_staging_ = false;
+  bool forbids_staging_;
+  bool needs_polling_ = false;
   AccessLayer access_;
   StagingLayer staging_;
   Identity identity_;

@@ -70,40 +70,42 @@ void throw_staging_forbidden() {
               "Options::require, or change the memory, its size or the address");
 }
 
-StagingChannel::StagingChannel(std::unique_ptr<Channel> inner, const Capabilities& capabilities,
-                               bool forbidden) noexcept
-    : ForwardingChannel(std::move(inner)), staging_{{}, PinnedPool(maps_memory()), longest_whole, forbidden} {
+StagingLayer::StagingLayer(Channel& channel, AccessLayer& access, const Capabilities& capabilities,
+                           bool forbidden) noexcept
+    : channel_(channel),
+      access_(access),
+      staging_{{}, PinnedPool(channel.traits().maps_memory), longest_whole, forbidden} {
   // An unreliable send never waits, so all of it has to be at hand.
   if (capabilities.delivery == Delivery::unreliable) {
     staging_.longest_whole = std::max(longest_whole, capabilities.max_message);
   }
 }
 
-void StagingChannel::prepare(Operation& op) {
-  if (op.on_device && is_access(op) && inner().reaches(static_cast<AccessOperation&>(op))) {
+void StagingLayer::prepare(Operation& op) {
+  if (op.on_device && is_access(op) && channel_.reaches(static_cast<AccessOperation&>(op))) {
     op.stage = nullptr;
     return;
   }
-  if (!is_staged(op)) return inner().prepare(op);
+  if (!is_staged(op)) return channel_.prepare(op);
   Stage& stage = *op.stage;
   stage.bind(op, staging_);
-  inner().prepare(*stage.inner_);
+  channel_.prepare(*stage.inner_);
   // Then it depends on the peer, and the rings are set aside only if they turn out to be needed.
-  if (may_go_unstaged(op) || inner().status() != Status::ok) return;
+  if (may_go_unstaged(op) || channel_.status() != Status::ok) return;
   if (staging_.forbidden) throw_staging_forbidden();
-  if (stage.streams()) inner().prepare(*stage.rings().region);
+  if (stage.streams()) channel_.prepare(*stage.rings().region);
 }
 
-bool StagingChannel::may_go_unstaged(Operation& op) noexcept {
-  if (!is_access(op)) return inner().may_bypass(*op.stage->inner_);
+bool StagingLayer::may_go_unstaged(Operation& op) noexcept {
+  if (!is_access(op)) return channel_.may_bypass(*op.stage->inner_);
   const std::optional<Block> target = exchange_target(static_cast<AccessOperation&>(op));
   return !target || target->size() != 0;
 }
 
-bool StagingChannel::begin(Operation& op) noexcept try {
-  if (op.blocking) blocking_.bind(op, staging_);
+bool StagingLayer::begin(Operation& op) noexcept try {
+  if (op.blocking) op.stage->bind(op, staging_);
   op.stage->begin();
-  if (!staging_.forbidden || op.size == 0 || inner().status() != Status::ok || may_go_unstaged(op)) return true;
+  if (!staging_.forbidden || op.size == 0 || channel_.status() != Status::ok || may_go_unstaged(op)) return true;
   op.finish(Status::unsupported);
   return false;
 } catch (const std::exception&) {
@@ -111,9 +113,9 @@ bool StagingChannel::begin(Operation& op) noexcept try {
   return false;
 }
 
-void StagingChannel::start_send(Operation& op) noexcept {
-  if (op.on_device && op.blocking) op.stage = &blocking_;
-  if (!is_staged(op) && held_.empty()) return inner().start_send(op);
+void StagingLayer::start_send(Operation& op) noexcept {
+  if (op.on_device && op.blocking) op.stage = &blocking_[op.queue()];
+  if (!is_staged(op) && held_.empty()) return access_.start_send(op);
   if (is_staged(op) && !begin(op)) return;
   held_.push(op);
   release_held();
@@ -122,26 +124,26 @@ void StagingChannel::start_send(Operation& op) noexcept {
   advance_stages();
 }
 
-void StagingChannel::start_recv(Operation& op) noexcept {
-  if (op.on_device && op.blocking) op.stage = &blocking_;
-  if (!is_staged(op)) return inner().start_recv(op);
+void StagingLayer::start_recv(Operation& op) noexcept {
+  if (op.on_device && op.blocking) op.stage = &blocking_[op.queue()];
+  if (!is_staged(op)) return channel_.start_recv(op);
   if (!begin(op)) return;
   active_.push(op);
   op.stage->handed_any_ = true;
-  inner().start_recv(*op.stage->inner_);
+  channel_.start_recv(*op.stage->inner_);
   if (op.stage->inner_->done()) advance_stages();
 }
 
-void StagingChannel::start_access(AccessOperation& op) noexcept {
-  if (op.on_device && op.blocking && !inner().reaches(op)) op.stage = &blocking_;
-  if (!is_staged(op) && (op.kind != Kind::atomic || held_.empty())) return inner().start_access(op);
+void StagingLayer::start_access(AccessOperation& op) noexcept {
+  if (op.on_device && op.blocking && !channel_.reaches(op)) op.stage = &blocking_[op.queue()];
+  if (!is_staged(op) && (op.kind != Kind::atomic || held_.empty())) return access_.start_access(op);
   if (is_staged(op)) {
     if (!begin(op)) return;
     if (const std::optional<Block> target = exchange_target(op); target && target->size() != 0) {
       exchange_with(*target, *op.stage);
     } else if (staging_.forbidden && op.size != 0) {
       // The buffer has been withdrawn, or the connection has ended.
-      return op.finish(inner().status() != Status::ok ? inner().status() : Status::invalid_argument);
+      return op.finish(channel_.status() != Status::ok ? channel_.status() : Status::invalid_argument);
     } else if (op.kind == Kind::write && !op.stage->streams()) {
       (void)op.stage->ready(0);
     }
@@ -150,10 +152,10 @@ void StagingChannel::start_access(AccessOperation& op) noexcept {
   advance_stages();
 }
 
-bool StagingChannel::advance_all() noexcept {
+bool StagingLayer::advance_all() noexcept {
   const std::uint64_t finished = staging_.copiers.finished();
   staging_.copiers.reap();
-  bool moved = inner().progress();
+  bool moved = access_.progress();
   moved |= advance_stages();
   moved |= staging_.copiers.finished() != finished;
   // Many runtimes copy, or learn that a copy has ended, on a thread of their own, which may be waiting for this CPU.
@@ -161,9 +163,9 @@ bool StagingChannel::advance_all() noexcept {
   return moved;
 }
 
-bool StagingChannel::advance_stages() noexcept {
+bool StagingLayer::advance_stages() noexcept {
   bool moved = release_held();
-  moved |= inner().follow_stages();
+  moved |= channel_.follow_stages();
   copy_sends_ahead();
   bool receives_have_ended = true;
   for (Operation *op = active_.first(), *next = nullptr; op != nullptr; op = next) {
@@ -181,7 +183,7 @@ bool StagingChannel::advance_stages() noexcept {
   return moved;
 }
 
-void StagingChannel::copy_sends_ahead() noexcept {
+void StagingLayer::copy_sends_ahead() noexcept {
   for (Operation* op = active_.first(); op != nullptr; op = op->next) {
     Stage& stage = *op->stage;
     if (op->kind != Kind::send || stage.inner_->done()) continue;
@@ -192,13 +194,13 @@ void StagingChannel::copy_sends_ahead() noexcept {
   }
 }
 
-bool StagingChannel::release_held() noexcept {
+bool StagingLayer::release_held() noexcept {
   bool moved = false;
   for (; !held_.empty(); moved = true) {
     Operation& op = held_.front();
     if (!is_staged(op)) {
       held_.pop();
-      op.kind == Kind::send ? inner().start_send(op) : inner().start_access(static_cast<AccessOperation&>(op));
+      op.kind == Kind::send ? access_.start_send(op) : access_.start_access(static_cast<AccessOperation&>(op));
       continue;
     }
     const std::uint64_t handed = op.stage->handed_;
@@ -208,17 +210,17 @@ bool StagingChannel::release_held() noexcept {
   return moved;
 }
 
-bool StagingChannel::hand_over(Operation& op) noexcept {
+bool StagingLayer::hand_over(Operation& op) noexcept {
   Stage& stage = *op.stage;
   stage.copy_.advance();
   return op.kind == Kind::send ? hand_over_send(stage) : hand_over_write(stage);
 }
 
-bool StagingChannel::hand_over_send(Stage& stage) noexcept {
+bool StagingLayer::hand_over_send(Stage& stage) noexcept {
   if (stage.copy_.failed()) return true;
   AccessOperation& send = *stage.inner_;
   send.stage = &stage;
-  if (!inner().may_bypass(send)) {
+  if (!channel_.may_bypass(send)) {
     if (stage.streams()) {
       stage.want();
     } else if (stage.ready(0).size() == send.size) {
@@ -229,11 +231,11 @@ bool StagingChannel::hand_over_send(Stage& stage) noexcept {
   }
   stage.handed_any_ = true;
   stage.handed_ = send.size;
-  inner().start_send(send);
+  access_.start_send(send);
   return true;
 }
 
-bool StagingChannel::hand_over_write(Stage& stage) noexcept {
+bool StagingLayer::hand_over_write(Stage& stage) noexcept {
   if (stage.bypassed_) return stage.copy_.settled();
   const Operation& op = *stage.outer_;
   for (;;) {
@@ -246,15 +248,15 @@ bool StagingChannel::hand_over_write(Stage& stage) noexcept {
   }
 }
 
-void StagingChannel::hand_over_part(Stage& stage) noexcept {
+void StagingLayer::hand_over_part(Stage& stage) noexcept {
   const std::uint64_t size = stage.next_part();
   stage.aim_at_part(stage.handed_, size);
   stage.handed_ += size;
   stage.handed_any_ = true;
-  inner().start_access(*stage.inner_);
+  access_.start_access(*stage.inner_);
 }
 
-bool StagingChannel::has_ended(Operation& op) noexcept {
+bool StagingLayer::has_ended(Operation& op) noexcept {
   Stage& stage = *op.stage;
   if (op.kind == Kind::send) return send_has_ended(stage);
   if (op.kind == Kind::recv) return receive_has_ended(stage);
@@ -262,22 +264,22 @@ bool StagingChannel::has_ended(Operation& op) noexcept {
   return !stage.handed_any_ || stage.inner_->done();
 }
 
-bool StagingChannel::send_has_ended(Stage& stage) noexcept {
+bool StagingLayer::send_has_ended(Stage& stage) noexcept {
   if (!stage.handed_any_ || stage.inner_->done()) return true;
   // The transport cannot have sent the part that failed, so the peer never sees the message.
-  return (stage.copy_.failed() || stage.refused_) && inner().cancel(*stage.inner_);
+  return (stage.copy_.failed() || stage.refused_) && access_.cancel(*stage.inner_);
 }
 
-bool StagingChannel::receive_has_ended(Stage& stage) noexcept {
+bool StagingLayer::receive_has_ended(Stage& stage) noexcept {
   Operation& receive = *stage.inner_;
   if (stage.refused_ && !receive.done()) {
-    if (inner().cancel(receive)) {
+    if (access_.cancel(receive)) {
       receive.finish(Status::unsupported);
     } else if (!receive.done()) {
       // A later receive has been given its message already, so this one cannot be passed on to it.
       stage.drops_ = true;
       stage.refused_ = false;
-      inner().follow_stages();
+      channel_.follow_stages();
     }
   }
   if (!receive.done()) return false;
@@ -288,7 +290,7 @@ bool StagingChannel::receive_has_ended(Stage& stage) noexcept {
   return stage.copy_.settled();
 }
 
-bool StagingChannel::read_has_ended(Stage& stage) noexcept {
+bool StagingLayer::read_has_ended(Stage& stage) noexcept {
   const Operation& op = *stage.outer_;
   while (!stage.bypassed_) {
     if (stage.handed_any_) {
@@ -309,7 +311,7 @@ bool StagingChannel::read_has_ended(Stage& stage) noexcept {
   return stage.copy_.settled();
 }
 
-void StagingChannel::conclude(Operation& op, Status otherwise) noexcept {
+void StagingLayer::conclude(Operation& op, Status otherwise) noexcept {
   Stage& stage = *op.stage;
   const Operation& last = *stage.inner_;
   const bool answered = stage.handed_any_ && last.done();
@@ -320,7 +322,7 @@ void StagingChannel::conclude(Operation& op, Status otherwise) noexcept {
 
   if (!is_access(op)) {
     // A send that has gone did so without the copy that failed.
-    op.index = last.index;
+    op.number = last.number;
     if (failed && op.kind == Kind::recv) return op.finish(Status::failed, 0, route_of_failure(answered, last));
     if (stage.refused_ && (!answered || last.bytes == 0)) return op.finish(Status::unsupported);
     if (!answered) return op.finish(failed ? Status::failed : otherwise, last.bytes);
@@ -334,7 +336,7 @@ void StagingChannel::conclude(Operation& op, Status otherwise) noexcept {
   whole ? op.finish(Status::ok, op.size, stage.bypassed_ ? Route::mapped : Route::staged) : op.finish(otherwise);
 }
 
-void StagingChannel::hurry(Operation& op) noexcept {
+void StagingLayer::hurry(Operation& op) noexcept {
   BlockCopy& copy = op.stage->copy_;
   // One turn for the copies that the transport is waiting for, and one for those of what it then brings.
   for (int turn = 0; !op.done() && turn < (copy.settled() ? 2 : most_turns_in_a_hurry); ++turn) {
@@ -343,18 +345,18 @@ void StagingChannel::hurry(Operation& op) noexcept {
   }
 }
 
-bool StagingChannel::cancel(Operation& op) noexcept {
-  if (!is_staged(op)) return held_.remove(op) || inner().cancel(op);
+bool StagingLayer::cancel(Operation& op) noexcept {
+  if (!is_staged(op)) return held_.remove(op) || access_.cancel(op);
   Stage& stage = *op.stage;
   // A timeout bounds waiting, not work. Otherwise a call with a short one would never get past its own copies.
   if (op.blocking) hurry(op);
   if (op.done()) return false;
 
   const bool is_untouched = !stage.handed_any_ && !(is_access(op) && stage.bypassed_);
-  if (is_untouched || (!is_access(op) && !stage.inner_->done() && inner().cancel(*stage.inner_))) {
+  if (is_untouched || (!is_access(op) && !stage.inner_->done() && access_.cancel(*stage.inner_))) {
     // A byte stream gives back a receive with the count of what has come, and those bytes are the caller's.
     op.bytes = stage.inner_->bytes;
-    op.index = stage.inner_->index;
+    op.number = stage.inner_->number;
     const bool keeps = op.kind == Kind::recv && op.bytes != 0;
     if (keeps) {
       stage.deliver(op.bytes);
@@ -373,34 +375,34 @@ bool StagingChannel::cancel(Operation& op) noexcept {
   return false;
 }
 
-void StagingChannel::abandon(Operation& op) noexcept {
-  if (!is_staged(op)) return inner().abandon(op);
+void StagingLayer::abandon(Operation& op) noexcept {
+  if (!is_staged(op)) return access_.abandon(op);
   Stage& stage = *op.stage;
   Operation& last = *stage.inner_;
-  if (stage.handed_any_ && !last.done() && !(is_access(op) && inner().cancel(last)) && !last.done()) {
-    inner().abandon(last);
+  if (stage.handed_any_ && !last.done() && !(is_access(op) && access_.cancel(last)) && !last.done()) {
+    access_.abandon(last);
   }
   stage.rewind();
   if (!held_.remove(op)) active_.remove(op);
 }
 
-bool StagingChannel::relocate(Operation& op, std::span<const Block> copy) noexcept {
-  if (!is_staged(op) && !held_.contains(op)) return inner().relocate(op, copy);
+bool StagingLayer::relocate(Operation& op, std::span<const Block> copy) noexcept {
+  if (!is_staged(op) && !held_.contains(op)) return access_.relocate(op, copy);
   // Only host blocks move, and a device reads those only while it writes straight to the peer.
   if (is_staged(op) && is_access(op) && op.stage->bypassed_ && !op.stage->copy_.settled()) return false;
   op.relocate(copy);
   return true;
 }
 
-Block StagingChannel::claim(Block own) noexcept {
+Block StagingLayer::claim(Block own) noexcept {
   const bool sends_wait = any_in(held_, [](const Operation& op) { return op.kind == Kind::send; });
-  return sends_wait ? own : inner().claim(own);
+  return sends_wait ? own : access_.claim(own);
 }
 
-bool StagingChannel::arm(os::PollSet& set) noexcept {
-  if (idle()) return inner().arm(set);
+bool StagingLayer::arm(os::PollSet& set, bool peeking) noexcept {
+  if (idle()) return access_.arm(set, peeking);
   const std::uint64_t finished = staging_.copiers.finished();
-  if (!inner().arm(set) || advance_stages() || staging_.copiers.finished() != finished) return false;
+  if (!access_.arm(set, peeking) || advance_stages() || staging_.copiers.finished() != finished) return false;
   if (!staging_.copiers.busy()) return true;
   // No descriptor tells that a copy has ended. Looking again after a share of the time so far wastes only that share.
   const os::Time now = os::Clock::now();
@@ -409,17 +411,17 @@ bool StagingChannel::arm(os::PollSet& set) noexcept {
   return true;
 }
 
-bool StagingChannel::flushed() noexcept {
-  return !any_in(held_, is_access) && !any_in(active_, is_access) && inner().flushed();
+bool StagingLayer::flushed() noexcept {
+  return !any_in(held_, is_access) && !any_in(active_, is_access) && access_.flushed();
 }
 
-bool StagingChannel::drained() noexcept {
+bool StagingLayer::drained() noexcept {
   return held_.empty() && !any_in(active_, [](const Operation& op) { return op.kind != Kind::recv; }) &&
-         inner().drained();
+         access_.drained();
 }
 
-void StagingChannel::end(Status status) noexcept {
-  inner().end(status);
+void StagingLayer::end(Status status) noexcept {
+  access_.end(status);
   while (!active_.empty()) {
     Operation& op = active_.pop();
     // A message that has come whole is delivered (R8).

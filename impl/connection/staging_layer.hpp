@@ -2,8 +2,8 @@
 
 #include <memory>
 
-#include "connection/forwarding_channel.hpp"
 #include "channel/stage.hpp"
+#include "connection/access_layer.hpp"
 
 namespace hetcomm::detail {
 
@@ -11,26 +11,27 @@ namespace hetcomm::detail {
 ///
 /// Sends, atomics and staged writes leave in the order of their start, each when enough of it has been copied, which
 /// keeps R1 and R5. An operation finishes only after its last copy (R4).
-class StagingChannel final : public ForwardingChannel {
+///
+/// The calls that Channel has too mean the same here.
+class StagingLayer {
  public:
   /// If staging is `forbidden`, only what the transport can move by itself is moved.
-  StagingChannel(std::unique_ptr<Channel> inner, const Capabilities& capabilities, bool forbidden) noexcept;
+  StagingLayer(Channel& channel, AccessLayer& access, const Capabilities& capabilities, bool forbidden) noexcept;
 
-  using ForwardingChannel::prepare;
-  void prepare(Operation& op) override;
-  void start_send(Operation& op) noexcept override;
-  void start_recv(Operation& op) noexcept override;
-  void start_access(AccessOperation& op) noexcept override;
-  bool cancel(Operation& op) noexcept override;
-  void abandon(Operation& op) noexcept override;
-  bool relocate(Operation& op, std::span<const Block> copy) noexcept override;
-  Block claim(Block own) noexcept override;
+  void prepare(Operation& op);
+  void start_send(Operation& op) noexcept;
+  void start_recv(Operation& op) noexcept;
+  void start_access(AccessOperation& op) noexcept;
+  bool cancel(Operation& op) noexcept;
+  void abandon(Operation& op) noexcept;
+  bool relocate(Operation& op, std::span<const Block> copy) noexcept;
+  Block claim(Block own) noexcept;
 
-  bool progress() noexcept override { return idle() ? inner().progress() : advance_all(); }
-  bool arm(os::PollSet& set) noexcept override;
-  bool flushed() noexcept override;
-  bool drained() noexcept override;
-  void end(Status status) noexcept override;
+  bool progress() noexcept { return idle() ? access_.progress() : advance_all(); }
+  bool arm(os::PollSet& set, bool peeking) noexcept;
+  bool flushed() noexcept;
+  bool drained() noexcept;
+  void end(Status status) noexcept;
 
  private:
   [[nodiscard]] bool idle() const noexcept { return held_.empty() && active_.empty(); }
@@ -62,10 +63,12 @@ class StagingChannel final : public ForwardingChannel {
   /// Finishes an operation that has ended; with `otherwise`, if the transport was never given all of it.
   static void conclude(Operation& op, Status otherwise = Status::failed) noexcept;
 
+  Channel& channel_;
+  AccessLayer& access_;
   Staging staging_;
-  Stage blocking_;         // There is only one blocking call at a time.
-  OperationQueue held_;    // Those that leave in order, staged or not, until the transport has all of them.
-  OperationQueue active_;  // The other staged operations.
+  std::array<Stage, 3> blocking_;  // There is one blocking send, receive and access at a time.
+  OperationQueue held_;            // Those that leave in order, staged or not, until the transport has all of them.
+  OperationQueue active_;          // The other staged operations.
   os::Time copying_since_;
   std::uint64_t finished_when_armed_ = UINT64_MAX;
 };

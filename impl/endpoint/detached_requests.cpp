@@ -3,8 +3,8 @@
 #include <array>
 #include <new>
 
-#include "endpoint/request_state.hpp"
-#include "engine/waiting.hpp"
+#include "endpoint/endpoint_state.hpp"
+#include "engine/wait.hpp"
 
 namespace hetcomm::detail {
 namespace {
@@ -50,8 +50,8 @@ bool let_go_of_borrowed(RequestState& request) noexcept {
   EndpointState& endpoint = *request.endpoint;
   bool relocated = false;
   return wait_until(endpoint, patience + time_to_move(request.op.size), [&] {
-    Channel& channel = endpoint.channel();
-    return relocated = relocated || request.op.done() || (copied && channel.relocate(request.op, copy));
+    Connection* const open = endpoint.connection();
+    return relocated = relocated || request.op.done() || (copied && open->top().relocate(request.op, copy));
   });
 }
 
@@ -61,8 +61,7 @@ bool DetachedRequests::adopt(std::unique_ptr<RequestState> request) noexcept {
   const bool is_free = request->op.done() || let_go_of_borrowed(*request);
   if (request->op.done()) {
     // Its owner has asked for this, or has ended the endpoint.
-    if (request->op.status == Status::cancelled) request->op.status = Status::ok;
-    retire(std::move(request));
+    if (request->op.status != Status::cancelled) retire(std::move(request));
   } else {
     request->next_detached = first_;
     first_ = request.release();
@@ -81,7 +80,6 @@ void DetachedRequests::reap_all() noexcept {
 }
 
 void DetachedRequests::retire(std::unique_ptr<RequestState> request) noexcept {
-  request->return_ticket();
   const Operation& op = request->op;
   if (op.status == Status::ok) return;
   const bool sends = op.kind == Operation::Kind::send;

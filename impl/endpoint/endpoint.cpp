@@ -1,7 +1,8 @@
 #include <hetcomm/endpoint.hpp>
 
+#include "base/wire.hpp"
 #include "endpoint/endpoint_state.hpp"
-#include "endpoint/request_state.hpp"
+#include "endpoint/remote_state.hpp"
 #include "endpoint/validation.hpp"
 
 namespace hetcomm {
@@ -9,34 +10,40 @@ namespace {
 
 using detail::EndpointState;
 using detail::Operation;
+using Guard = EndpointState::Guard;
 
-constexpr const char* too_long = "the message is longer than Capabilities::max_message; send it in parts";
-constexpr const char* no_notes = "this transport carries no notes; send the number as part of the message";
-
-/// A default-constructed or moved-from endpoint acts as a closed one.
-std::shared_ptr<EndpointState> or_closed(const std::shared_ptr<EndpointState>& state) {
-  return state ? state : std::make_shared<EndpointState>();
+/// Calls `use` under the lock. A default-constructed or moved-from endpoint acts as a closed one.
+template <class Use>
+auto locked(const std::shared_ptr<EndpointState>& state, Use use) {
+  const std::shared_ptr<EndpointState> held = state ? state : std::make_shared<EndpointState>();
+  const Guard guard(*held);
+  return use(*held);
 }
 
-/// A blocking send or receive that is wrong, has blocks on a device, or comes after a destroyed receive.
-[[gnu::cold, gnu::noinline]] Result transfer_unusually(EndpointState& state, Operation& op, Timeout timeout,
-                                                       std::uint32_t note) noexcept {
-  const bool sends = op.kind == Operation::Kind::send;
+Request prepare(const std::shared_ptr<EndpointState>& state, Operation::Kind kind, std::span<const Block> blocks) {
+  return locked(state, [&](EndpointState& endpoint) {
+    return endpoint.prepare(std::make_unique<detail::RequestState>(endpoint.shared(), kind, blocks));
+  });
+}
+
+Remote attach_to(EndpointState& endpoint, const Token& token) {
+  auto remote = std::make_unique<detail::RemoteState>(endpoint.shared(), detail::decode<detail::Grant>(token.bytes));
+  detail::Connection& connection = endpoint.open_connection();
+  connection.attach(*remote);
+  if (connection.access().has_initiator()) endpoint.start_queuing_writes();
+  return detail::Internals::remote(std::move(remote));
+}
+
+/// A blocking send or receive that is wrong, or has blocks on a device.
+[[gnu::cold, gnu::noinline]] Result transfer_unusually(EndpointState& state, Operation& op, Timeout timeout) noexcept {
+  const Guard guard(state);
   if (const detail::Objection objection = detail::measure_blocks<true>(op))
     return state.refuse(Status::invalid_argument, objection);
-  if (sends && op.size > state.capabilities().max_message) return state.refuse(Status::invalid_argument, too_long);
-  if (note != 0 && !state.carries_notes()) return state.refuse(Status::unsupported, no_notes);
-  if (op.on_device && !state.try_using_devices()) return {Status::failed};
-  op.note = note;
-  if (sends) {
-    state.channel().start_send(op);
-  } else if (state.is_open() && state.returned().intercepts()) {
-    state.returned().put_in_order();
-    state.returned().start(op);
-  } else {
-    state.channel().start_recv(op);
+  if (op.kind == Operation::Kind::send && op.size > state.capabilities().max_message) {
+    return state.refuse(Status::invalid_argument, detail::message_too_long);
   }
-  state.complete(op, timeout);
+  if (op.note != 0 && !state.carries_notes()) return state.refuse(Status::unsupported, detail::no_notes);
+  state.run(op, timeout);
   return op.result();
 }
 
@@ -51,53 +58,87 @@ Endpoint& Endpoint::operator=(Endpoint&& other) noexcept {
 Endpoint::~Endpoint() { (void)close(detail::parting_drain); }
 
 Result Endpoint::send(const Blocks& blocks, Timeout timeout, std::uint32_t note) noexcept {
-  if (!state_) return {Status::closed};
+  EndpointState* const state = state_.get();
+  if (state == nullptr) return {Status::closed};
   Operation op(Operation::Kind::send, blocks.list(), true);
-  if (detail::measure_blocks(op) != nullptr || op.size > state_->capabilities().max_message ||
-      (note != 0 && !state_->carries_notes())) [[unlikely]] {
-    return transfer_unusually(*state_, op, timeout, note);
-  }
   op.note = note;
-  state_->channel().start_send(op);
-  if (!op.done() || op.status != Status::ok) state_->complete(op, timeout);
+  if (detail::measure_blocks(op) != nullptr || op.size > state->capabilities().max_message ||
+      (note != 0 && !state->carries_notes())) [[unlikely]] {
+    return transfer_unusually(*state, op, timeout);
+  }
+  const Guard guard(*state);
+  state->run_message<Operation::Kind::send>(op, timeout);
   return op.result();
 }
 
 Result Endpoint::recv(const Blocks& blocks, Timeout timeout) noexcept {
-  if (!state_) return {Status::closed};
+  EndpointState* const state = state_.get();
+  if (state == nullptr) return {Status::closed};
   Operation op(Operation::Kind::recv, blocks.list(), true);
-  if (detail::measure_blocks(op) != nullptr || state_->returned().intercepts()) [[unlikely]] {
-    return transfer_unusually(*state_, op, timeout, 0);
+  if (detail::measure_blocks(op) != nullptr) [[unlikely]] {
+    return transfer_unusually(*state, op, timeout);
   }
-  state_->channel().start_recv(op);
-  if (!op.done() || op.status != Status::ok) state_->complete(op, timeout);
+  const Guard guard(*state);
+  state->run_message<Operation::Kind::recv>(op, timeout);
+  return op.result();
+}
+
+Result Endpoint::peek(Timeout timeout) noexcept {
+  if (!state_) return {Status::closed};
+  Operation op(Operation::Kind::peek, {}, true);
+  const Guard guard(*state_);
+  state_->run(op, timeout);
   return op.result();
 }
 
 Request Endpoint::prepare_send(const LastingBlocks& blocks) {
-  return finish_preparing(
-      std::make_unique<detail::RequestState>(or_closed(state_), Operation::Kind::send, blocks.list()));
+  return prepare(state_, Operation::Kind::send, blocks.list());
 }
-
 Request Endpoint::prepare_recv(const LastingBlocks& blocks) {
-  return finish_preparing(
-      std::make_unique<detail::RequestState>(or_closed(state_), Operation::Kind::recv, blocks.list()));
+  return prepare(state_, Operation::Kind::recv, blocks.list());
 }
+Request Endpoint::prepare_peek() { return prepare(state_, Operation::Kind::peek, {}); }
 
 Block Endpoint::claim(LastingBlock own) noexcept {
   // The caller will fill the result as it would `own`, so a device block is never exchanged for host memory.
-  return state_ && !detail::Internals::on_device(own.block) ? state_->channel().claim(own.block) : own.block;
+  if (!state_ || detail::Internals::on_device(own.block)) return own.block;
+  const Guard guard(*state_);
+  detail::Connection* const connection = state_->connection();
+  return connection != nullptr ? connection->top().claim(own.block) : own.block;
 }
 
-Remote Endpoint::remote(std::size_t index) { return or_closed(state_)->remote(index); }
+Remote Endpoint::remote(std::size_t index) {
+  return locked(state_,
+                [&](EndpointState& state) { return attach_to(state, state.open_connection().listed_by_peer(index)); });
+}
 
-Token Endpoint::expose(const Buffer& buffer, Access access) { return or_closed(state_)->expose(buffer, access); }
+Remote Endpoint::attach(const Token& token) {
+  return locked(state_, [&](EndpointState& state) { return attach_to(state, token); });
+}
 
-void Endpoint::withdraw(const Token& token) { or_closed(state_)->withdraw(token); }
+Token Endpoint::expose(const Buffer& buffer, Access access) {
+  return locked(state_, [&](EndpointState& state) {
+    detail::Connection& connection = state.open_connection();
+    const Token token = connection.expose(buffer, access);
+    try {
+      state.start_serving();
+    } catch (...) {
+      connection.withdraw(token);
+      throw;
+    }
+    return token;
+  });
+}
 
-Remote Endpoint::attach(const Token& token) { return or_closed(state_)->attach(token); }
+void Endpoint::withdraw(const Token& token) {
+  locked(state_, [&](EndpointState& state) { state.open_connection().withdraw(token); });
+}
 
-Status Endpoint::flush(Timeout timeout) noexcept { return state_ ? state_->flush(timeout) : Status::closed; }
+Status Endpoint::flush(Timeout timeout) noexcept {
+  if (!state_) return Status::closed;
+  const Guard guard(*state_);
+  return state_->flush(timeout);
+}
 
 Status Endpoint::close(Timeout timeout) noexcept { return state_ ? state_->close(timeout) : Status::ok; }
 
@@ -110,10 +151,18 @@ const Capabilities& Endpoint::capabilities() const noexcept {
   return state_ ? state_->capabilities() : none;
 }
 
+Peer Endpoint::peer() const { return state_ ? state_->peer() : Peer(); }
+
 std::string Endpoint::reason() const {
-  return state_ ? state_->reason() : "this Endpoint is default-constructed, or was moved from";
+  if (!state_) return "this Endpoint is default-constructed, or was moved from";
+  const Guard guard(*state_);
+  return state_->reason();
 }
 
-Stats Endpoint::stats() const noexcept { return state_ ? state_->stats() : Stats(); }
+Stats Endpoint::stats() const noexcept {
+  if (!state_) return {};
+  const Guard guard(*state_);
+  return state_->stats();
+}
 
 }  // namespace hetcomm

@@ -1,7 +1,8 @@
 // How an endpoint's operations and its connection end, and what the application is told of that.
+#include <numeric>
+
 #include "endpoint/endpoint_state.hpp"
-#include "endpoint/request_state.hpp"
-#include "engine/waiting.hpp"
+#include "engine/wait.hpp"
 #include "os/fences.hpp"
 
 namespace hetcomm::detail {
@@ -9,8 +10,11 @@ namespace {
 
 using Kind = Operation::Kind;
 
-// A receive that cannot let go of its message yet is asked again this often.
-constexpr std::chrono::milliseconds cancel_interval{5};
+/// Whether the request has a message that the endpoint's counts lack. See `EndpointState::rearm`.
+bool is_uncounted(const RequestState& request) noexcept {
+  const Operation& op = request.op;
+  return op.kind <= Kind::recv && op.done() && (op.status == Status::ok || op.status == Status::truncated);
+}
 
 const char* usual_reason(Status status) noexcept {
   switch (status) {
@@ -33,36 +37,53 @@ const char* usual_reason(Status status) noexcept {
 
 }  // namespace
 
-void EndpointState::complete(Operation& op, Timeout timeout) noexcept {
-  // A progress thread may have met the effects of an `abort` between the start of the call and that of its operation.
-  if (op.done()) return interpret(op, UINT64_MAX);
-  while (!wait_until(*this, timeout, [&] { return op.done(); })) {
-    Channel& current = channel();
-    if (op.done()) break;
-    if (!current.cancel(op) && !op.done()) {
-      timeout = cancel_interval;
-      if (op.kind == Kind::recv) continue;
-      current.abandon(op);
-    }
-    if (op.done()) break;
-    return op.finish(Status::timed_out, op.bytes);
+void EndpointState::conclude(Operation& op, std::uint64_t ticket) noexcept {
+  if (op.status != Status::ok || returned_.failure() != nullptr) [[unlikely]] {
+    interpret_failure(op, ticket);
+    if (op.status != Status::ok && op.status != Status::truncated) return;
   }
-  interpret(op, 0);
+  if (op.kind <= Kind::recv) counts_[op.queue()].add(op);
+  // Here the count costs one store, so it need not wait for a next call, which may never come.
+  if (op.kind == Kind::recv && shm_ != nullptr && receive_requests_ == 0 && !has_detours())
+    shm_->acknowledge(op.number + 1);
+}
+
+void EndpointState::forget(RequestState& request) noexcept {
+  const bool receives = request.op.kind == Kind::recv;
+  if (is_uncounted(request) && !(receives && request.started())) counts_[request.op.queue()].add(request.op);
+  if (receives && request.among_prepared.is_linked()) --receive_requests_;
+  depth_.release(request);
+}
+
+void EndpointState::acknowledge() noexcept {
+  const RouteCounts counted = counts_[1].messages();
+  std::uint64_t handed_over = std::reduce(counted.counts.begin(), counted.counts.end());
+  std::uint64_t first_waiting = returned_.first_waiting();
+  for (const RequestState& request : requests_) {
+    if (request.op.kind != Kind::recv || !is_uncounted(request) || request.op.route == Route::none) continue;
+    if (request.started()) {
+      first_waiting = std::min(first_waiting, request.op.number);
+    } else {
+      ++handed_over;
+    }
+  }
+  const std::uint64_t delivered = std::min(handed_over, first_waiting);
+  if (delivered > acknowledged_) channel_->acknowledge(acknowledged_ = delivered);
 }
 
 void EndpointState::interpret_failure(Operation& op, std::uint64_t ticket) noexcept {
-  const bool receives = op.kind == Kind::recv;
-  if (receives && returned_.failure() != nullptr && op.status != Status::cancelled &&
+  const bool receives = op.queue() == 1;
+  if (receives && returned_.failure() != nullptr && op.status != Status::cancelled && op.status != Status::timed_out &&
       (op.status == Status::failed || (!op.blocking && returned_.is_behind(ticket)))) {
     reason_ = returned_.failure();
     return op.finish(Status::failed);
   }
   if (op.status == Status::closed || op.status == Status::disconnected) {
-    // A channel may see the effects of `abort` before the core does, and take them for the peer's doing.
-    if (aborted_.load(std::memory_order_relaxed) || ticket < first_ticket_after_abort_) op.status = Status::cancelled;
+    // A channel may see the effects of `abort` before the endpoint does, and take them for the peer's doing.
+    if (has(aborted) || ticket < first_ticket_after_abort_) op.status = Status::cancelled;
   }
   if (receives && op.status == Status::failed && op.has_used_a_message()) ++used_up_;
-  if (receives && op.status == Status::closed && is_reliable() && used_up_ + channel_->report().lost != 0) {
+  if (receives && op.status == Status::closed && is_reliable() && used_up_ + report().lost != 0) {
     op.status = Status::disconnected;
     reason_ =
         "the peer closed the endpoint, but some of its messages are missing (see stats().lost); let it close with a "
@@ -74,67 +95,46 @@ void EndpointState::interpret_failure(Operation& op, std::uint64_t ticket) noexc
 
 void EndpointState::explain(Status status) noexcept {
   const char* const usual = usual_reason(status);
-  if (usual == nullptr || channel_ == &ended_) return;
-  const char* const particular = status == channel_->status() ? channel_->report().reason : nullptr;
+  if (usual == nullptr || has(ended)) return;
+  const char* const particular = status == channel_->status() ? report().reason : nullptr;
   reason_ = particular != nullptr ? particular : usual;
 }
 
 std::string EndpointState::reason() {
-  if (Channel& current = channel(); reason_ == nullptr) explain(current.status());
+  if (const Status now = status(); reason_ == nullptr) explain(now);
   return reason_ != nullptr ? reason_ : "";
 }
 
 Stats EndpointState::stats() noexcept {
-  check_liveness(os::Clock::now(), true);
-  Stats stats = channel().report();
+  check(os::Clock::now(), true);
+  Stats stats = report();
   returned_.amend(stats);
   stats.received -= std::min(stats.received, used_up_);
   stats.lost += used_up_;
   stats.writes_lost = stats.writes_lost || detached_.has_lost_writes();
+
+  std::array<MessageCounts, 2> counts = counts_;
+  for (const RequestState& request : requests_) {
+    if (is_uncounted(request) && !is_forked()) counts[request.op.queue()].add(request.op);
+  }
+  stats.bytes_sent = counts[0].bytes();
+  stats.bytes_received = counts[1].bytes();
+  stats.sent_by_route = counts[0].messages();
+  stats.sent_by_route.counts[static_cast<std::size_t>(Route::none)] = stats.dropped;
+  stats.received_by_route = counts[1].messages();
   return stats;
-}
-
-bool EndpointState::make_room() noexcept {
-  if (detached_.is_empty()) return false;
-  channel().progress();
-  detached_.reap();
-  return !is_full();
-}
-
-void EndpointState::take_over(std::unique_ptr<RequestState> request) noexcept {
-  if (!is_open()) return request->return_ticket();
-  Operation& op = request->op;
-  if (op.kind != Kind::recv && op.kind != Kind::read) {
-    if (detached_.adopt(std::move(request))) return;
-    abort();
-    return give_up(
-        "a request was destroyed while it was sending the application's own memory, which could not be copied; "
-        "wait for such a request, or send from Buffer::allocate");
-  }
-  if (op.kind == Kind::read) {
-    if (Channel& current = channel(); !op.done() && !current.cancel(op) && !op.done()) current.abandon(op);
-  } else if (!request->stop_receive()) {
-    // Only the end of the connection takes that memory back from the sender.
-    close(parting_drain);
-    give_up(
-        "a receive request was destroyed while the sender held it; cancel it first, and if that is refused, wait for "
-        "it");
-  } else if (is_open()) {
-    returned_.take_from(*request);
-  }
-  request->return_ticket();
 }
 
 void EndpointState::give_up(const char* reason) noexcept {
   release();
-  ended_.end(Status::failed);
+  end_ = Status::failed;
   reason_ = reason;
 }
 
 Status EndpointState::take_lost_write() noexcept {
   detached_.reap();
   const Status detached = detached_.take_write_failure();
-  const Status status = channel().take_refusal() ? Status::invalid_argument : detached;
+  const Status status = connection_->access().take_refusal() ? Status::invalid_argument : detached;
   if (status == Status::invalid_argument) {
     reason_ =
         "an earlier write was lost: the peer withdrew its buffer before the write took effect; flush before letting "
@@ -146,20 +146,19 @@ Status EndpointState::take_lost_write() noexcept {
 }
 
 Status EndpointState::flush(Timeout timeout) noexcept {
-  if (!channel().flushed() && !wait_until(*this, timeout, [&] { return channel().flushed(); })) {
-    return Status::timed_out;
-  }
+  const auto flushed = [this] { return connection() == nullptr || connection_->top().flushed(); };
+  if (!flushed() && !wait_until(*this, timeout, flushed)) return Status::timed_out;
   os::full_fence();  // Stores to mapped memory leave this CPU.
-  check_liveness(os::Clock::now());
-  const Status status = channel().status();
+  check(os::Clock::now(), false);
+  const Status status = this->status();
   if (status == Status::ok) return take_lost_write();
   explain(status);
   return status;
 }
 
 Status EndpointState::judge_delivery() noexcept {
-  const Status end = channel().status();  // First, since the peer's counts come with its end.
-  const Report report = channel().report();
+  const Status end = channel_->status();  // First, since the peer's counts come with its end.
+  const Report report = this->report();
   if (const Status lost = take_lost_write(); lost != Status::ok) return lost;
   if (end != Status::ok && report.writes_lost) {
     reason_ = "an earlier write may be lost: the peer ended before confirming it; flush before letting the peer close";
@@ -178,31 +177,40 @@ Status EndpointState::judge_delivery() noexcept {
 }
 
 Status EndpointState::close(Timeout timeout) noexcept {
-  if (is_open()) closed_as_ = close_connection(timeout);
-  if (ended_.status() != Status::closed) return ended_.status();
+  std::unique_ptr<LibraryThread> thread;  // Its end may wait for the thread, which may be waiting for the lock.
+  const Guard guard(*this);
+  if (is_forked()) return end_;
+  if (connection() != nullptr) close_connection(timeout);
+  thread = background_.stop();
+  if (end_ != Status::closed) return end_;
   if (closed_as_) return *closed_as_;
-  return detached_.send_failure() != Status::ok || stats().writes_lost ? Status::cancelled
-                                                                       : Status::ok;  // It was aborted.
+  // It was aborted.
+  return detached_.send_failure() != Status::ok || stats().writes_lost ? Status::cancelled : Status::ok;
 }
 
 bool EndpointState::owes_sends() noexcept {
-  for (const RequestState* send = sends_; send != nullptr; send = send->next) {
-    if (send->started() && !send->op.done()) return true;
+  for (const RequestState& request : requests_) {
+    if (request.op.kind == Kind::send && request.started() && !request.op.done()) return true;
   }
   detached_.reap();
   return detached_.send_failure() != Status::ok && detached_.send_failure() != Status::closed;
 }
 
-Status EndpointState::close_connection(Timeout timeout) noexcept {
-  (void)stats();  // It takes in the latest news of the peer.
-  const bool had_to_wait = !channel().drained();
+void EndpointState::close_connection(Timeout timeout) noexcept {
+  check(os::Clock::now(), true);
+  const auto is_drained = [this] { return connection() == nullptr || connection_->top().drained(); };
+  const bool had_to_wait = !is_drained();
   const bool drained = !had_to_wait || wait_until(*this, timeout, [&] {
-    channel().stop_receiving();
-    return channel().drained();
+    if (connection() != nullptr) channel_->stop_receiving();
+    return is_drained();
   });
-  if (!is_open()) return Status::cancelled;
+  if (connection() == nullptr) {  // Another thread has aborted it, or closed it first.
+    closed_as_ = closed_as_.value_or(Status::cancelled);
+    return;
+  }
 
-  const Status end = channel().status();
+  acknowledge();
+  const Status end = channel_->status();
   reason_ = "this side closed the endpoint";
   explain(end);
   Status status = Status::timed_out;
@@ -215,9 +223,9 @@ Status EndpointState::close_connection(Timeout timeout) noexcept {
         "first call longer";
   }
   // A send that is cut short must not look like a clean end, since its result may never be read.
-  owes_sends() ? channel().hang_up() : channel().say_goodbye();
+  owes_sends() ? channel_->hang_up() : channel_->say_goodbye();
   release();
-  return status;
+  closed_as_ = status;
 }
 
 }  // namespace hetcomm::detail

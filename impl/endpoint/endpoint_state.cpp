@@ -1,214 +1,232 @@
+// An endpoint's connection from its start to its release, and how operations get to it.
 #include "endpoint/endpoint_state.hpp"
 
-#include <algorithm>
-#include <string>
-
-#include "connection/access_layer.hpp"
-#include "access/exposures.hpp"
-#include "access/server.hpp"
-#include "channel/window.hpp"
-#include "base/internals.hpp"
-#include "connection/staging_layer.hpp"
-#include "endpoint/threaded_channel.hpp"
-#include "base/wire.hpp"
+#include "engine/wait.hpp"
 
 namespace hetcomm::detail {
 namespace {
 
-constexpr auto tending_interval = std::chrono::milliseconds(1);
+using Kind = Operation::Kind;
+
+// A receive that cannot let go of its message yet is asked again this often.
+constexpr std::chrono::milliseconds cancel_interval{5};
 
 }  // namespace
 
-EndpointState::EndpointState() noexcept = default;
+Endpoint make_endpoint(std::unique_ptr<Connection> connection, const Options& options) {
+  const auto state = std::make_shared<EndpointState>(std::move(connection), options);
+  Endpoint endpoint = Internals::endpoint(state);
+  if (options.progress != Progress::thread && !state->connection_->needs_polling() &&
+      !state->connection_->access().has_target()) {
+    return endpoint;  // The lock is left for whichever thread is going to use it.
+  }
+  try {
+    const Source::Guard guard(*state);
+    state->start_serving();
+    if (options.progress == Progress::thread) state->background_.advance_everything();
+  } catch (...) {
+    endpoint.abort();
+    throw;
+  }
+  return endpoint;
+}
 
-EndpointState::EndpointState(std::unique_ptr<Channel> channel, Capabilities capabilities, const Options& options,
-                             std::uint64_t id, std::uint64_t peer_id)
-    : channel_(channel.get()),
-      carries_notes_(capabilities.has(Feature::notes)),
-      waiting_(options.waiting),
-      ticket_limit_(options.depth),
-      capabilities_(std::move(capabilities)),
-      owned_channel_(std::move(channel)),
-      abort_event_(std::make_unique<os::Event>()),
-      id_(id),
-      peer_id_(peer_id),
-      exposures_(std::make_unique<Exposures>()),
-      forbids_staging_(std::ranges::count(options.require, Feature::unstaged) != 0),
-      poll_set_(1) {
-  channel_->amend(capabilities_);
-  if (options.progress == Progress::thread) add_progress_thread();
-  polls_per_look_ = channel_->polls_per_check();
+EndpointState::EndpointState() : Source({}), detours_(ended) { stop_sleeping(); }
+
+EndpointState::EndpointState(std::unique_ptr<Connection> connection, const Options& options)
+    : Source({.waiting = options.waiting, .polls_per_check = connection->channel().traits().polls_per_check}),
+      carries_notes_(connection->capabilities().has(Feature::notes)),
+      channel_(&connection->channel()),
+      shm_(dynamic_cast<shm::ShmChannel*>(channel_)),
+      capabilities_(connection->capabilities()),
+      peer_(connection->peer()),
+      connection_(std::move(connection)),
+      depth_(options.depth) {
   fork_hook_.emplace([this] { disown(); });
 }
 
 EndpointState::~EndpointState() { release(); }
 
+void EndpointState::set(Detour detour, bool on) noexcept {
+  if (has(detour) == on) return;
+  on ? detours_.fetch_or(detour, std::memory_order_relaxed)
+     : detours_.fetch_and(static_cast<std::uint8_t>(~detour), std::memory_order_relaxed);
+}
+
+void EndpointState::hang_up() noexcept {
+  const std::scoped_lock lock(hang_up_mutex_);
+  if (!connection_) return;
+  set(aborted, true);
+  connection_->channel().hang_up();
+}
+
+// The connection is freed by the next call. A thread that is in one meanwhile sees the flag, or the hang-up.
 void EndpointState::abort() noexcept {
-  if (is_forked_) return;
-  const std::scoped_lock lock(abort_mutex_);
-  if (!owned_channel_) return;
-  aborted_.store(true, std::memory_order_relaxed);
-  owned_channel_->hang_up();
-  abort_event_->raise();
+  if (is_forked()) return;
+  hang_up();
+  if (lock().is_held_here()) return;  // This is a signal handler.
+  const Guard guard(*this);
+  wake_sleepers();
 }
 
 void EndpointState::disown() noexcept {
   self_ = weak_from_this().lock();
-  is_forked_ = true;
-  aborted_.store(false, std::memory_order_relaxed);
-  ended_.end(Status::failed);
-  channel_ = &ended_;
+  detours_.store(ended, std::memory_order_relaxed);
+  end_ = Status::failed;
   returned_.disown();
   reason_ = "this process is a forked child, and the endpoint is its parent's; connect again in the child";
 }
 
 void EndpointState::release() noexcept {
-  if (channel_ == &ended_) return;
-  server_.reset();
-  channel_->end(Status::cancelled);
-  ended_.keep(channel_->report());
-  channel_ = &ended_;
+  if (has(ended)) return;
+  connection_->top().end(Status::cancelled);
+  peeks_.finish_all(Status::cancelled);
+  last_report_ = report();
   returned_.clear();
-  detached_.reap();
   fork_hook_.reset();
-  const std::scoped_lock lock(abort_mutex_);
-  if (aborted_.exchange(false, std::memory_order_relaxed)) {
-    first_ticket_after_abort_ = tickets_ + 1;
-    reason_ = "this side aborted the endpoint";
+  stop_sleeping();
+  {
+    const std::scoped_lock lock(hang_up_mutex_);
+    if ((detours_.exchange(ended, std::memory_order_relaxed) & aborted) != 0) {
+      first_ticket_after_abort_ = tickets_ + 1;
+      reason_ = "this side aborted the endpoint";
+    }
+    connection_.reset();
+    channel_ = shm_ = nullptr;
   }
-  owned_channel_.reset();
-  abort_event_.reset();
-  exposures_.reset();
+  detached_.reap();
 }
 
-void EndpointState::check_liveness(os::Time now, bool at_once) noexcept {
-  if (now < next_tending_ && !at_once) return;
-  next_tending_ = now + tending_interval;
-  channel().check_liveness();
+Connection& EndpointState::open_connection() {
+  if (Connection* const open = connection()) return *open;
+  throw Error(end_, end_ == Status::closed ? "the endpoint is closed" : reason());
+}
+
+void EndpointState::start_serving() {
+  set(serves, connection_->access().has_target());
+  if (connection_->needs_polling()) background_.advance_everything();
+  if (has(serves)) background_.serve_accesses();
+}
+
+void EndpointState::start_queuing_writes() {
+  set(queues_writes, true);
+  if (connection_->access().may_hold_writes_back()) background_.push_posted_writes();
+}
+
+bool EndpointState::poll_all() noexcept {
+  if (has(aborted)) {
+    release();
+    return true;
+  }
+  if (has(ended)) return false;
+  const bool moved = connection_->top().progress();
+  background_.note_poll();
+  return answer_peeks() || moved;
+}
+
+bool EndpointState::answer_peeks() noexcept {
+  if (peeks_.empty()) return false;
+  const Result next = returned_.intercepts() ? returned_.peek() : channel_->peek();
+  if (next.status == Status::timed_out) return false;
+  while (!peeks_.empty()) {
+    peeks_.front().note = next.note;
+    peeks_.pop().finish(next.status, next.bytes);
+  }
+  set(peeking, false);
+  return true;
+}
+
+void EndpointState::check(os::Time now, bool urgent) noexcept {
+  if (now < next_check_ && !urgent) return;
+  next_check_ = now + check_interval;
+  if (connection() == nullptr) return;
+  acknowledge();
+  channel_->check_liveness();
   detached_.reap();
 }
 
 bool EndpointState::arm(os::PollSet& set) noexcept {
-  Channel& current = channel();
-  if (&current != &ended_) set.watch(abort_event_->fd(), POLLIN);
-  return current.arm(set);
+  if (connection() == nullptr) return true;
+  this->set(armed, true);
+  acknowledge();
+  return connection_->top().arm(set, has(peeking)) && !answer_peeks();
 }
 
-void EndpointState::require_one_sided() {
-  if (!is_open()) throw Error(ended_.status(), ended_.status() == Status::closed ? "the endpoint is closed" : reason());
-  if (!capabilities_.has(Feature::one_sided)) {
-    throw Error(Status::unsupported, "there is no one-sided access over " +
-                                         std::string(to_string(capabilities_.delivery)) + " " +
-                                         capabilities_.transport + "; use a reliable thread, shm or tcp endpoint");
+void EndpointState::disarm() noexcept {
+  if (has(ended)) return;
+  set(armed, false);
+  connection_->access().disarm();
+}
+
+bool EndpointState::sleep_briefly() noexcept {
+  return !has_detours() && !background_.is_running() && lock().is_unshared() && channel_->sleep_in_receive();
+}
+
+void EndpointState::start(Operation& op) noexcept {
+  if (connection() == nullptr) return op.finish(end_);
+  if (op.on_device) set(queues_writes, true);
+  switch (op.kind) {
+    case Kind::send:
+      connection_->top().start_send(op);
+      break;
+    case Kind::recv:
+      return returned_.intercepts() ? returned_.start(op) : start_fresh_receive(op);
+    case Kind::peek:
+      peeks_.push(op);
+      set(peeking, true);
+      answer_peeks();
+      return;
+    default:
+      static_cast<AccessOperation&>(op).previous = 0;
+      connection_->top().start_access(static_cast<AccessOperation&>(op));
   }
+  background_.note_start();
 }
 
-// Added on demand, so that an endpoint which never needs it does not pay for the extra layer.
-void EndpointState::add_access_client() {
-  if (has_access_client_) return;
-  const std::scoped_lock lock(abort_mutex_);
-  add_software_access(owned_channel_);
-  channel_ = owned_channel_.get();
-  has_access_client_ = true;
-}
+void EndpointState::start_fresh_receive(Operation& op) noexcept { connection_->top().start_recv(op); }
 
-void EndpointState::add_staging() {
-  if (has_staging_) return;
-  add_access_client();  // It reads and writes blocks, so it has to be below.
-  const std::scoped_lock lock(abort_mutex_);
-  decorate<StagingChannel>(capabilities_, forbids_staging_);
-  has_staging_ = true;
-}
-
-void EndpointState::add_progress_thread() {
-  add_staging();  // It has to be under the thread's lock, so it cannot be added on demand.
-  const std::scoped_lock lock(abort_mutex_);
-  owned_channel_ = with_progress_thread(std::move(owned_channel_));
-  channel_ = owned_channel_.get();
-  has_progress_thread_ = true;
-}
-
-void EndpointState::use_devices() {
-  if (is_open()) add_staging();
-  queues_writes_ = true;
-}
-
-bool EndpointState::try_using_devices() noexcept try {
-  use_devices();
+bool EndpointState::cancel(Operation& op) noexcept {
+  if (connection() == nullptr) return false;
+  if (op.kind != Kind::peek) return connection_->top().cancel(op);
+  peeks_.remove(op);
+  set(peeking, !peeks_.empty());
   return true;
-} catch (const std::bad_alloc&) {
-  reason_ = "there was no memory to prepare for device memory";
-  return false;
 }
 
-std::vector<Token> EndpointState::publish(const std::vector<ListedBuffer>& buffers) {
-  std::vector<Token> tokens;
-  for (const auto& [buffer, access] : buffers) {
-    channel_->prepare(*Internals::region(buffer));
-    tokens.push_back(capabilities_.has(Feature::one_sided) ? expose(buffer, access) : Token());
+void EndpointState::run(Operation& op, Timeout timeout) noexcept {
+  Turns& turns = turns_[op.queue()];
+  if (turns.callers != 0 && !is_forked()) {
+    const os::Time deadline = os::deadline_after(timeout);
+    ++turns.callers;
+    turns.waiting.push(op);
+    const bool has_turn = wait_until(*this, timeout, [&] { return !turns.is_taken && turns.waiting.first() == &op; });
+    turns.waiting.remove(op);
+    --turns.callers;
+    if (!has_turn) return op.finish(Status::timed_out);
+    timeout = os::time_left(deadline);
   }
-  return tokens;
+  if (op.queue() == 1) returned_.put_in_order();
+  start(op);
+  complete(op, timeout);
 }
 
-Token EndpointState::expose(const Buffer& buffer, Access access) {
-  require_one_sided();
-  const std::shared_ptr<Region>& region = Internals::region(buffer);
-  if (!region) throw Error(Status::invalid_argument, "cannot expose a default-constructed Buffer");
-  if (!allows(Access::read_write, access)) throw Error(Status::invalid_argument, "no such Access");
-  Grant grant{.connection = id_, .key = exposures_->next_key(), .size = region->size(), .access = access};
-  bool known_to_channel = false;
-  if (access != Access::none) {
-    if (channel_->serves_when_polled()) add_progress_thread();
-    known_to_channel = channel_->expose(*region, grant);
-    if (known_to_channel) {
-      grant.server = Grant::Server::transport;
-    } else {
-      if (!server_) {
-        server_ = std::make_unique<AccessServer>(channel_->take_answering_stream(), *exposures_, waiting_,
-                                                 [this] { abort(); });
-      }
-      known_to_channel = region->device() && channel_->expose_to_devices(*region, grant);
+void EndpointState::complete(Operation& op, Timeout timeout) noexcept {
+  if (op.done()) return conclude(op, UINT64_MAX);
+  Turns& turns = turns_[op.queue()];
+  ++turns.callers;
+  turns.is_taken = true;
+  while (!wait_until(*this, timeout, [&] { return op.done(); })) {
+    if (!cancel(op) && !op.done()) {
+      timeout = cancel_interval;
+      if (op.kind == Kind::recv) continue;
+      connection_->top().abandon(op);
     }
-    if (forbids_staging_ && region->device() && !known_to_channel) throw_staging_forbidden();
+    if (!op.done()) op.finish(Status::timed_out, op.bytes);
+    break;
   }
-  exposures_->add(grant, region, known_to_channel, !forbids_staging_);
-  return {encode(grant)};
-}
-
-void EndpointState::withdraw(const Token& token) {
-  require_one_sided();
-  const auto claimed = decode<Grant>(token.bytes);
-  const auto exposure = claimed.connection == id_ ? exposures_->remove(claimed.key) : std::nullopt;
-  if (!exposure) throw Error(Status::invalid_argument, "this endpoint did not make that token, or has withdrawn it");
-  if (server_) server_->note_withdrawal();
-  if (exposure->known_to_channel) channel_->withdraw(exposure->grant);
-}
-
-Remote EndpointState::attach(const Token& token) {
-  require_one_sided();
-  auto window = std::make_unique<Window>(shared_from_this(), decode<Grant>(token.bytes));
-  const Grant& grant = window->grant;
-  if (grant.connection != peer_id_) {
-    throw Error(Status::invalid_argument, "that token was not made by this endpoint's peer; expose the buffer there");
-  }
-  if (grant.access != Access::none) {
-    if (grant.server != Grant::Server::transport) {
-      add_access_client();
-      queues_writes_ = true;
-      window->device_mapping = channel_->attach_for_devices(grant);
-    }
-    window->mapping = channel_->attach(grant);
-  }
-  return Internals::remote(std::move(window));
-}
-
-Remote EndpointState::remote(std::size_t index) {
-  require_one_sided();
-  if (index >= peer_listing_.size()) {
-    throw Error(Status::invalid_argument, "there is no remote " + std::to_string(index) + ": the peer listed " +
-                                              std::to_string(peer_listing_.size()) + " in Options::buffers");
-  }
-  return attach(peer_listing_[index]);
+  turns.is_taken = false;
+  --turns.callers;
+  conclude(op, 0);
 }
 
 }  // namespace hetcomm::detail

@@ -1,146 +1,178 @@
 #pragma once
 
 #include <atomic>
-#include <cstdint>
 #include <memory>
 #include <mutex>
 #include <optional>
-#include <string>
-#include <vector>
 
-#include <hetcomm/options.hpp>
+#include <hetcomm/endpoint.hpp>
 
-#include "channel/channel.hpp"
+#include "connection/connection.hpp"
+#include "endpoint/background_work.hpp"
 #include "endpoint/detached_requests.hpp"
-#include "connection/ended_channel.hpp"
+#include "endpoint/message_counts.hpp"
+#include "endpoint/request_state.hpp"
 #include "endpoint/returned_messages.hpp"
-#include "os/system.hpp"
+#include "engine/source.hpp"
+#include "transport/shm/shm_channel.hpp"
 
 namespace hetcomm::detail {
-
-class AccessServer;
-class Exposures;
 
 /// How long a destructor drains.
 inline constexpr std::chrono::seconds parting_drain{1};
 
-/// What an Endpoint shares with its requests and remotes. It outlives the connection, so they may end in any order.
-class EndpointState : public std::enable_shared_from_this<EndpointState> {
- public:
-  /// A closed endpoint.
-  EndpointState() noexcept;
-  /// `id` and `peer_id` mark the tokens that each side makes.
-  EndpointState(std::unique_ptr<Channel> channel, Capabilities capabilities, const Options& options,
-                std::uint64_t id = 0, std::uint64_t peer_id = 0);
-  ~EndpointState();
+/// Throws Error.
+Endpoint make_endpoint(std::unique_ptr<Connection> connection, const Options& options);
 
-  /// The connection, or a stand-in that answers `closed`. Look it up for each use: it is replaced as things change.
-  Channel& channel() noexcept {
-    if (aborted_.load(std::memory_order_relaxed)) [[unlikely]] {
+/// What an Endpoint shares with its requests and remotes. It outlives the connection, so they may end in any order.
+/// Every call needs the lock, except where said.
+///
+/// A message goes straight to the channel, unless the endpoint has one of the Detours. The shared-memory channel is
+/// called by its own type, since there a virtual call is a good part of a message's time.
+class EndpointState final : public Source {
+ public:
+  enum Detour : std::uint8_t {
+    aborted = 1,
+    ended = 2,
+    armed = 4,              ///< Others may be asleep on it.
+    queues_writes = 8,      ///< Some go to the peer's target or wait for a device, and so may still be under way.
+    serves = 16,            ///< It serves accesses in software.
+    returns_messages = 32,  ///< See ReturnedMessages.
+    peeking = 64,
+  };
+
+  /// A closed endpoint.
+  EndpointState();
+  EndpointState(std::unique_ptr<Connection> connection, const Options& options);
+  ~EndpointState() override;
+
+  // These need no lock.
+  [[nodiscard]] bool has(unsigned detours) const noexcept {
+    return (detours_.load(std::memory_order_relaxed) & detours) != 0;
+  }
+  [[nodiscard]] bool has_detours() const noexcept { return has(~0U); }
+  [[nodiscard]] const Capabilities& capabilities() const noexcept { return capabilities_; }
+  [[nodiscard]] const Peer& peer() const noexcept { return peer_; }
+  [[nodiscard]] bool is_reliable() const noexcept { return capabilities_.delivery == Delivery::reliable; }
+  [[nodiscard]] bool carries_notes() const noexcept { return carries_notes_; }
+  [[nodiscard]] bool is_forked() const noexcept { return self_ != nullptr; }
+  [[nodiscard]] std::shared_ptr<EndpointState> shared() {
+    return std::static_pointer_cast<EndpointState>(shared_from_this());
+  }
+
+  // These two take the lock themselves.
+  void abort() noexcept;
+  Status close(Timeout timeout) noexcept;
+
+  /// Null once the connection has been freed, and in a forked child. Look it up after each wait.
+  [[nodiscard]] Connection* connection() noexcept {
+    if (has(aborted)) [[unlikely]] {
       release();
     }
-    return *channel_;
+    return has(ended) ? nullptr : connection_.get();
   }
+  /// The same, but throws Error.
+  Connection& open_connection();
 
-  /// Whether `channel` would return that one.
-  [[nodiscard]] bool uses(const Channel* channel) const noexcept {
-    return channel == channel_ && !aborted_.load(std::memory_order_relaxed);
-  }
-
-  /// False once the connection has been freed, and in a forked child.
-  [[nodiscard]] bool is_open() noexcept { return &channel() != &ended_; }
-  [[nodiscard]] bool is_forked() const noexcept { return is_forked_; }
-
-  /// Puts a ForwardingChannel in front of the connection, before its first transfer.
-  template <class Decorator, class... Arguments>
-  void decorate(const Arguments&... arguments) {
-    owned_channel_ = std::make_unique<Decorator>(std::move(owned_channel_), arguments...);
-    channel_ = owned_channel_.get();
-  }
-
-  [[nodiscard]] const Capabilities& capabilities() const noexcept { return capabilities_; }
-  [[nodiscard]] bool is_reliable() const noexcept { return capabilities_.delivery == Delivery::reliable; }
-  [[nodiscard]] Waiting waiting() const noexcept { return waiting_; }
-  [[nodiscard]] unsigned polls_per_check() const noexcept { return polls_per_look_; }
-  [[nodiscard]] bool carries_notes() const noexcept { return carries_notes_; }
-  [[nodiscard]] bool has_progress_thread() const noexcept { return has_progress_thread_; }
-
-  /// Counts a request against `Options::depth`, from its start until its result is handed over.
-  /// The ticket orders the starts, and is never zero.
-  [[nodiscard]] bool is_full() const noexcept { return tickets_ == ticket_limit_; }
-  [[nodiscard]] std::uint64_t take_ticket() noexcept { return ++tickets_; }
-  void return_ticket() noexcept { ++ticket_limit_; }
-  [[nodiscard]] std::uint64_t& ticket_limit() noexcept { return ticket_limit_; }
-
-  /// For an endpoint that is full: true if a request whose owner has destroyed it has ended since.
-  [[nodiscard]] bool make_room() noexcept;
-
-  /// Takes a started request whose owner is destroying it (R7).
-  void take_over(std::unique_ptr<RequestState> request) noexcept;
-  [[nodiscard]] ReturnedMessages& returned() noexcept { return returned_; }
-  /// The list of every prepared send.
-  [[nodiscard]] RequestState*& sends() noexcept { return sends_; }
-
-  /// Corrects the status of a finished operation by what only the core knows, and keeps the reason for a failure.
-  /// A blocking call that had to wait has ticket 0.
-  void interpret(Operation& op, std::uint64_t ticket) noexcept {
-    if (op.status != Status::ok || returned_.failure() != nullptr) [[unlikely]] {
-      interpret_failure(op, ticket);
+  [[gnu::always_inline]] bool poll() noexcept override {
+    if (has_detours()) [[unlikely]] {
+      return poll_all();
     }
+    return shm_ != nullptr ? shm_->progress() : channel_->progress();
   }
+  void check(os::Time now, bool urgent) noexcept override;
+  bool sleep_briefly() noexcept override;
+
+  // Operations: endpoint_state.cpp.
+
+  /// Gives `op`, whose blocks have been checked, to whoever carries it out.
+  void start(Operation& op) noexcept;
+  /// As `Channel::cancel`, for an operation that is not done.
+  bool cancel(Operation& op) noexcept;
+  /// Starts a blocking operation when its turn comes, waits for it, and takes it back at the deadline.
+  template <Operation::Kind kind>
+  [[gnu::always_inline]] void run_message(Operation& op, Timeout timeout) noexcept;
+  void run(Operation& op, Timeout timeout) noexcept;
+
+  /// Call these after changing what is exposed or attached. They throw Error.
+  void start_serving();
+  void start_queuing_writes();
+
   /// The result of a call that has had no effect.
   Result refuse(Status status, const char* reason) noexcept {
     reason_ = reason;
     return {status};
   }
+
+  // Requests: request.cpp.
+
+  /// Lets the layers and the channel get ready for it. Throws Error.
+  Request prepare(std::unique_ptr<RequestState> request);
+  Status start(RequestState& request, std::uint64_t size, std::uint32_t note) noexcept;
+  /// Call it before looking whether a started request is done.
+  void catch_up(RequestState& request) noexcept;
+  /// Hands over the result of a request that is done.
+  Result collect(RequestState& request) noexcept;
+  /// Finishes a started receive, by taking it back or by waiting a moment for its message. False if neither works.
+  bool stop_receive(RequestState& request) noexcept;
+  /// Takes a started request whose owner is destroying it (R7).
+  void take_over(std::unique_ptr<RequestState> request) noexcept;
+  void forget(RequestState& request) noexcept;
+  [[nodiscard]] const RequestList& requests() const noexcept { return requests_; }
+
+  // Outcomes: endpoint_outcomes.cpp.
+
+  Status flush(Timeout timeout) noexcept;
   [[nodiscard]] std::string reason();
   [[nodiscard]] Stats stats() noexcept;
 
-  /// Calls `Channel::check_liveness` if a millisecond has passed since the last time, or if `at_once`.
-  void check_liveness(os::Time now, bool at_once = false) noexcept;
-  /// As `Channel::arm`, and `abort` ends the sleep too.
-  bool arm(os::PollSet& set) noexcept;
-  /// For a wait on this endpoint alone.
-  os::PollSet& poll_set() noexcept { return poll_set_; }
+ private:
+  friend class BackgroundWork;
+  friend class ReturnedMessages;
+  friend Endpoint make_endpoint(std::unique_ptr<Connection> connection, const Options& options);
 
-  /// Waits for a started blocking operation, and takes it back at the deadline.
+  /// The blocking calls of one `Operation::queue` take turns.
+  struct Turns {
+    std::uint32_t callers = 0;
+    bool is_taken = false;
+    OperationQueue waiting;
+  };
+
+  bool arm(os::PollSet& set) noexcept override;
+  void disarm() noexcept override;
+  void set(Detour detour, bool on) noexcept;
+  bool poll_all() noexcept;
+  bool answer_peeks() noexcept;
+  /// Starts a receive on the channel, past any returned messages.
+  void start_fresh_receive(Operation& op) noexcept;
+  /// Waits for a blocking operation that has its turn and is started, and takes it back at the deadline.
   void complete(Operation& op, Timeout timeout) noexcept;
 
-  Status flush(Timeout timeout) noexcept;
-  Status close(Timeout timeout) noexcept;
-  void abort() noexcept;
+  template <class Exact, Operation::Kind kind>
+  static Status start_on_fast_path(RequestHead& head, std::uint32_t note) noexcept;
+  static Status start_whole(RequestHead& head, std::uint32_t note) noexcept;
+  void rearm(RequestState& request, std::uint64_t size, std::uint32_t note) noexcept;
 
-  /// Registers the listed buffers and exposes them. Returns their tokens, for the peer's `set_peer_listing`.
-  std::vector<Token> publish(const std::vector<ListedBuffer>& buffers);
-  void set_peer_listing(std::vector<Token> tokens) noexcept { peer_listing_ = std::move(tokens); }
-
-  Token expose(const Buffer& buffer, Access access);
-  void withdraw(const Token& token);
-  Remote attach(const Token& token);
-  Remote remote(std::size_t index);
-
-  /// Whether some writes go to the peer's server or wait for a device, and so may still be under way.
-  [[nodiscard]] bool queues_writes() const noexcept { return queues_writes_; }
-
-  /// Readies the endpoint for operations with blocks on a device. The second says false where the first throws.
-  void use_devices();
-  [[nodiscard]] bool try_using_devices() noexcept;
-
- private:
-  void require_one_sided();
-  void add_access_client();
-  void add_staging();
-  void add_progress_thread();
+  /// Corrects the status of a finished operation by what only the endpoint knows, keeps the reason for a failure, and
+  /// counts a success. A blocking call that had to wait has ticket 0.
+  void conclude(Operation& op, std::uint64_t ticket) noexcept;
   void interpret_failure(Operation& op, std::uint64_t ticket) noexcept;
   /// Keeps the reason for a status that came from the channel.
   void explain(Status status) noexcept;
+  [[nodiscard]] Status status() noexcept { return connection() != nullptr ? channel_->status() : end_; }
+  [[nodiscard]] Report report() noexcept { return has(ended) ? last_report_ : connection_->access().report(); }
+  /// Tells the channel how many messages the application has been handed.
+  void acknowledge() noexcept;
   /// `ok`, or how a write that nobody waited for was lost, once.
   Status take_lost_write() noexcept;
   /// What `close` says once nothing is left to drain.
   Status judge_delivery() noexcept;
   /// Drains, tells the peer and frees.
-  Status close_connection(Timeout timeout) noexcept;
+  void close_connection(Timeout timeout) noexcept;
   [[nodiscard]] bool owes_sends() noexcept;
+
+  /// Ends the connection in the peer's eyes. It needs no lock.
+  void hang_up() noexcept;
   /// Ends the endpoint from this side, so that its calls say `failed`.
   void give_up(const char* reason) noexcept;
   /// In a forked child.
@@ -148,45 +180,59 @@ class EndpointState : public std::enable_shared_from_this<EndpointState> {
   /// Ends every operation, and frees the connection.
   [[gnu::cold]] void release() noexcept;
 
-  Channel* channel_ = &ended_;
-  std::atomic<bool> aborted_{false};  // Relaxed: it publishes nothing, and `abort_event_` wakes a sleeper.
+  // What a short message touches comes first.
+  std::atomic<std::uint8_t> detours_{0};  // Relaxed: it publishes nothing. Only `aborted` is set without the lock.
   bool carries_notes_ = true;
-  bool has_progress_thread_ = false;
-  bool is_forked_ = false;
-  Waiting waiting_ = Waiting::sleep;
-  unsigned polls_per_look_ = 1;
+  std::uint32_t receive_requests_ = 0;
+  Channel* channel_ = nullptr;
+  shm::ShmChannel* shm_ = nullptr;  // The same, if it is one.
   std::uint64_t tickets_ = 0;
-  std::uint64_t ticket_limit_ = UINT32_MAX;
-  ReturnedMessages returned_{*this};
+  std::array<MessageCounts, 2> counts_;  // By `Operation::queue`. A request's last message may not be in them yet.
+  std::array<Turns, 3> turns_;
+
   Capabilities capabilities_{.max_message = UINT64_MAX};
-  os::Time next_tending_;
+  Peer peer_;
+  std::mutex hang_up_mutex_;  // Keeps the connection in place while another thread aborts.
+  std::unique_ptr<Connection> connection_;
+  os::Time next_check_;
+  std::uint64_t acknowledged_ = 0;
+  OperationQueue peeks_;
 
-  std::mutex abort_mutex_;  // Keeps the next two in place while another thread aborts.
-  std::unique_ptr<Channel> owned_channel_;
-  std::unique_ptr<os::Event> abort_event_;
-
-  std::uint64_t first_ticket_after_abort_ = 0;
-  std::uint64_t id_ = 0;
-  std::uint64_t peer_id_ = 0;
-  std::vector<Token> peer_listing_;
-  std::unique_ptr<Exposures> exposures_;
-  std::unique_ptr<AccessServer> server_;
-  bool has_access_client_ = false;
-  bool has_staging_ = false;
-  bool forbids_staging_ = false;
-  bool queues_writes_ = false;
-  os::PollSet poll_set_;
-
-  EndedChannel ended_;
-  RequestState* sends_ = nullptr;
+  RequestList requests_;
+  DepthLimit depth_{UINT32_MAX};
+  ReturnedMessages returned_{*this};
   DetachedRequests detached_;
+  BackgroundWork background_{*this};
+
+  Status end_ = Status::closed;  // What calls say once it has ended.
+  Report last_report_;
   std::optional<Status> closed_as_;
   const char* reason_ = nullptr;
+  std::uint64_t first_ticket_after_abort_ = 0;
   std::uint64_t used_up_ = 0;  // Messages that a receive took and then failed to deliver.
-  // A child's copy holds itself, and so is never destroyed: that would join threads which the child does not have, and
-  // free what the parent's adapter is using.
-  std::shared_ptr<EndpointState> self_;
+
+  // A child's copy holds itself, and so is never destroyed: that would free what the parent's adapter is using.
+  std::shared_ptr<Source> self_;
   std::optional<os::ForkHook> fork_hook_;
 };
+
+template <Operation::Kind kind>
+inline void EndpointState::run_message(Operation& op, Timeout timeout) noexcept {
+  constexpr bool sends = kind == Operation::Kind::send;
+  if (has_detours() || turns_[sends ? 0 : 1].callers != 0) [[unlikely]] {
+    return run(op, timeout);
+  }
+  if (shm_ == nullptr) {
+    sends ? channel_->start_send(op) : channel_->start_recv(op);
+  } else if (sends) {
+    shm_->start_send(op);
+  } else {
+    shm_->start_recv(op);
+    shm_->poll_receives();
+  }
+  if (!op.done() || op.status != Status::ok) return complete(op, timeout);
+  counts_[sends ? 0 : 1].add(op);
+  if (!sends && shm_ != nullptr && receive_requests_ == 0) shm_->acknowledge(op.number + 1);
+}
 
 }  // namespace hetcomm::detail

@@ -2,9 +2,16 @@
 #include <hetcomm/endpoint.hpp>
 
 #include "base/internals.hpp"
+#include "endpoint/endpoint_state.hpp"
 #include "handshake/transport.hpp"
-
 namespace hetcomm {
+class detail::ListenerState {
+ public:
+  std::unique_ptr<Acceptor> acceptor;
+  Options options;
+};
+detail::SetupSource* detail::Internals::source(Listener&) noexcept { return nullptr; }
+detail::SetupSource* detail::Internals::source(Connector&) noexcept { return nullptr; }
 namespace {
 
 void require(bool holds, const std::string& otherwise) {
@@ -29,25 +36,26 @@ void check(const Options& options) {
 Listener::Listener(std::string_view address, const Options& options) {
   const detail::Address parsed(address);
   check(options);
-  acceptor_ = detail::find_transport(parsed).listen(parsed, options);
+  state_ = std::make_shared<detail::ListenerState>(
+      detail::ListenerState{detail::find_transport(parsed).listen(parsed, options), options});
 }
 
 Listener::Listener(Listener&& other) noexcept = default;
 Listener& Listener::operator=(Listener&& other) noexcept = default;
 Listener::~Listener() = default;
 
-std::string Listener::address() const { return acceptor_ ? acceptor_->address() : std::string(); }
+std::string Listener::address() const { return state_ ? state_->acceptor->address() : std::string(); }
 
 Endpoint Listener::accept(Timeout timeout) {
-  if (!acceptor_) throw Error(Status::closed, "this Listener was moved from");
-  return detail::Internals::endpoint(acceptor_->accept(os::deadline_after(timeout)));
+  if (!state_) throw Error(Status::closed, "this Listener was moved from");
+  return detail::make_endpoint(state_->acceptor->accept(os::deadline_after(timeout)), state_->options);
 }
 
 Endpoint connect(std::string_view address, const Options& options, Timeout timeout) {
   const os::Time deadline = os::deadline_after(timeout);
   const detail::Address parsed(address);
   check(options);
-  return detail::Internals::endpoint(detail::find_transport(parsed).connect(parsed, options, deadline));
+  return detail::make_endpoint(detail::find_transport(parsed).connect(parsed, options, deadline), options);
 }
 
 Endpoint connect(std::string_view address, Timeout timeout) { return connect(address, {}, timeout); }

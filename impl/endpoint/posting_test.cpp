@@ -7,11 +7,11 @@
 #include <gtest/gtest.h>
 #include <hetcomm/hetcomm.hpp>
 
-#include "access/target.hpp"
 #include "access/initiator.hpp"
-#include "access/ring_stream.hpp"
-#include "channel/window.hpp"
+#include "access/target.hpp"
 #include "base/wire.hpp"
+#include "channel/window.hpp"
+#include "transport/shm/ring_stream.hpp"
 
 namespace hetcomm::detail {
 namespace {
@@ -45,7 +45,7 @@ class Posting : public testing::TestWithParam<const char*> {
 TEST_P(Posting, WritesAfterTheFirstNeedNoWaitAndLandWithNoFurtherCall) {
   ASSERT_EQ(write(1), Status::ok);
   for (std::uint64_t value = 2; value < 50; ++value) {
-    std::this_thread::sleep_for(value * value * 10us);  // Finds the server awake, napping and asleep.
+    std::this_thread::sleep_for(value * value * 10us);  // Finds the target awake, napping and asleep.
     ASSERT_EQ(write(value, 0s), Status::ok);
     for (const auto end = os::Clock::now() + 30s; landed() != value; std::this_thread::sleep_for(10us)) {
       ASSERT_LT(os::Clock::now(), end) << value;
@@ -91,7 +91,7 @@ TEST_P(Posting, CloseReportsARefusalThatNoFlushHas) {
   EXPECT_EQ(initiator.close(30s), written == Status::ok ? Status::invalid_argument : Status::ok);
 }
 
-TEST_P(Posting, MoreWritesThanTheConduitHoldsComeBeforeALaterMessage) {
+TEST_P(Posting, MoreWritesThanTheStreamHoldsComeBeforeALaterMessage) {
   constexpr std::uint64_t count = 20'000;
   for (std::uint64_t value = 1; value <= count; ++value) ASSERT_EQ(write(value), Status::ok);
   ASSERT_TRUE(initiator.send({}, 30s));
@@ -111,12 +111,13 @@ TEST_P(Posting, AProgramThatOnlyWritesLearnsThatTheTargetHasGone) {
   EXPECT_NE(status, Status::ok);
 }
 
-INSTANTIATE_TEST_SUITE_P(Conduits, Posting, testing::Values("shm://posting-", "tcp://127.0.0.1:0"));
+INSTANTIATE_TEST_SUITE_P(Streams, Posting, testing::Values("shm://posting-", "tcp://127.0.0.1:0"));
 
-class EndlessConduit final : public AccessStream {
+class EndlessStream final : public AccessStream {
  public:
-  EndlessConduit() : AccessStream({}) {}
-  [[nodiscard]] std::size_t chunk_for(std::uint64_t /*size*/) const noexcept override { return max_access_chunk; }
+  [[nodiscard]] std::size_t chunk_for(std::uint64_t /*size*/) const noexcept override {
+    return AccessStream::max_payload;
+  }
   bool has_room(std::size_t /*payload*/) noexcept override { return true; }
   void put(std::span<const std::byte> /*header*/, const Payload& /*payload*/) noexcept override {}
   void push() noexcept override {}
@@ -126,20 +127,20 @@ class EndlessConduit final : public AccessStream {
 };
 
 TEST(LongWrite, GoesInTurnsWithNoSleepBetweenThem) {
-  Window window(nullptr, {});
-  window.welcome_in_era = 0;
+  Window window({});
+  window.accepted_in_epoch = 0;
   AccessOperation op(Operation::Kind::write, {}, true);
   op.window = &window;
   op.size = 2 * Initiator::bytes_per_turn;
-  Initiator initiator(std::make_unique<EndlessConduit>());
+  Initiator initiator(std::make_unique<EndlessStream>());
   os::PollSet set;
-  EXPECT_EQ(initiator.ask(op), Initiator::Outcome::no_room);
+  EXPECT_EQ(initiator.request(op), Initiator::Outcome::no_room);
   EXPECT_FALSE(initiator.arm(set));
-  EXPECT_EQ(initiator.ask(op), Initiator::Outcome::posted);
+  EXPECT_EQ(initiator.request(op), Initiator::Outcome::posted);
   EXPECT_TRUE(initiator.arm(set));
 }
 
-TEST(HostilePeer, ForgedQuestionsGarbleTheRings) {
+TEST(HostilePeer, ForgedRequestsGarbleTheRings) {
   using Kind = Operation::Kind;
   constexpr std::uint32_t most = RingStream::max_payload;
   const std::map<std::string, std::pair<AccessRequest, std::uint64_t>> forgeries{
@@ -155,13 +156,13 @@ TEST(HostilePeer, ForgedQuestionsGarbleTheRings) {
     exposures.add({.key = 1, .access = Access::read_write}, std::make_shared<Region>(exposed.data(), exposed.size()));
     const auto memory = os::SharedMemory::create_sparse(sizeof(RingStream::Layout)).first;
     auto* const rings = reinterpret_cast<RingStream::Layout*>(memory->bytes().data());
-    RingStream::Slot& slot = rings->questions.slots[0];
+    RingStream::Slot& slot = rings->requests.slots[0];
     std::ranges::copy(encode(forgery.first), slot.bytes.begin());
     slot.stamp = forgery.second << 32 | 1;
 
-    RingStream stream({}, memory, RingStream::End::answering);
-    AccessTarget(stream, exposures).progress();
-    EXPECT_EQ(stream.state(), AccessStream::State::garbled) << name;
+    AccessTarget target(std::make_unique<RingStream>(os::Fd(), memory, RingStream::End::target), exposures);
+    target.progress();
+    EXPECT_EQ(target.stream().state(), AccessStream::State::garbled) << name;
     EXPECT_EQ(std::ranges::count(exposed, std::byte{1}), exposed.size()) << name;
   }
 }

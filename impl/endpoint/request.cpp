@@ -1,17 +1,16 @@
-#include <utility>
+// Requests: the public class, and what their endpoint does for them.
+#include <algorithm>
 
-#include <hetcomm/request.hpp>
-
-#include "channel/window.hpp"
-#include "endpoint/request_state.hpp"
-#include "channel/stage.hpp"
+#include "endpoint/endpoint_state.hpp"
+#include "endpoint/polled_requests.hpp"
 #include "endpoint/validation.hpp"
-#include "engine/waiting.hpp"
+#include "engine/wait.hpp"
 
-namespace hetcomm {
-namespace detail {
+namespace hetcomm::detail {
 
-RequestState::RequestState(std::shared_ptr<EndpointState> owner, Operation::Kind kind, std::span<const Block> list)
+using Kind = Operation::Kind;
+
+RequestState::RequestState(std::shared_ptr<EndpointState> owner, Kind kind, std::span<const Block> list)
     : endpoint(std::move(owner)), op(kind, list, false) {
   if (const Objection objection = measure_blocks<true>(op)) throw Error(Status::invalid_argument, objection);
   if (std::ranges::any_of(list, Internals::is_temporary)) {
@@ -19,12 +18,6 @@ RequestState::RequestState(std::shared_ptr<EndpointState> owner, Operation::Kind
                 "a block was made from a temporary, which is freed before the request uses it; keep that memory in a "
                 "variable, or a Buffer");
   }
-  start = [](RequestHead& head, std::uint32_t note) noexcept {
-    auto& state = static_cast<RequestState&>(head);
-    return state.start_any(state.total, note);
-  };
-  // The inline wait knows nothing of an atomic's old value, so it is kept from seeing one end.
-  ending = kind == Operation::Kind::atomic ? &never : &op;
   total = op.size;
   blocks.assign(op.blocks.begin(), op.blocks.end());
   op.blocks = blocks;
@@ -32,128 +25,244 @@ RequestState::RequestState(std::shared_ptr<EndpointState> owner, Operation::Kind
     if (Region* region = Internals::region(block)) regions.push_back(region->shared_from_this());
   }
   if (op.on_device) {
-    endpoint->use_devices();
     stage = std::make_unique<Stage>();
     op.stage = stage.get();
   }
-  if (kind == Operation::Kind::recv && endpoint->is_open()) join(endpoint->returned().receives());
-  if (kind == Operation::Kind::send && endpoint->is_open()) join(endpoint->sends());
+  leave_fast_paths();
 }
 
-RequestState::~RequestState() {
-  if (link == nullptr) return;
-  *link = next;
-  if (next != nullptr) next->link = link;
+RequestState::~RequestState() { endpoint->forget(*this); }
+
+bool DepthLimit::admit(RequestState& request) noexcept {
+  if (request.among_counted.is_linked()) return true;
+  // Those that are passed over go to the back, so the next search begins with the ones that have run longest.
+  for (std::uint32_t left = depth_; free_ == 0 && left != 0; --left) {
+    RequestState& other = *counted_.first();
+    other.started() ? counted_.push_back(other.among_counted) : release(other);
+  }
+  if (free_ == 0) return false;
+  --free_;
+  counted_.push_back(request.among_counted);
+  return true;
 }
 
-void RequestState::join(RequestState*& first) noexcept {
-  link = &first;
-  next = std::exchange(first, this);
-  if (next != nullptr) next->link = &next;
+void DepthLimit::release(RequestState& request) noexcept {
+  if (!request.among_counted.is_linked()) return;
+  request.among_counted.leave();
+  request.channel = nullptr;
+  ++free_;
 }
 
-bool RequestState::stop_receive() noexcept {
-  const auto stopped = [this] {
-    Channel& current = endpoint->channel();
-    if (!op.done() && current.cancel(op)) op.finish(Status::timed_out, op.bytes);
+Request EndpointState::prepare(std::unique_ptr<RequestState> request) {
+  Operation& op = request->op;
+  if (op.kind == Kind::send && request->total > capabilities_.max_message) {
+    throw Error(Status::invalid_argument, message_too_long);
+  }
+  request->start = start_whole;
+  if (op.kind != Kind::peek && connection() != nullptr) {
+    if (op.on_device) set(queues_writes, true);
+    connection_->top().prepare(op);
+    // Any other request starts again only the general way.
+    if (const bool sends = op.kind == Kind::send; op.kind <= Kind::recv && shm_ != nullptr) {
+      request->start =
+          sends ? start_on_fast_path<shm::ShmChannel, Kind::send> : start_on_fast_path<shm::ShmChannel, Kind::recv>;
+    } else if (op.kind <= Kind::recv) {
+      request->start = sends ? start_on_fast_path<Channel, Kind::send> : start_on_fast_path<Channel, Kind::recv>;
+    }
+  }
+  if (op.kind == Kind::recv) ++receive_requests_;
+  requests_.push_back(request->among_prepared);
+  return Internals::request(*request.release());
+}
+
+// The caller has counted the request's last message, which the inline wait could not.
+[[gnu::always_inline]] inline void EndpointState::rearm(RequestState& request, std::uint64_t size,
+                                                        std::uint32_t note) noexcept {
+  Operation& op = request.op;
+  request.ticket.store(++tickets_, std::memory_order_relaxed);
+  op.rearm();
+  op.size = size;
+  op.bytes = 0;
+  op.note = note;
+}
+
+// Where the CPU may not move a load ahead of a store, as under many hypervisors, a small message costs what its chain
+// of pointers does. So the channel is taken from the request, and not from the endpoint.
+template <class Exact, Kind kind>
+Status EndpointState::start_on_fast_path(RequestHead& head, std::uint32_t note) noexcept {
+  constexpr bool sends = kind == Kind::send;
+  auto& request = static_cast<RequestState&>(head);
+  EndpointState& endpoint = *request.endpoint;
+  BiasedLock::ThreadRecord* const me = endpoint.lock().try_lock_biased();
+  if (me == nullptr) [[unlikely]] {
+    return start_whole(head, note);
+  }
+  auto* const channel = static_cast<Exact*>(request.channel);
+  if (channel == nullptr || endpoint.has_detours() || request.started() ||
+      (sends && note != 0 && !endpoint.carries_notes())) [[unlikely]] {
+    BiasedLock::unlock_biased(*me);
+    return start_whole(head, note);
+  }
+  endpoint.counts_[sends ? 0 : 1].add(request.op);
+  endpoint.rearm(request, request.total, sends ? note : 0);
+  sends ? channel->start_send(request.op) : channel->start_recv(request.op);
+  BiasedLock::unlock_biased(*me);
+  return Status::ok;
+}
+
+Status EndpointState::start_whole(RequestHead& head, std::uint32_t note) noexcept {
+  auto& request = static_cast<RequestState&>(head);
+  const Guard guard(*request.endpoint);
+  return request.endpoint->start(request, request.total, note);
+}
+
+Status EndpointState::start(RequestState& request, std::uint64_t size, std::uint32_t note) noexcept {
+  Operation& op = request.op;
+  const bool sends = op.kind == Kind::send;
+  if (sends && note != 0 && !carries_notes_) return refuse(Status::unsupported, no_notes).status;
+  if (request.started()) return refuse(Status::busy, "a request was started twice; wait for it in between").status;
+  if (!depth_.admit(request)) {
+    // One whose owner has destroyed it may have ended since.
+    if (!detached_.is_empty()) poll();
+    detached_.reap();
+    if (!depth_.admit(request)) {
+      return refuse(Status::busy, "Options::depth requests are under way; wait for one, or raise it").status;
+    }
+  }
+  if (op.queue() == 1) returned_.put_in_order();
+  if (op.kind <= Kind::recv) counts_[op.queue()].add(op);
+  rearm(request, size, sends ? note : 0);
+
+  if (request.poller != nullptr) {
+    request.poller->note_start(request);
+  } else if (op.kind != Kind::atomic && !returned_.intercepts()) {  // The inline wait knows nothing of an old value.
+    request.channel = channel_;
+    request.ending.store(&op, std::memory_order_relaxed);
+  }
+  start(op);
+  return Status::ok;
+}
+
+void EndpointState::catch_up(RequestState& request) noexcept {
+  if (is_forked() && !request.op.done()) request.op.finish(Status::failed);
+  returned_.put_in_order();
+}
+
+Result EndpointState::collect(RequestState& request) noexcept {
+  AccessOperation& op = request.op;
+  conclude(op, request.started_as());
+  const Result result = op.result();
+  // It has been counted.
+  op.route = Route::none;
+  op.bytes = 0;
+  request.ticket.store(0, std::memory_order_relaxed);
+  if (request.poller != nullptr) request.poller->note_collection(request);
+  return result;
+}
+
+bool EndpointState::stop_receive(RequestState& request) noexcept {
+  Operation& op = request.op;
+  const auto stopped = [&] {
+    if (!op.done() && cancel(op)) op.finish(Status::timed_out, op.bytes);
     return op.done();
   };
   if (stopped()) return true;
   // Its message is on the way, unless the sender has only claimed it.
+  const Exclusive exclusive(*this);
   const os::Time deadline = os::deadline_after(std::chrono::milliseconds(100) + time_to_move(op.size));
   while (os::Clock::now() < deadline) {
-    if (wait_until(*endpoint, std::chrono::milliseconds(5), [this] { return op.done(); }) || stopped()) return true;
+    if (wait_until(*this, std::chrono::milliseconds(5), [&] { return op.done(); }) || stopped()) return true;
   }
   return false;
 }
 
-Request finish_preparing(std::unique_ptr<RequestState> state) {
-  if (state->op.kind == Operation::Kind::send && state->total > state->endpoint->capabilities().max_message) {
-    throw Error(Status::invalid_argument, "the message is longer than Capabilities::max_message; send it in parts");
+void EndpointState::take_over(std::unique_ptr<RequestState> request) noexcept {
+  if (connection() == nullptr) return;
+  const Exclusive exclusive(*this);
+  Operation& op = request->op;
+  if (op.kind == Kind::read || op.kind == Kind::peek) {
+    if (!op.done() && !cancel(op) && !op.done()) connection_->top().abandon(op);
+  } else if (op.kind != Kind::recv) {
+    if (detached_.adopt(std::move(request))) return;
+    hang_up();
+    give_up(
+        "a request was destroyed while it was sending the application's own memory, which could not be copied; "
+        "wait for such a request, or send from Buffer::allocate");
+  } else if (!stop_receive(*request)) {
+    // Only the end of the connection takes that memory back from the sender.
+    close_connection(parting_drain);
+    give_up(
+        "a receive request was destroyed while the sender held it; cancel it first, and if that is refused, wait for "
+        "it");
+  } else if (connection() != nullptr) {
+    returned_.take_from(*request);
+    if (!has_sleepers() && peeks_.empty() && turns_[1].callers == 0) return;
+    // Somebody is waiting for that message already.
+    request.reset();
+    returned_.put_in_order();
   }
-  state->endpoint->channel().prepare(state->op);
-  std::uint64_t& ticket_limit = state->endpoint->ticket_limit();
-  return Internals::request(*state.release(), ticket_limit);
 }
 
-Status RequestState::start_any(std::uint64_t size, std::uint32_t note) noexcept {
-  const bool sends = op.kind == Operation::Kind::send;
-  if (sends && note != 0 && !endpoint->carries_notes()) return Status::unsupported;
-  if (started()) return endpoint->refuse(Status::busy, "a request was started twice; wait for it in between").status;
-  if (endpoint->is_full() && !endpoint->make_room()) {
-    return endpoint->refuse(Status::busy, "Options::depth requests are under way; wait for one, or raise it").status;
-  }
-  ReturnedMessages& returned = endpoint->returned();
-  const bool is_intercepted = op.kind == Operation::Kind::recv && returned.intercepts();
-  if (is_intercepted) returned.put_in_order();
-  rearm(size, sends ? note : 0);
-  if (is_intercepted) {
-    returned.start(op);
-    return Status::ok;
-  }
-  if (!sends && op.kind != Operation::Kind::recv) {
-    start_access(op);
-    return Status::ok;
-  }
-  if (Channel* const current = &endpoint->channel(); std::exchange(channel, current) != current) {
-    start = channel->starter(op.kind);
-    if (start == nullptr) start = starter_through<Channel>(op.kind);
-  }
-  sends ? channel->start_send(op) : channel->start_recv(op);
-  return Status::ok;
-}
+}  // namespace hetcomm::detail
 
-}  // namespace detail
+namespace hetcomm {
 
+using detail::EndpointState;
 using detail::RequestState;
 
-Request::Request(Request&& other) noexcept
-    : head_(std::exchange(other.head_, nullptr)), ticket_limit_(other.ticket_limit_) {}
+Request::Request(Request&& other) noexcept : head_(std::exchange(other.head_, nullptr)) {}
 
 Request& Request::operator=(Request&& other) noexcept {
   Request old(std::move(other));
   std::swap(head_, old.head_);
-  std::swap(ticket_limit_, old.ticket_limit_);
   return *this;
 }
 
 Request::~Request() {
+  if (head_ == nullptr) return;
+  const std::shared_ptr<EndpointState> endpoint = RequestState::of(*this)->endpoint;
+  const EndpointState::Guard guard(*endpoint);
   std::unique_ptr<RequestState> state(RequestState::of(*this));
-  if (!state || !state->started()) return;
-  const std::shared_ptr<detail::EndpointState> endpoint = state->endpoint;
-  endpoint->take_over(std::move(state));
+  if (state->poller != nullptr) state->poller->remove(*state);
+  if (state->started()) endpoint->take_over(std::move(state));
 }
 
 Status Request::start_prefix(std::size_t bytes, std::uint32_t note) noexcept {
   RequestState* const state = RequestState::of(*this);
-  if (state == nullptr || bytes > state->total || state->op.kind == detail::Operation::Kind::atomic) {
+  if (state == nullptr || bytes > state->total || state->op.kind == detail::Kind::atomic)
     return Status::invalid_argument;
-  }
-  return state->start_any(bytes, note);
+  const EndpointState::Guard guard(*state->endpoint);
+  return state->endpoint->start(*state, bytes, note);
 }
 
 Result Request::await(Timeout timeout) noexcept {
   RequestState* const state = RequestState::of(*this);
   if (state == nullptr) return {Status::invalid_argument};
-  if (!state->started())
-    return state->endpoint->refuse(Status::invalid_argument, "a request was waited for that was not started");
-  state->catch_up();
+  EndpointState& endpoint = *state->endpoint;
+  const EndpointState::Guard guard(endpoint);
   const auto done = [state] { return state->op.done(); };
-  if (done()) return state->collect();
-  // In a stream the message is already there, and one poll is much cheaper than getting ready to wait.
-  state->endpoint->channel().progress();
-  if (!done() && !wait_until(*state->endpoint, timeout, done)) return {Status::timed_out};
-  return state->collect();
+  // Another thread may meanwhile move the message to an earlier receive, or a Poller hand the result over.
+  while (state->started()) {
+    if (endpoint.has_detours()) endpoint.catch_up(*state);
+    if (done()) return endpoint.collect(*state);
+    // In a stream the message is already there, and one poll is much cheaper than getting ready to wait.
+    endpoint.poll();
+    if (!done() && !wait_until(endpoint, timeout, done)) return {Status::timed_out};
+  }
+  return endpoint.refuse(Status::invalid_argument, "a request was waited for that was not started");
 }
 
 bool Request::cancel() noexcept {
   RequestState* const state = RequestState::of(*this);
-  if (state == nullptr || !state->started()) return false;
-  state->catch_up();
-  detail::Channel& channel = state->endpoint->channel();
+  if (state == nullptr) return false;
+  EndpointState& endpoint = *state->endpoint;
+  const EndpointState::Guard guard(endpoint);
+  if (!state->started()) return false;
+  endpoint.catch_up(*state);
   detail::Operation& op = state->op;
-  if (op.done() || !channel.cancel(op)) return false;
+  if (op.done() || !endpoint.cancel(op)) return false;
   op.finish(Status::cancelled, op.bytes);
+  if (state->poller != nullptr) state->poller->note_cancellation(*state);
   return true;
 }
 

@@ -3,15 +3,27 @@
 #include <memory>
 #include <vector>
 
-#include "endpoint/endpoint_state.hpp"
+#include <hetcomm/remote.hpp>
+
 #include "base/internals.hpp"
+#include "base/intrusive_list.hpp"
+#include "channel/channel.hpp"
+#include "channel/stage.hpp"
 
 namespace hetcomm::detail {
 
-/// Its `ticket` tells when it was started, among the requests of its endpoint.
+class PolledRequests;
+struct RequestState;
+
+using RequestList = IntrusiveList<RequestState>;
+
+/// What is behind a Request. It is made, changed and destroyed under its endpoint's lock, except that the inline wait
+/// clears its `ticket`. That tells when it was started, among the requests of its endpoint.
 struct alignas(64) RequestState : RequestHead {
   /// Copies the list of blocks, and keeps their Buffers alive. Throws Error if the blocks will not do.
   RequestState(std::shared_ptr<EndpointState> owner, Operation::Kind kind, std::span<const Block> list);
+  RequestState(const RequestState&) = delete;
+  RequestState& operator=(const RequestState&) = delete;
   ~RequestState();
 
   /// Null for an empty request.
@@ -19,103 +31,58 @@ struct alignas(64) RequestState : RequestHead {
     return static_cast<RequestState*>(Internals::head(request));
   }
 
-  /// Takes a ticket, and readies the operation.
-  void rearm(std::uint64_t size, std::uint32_t note) noexcept {
-    ticket = endpoint->take_ticket();
-    op.rearm();
-    op.size = size;
-    op.bytes = 0;
-    op.note = note;
-  }
+  [[nodiscard]] std::uint64_t started_as() const noexcept { return ticket.load(std::memory_order_relaxed); }
+  [[nodiscard]] bool started() const noexcept { return started_as() != 0; }
 
-  /// Starts any kind of request, and leaves in `start` the quickest way to do that again.
-  Status start_any(std::uint64_t size, std::uint32_t note) noexcept;
-
-  /// Puts it on a list, which it leaves when it is destroyed.
-  void join(RequestState*& first) noexcept;
-
-  /// Sends its next start to `start_any`, and its next wait to `collect`.
+  /// Has its next start and its next wait go the general way.
   void leave_fast_paths() noexcept {
     channel = nullptr;
-    ending = &never;
-    marked_ticket = 0;
+    ending.store(&never, std::memory_order_relaxed);
   }
-
-  /// Call it before looking whether a started operation is done.
-  void catch_up() noexcept {
-    if (endpoint->is_forked() && !op.done()) [[unlikely]] {
-      op.finish(Status::failed);
-    }
-    endpoint->returned().put_in_order();
-  }
-
-  /// Finishes a started receive, by taking it back or by waiting a moment for its message. False if neither works.
-  bool stop_receive() noexcept;
-
-  /// Hands over the result of the finished operation.
-  Result collect() noexcept {
-    endpoint->interpret(op, ticket);
-    return_ticket();
-    return op.result();
-  }
-
-  void return_ticket() noexcept {
-    ticket = 0;
-    endpoint->return_ticket();
-  }
-
-  [[nodiscard]] bool started() const noexcept { return ticket != 0; }
 
   static constexpr Ending never{};
 
   std::shared_ptr<EndpointState> endpoint;
-  Channel* channel = nullptr;  ///< The one that the endpoint had at the last start, which it need no longer have.
+  Channel* channel = nullptr;  ///< The endpoint's, while the request may start on the fast path.
   std::uint64_t total = 0;     ///< The sum of the blocks.
   AccessOperation op;
 
-  std::uint64_t marked_ticket = 0;  ///< The start that `wait_any` saw finished, and serves before looking again.
   std::vector<Block> blocks;
   std::vector<std::shared_ptr<Region>> regions;
   Remote remote;                 ///< Keeps `op.window` alive.
   std::unique_ptr<Stage> stage;  ///< If some block is on a device.
 
-  // Among the endpoint's receives, or its sends.
-  RequestState* next = nullptr;
-  RequestState** link = nullptr;  ///< What points to this one.
+  RequestList::Link among_prepared{this};
+  RequestList::Link among_counted{this};  ///< See DepthLimit.
+
+  // For `wait_any`.
+  std::uint64_t marked_ticket = 0;           ///< The start that it saw finished, and serves before looking again.
+  std::atomic<std::uint64_t> awaited_in{0};  ///< The last round that listed it. Relaxed: it only spares a wake-up.
+
+  // While it is in a Poller.
+  PolledRequests* poller = nullptr;
+  std::uint64_t key = 0;
+  RequestList::Link among_polled{this};
 
   // Once its Request is gone.
   RequestState* next_detached = nullptr;
   std::unique_ptr<std::byte[]> copy;  ///< Of the application's memory.
 };
 
-/// A RequestHead::Starter for a channel of type `Exact`, whose own code it takes in if that is final.
-///
-/// Where the CPU may not move a load ahead of a store, as under many hypervisors, a small message costs what its chain
-/// of pointers does. So the channel is taken from the request, and only compared with the endpoint's.
-template <class Exact, Operation::Kind kind>
-Status start_through(RequestHead& head, std::uint32_t note) noexcept {
-  constexpr bool sends = kind == Operation::Kind::send;
-  auto& state = static_cast<RequestState&>(head);
-  Channel* channel = state.channel;
-  asm("" : "+r"(channel));  // Or the compiler, knowing the two to be equal, would use the endpoint's.
-  const EndpointState& endpoint = *state.endpoint;
-  if (!endpoint.uses(state.channel) || state.started() || endpoint.is_full() ||
-      (sends && note != 0 && !endpoint.carries_notes())) [[unlikely]] {
-    return state.start_any(state.total, note);
-  }
-  state.rearm(state.total, sends ? note : 0);
-  auto& exact = static_cast<Exact&>(*channel);
-  sends ? exact.start_send(state.op) : exact.start_recv(state.op);
-  return Status::ok;
-}
+/// Keeps to `Options::depth`. The inline wait cannot take the lock to say that a request has ended, so each keeps its
+/// place from one start to the next, until another needs it.
+class DepthLimit {
+ public:
+  explicit DepthLimit(std::uint32_t depth) noexcept : depth_(depth), free_(depth) {}
 
-template <class Exact>
-RequestHead::Starter starter_through(Operation::Kind kind) noexcept {
-  return kind == Operation::Kind::send ? start_through<Exact, Operation::Kind::send>
-                                       : start_through<Exact, Operation::Kind::recv>;
-}
+  /// False if that many others are started.
+  [[nodiscard]] bool admit(RequestState& request) noexcept;
+  void release(RequestState& request) noexcept;
 
-/// Lets the channel register the blocks, and wraps the state.
-Request finish_preparing(std::unique_ptr<RequestState> state);
+ private:
+  std::uint32_t depth_;
+  std::uint32_t free_;
+  RequestList counted_;
+};
 
 }  // namespace hetcomm::detail

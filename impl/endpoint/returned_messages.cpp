@@ -4,9 +4,8 @@
 #include <ranges>
 #include <vector>
 
-#include "endpoint/request_state.hpp"
 #include "channel/copier.hpp"
-#include "engine/waiting.hpp"
+#include "endpoint/endpoint_state.hpp"
 
 namespace hetcomm::detail {
 namespace {
@@ -16,8 +15,7 @@ constexpr const char* overtaken =
     "each started receive, in order, before destroying it";
 constexpr const char* not_kept =
     "a receive request was destroyed with a message in it, which could not be kept whole for the next receive; wait "
-    "for "
-    "each started receive before destroying it";
+    "for each started receive before destroying it";
 constexpr const char* held_by_sender =
     "a receive request was destroyed with a message in it, while the sender held a later one through `claim`; wait for "
     "each started receive before destroying it";
@@ -32,19 +30,20 @@ bool ReturnedMessages::holds_anything(const Operation& op) const noexcept {
 
 void ReturnedMessages::take_from(const RequestState& receive) noexcept {
   const Operation& op = receive.op;
-  if (!holds_anything(op) || (failure_ != nullptr && receive.ticket > first_ticket_)) return;
+  if (!holds_anything(op) || (failure_ != nullptr && receive.started_as() > first_ticket_)) return;
   if (first_ticket_ == none) {
-    // Every path that is inline, or has cached the channel, is made to come by here.
-    for (RequestState* each = receives_; each != nullptr; each = each->next) each->leave_fast_paths();
+    // Every wait that is inline is made to come by here.
+    for (RequestState& each : endpoint_.requests_) each.leave_fast_paths();
   }
-  intercepts_ = true;
-  first_ticket_ = std::min(first_ticket_, receive.ticket);
+  intercept(true);
+  first_number_ = std::min(first_number_, op.number);
+  first_ticket_ = std::min(first_ticket_, receive.started_as());
   failure_ == nullptr ? keep(op) : fail_pending_receives();
 }
 
 void ReturnedMessages::keep(const Operation& op) noexcept try {
   if (failure_ != nullptr || !holds_anything(op)) return;
-  const std::uint64_t number = op.index == none && &op == last_given_ ? last_given_number_ : op.index;
+  const std::uint64_t number = op.number == none && &op == last_given_ ? last_given_number_ : op.number;
   if (number == none || op.status == Status::failed) return lose(not_kept);
   const std::size_t size = std::min(op.bytes, op.size);
   auto storage = std::make_unique_for_overwrite<std::byte[]>(size);
@@ -60,26 +59,28 @@ void ReturnedMessages::keep(const Operation& op) noexcept try {
 void ReturnedMessages::restart_later_receives() noexcept {
   std::vector<RequestState*> later;
   try {
-    for (RequestState* each = receives_; each != nullptr; each = each->next) {
-      if (each->ticket > first_ticket_ && !(each->op.done() && each->op.status == Status::cancelled))
-        later.push_back(each);
+    for (RequestState& each : endpoint_.requests_) {
+      if (is_behind(each) && !(each.op.done() && each.op.status == Status::cancelled)) later.push_back(&each);
     }
   } catch (const std::bad_alloc&) {
     return lose(not_kept);
   }
-  std::ranges::sort(later, {}, &RequestState::ticket);
+  std::ranges::sort(later, {}, &RequestState::started_as);
 
-  // The last goes first, so that none moves up and takes a message meanwhile.
-  for (RequestState* each : std::views::reverse(later)) {
-    if (!each->stop_receive()) return lose(held_by_sender);
+  // The last goes first, so that none moves up and takes a message meanwhile. An unreliable endpoint goes on without
+  // one that stays, whose message merely comes out of order.
+  for (RequestState*& each : std::views::reverse(later)) {
+    if (endpoint_.stop_receive(*each)) continue;
+    if (endpoint_.is_reliable()) return lose(held_by_sender);
+    each = nullptr;
   }
-  if (!endpoint_.is_open()) return;
+  std::erase(later, nullptr);
+  if (endpoint_.connection() == nullptr) return;
   for (const RequestState* each : later) keep(each->op);
   if (endpoint_.is_reliable() && failure_ == nullptr && !has_all_since_first()) lose(overtaken);
   if (failure_ != nullptr) return;
 
   first_ticket_ = none;
-  for (RequestState* each = receives_; each != nullptr; each = each->next) each->ending = &each->op;
   for (RequestState* each : later) {
     each->op.rearm();
     each->op.bytes = 0;
@@ -88,15 +89,15 @@ void ReturnedMessages::restart_later_receives() noexcept {
 }
 
 bool ReturnedMessages::has_all_since_first() const noexcept {
-  return messages_.empty() || messages_.front().number + messages_.size() >= endpoint_.channel().report().received;
+  return messages_.empty() || messages_.front().number + messages_.size() >= endpoint_.report().received;
 }
 
 void ReturnedMessages::start(Operation& op) noexcept {
   const bool finished =
       failure_ == nullptr && !messages_.empty() && (is_stream(endpoint_) ? give_bytes(op) : give_message(op));
-  intercepts_ = failure_ != nullptr || !messages_.empty() || first_ticket_ != none;
+  intercept(failure_ != nullptr || !messages_.empty() || first_ticket_ != none);
   if (finished) return;
-  if (failure_ == nullptr) return endpoint_.channel().start_recv(op);
+  if (failure_ == nullptr) return endpoint_.start_fresh_receive(op);
   op.finish(Status::failed);
 }
 
@@ -106,7 +107,7 @@ bool ReturnedMessages::give_message(Operation& op) noexcept {
     messages_.pop_front();
     const std::size_t size = std::min(message.length, op.size);
     if (size <= message.bytes.size() && scatter_now(op.blocks, 0, message.bytes.first(size))) {
-      op.index = message.number;
+      op.number = message.number;
       op.deliver(message.length, message.note, Route::buffered);
       return true;
     }
@@ -120,7 +121,7 @@ bool ReturnedMessages::give_bytes(Operation& op) noexcept {
     std::span<const std::byte>& rest = messages_.front().bytes;
     const std::size_t size = std::min<std::uint64_t>(rest.size(), op.size - op.bytes);
     if (!scatter_now(op.blocks, op.bytes, rest.first(size))) break;
-    op.index = none;
+    op.number = none;
     last_given_ = &op;
     last_given_number_ = messages_.front().number;
     op.bytes += size;
@@ -146,10 +147,31 @@ void ReturnedMessages::lose(const char* why) noexcept {
 
 // One that cannot be taken back is about to end, and fails then.
 void ReturnedMessages::fail_pending_receives() noexcept {
-  for (RequestState* each = receives_; each != nullptr; each = each->next) {
-    if (each->ticket > first_ticket_ && !each->op.done() && endpoint_.channel().cancel(each->op))
-      each->op.finish(Status::failed);
+  for (RequestState& each : endpoint_.requests_) {
+    if (is_behind(each) && !each.op.done() && endpoint_.cancel(each.op)) each.op.finish(Status::failed);
   }
+}
+
+bool ReturnedMessages::is_behind(const RequestState& request) const noexcept {
+  return request.op.kind == Operation::Kind::recv && is_behind(request.started_as());
+}
+
+void ReturnedMessages::intercept(bool on) noexcept {
+  intercepts_ = on;
+  endpoint_.set(EndpointState::returns_messages, on);
+  if (!on) first_number_ = none;
+}
+
+Result ReturnedMessages::peek() noexcept {
+  if (failure_ != nullptr) return {Status::failed};
+  if (first_ticket_ != none) return {Status::timed_out};
+  if (messages_.empty()) return endpoint_.channel_->peek();
+  const Message& next = messages_.front();
+  return {.note = next.note, .bytes = is_stream(endpoint_) ? next.bytes.size() : next.length};
+}
+
+std::uint64_t ReturnedMessages::first_waiting() const noexcept {
+  return failure_ != nullptr || messages_.empty() ? first_number_ : messages_.front().number;
 }
 
 void ReturnedMessages::amend(Stats& stats) const noexcept {
@@ -160,7 +182,7 @@ void ReturnedMessages::amend(Stats& stats) const noexcept {
 void ReturnedMessages::clear() noexcept {
   if (first_ticket_ != none && failure_ == nullptr) failure_ = not_kept;
   messages_.clear();
-  intercepts_ = false;
+  intercept(false);
 }
 
 }  // namespace hetcomm::detail

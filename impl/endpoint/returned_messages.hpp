@@ -20,13 +20,15 @@ class ReturnedMessages {
  public:
   explicit ReturnedMessages(EndpointState& endpoint) noexcept : endpoint_(endpoint) {}
 
-  /// The list of every prepared receive.
-  [[nodiscard]] RequestState*& receives() noexcept { return receives_; }
-
   /// While this is so, every receive must start here.
   [[nodiscard]] bool intercepts() const noexcept { return intercepts_; }
   /// `put_in_order` comes first, before the receive has its ticket.
   void start(Operation& op) noexcept;
+
+  /// As `Channel::peek`.
+  [[nodiscard]] Result peek() noexcept;
+  /// The number of the first message that is kept here, or was lost here; or the greatest number.
+  [[nodiscard]] std::uint64_t first_waiting() const noexcept;
 
   /// Takes what a finished receive has, as its Request is destroyed.
   void take_from(const RequestState& receive) noexcept;
@@ -60,6 +62,8 @@ class ReturnedMessages {
     std::span<const std::byte> bytes;  // Fewer than `length` if it was truncated; of a byte stream, those still left.
   };
 
+  void intercept(bool on) noexcept;
+  [[nodiscard]] bool is_behind(const RequestState& request) const noexcept;
   [[nodiscard]] bool holds_anything(const Operation& op) const noexcept;
   void keep(const Operation& op) noexcept;
   void restart_later_receives() noexcept;
@@ -74,8 +78,8 @@ class ReturnedMessages {
   std::uint64_t first_ticket_ = none;  // Receives that were started after this one are out of order.
   const char* failure_ = nullptr;
   EndpointState& endpoint_;
-  RequestState* receives_ = nullptr;  // Linked through `next`.
-  std::list<Message> messages_;       // By number.
+  std::uint64_t first_number_ = none;
+  std::list<Message> messages_;  // By number.
   std::uint64_t lost_ = 0;
   // Of a byte stream: only the last receive to be given bytes from here is known to be in order, if it returns them.
   const Operation* last_given_ = nullptr;

@@ -12,7 +12,7 @@ class PollerEntry;
 /// throw.
 class SetupSource : public Source {
  public:
-  SetupSource() noexcept : Source({.waiting = Waiting::sleep, .reuses_descriptors = true}) {}
+  SetupSource() : Source({.waiting = Waiting::sleep, .reuses_descriptors = true}) {}
 
   /// `ok` if there is an endpoint to take, the status of an error that is to be thrown, or nothing. It needs the lock.
   [[nodiscard]] virtual std::optional<Status> event() const noexcept = 0;
@@ -21,6 +21,7 @@ class SetupSource : public Source {
   void leave_poller() noexcept;
 
  private:
+  friend class PollerEntry;
   friend class PollerState;
   PollerEntry* entry_ = nullptr;
 };

@@ -9,6 +9,9 @@ namespace hetcomm::detail {
 /// Why a transfer is `invalid_argument`, or null.
 using Objection = const char*;
 
+inline constexpr Objection message_too_long = "the message is longer than Capabilities::max_message; send it in parts";
+inline constexpr Objection no_notes = "this transport carries no notes; send the number as part of the message";
+
 /// Checks the blocks of `op`, and sets its size to their sum. A blocking call tries without `devices` first, so that
 /// host memory pays for no test of its own.
 template <bool devices = false>

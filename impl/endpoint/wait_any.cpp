@@ -1,22 +1,17 @@
 // Serves requests in rounds: one sweep marks all that have finished, and they are handed over before the next sweep.
 // So none starves, and the cost of polling every endpoint is shared by all that a sweep finds.
 #include <algorithm>
-#include <new>
-#include <utility>
+#include <array>
+#include <functional>
+#include <map>
 #include <vector>
 
-#include <hetcomm/request.hpp>
+#include "endpoint/endpoint_state.hpp"
+#include "engine/engine.hpp"
 
-#include "engine/crowd.hpp"
-#include "base/internals.hpp"
-#include "endpoint/request_state.hpp"
-#include "engine/waiting.hpp"
-
-namespace hetcomm {
+namespace hetcomm::detail {
 namespace {
 
-using detail::EndpointState;
-using detail::RequestState;
 using Requests = std::span<Request* const>;
 
 RequestState* started_state(const Request* request) noexcept {
@@ -24,15 +19,93 @@ RequestState* started_state(const Request* request) noexcept {
   return state != nullptr && state->started() ? state : nullptr;
 }
 
-/// A spinning endpoint's peer does not wake it, so one of those makes the whole wait spin.
-Waiting common_waiting(std::span<EndpointState* const> endpoints) noexcept {
-  Waiting common = Waiting::sleep;
-  for (const EndpointState* endpoint : endpoints) {
-    if (endpoint->waiting() == Waiting::spin) return Waiting::spin;
-    if (endpoint->waiting() == Waiting::adaptive) common = Waiting::adaptive;
+/// An endpoint, on behalf of those of its requests that the present round lists.
+class ListedEndpoint final : public Watch {
+ public:
+  template <class Held>
+  ListedEndpoint(Held&& endpoint, const std::atomic<std::uint64_t>& round)
+      : Watch(std::forward<Held>(endpoint)), round_(round) {}
+
+ private:
+  bool has_result() noexcept override {
+    const std::uint64_t round = round_.load(std::memory_order_relaxed);
+    for (const RequestState& request : static_cast<EndpointState&>(source()).requests()) {
+      if (request.awaited_in.load(std::memory_order_relaxed) == round && request.op.done()) return true;
+    }
+    return false;
   }
-  return common;
-}
+
+  const std::atomic<std::uint64_t>& round_;
+};
+
+/// Keeps an engine in step with a list of endpoints that is much the same from one call to the next.
+class EndpointSet {
+ public:
+  /// Up to this many, polling each is as fast as parking the idle ones, and the set holds on to none of them.
+  static constexpr std::size_t few = 16;
+
+  /// An endpoint's address may be reused, and its Waiting is all that an engine remembers of one that it does not hold.
+  using Member = std::pair<EndpointState*, Waiting>;
+
+  /// `members` may have repeats. Throws `std::bad_alloc`.
+  void assign(const std::vector<Member>& members) {
+    if (engine.is_inherited()) clear();
+    if (members == listed_) return;
+    listed_.clear();
+    sorted_ = members;
+    std::ranges::sort(sorted_);
+    sorted_.erase(std::ranges::unique(sorted_).begin(), sorted_.end());
+    if (is_few() || held_.empty()) clear();
+    is_few() ? borrow_all() : hold_all();
+    listed_ = members;
+  }
+
+  [[nodiscard]] bool is_few() const noexcept { return sorted_.size() <= few; }
+
+  /// No other thread's rounds have the same numbers.
+  std::atomic<std::uint64_t> round{sets_made.fetch_add(1, std::memory_order_relaxed) << 44};
+
+ private:
+  static inline std::atomic<std::uint64_t> sets_made{0};
+
+  void clear() noexcept {
+    engine.clear();
+    held_.clear();
+    listed_.clear();
+  }
+
+  void borrow_all() {
+    for (std::size_t index = 0; index < sorted_.size(); ++index) {
+      engine.add(borrowed_[index].emplace(*sorted_[index].first, round));
+    }
+  }
+
+  void hold_all() {
+    std::erase_if(held_, [this](const auto& held) {
+      if (std::ranges::binary_search(sorted_, held.first)) return false;
+      const Source::Guard guard(*held.first.first);
+      held.second->retire();
+      return true;
+    });
+    for (const Member& member : sorted_) {
+      const auto [place, is_new] = held_.try_emplace(member, nullptr);
+      try {
+        if (is_new) place->second = &engine.add(std::make_unique<ListedEndpoint>(member.first->shared(), round));
+      } catch (...) {
+        held_.erase(place);
+        throw;
+      }
+    }
+  }
+
+  std::vector<Member> listed_;
+  std::vector<Member> sorted_;
+  std::array<std::optional<ListedEndpoint>, few> borrowed_;
+  std::map<Member, Watch*> held_;
+
+ public:
+  Engine engine{few};  // Last, so that it lets go of the watches first.
+};
 
 /// A thread's own, and kept, so that the steady state does not allocate. The marks in the requests are what counts:
 /// the queue only saves looking for them, and is dropped if the caller's list turns out to have changed.
@@ -40,12 +113,12 @@ class Rounds {
  public:
   /// Throws `std::bad_alloc`, before it has changed any request.
   Ready wait(Requests requests, Timeout timeout) {
-    if (const Ready ready = serve(requests); ready.index != Ready::none) return ready;
-    survey(requests);
-    if (owners_.empty()) return {.result = {Status::invalid_argument}};
-    if (queue_.empty() && !sweep(requests, timeout)) return {.result = {Status::timed_out}};
-    std::ranges::sort(queue_, std::greater(), [](const Marked& each) { return std::pair(each.ticket, each.index); });
-    return serve(requests);
+    for (Ready ready = serve(requests);; ready = serve(requests)) {
+      if (ready.index != Ready::none) return ready;
+      if (!survey(requests)) return {.result = {Status::invalid_argument}};
+      if (queue_.empty() && !sweep(requests, timeout)) return {.result = {Status::timed_out}};
+      std::ranges::sort(queue_, std::greater(), [](const Marked& each) { return std::pair(each.ticket, each.index); });
+    }
   }
 
  private:
@@ -60,77 +133,81 @@ class Rounds {
     const Marked next = queue_.back();
     queue_.pop_back();
     RequestState* state = next.index < requests.size() ? started_state(requests[next.index]) : nullptr;
-    if (state != next.state || state->ticket != next.ticket || state->marked_ticket != next.ticket) return {};
-    return {next.index, state->collect()};
+    if (state != next.state || state->started_as() != next.ticket || state->marked_ticket != next.ticket) return {};
+    const Result result = requests[next.index]->wait(std::chrono::seconds(0));
+    state->marked_ticket = 0;
+    return state->started() ? Ready() : Ready{next.index, result};  // Its message has gone to an earlier receive.
   }
 
-  /// Finds the endpoints, and the requests that are still marked from an earlier round.
-  void survey(Requests requests) {
+  /// Finds the endpoints, and the requests that are still marked from an earlier round. False if none is started.
+  bool survey(Requests requests) {
     queue_.clear();
-    owners_.clear();
+    members_.clear();
     queue_.reserve(requests.size());
-    for (auto* list : {&owners_, &last_owners_, &endpoints_}) list->reserve(requests.size());
+    members_.reserve(requests.size());
+    const std::uint64_t round = endpoints_.round.load(std::memory_order_relaxed) + 1;
+    endpoints_.round.store(round, std::memory_order_relaxed);
+    bool any = false;
     for (std::size_t index = 0; index < requests.size(); ++index) {
-      RequestState* state = started_state(requests[index]);
-      if (state == nullptr) continue;
-      state->catch_up();
-      owners_.push_back(state->endpoint.get());
-      if (state->marked_ticket == state->ticket) queue_.push_back({state->ticket, index, state});
+      RequestState* const state = requests[index] != nullptr ? RequestState::of(*requests[index]) : nullptr;
+      // Among many, an idle request keeps its endpoint in the set, which then need not change at each call.
+      if (state == nullptr || (!state->started() && endpoints_.is_few())) continue;
+      EndpointState& endpoint = *state->endpoint;
+      members_.emplace_back(&endpoint, endpoint.traits().waiting);
+      if (!state->started()) continue;
+      any = true;
+      state->awaited_in.store(round, std::memory_order_relaxed);
+      if (endpoint.has(EndpointState::ended | EndpointState::returns_messages)) [[unlikely]] {
+        const Source::Guard guard(endpoint);
+        endpoint.catch_up(*state);
+      }
+      if (state->marked_ticket == state->started_as()) queue_.push_back({state->marked_ticket, index, state});
     }
+    return any;
   }
 
   bool sweep(Requests requests, Timeout timeout) {
-    if (owners_ != last_owners_) {
-      last_owners_ = owners_;
-      endpoints_ = owners_;
-      std::ranges::sort(endpoints_);
-      endpoints_.erase(std::ranges::unique(endpoints_).begin(), endpoints_.end());
-    }
-    const Waiting waiting = common_waiting(endpoints_);
-    const auto done = [this, &requests] { return mark_finished(requests); };
-    if (endpoints_.size() > detail::Crowd::few) return crowd_.wait(endpoints_, waiting, timeout, done);
-    // Busy endpoints end each wait before it tends, which would hide the death of a quiet one's peer.
-    const os::Time now = os::rough_now();
-    for (EndpointState* endpoint : endpoints_) endpoint->check_liveness(now);
-    return detail::wait_until(endpoints_, set_, waiting, 1, timeout, done);
+    endpoints_.assign(members_);
+    // Busy endpoints end each wait before its first check, which would hide a quiet one's message or its peer's death.
+    endpoints_.engine.check(endpoints_.is_few() ? os::rough_now() : os::Clock::now(), false);
+    return run_until(endpoints_.engine, timeout, [&] { return mark_finished(requests); });
   }
 
   bool mark_finished(Requests requests) noexcept {
-    // A progress thread may finish an older request just behind the sweep, and it must not be left for the next round.
+    // Another thread may finish an older request just behind the sweep, and it must not be left for the next round.
     for (bool again = true; std::exchange(again, false);) {
       for (std::size_t index = 0; index < requests.size(); ++index) {
         RequestState* state = started_state(requests[index]);
-        if (state == nullptr || !state->op.done() || state->marked_ticket == state->ticket) continue;
-        state->marked_ticket = state->ticket;
-        queue_.push_back({state->ticket, index, state});
-        again = again || state->endpoint->has_progress_thread();
+        if (state == nullptr || !state->op.done() || state->marked_ticket == state->started_as()) continue;
+        state->marked_ticket = state->started_as();
+        queue_.push_back({state->marked_ticket, index, state});
+        again = again || state->endpoint->is_shared();
       }
     }
     return !queue_.empty();
   }
 
-  std::vector<Marked> queue_;           // The oldest start last, since the messages of an endpoint come in order.
-  std::vector<EndpointState*> owners_;  // Of each started request.
-  std::vector<EndpointState*> last_owners_;
-  std::vector<EndpointState*> endpoints_;  // Those of `last_owners_`, once each.
-  os::PollSet set_{detail::Crowd::few};
-  detail::Crowd crowd_;
+  std::vector<Marked> queue_;  // The oldest start last, since the messages of an endpoint come in order.
+  std::vector<EndpointSet::Member> members_;
+  EndpointSet endpoints_;
 };
 
 /// The destructors of static objects run after those of the thread's own, and may still wait.
-struct ThreadsRounds : Rounds {
+struct ThreadsRounds {
   ~ThreadsRounds() { is_gone = true; }
   static inline thread_local bool is_gone = false;
+  std::unique_ptr<Rounds> rounds;  // On the heap, since a library that is loaded late gets little room in each thread.
 };
 
 }  // namespace
+}  // namespace hetcomm::detail
 
-Ready wait_any(std::span<Request* const> requests, Timeout timeout) noexcept try {
+hetcomm::Ready hetcomm::wait_any(std::span<Request* const> requests, Timeout timeout) noexcept try {
+  using namespace detail;
   if (ThreadsRounds::is_gone) return Rounds().wait(requests, timeout);
-  thread_local ThreadsRounds rounds;
-  return rounds.wait(requests, timeout);
+  thread_local ThreadsRounds own;
+  if (!own.rounds) own.rounds = std::make_unique<Rounds>();
+  return own.rounds->wait(requests, timeout);
 } catch (const std::bad_alloc&) {
   return {.result = {Status::failed}};
 }
-
-}  // namespace hetcomm

@@ -3,10 +3,15 @@
 
 #include <atomic>
 #include <memory>
+#include <optional>
+#include <span>
+#include <utility>
 
 #include <hetcomm/options.hpp>
 
 #include "engine/biased_lock.hpp"
+#include "engine/wake_event.hpp"
+#include "os/fork.hpp"
 #include "os/poll.hpp"
 
 namespace hetcomm::detail {
@@ -14,19 +19,21 @@ namespace hetcomm::detail {
 /// A wait that has armed a source, and no longer polls it.
 class Sleeper {
  public:
-  /// Whether the source has what this one is waiting for. Called under the source's lock.
-  virtual bool is_satisfied() noexcept = 0;
-  /// Called by any thread, at most once for each time that it joins a source.
-  virtual void wake() noexcept = 0;
+  virtual ~Sleeper() = default;
 
- protected:
-  ~Sleeper() = default;
+  // Any thread may call these, under the source's lock.
+
+  /// Whether the source has what this one is waiting for.
+  virtual bool is_satisfied() noexcept = 0;
+  /// It comes at most once for each time that the sleeper joins a source.
+  virtual void wake() noexcept = 0;
 
  private:
   friend class Source;
   Sleeper* next_ = nullptr;
   std::span<const pollfd> watched_;
   os::Time wake_by_;
+  std::uint32_t generation_ = 0;
 };
 
 /// Threads take turns at a source, under its lock, and none sleeps while holding that. So one may use it while others
@@ -38,27 +45,44 @@ class Source : public std::enable_shared_from_this<Source> {
     Waiting waiting = Waiting::sleep;
     /// Idle polls between two checks of the clock. Larger where a poll is cheap.
     unsigned polls_per_check = 1;
-    /// It closes descriptors that it has named, and may then name others of the same number.
+    /// It closes descriptors that it has named, and may then name others of the same number: see `note_closing`.
     bool reuses_descriptors = false;
   };
 
-  explicit Source(const Traits& traits) noexcept : traits_(traits) {}
+  /// Throws Error.
+  explicit Source(const Traits& traits);
   Source(const Source&) = delete;
   Source& operator=(const Source&) = delete;
   virtual ~Source() = default;
 
   [[nodiscard]] const Traits& traits() const noexcept { return traits_; }
 
+  /// Whether threads have taken turns at it. It needs no lock.
+  [[nodiscard]] bool is_shared() const noexcept { return lock_.has_changed_hands(); }
+
   /// Holds the source's lock, which is not recursive.
   class Guard {
    public:
-    explicit Guard(Source& source) noexcept : source_(source) { source_.enter(); }
+    [[gnu::always_inline]] explicit Guard(Source& source) noexcept : source_(source) { source_.lock_.lock(); }
     Guard(const Guard&) = delete;
     Guard& operator=(const Guard&) = delete;
-    ~Guard() { source_.leave(); }
+    [[gnu::always_inline]] ~Guard() { source_.leave(); }
 
    private:
     Source& source_;
+  };
+
+  /// While it lasts, the holder of the lock keeps it even to wait. It is for short waits in the middle of a change.
+  class Exclusive {
+   public:
+    explicit Exclusive(Source& source) noexcept : flag_(source.is_exclusive_), before_(std::exchange(flag_, true)) {}
+    Exclusive(const Exclusive&) = delete;
+    Exclusive& operator=(const Exclusive&) = delete;
+    ~Exclusive() { flag_ = before_; }
+
+   private:
+    bool& flag_;
+    bool before_;
   };
 
   // All the rest needs the lock, except where said.
@@ -66,66 +90,73 @@ class Source : public std::enable_shared_from_this<Source> {
   /// Advances by a bounded amount, without waiting. True if anything moved.
   virtual bool poll() noexcept = 0;
 
-  /// Looks at what `poll` leaves out as too slow. Unless it is `urgent`, a source may skip this if it has just done so.
+  /// Looks at what `poll` leaves out as too slow. Unless it is `urgent`, once in `check_interval` is enough.
+  static constexpr std::chrono::milliseconds check_interval{1};
   virtual void check(os::Time /*now*/, bool /*urgent*/) noexcept {}
 
   /// A quicker way for one thread to sleep for a moment, with the lock held. False if it did not.
   virtual bool sleep_briefly() noexcept { return false; }
 
   /// Arms the source, and adds to `set` what `sleeper` must then sleep on, and keep unchanged until it calls `quit`.
-  /// False, and it has not joined, if there is no time to sleep.
+  /// False, and it has not joined, if there is no time to sleep. Nothing may change between this and the unlocking.
   [[nodiscard]] bool join(Sleeper& sleeper, os::PollSet& set) noexcept;
   /// It does nothing for a sleeper that has been woken.
   void quit(Sleeper& sleeper) noexcept;
 
-  /// Any thread may call this, with or without the lock.
   void wake_sleepers() noexcept;
 
   /// Lets go of the lock for as long as `pause` runs.
   template <class Pause>
   void unlocked(Pause pause) noexcept {
-    before_others_enter();
+    if (is_exclusive_) return pause();
     leave();
     pause();
-    enter();
+    lock_.lock();
   }
 
-  /// Lets each thread that is waiting for the lock have it first.
+  /// Lets a thread that is waiting for the lock have it first.
   void give_way() noexcept {
-    if (lock_.is_wanted()) [[unlikely]] {
-      unlocked([this] { lock_.await_turns_of_others(); });
+    if (lock_.is_wanted() && !is_exclusive_) [[unlikely]] {
+      unlocked([this] { lock_.await_turn_of_another(); });
     }
   }
-
-  /// Counts the polls and checks of the application's waits. Any thread may read it; relaxed, since it is only a hint.
-  [[nodiscard]] std::uint32_t activity() const noexcept { return activity_.load(std::memory_order_relaxed); }
-  void note_activity() noexcept { activity_.store(activity() + 1, std::memory_order_relaxed); }
 
  protected:
   /// Adds what to sleep on. False if there is no time to sleep. `disarm` follows either way.
   virtual bool arm(os::PollSet& set) noexcept = 0;
   virtual void disarm() noexcept {}
 
-  /// The thread that holds the lock is in the middle of a call, and is about to let others in.
-  virtual void before_others_enter() noexcept {}
+  /// Call it when a descriptor that `arm` has named is closed, or handed on. A sleeper would keep it open.
+  void note_closing() noexcept { ++generation_; }
 
-  /// In a forked child, which has none of the threads that held the lock or slept.
-  void forget_other_threads() noexcept;
+  /// For a source that has ended, so that the process holds no descriptor for its sake.
+  void stop_sleeping() noexcept { wake_events_.reset(); }
 
   [[nodiscard]] BiasedLock& lock() noexcept { return lock_; }
+  [[nodiscard]] bool has_sleepers() const noexcept { return sleepers_ != nullptr; }
 
  private:
-  void enter() noexcept;
-  void leave() noexcept;
-  void arm_for_sleepers() noexcept;
-  void unlink(Sleeper& sleeper) noexcept;
+  [[gnu::always_inline]] void leave() noexcept {
+    if (has_sleepers()) [[unlikely]] {
+      serve_sleepers();
+    }
+    lock_.unlock();
+  }
+  void serve_sleepers() noexcept;
+  /// Arms the source, and wakes the sleepers for which that is news.
+  bool arm_for_all(os::PollSet& set) noexcept;
+  template <class Test>
+  void wake_those(Test test) noexcept;
 
+  Sleeper* sleepers_ = nullptr;
   BiasedLock lock_;
   Traits traits_;
+  std::uint32_t generation_ = 0;
   bool is_armed_ = false;
-  std::atomic<std::uint32_t> activity_{0};
-  std::mutex sleepers_mutex_;                // For `wake_sleepers`, which does not have the lock.
-  std::atomic<Sleeper*> sleepers_{nullptr};  // Relaxed: the mutex orders it.
+  bool has_just_armed_ = false;
+  bool is_exclusive_ = false;
+  std::optional<WakeEvent::PoolUser> wake_events_{std::in_place};
+  os::ForkHook fork_hook_;
 };
 
 }  // namespace hetcomm::detail

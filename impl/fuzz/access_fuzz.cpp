@@ -1,14 +1,13 @@
-// Any bytes as one-sided questions or answers, on a stream or in the rings: nothing outside an exposed buffer or a
+// Any bytes as one-sided requests or responses in the rings: nothing outside an exposed buffer or a
 // read's blocks is touched, and no right is exceeded.
 #include <vector>
 
-#include "access/target.hpp"
 #include "access/initiator.hpp"
-#include "access/ring_stream.hpp"
-#include "access/stream_conduit.hpp"
+#include "access/target.hpp"
 #include "channel/window.hpp"
 #include "fuzz/input.hpp"
 #include "os/socket.hpp"
+#include "transport/shm/ring_stream.hpp"
 
 namespace hetcomm::detail {
 namespace {
@@ -24,52 +23,44 @@ void scribble(RingStream::Ring& in, RingStream::Ring& out, fuzz::Input& input) {
   }
 }
 
-void answer(AccessStream& stream) {
+void respond(std::unique_ptr<AccessStream> stream) {
   std::vector<std::byte> writable(buffer_size);
   std::vector<std::byte> readable(buffer_size);
   Exposures exposures;
   exposures.add({.key = 1, .access = Access::read_write}, std::make_shared<Region>(writable.data(), buffer_size));
   exposures.add({.key = 2, .access = Access::read}, std::make_shared<Region>(readable.data(), buffer_size));
-  for (AccessTarget target(stream, exposures); target.progress();) {
+  for (AccessTarget target(std::move(stream), exposures); target.progress();) {
   }
   fuzz::check(std::ranges::count(readable, std::byte{}) == buffer_size);
 }
 
-void ask(std::unique_ptr<AccessStream> stream) {
+void request(std::unique_ptr<AccessStream> stream) {
   std::vector<std::byte> source(buffer_size);
   std::vector<std::byte> landing(buffer_size);
   const std::array<Block, 2> blocks{source, landing};
-  const Window window(nullptr, {.key = 1, .size = buffer_size});
+  const Window window({.key = 1, .size = buffer_size});
   std::array<AccessOperation, 2> ops{
       {{Operation::Kind::write, {&blocks.front(), 1}, false}, {Operation::Kind::read, {&blocks.back(), 1}, false}}};
   Initiator initiator(std::move(stream));
   for (AccessOperation& op : ops) {
     op.window = &window;
     op.size = buffer_size;
-    if (initiator.ask(op) == Initiator::Outcome::no_room) op.finish(Status::busy);
+    if (initiator.request(op) == Initiator::Outcome::no_room) op.finish(Status::busy);
   }
-  while (initiator.read_answers()) {
+  while (initiator.read_responses()) {
   }
   initiator.end(Status::failed);
   fuzz::check(std::ranges::all_of(ops, &Operation::done) && std::ranges::count(source, std::byte{}) == buffer_size);
 }
 
 void run(fuzz::Input input) {
-  const auto choice = input.value<std::uint8_t>();
-  const bool asks = (choice & 1) != 0;
+  const bool initiates = (input.value<std::uint8_t>() & 1) != 0;
   auto [theirs, ours] = os::socket_pair(SOCK_STREAM);
-  std::unique_ptr<AccessStream> stream;
-  if ((choice & 2) != 0) {
-    const auto memory = os::SharedMemory::create_sparse(sizeof(RingStream::Layout)).first;
-    auto& rings = *reinterpret_cast<RingStream::Layout*>(memory->bytes().data());
-    asks ? scribble(rings.answers, rings.questions, input) : scribble(rings.questions, rings.answers, input);
-    stream = std::make_unique<RingStream>(std::move(ours), memory,
-                                            asks ? RingStream::End::asking : RingStream::End::answering);
-  } else {
-    os::send_some(theirs.get(), input.bytes(SIZE_MAX));
-    stream = std::make_unique<SocketStream>(std::move(ours));
-  }
-  asks ? ask(std::move(stream)) : answer(*stream);
+  const auto memory = os::SharedMemory::create_sparse(sizeof(RingStream::Layout)).first;
+  auto& rings = *reinterpret_cast<RingStream::Layout*>(memory->bytes().data());
+  initiates ? scribble(rings.responses, rings.requests, input) : scribble(rings.requests, rings.responses, input);
+  auto stream = std::make_unique<RingStream>(std::move(ours), memory, initiates ? RingStream::End::initiator : RingStream::End::target);
+  initiates ? request(std::move(stream)) : respond(std::move(stream));
 }
 
 }  // namespace

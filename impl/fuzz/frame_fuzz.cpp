@@ -2,8 +2,8 @@
 #include <optional>
 #include <vector>
 
-#include "handshake/transport.hpp"
 #include "fuzz/input.hpp"
+#include "handshake/transport.hpp"
 #include "os/socket.hpp"
 #include "transport/tcp/frame_reader.hpp"
 

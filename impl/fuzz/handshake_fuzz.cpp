@@ -1,8 +1,8 @@
 // Any bytes at each stage of the listener's handshake. The input chooses how far the visitor behaves, since no fuzzer
 // would guess a proof. Only a visitor that proved the secret may become an endpoint.
-#include "handshake/messages.hpp"
 #include "base/wire.hpp"
 #include "fuzz/input.hpp"
+#include "handshake/messages.hpp"
 #include "os/socket.hpp"
 #include "transport/udp/datagram_channel.hpp"
 
@@ -23,7 +23,7 @@ class PlainProtocol final : public ChannelFactory {
   }
 };
 
-std::shared_ptr<EndpointState> serve(Acceptor& acceptor) {
+std::unique_ptr<Connection> serve(Acceptor& acceptor) {
   for (int turn = 0; turn < 3; ++turn) {
     try {
       return acceptor.accept({});

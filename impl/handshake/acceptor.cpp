@@ -3,8 +3,8 @@
 #include <list>
 #include <tuple>
 
-#include "handshake/messages.hpp"
 #include "base/wire.hpp"
+#include "handshake/messages.hpp"
 #include "os/socket.hpp"
 #include "os/system.hpp"
 
@@ -34,7 +34,7 @@ struct Visitor {
   Stage stage = Stage::greeting;
   Challenge challenge;
   Introduction theirs;
-  std::shared_ptr<EndpointState> endpoint;
+  std::unique_ptr<Connection> endpoint;
 };
 using Stage = Visitor::Stage;
 
@@ -47,7 +47,7 @@ class HandshakeAcceptor final : public Acceptor {
 
   [[nodiscard]] std::string address() const override { return address_; }
 
-  std::shared_ptr<EndpointState> accept(os::Time deadline) override {
+  std::unique_ptr<Connection> accept(os::Time deadline) override {
     last_failure_.clear();
     visitors_.remove_if([](const Visitor& visitor) { return visitor.link.is_inherited(); });
     do {
@@ -136,7 +136,7 @@ class HandshakeAcceptor final : public Acceptor {
     while (free < spare_descriptors && drop_a_stranger(spared)) ++free;
   }
 
-  std::shared_ptr<EndpointState> attend(Visitor& visitor, short events) {
+  std::unique_ptr<Connection> attend(Visitor& visitor, short events) {
     if (visitor.stage == Stage::gone) return nullptr;
     const os::Time now = os::Clock::now();
     // A connector waits for each answer, so one that has hung up has given up.
@@ -232,8 +232,8 @@ class HandshakeAcceptor final : public Acceptor {
       sockets.reserve(party.size());
       for (const Visitor* member : party) sockets.push_back(os::duplicate(member->link.fd()));
       auto channel = complete({first.theirs.offer, first.link.take_files()}, std::move(sockets));
-      first.endpoint =
-          std::make_shared<EndpointState>(std::move(channel), capabilities, options_, mine.id, first.theirs.id);
+      first.endpoint = std::make_unique<Connection>(std::move(channel), capabilities, options_,
+                                                    Connection::Identity{{}, mine.id, first.theirs.id});
     } catch (const Error&) {
       answer(first, mine, Verdict::failure);
       throw;
@@ -251,8 +251,8 @@ class HandshakeAcceptor final : public Acceptor {
     say(visitor, encode(mine), files);
   }
 
-  std::shared_ptr<EndpointState> hand_over(Visitor& visitor) const {
-    std::shared_ptr<EndpointState> endpoint = visitor.endpoint;
+  std::unique_ptr<Connection> hand_over(Visitor& visitor) const {
+    std::unique_ptr<Connection> endpoint = std::move(visitor.endpoint);
     endpoint->set_peer_listing(Listing::decode(visitor.link.message()));
     say(visitor, Listing::encode(endpoint->publish(options_.buffers)));
     drop(visitor);

@@ -63,7 +63,7 @@ struct Contact {
 };
 
 /// Calls `dial`, which sets errno when it returns no link, and shakes hands; again and again until the deadline.
-std::shared_ptr<EndpointState> connect_by(const std::function<Contact()>& dial, const Address& address,
-                                          const Options& options, os::Time deadline);
+std::unique_ptr<Connection> connect_by(const std::function<Contact()>& dial, const Address& address,
+                                       const Options& options, os::Time deadline);
 
 }  // namespace hetcomm::detail

@@ -1,8 +1,8 @@
 // The connector's side of the handshake.
 #include <system_error>
 
-#include "handshake/messages.hpp"
 #include "base/wire.hpp"
+#include "handshake/messages.hpp"
 #include "os/socket.hpp"
 #include "os/system.hpp"
 
@@ -29,7 +29,7 @@ class Attempt {
     options_.delivery = capabilities_.delivery;
   }
 
-  std::shared_ptr<EndpointState> run(os::Fd first_link) {
+  std::unique_ptr<Connection> run(os::Fd first_link) {
     if (const std::string objection = protocol_.objection(first_link.get(), options_); !objection.empty()) {
       refuse(objection);
     }
@@ -43,7 +43,8 @@ class Attempt {
     sockets.reserve(links_.size());
     for (const HandshakeLink& link : links_) sockets.push_back(os::duplicate(link.fd()));
     auto channel = complete({theirs.offer, links_[0].take_files()}, std::move(sockets));
-    auto endpoint = std::make_shared<EndpointState>(std::move(channel), capabilities_, options_, mine_.id, theirs.id);
+    auto endpoint = std::make_unique<Connection>(std::move(channel), capabilities_, options_,
+                                                 Connection::Identity{{}, mine_.id, theirs.id});
 
     say(links_[0], Listing::encode(endpoint->publish(options_.buffers)));
     endpoint->set_peer_listing(Listing::decode(hear(links_[0], [&] { return links_[0].fill_listing(); })));
@@ -152,8 +153,8 @@ class Attempt {
 
 }  // namespace
 
-std::shared_ptr<EndpointState> connect_by(const std::function<Contact()>& dial, const Address& address,
-                                          const Options& options, os::Time deadline) {
+std::unique_ptr<Connection> connect_by(const std::function<Contact()>& dial, const Address& address,
+                                       const Options& options, os::Time deadline) {
   std::string last_failure;
   Retry retry(deadline);
   do {

@@ -16,8 +16,8 @@
 #include <string>
 #include <vector>
 
-#include "handshake/hmac.hpp"
 #include "handshake/channel_factory.hpp"
+#include "handshake/hmac.hpp"
 
 namespace hetcomm::detail {
 

@@ -10,7 +10,7 @@
 #include <hetcomm/options.hpp>
 
 #include "base/address.hpp"
-#include "endpoint/endpoint_state.hpp"
+#include "connection/connection.hpp"
 #include "os/poll.hpp"
 
 namespace hetcomm::detail {
@@ -23,7 +23,7 @@ class Acceptor {
  public:
   virtual ~Acceptor() = default;
   [[nodiscard]] virtual std::string address() const = 0;
-  virtual std::shared_ptr<EndpointState> accept(os::Time deadline) = 0;
+  virtual std::unique_ptr<Connection> accept(os::Time deadline) = 0;
 };
 
 class ChannelFactory;
@@ -32,7 +32,7 @@ class ChannelFactory;
 struct Transport {
   std::string_view scheme;
   std::unique_ptr<Acceptor> (*listen)(const Address& address, const Options& options);
-  std::shared_ptr<EndpointState> (*connect)(const Address& address, const Options& options, os::Time deadline);
+  std::unique_ptr<Connection> (*connect)(const Address& address, const Options& options, os::Time deadline);
   /// What `auto://` speaks to use this transport between hosts, if it can.
   const ChannelFactory& (*automatic)() = nullptr;
 };

@@ -6,9 +6,9 @@
 #include <vector>
 
 #include "base/choices.hpp"
-#include "os/module.hpp"
-#include "memory/region.hpp"
 #include "memory/host/host_memory.hpp"
+#include "memory/region.hpp"
+#include "os/module.hpp"
 
 namespace hetcomm::detail {
 namespace {
@@ -25,6 +25,10 @@ constexpr std::array<ModuleScheme, 9> module_kinds{{
     {"opencl-svm", "opencl", "ocl-icd-libopencl1", "ocl-icd-opencl-dev"},
     {"sycl", "sycl", "the oneAPI runtime, and put it in LD_LIBRARY_PATH", "oneAPI DPC++"},
 }};
+
+const MemoryKind& load_memory_kind(const ModuleScheme& wanted) {
+  return load_item(wanted, std::string(wanted.scheme) + " memory", &Module::memory_kinds, &MemoryKind::name);
+}
 
 const MemoryKind& load(std::string_view name) {
   std::vector<std::string_view> choices{host_memory.name};

@@ -36,10 +36,9 @@ std::string file_of(std::string_view module) {
   return (::access(installed.c_str(), F_OK) == 0 ? installed : beside) + "/libhetcomm-" + std::string(module) + ".so";
 }
 
-/// Finds the item of that `name` in one `list` of the module. `title` is what the user knows it as.
-template <class Item>
-const Item& load(const ModuleScheme& wanted, const std::string& title, std::span<const Item> Module::* list,
-                 std::string_view Item::* name) {
+}  // namespace
+
+const Module& load_module(const ModuleScheme& wanted, const std::string& title) {
   const auto refusal = [&](const std::string& why) {
     return Error(Status::unsupported, title + " is not available: " + why);
   };
@@ -58,24 +57,9 @@ const Item& load(const ModuleScheme& wanted, const std::string& title, std::span
   }
 
   const auto* const module = static_cast<const Module*>(::dlsym(handle, "hetcomm_module"));
-  if (module != nullptr && std::string_view(module->version) == HETCOMM_VERSION) {
-    for (const Item& item : module->*list) {
-      if (item.*name == wanted.scheme) return item;
-    }
-    throw refusal(file + " does not offer it");
-  }
+  if (module != nullptr && std::string_view(module->version) == HETCOMM_VERSION) return *module;
   throw refusal(file + " is from " + (module != nullptr ? "hetcomm " + std::string(module->version) : "elsewhere") +
                 ", and the library is " HETCOMM_VERSION "; install both from one build");
-}
-
-}  // namespace
-
-const Transport& load_transport(const ModuleScheme& wanted) {
-  return load(wanted, std::string(wanted.scheme) + "://", &Module::transports, &Transport::scheme);
-}
-
-const MemoryKind& load_memory_kind(const ModuleScheme& wanted) {
-  return load(wanted, std::string(wanted.scheme) + " memory", &Module::memory_kinds, &MemoryKind::name);
 }
 
 bool has_module(std::string_view module) { return ::access(file_of(module).c_str(), F_OK) == 0; }

@@ -5,11 +5,15 @@
 #pragma once
 
 #include <span>
+#include <string>
 #include <string_view>
 
-#include "handshake/transport.hpp"
+#include <hetcomm/result.hpp>
 
 namespace hetcomm::detail {
+
+struct MemoryKind;
+struct Transport;
 
 /// What a module exports, under the name `hetcomm_module`.
 struct Module {
@@ -31,9 +35,20 @@ struct ModuleScheme {
   std::string_view build_package;  ///< and of its headers.
 };
 
-/// Loads the module for good, if it is not loaded yet. Throws Error with `unsupported`, naming cause and cure.
-const Transport& load_transport(const ModuleScheme& wanted);
-const MemoryKind& load_memory_kind(const ModuleScheme& wanted);
+/// Loads the module for good, if it is not loaded yet. `title` is what the user knows the wanted item as.
+/// Throws Error with `unsupported`, naming cause and cure.
+const Module& load_module(const ModuleScheme& wanted, const std::string& title);
+
+/// The same, and finds the item whose `name` is the wanted scheme in one `list` of the module.
+template <class Item>
+const Item& load_item(const ModuleScheme& wanted, const std::string& title, std::span<const Item> Module::* list,
+                      std::string_view Item::* name) {
+  for (const Item& item : load_module(wanted, title).*list) {
+    if (item.*name == wanted.scheme) return item;
+  }
+  throw Error(Status::unsupported,
+              title + " is not available: the module '" + std::string(wanted.module) + "' does not offer it");
+}
 
 [[nodiscard]] bool has_module(std::string_view module);
 

@@ -4,6 +4,7 @@
 #include <poll.h>
 
 #include <algorithm>
+#include <array>
 #include <chrono>
 #include <ctime>
 #include <span>
@@ -38,31 +39,46 @@ bool poll_until(std::span<pollfd> watches, Time deadline) noexcept;
 /// False if the deadline passed first.
 bool wait_for(int fd, short events, Time deadline) noexcept;
 
-/// What one sleep waits for. It keeps its storage, so refilling it does not allocate.
+/// What one sleep waits for. It allocates only for more descriptors than an endpoint has.
 class PollSet {
  public:
-  static constexpr std::size_t watches_per_endpoint = 8;
-
   PollSet() noexcept = default;
-  explicit PollSet(std::size_t endpoints) { reserve(endpoints); }
+  PollSet(const PollSet&) = delete;
+  PollSet& operator=(const PollSet&) = delete;
 
   /// Makes room beforehand, because a first sleep may come at any time in the steady state.
-  void reserve(std::size_t endpoints) { watches_.reserve(endpoints * watches_per_endpoint); }
+  void reserve(std::size_t descriptors);
 
   void reset(Time deadline) noexcept {
-    watches_.clear();
+    count_ = 0;
     deadline_ = deadline;
   }
-  void watch(int fd, int events) { watches_.push_back({fd, static_cast<short>(events), 0}); }
+  /// A negative descriptor is passed over. With no memory for one, the sleep is cut to a millisecond.
+  void watch(int fd, int events) noexcept;
+  void forget(int fd) noexcept;
   void wake_by(Time time) noexcept { deadline_ = std::min(deadline_, time); }
-  void sleep() noexcept { poll_until(watches_, deadline_); }
+  void add(const PollSet& other) noexcept {
+    for (const pollfd& each : other.watches()) watch(each.fd, each.events);
+    wake_by(other.deadline_);
+  }
+  void sleep() noexcept { poll_until(storage_.first(count_), deadline_); }
 
-  [[nodiscard]] std::span<const pollfd> watches() const noexcept { return watches_; }
+  /// Whether the last sleep found that descriptor ready.
+  [[nodiscard]] bool is_ready(int fd) const noexcept;
+
+  /// Each descriptor is there once.
+  [[nodiscard]] std::span<const pollfd> watches() const noexcept { return storage_.first(count_); }
   [[nodiscard]] Time deadline() const noexcept { return deadline_; }
 
  private:
-  std::vector<pollfd> watches_;
+  std::array<pollfd, 8> first_;
+  std::vector<pollfd> more_;
+  std::span<pollfd> storage_{first_};
+  std::size_t count_ = 0;
   Time deadline_ = never;
 };
+
+/// Whether sleeping on `watches` would notice all that `wanted` asks for.
+bool covers(std::span<const pollfd> watches, const pollfd& wanted) noexcept;
 
 }  // namespace hetcomm::os

@@ -93,6 +93,10 @@ Mapping::Mapping(std::span<std::byte> shared) : Mapping(shared.size()) {
 
 Mapping::~Mapping() { ::munmap(reserved_.data(), reserved_.size()); }
 
+void Mapping::make_read_only() const {
+  if (::mprotect(bytes_.data(), bytes_.size(), PROT_READ) != 0) throw_error("make shared memory read-only");
+}
+
 bool Mapping::unshare() const noexcept {
   constexpr int flags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED;
   return ::mmap(bytes_.data(), bytes_.size(), PROT_READ | PROT_WRITE, flags, -1, 0) != MAP_FAILED;

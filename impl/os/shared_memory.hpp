@@ -28,6 +28,9 @@ class Mapping {
   /// Puts private, zeroed pages in place of the shared ones, even while another thread uses them. False if refused.
   bool unshare() const noexcept;
 
+  /// Has the kernel refuse stores through these addresses. Throws Error.
+  void make_read_only() const;
+
  private:
   explicit Mapping(std::size_t size);
 

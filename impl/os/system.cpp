@@ -83,13 +83,19 @@ std::thread start_thread(const char* name, std::function<void()> body) {
   }
 }
 
-Event::Event() : fd_(checked(::eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), "create an event").closed_on_fork()) {}
+Event::Event() : Event(checked(::eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), "create an event")) {}
 
-void Event::raise() const noexcept { ::eventfd_write(fd_.get(), 1); }
+std::optional<Event> Event::try_to_open() noexcept {
+  Fd fd(::eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK));
+  return fd ? std::optional(Event(std::move(fd))) : std::nullopt;
+}
+
+void Event::raise() const noexcept {
+  if (!is_inherited()) ::eventfd_write(fd_.get(), 1);
+}
 
 void Event::clear() const noexcept {
-  eventfd_t count = 0;
-  ::eventfd_read(fd_.get(), &count);
+  if (eventfd_t count = 0; !is_inherited()) ::eventfd_read(fd_.get(), &count);
 }
 
 }  // namespace hetcomm::os

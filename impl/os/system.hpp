@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <functional>
+#include <optional>
 #include <span>
 #include <string>
 #include <thread>
@@ -43,12 +44,20 @@ std::thread start_thread(const char* name, std::function<void()> body);
 /// A descriptor that any thread can make readable.
 class Event {
  public:
+  /// Throws Error.
   Event();
+  /// Nothing, with errno set, where that would throw.
+  static std::optional<Event> try_to_open() noexcept;
+
   [[nodiscard]] int fd() const noexcept { return fd_.get(); }
+  /// Whether a fork has closed it. It then does nothing.
+  [[nodiscard]] bool is_inherited() const noexcept { return fd_.is_inherited(); }
   void raise() const noexcept;
   void clear() const noexcept;
 
  private:
+  explicit Event(Fd fd) noexcept : fd_(std::move(fd).closed_on_fork()) {}
+
   Fd fd_;
 };
 

@@ -1,8 +1,8 @@
 #include <vector>
 
 #include "base/choices.hpp"
-#include "os/module.hpp"
 #include "handshake/transport.hpp"
+#include "os/module.hpp"
 #include "transport/auto/auto.hpp"
 #include "transport/raw/raw.hpp"
 #include "transport/shm/shm.hpp"
@@ -39,7 +39,8 @@ const Transport& find_transport(const Address& address) {
     choices.push_back(transport->scheme);
   }
   for (const ModuleScheme& entry : module_schemes) {
-    if (entry.scheme == address.scheme()) return load_transport(entry);
+    if (entry.scheme == address.scheme())
+      return load_item(entry, address.scheme() + "://", &Module::transports, &Transport::scheme);
     choices.push_back(entry.scheme);
   }
   address.reject("there is no transport '" + address.scheme() + "'; choose from " + list_choices(choices));

@@ -17,7 +17,7 @@
 namespace hetcomm {
 
 namespace detail {
-struct Window;
+struct RemoteState;
 /// Grants no right, so it sends every access of an unmapped Remote down the general path.
 inline constexpr std::atomic<std::uint64_t> no_rights{0};
 }  // namespace detail
@@ -104,7 +104,7 @@ class HETCOMM_API Remote {
   std::byte* base_ = nullptr;
   std::uint64_t size_ = 0;
   const std::atomic<std::uint64_t>* rights_ = &detail::no_rights;  // Its low bits are the rights now in force.
-  detail::Window* window_ = nullptr;
+  detail::RemoteState* state_ = nullptr;
 };
 
 }  // namespace hetcomm

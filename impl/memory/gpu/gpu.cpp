@@ -1,6 +1,6 @@
 // The three kinds of memory of a GPU's runtime.
-#include "os/module.hpp"
 #include "memory/gpu/gpu_device.hpp"
+#include "os/module.hpp"
 
 namespace hetcomm::detail::gpu {
 namespace {

@@ -3,8 +3,8 @@
 #include <cstring>
 #include <vector>
 
-#include "channel/window.hpp"
 #include "base/wire.hpp"
+#include "channel/window.hpp"
 #include "os/system.hpp"
 
 namespace hetcomm::detail::gpu {

@@ -3,8 +3,8 @@
 #include <cstring>
 #include <vector>
 
-#include "os/module.hpp"
 #include "memory/opencl/opencl_device.hpp"
+#include "os/module.hpp"
 
 namespace hetcomm::detail::opencl {
 namespace {

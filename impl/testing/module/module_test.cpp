@@ -4,6 +4,8 @@
 
 #include <gmock/gmock.h>
 
+#include "handshake/transport.hpp"
+
 namespace hetcomm::detail {
 namespace {
 
@@ -11,7 +13,9 @@ using testing::AllOf;
 using testing::HasSubstr;
 using testing::Property;
 
-const Transport& load(std::string_view module) { return load_transport({"sample", module, "libv1", "libv-dev"}); }
+const Transport& load(std::string_view module) {
+  return load_item({"sample", module, "libv1", "libv-dev"}, "sample://", &Module::transports, &Transport::scheme);
+}
 
 auto fails(Status status, const std::string& cause, const std::string& cure) {
   return testing::Throws<Error>(

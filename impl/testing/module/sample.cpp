@@ -2,6 +2,7 @@
 #include <array>
 #include <csignal>
 
+#include "handshake/transport.hpp"
 #include "os/module.hpp"
 
 namespace hetcomm::detail {

@@ -79,7 +79,7 @@ Contact dial(const std::vector<os::SocketAddress>& targets, os::Time deadline) {
   return {std::move(tcp), &network_protocol()};
 }
 
-std::shared_ptr<EndpointState> connect(const Address& address, const Options& options, os::Time deadline) {
+std::unique_ptr<Connection> connect(const Address& address, const Options& options, os::Time deadline) {
   address.allow_parameters({});
   (void)shm_protocol().capabilities(options);  // What shared memory lacks, TCP lacks too.
   const std::vector<os::SocketAddress> targets = resolve(address, false);

@@ -50,6 +50,7 @@ class Lifeline {
 
   /// See `Channel::stop_receiving`. Only the first call counts.
   void stop_receiving() noexcept;
+  void acknowledge(std::uint64_t /*delivered*/) noexcept {}
   void say_goodbye() noexcept;
   /// Any thread may call this.
   void hang_up() const noexcept;

@@ -39,7 +39,8 @@ os::Fd dial_any(const std::vector<os::SocketAddress>& targets, os::Time deadline
   return {};
 }
 
-std::unique_ptr<Acceptor> listen_over_tcp(const ChannelFactory& protocol, const Address& address, const Options& options) {
+std::unique_ptr<Acceptor> listen_over_tcp(const ChannelFactory& protocol, const Address& address,
+                                          const Options& options) {
   address.allow_parameters({});
   std::vector<Door> doors;
   const os::Fd& socket = doors.emplace_back(Door{bind_address(address, SOCK_STREAM), &protocol}).socket;
@@ -48,8 +49,8 @@ std::unique_ptr<Acceptor> listen_over_tcp(const ChannelFactory& protocol, const 
   return accept_at(std::move(doors), std::move(bound), options);
 }
 
-std::shared_ptr<EndpointState> connect_over_tcp(const ChannelFactory& protocol, const Address& address,
-                                                const Options& options, os::Time deadline) {
+std::unique_ptr<Connection> connect_over_tcp(const ChannelFactory& protocol, const Address& address,
+                                             const Options& options, os::Time deadline) {
   address.allow_parameters({});
   (void)protocol.capabilities(options);  // Refuses at once, instead of after a listener has turned up.
   const std::vector<os::SocketAddress> targets = resolve(address, false);

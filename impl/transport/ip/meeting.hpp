@@ -20,9 +20,10 @@ std::string bound_address(const Address& address, const os::Fd& socket);
 /// Tries each target once. Returns nothing, with errno set, if none answers.
 os::Fd dial_any(const std::vector<os::SocketAddress>& targets, os::Time deadline);
 
-std::unique_ptr<Acceptor> listen_over_tcp(const ChannelFactory& protocol, const Address& address, const Options& options);
-std::shared_ptr<EndpointState> connect_over_tcp(const ChannelFactory& protocol, const Address& address,
-                                                const Options& options, os::Time deadline);
+std::unique_ptr<Acceptor> listen_over_tcp(const ChannelFactory& protocol, const Address& address,
+                                          const Options& options);
+std::unique_ptr<Connection> connect_over_tcp(const ChannelFactory& protocol, const Address& address,
+                                             const Options& options, os::Time deadline);
 
 /// Has the kernel probe an idle connection often enough for `peer_timeout`, as far as its whole seconds allow.
 void keep_alive(int socket, Timeout peer_timeout);

@@ -4,8 +4,8 @@
 #include <rdma/fi_rma.h>
 
 #include "access/exposures.hpp"
-#include "channel/window.hpp"
 #include "base/blocks.hpp"
+#include "channel/window.hpp"
 
 namespace hetcomm::detail::ofi {
 namespace {

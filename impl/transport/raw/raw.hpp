@@ -22,19 +22,19 @@ inline void refuse_secret(const Address& address, const Options& options) {
 /// may be a forked child.
 class SoleAcceptor final : public Acceptor {
  public:
-  SoleAcceptor(std::string address, std::function<std::shared_ptr<EndpointState>()> make)
+  SoleAcceptor(std::string address, std::function<std::unique_ptr<Connection>()> make)
       : address_(std::move(address)), make_(std::move(make)) {}
 
   [[nodiscard]] std::string address() const override { return address_; }
 
-  std::shared_ptr<EndpointState> accept(os::Time /*deadline*/) override {
+  std::unique_ptr<Connection> accept(os::Time /*deadline*/) override {
     if (!make_) throw Error(Status::busy, address_ + " has one endpoint for all senders, and it has been accepted");
     return std::exchange(make_, nullptr)();
   }
 
  private:
   std::string address_;
-  std::function<std::shared_ptr<EndpointState>()> make_;
+  std::function<std::unique_ptr<Connection>()> make_;
 };
 
 }  // namespace hetcomm::detail

@@ -1,6 +1,7 @@
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 
+#include <climits>
 #include <system_error>
 
 #include "base/blocks.hpp"
@@ -30,6 +31,15 @@ class RawStreamChannel final : public Channel {
     // The core may have given it bytes that a destroyed request left.
     partial_&& op.bytes != 0 ? finish(op, Status::ok) : receives_.push(op);
   }
+  // A stream has no messages, so it tells how many bytes are waiting.
+  Result peek() noexcept override {
+    if (receive_end_ != Status::ok || !receives_.empty()) return {receives_.empty() ? receive_end_ : Status::timed_out};
+    const ssize_t count = ::recv(socket_.get(), nullptr, INT_MAX, MSG_DONTWAIT | MSG_PEEK | MSG_TRUNC);
+    if (count > 0) return {.bytes = static_cast<std::uint64_t>(count)};
+    if (count < 0 && os::would_block(errno) && !silent_) return {Status::timed_out};
+    return {end_receiving(count)};
+  }
+
   bool cancel(Operation& op) noexcept override {
     starved_ = false;
     return sends_.remove(op) || receives_.remove(op);
@@ -53,8 +63,8 @@ class RawStreamChannel final : public Channel {
     }
   }
 
-  bool arm(os::PollSet& set) noexcept override {
-    const int events = (receives_.empty() ? 0 : POLLIN) | (sends_.empty() || starved_ ? 0 : POLLOUT);
+  bool arm(os::PollSet& set, bool peeking) noexcept override {
+    const int events = (receives_.empty() && !peeking ? 0 : POLLIN) | (sends_.empty() || starved_ ? 0 : POLLOUT);
     if (events != 0) set.watch(socket_.get(), events);
     set.wake_by(next_look_);
     if (draining_) set.wake_by(os::deadline_after(std::chrono::microseconds(500)));
@@ -127,6 +137,13 @@ class RawStreamChannel final : public Channel {
     return true;
   }
 
+  /// Takes the result of a read that has found the end. A peer that has only stopped sending may still read, so its end
+  /// does not end our sends.
+  Status end_receiving(ssize_t count) noexcept {
+    if (count < 0) send_end_ = Status::disconnected;
+    return receive_end_ = send_end_ == Status::disconnected ? send_end_ : Status::closed;
+  }
+
   bool receive_some() noexcept {
     if (receive_end_ != Status::ok || receives_.empty()) return fail(receives_, receive_end_);
     Operation& op = receives_.front();
@@ -141,13 +158,8 @@ class RawStreamChannel final : public Channel {
       }
       const ssize_t count = os::receive_some(socket_.get(), pieces.list());
       if (count < 0 && os::would_block(errno) && !silent_) return false;
-      if (count <= 0) {
-        // A peer that has only stopped sending may still read, so its end does not end our sends.
-        if (count < 0) send_end_ = Status::disconnected;
-        receive_end_ = send_end_ == Status::disconnected ? send_end_ : Status::closed;
-        return fail(receives_, receive_end_);
-      }
-      if (op.bytes == 0) op.index = tally_.received++;
+      if (count <= 0) return fail(receives_, end_receiving(count));
+      if (op.bytes == 0) op.number = tally_.received++;
       op.bytes += static_cast<std::uint64_t>(count);
       if (streams) {
         op.stage->wrote(static_cast<std::size_t>(count));
@@ -179,9 +191,9 @@ Capabilities check(const Address& address, const Options& options) {
       "tcp+raw", {{Feature::reliable, Support::native}, {Feature::peer_detection, Support::emulated}}, options);
 }
 
-std::shared_ptr<EndpointState> make_endpoint(os::Fd socket, const Capabilities& capabilities, const Options& options) {
-  return std::make_shared<EndpointState>(std::make_unique<RawStreamChannel>(std::move(socket), options), capabilities,
-                                         options);
+std::unique_ptr<Connection> make_endpoint(os::Fd socket, const Capabilities& capabilities, const Options& options) {
+  return std::make_unique<Connection>(
+      std::make_unique<RawStreamChannel>(std::move(socket), options), capabilities, options, Connection::Identity{});
 }
 
 class RawStreamAcceptor final : public Acceptor {
@@ -196,7 +208,7 @@ class RawStreamAcceptor final : public Acceptor {
 
   [[nodiscard]] std::string address() const override { return address_; }
 
-  std::shared_ptr<EndpointState> accept(os::Time deadline) override {
+  std::unique_ptr<Connection> accept(os::Time deadline) override {
     while (os::wait_for(socket_.get(), POLLIN, deadline)) {
       if (os::Fd socket = os::accept_stream(socket_)) return make_endpoint(std::move(socket), capabilities_, options_);
       if (!os::would_block(errno) && errno != ECONNABORTED) os::throw_error("accept a connection");
@@ -215,7 +227,7 @@ std::unique_ptr<Acceptor> listen(const Address& address, const Options& options)
   return std::make_unique<RawStreamAcceptor>(address, options);
 }
 
-std::shared_ptr<EndpointState> connect(const Address& address, const Options& options, os::Time deadline) {
+std::unique_ptr<Connection> connect(const Address& address, const Options& options, os::Time deadline) {
   const Capabilities capabilities = check(address, options);
   const std::vector<os::SocketAddress> targets = resolve(address, false);
   for (Retry retry(deadline);;) {

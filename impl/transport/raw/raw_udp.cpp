@@ -30,14 +30,15 @@ std::unique_ptr<Acceptor> accept_on(os::Fd socket, std::string address, const Ca
                                     const Options& options) {
   auto channel =
       std::make_shared<std::unique_ptr<Channel>>(std::make_unique<DatagramChannel>(std::move(socket), std::nullopt));
-  return std::make_unique<SoleAcceptor>(
-      std::move(address), [=] { return std::make_shared<EndpointState>(std::move(*channel), capabilities, options); });
+  return std::make_unique<SoleAcceptor>(std::move(address), [=] {
+    return std::make_unique<Connection>(std::move(*channel), capabilities, options, Connection::Identity{});
+  });
 }
 
-std::shared_ptr<EndpointState> make_sender(os::Fd socket, const os::SocketAddress& to, const Capabilities& capabilities,
-                                           const Options& options) {
-  return std::make_shared<EndpointState>(std::make_unique<DatagramChannel>(std::move(socket).closed_on_fork(), to),
-                                         capabilities, options);
+std::unique_ptr<Connection> make_sender(os::Fd socket, const os::SocketAddress& to, const Capabilities& capabilities,
+                                        const Options& options) {
+  return std::make_unique<Connection>(std::make_unique<DatagramChannel>(std::move(socket).closed_on_fork(), to),
+                                      capabilities, options, Connection::Identity{});
 }
 
 std::unique_ptr<Acceptor> listen_plain(const Address& address, const Options& options) {
@@ -47,7 +48,7 @@ std::unique_ptr<Acceptor> listen_plain(const Address& address, const Options& op
   return accept_on(std::move(socket), std::move(bound), capabilities, options);
 }
 
-std::shared_ptr<EndpointState> connect_plain(const Address& address, const Options& options, os::Time /*deadline*/) {
+std::unique_ptr<Connection> connect_plain(const Address& address, const Options& options, os::Time /*deadline*/) {
   const Capabilities capabilities = check(address, options);
   for (const os::SocketAddress& target : resolve(address, false)) {
     os::Fd socket = os::open_socket(target.family(), SOCK_DGRAM);
@@ -114,7 +115,7 @@ std::unique_ptr<Acceptor> listen_to_group(const Address& address, const Options&
   return accept_on(std::move(socket), std::move(bound), capabilities, options);
 }
 
-std::shared_ptr<EndpointState> connect_to_group(const Address& address, const Options& options, os::Time /*deadline*/) {
+std::unique_ptr<Connection> connect_to_group(const Address& address, const Options& options, os::Time /*deadline*/) {
   const Capabilities capabilities = check(address, options);
   const MulticastGroup group(address, false);
   const auto open = [&] {

@@ -2,8 +2,8 @@
 
 #include <array>
 
-#include "memory/device.hpp"
 #include "base/wire.hpp"
+#include "memory/device.hpp"
 #include "os/socket.hpp"
 #include "os/system.hpp"
 

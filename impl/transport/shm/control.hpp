@@ -3,9 +3,9 @@
 #include <memory>
 #include <unordered_map>
 
+#include "engine/hang_up_watch.hpp"
 #include "memory/region.hpp"
 #include "os/fd.hpp"
-#include "os/hang_up_watch.hpp"
 #include "os/poll.hpp"
 #include "os/shared_memory.hpp"
 #include "os/socket.hpp"
@@ -27,15 +27,16 @@ class Control {
   void wake_peer() const noexcept;
 
   /// Throws Error. The peer's `hang_up` counts too.
-  [[nodiscard]] std::unique_ptr<os::HangUpWatch> watch(std::function<void()> on_hang_up) const {
-    return std::make_unique<os::HangUpWatch>(socket_.get(), process_.get(), std::move(on_hang_up));
+  [[nodiscard]] std::unique_ptr<HangUpWatch> watch(std::function<void()> on_hang_up) const {
+    return std::make_unique<HangUpWatch>(socket_.get(), process_.get(), std::move(on_hang_up));
   }
   void hang_up() const noexcept { ::shutdown(socket_.get(), SHUT_WR); }
 
   /// Lets the peer map `region`, unless it already can. False if it cannot be done now.
   bool share(Region& region) noexcept;
 
-  /// The peer's memory of that id, or null. It stays mapped until the next `read` or `check_liveness`, or while a copy is held.
+  /// The peer's memory of that id, or null. It stays mapped until the next `read` or `check_liveness`, or while a copy
+  /// is held.
   [[nodiscard]] const std::shared_ptr<os::SharedMemory>* find(std::uint64_t id) const noexcept;
 
   /// Whether this process has ever lacked the descriptor or the memory to map one. The peer then shares it again.

@@ -2,8 +2,8 @@
 
 #include <thread>
 
-#include "memory/device.hpp"
 #include "base/wire.hpp"
+#include "memory/device.hpp"
 
 namespace hetcomm::detail::shm {
 namespace {
@@ -45,7 +45,7 @@ class Attachment : public PeerMapping {
   void open(std::span<std::byte> view, std::shared_ptr<os::SharedMemory> memory) noexcept {
     bytes = view;
     memory_ = std::move(memory);
-    if (memory_) gate = state_;
+    if (memory_) rights = state_;
     open_ = true;
   }
 
@@ -66,8 +66,19 @@ class Attachment : public PeerMapping {
     return bytes;
   }
 
+  std::span<const std::byte> view() override {
+    if (!memory_) return {};
+    if (!read_only_) {
+      auto mapping = std::make_unique<os::Mapping>(memory_->bytes());
+      mapping->make_read_only();
+      read_only_ = std::move(mapping);
+    }
+    return read_only_->bytes().subspan(static_cast<std::size_t>(bytes.data() - memory_->bytes().data()), bytes.size());
+  }
+
  private:
   std::shared_ptr<os::SharedMemory> lane_;
+  std::unique_ptr<os::Mapping> read_only_;
   std::shared_ptr<os::SharedMemory> memory_;
   Word* state_;
   bool counted_ = false;

@@ -85,6 +85,10 @@ struct alignas(line) Slot {
     return std::rotr(stamp.load(std::memory_order_acquire) ^ make_stamp(number, Kind::in_slot, 0), 32);
   }
 
+  [[nodiscard]] std::uint64_t message_length() const noexcept {
+    return std::atomic_ref(const_cast<std::uint64_t&>(length)).load(std::memory_order_relaxed);
+  }
+
   Word stamp;
   HalfWord note;
   std::uint32_t unused;
@@ -220,9 +224,15 @@ struct Lane {
   alignas(apart) HalfWord awaits_message;
   alignas(apart) HalfWord awaits_room;
   alignas(apart) std::atomic<Farewell> farewell;
-  Word messages_received;                // Relaxed: the farewell publishes it.
-  HalfWord claims_revoked;               // The owner's application can no longer write to what it has claimed.
-  alignas(apart) Word messages_dropped;  // By the owner, as an unreliable sender. Relaxed: it publishes nothing.
+  Word messages_received;   // Relaxed: the farewell publishes it.
+  HalfWord claims_revoked;  // The owner's application can no longer write to what it has claimed.
+  // An owner that was set up never to sleep does so for now, in a Poller. Relaxed: see `ShmChannel::arm`.
+  HalfWord is_parked;
+
+  // The peer seldom reads these. Relaxed: they publish nothing.
+  alignas(apart) Word messages_dropped;  // By the owner, as an unreliable sender.
+  Word messages_delivered;               // To the owner's application.
+  Word stream_withdrawn_at;              // The slot at which the owner last gave up a message in pieces.
 
   alignas(4096) std::array<Slot, slot_count> slots;
   std::array<Cell, slot_count> cells;

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "channel/window.hpp"
 #include "channel/stage.hpp"
+#include "channel/window.hpp"
 
 namespace hetcomm::detail::shm {
 

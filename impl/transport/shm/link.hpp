@@ -45,6 +45,27 @@ struct MappedLane {
   bool has_ring = false;
 };
 
+/// What the channel keeps in each send.
+struct SendState {
+  /// Of one that goes in pieces, the bytes that have gone. Of a loan, those that the receiver has been told are staged.
+  std::uint64_t sent;
+  // Once it is offered. `Operation::number` is then the message's.
+  std::byte* record;
+  bool is_pushing;  ///< The device is copying a loan into the receive.
+};
+
+/// And in each receive.
+struct ReceiveState {
+  std::uint64_t advert;  ///< The state of its Advert, or zero while it has none.
+  // Where its only block is, if it can be advertised.
+  std::uint64_t memory;
+  std::uint64_t offset;
+};
+
+inline SendState& as_send(Operation& op) noexcept { return op.state<SendState>(); }
+inline const SendState& as_send(const Operation& op) noexcept { return op.state<SendState>(); }
+inline ReceiveState& as_receive(Operation& op) noexcept { return op.state<ReceiveState>(); }
+
 /// Blocks of the peer's memory, checked and mapped. They are valid until the control socket is next read.
 struct PeerBlocks {
   std::array<Block, max_blocks> storage;
@@ -139,7 +160,9 @@ class Link {
   void wake(HalfWord& flag) const noexcept {
     // The sleeper raises the flag with an exchange too, and then looks again. Whichever exchange comes second sees
     // what came before the first. A peer that never sleeps is spared the cost, which is that of a full barrier.
-    if (theirs.may_sleep && flag.exchange(0, std::memory_order_acq_rel) != 0) control.wake_peer();
+    std::atomic_signal_fence(std::memory_order_seq_cst);
+    const bool may_sleep = theirs.may_sleep || theirs->is_parked.load(std::memory_order_relaxed) != 0;
+    if (may_sleep && flag.exchange(0, std::memory_order_acq_rel) != 0) control.wake_peer();
   }
 
   Status ended_ = Status::ok;

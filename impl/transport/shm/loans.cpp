@@ -60,8 +60,8 @@ bool Sender::lend(Operation& op) noexcept {
   for (std::size_t index = 0; index < count; ++index) places[1 + index].store(origin[index]);
   state_of(op).set_filled(0);
   state_of(op).set_drained(0);
-  op.key = 0;
-  op.offset = 0;
+  as_send(op).sent = 0;
+  as_send(op).is_pushing = false;
   publish_offer(Kind::lent, size);
   return true;
 }
@@ -70,8 +70,8 @@ bool Sender::follow_loans() noexcept {
   bool moved = false;
   for (Operation* op = offers_.first(); op != nullptr; op = op->next) {
     if (op->stage == nullptr) continue;
-    if (op == offers_.first()) moved |= op->offset == 0 ? begin_push(*op) : end_push(*op);
-    if (op->offset == 0) moved |= stage_loan(*op);
+    if (op == offers_.first()) moved |= !as_send(*op).is_pushing ? begin_push(*op) : end_push(*op);
+    if (!as_send(*op).is_pushing) moved |= stage_loan(*op);
     moved |= relay(*op);
   }
   moved |= reap_offers();
@@ -82,48 +82,48 @@ bool Sender::stage_loan(Operation& op) noexcept {
   Stage& stage = *op.stage;
   OfferState state = state_of(op);
   if (state.has(OfferState::wants_staging)) {
-    (void)stage.ready(std::min(state.drained(), op.key));
+    (void)stage.ready(std::min(state.drained(), as_send(op).sent));
   } else if (staging_expected_) {
     stage.want();
   }
-  if (stage.filled() == op.key) return false;
-  if (op.key == 0) {
+  if (stage.filled() == as_send(op).sent) return false;
+  if (as_send(op).sent == 0) {
     if (!link_.share({&stage.window(), 1}, false)) {
       stage.fail();
       return false;
     }
     OfferState::places(record_of(op))->store(Link::place_of(stage.window()));
   }
-  op.key = stage.filled();
-  state.set_filled(op.key);
+  as_send(op).sent = stage.filled();
+  state.set_filled(as_send(op).sent);
   link_.wake_receiver();
   return true;
 }
 
 bool Sender::begin_push(Operation& op) noexcept {
   OfferState state = state_of(op);
-  const std::uint64_t advert = link_.theirs.advert(op.index).state.load(std::memory_order_relaxed);
+  const std::uint64_t advert = link_.theirs.advert(op.number).state.load(std::memory_order_relaxed);
   // Where adverts are barred, the two sides may number messages differently, so that this one's would never be seen.
-  const bool decides = op.index < adverts_usable_from_ || Advert::is_open_for(advert, op.index);
+  const bool decides = op.number < adverts_usable_from_ || Advert::is_open_for(advert, op.number);
   if (!decides || !state.has_work() || state.has(OfferState::unaided)) return false;
-  if (!take_advert(op.index)) {
+  if (!take_advert(op.number)) {
     state.raise(OfferState::unaided);
     link_.wake_receiver();
     return true;
   }
   if (!state.take_all(OfferState::Party::sender)) {
-    give_back_advert(op.index);
+    give_back_advert(op.number);
     return true;
   }
   Stage& stage = *op.stage;
   stage.begin_listing();
   const std::size_t count = target_.list.size();
-  const auto size = link_.list_host_memory(stage, {link_.theirs.places(op.index, count), count}).size;
+  const auto size = link_.list_host_memory(stage, {link_.theirs.places(op.number, count), count}).size;
   if (!size) {
     link_.fail();
     return true;
   }
-  op.offset = 1;
+  as_send(op).is_pushing = true;
   BlockCopy& copy = stage.begin_exchange();
   copy.allow(std::min(op.size, *size));
   copy.advance();
@@ -142,7 +142,7 @@ bool Sender::end_push(Operation& op) noexcept {
 }
 
 void Sender::settle_loan(const Operation& op) noexcept {
-  staging_expected_ = op.offset == 0 && op.key != 0 && state_of(op).has(OfferState::wants_staging);
+  staging_expected_ = !as_send(op).is_pushing && as_send(op).sent != 0 && state_of(op).has(OfferState::wants_staging);
   if (!staging_expected_) op.stage->bypass();
 }
 

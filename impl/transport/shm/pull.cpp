@@ -1,7 +1,7 @@
 #include "transport/shm/pull.hpp"
 
-#include "channel/window.hpp"
 #include "channel/stage.hpp"
+#include "channel/window.hpp"
 
 namespace hetcomm::detail::shm {
 
@@ -82,7 +82,7 @@ Pull::Step Pull::give_up(Operation& op) noexcept {
 }
 
 Pull::Step Pull::take(Operation& op) noexcept {
-  const bool is_left_to_sender = lent_ && op.cursor != 0 && !state().has(OfferState::unaided);
+  const bool is_left_to_sender = lent_ && as_receive(op).advert != 0 && !state().has(OfferState::unaided);
   if (is_left_to_sender || !state().take_all(Party::receiver)) {
     if (!std::exchange(nudged_, true)) link_->wake_sender();
     const OfferState::Stage stage = state().stage();

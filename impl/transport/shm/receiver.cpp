@@ -13,10 +13,6 @@ namespace {
 // takes longer than this.
 constexpr auto sender_patience = std::chrono::seconds(1);
 
-std::uint64_t length_in(const Slot& slot) noexcept {
-  return std::atomic_ref(const_cast<std::uint64_t&>(slot.length)).load(std::memory_order_relaxed);
-}
-
 }  // namespace
 
 void Receiver::prepare(Operation& op) {
@@ -27,20 +23,20 @@ void Receiver::prepare(Operation& op) {
       op.stage == nullptr && op.size != 0 && op.blocks.size() <= Advert::max_places && link_.share(op.blocks, false);
   if (op.registered && op.only != nullptr) {
     const Place place = Link::place_of(op.blocks.front());
-    op.key = place.memory;
-    op.offset = place.offset;
+    as_receive(op).memory = place.memory;
+    as_receive(op).offset = place.offset;
   }
 }
 
 void Receiver::advertise(Operation& op) noexcept {
   std::uint64_t left = op.size;
-  SharedPlace* place = link_.ours.places(op.index, op.blocks.size());
+  SharedPlace* place = link_.ours.places(op.number, op.blocks.size());
   for (const Block& block : op.blocks) {
     const Block part = block.first(left);
     (place++)->store(Link::place_of(part));
     left -= part.size();
   }
-  open(link_.ours.advert(op.index), op, Advert::make(op.index, generation_, op.blocks.size()));
+  open(link_.ours.advert(op.number), op, Advert::make(op.number, generation_, op.blocks.size()));
   if (op.size > ring_limit) link_.wake_sender();
 }
 
@@ -140,8 +136,8 @@ bool Receiver::take_any(const Slot& slot, std::uint64_t stamp) noexcept {
       return take_piece(slot, kind, bytes) && consume(size);
     case Kind::pushed:
     case Kind::in_place:
-      if (front().cursor == 0) return reject();
-      deliver(length_in(slot), slot, kind == Kind::pushed ? Route::mapped : Route::in_place);
+      if (as_receive(front()).advert == 0) return reject();
+      deliver(slot.message_length(), slot, kind == Kind::pushed ? Route::mapped : Route::in_place);
       return consume(0);
     case Kind::offered:
     case Kind::lent:
@@ -162,7 +158,7 @@ bool Receiver::take_whole(const Slot& slot, std::span<const std::byte> bytes) no
 }
 
 bool Receiver::take_piece(const Slot& slot, Kind kind, std::span<const std::byte> bytes) noexcept {
-  if (kind == Kind::first_piece) message_.begin(length_in(slot), slot.note.load(std::memory_order_relaxed));
+  if (kind == Kind::first_piece) message_.begin(slot.message_length(), slot.note.load(std::memory_order_relaxed));
   if (!message_.active() || bytes.size() > message_.remaining()) return reject();
   Operation& op = front();
   if (op.stage == nullptr && message_.direct_room(op) >= bytes.size()) {
@@ -198,7 +194,7 @@ bool Receiver::take_wide_ring(Kind step) noexcept {
 }
 
 bool Receiver::take_offer(const Slot& slot, Kind kind, std::span<std::byte> record) noexcept {
-  const std::uint64_t length = length_in(slot);
+  const std::uint64_t length = slot.message_length();
   const std::size_t count = OfferState::places_in(record.size());
   const std::size_t most = kind == Kind::lent ? max_blocks + 1 : max_blocks;
   if (record.size() < line || count == 0 || count > most || length == 0 || length > max_reliable_message) {
@@ -318,23 +314,23 @@ bool Receiver::cut_off() noexcept {
 }
 
 bool Receiver::retract(Operation& op) noexcept {
-  if (op.cursor == 0) return true;
-  std::uint64_t state = op.cursor;
-  if (!link_.ours.advert(op.index).state.compare_exchange_strong(state, 0, std::memory_order_acq_rel)) return false;
-  op.cursor = 0;
+  if (as_receive(op).advert == 0) return true;
+  std::uint64_t state = as_receive(op).advert;
+  if (!link_.ours.advert(op.number).state.compare_exchange_strong(state, 0, std::memory_order_acq_rel)) return false;
+  as_receive(op).advert = 0;
   ++generation_;
   return true;
 }
 
 bool Receiver::cancel(Operation& op) noexcept {
-  if (op.index < received_) return false;  // Its pull is committed.
+  if (op.number < received_) return false;  // Its pull is committed.
   // The later receives will each be for an earlier message, so their adverts have to come down too.
   std::uint64_t kept = posted_;
   const auto at = [&](std::uint64_t number) -> Operation*& { return receives_[number & mask_]; };
-  while (kept != op.index && retract(*at(kept - 1))) --kept;
+  while (kept != op.number && retract(*at(kept - 1))) --kept;
 
   using enum Reassembly::Detached;
-  const Reassembly::Detached outcome = kept != op.index ? not_now : op.index == received_ ? detach_front() : yes;
+  const Reassembly::Detached outcome = kept != op.number ? not_now : op.number == received_ ? detach_front() : yes;
   const bool taken_back = outcome == yes;
   if (outcome == hopeless) link_.fail(no_memory_to_keep_message);
   if (outcome == truncated) {
@@ -342,7 +338,7 @@ bool Receiver::cancel(Operation& op) noexcept {
     message_.disown(op, Route::buffered);
   } else if (taken_back) {
     --posted_;
-    for (std::uint64_t number = kept; number != posted_; ++number) (at(number) = at(number + 1))->index = number;
+    for (std::uint64_t number = kept; number != posted_; ++number) (at(number) = at(number + 1))->number = number;
   }
   for (std::uint64_t number = kept; number != posted_; ++number) {
     if (at(number)->registered) advertise(*at(number));
@@ -351,7 +347,7 @@ bool Receiver::cancel(Operation& op) noexcept {
 }
 
 void Receiver::await_sender(const Operation& op) noexcept {
-  const std::uint64_t number = op.index;
+  const std::uint64_t number = op.number;
   const os::Time deadline = os::deadline_after(sender_patience + time_to_move(op.size));
   const bool is_claimed = (link_.ours.advert(number).state.load() & Advert::claimed) != 0;
   if (is_claimed) {

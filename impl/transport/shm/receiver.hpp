@@ -33,13 +33,13 @@ class Receiver {
     Operation*& entry = receives_[number & mask_];
     Advert& advert = adverts_[number & mask_];
     posted_ = number + 1;
-    op.index = number;
+    op.number = number;
     entry = &op;
     if (!op.registered) return;
     if (op.only == nullptr || op.size > ring_limit) [[unlikely]] {
       return advertise(op);
     }
-    advert.only.store({op.key, op.offset, op.size});
+    advert.only.store({as_receive(op).memory, as_receive(op).offset, op.size});
     open(advert, op, Advert::make(number, generation_, 1));
   }
 
@@ -58,6 +58,9 @@ class Receiver {
   /// Finishes the receives whose devices have finished copying; with `hurry`, all that are committed.
   bool follow_pulls(bool hurry) noexcept;
 
+  /// As `Channel::peek`. See peek.cpp.
+  Result peek() noexcept;
+
   bool cancel(Operation& op) noexcept;
   bool end(Status status) noexcept;
 
@@ -73,15 +76,20 @@ class Receiver {
   [[nodiscard]] Operation& front() const noexcept { return *receives_[received_ & mask_]; }
 
   void advertise(Operation& op) noexcept;
-  /// `op.cursor` keeps the advert's state, and is zero while there is no advert.
+  /// Publishes an advert whose places are written.
   static void open(Advert& advert, Operation& op, std::uint64_t state) noexcept {
-    op.cursor = state;
+    as_receive(op).advert = state;
     advert.state.store(state, std::memory_order_release);  // Pairs with Sender::take_advert.
   }
   /// False if the sender has taken the advert.
   bool retract(Operation& op) noexcept;
   /// Waits until a sender that has taken the advert of `op` has finished with it, or has had its claim revoked.
   void await_sender(const Operation& op) noexcept;
+
+  /// What the next slot says of its message; or nothing if it holds none, and has been passed over.
+  std::optional<Result> peek_at(const Slot& slot, std::uint64_t stamp, bool sender_has_ended) noexcept;
+  /// Whether the pieces from the next slot on make up that many bytes, or may yet.
+  [[nodiscard]] bool pieces_go_on(std::uint64_t bytes, bool sender_has_ended) const noexcept;
 
   bool take_arrivals() noexcept;
   bool take_cells() noexcept;

@@ -82,12 +82,13 @@ void Sender::start_any(Operation& op) noexcept {
     update_fast_path();  // It lacked only the news of more room.
     return start(op);
   }
-  op.cursor = 0;
+  as_send(op).sent = 0;
   queue_.push(op);
   // Helping with earlier offers is left to a wait, so that starting a send never takes as long as a large copy.
   send_queued();
   if (!reliable_ && !queue_.empty()) {
-    link_.control.check_liveness();  // A sender that never waits would otherwise never learn that the receiver has died.
+    link_.control
+        .check_liveness();  // A sender that never waits would otherwise never learn that the receiver has died.
     link_.ours->messages_dropped.store(++dropped_, std::memory_order_relaxed);
     queue_.pop().finish(Status::ok, op.size, Route::none);
   }
@@ -109,7 +110,7 @@ bool Sender::send_queued() noexcept {
   bool moved = false;
   while (!queue_.empty() && send_front()) {
     moved = true;
-    if (!queue_.empty() && queue_.front().cursor != 0) break;  // A stream has had its turn.
+    if (!queue_.empty() && as_send(queue_.front()).sent != 0) break;  // A stream has had its turn.
   }
   return moved;
 }
@@ -123,7 +124,7 @@ void Sender::update_fast_path() noexcept {
 bool Sender::send_front() noexcept {
   Operation& op = queue_.front();
   if (!has_room(0)) return false;
-  if (op.cursor != 0) return stream(op);
+  if (as_send(op).sent != 0) return stream(op);
   if (owes_widening()) return widen();
   if (!claimed_.empty()) return send_claimed(op);
   if (op.stage != nullptr) return lend(op);
@@ -200,8 +201,8 @@ bool Sender::offer(Operation& op) noexcept {
 
 std::byte* Sender::begin_offer(Operation& op, std::size_t record_size) noexcept {
   std::byte* const record = take_ring(record_size);
-  op.cursor = std::bit_cast<std::uintptr_t>(record);
-  op.index = messages();
+  as_send(op).record = record;
+  op.number = messages();
   state_of(op).reset();
   return record;
 }
@@ -218,15 +219,15 @@ void Sender::finish_offer(Operation& op) noexcept {
 }
 
 bool Sender::stream(Operation& op) noexcept {
-  const std::uint64_t before = op.cursor;
+  const std::uint64_t before = as_send(op).sent;
   // A bounded amount at a time, so that a fast receiver does not keep this side from its deadline.
-  while (op.cursor - before < 4 * ring_bytes) {
-    const auto size = static_cast<std::size_t>(std::min<std::uint64_t>(op.size - op.cursor, piece_bytes));
-    if (!has_room(size)) return op.cursor != before;
-    writer_.write(ring_.data(), {take_ring(size), size}, op.blocks, op.cursor);
-    publish_long(op.cursor == 0 ? Kind::first_piece : Kind::next_piece, size, op);
-    op.cursor += size;
-    if (op.cursor == op.size) return finish_front(Route::buffered);
+  while (as_send(op).sent - before < 4 * ring_bytes) {
+    const auto size = static_cast<std::size_t>(std::min<std::uint64_t>(op.size - as_send(op).sent, piece_bytes));
+    if (!has_room(size)) return as_send(op).sent != before;
+    writer_.write(ring_.data(), {take_ring(size), size}, op.blocks, as_send(op).sent);
+    publish_long(as_send(op).sent == 0 ? Kind::first_piece : Kind::next_piece, size, op);
+    as_send(op).sent += size;
+    if (as_send(op).sent == op.size) return finish_front(Route::buffered);
     ++extra_slots_;
     link_.wake_receiver();
   }
@@ -343,7 +344,7 @@ bool Sender::reap_offers() noexcept {
 bool Sender::help_oldest_offer() noexcept {
   const Operation& op = offers_.front();
   OfferState state = state_of(op);
-  if (op.stage != nullptr || !take_advert(op.index, [&] { return state.has_work(); })) return false;
+  if (op.stage != nullptr || !take_advert(op.number, [&] { return state.has_work(); })) return false;
   state.copy(OfferState::Party::sender, target_.list, op.blocks, target_.size);
   link_.wake_receiver();
   return true;
@@ -396,13 +397,13 @@ void Sender::count(Stats& stats) const noexcept {
 bool Sender::withdraw(Operation& offered) noexcept {
   OfferState state = state_of(offered);
   // A copy into the receive must have ended before the receiver learns that it can use that for the next message.
-  if (offered.stage != nullptr && offered.offset != 0) offered.stage->exchange().stop();
+  if (offered.stage != nullptr && as_send(offered).is_pushing) offered.stage->exchange().stop();
   if (!state.withdraw()) return false;
   await_reader(offered);  // Another process reads its own mapping, and throws the bytes away.
   // The chunk that it is copying would land on top of a message that was put into the same receive.
-  if (state.receiver_is_copying()) bar_adverts_before(offered.index + 1);
-  give_back_advert(offered.index);
-  for (Operation* later = offered.next; later != nullptr; later = later->next) --later->index;
+  if (state.receiver_is_copying()) bar_adverts_before(offered.number + 1);
+  give_back_advert(offered.number);
+  for (Operation* later = offered.next; later != nullptr; later = later->next) --later->number;
   ++extra_slots_;
   offers_.remove(offered);
   link_.wake_receiver();
@@ -410,6 +411,8 @@ bool Sender::withdraw(Operation& offered) noexcept {
 }
 
 void Sender::withdraw_stream(const Operation& op) noexcept {
+  link_.ours->stream_withdrawn_at.store(sent_, std::memory_order_relaxed);
+  link_.wake_receiver();
   // The receiver will still copy the pieces into its receive, on top of a message that was put there before that.
   bar_adverts_before(messages() + 1);
   // One this long it may report as truncated before it ends, and then the two sides number the messages differently.
@@ -422,7 +425,7 @@ void Sender::bar_adverts_before(std::uint64_t message) noexcept {
 
 bool Sender::cancel(Operation& op) noexcept {
   const bool was_queued = queue_.remove(op);
-  if (was_queued && op.cursor != 0) withdraw_stream(op);
+  if (was_queued && as_send(op).sent != 0) withdraw_stream(op);
   const bool taken_back = was_queued || withdraw(op);
   if (!taken_back && !(state_of(op).has(OfferState::committed) && state_of(op).stage() == OfferState::Stage::open)) {
     offers_.remove(op);

@@ -130,9 +130,7 @@ class Sender {
   /// Undoes that, if it was done, so that the peer can cancel its receive again.
   void give_back_advert(std::uint64_t message) noexcept;
 
-  [[nodiscard]] static std::byte* record_of(const Operation& offered) noexcept {
-    return std::bit_cast<std::byte*>(static_cast<std::uintptr_t>(offered.cursor));
-  }
+  [[nodiscard]] static std::byte* record_of(const Operation& offered) noexcept { return as_send(offered).record; }
   [[nodiscard]] static OfferState state_of(const Operation& offered) noexcept {
     return {record_of(offered), offered.size};
   }
@@ -173,9 +171,7 @@ class Sender {
   bool ended_ = false;
   Widening widening_ = Widening::unsought;
   bool staging_expected_ = false;  // The last loan was staged, so the next is not left to wait for the word.
-  OperationQueue queue_;           // Not yet published. `cursor` counts the bytes streamed.
-  // `cursor` is the record's address, and `index` the message's number. For a loan, `key` is how much the
-  // receiver has been told is staged, and `offset` is 1 once the device is copying into the receive.
+  OperationQueue queue_;           // Not yet published.
   OperationQueue offers_;
 
   RingWriter writer_;

@@ -124,7 +124,7 @@ std::unique_ptr<Acceptor> listen(const Address& address, const Options& options)
 }
 
 template <const ShmProtocol& protocol>
-std::shared_ptr<EndpointState> connect(const Address& address, const Options& options, os::Time deadline) {
+std::unique_ptr<Connection> connect(const Address& address, const Options& options, os::Time deadline) {
   const os::SocketAddress place = protocol.meeting_place(address);
   (void)protocol.capabilities(options);  // Refuses at once, instead of after a listener has turned up.
   return connect_by([&] { return Contact{os::connect_stream(place, deadline), &protocol}; }, address, options,

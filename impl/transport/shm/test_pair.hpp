@@ -2,7 +2,7 @@
 
 #include <array>
 
-#include "base/internals.hpp"
+#include "endpoint/endpoint_state.hpp"
 #include "handshake/transport.hpp"
 #include "os/socket.hpp"
 #include "transport/shm/shm_channel.hpp"
@@ -31,9 +31,11 @@ struct TestPair {
     const Options options{.waiting = Waiting::spin, .depth = adverts - 1};
     const FeatureList features = {
         {Feature::reliable, Support::native}, {Feature::notes, Support::native}, {Feature::one_sided, Support::native}};
-    return Internals::endpoint(std::make_shared<EndpointState>(
-        make_channel({lanes[side], lanes[1 - side], {std::move(socket), {}}, false}, Delivery::reliable),
-        settle_capabilities("shm", features, options), options));
+    return make_endpoint(
+        std::make_unique<Connection>(
+            make_channel({lanes[side], lanes[1 - side], {std::move(socket), {}}, false}, Delivery::reliable),
+            settle_capabilities("shm", features, options), options, Connection::Identity()),
+        options);
   }
 };
 

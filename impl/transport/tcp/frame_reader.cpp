@@ -29,7 +29,7 @@ bool FrameReader::cancel(Operation& op) noexcept {
   const Reassembly::Detached outcome = queue_.first() == &op ? message_.detach(op) : yes;
   if (outcome == hopeless) stream_ = Stream::out_of_memory;
   if (outcome == truncated) {
-    op.index = tally_.received;  // It is counted at its end, since the sender may yet withdraw it.
+    op.number = tally_.received;  // It is counted at its end, since the sender may yet withdraw it.
     message_.disown(queue_.pop(), Route::direct);
   }
   return outcome == yes && queue_.remove(op);
@@ -40,7 +40,7 @@ void FrameReader::discard() noexcept {
 }
 
 Operation& FrameReader::take_receive() noexcept {
-  queue_.front().index = tally_.received++;
+  queue_.front().number = tally_.received++;
   return queue_.pop();
 }
 

@@ -5,8 +5,8 @@
 
 #include <gtest/gtest.h>
 
-#include "handshake/transport.hpp"
 #include "base/wire.hpp"
+#include "handshake/transport.hpp"
 #include "os/socket.hpp"
 #include "transport/tcp/frame_reader.hpp"
 #include "transport/tcp/frame_writer.hpp"

@@ -1,8 +1,8 @@
 #include "transport/tcp/frame_writer.hpp"
 
+#include "base/wire.hpp"
 #include "channel/stage.hpp"
 #include "handshake/transport.hpp"
-#include "base/wire.hpp"
 #include "os/socket.hpp"
 #include "os/system.hpp"
 

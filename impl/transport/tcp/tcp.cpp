@@ -20,7 +20,8 @@ enum Link : std::size_t { lifeline_link, message_link, listener_asks_link, conne
 class TcpChannel final : public Channel {
  public:
   TcpChannel(Side side, const Options& options, std::vector<os::Fd> links)
-      : lifeline_(std::move(links[lifeline_link]), options.peer_timeout, options.delivery),
+      : Channel({.polls_per_check = 4}),
+        lifeline_(std::move(links[lifeline_link]), options.peer_timeout, options.delivery),
         socket_(std::move(links[message_link])),
         writer_(socket_.get(), options.delivery, lifeline_.tally()),
         reader_(socket_.get(), options.delivery == Delivery::reliable ? max_reliable_message : max_unreliable_message,
@@ -53,12 +54,14 @@ class TcpChannel final : public Channel {
     return wrote || read;
   }
 
-  [[nodiscard]] unsigned polls_per_check() const noexcept override { return 4; }
+  Result peek() noexcept override { return {Status::unsupported}; }
   void check_liveness() noexcept override { lifeline_.check_liveness(); }
 
-  bool sleep_in_receive() noexcept override { return status() == Status::ok && writer_.idle() && !draining_ && reader_.sleep_in_receive(); }
+  bool sleep_in_receive() noexcept override {
+    return status() == Status::ok && writer_.idle() && !draining_ && reader_.sleep_in_receive();
+  }
 
-  bool arm(os::PollSet& set) noexcept override {
+  bool arm(os::PollSet& set, bool /*peeking*/) noexcept override {
     const bool reads = !reader_.idle() && reader_.stream() == Stream::open;
     const bool writes = !writer_.idle() && !writer_.broken() && !writer_.starved();
     if (reads || writes) set.watch(socket_.get(), (reads ? POLLIN : 0) | (writes ? POLLOUT : 0));
@@ -103,9 +106,6 @@ class TcpChannel final : public Channel {
     ::shutdown(socket_.get(), SHUT_WR);
     reader_.discard();
   }
-
-  os::Fd take_answering_stream() override { return std::move(streams_.answering); }
-  os::Fd take_asking_stream() override { return std::move(streams_.asking); }
 
  private:
   bool write() noexcept {

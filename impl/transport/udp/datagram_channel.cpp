@@ -18,7 +18,7 @@ constexpr int receive_buffer = 4 << 20;
 
 }  // namespace
 
-DatagramChannel::DatagramChannel(os::Fd socket) : socket_(std::move(socket)) {
+DatagramChannel::DatagramChannel(os::Fd socket) : Channel({.polls_per_check = 4}), socket_(std::move(socket)) {
   os::set_option(socket_.get(), SOL_SOCKET, SO_RCVBUF, receive_buffer);
 }
 
@@ -104,7 +104,7 @@ bool DatagramChannel::receive_one(int flags) noexcept {
   // Any other error is the news of a datagram that this side sent, and reading it has cleared it.
   if (count < 0) return !os::would_block(errno);
   if (const auto size = static_cast<std::size_t>(count); size >= header_size()) {
-    receives_.front().index = tally().received++;
+    receives_.front().number = tally().received++;
     receives_.pop().deliver(size - header_size(), note, Route::direct);
   }
   return true;
@@ -137,6 +137,25 @@ ssize_t DatagramChannel::read_datagram(const Operation& op, std::uint32_t& note,
   return count;
 }
 
+Result DatagramChannel::peek() noexcept {
+  if (ended_ != Status::ok) return {ended_};
+  if (!receives_.empty()) return {Status::timed_out};
+  const Status end = status();
+  std::array<std::byte, sizeof(std::uint32_t)> header{};
+  const ssize_t count = ::recv(socket_.get(), header.data(), header_size(), MSG_DONTWAIT | MSG_PEEK | MSG_TRUNC);
+  if (count >= static_cast<ssize_t>(header_size())) {
+    Result next{.bytes = static_cast<std::size_t>(count) - header_size()};
+    WireReader{header}(next.note);
+    return next;
+  }
+  if (count >= 0) ::recv(socket_.get(), nullptr, 0, MSG_DONTWAIT);  // A receive would drop it too.
+  return {end != Status::ok && count < 0 && os::would_block(errno) ? end : Status::timed_out};
+}
+
+void DatagramChannel::acknowledge(std::uint64_t delivered) noexcept {
+  if (lifeline_) lifeline_->acknowledge(delivered);
+}
+
 void DatagramChannel::check_liveness() noexcept {
   if (lifeline_) lifeline_->check_liveness();
 }
@@ -147,8 +166,8 @@ bool DatagramChannel::sleep_in_receive() noexcept {
   return true;
 }
 
-bool DatagramChannel::arm(os::PollSet& set) noexcept {
-  const int events = (receives_.empty() ? 0 : POLLIN) | (sends_.empty() ? 0 : POLLOUT);
+bool DatagramChannel::arm(os::PollSet& set, bool peeking) noexcept {
+  const int events = (receives_.empty() && !peeking ? 0 : POLLIN) | (sends_.empty() ? 0 : POLLOUT);
   if (events != 0) set.watch(socket_.get(), events);
   if (lifeline_) lifeline_->arm(set);
   return events == 0 || status() == Status::ok;

@@ -20,12 +20,13 @@ class DatagramChannel final : public Channel {
 
   void start_send(Operation& op) noexcept override;
   void start_recv(Operation& op) noexcept override;
+  Result peek() noexcept override;
   bool cancel(Operation& op) noexcept override { return sends_.remove(op) || receives_.remove(op); }
   bool progress() noexcept override;
-  [[nodiscard]] unsigned polls_per_check() const noexcept override { return 4; }
+  void acknowledge(std::uint64_t delivered) noexcept override;
   void check_liveness() noexcept override;
   bool sleep_in_receive() noexcept override;
-  bool arm(os::PollSet& set) noexcept override;
+  bool arm(os::PollSet& set, bool peeking) noexcept override;
   Status status() noexcept override;
   Report report() noexcept override;
   bool drained() noexcept override { return sends_.empty(); }

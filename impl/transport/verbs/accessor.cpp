@@ -1,7 +1,7 @@
 #include "transport/verbs/accessor.hpp"
 
-#include "channel/window.hpp"
 #include "base/blocks.hpp"
+#include "channel/window.hpp"
 #include "memory/device.hpp"
 
 namespace hetcomm::detail::verbs {

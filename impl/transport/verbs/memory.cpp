@@ -2,8 +2,8 @@
 
 #include <sys/mman.h>
 
-#include "channel/grant.hpp"
 #include "base/internals.hpp"
+#include "channel/grant.hpp"
 #include "os/system.hpp"
 
 namespace hetcomm::detail::verbs {

@@ -2,9 +2,9 @@
 
 #include <thread>
 
-#include "channel/window.hpp"
 #include "base/internals.hpp"
 #include "channel/stage.hpp"
+#include "channel/window.hpp"
 #include "transport/verbs/accessor.hpp"
 #include "transport/verbs/receiver.hpp"
 #include "transport/verbs/sender.hpp"

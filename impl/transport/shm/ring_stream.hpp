@@ -3,8 +3,8 @@
 #include <array>
 #include <optional>
 
-#include "channel/access_stream.hpp"
 #include "base/ring_copy.hpp"
+#include "channel/access_stream.hpp"
 #include "os/shared_memory.hpp"
 
 namespace hetcomm::detail {
@@ -15,8 +15,6 @@ namespace hetcomm::detail {
 /// side's own, and a size is read once and then checked.
 class RingStream final : public AccessStream {
  public:
-  enum class End : std::uint8_t { asking, answering };
-
   static constexpr std::size_t max_payload = std::size_t{64} << 10;
 
   /// One cache line, which holds the header, and the payload too if that fits.
@@ -38,9 +36,13 @@ class RingStream final : public AccessStream {
 
   struct Layout {
     std::atomic<std::uint64_t> withdrawals;
-    Ring questions;
-    Ring answers;
+    Ring requests;
+    Ring responses;
   };
+
+  /// The target makes the rings and sends them over a Unix stream, and then the initiator takes them. Both throw Error.
+  static std::unique_ptr<RingStream> offer(os::Fd socket);
+  static std::unique_ptr<RingStream> accept(os::Fd socket);
 
   /// `memory` holds a Layout.
   RingStream(os::Fd socket, std::shared_ptr<os::SharedMemory> memory, End end) noexcept;
@@ -53,6 +55,9 @@ class RingStream final : public AccessStream {
   std::size_t take(const Payload& payload) noexcept override;
   bool arm(os::PollSet& set, Interest interest) noexcept override;
   void disarm() noexcept override;
+  [[nodiscard]] bool holds_back() const noexcept override { return false; }
+  [[nodiscard]] std::uint64_t epoch() const noexcept override { return withdrawals_->load(); }
+  void note_withdrawal() noexcept override { withdrawals_->fetch_add(1); }
 
  private:
   /// How far one side has come in a ring.
@@ -70,7 +75,9 @@ class RingStream final : public AccessStream {
   void return_room() noexcept;
   void wake(std::atomic<Interest>& sleeps) const noexcept;
 
+  os::Fd socket_;
   std::shared_ptr<os::SharedMemory> memory_;
+  std::atomic<std::uint64_t>* withdrawals_;
   Ring* out_;
   Ring* in_;
   RingWriter writer_;
@@ -80,6 +87,7 @@ class RingStream final : public AccessStream {
   Position returned_;  // What the peer was last told that this side has taken.
   std::span<const std::byte> untaken_;
   std::size_t wanted_room_ = 0;
+  os::Time second_look_;
   bool lacks_room_ = false;
   bool unpushed_ = false;
 };

@@ -1,9 +1,10 @@
 // A side that publishes then exchanges the other's flag, and one that sleeps exchanges its flag and then looks for
 // news. Whichever exchange comes second sees what came before the first. An exchange waits for the record's cache line
 // to cross, which takes several times as long as the rest of a short write, so `put` leaves it to `push`.
-#include "access/ring_stream.hpp"
+#include "transport/shm/ring_stream.hpp"
 
 #include "base/blocks.hpp"
+#include "base/wire.hpp"
 #include "os/prefetch.hpp"
 #include "os/socket.hpp"
 #include "os/system.hpp"
@@ -31,7 +32,37 @@ constexpr std::uint64_t end_of(std::uint64_t position, std::size_t lines) noexce
 
 constexpr std::size_t whole_lines(std::size_t size) noexcept { return (size + line - 1) / line * line; }
 
+/// The first bytes on the socket. With them goes the file of the rings.
+struct RingOffer {
+  std::uint64_t memory = 0;
+
+  static constexpr std::size_t wire_size = 8;
+  void fields(auto& io) { io(memory); }
+};
+
 }  // namespace
+
+std::unique_ptr<RingStream> RingStream::offer(os::Fd socket) {
+  auto [memory, file] = os::SharedMemory::create_sparse(sizeof(Layout));
+  const int number = file.get();
+  // A peer that is gone will ask for nothing.
+  if (os::send_with_files(socket.get(), encode(RingOffer{memory->id()}), {&number, 1}) < 0 && errno != EPIPE &&
+      errno != ECONNRESET) {
+    os::throw_error("pass shared memory to the peer");
+  }
+  return std::make_unique<RingStream>(std::move(socket), std::move(memory), End::target);
+}
+
+std::unique_ptr<RingStream> RingStream::accept(os::Fd socket) {
+  std::array<std::byte, RingOffer::wire_size> offer{};
+  std::vector<os::Fd> files;
+  os::receive_with_files(socket.get(), offer, files);
+  os::require_arrived(files);
+  files.resize(1);
+  auto memory = os::SharedMemory::import(decode<RingOffer>(offer).memory, files.front());
+  if (memory->bytes().size() < sizeof(Layout)) throw Error(Status::failed, "the peer's shared memory is not usable");
+  return std::make_unique<RingStream>(std::move(socket), std::move(memory), End::initiator);
+}
 
 std::span<std::byte> RingStream::Position::pass(Ring& ring, std::size_t header, std::size_t payload) noexcept {
   Slot& slot = ring.slots[slots++ % slot_count];
@@ -41,12 +72,12 @@ std::span<std::byte> RingStream::Position::pass(Ring& ring, std::size_t header, 
 }
 
 RingStream::RingStream(os::Fd socket, std::shared_ptr<os::SharedMemory> memory, End end) noexcept
-    : AccessStream(std::move(socket)), memory_(std::move(memory)) {
+    : socket_(std::move(socket)), memory_(std::move(memory)) {
   auto& layout = *reinterpret_cast<Layout*>(memory_->bytes().data());
-  out_ = end == End::asking ? &layout.questions : &layout.answers;
-  in_ = end == End::asking ? &layout.answers : &layout.questions;
+  out_ = end == End::initiator ? &layout.requests : &layout.responses;
+  in_ = end == End::initiator ? &layout.responses : &layout.requests;
   for (Ring* ring : {out_, in_}) os::SharedMemory::fault_in(std::as_writable_bytes(std::span(ring->slots)));
-  count_withdrawals_in(layout.withdrawals);
+  withdrawals_ = &layout.withdrawals;
 }
 
 // Several chunks let the two copies overlap, and each costs a few cache misses.
@@ -135,30 +166,36 @@ void RingStream::return_room() noexcept {
 
 // If the socket is full, the sleeper has reason enough to wake.
 void RingStream::wake(std::atomic<Interest>& sleeps) const noexcept {
-  if (sleeps.exchange(Interest::none) != Interest::none) os::send_some(socket(), std::array<std::byte, 1>{});
+  if (sleeps.exchange(Interest::none) != Interest::none) os::send_some(socket_.get(), std::array<std::byte, 1>{});
 }
 
 bool RingStream::arm(os::PollSet& set, Interest interest) noexcept {
   const bool reads = interest != Interest::none;
   if (state() != State::open || (!reads && !lacks_room_)) return true;
   std::array<std::byte, 64> earlier_wake_ups;
-  if (const ssize_t count = os::receive_some(socket(), earlier_wake_ups);
+  if (const ssize_t count = os::receive_some(socket_.get(), earlier_wake_ups);
       count == 0 || (count < 0 && !os::would_block(errno))) {
     stop(State::ended);
     return false;
   }
-  set.watch(socket(), POLLIN);
+  set.watch(socket_.get(), POLLIN);
   // A record that is not pushed may, rarely, still be leaving a writer that has found the flag down.
   if (reads && in_->reader_sleeps.exchange(interest) != interest && interest == Interest::any) {
-    set.wake_by(os::deadline_after(second_look));
+    second_look_ = os::deadline_after(second_look);
+  } else if (second_look_ != os::Time() && os::Clock::now() >= second_look_) {
+    second_look_ = {};
   }
+  if (second_look_ != os::Time()) set.wake_by(second_look_);
   if (lacks_room_) out_->writer_sleeps.exchange(Interest::any);
   return !(reads && arrival()) && !(lacks_room_ && has_room(wanted_room_));
 }
 
 void RingStream::disarm() noexcept {
   for (std::atomic<Interest>* sleeps : {&in_->reader_sleeps, &out_->writer_sleeps}) {
-    if (sleeps->load(std::memory_order_relaxed) != Interest::none) sleeps->exchange(Interest::none);
+    // A target leaves its flag up, since lowering it would call for another second look. That costs one wake-up.
+    const Interest interest = sleeps->load(std::memory_order_relaxed);
+    if (interest != Interest::none && (sleeps != &in_->reader_sleeps || interest != Interest::any))
+      sleeps->exchange(Interest::none);
   }
 }
 

@@ -3,11 +3,10 @@
 #include <functional>
 #include <memory>
 
-namespace hetcomm::os {
+namespace hetcomm::detail {
 
-/// Calls a function, on a library thread, when a peer's socket is shut or its process ends. It is for work that makes
-/// no system call of its own. One thread serves all the watches of a process; it sleeps, and ends with the last of
-/// them.
+/// Calls a function, on the library's thread, when a peer's socket is shut or its process ends. It is for work that
+/// makes no system call of its own, and needs no endpoint's lock.
 class HangUpWatch {
  public:
   /// `process` is a pidfd, or negative. The function may be called twice. Throws Error.
@@ -18,12 +17,13 @@ class HangUpWatch {
   ~HangUpWatch();
 
  private:
-  class Watcher;
+  class Set;
+  class SharedSet;
 
   int socket_;
   int process_;
   std::function<void()> on_hang_up_;
-  std::shared_ptr<Watcher> watcher_;
+  std::shared_ptr<SharedSet> shared_;
 };
 
-}  // namespace hetcomm::os
+}  // namespace hetcomm::detail

@@ -1,0 +1,59 @@
+#include "endpoint/polled_requests.hpp"
+
+namespace hetcomm::detail {
+
+void PolledRequests::add(RequestState& request) noexcept {
+  request.poller = this;
+  request.leave_fast_paths();
+  if (!request.started()) return note_collection(request);
+  if (request.op.done() && request.op.status == Status::cancelled) return note_cancellation(request);
+  // Any that were started later go behind it again.
+  note_start(request);
+  RequestList& list = request.op.kind == Operation::Kind::recv ? receives_ : others_;
+  RequestList earlier;
+  RequestList later;
+  for (RequestState* each = list.first(); each != &request; each = list.first()) {
+    (each->started_as() < request.started_as() ? earlier : later).push_back(each->among_polled);
+  }
+  earlier.push_back(request.among_polled);
+  for (const RequestList* part : {&earlier, &later}) {
+    while (!part->empty()) list.push_back(part->first()->among_polled);
+  }
+}
+
+void PolledRequests::remove(RequestState& request) noexcept {
+  request.poller = nullptr;
+  request.among_polled.leave();
+  if (idle_.empty() && receives_.empty() && others_.empty()) retire();
+}
+
+void PolledRequests::detach() noexcept {
+  for (const RequestList* list : {&idle_, &receives_, &others_}) {
+    while (RequestState* const request = list->first()) {
+      request->poller = nullptr;
+      request->among_polled.leave();
+    }
+  }
+}
+
+RequestState* PolledRequests::oldest_finished() const noexcept {
+  const auto is_finished = [this](const RequestState& request) { return request.op.done() || endpoint_.is_forked(); };
+  RequestState* const receive = receives_.empty() || !is_finished(*receives_.first()) ? nullptr : receives_.first();
+  for (RequestState& other : others_) {
+    if (is_finished(other)) return receive != nullptr && receive->started_as() < other.started_as() ? receive : &other;
+  }
+  return receive;
+}
+
+bool PolledRequests::visit() noexcept {
+  bool moved = endpoint_.poll();
+  if (endpoint_.has(EndpointState::returns_messages) && !receives_.empty()) endpoint_.catch_up(*receives_.first());
+  while (RequestState* const request = sink_.is_full() ? nullptr : oldest_finished()) {
+    if (endpoint_.is_forked()) endpoint_.catch_up(*request);
+    sink_.add(engine(), {request->key, endpoint_.collect(*request)});
+    moved = true;
+  }
+  return moved;
+}
+
+}  // namespace hetcomm::detail

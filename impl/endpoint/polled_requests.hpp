@@ -1,0 +1,53 @@
+#pragma once
+
+#include <hetcomm/poller.hpp>
+
+#include "endpoint/endpoint_state.hpp"
+#include "engine/engine.hpp"
+
+namespace hetcomm::detail {
+
+/// What the present `Poller::wait` has found.
+struct EventSink {
+  [[nodiscard]] bool is_full() const noexcept { return count == events.size(); }
+  void add(Engine& engine, const Poller::Event& event) noexcept {
+    events[count++] = event;
+    if (is_full()) engine.end_round();
+  }
+
+  std::span<Poller::Event> events;
+  std::size_t count = 0;
+};
+
+/// The requests that one endpoint has in one Poller. It ends with the last of them. Every call needs the endpoint's
+/// lock.
+class PolledRequests final : public Watch {
+ public:
+  PolledRequests(EndpointState& endpoint, EventSink& sink)
+      : Watch(endpoint.shared()), endpoint_(endpoint), sink_(sink) {}
+
+  void add(RequestState& request) noexcept;
+  void remove(RequestState& request) noexcept;
+
+  void note_start(RequestState& request) noexcept {
+    (request.op.kind == Operation::Kind::recv ? receives_ : others_).push_back(request.among_polled);
+  }
+  void note_cancellation(RequestState& request) noexcept { others_.push_back(request.among_polled); }
+  void note_collection(RequestState& request) noexcept { idle_.push_back(request.among_polled); }
+
+ private:
+  bool visit() noexcept override;
+  bool has_result() noexcept override { return oldest_finished() != nullptr; }
+  void detach() noexcept override;
+
+  [[nodiscard]] RequestState* oldest_finished() const noexcept;
+
+  EndpointState& endpoint_;
+  EventSink& sink_;
+  RequestList idle_;
+  // Both are in the order of their starts. Receives end in that order, so only the first has to be looked at.
+  RequestList receives_;
+  RequestList others_;
+};
+
+}  // namespace hetcomm::detail

@@ -1,0 +1,131 @@
+#include "engine/library_thread.hpp"
+
+#include <sys/resource.h>
+
+#include <thread>
+
+#include "os/system.hpp"
+
+namespace hetcomm::detail {
+namespace {
+
+using namespace std::chrono_literals;
+
+/// Waking the thread costs many times what serving an access does, so after some work it polls for more: it lingers.
+/// But it is a guest in the application's process, and the peer or the application may need the very CPU that it holds.
+/// It never yields to them, since that costs a whole time slice if they spin. It learns not to linger instead.
+class Lingering {
+ public:
+  /// Polls for a while if that has been paying. True if more work came.
+  bool finds_work(Engine& engine) noexcept {
+    const Waiting waiting = engine.waiting();
+    if (waiting == Waiting::sleep) return false;
+    if (forgone_ != 0) {
+      --forgone_;
+      return false;
+    }
+    const os::Time start = os::Clock::now();
+    if (start < banned_until_) return false;
+    const auto patience = waiting == Waiting::spin ? 100us : 50us;
+    bool found = false;
+    os::Time now = start;
+    while (!found && now - start < patience) {
+      for (unsigned polls = std::min(engine.polls_per_check(), 16U); polls != 0 && !found; --polls) {
+        found = engine.poll();
+      }
+      now = os::Clock::now();
+      engine.check(now, false);
+    }
+    if (now - start > patience + time_slice) stand_back_if_preempted(now, now - start);
+    forgone_ = found ? 0 : penalty_;
+    penalty_ = found ? penalty_ / 2 : std::min(4 * penalty_ + 3, max_penalty);
+    return found;
+  }
+
+ private:
+  static constexpr unsigned max_penalty = 1023;
+  static constexpr auto time_slice = 500us;
+  static constexpr int ban_factor = 50;
+
+  // A thread that has used up its share waits for a whole slice of its rival, whereas a sleeper is woken at once.
+  void stand_back_if_preempted(os::Time now, os::Clock::duration lost) noexcept {
+    rusage usage{};
+    ::getrusage(RUSAGE_THREAD, &usage);
+    if (std::exchange(preemptions_, usage.ru_nivcsw) == usage.ru_nivcsw) return;
+    banned_until_ = now + std::min<os::Clock::duration>(lost * ban_factor, 1s);
+  }
+
+  unsigned penalty_ = 0;  // How many chances to linger the next fruitless one will cost.
+  unsigned forgone_ = 0;  // How many are still to be passed over.
+  long preemptions_ = 0;  // Of the thread, when they were last counted.
+  os::Time banned_until_;
+};
+
+}  // namespace
+
+class LibraryThread::Runner {
+ public:
+  Runner() {
+    engine.open();
+    thread_ = os::start_thread("hetcomm", [this] { run(); });
+  }
+  Runner(const Runner&) = delete;
+  Runner& operator=(const Runner&) = delete;
+  ~Runner() {
+    is_stopping_ = true;
+    engine.interrupt();
+    thread_.join();
+  }
+
+  Engine engine{0};
+  std::size_t users = 0;
+
+ private:
+  void run() noexcept {
+    auto is_stopping = [this] { return is_stopping_.load(); };
+    Lingering lingering;
+    for (bool worked = false; !is_stopping();) {
+      if (engine.poll()) {
+        worked = true;
+        engine.check(os::Clock::now(), false);
+      } else if (worked = worked && lingering.finds_work(engine); !worked) {
+        engine.sleep(os::never, Condition(&is_stopping));
+      }
+    }
+  }
+
+  std::atomic<bool> is_stopping_{false};
+  std::thread thread_;
+};
+
+struct LibraryThread::Shared {
+  std::mutex mutex;
+  Runner* runner = nullptr;
+  // A child has neither the thread, nor any other that held the lock. It starts its own, if it needs one.
+  os::ForkHook fork_hook{[this] {
+    std::construct_at(&mutex);
+    if (runner != nullptr) parents = std::exchange(runner, nullptr);
+  }};
+  const Runner* parents = nullptr;  // Never destroyed, and so kept where a leak checker sees it.
+};
+
+LibraryThread::Shared& LibraryThread::shared() {
+  static auto* const instance = new Shared;  // Never freed: static Endpoints may need it after it would be.
+  return *instance;
+}
+
+LibraryThread::LibraryThread() {
+  const std::scoped_lock lock(shared().mutex);
+  if (shared().runner == nullptr) shared().runner = new Runner;
+  runner_ = shared().runner;
+  ++runner_->users;
+}
+
+LibraryThread::~LibraryThread() {
+  const std::scoped_lock lock(shared().mutex);
+  if (runner_ == shared().runner && --runner_->users == 0) delete std::exchange(shared().runner, nullptr);
+}
+
+Engine& LibraryThread::engine() const noexcept { return runner_->engine; }
+
+}  // namespace hetcomm::detail

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <optional>
+
+#include "os/poll.hpp"
+#include "os/system.hpp"
+
+namespace hetcomm::detail {
+
+/// What another thread raises to end one sleep. It is borrowed from a pool, so a process has as many of these
+/// descriptors as it has had threads asleep at once, and not one for each endpoint.
+class WakeEvent {
+ public:
+  /// The pool keeps its events for as long as one of these exists.
+  class PoolUser {
+   public:
+    PoolUser();
+    PoolUser(const PoolUser&) = delete;
+    PoolUser& operator=(const PoolUser&) = delete;
+    ~PoolUser();
+  };
+
+  /// There must be a PoolUser, or have been one.
+  WakeEvent() noexcept;
+  WakeEvent(const WakeEvent&) = delete;
+  WakeEvent& operator=(const WakeEvent&) = delete;
+  ~WakeEvent();
+
+  /// If the process has no descriptor for it, the sleep is cut to a millisecond instead.
+  void arm(os::PollSet& set) const noexcept;
+
+  /// The caller keeps this from racing with the destructor.
+  void raise() noexcept;
+
+ private:
+  std::optional<os::Event> event_;
+  bool is_raised_ = false;
+};
+
+}  // namespace hetcomm::detail
