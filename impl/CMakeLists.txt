@@ -15,6 +15,7 @@ add_library(hetcomm_internal OBJECT
   connection/connection.cpp
   connection/staging_layer.cpp
   endpoint/background_work.cpp
+  endpoint/connector.cpp
   endpoint/detached_requests.cpp
   endpoint/endpoint.cpp
   endpoint/endpoint_outcomes.cpp
@@ -25,6 +26,7 @@ add_library(hetcomm_internal OBJECT
   endpoint/remote.cpp
   endpoint/request.cpp
   endpoint/returned_messages.cpp
+  endpoint/setup_state.cpp
   endpoint/wait_any.cpp
   engine/biased_lock.cpp
   engine/engine.cpp
@@ -33,10 +35,13 @@ add_library(hetcomm_internal OBJECT
   engine/source.cpp
   engine/wait.cpp
   engine/wake_event.cpp
+  group/addresses.cpp
   group/group.cpp
   handshake/acceptor.cpp
-  handshake/connector.cpp
+  handshake/dialer.cpp
+  handshake/dialing.cpp
   handshake/hmac.cpp
+  handshake/listening.cpp
   handshake/messages.cpp
   handshake/transport.cpp
   memory/buffer.cpp
@@ -54,7 +59,6 @@ add_library(hetcomm_internal OBJECT
   os/system.cpp
   transport/auto/auto.cpp
   transport/ip/lifeline.cpp
-  transport/ip/meeting.cpp
   transport/raw/raw_tcp.cpp
   transport/raw/raw_udp.cpp
   transport/registry.cpp
@@ -142,7 +146,7 @@ endif()
 
 hetcomm_add_test(library_test
   SOURCES endpoint/posting_test.cpp endpoint/token_test.cpp
-          base/address_test.cpp base/blocks_test.cpp handshake/hmac_test.cpp channel/reassembly_test.cpp endpoint/background_work_test.cpp
+          base/address_test.cpp base/blocks_test.cpp handshake/hmac_test.cpp transport/auto/auto_test.cpp channel/reassembly_test.cpp endpoint/background_work_test.cpp
           endpoint/wait_any_test.cpp transport/shm/control_test.cpp transport/shm/hostile_peer_test.cpp
           base/ring_copy_test.cpp transport/shm/wide_ring_test.cpp
           transport/shm/small_messages_test.cpp transport/shm/withdrawal_test.cpp transport/tcp/frame_test.cpp

@@ -12,7 +12,7 @@ class PollerEntry;
 /// throw.
 class SetupSource : public Source {
  public:
-  SetupSource() : Source({.waiting = Waiting::sleep, .reuses_descriptors = true}) {}
+  explicit SetupSource(Waiting waiting) : Source({.waiting = waiting, .reuses_descriptors = true}) {}
 
   /// `ok` if there is an endpoint to take, the status of an error that is to be thrown, or nothing. It needs the lock.
   [[nodiscard]] virtual std::optional<Status> event() const noexcept = 0;

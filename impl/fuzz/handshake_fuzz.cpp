@@ -1,15 +1,14 @@
-// Any bytes at each stage of the listener's handshake. The input chooses how far the visitor behaves, since no fuzzer
-// would guess a proof. Only a visitor that proved the secret may become an endpoint.
-#include "base/wire.hpp"
+// Any bytes at each stage of the listener's handshake. The input chooses how far the peer behaves, since no fuzzer
+// would guess a proof. Only a peer that proved the secret may become a connection.
 #include "fuzz/input.hpp"
+#include "handshake/handshake.hpp"
 #include "handshake/messages.hpp"
-#include "os/socket.hpp"
 #include "transport/udp/datagram_channel.hpp"
 
 namespace hetcomm::detail {
 namespace {
 
-class PlainProtocol final : public ChannelFactory {
+class PlainFactory final : public ChannelFactory {
  public:
   [[nodiscard]] Capabilities capabilities(const Options& options) const override {
     return settle_capabilities("fuzz", {{Feature::reliable, Support::native}, {Feature::one_sided, Support::native}},
@@ -17,52 +16,52 @@ class PlainProtocol final : public ChannelFactory {
   }
   [[nodiscard]] Completion begin(Side /*side*/, const Options& /*options*/, int /*link*/,
                                  Offer& /*mine*/) const override {
-    return [](const Offer& /*theirs*/, std::vector<os::Fd> links) {
+    return [](const Offer& /*theirs*/, std::span<os::Fd> links) {
       return std::make_unique<DatagramChannel>(std::move(links[0]), std::nullopt);
     };
   }
 };
 
 std::unique_ptr<Connection> serve(Acceptor& acceptor) {
-  for (int turn = 0; turn < 3; ++turn) {
+  for (int turn = 0; turn < 6 && !acceptor.is_ready(); ++turn) {
     try {
-      return acceptor.accept({});
+      acceptor.advance();
     } catch (const Error& error) {
-      fuzz::check(error.status() == Status::timed_out || error.status() == Status::invalid_argument);
+      fuzz::check(error.status() == Status::invalid_argument);
     }
   }
-  return nullptr;
+  return acceptor.is_ready() ? acceptor.take() : nullptr;
 }
 
-void visit(fuzz::Input input) {
-  static const PlainProtocol protocol;
+void shake_hands(fuzz::Input input) {
+  const auto factory = std::make_shared<PlainFactory>();
   const Options options{.secret = "secret"};
   const auto place = os::SocketAddress::abstract("hetcomm-fuzz-" + std::to_string(::getpid()));
-  std::vector<Door> doors;
-  doors.push_back({os::bind_socket(place, SOCK_STREAM, "the fuzzer's door"), &protocol});
-  os::start_listening(doors[0].socket);
-  const auto acceptor = accept_at(std::move(doors), "fuzz://", options);
-  HandshakeLink link(os::connect_stream(place, os::never));
+  const auto acceptor =
+      accept_handshakes(Address("fuzz://here"), options, os::bind_socket(place, SOCK_STREAM, "the fuzzer's"), factory);
+  os::Fd socket = os::open_stream(place);
+  fuzz::check(os::try_connect(socket, place) == 0);
+  HandshakeLink link(std::move(socket));
 
   const int manners = input.value<std::uint8_t>() % 4;
   if (manners >= 1) {
     const Greeting greeting = Greeting::fresh();
-    link.send(encode(greeting));
-    fuzz::check(!serve(*acceptor) && link.fill(Greeting::wire_size) == HandshakeLink::Reading::complete);
+    link.queue(greeting);
+    fuzz::check(link.flush() && !serve(*acceptor) && link.fill(Greeting::wire_size));
     if (manners >= 2) {
-      auto introduction = manners == 3
-                              ? Introduction::fresh(protocol.capabilities(options))
-                              : decode<Introduction>(input.value<std::array<std::byte, Introduction::wire_size>>());
-      const Challenge challenge{greeting.nonce, decode<Greeting>(link.message()).nonce};
-      introduction.proof = challenge.proof(introduction, Side::connector, options.secret);
-      link.send(encode(introduction));
+      const auto introduction =
+          manners == 3 ? Introduction::fresh(factory->capabilities(options))
+                       : decode<Introduction>(input.value<std::array<std::byte, Introduction::wire_size>>());
+      const Challenge challenge{greeting.nonce, link.receive<Greeting>()->nonce};
+      link.queue(challenge.with_proof(introduction, Side::connector, options.secret));
+      link.flush();
     }
   }
-  link.send(input.bytes(SIZE_MAX));
-  const auto endpoint = serve(*acceptor);
-  fuzz::check(!endpoint || manners >= 2);
+  os::send_some(link.fd(), input.bytes(SIZE_MAX));
+  const auto connection = serve(*acceptor);
+  fuzz::check(!connection || manners >= 2);
   try {
-    if (endpoint) (void)endpoint->remote(0);
+    if (connection) (void)connection->listed_by_peer(0);
   } catch (const Error& error) {
     fuzz::check(error.status() == Status::invalid_argument);
   }
@@ -72,6 +71,6 @@ void visit(fuzz::Input input) {
 }  // namespace hetcomm::detail
 
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
-  hetcomm::detail::visit({data, size});
+  hetcomm::detail::shake_hands({data, size});
   return 0;
 }

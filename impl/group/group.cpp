@@ -1,14 +1,14 @@
-// Written on the public API alone.
-//
 // Every pair of ranks has an endpoint for the application. Collectives go through rank 0 on endpoints of their own, so
 // that they never take a message that the application sent.
 #include <algorithm>
 #include <chrono>
-#include <future>
+#include <optional>
 #include <random>
 #include <utility>
 
 #include <hetcomm/group.hpp>
+
+#include "group/addresses.hpp"
 
 namespace hetcomm {
 namespace {
@@ -56,18 +56,13 @@ struct Group::State {
 
   void connect_to_self(const Options& options, const Deadline& deadline) {
     Listener listener("thread://group-" + std::to_string(std::random_device()()) + "-" + std::to_string(rank), options);
-    auto connected = std::async(
-        std::launch::async, [&, address = listener.address()] { return connect(address, options, deadline.left()); });
-    // In short turns, so that a connector which has failed is not waited for.
-    while (connected.wait_for(std::chrono::seconds(0)) != std::future_status::ready) {
-      try {
-        reflection = listener.accept(std::chrono::milliseconds(50));
-        break;
-      } catch (const Error& error) {
-        if (error.status() != Status::timed_out) throw;
-      }
+    Connector connector(listener.address(), options, deadline.left());
+    std::optional<Endpoint> connected;
+    // Each side has always just been given what it was waiting for, so this takes only a few turns.
+    while (!(connected = connector.try_connect())) {
+      if (std::optional<Endpoint> accepted = listener.try_accept()) reflection = std::move(*accepted);
     }
-    peers[rank] = connected.get();
+    peers[rank] = std::move(*connected);
   }
 
   Endpoint call(const std::string& address, bool collective, const Options& options, const Deadline& deadline) const {
@@ -154,13 +149,14 @@ Group::Group(std::size_t rank, std::span<const std::string> addresses, const Opt
   state_->rank = rank;
   state_->peers.resize(addresses.size());
   state_->collectives.resize(rank == 0 ? addresses.size() : 1);
-  Listener listener(addresses[rank], reliable);
+  const std::vector<std::string> usable = detail::usable_addresses(addresses, rank, deadline.left());
+  Listener listener(usable[rank], reliable);
   state_->connect_to_self(reliable, deadline);
   // Rank 0 only answers, and each later rank answers once it has called the earlier ones, so no two wait for each
   // other.
-  if (rank != 0) state_->collectives[0] = state_->call(addresses[0], true, reliable, deadline);
+  if (rank != 0) state_->collectives[0] = state_->call(usable[0], true, reliable, deadline);
   for (std::size_t earlier = 0; earlier < rank; ++earlier) {
-    state_->peers[earlier] = state_->call(addresses[earlier], false, reliable, deadline);
+    state_->peers[earlier] = state_->call(usable[earlier], false, reliable, deadline);
   }
   state_->answer_calls(listener, deadline);
 }

@@ -1,275 +1,330 @@
 // The listener's side of the handshake.
 #include <algorithm>
 #include <list>
-#include <tuple>
 
-#include "base/wire.hpp"
+#include "handshake/handshake.hpp"
 #include "handshake/messages.hpp"
-#include "os/socket.hpp"
 #include "os/system.hpp"
 
 namespace hetcomm::detail {
 namespace {
 
-using Reading = HandshakeLink::Reading;
+using Purpose = Greeting::Purpose;
 using Verdict = Introduction::Verdict;
 
-// Past this many unfinished handshakes the least promising is dropped. A good peer that is dropped tries again.
-constexpr std::size_t max_visitors = 256;
+// Past this many pending handshakes the least promising is dropped. A good peer that is dropped tries again.
+constexpr std::size_t max_pending = 256;
 constexpr int admissions_per_round = 16;
-constexpr std::chrono::microseconds polling_interval(100);
 // Strangers give way until this many descriptors are free, which is more than any transport's set-up needs.
 constexpr std::size_t spare_descriptors = 32;
-// A good peer's links take a round trip to prove themselves, so these few get this long, even then.
-constexpr std::size_t protected_strangers = 2 * ChannelFactory::max_links;
+// A good peer takes a round trip to prove itself, so these few get this long, even then.
+constexpr std::size_t protected_strangers = 8;
 constexpr std::chrono::milliseconds strangers_grace(100);
 
-/// One link whose handshake is under way.
-struct Visitor {
-  enum class Stage { greeting, introduction, awaiting_links, listing, gone };
+struct PendingHandshake {
+  /// What it waits for, from the least promising up. Up to `introduction`, the peer is a stranger.
+  enum class Stage { hang_up, greeting, introduction, second_link, listing, application, nothing };
+
+  [[nodiscard]] bool is_over() const noexcept { return stage == Stage::nothing; }
+  [[nodiscard]] auto promise() const noexcept { return std::pair(stage, last_heard); }
+  [[nodiscard]] pollfd watch() const noexcept {
+    return link.watch(stage == Stage::greeting || stage == Stage::introduction || stage == Stage::listing);
+  }
 
   HandshakeLink link;
-  const ChannelFactory* protocol;
-  os::Time last_heard;
+  const ChannelFactory* factory;
+  os::SocketAddress from;
+  os::Time last_heard = os::Clock::now();
   Stage stage = Stage::greeting;
-  Challenge challenge;
-  Introduction theirs;
-  std::unique_ptr<Connection> endpoint;
+  Purpose purpose = Purpose::first_link;
+  Challenge challenge{};
+  Introduction theirs{};
+  bool is_establishing = false;
 };
-using Stage = Visitor::Stage;
+using Stage = PendingHandshake::Stage;
 
 class HandshakeAcceptor final : public Acceptor {
  public:
-  HandshakeAcceptor(std::vector<Door> doors, std::string address, Options options)
-      : doors_(std::move(doors)), address_(std::move(address)), options_(std::move(options)) {
-    for (const Door& door : doors_) options_.delivery = door.protocol->capabilities(options_).delivery;
+  HandshakeAcceptor(const Address& address, Options options, os::Fd socket, SharedFactory factory, SharedFactory local)
+      : scheme_(address.scheme()),
+        address_(bound_address(address, socket, factory->shared_parameters())),
+        options_(std::move(options)) {
+    options_.delivery = factory->capabilities(options_).delivery;
+    sockets_.emplace_back(std::move(socket), std::move(factory));
+    if (!local) return;
+    local_socket_.name = os::random_id();
+    sockets_.emplace_back(os::bind_socket(local_socket_.address(), SOCK_STREAM, address_), std::move(local));
   }
 
   [[nodiscard]] std::string address() const override { return address_; }
 
-  std::unique_ptr<Connection> accept(os::Time deadline) override {
-    last_failure_.clear();
-    visitors_.remove_if([](const Visitor& visitor) { return visitor.link.is_inherited(); });
-    do {
-      const std::vector<pollfd> ready = wait_for_news(deadline);
-      auto news = ready.begin();
-      for (Visitor& visitor : visitors_) {
-        if (auto endpoint = attend(visitor, (news++)->revents)) return endpoint;
-      }
-      for (const Door& door : doors_) {
-        if ((news++)->revents != 0) admit(door);
-      }
-    } while (os::Clock::now() < deadline);
-    throw_accept_timeout(address_, last_failure_);
+  bool advance() override {
+    std::erase_if(pending_, std::mem_fn(&PendingHandshake::is_over));
+    std::vector<pollfd> watches;
+    watches.reserve(pending_.size() + sockets_.size());
+    for (const PendingHandshake& one : pending_) watches.push_back(one.watch());
+    for (const auto& [socket, factory] : sockets_) watches.push_back(socket.watch());
+    const bool has_news = os::poll_until(watches, {});
+
+    auto news = watches.begin();
+    for (PendingHandshake& one : pending_) attend(one, (news++)->revents);
+    for (auto& [socket, factory] : sockets_) {
+      if ((news++)->revents != 0) admit(socket, *factory);
+    }
+    return has_news || std::ranges::any_of(pending_, &PendingHandshake::is_over);
+  }
+
+  void arm(os::PollSet& set) const override {
+    for (const PendingHandshake& one : pending_) {
+      if (one.is_over()) continue;
+      set.watch(one.link.fd(), one.watch().events);
+      set.wake_by(one.is_establishing ? os::deadline_after(establishing_interval) : expiry(one));
+    }
+    for (const auto& [socket, factory] : sockets_) socket.arm(set);
+  }
+
+  [[nodiscard]] bool is_ready() const noexcept override {
+    return std::ranges::find(pending_, Stage::application, &PendingHandshake::stage) != pending_.end();
+  }
+
+  std::unique_ptr<Connection> take() override {
+    PendingHandshake& one = *std::ranges::find(pending_, Stage::application, &PendingHandshake::stage);
+    one.link.queue(Acceptance{});
+    std::unique_ptr<Connection> connection = one.link.flush() ? one.link.take_connection() : nullptr;
+    connection ? drop(one) : drop_unfinished(one);
+    return connection;
   }
 
  private:
-  /// One entry for each visitor, then one for each door.
-  std::vector<pollfd> wait_for_news(os::Time deadline) {
-    std::erase_if(visitors_, [](const Visitor& visitor) { return visitor.stage == Stage::gone; });
-    std::vector<pollfd> watches;
-    for (const Visitor& visitor : visitors_) {
-      const short events = visitor.stage == Stage::awaiting_links ? POLLRDHUP : POLLIN | POLLRDHUP;
-      watches.push_back({visitor.link.fd(), events, 0});
-      deadline = std::min(deadline, expiry(visitor));
-      if (visitor.stage == Stage::listing && visitor.protocol->connects_when_polled()) {
-        const bool moved = visitor.endpoint->channel().progress();
-        deadline = std::min(deadline, os::deadline_after(moved ? std::chrono::microseconds(0) : polling_interval));
-      }
-    }
-    for (const Door& door : doors_) watches.push_back({door.socket.get(), POLLIN, 0});
-    os::poll_until(watches, deadline);
-    return watches;
-  }
-
   /// Between its steps a connector may open a device and register gigabytes, however short `peer_timeout` is.
-  [[nodiscard]] os::Time expiry(const Visitor& visitor) const {
-    return std::max(os::deadline_after(options_.peer_timeout, visitor.last_heard),
-                    os::deadline_after(std::chrono::seconds(10), visitor.last_heard));
+  [[nodiscard]] os::Time expiry(const PendingHandshake& one) const {
+    if (one.stage == Stage::application) return os::never;
+    return std::max(os::deadline_after(options_.peer_timeout, one.last_heard),
+                    os::deadline_after(std::chrono::seconds(10), one.last_heard));
   }
 
-  void admit(const Door& door) {
+  // Making room.
+
+  void admit(ListeningSocket& listening, const ChannelFactory& factory) {
     for (int count = 0; count < admissions_per_round; ++count) {
-      os::Fd socket = os::accept_stream(door.socket);
-      if (const int error = errno; !socket && (error == EMFILE || error == ENFILE)) {
-        // Linux says so before it looks whether anyone is waiting.
-        if (count == 0 && !drop_a_stranger(nullptr)) os::throw_error("accept a connection", error);
+      os::SocketAddress from;
+      os::Fd socket = os::accept_stream(listening.fd(), from);
+      if (!socket) {
+        // Linux reports a shortage before it looks whether anyone is waiting.
+        const int error = errno;
+        if (count == 0 && ListeningSocket::is_shortage(error) && !drop_a_stranger()) listening.report_shortage(error);
         break;
       }
-      if (socket && visitors_.size() >= max_visitors) {
-        visitors_.erase(std::ranges::min_element(visitors_, {}, [](const Visitor& visitor) {
-          return std::pair(visitor.stage == Stage::gone ? Stage::greeting : visitor.stage, visitor.last_heard);
-        }));
-      }
-      if (!socket) break;
-      visitors_.push_back({HandshakeLink(std::move(socket)), door.protocol, os::Clock::now()});
+      std::erase_if(pending_, std::mem_fn(&PendingHandshake::is_over));
+      if (pending_.size() >= max_pending)
+        drop_unfinished(*std::ranges::min_element(pending_, {}, &PendingHandshake::promise));
+      pending_.push_back({HandshakeLink(std::move(socket)), &factory, from});
     }
-    keep_descriptors_free(nullptr);
+    keep_descriptors_free();
   }
 
   /// The least promising of those who have not proved themselves, if it has had its chance; but never `spared`.
-  Visitor* expendable_stranger(const Visitor* spared) {
-    Visitor* worst = nullptr;
+  PendingHandshake* expendable_stranger(const PendingHandshake* spared) {
+    PendingHandshake* worst = nullptr;
     std::size_t strangers = 0;
-    for (Visitor& visitor : visitors_) {
-      if (visitor.stage > Stage::introduction || &visitor == spared) continue;
+    for (PendingHandshake& one : pending_) {
+      if (one.stage > Stage::introduction || &one == spared) continue;
       ++strangers;
-      if (worst == nullptr || std::tie(visitor.stage, visitor.last_heard) < std::tie(worst->stage, worst->last_heard))
-        worst = &visitor;
+      if (worst == nullptr || one.promise() < worst->promise()) worst = &one;
     }
-    return strangers > protected_strangers ||
-                   (worst != nullptr && os::Clock::now() - worst->last_heard > strangers_grace)
-               ? worst
-               : nullptr;
+    const bool had_time = worst != nullptr && os::Clock::now() - worst->last_heard > strangers_grace;
+    return had_time || strangers > protected_strangers ? worst : nullptr;
   }
 
-  bool drop_a_stranger(const Visitor* spared) {
-    Visitor* const stranger = expendable_stranger(spared);
-    if (stranger != nullptr) drop(*stranger);
+  bool drop_a_stranger(const PendingHandshake* spared = nullptr) {
+    PendingHandshake* const stranger = expendable_stranger(spared);
+    if (stranger != nullptr) drop_unfinished(*stranger);
     return stranger != nullptr;
   }
 
   /// Strangers must not use up the descriptors that a good peer, or the application, needs (R13).
-  void keep_descriptors_free(const Visitor* spared) {
+  void keep_descriptors_free(const PendingHandshake* spared = nullptr) {
     if (expendable_stranger(spared) == nullptr) return;
-    std::size_t free = os::count_free_descriptors(doors_.front().socket, spare_descriptors);
+    std::size_t free = os::count_free_descriptors(sockets_.front().first.fd(), spare_descriptors);
     while (free < spare_descriptors && drop_a_stranger(spared)) ++free;
   }
 
-  std::unique_ptr<Connection> attend(Visitor& visitor, short events) {
-    if (visitor.stage == Stage::gone) return nullptr;
-    const os::Time now = os::Clock::now();
-    // A connector waits for each answer, so one that has hung up has given up.
-    if ((events & ~POLLIN) != 0 || (events == 0 && now >= expiry(visitor))) return drop(visitor);
-    if (events == 0) return nullptr;
-    visitor.last_heard = now;
+  // Ends.
 
-    HandshakeLink& link = visitor.link;
-    const Stage stage = visitor.stage;
-    if (stage == Stage::introduction) keep_descriptors_free(&visitor);
+  static void drop(PendingHandshake& one) noexcept {
+    one.stage = Stage::nothing;
+    one.is_establishing = false;
+    one.link = HandshakeLink();
+  }
+
+  /// A peer counts once, by its first link.
+  void drop(PendingHandshake& one, std::uint64_t& count) noexcept {
+    if (!one.is_over() && one.purpose != Purpose::second_link) ++count;
+    drop(one);
+  }
+
+  /// A peer that has asked for the Unix socket hangs up to go there.
+  void drop_unfinished(PendingHandshake& one) noexcept {
+    one.purpose == Purpose::inquiry&& one.stage == Stage::introduction ? drop(one) : drop(one, stats.unfinished);
+  }
+
+  /// Sends what is queued first. It does not trouble the application.
+  void refuse(PendingHandshake& one, std::uint64_t& count, std::string why) {
+    one.link.flush();
+    drop(one, count);
+    last_failure = std::move(why);
+  }
+
+  /// Runs a step that makes or uses the connection of `one`, and so may fail on this side.
+  template <class Step>
+  void dropping_on_failure(PendingHandshake& one, Step step) {
     try {
-      const Reading reading = stage == Stage::listing
-                                  ? link.fill_listing()
-                                  : link.fill(stage == Stage::greeting ? Greeting::wire_size : Introduction::wire_size);
-      if (reading == Reading::ended) return drop(visitor);
-      if (reading == Reading::waiting) return nullptr;
-      if (stage == Stage::listing) return hand_over(visitor);
-      stage == Stage::greeting ? greet(visitor) : check_introduction(visitor);
+      step();
     } catch (const Error& error) {
-      drop(visitor);
+      drop(one, stats.failed);
       if (error.status() != Status::disconnected) throw;
-      last_failure_ = error.what();
+      last_failure = error.what();
     } catch (const std::bad_alloc&) {
-      drop(visitor);
+      drop(one, stats.failed);
       throw;
     }
-    link.next_message();
-    return nullptr;
   }
 
-  static std::nullptr_t drop(Visitor& visitor) {
-    visitor.stage = Stage::gone;
-    visitor.endpoint.reset();
-    visitor.link = HandshakeLink(os::Fd());
-    return nullptr;
+  // Steps.
+
+  void attend(PendingHandshake& one, short events) {
+    if (one.is_over()) return;
+    if (events != 0) one.last_heard = os::Clock::now();
+    if (os::Clock::now() >= expiry(one)) return drop_unfinished(one);
+    if (events == 0 && !one.is_establishing) return;
+    dropping_on_failure(one, [&] {
+      if (one.stage == Stage::greeting) hear_greeting(one);
+      // A connector waits for each answer, so one that has hung up has given up.
+      if ((events & ~(POLLIN | POLLOUT)) != 0) return drop_unfinished(one);
+      if (one.stage == Stage::introduction) {
+        hear_introduction(one);
+      } else if (one.stage == Stage::listing) {
+        hear_listing(one);
+      }
+      one.link.has_ended() ? drop_unfinished(one) : void(one.link.flush());
+    });
   }
 
-  /// Drops the visitor without troubling the application.
-  [[noreturn]] static void turn_away(const std::string& why) { throw Error(Status::disconnected, why); }
+  void hear_greeting(PendingHandshake& one) {
+    const bool is_whole = one.link.fill(Greeting::wire_size);
+    if (!Greeting::may_start_with(one.link.unread()))
+      return refuse(one, stats.not_hetcomm, "it does not speak hetcomm");
+    if (!is_whole) return;
+    const Greeting theirs = *one.link.receive<Greeting>();
+    one.purpose = theirs.purpose;
+    one.stage = Stage::introduction;
+    if (one.purpose == Purpose::second_link && theirs.version == Greeting::our_version) return;
 
-  static void say(const Visitor& visitor, std::span<const std::byte> bytes, const std::vector<os::Fd>& files = {}) {
-    if (!visitor.link.send(bytes, files)) turn_away("it hung up");
-  }
-
-  static void greet(Visitor& visitor) {
-    const auto theirs = decode<Greeting>(visitor.link.message());
-    if (theirs.magic != Greeting::our_magic) turn_away("it does not speak hetcomm");
     const Greeting mine = Greeting::fresh();
-    say(visitor, encode(mine));
-    if (theirs.version != mine.version) turn_away("it speaks protocol version " + std::to_string(theirs.version));
-    visitor.challenge = {theirs.nonce, mine.nonce};
-    visitor.stage = Stage::introduction;
+    one.challenge = {theirs.nonce, mine.nonce};
+    one.link.queue(mine);
+    if (theirs.version != mine.version) {
+      return refuse(one, stats.wrong_version, "it speaks protocol version " + std::to_string(theirs.version));
+    }
+    if (one.purpose == Purpose::inquiry) one.link.queue(local_socket_);
   }
 
-  void check_introduction(Visitor& visitor) {
-    visitor.theirs = decode<Introduction>(visitor.link.message());
-    const std::string objection = visitor.protocol->objection(visitor.link.fd(), options_);
-    if (!objection.empty() || !visitor.challenge.is_met_by(visitor.theirs, Side::connector, options_.secret)) {
-      say(visitor, encode(Introduction{objection.empty() ? Verdict::wrong_secret : Verdict::wrong_user}));
-      turn_away(objection.empty() ? "it has another Options::secret" : objection);
-    }
-    visitor.stage = Stage::awaiting_links;
+  void hear_introduction(PendingHandshake& one) {
+    keep_descriptors_free(&one);
+    const std::optional<Introduction> theirs = one.link.receive<Introduction>();
+    if (!theirs) return;
+    one.theirs = *theirs;
+    if (one.purpose == Purpose::second_link) return pair_with_first_link(one);
 
-    const Capabilities capabilities = visitor.protocol->capabilities(options_);
-    const Introduction mine = Introduction::fresh(capabilities);
-    if (const std::string disagreement = mine.disagreement_with(visitor.theirs); !disagreement.empty()) {
-      if (visitor.theirs.link != 0) return;
-      answer(visitor, mine, Verdict::disagreement);
+    if (std::string objection = one.factory->objection(one.link.fd(), options_); !objection.empty()) {
+      one.link.queue(Introduction{Verdict::wrong_user});
+      return refuse(one, stats.wrong_user, std::move(objection));
+    }
+    if (!one.challenge.is_met_by(one.theirs, Side::connector, options_.secret)) {
+      one.link.queue(Introduction{Verdict::wrong_secret});
+      return refuse(one, stats.wrong_secret, "it has another Options::secret");
+    }
+    const Introduction mine = Introduction::fresh(one.factory->capabilities(options_));
+    if (const std::string disagreement = mine.disagreement_with(one.theirs); !disagreement.empty()) {
+      answer(one, mine, Verdict::disagreement);
+      refuse(one, stats.disagreed, disagreement);
       throw Error(Status::invalid_argument, "cannot accept a peer on " + address_ + ": " + disagreement);
     }
-    if (const std::vector<Visitor*> party = party_of(visitor); !party.empty()) pair_up(party, capabilities, mine);
+    one.stage = Stage::second_link;
+    if (!one.factory->needs_second_link()) open_connection(one, {}, 0);
   }
 
-  /// The links of the visitor's connection in order, or none while some are missing.
-  std::vector<Visitor*> party_of(const Visitor& member) {
-    std::vector<Visitor*> party(member.protocol->links(options_.delivery));
-    for (Visitor& visitor : visitors_) {
-      if (visitor.stage == Stage::awaiting_links && visitor.protocol == member.protocol &&
-          visitor.theirs.id == member.theirs.id && visitor.theirs.link < party.size()) {
-        party[visitor.theirs.link] = &visitor;
-      }
+  void pair_with_first_link(PendingHandshake& second) {
+    const auto first = std::ranges::find_if(pending_, [&](const PendingHandshake& one) {
+      return one.stage == Stage::second_link && one.factory == second.factory && one.theirs.id == second.theirs.id &&
+             one.challenge.is_met_by(second.theirs, Side::connector, options_.secret);
+    });
+    if (first == pending_.end()) {
+      // A load balancer has sent it to the wrong server. It is left open, or one that picks the server with the fewest
+      // connections would send the next here too.
+      second.link.queue(Greeting::fresh());
+      second.stage = Stage::hang_up;
+      return;
     }
-    if (std::ranges::find(party, nullptr) != party.end()) party.clear();
-    return party;
+    os::Fd socket = second.link.take_socket();
+    drop(second);
+    dropping_on_failure(*first, [&] { open_connection(*first, std::move(socket), second.theirs.second_link); });
   }
 
-  void pair_up(const std::vector<Visitor*>& party, const Capabilities& capabilities, Introduction mine) {
-    Visitor& first = *party.front();
+  void open_connection(PendingHandshake& one, os::Fd second_link, std::uint32_t its_number) {
+    const Capabilities capabilities = one.factory->capabilities(options_);
+    Introduction mine = Introduction::fresh(capabilities);
+    mine.second_link = its_number;
+    Peer peer = one.from.is_unix() ? local_peer(address_, one.link.fd()) : Peer{scheme_ + "://" + one.from.text()};
     Offer offer;
+    std::vector<Token> listing;
     try {
-      const Completion complete = first.protocol->begin(Side::listener, options_, first.link.fd(), offer);
-      std::vector<os::Fd> sockets;
-      sockets.reserve(party.size());
-      for (const Visitor* member : party) sockets.push_back(os::duplicate(member->link.fd()));
-      auto channel = complete({first.theirs.offer, first.link.take_files()}, std::move(sockets));
-      first.endpoint = std::make_unique<Connection>(std::move(channel), capabilities, options_,
-                                                    Connection::Identity{{}, mine.id, first.theirs.id});
+      const Completion complete = one.factory->begin(Side::listener, options_, one.link.fd(), offer);
+      listing = one.link
+                    .open(complete, one.theirs, std::move(second_link), capabilities, options_,
+                          {std::move(peer), mine.id, one.theirs.id})
+                    .publish(options_.buffers);
     } catch (const Error&) {
-      answer(first, mine, Verdict::failure);
+      answer(one, mine, Verdict::failure);
+      one.link.flush();
       throw;
     }
     mine.offer = offer.data;
-    answer(first, mine, Verdict::welcome, offer.files);
-    first.stage = Stage::listing;
-    first.last_heard = os::Clock::now();
-    for (Visitor* other : std::span(party).subspan(1)) drop(*other);
+    answer(one, mine, Verdict::welcome);
+    one.link.queue_listing(listing);
+    one.link.queue_files(std::move(offer.files));
+    one.link.flush();
+    one.stage = Stage::listing;
+    one.last_heard = os::Clock::now();
+    one.is_establishing = true;
   }
 
-  void answer(const Visitor& visitor, Introduction mine, Verdict verdict, const std::vector<os::Fd>& files = {}) const {
+  void answer(PendingHandshake& one, Introduction mine, Verdict verdict) const {
     mine.verdict = verdict;
-    mine.proof = visitor.challenge.proof(mine, Side::listener, options_.secret);
-    say(visitor, encode(mine), files);
+    one.link.queue(one.challenge.with_proof(mine, Side::listener, options_.secret));
   }
 
-  std::unique_ptr<Connection> hand_over(Visitor& visitor) const {
-    std::unique_ptr<Connection> endpoint = std::move(visitor.endpoint);
-    endpoint->set_peer_listing(Listing::decode(visitor.link.message()));
-    say(visitor, Listing::encode(endpoint->publish(options_.buffers)));
-    drop(visitor);
-    return endpoint;
+  static void hear_listing(PendingHandshake& one) {
+    const bool has_come = one.link.receive_listing();
+    if (has_come) one.stage = Stage::application;
+    if (one.is_establishing) one.is_establishing = !has_come && !one.link.connection().channel().establish();
   }
 
-  std::vector<Door> doors_;
+  std::string scheme_;
   std::string address_;
   Options options_;
-  std::list<Visitor> visitors_;
-  std::string last_failure_;
+  LocalSocket local_socket_;
+  std::vector<std::pair<ListeningSocket, SharedFactory>> sockets_;
+  std::list<PendingHandshake> pending_;
+  // These handshakes are the parent's, and a child must not even destroy their channels.
+  os::ForkHook fork_hook_{[this] { std::construct_at(&pending_); }};
 };
 
 }  // namespace
 
-std::unique_ptr<Acceptor> accept_at(std::vector<Door> doors, std::string address, const Options& options) {
-  return std::make_unique<HandshakeAcceptor>(std::move(doors), std::move(address), options);
+std::unique_ptr<Acceptor> accept_handshakes(const Address& address, const Options& options, os::Fd socket,
+                                            SharedFactory factory, SharedFactory local) {
+  return std::make_unique<HandshakeAcceptor>(address, options, std::move(socket), std::move(factory), std::move(local));
 }
 
 }  // namespace hetcomm::detail

@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "base/wire.hpp"
-#include "os/socket.hpp"
 #include "os/system.hpp"
 
 namespace hetcomm::detail {
@@ -17,10 +15,19 @@ std::string printable(const std::array<char, 16>& name) {
 
 }  // namespace
 
-Greeting Greeting::fresh() {
-  Greeting greeting{our_magic, our_version};
+Greeting Greeting::fresh(Purpose purpose) {
+  Greeting greeting{.magic = our_magic, .version = our_version, .purpose = purpose};
   os::fill_random(greeting.nonce);
   return greeting;
+}
+
+bool Greeting::may_start_with(std::span<const std::byte> bytes) noexcept {
+  const std::size_t size = std::min(bytes.size(), our_magic.size());
+  return std::ranges::equal(bytes.first(size), std::as_bytes(std::span(our_magic).first(size)));
+}
+
+os::SocketAddress LocalSocket::address() const {
+  return os::SocketAddress::abstract("hetcomm/auto/" + std::to_string(name));
 }
 
 Introduction Introduction::fresh(const Capabilities& capabilities) {
@@ -41,75 +48,94 @@ std::string Introduction::disagreement_with(const Introduction& peer) const {
   return {};
 }
 
-Digest Challenge::proof(Introduction introduction, Side author, const std::string& secret) const {
+Introduction Challenge::with_proof(Introduction introduction, Side author, const std::string& secret) const {
   introduction.proof = {};
+  if (secret.empty()) return introduction;
   std::array<std::byte, sizeof(author) + 2 * sizeof(Nonce) + Introduction::wire_size> subject{};
   WireWriter{subject}(author, connector, listener, encode(introduction));
-  return hmac_sha256(std::as_bytes(std::span(secret)), subject);
+  introduction.proof = hmac_sha256(std::as_bytes(std::span(secret)), subject);
+  return introduction;
 }
 
 bool Challenge::is_met_by(const Introduction& introduction, Side author, const std::string& secret) const {
-  return same_digest(introduction.proof, proof(introduction, author, secret));
+  return same_digest(introduction.proof, with_proof(introduction, author, secret).proof);
 }
 
-std::vector<std::byte> Listing::encode(const std::vector<Token>& tokens) {
-  std::vector<std::byte> message(header_size + tokens.size() * sizeof(Token));
-  WireWriter write(message);
-  write(static_cast<std::uint32_t>(tokens.size()));
-  for (const Token& token : tokens) write(token.bytes);
-  return message;
+pollfd HandshakeLink::watch(bool reads) const noexcept {
+  return {fd_, static_cast<short>(POLLRDHUP | (reads ? POLLIN : 0) | (outgoing_.empty() ? 0 : POLLOUT)), 0};
 }
 
-std::optional<std::size_t> Listing::size_from(std::span<const std::byte> header) {
+bool HandshakeLink::fill(std::size_t size) {
+  constexpr std::size_t read_ahead = 256;
+  const std::size_t had = incoming_.size();
+  if (had >= size || has_ended_) return !has_ended_;
+  incoming_.resize(size == Acceptance::wire_size ? size : size + read_ahead);
+  const ssize_t count = os::receive_with_files(fd_, std::span(incoming_).subspan(had), incoming_files_);
+  has_ended_ = count == 0 || (count < 0 && !os::would_block(errno)) || incoming_files_.size() > os::max_passed_files;
+  incoming_.resize(had + static_cast<std::size_t>(std::max<ssize_t>(count, 0)));
+  return !has_ended_ && incoming_.size() >= size;
+}
+
+// A listing is a count, and then that many tokens. It is the last message that may be read ahead of.
+bool HandshakeLink::receive_listing() {
   std::uint32_t count = 0;
-  WireReader{header}(count);
-  return count <= max_listed_buffers ? std::optional(header_size + count * sizeof(Token)) : std::nullopt;
-}
-
-std::vector<Token> Listing::decode(std::span<const std::byte> message) {
-  std::vector<Token> tokens((message.size() - header_size) / sizeof(Token));
-  WireReader read(message.subspan(header_size));
+  if (!fill(sizeof(count))) return false;
+  WireReader{incoming_}(count);
+  has_ended_ = count > max_listed_buffers;
+  if (has_ended_ || !fill(sizeof(count) + count * sizeof(Token))) return false;
+  std::vector<Token> tokens(count);
+  WireReader read(unread().subspan(sizeof(count)));
   for (Token& token : tokens) read(token.bytes);
-  return tokens;
-}
-
-HandshakeLink::Reading HandshakeLink::fill(std::size_t size) {
-  const std::size_t had = message_.size();
-  if (had >= size) return Reading::complete;
-  message_.resize(size);
-  const ssize_t count = os::receive_with_files(fd(), std::span(message_).subspan(had), files_);
-  const bool ended = count == 0 || (count < 0 && !os::would_block(errno)) || files_.size() > os::max_passed_files;
-  message_.resize(had + static_cast<std::size_t>(std::max<ssize_t>(count, 0)));
-  if (ended) return Reading::ended;
-  return message_.size() == size ? Reading::complete : Reading::waiting;
-}
-
-HandshakeLink::Reading HandshakeLink::fill_listing() {
-  if (const Reading header = fill(Listing::header_size); header != Reading::complete) return header;
-  const auto size = Listing::size_from(message_);
-  return size ? fill(*size) : Reading::ended;
-}
-
-std::vector<os::Fd> HandshakeLink::take_files() {
-  os::require_arrived(files_);
-  return std::move(files_);
-}
-
-bool HandshakeLink::send(std::span<const std::byte> bytes, const std::vector<os::Fd>& files) const {
-  std::vector<int> numbers(files.size());
-  std::ranges::transform(files, numbers.begin(), &os::Fd::get);
-  const os::Time deadline = os::deadline_after(std::chrono::seconds(1));
-  while (!bytes.empty()) {
-    if (const ssize_t count = os::send_with_files(fd(), bytes, numbers); count > 0) {
-      bytes = bytes.subspan(static_cast<std::size_t>(count));
-      numbers.clear();
-    } else if (errno == ETOOMANYREFS) {
-      os::throw_error("pass a descriptor to the peer");
-    } else if (!os::would_block(errno) || !os::wait_for(fd(), POLLOUT, deadline)) {
-      return false;
-    }
-  }
+  connection_->set_peer_listing(std::move(tokens));
+  incoming_.clear();
   return true;
+}
+
+void HandshakeLink::queue_listing(const std::vector<Token>& tokens) {
+  const auto count = static_cast<std::uint32_t>(tokens.size());
+  const std::size_t had = outgoing_.size();
+  outgoing_.resize(had + sizeof(count) + count * sizeof(Token));
+  WireWriter write{std::span(outgoing_).subspan(had)};
+  write(count);
+  for (const Token& token : tokens) write(token.bytes);
+}
+
+bool HandshakeLink::flush() {
+  if (outgoing_.empty()) return true;
+  std::vector<int> numbers(outgoing_files_.size());
+  std::ranges::transform(outgoing_files_, numbers.begin(), &os::Fd::get);
+  const ssize_t count = os::send_with_files(fd_, outgoing_, numbers);
+  if (count < 0) {
+    if (errno == ETOOMANYREFS) os::throw_error("pass a descriptor to the peer");
+    if (!os::would_block(errno)) outgoing_.clear();
+    return false;
+  }
+  outgoing_files_.clear();
+  outgoing_.erase(outgoing_.begin(), outgoing_.begin() + count);
+  return outgoing_.empty();
+}
+
+Connection& HandshakeLink::open(const Completion& complete, const Introduction& theirs, os::Fd second_link,
+                                const Capabilities& capabilities, const Options& options,
+                                Connection::Identity identity) {
+  os::require_arrived(incoming_files_);
+  const std::size_t count = second_link ? 2 : 1;
+  std::array links{std::move(socket_), std::move(second_link)};
+  try {
+    auto channel = complete({theirs.offer, std::move(incoming_files_)}, std::span(links).first(count));
+    connection_ = std::make_unique<Connection>(std::move(channel), capabilities, options, std::move(identity));
+  } catch (...) {
+    socket_ = std::move(links[0]);
+    fd_ = socket_.get();  // A channel that took the socket has closed it.
+    throw;
+  }
+  socket_ = std::move(links[0]);
+  return *connection_;
+}
+
+Peer local_peer(std::string address, int link) {
+  const ucred process = os::peer_credentials(link);
+  return {std::move(address), process.pid, process.uid};
 }
 
 }  // namespace hetcomm::detail

@@ -1,11 +1,16 @@
-// The handshake's three exchanges, each begun by the connector:
+// The handshake. Every message has a fixed or bounded size, and a peer without the secret gets a greeting and a
+// refusal.
 //
-//   Greeting      on every link   Magic, version and a nonce. Its layout is the same in every version.
-//   Introduction  on every link   Proof of the secret, the options that must agree, and the transport's offer.
-//                                 The listener answers on the first link, once it has all of them.
-//   Listing       on the first    The tokens of `Options::buffers`. The listener answers as it returns the endpoint.
+//   Connector                      Listener
+//   Greeting          ---------->                           Magic, version and a nonce.
+//                     <----------  Greeting
+//   Introduction      ---------->                           Proof of the secret, what must agree, and the offer.
+//   Both again        = = = = = >                           On the second link, if the transport needs one.
+//                     <----------  Introduction, Listing    A listing is the tokens of `Options::buffers`.
+//   Listing           ---------->                           It also says that the connector's channel works.
+//                     <----------  Acceptance               Sent as the application is given its endpoint.
 //
-// Every message has a fixed or bounded size. A peer without the secret gets a greeting and a refusal.
+// Over TCP and without a secret, the connector's introduction needs no nonce, and leaves with its greeting.
 #pragma once
 
 #include <array>
@@ -16,33 +21,56 @@
 #include <string>
 #include <vector>
 
-#include "handshake/channel_factory.hpp"
+#include "base/wire.hpp"
 #include "handshake/hmac.hpp"
+#include "handshake/transport.hpp"
+#include "os/socket.hpp"
 
 namespace hetcomm::detail {
 
 using Nonce = std::array<std::byte, 16>;
 
+/// Its layout is the same in every version.
 struct Greeting {
   static constexpr std::array<char, 8> our_magic{'h', 'e', 't', 'c', 'o', 'm', 'm', '\0'};
-  static constexpr std::uint32_t our_version = 2;
+  static constexpr std::uint32_t our_version = 3;
+
+  enum class Purpose : std::uint8_t {
+    first_link,
+    second_link,  ///< A listener answers on it only to say that it does not have the first.
+    inquiry,      ///< A first link, on which the listener's greeting is followed by its LocalSocket.
+  };
 
   std::array<char, 8> magic{};
   std::uint32_t version = 0;
   Nonce nonce{};
+  Purpose purpose = Purpose::first_link;
 
-  static Greeting fresh();
+  static Greeting fresh(Purpose purpose = Purpose::first_link);
+  /// False as soon as the first bytes of a stream show that it is not hetcomm's.
+  static bool may_start_with(std::span<const std::byte> bytes) noexcept;
 
   static constexpr std::size_t wire_size = 32;
-  void fields(auto& io) { io(magic, version, nonce); }
+  void fields(auto& io) { io(magic, version, nonce, purpose); }
+};
+
+/// Names a listener's Unix socket, or is zero. The name is random, so whoever finds that socket on its own host has
+/// found the very listener that answered over TCP, whatever lies between the two.
+struct LocalSocket {
+  std::uint64_t name = 0;
+
+  [[nodiscard]] os::SocketAddress address() const;
+
+  static constexpr std::size_t wire_size = 8;
+  void fields(auto& io) { io(name); }
 };
 
 struct Introduction {
   enum class Verdict : std::uint8_t { welcome, wrong_secret, wrong_user, disagreement, failure };
 
   Verdict verdict = Verdict::welcome;  ///< The listener's.
-  std::uint64_t id = 0;                ///< Names this side of the connection, and so groups the connector's links.
-  std::uint8_t link = 0;
+  std::uint64_t id = 0;                ///< Names this side of the connection, and so pairs the connector's links.
+  std::uint32_t second_link = 0;       ///< The connector numbers those that it dials, and the listener names its own.
   std::array<char, 16> transport{};
   Delivery delivery = Delivery::reliable;
   std::array<std::byte, Offer::size> offer{};
@@ -54,56 +82,82 @@ struct Introduction {
   /// Names the option on which the two differ, or is empty.
   [[nodiscard]] std::string disagreement_with(const Introduction& peer) const;
 
-  static constexpr std::size_t wire_size = 160;
-  void fields(auto& io) { io(verdict, id, link, transport, delivery, offer, proof); }
+  static constexpr std::size_t wire_size = 128;
+  void fields(auto& io) { io(verdict, id, second_link, transport, delivery, offer, proof); }
 };
 
-/// The nonces of one link. A proof binds an introduction to them, its author and the secret, so none can be replayed.
+struct Acceptance {
+  static constexpr std::size_t wire_size = 1;
+  void fields(auto& /*io*/) {}
+};
+
+/// The nonces of the first link. A proof binds an introduction to them, its author and the secret, so none can be
+/// replayed. Without a secret it is zero.
 struct Challenge {
   Nonce connector{};
   Nonce listener{};
 
-  [[nodiscard]] Digest proof(Introduction introduction, Side author, const std::string& secret) const;
+  [[nodiscard]] Introduction with_proof(Introduction introduction, Side author, const std::string& secret) const;
   [[nodiscard]] bool is_met_by(const Introduction& introduction, Side author, const std::string& secret) const;
 };
 
-/// A count, then that many tokens.
-struct Listing {
-  static constexpr std::size_t header_size = sizeof(std::uint32_t);
-
-  static std::vector<std::byte> encode(const std::vector<Token>& tokens);
-  /// The size of the whole message that starts with `header`; nothing if it is over the limit.
-  static std::optional<std::size_t> size_from(std::span<const std::byte> header);
-  static std::vector<Token> decode(std::span<const std::byte> message);
-};
-
-/// A link during the handshake. It reads only what is asked for, since what follows belongs to the channel.
+/// A socket during the handshake, and the connection that is made of it.
 class HandshakeLink {
  public:
-  enum class Reading { complete, waiting, ended };
+  explicit HandshakeLink(os::Fd socket = {}) noexcept : fd_(socket.get()), socket_(std::move(socket)) {}
 
-  explicit HandshakeLink(os::Fd socket) noexcept : socket_(std::move(socket)) {}
+  [[nodiscard]] int fd() const noexcept { return fd_; }
+  [[nodiscard]] pollfd watch(bool reads) const noexcept;
+  os::Fd take_socket() noexcept { return std::move(socket_); }
 
-  [[nodiscard]] int fd() const noexcept { return socket_.get(); }
-  [[nodiscard]] bool is_inherited() const noexcept { return socket_.is_inherited(); }
+  /// Reads what has come. True if `unread` then has `size` bytes. It reads ahead, except for an Acceptance, since what
+  /// follows that belongs to the channel.
+  bool fill(std::size_t size);
+  [[nodiscard]] std::span<const std::byte> unread() const noexcept { return incoming_; }
+  /// The peer has hung up, or sent more than it may.
+  [[nodiscard]] bool has_ended() const noexcept { return has_ended_; }
 
-  /// Reads what has come, until `message()` holds `size` bytes.
-  Reading fill(std::size_t size);
-  /// The same for a Listing. One that is over the limit ends the link.
-  Reading fill_listing();
+  /// Nothing while it has not come whole.
+  template <class Record>
+  std::optional<Record> receive() {
+    if (!fill(Record::wire_size)) return std::nullopt;
+    const auto record = decode<Record>(incoming_);
+    incoming_.erase(incoming_.begin(), incoming_.begin() + Record::wire_size);
+    return record;
+  }
+  /// The same for the peer's listing, which goes to the connection.
+  bool receive_listing();
 
-  [[nodiscard]] std::span<const std::byte> message() const noexcept { return message_; }
-  void next_message() noexcept { message_.clear(); }
-  /// Throws Error if this process had no descriptor for one.
-  std::vector<os::Fd> take_files();
+  template <class Record>
+  void queue(const Record& record) {
+    std::ranges::copy(encode(record), std::back_inserter(outgoing_));
+  }
+  void queue_listing(const std::vector<Token>& tokens);
+  void queue_files(std::vector<os::Fd> files) noexcept { outgoing_files_ = std::move(files); }
+  /// True if all that was queued has left. A link that has ended shows that when it is read, after its last words.
+  bool flush();
 
-  /// False if the link has ended. Handshake messages fit a socket's buffer, so the wait is short and rare.
-  bool send(std::span<const std::byte> bytes, const std::vector<os::Fd>& files = {}) const;
+  /// Makes the connection, which may take over the sockets. Throws Error.
+  Connection& open(const Completion& complete, const Introduction& theirs, os::Fd second_link,
+                   const Capabilities& capabilities, const Options& options, Connection::Identity identity);
+  [[nodiscard]] Connection& connection() const noexcept { return *connection_; }
+  std::unique_ptr<Connection> take_connection() noexcept { return std::move(connection_); }
 
  private:
+  int fd_;
   os::Fd socket_;
-  std::vector<std::byte> message_;
-  std::vector<os::Fd> files_;
+  std::unique_ptr<Connection> connection_;
+  std::vector<std::byte> incoming_;
+  std::vector<std::byte> outgoing_;
+  std::vector<os::Fd> incoming_files_;
+  std::vector<os::Fd> outgoing_files_;
+  bool has_ended_ = false;
 };
+
+/// How often a channel is asked to `establish` itself.
+inline constexpr std::chrono::microseconds establishing_interval(100);
+
+/// The process at the other end of a Unix socket that stands for `address`.
+Peer local_peer(std::string address, int link);
 
 }  // namespace hetcomm::detail

@@ -1,8 +1,5 @@
 #include "handshake/transport.hpp"
 
-#include <algorithm>
-#include <thread>
-
 namespace hetcomm::detail {
 
 Capabilities settle_capabilities(std::string_view transport, FeatureList features, const Options& options) {
@@ -34,21 +31,15 @@ Capabilities settle_capabilities(std::string_view transport, FeatureList feature
   return result;
 }
 
-void throw_accept_timeout(const std::string& address, const std::string& last_failure) {
-  throw Error(Status::timed_out, "no peer connected to " + address + " in time" +
-                                     (last_failure.empty() ? "" : "; one was turned away because " + last_failure));
-}
-
-void throw_connect_timeout(const Address& address, const std::string& last_failure) {
-  throw Error(Status::timed_out, "could not connect to " + address.text() + " in time (" + last_failure +
-                                     "); check that a listener is accepting at that address");
-}
-
-bool Retry::again() noexcept {
-  if (os::Clock::now() >= deadline_) return false;
-  std::this_thread::sleep_until(std::min(deadline_, os::Clock::now() + pause_));
-  pause_ = std::min<std::chrono::microseconds>(pause_ * 2, std::chrono::milliseconds(20));
-  return true;
+std::unique_ptr<Dialer> already_connected(std::unique_ptr<Connection> connection) {
+  struct Connected final : Dialer {
+    [[nodiscard]] bool is_ready() const noexcept override { return true; }
+    std::unique_ptr<Connection> take() override { return std::move(connection); }
+    std::unique_ptr<Connection> connection;
+  };
+  auto dialer = std::make_unique<Connected>();
+  dialer->connection = std::move(connection);
+  return dialer;
 }
 
 }  // namespace hetcomm::detail

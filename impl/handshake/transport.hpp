@@ -7,10 +7,12 @@
 #include <string_view>
 #include <utility>
 
+#include <hetcomm/endpoint.hpp>
 #include <hetcomm/options.hpp>
 
 #include "base/address.hpp"
 #include "connection/connection.hpp"
+#include "handshake/channel_factory.hpp"
 #include "os/poll.hpp"
 
 namespace hetcomm::detail {
@@ -18,21 +20,49 @@ namespace hetcomm::detail {
 inline constexpr std::size_t max_listed_buffers = 256;
 inline constexpr std::uint32_t max_depth = 4096;
 
-/// What is behind a Listener.
-class Acceptor {
+/// A state machine that yields connections, and never waits. One thread at a time calls it.
+class Setup {
  public:
-  virtual ~Acceptor() = default;
-  [[nodiscard]] virtual std::string address() const = 0;
-  virtual std::unique_ptr<Connection> accept(os::Time deadline) = 0;
+  virtual ~Setup() = default;
+
+  /// Does what can be done now. True if anything moved. Throws Error for the application.
+  virtual bool advance() { return false; }
+  /// Adds what to sleep on until `advance` can do more.
+  virtual void arm(os::PollSet& /*set*/) const {}
+
+  [[nodiscard]] virtual bool is_ready() const noexcept = 0;
+  /// Called only when it is ready. Null if the peer has left since. Throws Error.
+  virtual std::unique_ptr<Connection> take() = 0;
+
+  /// What last went wrong without being thrown. The error of a timeout quotes it.
+  std::string last_failure;
 };
 
-class ChannelFactory;
+/// What is behind a Listener. It stays usable after it has thrown.
+class Acceptor : public Setup {
+ public:
+  [[nodiscard]] virtual std::string address() const = 0;
+  /// Throws Error if waiting for a peer would be in vain.
+  virtual void expect_peer() const {}
 
-/// What is behind a scheme. Both functions throw Error.
+  /// It counts whom it refuses, and the Listener the rest.
+  ListenerStats stats;
+};
+
+/// What is behind a Connector. It is destroyed once it has thrown or been taken from, or its time has run out.
+class Dialer : public Setup {};
+
+/// A Dialer for a connection that needed no waiting.
+std::unique_ptr<Dialer> already_connected(std::unique_ptr<Connection> connection);
+
+/// What is behind a scheme. Every function throws Error, and first for an address that can never work.
 struct Transport {
   std::string_view scheme;
-  std::unique_ptr<Acceptor> (*listen)(const Address& address, const Options& options);
-  std::unique_ptr<Connection> (*connect)(const Address& address, const Options& options, os::Time deadline);
+  /// This is all that a transport needs whose peers shake hands over TCP, at the host and port of the address.
+  SharedFactory (*factory)(const Address& address) = nullptr;
+  /// Any other has these two instead.
+  std::unique_ptr<Acceptor> (*listen)(const Address& address, const Options& options) = nullptr;
+  std::unique_ptr<Dialer> (*connect)(const Address& address, const Options& options, os::Time deadline) = nullptr;
   /// What `auto://` speaks to use this transport between hosts, if it can.
   const ChannelFactory& (*automatic)() = nullptr;
 };
@@ -47,21 +77,5 @@ using FeatureList = std::initializer_list<std::pair<Feature, Support>>;
 
 /// What an endpoint of `transport` will be under `options`. Throws Error if they ask for what it lacks.
 Capabilities settle_capabilities(std::string_view transport, FeatureList features, const Options& options);
-
-/// Throws the Error of an accept or connect whose time ran out. `last_failure` may be empty.
-[[noreturn]] void throw_accept_timeout(const std::string& address, const std::string& last_failure);
-[[noreturn]] void throw_connect_timeout(const Address& address, const std::string& last_failure);
-
-/// Paces attempts to reach a listener that may not exist yet.
-class Retry {
- public:
-  explicit Retry(os::Time deadline) noexcept : deadline_(deadline) {}
-  /// Sleeps a little, longer each time. False once the deadline has passed.
-  bool again() noexcept;
-
- private:
-  os::Time deadline_;
-  std::chrono::microseconds pause_{100};
-};
 
 }  // namespace hetcomm::detail

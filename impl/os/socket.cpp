@@ -4,6 +4,7 @@
 #include <linux/sockios.h>
 #include <netdb.h>
 #include <netinet/in.h>
+#include <netinet/tcp.h>
 #include <sys/ioctl.h>
 #include <sys/un.h>
 
@@ -28,27 +29,47 @@ struct alignas(cmsghdr) FileSpace {
   std::array<std::byte, CMSG_SPACE(max_passed_files * sizeof(int))> bytes{};
 };
 
-/// TCP lets a socket whose own port happens to be the one dialled connect to itself.
-bool talks_to_itself(int socket, const SocketAddress& dialled) {
-  return dialled.family() != AF_UNIX && SocketAddress::local_of(socket).text() == dialled.text();
-}
-
-}  // namespace
-
-std::vector<SocketAddress> SocketAddress::resolve(const std::string& host, std::uint16_t port) {
-  const addrinfo hints{.ai_socktype = SOCK_STREAM};
+/// Returns getaddrinfo's error.
+int look_up(const std::string& host, std::uint16_t port, int flags, std::vector<SocketAddress>& addresses) {
+  const addrinfo hints{.ai_flags = flags, .ai_socktype = SOCK_STREAM};
   addrinfo* list = nullptr;
-  if (const int error = ::getaddrinfo(host.c_str(), nullptr, &hints, &list); error != 0) {
-    throw Error(Status::invalid_argument, "cannot resolve host '" + host + "': " + ::gai_strerror(error) +
-                                              "; check the name, or give a numeric address");
-  }
+  if (const int error = ::getaddrinfo(host.c_str(), nullptr, &hints, &list); error != 0) return error;
   const std::unique_ptr<addrinfo, void (*)(addrinfo*)> owner(list, ::freeaddrinfo);
-  std::vector<SocketAddress> addresses;
   for (const addrinfo* entry = list; entry != nullptr; entry = entry->ai_next) {
     SocketAddress address{.size = entry->ai_addrlen};
     std::memcpy(&address.storage, entry->ai_addr, entry->ai_addrlen);
     addresses.push_back(address.with_port(port));
   }
+  return 0;
+}
+
+Fd as_stream(Fd socket, const SocketAddress& peer) noexcept {
+  const int on = 1;
+  if (socket && !peer.is_unix()) ::setsockopt(socket.get(), IPPROTO_TCP, TCP_NODELAY, &on, sizeof(on));
+  return std::move(socket).closed_on_fork();
+}
+
+/// TCP lets a socket whose own port happens to be the one dialled connect to itself.
+bool talks_to_itself(int socket, const SocketAddress& dialled) {
+  if (dialled.is_unix()) return false;
+  const SocketAddress own = SocketAddress::local_of(socket);
+  return own.port() == dialled.port() && own.text() == dialled.text();
+}
+
+}  // namespace
+
+std::vector<SocketAddress> SocketAddress::resolve(const std::string& host, std::uint16_t port) {
+  std::vector<SocketAddress> addresses;
+  if (const int error = look_up(host, port, 0, addresses); error != 0) {
+    throw Error(Status::invalid_argument, "cannot resolve host '" + host + "': " + ::gai_strerror(error) +
+                                              "; check the name, or give a numeric address");
+  }
+  return addresses;
+}
+
+std::vector<SocketAddress> SocketAddress::numeric(const std::string& host, std::uint16_t port) {
+  std::vector<SocketAddress> addresses;
+  look_up(host, port, AI_NUMERICHOST, addresses);
   return addresses;
 }
 
@@ -89,6 +110,11 @@ SocketAddress SocketAddress::with_port(std::uint16_t port) const noexcept {
   return copy;
 }
 
+bool SocketAddress::is_loopback() const noexcept {
+  if (family() == AF_INET6) return IN6_IS_ADDR_LOOPBACK(&reinterpret_cast<const sockaddr_in6&>(storage).sin6_addr);
+  return ntohl(reinterpret_cast<const sockaddr_in&>(storage).sin_addr.s_addr) >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET;
+}
+
 std::string SocketAddress::text() const {
   std::array<char, NI_MAXHOST> host{};
   ::getnameinfo(get(), size, host.data(), host.size(), nullptr, 0, NI_NUMERICHOST);
@@ -117,29 +143,42 @@ Fd bind_socket(const SocketAddress& address, int type, const std::string& name) 
   return socket;
 }
 
-void start_listening(const Fd& socket) {
-  if (::listen(socket.get(), SOMAXCONN) != 0) throw_error("listen");
+Fd accept_stream(const Fd& listener, SocketAddress& from) noexcept {
+  from = {};
+  return as_stream(Fd(::accept4(listener.get(), from.get(), &from.size, socket_flags)), from);
 }
 
-Fd accept_stream(const Fd& listener) noexcept {
-  return Fd(::accept4(listener.get(), nullptr, nullptr, socket_flags)).closed_on_fork();
-}
-
-Fd connect_stream(const SocketAddress& address, Time deadline) {
-  Fd socket = open_socket(address.family(), SOCK_STREAM).closed_on_fork();
+Fd open_stream(const SocketAddress& address) {
+  Fd socket = as_stream(open_socket(address.family(), SOCK_STREAM), address);
   // Without this, a port that this socket was given by chance cannot be listened on while it lingers.
   set_option(socket.get(), SOL_SOCKET, SO_REUSEADDR, 1);
-  int error = ::connect(socket.get(), address.get(), address.size) == 0 ? 0 : errno;
-  if (error == EINPROGRESS) {
-    error = ETIMEDOUT;
-    socklen_t size = sizeof(error);
-    if (wait_for(socket.get(), POLLOUT, deadline)) ::getsockopt(socket.get(), SOL_SOCKET, SO_ERROR, &error, &size);
-  }
-  if (error == 0 && talks_to_itself(socket.get(), address)) error = ECONNREFUSED;
-  if (error == 0) return socket;
-  socket = Fd();
-  errno = error;
-  return {};
+  return socket;
+}
+
+int try_connect(const Fd& socket, const SocketAddress& address) {
+  // A later call tells how the first has ended, which on one host it has at once.
+  const auto call = [&] { return ::connect(socket.get(), address.get(), address.size) == 0 ? 0 : errno; };
+  int error = call();
+  if (error == EINPROGRESS) error = call();
+  if (error == 0 || error == EISCONN) return talks_to_itself(socket.get(), address) ? ECONNREFUSED : 0;
+  return error == EALREADY ? EINPROGRESS : error;
+}
+
+void keep_alive(int socket, Timeout peer_timeout) {
+  using namespace std::chrono_literals;
+  if (peer_timeout == forever) return;
+  const auto eighth = std::chrono::duration_cast<std::chrono::seconds>(peer_timeout.duration() / 8);
+  const int seconds = static_cast<int>(std::clamp<std::chrono::seconds>(eighth, 1s, 3600s).count());
+  set_option(socket, SOL_SOCKET, SO_KEEPALIVE, 1);
+  set_option(socket, IPPROTO_TCP, TCP_KEEPIDLE, seconds);
+  set_option(socket, IPPROTO_TCP, TCP_KEEPINTVL, seconds);
+}
+
+ucred peer_credentials(int socket) noexcept {
+  ucred peer{.pid = 0, .uid = static_cast<uid_t>(-1)};
+  socklen_t size = sizeof(peer);
+  ::getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &size);
+  return peer;
 }
 
 ssize_t send_with_files(int socket, std::span<const std::byte> bytes, std::span<const int> files) noexcept {

@@ -24,6 +24,8 @@ struct SocketAddress {
 
   /// Every address of `host`. Throws Error if it has none.
   static std::vector<SocketAddress> resolve(const std::string& host, std::uint16_t port);
+  /// The same without the resolver, and so without waiting. None if `host` is a name.
+  static std::vector<SocketAddress> numeric(const std::string& host, std::uint16_t port);
   /// A Unix address outside the file system, which is free again the moment that its holder dies.
   static SocketAddress abstract(std::string_view name);
   static SocketAddress local_of(int socket);
@@ -31,12 +33,14 @@ struct SocketAddress {
   static SocketAddress wildcard(int family, std::uint16_t port);
 
   [[nodiscard]] int family() const noexcept { return storage.ss_family; }
+  [[nodiscard]] bool is_unix() const noexcept { return family() == AF_UNIX; }
   [[nodiscard]] const sockaddr* get() const noexcept { return reinterpret_cast<const sockaddr*>(&storage); }
   [[nodiscard]] sockaddr* get() noexcept { return reinterpret_cast<sockaddr*>(&storage); }
 
   // For IP addresses only.
   [[nodiscard]] std::uint16_t port() const noexcept;
   [[nodiscard]] SocketAddress with_port(std::uint16_t port) const noexcept;
+  [[nodiscard]] bool is_loopback() const noexcept;
   /// "192.0.2.1:80" or "[::1]:80".
   [[nodiscard]] std::string text() const;
 };
@@ -49,13 +53,23 @@ void set_option(int socket, int level, int name, int value);
 
 /// A socket bound to exactly `address`, which errors call `name`. Throws Error.
 Fd bind_socket(const SocketAddress& address, int type, const std::string& name);
-void start_listening(const Fd& socket);
+
+// A TCP socket from either of these two has TCP_NODELAY.
 
 /// The next waiting connection, or nothing, with errno set.
-Fd accept_stream(const Fd& listener) noexcept;
+Fd accept_stream(const Fd& listener, SocketAddress& from) noexcept;
+/// A socket that is yet to be connected to `address`. Throws Error.
+Fd open_stream(const SocketAddress& address);
 
-/// One attempt. Returns nothing, with errno set, if nobody answers there.
-Fd connect_stream(const SocketAddress& address, Time deadline);
+/// Starts connecting, or goes on. Returns zero, EINPROGRESS until the socket is writable, or what went wrong.
+int try_connect(const Fd& socket, const SocketAddress& address);
+
+/// Has the kernel probe an idle connection often enough for `peer_timeout`, as far as its whole seconds allow.
+void keep_alive(int socket, Timeout peer_timeout);
+
+/// The process at the other end of a Unix socket, as it was when it connected or listened.
+ucred peer_credentials(int socket) noexcept;
+inline bool is_same_user(int socket) noexcept { return peer_credentials(socket).uid == ::geteuid(); }
 
 inline ssize_t send_some(int socket, std::span<const std::byte> bytes) noexcept {
   return ::send(socket, bytes.data(), bytes.size(), MSG_DONTWAIT | MSG_NOSIGNAL);

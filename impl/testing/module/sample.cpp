@@ -14,7 +14,7 @@ namespace {
 
 std::unique_ptr<Acceptor> listen(const Address& address, const Options& /*options*/) { address.reject("sampled"); }
 
-constexpr std::array transports{Transport{"sample", listen, nullptr}};
+constexpr std::array transports{Transport{.scheme = "sample", .listen = listen}};
 
 }  // namespace
 }  // namespace hetcomm::detail

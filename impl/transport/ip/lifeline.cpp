@@ -8,7 +8,6 @@
 #include "base/wire.hpp"
 #include "os/socket.hpp"
 #include "os/system.hpp"
-#include "transport/ip/meeting.hpp"
 
 namespace hetcomm::detail {
 namespace {
@@ -32,7 +31,7 @@ Lifeline::Lifeline(os::Fd socket, Timeout peer_timeout, Delivery delivery)
       reliable_(delivery == Delivery::reliable),
       last_ping_(os::Clock::now()) {
   os::set_option(socket_.get(), IPPROTO_TCP, TCP_NODELAY, 1);
-  keep_alive(socket_.get(), peer_timeout);
+  os::keep_alive(socket_.get(), peer_timeout);
   if (peer_timeout == forever) return;
   // A quarter passes before the next ping and half before it is given up on, which leaves a quarter for the timers.
   const auto half = std::chrono::duration_cast<std::chrono::milliseconds>(peer_timeout.duration() / 2).count();

@@ -26,10 +26,11 @@ class SoleAcceptor final : public Acceptor {
       : address_(std::move(address)), make_(std::move(make)) {}
 
   [[nodiscard]] std::string address() const override { return address_; }
+  [[nodiscard]] bool is_ready() const noexcept override { return make_ != nullptr; }
+  std::unique_ptr<Connection> take() override { return std::exchange(make_, nullptr)(); }
 
-  std::unique_ptr<Connection> accept(os::Time /*deadline*/) override {
-    if (!make_) throw Error(Status::busy, address_ + " has one endpoint for all senders, and it has been accepted");
-    return std::exchange(make_, nullptr)();
+  void expect_peer() const override {
+    throw Error(Status::busy, address_ + " has one endpoint for all senders, and it has been accepted");
   }
 
  private:

@@ -2,12 +2,12 @@
 #include <netinet/tcp.h>
 
 #include <climits>
-#include <system_error>
 
 #include "base/blocks.hpp"
 #include "channel/stage.hpp"
+#include "handshake/dialing.hpp"
+#include "handshake/listening.hpp"
 #include "os/system.hpp"
-#include "transport/ip/meeting.hpp"
 #include "transport/raw/raw.hpp"
 
 namespace hetcomm::detail {
@@ -18,8 +18,7 @@ class RawStreamChannel final : public Channel {
  public:
   RawStreamChannel(os::Fd socket, const Options& options)
       : socket_(std::move(socket)), peer_timeout_(options.peer_timeout), partial_(options.partial_receives) {
-    os::set_option(socket_.get(), IPPROTO_TCP, TCP_NODELAY, 1);
-    keep_alive(socket_.get(), peer_timeout_);
+    os::keep_alive(socket_.get(), peer_timeout_);
     schedule_look();
   }
 
@@ -184,60 +183,82 @@ class RawStreamChannel final : public Channel {
   Status receive_end_ = Status::ok;
 };
 
-Capabilities check(const Address& address, const Options& options) {
-  address.allow_parameters({});
-  refuse_secret(address, options);
-  return settle_capabilities(
-      "tcp+raw", {{Feature::reliable, Support::native}, {Feature::peer_detection, Support::emulated}}, options);
-}
-
-std::unique_ptr<Connection> make_endpoint(os::Fd socket, const Capabilities& capabilities, const Options& options) {
-  return std::make_unique<Connection>(
-      std::make_unique<RawStreamChannel>(std::move(socket), options), capabilities, options, Connection::Identity{});
-}
-
-class RawStreamAcceptor final : public Acceptor {
+/// What accepting and dialling share: both are ready as soon as they have a socket.
+template <class Base>
+class RawStreamSetup : public Base {
  public:
-  RawStreamAcceptor(const Address& address, const Options& options)
-      : options_(options),
-        capabilities_(check(address, options)),
-        socket_(bind_address(address, SOCK_STREAM)),
-        address_(bound_address(address, socket_)) {
-    os::start_listening(socket_);
+  RawStreamSetup(const Address& address, const Options& options) : options_(options) {
+    address.allow_parameters({});
+    refuse_secret(address, options);
+    capabilities_ = settle_capabilities(
+        "tcp+raw", {{Feature::reliable, Support::native}, {Feature::peer_detection, Support::emulated}}, options);
   }
 
-  [[nodiscard]] std::string address() const override { return address_; }
+  [[nodiscard]] bool is_ready() const noexcept final { return socket_ && !socket_.is_inherited(); }
 
-  std::unique_ptr<Connection> accept(os::Time deadline) override {
-    while (os::wait_for(socket_.get(), POLLIN, deadline)) {
-      if (os::Fd socket = os::accept_stream(socket_)) return make_endpoint(std::move(socket), capabilities_, options_);
-      if (!os::would_block(errno) && errno != ECONNABORTED) os::throw_error("accept a connection");
-    }
-    throw_accept_timeout(address_, {});
+  std::unique_ptr<Connection> take() final {
+    return std::make_unique<Connection>(std::make_unique<RawStreamChannel>(std::move(socket_), options_), capabilities_,
+                                        options_, Connection::Identity{{"tcp+raw://" + peer_.text()}});
   }
+
+ protected:
+  os::Fd socket_;
+  os::SocketAddress peer_;
 
  private:
   Options options_;
   Capabilities capabilities_;
-  os::Fd socket_;
+};
+
+class RawStreamAcceptor final : public RawStreamSetup<Acceptor> {
+ public:
+  RawStreamAcceptor(const Address& address, const Options& options)
+      : RawStreamSetup(address, options),
+        listening_(bind_address(address, SOCK_STREAM)),
+        address_(bound_address(address, listening_.fd())) {}
+
+  [[nodiscard]] std::string address() const override { return address_; }
+  void arm(os::PollSet& set) const override { listening_.arm(set); }
+
+  bool advance() override {
+    if (pollfd watch = listening_.watch(); is_ready() || !os::poll_until({&watch, 1}, {})) return false;
+    socket_ = os::accept_stream(listening_.fd(), peer_);
+    if (const int error = errno; !socket_ && ListeningSocket::is_shortage(error)) listening_.report_shortage(error);
+    return true;
+  }
+
+ private:
+  ListeningSocket listening_;
   std::string address_;
+};
+
+class RawStreamDialer final : public RawStreamSetup<Dialer> {
+ public:
+  RawStreamDialer(const Address& address, const Options& options)
+      : RawStreamSetup(address, options), dialer_(Resolver(address)) {}
+
+  void arm(os::PollSet& set) const override { dialer_.arm(set); }
+
+  bool advance() override {
+    socket_ = dialer_.dial(last_failure);
+    peer_ = dialer_.target();
+    return is_ready();
+  }
+
+ private:
+  StreamDialer dialer_;
 };
 
 std::unique_ptr<Acceptor> listen(const Address& address, const Options& options) {
   return std::make_unique<RawStreamAcceptor>(address, options);
 }
 
-std::unique_ptr<Connection> connect(const Address& address, const Options& options, os::Time deadline) {
-  const Capabilities capabilities = check(address, options);
-  const std::vector<os::SocketAddress> targets = resolve(address, false);
-  for (Retry retry(deadline);;) {
-    if (os::Fd socket = dial_any(targets, deadline)) return make_endpoint(std::move(socket), capabilities, options);
-    if (const int error = errno; !retry.again()) throw_connect_timeout(address, std::generic_category().message(error));
-  }
+std::unique_ptr<Dialer> connect(const Address& address, const Options& options, os::Time /*deadline*/) {
+  return std::make_unique<RawStreamDialer>(address, options);
 }
 
 }  // namespace
 
-const Transport raw_tcp_transport{"tcp+raw", listen, connect};
+const Transport raw_tcp_transport{.scheme = "tcp+raw", .listen = listen, .connect = connect};
 
 }  // namespace hetcomm::detail

@@ -5,8 +5,9 @@
 #include <charconv>
 #include <cstring>
 
+#include "handshake/dialing.hpp"
+#include "handshake/listening.hpp"
 #include "os/system.hpp"
-#include "transport/ip/meeting.hpp"
 #include "transport/raw/raw.hpp"
 #include "transport/udp/datagram_channel.hpp"
 
@@ -35,10 +36,49 @@ std::unique_ptr<Acceptor> accept_on(os::Fd socket, std::string address, const Ca
   });
 }
 
-std::unique_ptr<Connection> make_sender(os::Fd socket, const os::SocketAddress& to, const Capabilities& capabilities,
-                                        const Options& options) {
-  return std::make_unique<Connection>(std::make_unique<DatagramChannel>(std::move(socket).closed_on_fork(), to),
-                                      capabilities, options, Connection::Identity{});
+/// A socket that sends to `to`.
+struct Sender {
+  os::Fd socket;
+  os::SocketAddress to;
+  Peer peer{};
+};
+
+/// A sender waits for nothing but its destination's name.
+class DatagramDialer final : public Dialer {
+ public:
+  using Open = Sender (*)(const Address& address, const std::vector<os::SocketAddress>& targets);
+
+  DatagramDialer(const Address& address, const Options& options, Open open)
+      : address_(address), options_(options), capabilities_(check(address, options)), resolver_(address), open_(open) {
+    advance();
+  }
+
+  bool advance() override {
+    const std::vector<os::SocketAddress>& targets = resolver_.addresses(last_failure);
+    if (targets.empty()) return false;
+    auto [socket, to, peer] = open_(address_, targets);
+    connection_ =
+        std::make_unique<Connection>(std::make_unique<DatagramChannel>(std::move(socket).closed_on_fork(), to),
+                                     capabilities_, options_, Connection::Identity{std::move(peer)});
+    return true;
+  }
+
+  void arm(os::PollSet& set) const override { resolver_.arm(set); }
+  [[nodiscard]] bool is_ready() const noexcept override { return connection_ != nullptr; }
+  std::unique_ptr<Connection> take() override { return std::move(connection_); }
+
+ private:
+  Address address_;
+  Options options_;
+  Capabilities capabilities_;
+  Resolver resolver_;
+  Open open_;
+  std::unique_ptr<Connection> connection_;
+};
+
+template <DatagramDialer::Open open>
+std::unique_ptr<Dialer> connect(const Address& address, const Options& options, os::Time /*deadline*/) {
+  return std::make_unique<DatagramDialer>(address, options, open);
 }
 
 std::unique_ptr<Acceptor> listen_plain(const Address& address, const Options& options) {
@@ -48,13 +88,12 @@ std::unique_ptr<Acceptor> listen_plain(const Address& address, const Options& op
   return accept_on(std::move(socket), std::move(bound), capabilities, options);
 }
 
-std::unique_ptr<Connection> connect_plain(const Address& address, const Options& options, os::Time /*deadline*/) {
-  const Capabilities capabilities = check(address, options);
-  for (const os::SocketAddress& target : resolve(address, false)) {
+Sender open_plain(const Address& address, const std::vector<os::SocketAddress>& targets) {
+  for (const os::SocketAddress& target : targets) {
     os::Fd socket = os::open_socket(target.family(), SOCK_DGRAM);
     // Connected, it hears from that address alone.
     if (::connect(socket.get(), target.get(), target.size) == 0) {
-      return make_sender(std::move(socket), target, capabilities, options);
+      return {std::move(socket), target, {address.scheme() + "://" + target.text()}};
     }
   }
   os::throw_error("reach " + address.text());
@@ -62,7 +101,7 @@ std::unique_ptr<Connection> connect_plain(const Address& address, const Options&
 
 /// What a `mcast://` address says.
 struct MulticastGroup {
-  MulticastGroup(const Address& address, bool listening) : target(resolve(address, listening).front()) {
+  MulticastGroup(const Address& address, const os::SocketAddress& resolved) : target(resolved) {
     const std::string name = address.parameter("interface");
     interface = name.empty() ? 0 : ::if_nametoindex(name.c_str());
     if (!name.empty() && interface == 0) address.reject("this host has no interface '" + name + "' (see `ip link`)");
@@ -101,7 +140,8 @@ struct MulticastGroup {
 
 std::unique_ptr<Acceptor> listen_to_group(const Address& address, const Options& options) {
   const Capabilities capabilities = check(address, options);
-  const MulticastGroup group(address, true);
+  const auto [host, port] = address.host_and_port(true);
+  const MulticastGroup group(address, os::SocketAddress::resolve(host, port).front());
   os::Fd socket = os::open_socket(group.target.family(), SOCK_DGRAM);
   // Other members on this host bind the same port. Binding the group, not the wildcard, keeps other groups out.
   os::set_option(socket.get(), SOL_SOCKET, SO_REUSEADDR, 1);
@@ -110,14 +150,12 @@ std::unique_ptr<Acceptor> listen_to_group(const Address& address, const Options&
   if (::setsockopt(socket.get(), group.level(), MCAST_JOIN_GROUP, &request, sizeof(request)) != 0)
     throw_no_route(address);
 
-  const std::size_t query = std::min(address.text().find('?'), address.text().size());
-  std::string bound = bound_address(address, socket) + address.text().substr(query);
+  std::string bound = bound_address(address, socket, {"interface", "hops"});
   return accept_on(std::move(socket), std::move(bound), capabilities, options);
 }
 
-std::unique_ptr<Connection> connect_to_group(const Address& address, const Options& options, os::Time /*deadline*/) {
-  const Capabilities capabilities = check(address, options);
-  const MulticastGroup group(address, false);
+Sender open_to_group(const Address& address, const std::vector<os::SocketAddress>& targets) {
+  const MulticastGroup group(address, targets.front());
   const auto open = [&] {
     os::Fd socket = os::open_socket(group.target.family(), SOCK_DGRAM);
     const auto index = static_cast<int>(group.interface);
@@ -132,12 +170,12 @@ std::unique_ptr<Connection> connect_to_group(const Address& address, const Optio
   };
   // Connecting finds a missing route now. The socket that is kept is not connected, so that it hears members answer.
   if (::connect(open().get(), group.target.get(), group.target.size) != 0) throw_no_route(address);
-  return make_sender(open(), group.target, capabilities, options);
+  return {open(), group.target};
 }
 
 }  // namespace
 
-const Transport raw_udp_transport{"udp+raw", listen_plain, connect_plain};
-const Transport multicast_transport{"mcast", listen_to_group, connect_to_group};
+const Transport raw_udp_transport{.scheme = "udp+raw", .listen = listen_plain, .connect = connect<open_plain>};
+const Transport multicast_transport{.scheme = "mcast", .listen = listen_to_group, .connect = connect<open_to_group>};
 
 }  // namespace hetcomm::detail

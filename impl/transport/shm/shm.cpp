@@ -5,19 +5,13 @@
 #include <bit>
 
 #include "base/wire.hpp"
+#include "handshake/handshake.hpp"
 #include "os/socket.hpp"
 #include "os/system.hpp"
 #include "transport/shm/shm_channel.hpp"
 
 namespace hetcomm::detail {
 namespace {
-
-ucred credentials_of(int link) noexcept {
-  ucred peer{.pid = 0, .uid = static_cast<uid_t>(-1)};
-  socklen_t size = sizeof(peer);
-  ::getsockopt(link, SOL_SOCKET, SO_PEERCRED, &peer, &size);
-  return peer;
-}
 
 /// With it go the lane's file; from the listener, an end of the control socket; and a pidfd, where there are such.
 struct LaneOffer {
@@ -48,9 +42,9 @@ shm::MappedLane import_lane(const LaneOffer& offer, const os::Fd& file) try {
   reject_offer();
 }
 
-class ShmProtocol final : public ChannelFactory {
+class ShmFactory final : public ChannelFactory {
  public:
-  explicit constexpr ShmProtocol(bool threads) : threads_(threads) {}
+  explicit ShmFactory(bool threads) : threads_(threads) {}
 
   [[nodiscard]] Capabilities capabilities(const Options& options) const override {
     return settle_capabilities(threads_ ? "thread" : "shm",
@@ -68,8 +62,9 @@ class ShmProtocol final : public ChannelFactory {
   }
 
   [[nodiscard]] std::string objection(int link, const Options& options) const override {
-    if (threads_) return credentials_of(link).pid == ::getpid() ? "" : "it is in another process; use shm://";
-    return options.any_user || is_same_user(link) ? "" : "it runs as another user; set Options::any_user on both sides";
+    if (threads_) return os::peer_credentials(link).pid == ::getpid() ? "" : "it is in another process; use shm://";
+    return options.any_user || os::is_same_user(link) ? ""
+                                                      : "it runs as another user; set Options::any_user on both sides";
   }
 
   [[nodiscard]] Completion begin(Side side, const Options& options, int /*first_link*/, Offer& mine) const override {
@@ -89,7 +84,7 @@ class ShmProtocol final : public ChannelFactory {
     }
     if (os::Fd self = threads_ ? os::Fd() : open_own_process()) mine.files.push_back(std::move(self));
 
-    return [=, this, delivery = options.delivery](Offer theirs, const std::vector<os::Fd>& /*links*/) {
+    return [=, this, delivery = options.delivery](Offer theirs, std::span<os::Fd> /*links*/) {
       theirs.files.resize(3);
       auto file = theirs.files.begin();
       shm::MappedLane peer = import_lane(decode<LaneOffer>(theirs.data), *file++);
@@ -100,7 +95,7 @@ class ShmProtocol final : public ChannelFactory {
   }
 
   /// Thread names are private to a process. Its number alone may be shared by another in another pid namespace.
-  [[nodiscard]] os::SocketAddress meeting_place(const Address& address) const {
+  [[nodiscard]] os::SocketAddress socket_address(const Address& address) const {
     address.allow_parameters({});
     static const auto process_mark = static_cast<std::uint32_t>(os::random_id() >> 32);
     const std::string scope =
@@ -112,32 +107,26 @@ class ShmProtocol final : public ChannelFactory {
   bool threads_;
 };
 
-const ShmProtocol between_processes(false);
-const ShmProtocol between_threads(true);
-
-template <const ShmProtocol& protocol>
-std::unique_ptr<Acceptor> listen(const Address& address, const Options& options) {
-  std::vector<Door> doors;
-  doors.push_back({os::bind_socket(protocol.meeting_place(address), SOCK_STREAM, address.text()), &protocol});
-  os::start_listening(doors.front().socket);
-  return accept_at(std::move(doors), address.scheme() + "://" + address.name(), options);
+std::shared_ptr<ShmFactory> factory_for(const Address& address) {
+  return std::make_shared<ShmFactory>(address.scheme() == thread_transport.scheme);
 }
 
-template <const ShmProtocol& protocol>
-std::unique_ptr<Connection> connect(const Address& address, const Options& options, os::Time deadline) {
-  const os::SocketAddress place = protocol.meeting_place(address);
-  (void)protocol.capabilities(options);  // Refuses at once, instead of after a listener has turned up.
-  return connect_by([&] { return Contact{os::connect_stream(place, deadline), &protocol}; }, address, options,
-                    deadline);
+std::unique_ptr<Acceptor> listen(const Address& address, const Options& options) {
+  const auto factory = factory_for(address);
+  return accept_handshakes(address, options,
+                           os::bind_socket(factory->socket_address(address), SOCK_STREAM, address.text()), factory);
+}
+
+std::unique_ptr<Dialer> connect(const Address& address, const Options& options, os::Time deadline) {
+  const auto factory = factory_for(address);
+  return dial_handshake(address, options, deadline, Resolver(factory->socket_address(address)), factory);
 }
 
 }  // namespace
 
-const Transport shm_transport{"shm", listen<between_processes>, connect<between_processes>};
-const Transport thread_transport{"thread", listen<between_threads>, connect<between_threads>};
+const Transport shm_transport{.scheme = "shm", .listen = listen, .connect = connect};
+const Transport thread_transport{.scheme = "thread", .listen = listen, .connect = connect};
 
-const ChannelFactory& shm_protocol() { return between_processes; }
-
-bool is_same_user(int link) noexcept { return credentials_of(link).uid == ::geteuid(); }
+SharedFactory shm_factory() { return std::make_shared<ShmFactory>(false); }
 
 }  // namespace hetcomm::detail

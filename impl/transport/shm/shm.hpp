@@ -2,7 +2,6 @@
 // can reach the other's own memory too.
 #pragma once
 
-#include "handshake/channel_factory.hpp"
 #include "handshake/transport.hpp"
 
 namespace hetcomm::detail {
@@ -10,9 +9,6 @@ namespace hetcomm::detail {
 extern const Transport shm_transport;
 extern const Transport thread_transport;
 
-const ChannelFactory& shm_protocol();
-
-/// Whether the process at the other end of a Unix socket runs as this one's user.
-bool is_same_user(int link) noexcept;
+SharedFactory shm_factory();
 
 }  // namespace hetcomm::detail

@@ -3,9 +3,8 @@
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 
-#include "access/streams.hpp"
+#include "os/socket.hpp"
 #include "transport/ip/lifeline.hpp"
-#include "transport/ip/meeting.hpp"
 #include "transport/tcp/frame_reader.hpp"
 #include "transport/tcp/frame_writer.hpp"
 
@@ -15,11 +14,11 @@ namespace {
 using Stream = tcp::FrameReader::Stream;
 
 // Each job has a connection of its own, so none waits behind another, and no two threads share one.
-enum Link : std::size_t { lifeline_link, message_link, listener_asks_link, connector_asks_link, link_count };
+enum Link : std::size_t { lifeline_link, message_link };
 
 class TcpChannel final : public Channel {
  public:
-  TcpChannel(Side side, const Options& options, std::vector<os::Fd> links)
+  TcpChannel(const Options& options, std::span<os::Fd> links)
       : Channel({.polls_per_check = 4}),
         lifeline_(std::move(links[lifeline_link]), options.peer_timeout, options.delivery),
         socket_(std::move(links[message_link])),
@@ -27,7 +26,6 @@ class TcpChannel final : public Channel {
         reader_(socket_.get(), options.delivery == Delivery::reliable ? max_reliable_message : max_unreliable_message,
                 lifeline_.tally()) {
     os::allow_sleeping_in_receive(socket_.get());
-    if (links.size() == link_count) streams_ = AccessStreams(side, links);
   }
 
   void start_send(Operation& op) noexcept override {
@@ -143,7 +141,6 @@ class TcpChannel final : public Channel {
 
   Lifeline lifeline_;
   os::Fd socket_;
-  AccessStreams streams_;
   tcp::FrameWriter writer_;
   tcp::FrameReader reader_;
   Status ended_ = Status::ok;
@@ -164,31 +161,21 @@ class TcpProtocol final : public ChannelFactory {
                                options);
   }
 
-  [[nodiscard]] std::size_t links(Delivery delivery) const override {
-    return delivery == Delivery::reliable ? link_count : listener_asks_link;
-  }
+  [[nodiscard]] bool needs_second_link() const override { return true; }
 
-  [[nodiscard]] Completion begin(Side side, const Options& options, int /*first_link*/,
+  [[nodiscard]] Completion begin(Side /*side*/, const Options& options, int /*first_link*/,
                                  Offer& /*mine*/) const override {
-    return [side, &options](const Offer& /*theirs*/, std::vector<os::Fd> links) {
-      for (const os::Fd& link : links) os::set_option(link.get(), IPPROTO_TCP, TCP_NODELAY, 1);
-      return std::make_unique<TcpChannel>(side, options, std::move(links));
+    return [&options](const Offer& /*theirs*/, std::span<os::Fd> links) {
+      return std::make_unique<TcpChannel>(options, links);
     };
   }
 };
 
 }  // namespace
 
-const ChannelFactory& tcp_protocol() {
-  static const TcpProtocol protocol;
-  return protocol;
-}
-
-const Transport tcp_transport{
-    "tcp",
-    [](const Address& address, const Options& options) { return listen_over_tcp(tcp_protocol(), address, options); },
-    [](const Address& address, const Options& options, os::Time deadline) {
-      return connect_over_tcp(tcp_protocol(), address, options, deadline);
-    }};
+const Transport tcp_transport{"tcp", [](const Address& address) -> SharedFactory {
+                                address.allow_parameters({});
+                                return std::make_shared<TcpProtocol>();
+                              }};
 
 }  // namespace hetcomm::detail

@@ -5,7 +5,6 @@
 
 namespace hetcomm::detail {
 
-const ChannelFactory& tcp_protocol();
 extern const Transport tcp_transport;
 
 }  // namespace hetcomm::detail

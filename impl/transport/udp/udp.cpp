@@ -1,13 +1,12 @@
 #include "transport/udp/udp.hpp"
 
 #include "base/wire.hpp"
-#include "transport/ip/meeting.hpp"
 #include "transport/udp/datagram_channel.hpp"
 
 namespace hetcomm::detail {
 namespace {
 
-class UdpProtocol final : public ChannelFactory {
+class UdpFactory final : public ChannelFactory {
  public:
   [[nodiscard]] Capabilities capabilities(const Options& options) const override {
     return settle_capabilities("udp",
@@ -23,7 +22,7 @@ class UdpProtocol final : public ChannelFactory {
     auto socket = std::make_shared<os::Fd>(os::bind_socket(here, SOCK_DGRAM, "a UDP port").closed_on_fork());
     WireWriter{mine.data}(os::SocketAddress::local_of(socket->get()).port());
 
-    return [socket, &options](const Offer& theirs, std::vector<os::Fd> links) {
+    return [socket, &options](const Offer& theirs, std::span<os::Fd> links) {
       std::uint16_t port = 0;
       WireReader{theirs.data}(port);
       const os::SocketAddress there = os::SocketAddress::peer_of(links[0].get()).with_port(port);
@@ -36,14 +35,13 @@ class UdpProtocol final : public ChannelFactory {
   }
 };
 
-const UdpProtocol protocol;
+SharedFactory factory(const Address& address) {
+  address.allow_parameters({});
+  return std::make_shared<UdpFactory>();
+}
 
 }  // namespace
 
-const Transport udp_transport{
-    "udp", [](const Address& address, const Options& options) { return listen_over_tcp(protocol, address, options); },
-    [](const Address& address, const Options& options, os::Time deadline) {
-      return connect_over_tcp(protocol, address, options, deadline);
-    }};
+const Transport udp_transport{"udp", factory};
 
 }  // namespace hetcomm::detail

@@ -2,7 +2,7 @@
 #include "support/far_host.hpp"
 #include "support/resources.hpp"
 #include "support/scarcity.hpp"
-#include "support/suite.hpp"
+#include "support/turns.hpp"
 
 namespace hetcomm::conformance {
 namespace {
@@ -101,7 +101,8 @@ CONFORMANCE(API, ALimitOnFileSizeIsAnErrorThatNamesIt, natural().on(threads | lo
     Listener listener(fresh_address(), options());
     const Limit small(RLIMIT_FSIZE, 64 * kib);
     must_throw(Status::failed, [] { (void)Buffer::allocate(mib); }, "ulimit -f");
-    must_throw(Status::failed, [&] { (void)connect(listener.address(), options(), patience); }, "ulimit -f");
+    Connector connector(listener.address(), options(), patience);
+    must_throw(Status::failed, [&] { (void)take_turns(listener, connector); }, "ulimit -f");
   });
 }
 

@@ -6,10 +6,10 @@
 
 namespace hetcomm::conformance {
 
-Relay::Relay(const OpenSocket& listener, Edit edit)
-    : listener_(listener),
+Relay::Relay(std::vector<OpenSocket> listeners, Edit edit)
+    : listeners_(std::move(listeners)),
       edit_(std::move(edit)),
-      door_(bind_any_port(listener.host())),
+      door_(bind_any_port(listeners_.front().host())),
       bound_(describe_socket(door_.get())) {
   system_call(::listen(door_.get(), SOMAXCONN));
   thread_ = std::jthread([this](const std::stop_token& stop) { record_failures([&] { run(stop); }); });
@@ -36,7 +36,7 @@ void Relay::run(const std::stop_token& stop) {
     for (const bool from_connector : {true, false}) {
       sockets_.push_back(from_connector
                              ? Descriptor(system_call(::accept4(door_.get(), nullptr, nullptr, SOCK_CLOEXEC)))
-                             : listener_.connect());
+                             : listeners_[sockets_.size() / 2 % listeners_.size()].connect());
       streams_.push_back({from_connector});
       watches.push_back({sockets_.back().get(), POLLIN, 0});
     }

@@ -21,7 +21,9 @@ class Relay {
     std::string bytes;
   };
 
-  explicit Relay(const OpenSocket& listener, Edit edit = {});
+  explicit Relay(const OpenSocket& listener, Edit edit = {}) : Relay(std::vector{listener}, std::move(edit)) {}
+  /// Gives each connection to the next of the listeners, as a load balancer does.
+  explicit Relay(std::vector<OpenSocket> listeners, Edit edit = {});
 
   /// For the connector to use in place of the listener's.
   [[nodiscard]] std::string address() const;
@@ -34,7 +36,7 @@ class Relay {
   /// Passes on what has come to one socket. False at the end of its stream.
   bool forward(std::size_t from);
 
-  OpenSocket listener_;
+  std::vector<OpenSocket> listeners_;
   Edit edit_;
   Descriptor door_;
   OpenSocket bound_;

@@ -1,0 +1,297 @@
+// The connector's side of the handshake.
+#include <map>
+
+#include "handshake/handshake.hpp"
+#include "handshake/messages.hpp"
+
+namespace hetcomm::detail {
+namespace {
+
+using namespace std::chrono_literals;
+using Purpose = Greeting::Purpose;
+using Verdict = Introduction::Verdict;
+
+/// A load balancer may send the second link to a server that does not have the first. So it is dialled again until the
+/// right server answers on the first link, and names the one that it has.
+class SecondLinks {
+ public:
+  explicit SecondLinks(const os::SocketAddress& target) : dialer_(Resolver(target)) {}
+
+  /// `introduce(number)` gives the introduction for a new link.
+  template <class Introduce>
+  void advance(bool listener_has_answered, Introduce introduce) {
+    if (listener_has_answered && !is_dialing_) is_dialing_ = has_gone_astray();
+    if (!is_dialing_) return;
+    std::string failure;  // If the listener has gone, the first link will tell.
+    HandshakeLink link(dialer_.dial(failure));
+    if (link.fd() < 0) return;
+    link.queue(Greeting::fresh(Purpose::second_link));
+    link.queue(introduce(++dialed_));
+    link.flush();
+    if (links_.size() == max_open) links_.erase(links_.begin());
+    links_.emplace(dialed_, link.take_socket());
+    is_dialing_ = false;
+    give_up_at_ = os::never;
+  }
+
+  void arm(os::PollSet& set) const {
+    if (is_dialing_) return dialer_.arm(set);
+    if (give_up_at_ != os::never) set.watch(latest(), POLLIN);
+    set.wake_by(give_up_at_);
+  }
+
+  /// Empty if it has been closed.
+  os::Fd take(std::uint32_t number) { return std::move(links_[number]); }
+
+ private:
+  static constexpr std::size_t max_open = 8;
+
+  [[nodiscard]] int latest() const { return links_.rbegin()->second.get(); }
+
+  /// A wrong server says so at once, unless it is not accepting.
+  bool has_gone_astray() {
+    give_up_at_ = std::min(give_up_at_, os::deadline_after(patience_));
+    if (os::Clock::now() < give_up_at_) return os::wait_for(latest(), POLLIN, {});
+    patience_ *= 2;
+    return true;
+  }
+
+  StreamDialer dialer_;
+  std::map<std::uint32_t, os::Fd> links_;
+  std::uint32_t dialed_ = 0;
+  bool is_dialing_ = true;
+  os::Time give_up_at_ = os::never;
+  std::chrono::nanoseconds patience_ = 100ms;
+};
+
+/// One handshake. An Error with `disconnected` ends one that may yet succeed if made again, as when the listener is
+/// restarting.
+class Attempt {
+ public:
+  /// What stays the same from one attempt to the next.
+  struct Request {
+    Address address;
+    Options options;
+    os::Time deadline;
+    SharedFactory factory;
+    SharedFactory local;
+  };
+
+  Attempt(const Request& request, os::Fd socket, const os::SocketAddress& target, std::string& failure)
+      : request_(request),
+        target_(target),
+        failure_(failure),
+        peer_{request.address.scheme() + "://" + (target.is_unix() ? request.address.name() : target.text())} {
+    failure_ = "something listens there, but did not answer";
+    greet(std::move(socket), *request.factory, target.is_unix());
+  }
+
+  /// True if it has come a stage further.
+  bool advance() {
+    const Stage before = stage_;
+    if (stage_ == Stage::greeting) hear_greeting();
+    if (stage_ == Stage::local_socket) hear_local_socket();
+    if (stage_ == Stage::introduction) hear_introduction();
+    if (stage_ == Stage::listing && link_.receive_listing()) stage_ = Stage::own_channel;
+    if (stage_ == Stage::own_channel) establish();
+    if (stage_ == Stage::acceptance && link_.flush() && link_.receive<Acceptance>()) stage_ = Stage::nothing;
+    if (link_.has_ended()) throw Error(Status::disconnected, "the listener hung up");
+    link_.flush();
+    if (second_links_) {
+      second_links_->advance(stage_ != Stage::greeting, [&](std::uint32_t number) {
+        mine_.second_link = number;
+        return proven();
+      });
+    }
+    return stage_ != before;
+  }
+
+  void arm(os::PollSet& set) const {
+    set.watch(link_.fd(), link_.watch(true).events);
+    if (second_links_) second_links_->arm(set);
+    if (stage_ == Stage::own_channel) set.wake_by(os::deadline_after(establishing_interval));
+  }
+
+  [[nodiscard]] bool is_done() const noexcept { return stage_ == Stage::nothing; }
+  std::unique_ptr<Connection> take() noexcept { return link_.take_connection(); }
+
+  /// What to go on with after a failure at this stage, if anything.
+  [[nodiscard]] SharedFactory fallback() const { return stage_ < Stage::acceptance ? fallback_ : nullptr; }
+
+ private:
+  /// What it waits for.
+  enum class Stage { greeting, local_socket, introduction, listing, own_channel, acceptance, nothing };
+
+  void greet(os::Fd socket, const ChannelFactory& factory, bool is_unix) {
+    link_ = HandshakeLink(std::move(socket));
+    factory_ = &factory;
+    stage_ = Stage::greeting;
+    if (is_unix) peer_ = local_peer(peer_.address, link_.fd());
+    if (const std::string objection = factory.objection(link_.fd(), options()); !objection.empty()) refuse(objection);
+
+    inquires_ = request_.local && !is_unix;
+    const Greeting greeting = Greeting::fresh(inquires_ ? Purpose::inquiry : Purpose::first_link);
+    challenge_.connector = greeting.nonce;
+    link_.queue(greeting);
+    // Descriptors must not be left in the backlog of a listener that is not accepting, since a user may have only so
+    // many in flight.
+    is_pipelined_ = !inquires_ && !is_unix && options().secret.empty();
+    if (!is_pipelined_) link_.flush();
+    if (!inquires_) make_offer();
+    if (is_pipelined_) introduce();
+    link_.flush();
+  }
+
+  void make_offer() {
+    capabilities_ = factory_->capabilities(options());
+    mine_ = Introduction::fresh(capabilities_);
+    complete_ = factory_->begin(Side::connector, options(), link_.fd(), offer_);
+    mine_.offer = offer_.data;
+  }
+
+  [[nodiscard]] Introduction proven() const { return challenge_.with_proof(mine_, Side::connector, options().secret); }
+
+  void introduce() {
+    link_.queue(proven());
+    link_.queue_files(std::move(offer_.files));
+    if (factory_->needs_second_link()) second_links_.emplace(target_);
+  }
+
+  void hear_greeting() {
+    const std::optional<Greeting> theirs = link_.receive<Greeting>();
+    if (theirs ? theirs->magic != Greeting::our_magic : !Greeting::may_start_with(link_.unread())) {
+      refuse("what listens there is not hetcomm; for a third party, use tcp+raw:// or udp+raw://");
+    }
+    if (!theirs) return;
+    if (theirs->version != Greeting::our_version) {
+      refuse("it speaks protocol version " + std::to_string(theirs->version) + ", and this library version " +
+             std::to_string(Greeting::our_version) + "; use the same release on both sides");
+    }
+    challenge_.listener = theirs->nonce;
+    stage_ = inquires_ ? Stage::local_socket : Stage::introduction;
+    if (!inquires_ && !is_pipelined_) introduce();
+  }
+
+  void hear_local_socket() {
+    const std::optional<LocalSocket> local = link_.receive<LocalSocket>();
+    if (!local) return;
+    if (local->name != 0) {
+      os::Fd socket = os::open_stream(local->address());
+      // Whether another user's listener would admit this one is not known, and TCP is sure to.
+      if (os::try_connect(socket, local->address()) == 0 && os::is_same_user(socket.get())) {
+        return greet(std::move(socket), *request_.local, true);
+      }
+    }
+    make_offer();
+    introduce();
+    stage_ = Stage::introduction;
+  }
+
+  void hear_introduction() {
+    const std::optional<Introduction> theirs = link_.receive<Introduction>();
+    if (!theirs) return;
+    if (theirs->verdict == Verdict::wrong_user) refuse("it admits only its own user; set Options::any_user there");
+    if (theirs->verdict == Verdict::wrong_secret || !challenge_.is_met_by(*theirs, Side::listener, options().secret)) {
+      refuse("the two sides differ in Options::secret; set it the same on both");
+    }
+    if (const std::string disagreement = mine_.disagreement_with(*theirs); !disagreement.empty()) refuse(disagreement);
+
+    os::Fd second_link = second_links_ ? second_links_->take(theirs->second_link) : os::Fd();
+    if (second_links_ && !second_link) throw Error(Status::disconnected, "the listener was too slow to answer");
+    second_links_.reset();
+    if (mine_.offer != Offer().data) fallback_ = factory_->fallback();
+    if (theirs->verdict != Verdict::welcome) refuse("it could not set up its side; see its error", Status::failed);
+    listing_ = link_
+                   .open(std::exchange(complete_, nullptr), *theirs, std::move(second_link), capabilities_, options(),
+                         {std::move(peer_), mine_.id, theirs->id})
+                   .publish(options().buffers);
+    // Half of the time that is left is kept for the fallback.
+    const auto half = os::time_left(request_.deadline).duration() / 2;
+    if (fallback_) fall_back_at_ = os::deadline_after(std::min<std::chrono::nanoseconds>(half, 1s));
+    stage_ = Stage::listing;
+  }
+
+  void establish() {
+    if (link_.connection().channel().establish()) {
+      link_.queue_listing(listing_);
+      failure_ = "the listener answered, but did not accept";
+      stage_ = Stage::acceptance;
+      return;
+    }
+    failure_ = "the listener answered, but " + capabilities_.transport +
+               " did not reach it; that needs ports or a fabric of its own";
+    // Nothing is due on the link, so whatever shows there is its end.
+    if (os::Clock::now() >= fall_back_at_ || os::wait_for(link_.fd(), POLLIN, {}))
+      throw Error(Status::disconnected, failure_);
+  }
+
+  [[noreturn]] void refuse(const std::string& why, Status status = Status::invalid_argument) const {
+    throw Error(status, "cannot connect to " + request_.address.text() + ": " + why);
+  }
+
+  [[nodiscard]] const Options& options() const noexcept { return request_.options; }
+
+  const Request& request_;
+  os::SocketAddress target_;
+  std::string& failure_;
+  Peer peer_;
+  const ChannelFactory* factory_ = nullptr;
+  Stage stage_ = Stage::greeting;
+  bool inquires_ = false;
+  bool is_pipelined_ = false;
+  HandshakeLink link_;
+  std::optional<SecondLinks> second_links_;
+  Challenge challenge_;
+  Capabilities capabilities_;
+  Introduction mine_;
+  Offer offer_;
+  Completion complete_;
+  std::vector<Token> listing_;
+  SharedFactory fallback_;
+  os::Time fall_back_at_ = os::never;
+};
+
+class HandshakeDialer final : public Dialer {
+ public:
+  HandshakeDialer(Attempt::Request request, Resolver target)
+      : request_(std::move(request)), dialer_(std::move(target)) {
+    // This also refuses at once what would be refused after a listener had turned up.
+    request_.options.delivery =
+        (request_.local ? request_.local : request_.factory)->capabilities(request_.options).delivery;
+  }
+
+  bool advance() override {
+    try {
+      if (attempt_) return attempt_->advance();
+      os::Fd socket = dialer_.dial(last_failure);
+      if (!socket) return false;
+      attempt_.emplace(request_, std::move(socket), dialer_.target(), last_failure).advance();
+    } catch (const Error& error) {
+      SharedFactory fallback = attempt_ ? attempt_->fallback() : nullptr;
+      if (!fallback && error.status() != Status::disconnected) throw;
+      attempt_.reset();
+      if (fallback) request_.factory = std::move(fallback);
+      last_failure = error.what();
+    }
+    return true;
+  }
+
+  void arm(os::PollSet& set) const override { attempt_ ? attempt_->arm(set) : dialer_.arm(set); }
+  [[nodiscard]] bool is_ready() const noexcept override { return attempt_ && attempt_->is_done(); }
+  std::unique_ptr<Connection> take() override { return attempt_->take(); }
+
+ private:
+  Attempt::Request request_;
+  StreamDialer dialer_;
+  std::optional<Attempt> attempt_;
+};
+
+}  // namespace
+
+std::unique_ptr<Dialer> dial_handshake(const Address& address, const Options& options, os::Time deadline,
+                                       Resolver target, SharedFactory factory, SharedFactory local) {
+  return std::make_unique<HandshakeDialer>(
+      Attempt::Request{address, options, deadline, std::move(factory), std::move(local)}, std::move(target));
+}
+
+}  // namespace hetcomm::detail
