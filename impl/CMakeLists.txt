@@ -62,9 +62,10 @@ add_library(hetcomm_internal OBJECT
   transport/raw/raw_tcp.cpp
   transport/raw/raw_udp.cpp
   transport/registry.cpp
+  transport/shm/claimed_sends.cpp
   transport/shm/claims.cpp
   transport/shm/control.cpp
-  transport/shm/gates.cpp
+  transport/shm/mapped_access.cpp
   transport/shm/link.cpp
   transport/shm/loans.cpp
   transport/shm/peek.cpp
@@ -146,9 +147,10 @@ endif()
 
 hetcomm_add_test(library_test
   SOURCES endpoint/posting_test.cpp endpoint/token_test.cpp
-          base/address_test.cpp base/blocks_test.cpp handshake/hmac_test.cpp transport/auto/auto_test.cpp channel/reassembly_test.cpp endpoint/background_work_test.cpp
-          endpoint/wait_any_test.cpp transport/shm/control_test.cpp transport/shm/hostile_peer_test.cpp
-          base/ring_copy_test.cpp transport/shm/wide_ring_test.cpp
+          base/address_test.cpp base/blocks_test.cpp base/ring_copy_test.cpp channel/reassembly_test.cpp
+          endpoint/background_work_test.cpp endpoint/wait_any_test.cpp engine/biased_lock_test.cpp
+          handshake/hmac_test.cpp transport/auto/auto_test.cpp
+          transport/shm/control_test.cpp transport/shm/hostile_peer_test.cpp transport/shm/wide_ring_test.cpp
           transport/shm/small_messages_test.cpp transport/shm/withdrawal_test.cpp transport/tcp/frame_test.cpp
   LIBRARIES hetcomm_internal)
 if(HETCOMM_TESTS)
@@ -160,5 +162,6 @@ endif()
 if(HETCOMM_TESTS)
   get_property(module_files GLOBAL PROPERTY HETCOMM_MODULES)
   list(TRANSFORM module_files REPLACE "(.+)" "$<TARGET_FILE:\\1>")
+  add_test(NAME layers COMMAND /usr/bin/python3 ${CMAKE_CURRENT_SOURCE_DIR}/layers_test.py)
   add_test(NAME exports COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/exports_test.sh $<TARGET_FILE:hetcomm> ${module_files})
 endif()

@@ -29,6 +29,10 @@ inline void move_bytes(std::byte* to, const std::byte* from, std::size_t size) n
   std::memmove(to, from, size);
 }
 
+constexpr bool is_inside(std::uint64_t at, std::uint64_t size, std::uint64_t limit) noexcept {
+  return at <= limit && size <= limit - at;
+}
+
 /// Calls `visit(address, size)` on each part of the `size` bytes at `offset`, as far as the blocks reach.
 template <class Visit>
 void for_each_part(std::span<const Block> blocks, std::uint64_t offset, std::uint64_t size, Visit visit) noexcept {

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "channel/grant.hpp"
+#include "base/blocks.hpp"
 #include "channel/channel.hpp"
 
 namespace hetcomm::detail {
@@ -32,10 +33,6 @@ constexpr Access needed_for(Operation::Kind kind) noexcept {
   return kind == Operation::Kind::write  ? Access::write
          : kind == Operation::Kind::read ? Access::read
                                          : Access::read_write;
-}
-
-constexpr bool is_inside(std::uint64_t at, std::uint64_t size, std::uint64_t limit) noexcept {
-  return at <= limit && size <= limit - at;
 }
 
 }  // namespace hetcomm::detail

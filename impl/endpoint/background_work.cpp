@@ -25,6 +25,7 @@ class BackgroundWork::Server final : public Watch {
 
   bool visit() noexcept override {
     const bool moved = work_.endpoint_.poll();
+    tickets_seen_ = work_.endpoint_.tickets_;
     polls_seen_ = work_.polls_.load(std::memory_order_relaxed);
     return has_served() || (moved && work_.advances_everything_.load(std::memory_order_relaxed));
   }
@@ -33,7 +34,9 @@ class BackgroundWork::Server final : public Watch {
 
   bool is_satisfied() noexcept override {
     has_served();
-    return stands_back();
+    // A request that was started for this thread to advance must not be advanced by arming the endpoint for it.
+    const bool has_new_request = std::exchange(tickets_seen_, work_.endpoint_.tickets_) != work_.endpoint_.tickets_;
+    return work_.advances_everything_.load(std::memory_order_relaxed) ? has_new_request : stands_back();
   }
 
   std::optional<os::Time> postpone(Cause cause) noexcept override {
@@ -59,6 +62,7 @@ class BackgroundWork::Server final : public Watch {
 
   BackgroundWork& work_;
   std::uint64_t times_served_ = 0;
+  std::uint64_t tickets_seen_ = 0;
   std::atomic<os::Time> served_at_;  // Relaxed: it only chooses when to take the lock.
   // The library thread's own.
   std::uint32_t polls_seen_ = 0;

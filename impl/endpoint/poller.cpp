@@ -83,8 +83,7 @@ class PollerState {
     sink_ = {events};
     engine_.check(os::Clock::now(), false);
     run_until(engine_, timeout, [this] { return sink_.count != 0 || is_woken_.load(std::memory_order_relaxed); });
-    if (sink_.count != 0) return sink_.count;
-    is_woken_.exchange(false, std::memory_order_acquire);  // Pairs with `wake`.
+    if (sink_.count == 0) is_woken_.exchange(false, std::memory_order_acquire);  // Pairs with `wake`.
     if (is_exported_) rest();
     return sink_.count;
   }
@@ -142,8 +141,7 @@ class PollerState {
     return has_turn;
   }
 
-  /// Leaves the waiting to another event loop. What turns up meanwhile is handed over, or makes the descriptor
-  /// readable.
+  /// Leaves the waiting to another event loop. While there are events, or may be, the descriptor stays readable.
   void rest() noexcept {
     constexpr int most_tries = 4;
     for (int tries = 0; tries != most_tries && sink_.count == 0; ++tries) {

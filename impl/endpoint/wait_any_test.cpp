@@ -6,7 +6,7 @@
 #include <gtest/gtest.h>
 #include <hetcomm/hetcomm.hpp>
 
-#include "endpoint/request_state.hpp"
+#include "endpoint/endpoint_state.hpp"
 
 namespace hetcomm {
 namespace {
@@ -62,7 +62,9 @@ TEST(WaitAny, ARawStreamsNextLookIsNotPutOffByArmingAgain) {
   const Request request = endpoint.prepare_recv({});
   const auto wake_up = [&] {
     os::PollSet set;
-    detail::RequestState::of(request)->endpoint->arm(set);
+    detail::EndpointState& state = *detail::RequestState::of(request)->endpoint;
+    const detail::Source::Guard guard(state);
+    state.connection()->channel().arm(set, false);
     return set.deadline();
   };
   const os::Time first = wake_up();

@@ -1,4 +1,4 @@
-// Real traffic on shared memory, with any word of the slots, records, adverts, gates or counters overwritten between
+// Real traffic on shared memory, with any word of the slots, records, adverts, permits or counters overwritten between
 // any two calls. No call may crash or hang, or write outside its blocks.
 #include <vector>
 
@@ -12,8 +12,8 @@ constexpr std::size_t room = 80 << 10;
 constexpr Timeout poll = std::chrono::seconds(0);
 
 void scribble(const MappedLane& lane, fuzz::Input& input) {
-  const std::array<void*, 6> areas{lane.lane,         lane->slots.data(), lane->cells.data(),
-                                   lane->ring.data(), lane->gates.data(), lane.adverts};
+  const std::array<void*, 6> areas{lane.lane,         lane->slots.data(),   lane->cells.data(),
+                                   lane->ring.data(), lane->permits.data(), lane.adverts};
   auto* const words = static_cast<std::uint64_t*>(areas[input.value<std::uint8_t>() % areas.size()]);
   words[input.value<std::uint8_t>()] ^= input.value<std::uint64_t>();
 }

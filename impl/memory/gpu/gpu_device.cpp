@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "base/wire.hpp"
-#include "channel/window.hpp"
+#include "base/blocks.hpp"
 #include "os/system.hpp"
 
 namespace hetcomm::detail::gpu {

@@ -55,8 +55,8 @@ inline bool overlaps(const Block& block, std::span<std::byte> area) noexcept {
 /// Every change is acquire-release: the side that sees the copy finished sees the other's chunks, and its reads over.
 class OfferState {
  public:
-  enum class Party : std::uint8_t { sender, receiver };
-  enum class Stage { open, finished, withdrawn };
+  enum class Role : std::uint8_t { sender, receiver };
+  enum class Phase { open, finished, withdrawn };
   /// All but the first three serve offers that the receiver pulls: see pull.hpp.
   enum Flag : std::uint64_t {
     withdrawn = 4,
@@ -84,14 +84,14 @@ class OfferState {
 
   void reset() noexcept { word_.store(0, std::memory_order_relaxed); }
 
-  [[nodiscard]] Stage stage() const noexcept { return stage_of(word_.load(std::memory_order_acquire)); }
+  [[nodiscard]] Phase phase() const noexcept { return phase_of(word_.load(std::memory_order_acquire)); }
   [[nodiscard]] bool has_work() const noexcept { return has_work(word_.load(std::memory_order_acquire)); }
 
   /// Copies chunks until none is left. Bytes past `limit` are passed over. True if it took any.
   /// It stops at a move, unless `from` was read after that.
-  bool copy(Party party, std::span<const Block> to, std::span<const Block> from, std::uint64_t limit,
+  bool copy(Role role, std::span<const Block> to, std::span<const Block> from, std::uint64_t limit,
             bool after_move = true) noexcept {
-    const bool front = party == Party::sender;
+    const bool front = role == Role::sender;
     const std::uint64_t busy = front ? sender_busy : receiver_busy;
     std::uint64_t turns = 0;
     std::uint64_t state = word_.load(std::memory_order_acquire);
@@ -110,15 +110,15 @@ class OfferState {
   }
 
   /// Takes every chunk, for a copy that ends with `leave` or `give_back_all`. False unless none had been taken.
-  bool take_all(Party party) noexcept {
+  bool take_all(Role role) noexcept {
     const std::uint64_t all =
-        party == Party::sender ? sender_busy + chunks_ * one_front : receiver_busy + chunks_ * one_back;
+        role == Role::sender ? sender_busy + chunks_ * one_front : receiver_busy + chunks_ * one_back;
     return change([&](std::uint64_t state) { return state < one_front && has_work(state); },
                   [&](std::uint64_t state) { return state | all; });
   }
-  Stage leave(Party party) noexcept {
-    const std::uint64_t busy = party == Party::sender ? sender_busy : receiver_busy;
-    return stage_of(word_.fetch_and(~busy, std::memory_order_acq_rel) & ~busy);
+  Phase leave(Role role) noexcept {
+    const std::uint64_t busy = role == Role::sender ? sender_busy : receiver_busy;
+    return phase_of(word_.fetch_and(~busy, std::memory_order_acq_rel) & ~busy);
   }
   void give_back_all() noexcept {
     word_.fetch_and(withdrawn | last | moved | wants_staging | unaided | wants_relay, std::memory_order_acq_rel);
@@ -147,7 +147,7 @@ class OfferState {
   /// False if the copy has finished, or the receiver has committed itself.
   bool withdraw(bool even_if_committed = false) noexcept {
     const std::uint64_t barred = even_if_committed ? 0 : std::uint64_t{committed};
-    return change([&](std::uint64_t state) { return stage_of(state) != Stage::finished && (state & barred) == 0; },
+    return change([&](std::uint64_t state) { return phase_of(state) != Phase::finished && (state & barred) == 0; },
                   [](std::uint64_t state) { return state | withdrawn; });
   }
 
@@ -187,9 +187,9 @@ class OfferState {
   [[nodiscard]] bool has_work(std::uint64_t state) const noexcept {
     return (state & withdrawn) == 0 && fronts(state) + backs(state) < chunks_;
   }
-  [[nodiscard]] Stage stage_of(std::uint64_t state) const noexcept {
-    if ((state & withdrawn) != 0) return Stage::withdrawn;
-    return has_work(state) || (state & (sender_busy | receiver_busy)) != 0 ? Stage::open : Stage::finished;
+  [[nodiscard]] Phase phase_of(std::uint64_t state) const noexcept {
+    if ((state & withdrawn) != 0) return Phase::withdrawn;
+    return has_work(state) || (state & (sender_busy | receiver_busy)) != 0 ? Phase::open : Phase::finished;
   }
 
   Word& word_;

@@ -150,7 +150,7 @@ struct Place {
 };
 
 struct SharedPlace {
-  Word memory, offset, size;  // Relaxed: a stamp, an advert's state or a gate publishes them.
+  Word memory, offset, size;  // Relaxed: a stamp, an advert's state or a permit publishes them.
 
   void store(const Place& place) noexcept {
     memory.store(place.memory, std::memory_order_relaxed);
@@ -189,12 +189,12 @@ struct Advert {
 using PlaceList = std::array<SharedPlace, Advert::max_places>;
 
 /// The state of an exposed buffer, in one word that the inline path of Remote reads.
-struct Gate {
+struct Permit {
   enum : std::uint64_t {
     rights = 0xff,
     one_access = 1 << 8,  ///< Accesses under way to memory that its owner may free once it is withdrawn.
     accesses = 0xff00,
-    one_attachment = 1 << 16,  ///< While there are any, the gate is not reused.
+    one_attachment = 1 << 16,  ///< While there are any, the permit is not reused.
     attachments = 0xffff0000,
   };
   static constexpr int key_shift = 32;
@@ -237,7 +237,7 @@ struct Lane {
   alignas(4096) std::array<Slot, slot_count> slots;
   std::array<Cell, slot_count> cells;
   std::array<std::byte, ring_bytes> ring;
-  std::array<Gate, max_exposures> gates;
+  std::array<Permit, max_exposures> permits;
   alignas(4096) std::array<std::byte, relay_bytes> relay;
   // The adverts follow, one for each receive that the owner can have started, and then as many place lists.
 };

@@ -111,7 +111,7 @@ bool Sender::begin_push(Operation& op) noexcept {
     link_.wake_receiver();
     return true;
   }
-  if (!state.take_all(OfferState::Party::sender)) {
+  if (!state.take_all(OfferState::Role::sender)) {
     give_back_advert(op.number);
     return true;
   }
@@ -136,7 +136,7 @@ bool Sender::end_push(Operation& op) noexcept {
   const BlockCopy& copy = op.stage->exchange();
   // The core withdraws a message whose copy has failed.
   if (!copy.settled() || copy.failed()) return false;
-  state_of(op).leave(OfferState::Party::sender);
+  state_of(op).leave(OfferState::Role::sender);
   link_.wake_receiver();
   return true;
 }
@@ -148,7 +148,7 @@ void Sender::settle_loan(const Operation& op) noexcept {
 
 void Sender::abandon(Operation& op, Status status) noexcept {
   const os::Time deadline = os::deadline_after(receiver_patience);
-  while (state_of(op).stage() == OfferState::Stage::open && link_.status() == Status::ok &&
+  while (state_of(op).phase() == OfferState::Phase::open && link_.status() == Status::ok &&
          os::Clock::now() < deadline) {
     std::this_thread::yield();
   }

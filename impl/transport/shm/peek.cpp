@@ -1,7 +1,6 @@
 // Looking at the next message with no receive. What its sender has taken back is passed over, as a receive would.
-#include "transport/shm/receiver.hpp"
-
 #include "channel/report.hpp"
+#include "transport/shm/receiver.hpp"
 
 namespace hetcomm::detail::shm {
 
@@ -41,7 +40,7 @@ std::optional<Result> Receiver::peek_at(const Slot& slot, std::uint64_t stamp, b
 
   if (is_offer) {
     const OfferState state(Extent(ring_, ring_position_, size).start, whole.bytes);
-    if (state.stage() != OfferState::Stage::withdrawn) return whole;
+    if (state.phase() != OfferState::Phase::withdrawn) return whole;
     state.has(OfferState::last) ? cut_off() : consume(size);
     link_.wake_sender();
   } else if (kind == Kind::ring_offered || kind == Kind::widened) {

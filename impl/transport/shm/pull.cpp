@@ -5,7 +5,7 @@
 
 namespace hetcomm::detail::shm {
 
-using Party = OfferState::Party;
+using Role = OfferState::Role;
 
 std::span<const SharedPlace> Pull::places() const noexcept {
   return {OfferState::places(record_.data()), OfferState::places_in(record_.size())};
@@ -17,7 +17,7 @@ Pull::Step Pull::advance(Operation& op, bool hurry) noexcept {
     const Step step = take(op);
     if (step != Step::moved || !taken_) return step;
   }
-  if (state().stage() == OfferState::Stage::withdrawn) {
+  if (state().phase() == OfferState::Phase::withdrawn) {
     let_go(op);
     return Step::withdrawn;
   }
@@ -64,7 +64,7 @@ bool Pull::copy_staged(Operation& op, std::uint64_t wanted, bool hurry) noexcept
 }
 
 Pull::Step Pull::finish(Operation& op) noexcept {
-  if (state().leave(Party::receiver) == OfferState::Stage::withdrawn) {
+  if (state().leave(Role::receiver) == OfferState::Phase::withdrawn) {
     if (op.stage != nullptr) op.stage->rewind();
     return Step::withdrawn;
   }
@@ -76,18 +76,18 @@ Pull::Step Pull::finish(Operation& op) noexcept {
 
 Pull::Step Pull::give_up(Operation& op) noexcept {
   // A sender that has withdrawn the message may have freed its memory.
-  const bool withdrawn = state().stage() == OfferState::Stage::withdrawn;
+  const bool withdrawn = state().phase() == OfferState::Phase::withdrawn;
   let_go(op);
   return withdrawn ? Step::withdrawn : Step::garbled;
 }
 
 Pull::Step Pull::take(Operation& op) noexcept {
   const bool is_left_to_sender = lent_ && as_receive(op).advert != 0 && !state().has(OfferState::unaided);
-  if (is_left_to_sender || !state().take_all(Party::receiver)) {
+  if (is_left_to_sender || !state().take_all(Role::receiver)) {
     if (!std::exchange(nudged_, true)) link_->wake_sender();
-    const OfferState::Stage stage = state().stage();
-    if (stage == OfferState::Stage::open) return Step::waiting;
-    if (stage == OfferState::Stage::withdrawn) return Step::withdrawn;
+    const OfferState::Phase phase = state().phase();
+    if (phase == OfferState::Phase::open) return Step::waiting;
+    if (phase == OfferState::Phase::withdrawn) return Step::withdrawn;
     return op.stage == nullptr ? Step::finished : Step::garbled;
   }
   taken_ = true;

@@ -205,24 +205,24 @@ bool Receiver::take_offer(const Slot& slot, Kind kind, std::span<std::byte> reco
   if (kind == Kind::lent || op.stage != nullptr || (is_pulling() && pull_.is_relayed()))
     return pull(slot, kind, record, length);
   OfferState state(record.data(), length);
-  if (link_.peer_died() && state.stage() == OfferState::Stage::open) state.forget_sender();
+  if (link_.peer_died() && state.phase() == OfferState::Phase::open) state.forget_sender();
   bool copied = false;
   // A receive may be taken back between calls, so a copy that the move has stopped goes on in this one.
   for (bool has_moved = state.has(OfferState::moved); state.has_work(); has_moved = true) {
     if (link_.resolve(OfferState::places(record.data()), count, source_) && source_.size >= length) {
-      copied |= state.copy(OfferState::Party::receiver, op.blocks, source_.list, op.size, has_moved);
+      copied |= state.copy(OfferState::Role::receiver, op.blocks, source_.list, op.size, has_moved);
     } else if (state.has_work()) {  // Otherwise the sender has finished with the buffer, and freed it.
       return link_.control.has_missed_memory() ? pull(slot, kind, record, length) : reject();
     }
     if (has_moved || !state.has(OfferState::moved)) break;
   }
-  const OfferState::Stage stage = state.stage();
-  if (stage == OfferState::Stage::open) {
+  const OfferState::Phase phase = state.phase();
+  if (phase == OfferState::Phase::open) {
     if (copied) link_.wake_sender();
     return copied;
   }
-  if (stage == OfferState::Stage::withdrawn && state.has(OfferState::last)) return cut_off();
-  if (stage == OfferState::Stage::finished) deliver(length, slot, Route::mapped);
+  if (phase == OfferState::Phase::withdrawn && state.has(OfferState::last)) return cut_off();
+  if (phase == OfferState::Phase::finished) deliver(length, slot, Route::mapped);
   consume(record.size());
   link_.wake_sender();
   return true;

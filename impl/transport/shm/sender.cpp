@@ -158,38 +158,6 @@ void Sender::push(Operation& op) noexcept {
   finish_front(Route::mapped);
 }
 
-bool Sender::send_claimed(Operation& op) noexcept {
-  const bool in_place = op.stage == nullptr && claims_.is_shared() && !op.blocks.empty() &&
-                        Internals::address(op.blocks.front()) == claimed_.data() && op.blocks.front().size() >= op.size;
-  if (!in_place) {
-    const std::unique_lock held = claims_.hold();
-    if (const Status status = held ? copy_to_claimed(op) : link_.status(); status != Status::ok) {
-      queue_.pop().finish(status);
-      return true;
-    }
-  }
-  claimed_ = {};
-  if (op.stage != nullptr) op.stage->bypass();
-  publish_long(in_place ? Kind::in_place : Kind::pushed, 0, op);
-  return finish_front(in_place ? Route::in_place : Route::mapped);
-}
-
-Status Sender::copy_to_claimed(const Operation& op) noexcept {
-  const std::span<const Block> blocks = op.stage != nullptr ? op.stage->blocks() : op.blocks;
-  const std::span<std::byte> target = claimed_receive_.first(std::min<std::uint64_t>(op.size, claimed_receive_.size()));
-  if (std::ranges::none_of(blocks, [&](const Block& block) { return overlaps(block, claimed_); })) {
-    // Another message has come first. The application may yet send what it has built there.
-    if (claims_.is_shared() && !claims_.make_private(claimed_.first(claimed_size_), claimed_receive_, claimed_for_))
-      return Status::failed;
-    return gather_now(blocks, 0, target) ? Status::ok : Status::failed;
-  }
-  // The claimed block is being sent with others or in parts, so it could be overwritten before it is read.
-  const std::unique_ptr<std::byte[]> whole(new (std::nothrow) std::byte[target.size()]);
-  if (!whole || !gather_now(blocks, 0, {whole.get(), target.size()})) return Status::failed;
-  std::copy_n(whole.get(), target.size(), target.begin());
-  return Status::ok;
-}
-
 bool Sender::offer(Operation& op) noexcept {
   const std::size_t size = OfferState::record_size(op.blocks.size());
   if (!has_room(size)) return false;
@@ -281,18 +249,6 @@ std::byte* Sender::take_ring(std::size_t size) noexcept {
   return extent.start;
 }
 
-template <class Suits>
-bool Sender::take_advert(std::uint64_t message, Suits suits, std::uint64_t how) noexcept {
-  if (message < adverts_usable_from_) return false;
-  Advert& advert = link_.theirs.advert(message);
-  // Pairs with the receiver's store: the places are written, and the application has finished with the memory.
-  std::uint64_t state = advert.state.load(std::memory_order_acquire);
-  if (!Advert::is_open_for(state, message)) return false;
-  const std::size_t count = Advert::places_in(state);
-  return link_.resolve(link_.theirs.places(message, count), count, target_) && suits() &&
-         advert.state.compare_exchange_strong(state, (state ^ Advert::open) | how, std::memory_order_acq_rel);
-}
-
 bool Sender::take_advert(std::uint64_t message) noexcept {
   return take_advert(message, [] { return true; });
 }
@@ -306,36 +262,9 @@ void Sender::give_back_advert(std::uint64_t message) noexcept {
     word.compare_exchange_strong(state, reopened, std::memory_order_acq_rel);
 }
 
-Block Sender::claim(Block own) noexcept {
-  progress();
-  if (!idle() || own.size() == 0 || link_.status_of_sends() != Status::ok) return own;
-  if (claimed_.empty()) {
-    std::span<std::byte> view;
-    const auto suits = [&] {
-      const auto* memory = link_.control.find(link_.theirs.advert(messages()).only.load().memory);
-      if (target_.list.size() != 1 || target_.size < own.size() || memory == nullptr ||
-          !overlaps(target_.list.front(), (*memory)->bytes())) {
-        return false;
-      }
-      view = claims_.map(*memory, target_.list.front().bytes());
-      return !view.empty();
-    };
-    if (!claims_.make_room_for(own) || !take_advert(messages(), suits, Advert::taken | Advert::claimed)) return own;
-    claimed_for_ = Internals::address(own);
-    claimed_ = view;
-    claimed_receive_ = target_.list.front().bytes();
-    claimed_size_ = 0;
-    update_fast_path();
-  }
-  // A claim for other memory is for another message, which must not be built in the same place.
-  if (claimed_.size() < own.size() || claimed_for_ != Internals::address(own) || !claims_.is_shared()) return own;
-  claimed_size_ = std::max(claimed_size_, own.size());
-  return claimed_.first(own.size());
-}
-
 bool Sender::reap_offers() noexcept {
   bool any = false;
-  for (; !offers_.empty() && state_of(offers_.front()).stage() == OfferState::Stage::finished; any = true) {
+  for (; !offers_.empty() && state_of(offers_.front()).phase() == OfferState::Phase::finished; any = true) {
     finish_offer(offers_.pop());
   }
   return any;
@@ -345,7 +274,7 @@ bool Sender::help_oldest_offer() noexcept {
   const Operation& op = offers_.front();
   OfferState state = state_of(op);
   if (op.stage != nullptr || !take_advert(op.number, [&] { return state.has_work(); })) return false;
-  state.copy(OfferState::Party::sender, target_.list, op.blocks, target_.size);
+  state.copy(OfferState::Role::sender, target_.list, op.blocks, target_.size);
   link_.wake_receiver();
   return true;
 }
@@ -427,7 +356,7 @@ bool Sender::cancel(Operation& op) noexcept {
   const bool was_queued = queue_.remove(op);
   if (was_queued && as_send(op).sent != 0) withdraw_stream(op);
   const bool taken_back = was_queued || withdraw(op);
-  if (!taken_back && !(state_of(op).has(OfferState::committed) && state_of(op).stage() == OfferState::Stage::open)) {
+  if (!taken_back && !(state_of(op).has(OfferState::committed) && state_of(op).phase() == OfferState::Phase::open)) {
     offers_.remove(op);
     finish_offer(op);
   }

@@ -191,4 +191,16 @@ class Sender {
   os::Time last_stride_;
 };
 
+template <class Suits>
+bool Sender::take_advert(std::uint64_t message, Suits suits, std::uint64_t how) noexcept {
+  if (message < adverts_usable_from_) return false;
+  Advert& advert = link_.theirs.advert(message);
+  // Pairs with the receiver's store: the places are written, and the application has finished with the memory.
+  std::uint64_t state = advert.state.load(std::memory_order_acquire);
+  if (!Advert::is_open_for(state, message)) return false;
+  const std::size_t count = Advert::places_in(state);
+  return link_.resolve(link_.theirs.places(message, count), count, target_) && suits() &&
+         advert.state.compare_exchange_strong(state, (state ^ Advert::open) | how, std::memory_order_acq_rel);
+}
+
 }  // namespace hetcomm::detail::shm

@@ -112,7 +112,7 @@ void ShmChannel::stop_receiving() noexcept {
 
 void ShmChannel::hang_up() noexcept {
   link_.bid_farewell(Farewell::aborted);
-  gates_.shut_all();
+  mapped_access_.revoke_all();
 }
 
 void ShmChannel::end(Status status) noexcept {
@@ -120,16 +120,16 @@ void ShmChannel::end(Status status) noexcept {
   stop_sending();
   revoke_claims();
   receiver_.end(status);
-  gates_.await_all();
+  mapped_access_.await_all();
 }
 
 std::unique_ptr<PeerMapping> ShmChannel::attach(const Grant& grant) {
   if (!link_.same_process) watch_peer();
-  return gates_.attach(grant);
+  return mapped_access_.attach(grant);
 }
 
 std::unique_ptr<PeerMapping> ShmChannel::attach_for_devices(const Grant& grant) {
-  std::unique_ptr<PeerMapping> mapping = gates_.attach_for_devices(grant);
+  std::unique_ptr<PeerMapping> mapping = mapped_access_.attach_for_devices(grant);
   if (mapping && !link_.same_process) watch_peer();
   return mapping;
 }
@@ -148,7 +148,7 @@ void ShmChannel::watch_peer() {
   if (watch_) return;
   watch_ = link_.control.watch([this] {
     link_.note_hang_up();
-    gates_.shut_all();
+    mapped_access_.revoke_all();
     revoke_claims();
   });
 }
@@ -159,7 +159,7 @@ void ShmChannel::revoke_claims() noexcept {
 }
 
 bool ShmChannel::stop_sending() noexcept {
-  if (!std::exchange(gates_shut_, true)) gates_.shut_all();
+  if (!std::exchange(permits_revoked_, true)) mapped_access_.revoke_all();
   return sender_.end(link_.status());
 }
 

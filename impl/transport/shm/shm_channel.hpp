@@ -1,7 +1,7 @@
 #pragma once
 
 #include "channel/channel.hpp"
-#include "transport/shm/gates.hpp"
+#include "transport/shm/mapped_access.hpp"
 #include "transport/shm/receiver.hpp"
 #include "transport/shm/sender.hpp"
 
@@ -53,14 +53,16 @@ class ShmChannel final : public Channel {
   void hang_up() noexcept override;
   void end(Status status) noexcept override;
 
-  bool expose(Region& region, Grant& grant) override { return gates_.expose(region, grant); }
-  void withdraw(const Grant& grant) noexcept override { gates_.withdraw(grant); }
+  bool expose(Region& region, Grant& grant) override { return mapped_access_.expose(region, grant); }
+  void withdraw(const Grant& grant) noexcept override { mapped_access_.withdraw(grant); }
   std::unique_ptr<PeerMapping> attach(const Grant& grant) override;
   std::unique_ptr<AccessStream> open_access_stream(AccessStream::End end) override;
 
   bool may_bypass(Operation& op) noexcept override { return sender_.lends(op); }
   bool follow_stages() noexcept override;
-  bool expose_to_devices(Region& region, Grant& grant) override { return gates_.expose_to_devices(region, grant); }
+  bool expose_to_devices(Region& region, Grant& grant) override {
+    return mapped_access_.expose_to_devices(region, grant);
+  }
   std::unique_ptr<PeerMapping> attach_for_devices(const Grant& grant) override;
 
  private:
@@ -75,8 +77,8 @@ class ShmChannel final : public Channel {
   Link link_;
   Sender sender_;
   Receiver receiver_{link_};
-  Gates gates_{link_};
-  bool gates_shut_ = false;
+  MappedAccess mapped_access_{link_};
+  bool permits_revoked_ = false;
   bool was_woken_ = false;
   int flags_raised_ = 0;
   os::Time second_look_;

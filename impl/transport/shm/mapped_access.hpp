@@ -7,13 +7,13 @@
 
 namespace hetcomm::detail::shm {
 
-/// One-sided access to memory that the peer can reach itself: each exposure has a Gate in its owner's lane.
+/// One-sided access to memory that the peer can reach itself: each exposure has a Permit in its owner's lane.
 /// Rights are kept by the peer's copy of this library, not by the kernel: the peer maps the whole buffer.
-class Gates {
+class MappedAccess {
  public:
-  explicit Gates(Link& link) noexcept : link_(link) {}
+  explicit MappedAccess(Link& link) noexcept : link_(link) {}
 
-  /// False if the peer cannot reach `region`, or no gate is free.
+  /// False if the peer cannot reach `region`, or no permit is free.
   bool expose(Region& region, Grant& grant) noexcept;
   void withdraw(const Grant& grant) noexcept;
   std::unique_ptr<PeerMapping> attach(const Grant& grant);
@@ -22,14 +22,14 @@ class Gates {
   bool expose_to_devices(Region& region, Grant& grant) noexcept;
   std::unique_ptr<PeerMapping> attach_for_devices(const Grant& grant);
 
-  /// Shuts the gates of both sides. Any thread may call this.
-  void shut_all() const noexcept;
-  /// Waits until the other thread has left the memory behind our shut gates.
+  /// Revokes the permits of both sides. Any thread may call this.
+  void revoke_all() const noexcept;
+  /// Waits until the other thread has left the memory behind our revoked permits.
   void await_all() const noexcept;
 
  private:
-  bool open_gate(const Place& place, Grant& grant) noexcept;
-  void await(const Gate& gate) const noexcept;
+  bool issue_permit(const Place& place, Grant& grant) noexcept;
+  void await(const Permit& permit) const noexcept;
 
   Link& link_;
   std::size_t next_ = 0;

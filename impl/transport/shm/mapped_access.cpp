@@ -1,4 +1,4 @@
-#include "transport/shm/gates.hpp"
+#include "transport/shm/mapped_access.hpp"
 
 #include <thread>
 
@@ -8,38 +8,38 @@
 namespace hetcomm::detail::shm {
 namespace {
 
-// Gates are changed with the default, sequentially consistent, operations: none of that is on a fast path.
+// Permits are changed with the default, sequentially consistent, operations: none of that is on a fast path.
 
-Gate& gate_of(const MappedLane& lane, const Grant& grant) noexcept {
+Permit& permit_of(const MappedLane& lane, const Grant& grant) noexcept {
   std::uint32_t index = 0;
   WireReader{std::as_bytes(std::span(grant.detail))}(index);
-  return lane->gates[index % max_exposures];
+  return lane->permits[index % max_exposures];
 }
 
 bool grants(std::uint64_t state, Access wanted) noexcept {
-  return allows(static_cast<Access>(state & Gate::rights), wanted);
+  return allows(static_cast<Access>(state & Permit::rights), wanted);
 }
 
 class Attachment : public PeerMapping {
  public:
-  Attachment(const MappedLane& lane, Gate& peer_gate) noexcept : lane_(lane.memory), state_(&peer_gate.state) {}
+  Attachment(const MappedLane& lane, Permit& peer_permit) noexcept : lane_(lane.memory), state_(&peer_permit.state) {}
   ~Attachment() override {
-    if (counted_) state_->fetch_sub(Gate::one_attachment);
+    if (counted_) state_->fetch_sub(Permit::one_attachment);
   }
 
   /// False if the exposure of that key has ended.
   bool count_in(std::uint64_t key) {
     std::uint64_t state = state_->load();
     do {
-      if (state >> Gate::key_shift != static_cast<std::uint32_t>(key) || (state & Gate::rights) == 0) return false;
-      if ((state & Gate::attachments) == Gate::attachments) {
+      if (state >> Permit::key_shift != static_cast<std::uint32_t>(key) || (state & Permit::rights) == 0) return false;
+      if ((state & Permit::attachments) == Permit::attachments) {
         throw Error(Status::busy, "that token is attached 65535 times; copy a Remote instead of attaching again");
       }
-    } while (!state_->compare_exchange_weak(state, state + Gate::one_attachment));
+    } while (!state_->compare_exchange_weak(state, state + Permit::one_attachment));
     return counted_ = true;
   }
 
-  [[nodiscard]] bool is_in_force() const noexcept { return (state_->load() & Gate::rights) != 0; }
+  [[nodiscard]] bool is_in_force() const noexcept { return (state_->load() & Permit::rights) != 0; }
 
   /// `memory` is null for another thread's own.
   void open(std::span<std::byte> view, std::shared_ptr<os::SharedMemory> memory) noexcept {
@@ -52,12 +52,12 @@ class Attachment : public PeerMapping {
   bool enter(Access wanted) noexcept override {
     if (!open_) return false;
     if (memory_) return grants(state_->load(), wanted);
-    if (grants(state_->fetch_add(Gate::one_access), wanted)) return true;
+    if (grants(state_->fetch_add(Permit::one_access), wanted)) return true;
     leave();
     return false;
   }
   void leave() noexcept override {
-    if (!memory_) state_->fetch_sub(Gate::one_access);
+    if (!memory_) state_->fetch_sub(Permit::one_access);
   }
 
   Block lend_to(Device& device) noexcept override {
@@ -88,68 +88,69 @@ class Attachment : public PeerMapping {
 /// Every access is bracketed, which holds another thread from freeing the memory until it has been lent.
 class DeviceAttachment final : public Attachment {
  public:
-  DeviceAttachment(Link& link, Gate& peer_gate) noexcept
-      : Attachment(link.theirs, peer_gate), link_(link), gate_(peer_gate) {
+  DeviceAttachment(Link& link, Permit& peer_permit) noexcept
+      : Attachment(link.theirs, peer_permit), link_(link), permit_(peer_permit) {
     open({}, nullptr);
   }
 
-  /// The gate is open, so the link is still there.
+  /// The permit is in force, so the link is still there.
   Block lend_to(Device& device) noexcept override {
-    const Place place = gate_.place.load();
-    if (!region_ && place.offset == Gate::on_device) region_ = link_.device_memory(place.memory, device);
+    const Place place = permit_.place.load();
+    if (!region_ && place.offset == Permit::on_device) region_ = link_.device_memory(place.memory, device);
     return region_ ? Internals::whole(*region_) : Block();
   }
 
  private:
   Link& link_;
-  Gate& gate_;
+  Permit& permit_;
   std::shared_ptr<Region> region_;
 };
 
 }  // namespace
 
-bool Gates::expose(Region& region, Grant& grant) noexcept {
+bool MappedAccess::expose(Region& region, Grant& grant) noexcept {
   const bool shareable = region.shared() != nullptr;
   if (shareable ? !link_.control.share(region) : !link_.same_process || region.device()) return false;
-  return open_gate(shareable ? Place{region.shared()->id(), 0, region.size()}
-                             : Place{0, reinterpret_cast<std::uintptr_t>(region.address()), region.size()},
-                   grant);
+  return issue_permit(shareable ? Place{region.shared()->id(), 0, region.size()}
+                                : Place{0, reinterpret_cast<std::uintptr_t>(region.address()), region.size()},
+                      grant);
 }
 
-bool Gates::expose_to_devices(Region& region, Grant& grant) noexcept {
+bool MappedAccess::expose_to_devices(Region& region, Grant& grant) noexcept {
   // A copy outlasts its bracket, so another thread needs memory that it can keep in place.
   const std::uint64_t name = link_.same_process && !region.is_owned() ? 0 : link_.name_device_memory(region);
-  return name != 0 && open_gate({name, Gate::on_device, region.size()}, grant);
+  return name != 0 && issue_permit({name, Permit::on_device, region.size()}, grant);
 }
 
-bool Gates::open_gate(const Place& place, Grant& grant) noexcept {
+bool MappedAccess::issue_permit(const Place& place, Grant& grant) noexcept {
   for (std::size_t tries = 0; tries < max_exposures; ++tries) {
     const auto index = static_cast<std::uint32_t>(next_++ % max_exposures);
-    Gate& gate = link_.ours->gates[index];
-    if ((gate.state.load() & (Gate::rights | Gate::attachments)) != 0) continue;
+    Permit& permit = link_.ours->permits[index];
+    if ((permit.state.load() & (Permit::rights | Permit::attachments)) != 0) continue;
     used_ = true;
-    gate.place.store(place);
-    gate.state = grant.key << Gate::key_shift | static_cast<std::uint64_t>(grant.access);
+    permit.place.store(place);
+    permit.state = grant.key << Permit::key_shift | static_cast<std::uint64_t>(grant.access);
     WireWriter{std::as_writable_bytes(std::span(grant.detail))}(index);
     return true;
   }
   return false;
 }
 
-void Gates::withdraw(const Grant& grant) noexcept {
-  Gate& gate = gate_of(link_.ours, grant);
-  // Once the connection has ended and shut every gate, this one may have been used again.
-  if (gate.state.load() >> Gate::key_shift == static_cast<std::uint32_t>(grant.key)) gate.state &= ~Gate::rights;
-  await(gate);
+void MappedAccess::withdraw(const Grant& grant) noexcept {
+  Permit& permit = permit_of(link_.ours, grant);
+  // Once the connection has ended and revoked every permit, this one may have been used again.
+  if (permit.state.load() >> Permit::key_shift == static_cast<std::uint32_t>(grant.key))
+    permit.state &= ~Permit::rights;
+  await(permit);
 }
 
-std::unique_ptr<PeerMapping> Gates::attach(const Grant& grant) {
+std::unique_ptr<PeerMapping> MappedAccess::attach(const Grant& grant) {
   used_ = true;
-  Gate& gate = gate_of(link_.theirs, grant);
-  auto attachment = std::make_unique<Attachment>(link_.theirs, gate);
+  Permit& permit = permit_of(link_.theirs, grant);
+  auto attachment = std::make_unique<Attachment>(link_.theirs, permit);
   if (!attachment->count_in(grant.key)) return attachment;
   link_.control.read_or_throw();
-  const Place place = gate.place.load();
+  const Place place = permit.place.load();
   if (const std::optional<Block> block = link_.block_at(place); block && link_.status() == Status::ok) {
     const auto* memory = link_.control.find(place.memory);
     attachment->open(block->bytes(), memory != nullptr ? *memory : nullptr);
@@ -161,29 +162,29 @@ std::unique_ptr<PeerMapping> Gates::attach(const Grant& grant) {
   return attachment;
 }
 
-std::unique_ptr<PeerMapping> Gates::attach_for_devices(const Grant& grant) {
-  auto attachment = std::make_unique<DeviceAttachment>(link_, gate_of(link_.theirs, grant));
+std::unique_ptr<PeerMapping> MappedAccess::attach_for_devices(const Grant& grant) {
+  auto attachment = std::make_unique<DeviceAttachment>(link_, permit_of(link_.theirs, grant));
   if (!attachment->count_in(grant.key)) return nullptr;
   used_ = true;
   return attachment;
 }
 
-void Gates::shut_all() const noexcept {
+void MappedAccess::revoke_all() const noexcept {
   if (!used_) return;
   for (const MappedLane* lane : {&link_.ours, &link_.theirs}) {
-    for (Gate& gate : (*lane)->gates) {
-      if ((gate.state.load() & Gate::rights) != 0) gate.state &= ~Gate::rights;
+    for (Permit& permit : (*lane)->permits) {
+      if ((permit.state.load() & Permit::rights) != 0) permit.state &= ~Permit::rights;
     }
   }
 }
 
-void Gates::await_all() const noexcept {
+void MappedAccess::await_all() const noexcept {
   if (!used_) return;
-  for (const Gate& gate : link_.ours->gates) await(gate);
+  for (const Permit& permit : link_.ours->permits) await(permit);
 }
 
-void Gates::await(const Gate& gate) const noexcept {
-  while (link_.same_process && (gate.state.load() & Gate::accesses) != 0) std::this_thread::yield();
+void MappedAccess::await(const Permit& permit) const noexcept {
+  while (link_.same_process && (permit.state.load() & Permit::accesses) != 0) std::this_thread::yield();
 }
 
 }  // namespace hetcomm::detail::shm
