@@ -37,17 +37,6 @@ const char* usual_reason(Status status) noexcept {
 
 }  // namespace
 
-void EndpointState::conclude(Operation& op, std::uint64_t ticket) noexcept {
-  if (op.status != Status::ok || returned_.failure() != nullptr) [[unlikely]] {
-    interpret_failure(op, ticket);
-    if (op.status != Status::ok && op.status != Status::truncated) return;
-  }
-  if (op.kind <= Kind::recv) counts_[op.queue()].add(op);
-  // Here the count costs one store, so it need not wait for a next call, which may never come.
-  if (op.kind == Kind::recv && shm_ != nullptr && receive_requests_ == 0 && !has_detours())
-    shm_->acknowledge(op.number + 1);
-}
-
 void EndpointState::forget(RequestState& request) noexcept {
   const bool receives = request.op.kind == Kind::recv;
   if (is_uncounted(request) && !(receives && request.started())) counts_[request.op.queue()].add(request.op);

@@ -210,8 +210,7 @@ void EndpointState::run(Operation& op, Timeout timeout) noexcept {
   complete(op, timeout);
 }
 
-void EndpointState::complete(Operation& op, Timeout timeout) noexcept {
-  if (op.done()) return conclude(op, UINT64_MAX);
+[[gnu::always_inline]] inline void EndpointState::wait_for(Operation& op, Timeout timeout) noexcept {
   Turns& turns = turns_[op.queue()];
   ++turns.callers;
   turns.is_taken = true;
@@ -226,7 +225,12 @@ void EndpointState::complete(Operation& op, Timeout timeout) noexcept {
   }
   turns.is_taken = false;
   --turns.callers;
-  conclude(op, 0);
+}
+
+void EndpointState::complete(Operation& op, Timeout timeout) noexcept {
+  const bool has_to_wait = !op.done();
+  if (has_to_wait) wait_for(op, timeout);
+  if (conclude(op, has_to_wait ? 0 : UINT64_MAX) && op.kind <= Kind::recv) count_blocking(op, op.kind == Kind::send);
 }
 
 }  // namespace hetcomm::detail

@@ -78,7 +78,7 @@ class EndpointState final : public Source {
     if (has_detours()) [[unlikely]] {
       return poll_all();
     }
-    return shm_ != nullptr ? shm_->progress() : channel_->progress();
+    return poll_channel();
   }
   void check(os::Time now, bool urgent) noexcept override;
   bool sleep_briefly() noexcept override;
@@ -109,6 +109,8 @@ class EndpointState final : public Source {
   /// Lets the layers and the channel get ready for it. Throws Error.
   Request prepare(std::unique_ptr<RequestState> request);
   Status start(RequestState& request, std::uint64_t size, std::uint32_t note) noexcept;
+  /// See `Request::wait`. It takes the lock itself.
+  Result await(RequestState& request, Timeout timeout) noexcept;
   /// Call it before looking whether a started request is done.
   void catch_up(RequestState& request) noexcept;
   /// Hands over the result of a request that is done.
@@ -141,21 +143,38 @@ class EndpointState final : public Source {
   bool arm(os::PollSet& set) noexcept override;
   void disarm() noexcept override;
   void set(Detour detour, bool on) noexcept;
+  [[gnu::always_inline]] bool poll_channel() noexcept {
+    return shm_ != nullptr ? shm_->progress() : channel_->progress();
+  }
   bool poll_all() noexcept;
   bool answer_peeks() noexcept;
   /// Starts a receive on the channel, past any returned messages.
   void start_fresh_receive(Operation& op) noexcept;
   /// Waits for a blocking operation that has its turn and is started, and takes it back at the deadline.
   void complete(Operation& op, Timeout timeout) noexcept;
+  void wait_for(Operation& op, Timeout timeout) noexcept;
 
   template <class Exact, Operation::Kind kind>
   static Status start_on_fast_path(RequestHead& head, std::uint32_t note) noexcept;
   static Status start_whole(RequestHead& head, std::uint32_t note) noexcept;
+  Result wait_for(RequestState& request, Timeout timeout) noexcept;
   void rearm(RequestState& request, std::uint64_t size, std::uint32_t note) noexcept;
 
-  /// Corrects the status of a finished operation by what only the endpoint knows, keeps the reason for a failure, and
-  /// counts a success. A blocking call that had to wait has ticket 0.
-  void conclude(Operation& op, std::uint64_t ticket) noexcept;
+  /// Corrects the status of a finished operation by what only the endpoint knows, and keeps the reason for a failure.
+  /// True if it has moved its message. A blocking call that had to wait has ticket 0.
+  bool conclude(Operation& op, std::uint64_t ticket) noexcept {
+    if (op.status == Status::ok && returned_.failure() == nullptr) [[likely]] {
+      return true;
+    }
+    interpret_failure(op, ticket);
+    return op.status == Status::ok || op.status == Status::truncated;
+  }
+  [[gnu::always_inline]] void count_blocking(const Operation& op, bool sends) noexcept {
+    counts_[sends ? 0 : 1].add(op);
+    // Here telling the peer costs one store, so it need not wait for a next call, which may never come.
+    if (!sends && shm_ != nullptr && receive_requests_ == 0 && !returned_.intercepts())
+      shm_->acknowledge(op.number + 1);
+  }
   void interpret_failure(Operation& op, std::uint64_t ticket) noexcept;
   /// Keeps the reason for a status that came from the channel.
   void explain(Status status) noexcept;
@@ -231,8 +250,7 @@ inline void EndpointState::run_message(Operation& op, Timeout timeout) noexcept 
     shm_->poll_receives();
   }
   if (!op.done() || op.status != Status::ok) return complete(op, timeout);
-  counts_[sends ? 0 : 1].add(op);
-  if (!sends && shm_ != nullptr && receive_requests_ == 0) shm_->acknowledge(op.number + 1);
+  count_blocking(op, sends);
 }
 
 }  // namespace hetcomm::detail

@@ -75,7 +75,7 @@ Request EndpointState::prepare(std::unique_ptr<RequestState> request) {
   return Internals::request(*request.release());
 }
 
-// The caller has counted the request's last message, which the inline wait could not.
+// The caller has counted the request's last message. That is left until now, because the inline wait could not do it.
 [[gnu::always_inline]] inline void EndpointState::rearm(RequestState& request, std::uint64_t size,
                                                         std::uint32_t note) noexcept {
   Operation& op = request.op;
@@ -93,20 +93,18 @@ Status EndpointState::start_on_fast_path(RequestHead& head, std::uint32_t note) 
   constexpr bool sends = kind == Kind::send;
   auto& request = static_cast<RequestState&>(head);
   EndpointState& endpoint = *request.endpoint;
-  BiasedLock::ThreadRecord* const me = endpoint.lock().try_lock_biased();
-  if (me == nullptr) [[unlikely]] {
+  BiasedLock::ThreadRecord& me = BiasedLock::own_record();
+  constexpr bool always_carries_notes = std::is_same_v<Exact, shm::ShmChannel>;
+  if (!endpoint.lock().try_lock_biased(me) || request.channel == nullptr || endpoint.has_detours() ||
+      request.started() || (sends && !always_carries_notes && note != 0 && !endpoint.carries_notes())) [[unlikely]] {
+    BiasedLock::unlock_biased(me);
     return start_whole(head, note);
   }
   auto* const channel = static_cast<Exact*>(request.channel);
-  if (channel == nullptr || endpoint.has_detours() || request.started() ||
-      (sends && note != 0 && !endpoint.carries_notes())) [[unlikely]] {
-    BiasedLock::unlock_biased(*me);
-    return start_whole(head, note);
-  }
   endpoint.counts_[sends ? 0 : 1].add(request.op);
   endpoint.rearm(request, request.total, sends ? note : 0);
   sends ? channel->start_send(request.op) : channel->start_recv(request.op);
-  BiasedLock::unlock_biased(*me);
+  BiasedLock::unlock_biased(me);
   return Status::ok;
 }
 
@@ -136,11 +134,39 @@ Status EndpointState::start(RequestState& request, std::uint64_t size, std::uint
   if (request.poller != nullptr) {
     request.poller->note_start(request);
   } else if (op.kind != Kind::atomic && !returned_.intercepts()) {  // The inline wait knows nothing of an old value.
-    request.channel = channel_;
+    request.channel = op.kind <= Kind::recv ? channel_ : nullptr;
     request.ending.store(&op, std::memory_order_relaxed);
   }
   start(op);
   return Status::ok;
+}
+
+[[gnu::always_inline]] inline Result EndpointState::await(RequestState& request, Timeout timeout) noexcept {
+  // In a stream the message is already there, and one poll is much cheaper than getting ready to wait.
+  BiasedLock::ThreadRecord& me = BiasedLock::own_record();
+  if (lock().try_lock_biased(me) && !has_detours() && request.channel != nullptr && request.started()) [[likely]] {
+    const Operation& op = request.op;
+    if (!op.done()) poll_channel();
+    if (op.done() && op.status == Status::ok) {
+      request.ticket.store(0, std::memory_order_relaxed);
+      BiasedLock::unlock_biased(me);
+      return op.result();
+    }
+  }
+  BiasedLock::unlock_biased(me);
+  return wait_for(request, timeout);
+}
+
+[[gnu::noinline]] Result EndpointState::wait_for(RequestState& request, Timeout timeout) noexcept {
+  const Guard guard(*this);
+  const auto done = [&request] { return request.op.done(); };
+  // Another thread may meanwhile move the message to an earlier receive, or a Poller hand the result over.
+  while (request.started()) {
+    if (has_detours()) catch_up(request);
+    if (done()) return collect(request);
+    if (!wait_until(*this, timeout, done)) return {Status::timed_out};
+  }
+  return refuse(Status::invalid_argument, "a request was waited for that was not started");
 }
 
 void EndpointState::catch_up(RequestState& request) noexcept {
@@ -150,11 +176,12 @@ void EndpointState::catch_up(RequestState& request) noexcept {
 
 Result EndpointState::collect(RequestState& request) noexcept {
   AccessOperation& op = request.op;
-  conclude(op, request.started_as());
+  const bool has_succeeded = conclude(op, request.started_as());
   const Result result = op.result();
-  // It has been counted.
-  op.route = Route::none;
-  op.bytes = 0;
+  if (!has_succeeded) {  // So that it is not counted.
+    op.route = Route::none;
+    op.bytes = 0;
+  }
   request.ticket.store(0, std::memory_order_relaxed);
   if (request.poller != nullptr) request.poller->note_collection(request);
   return result;
@@ -238,18 +265,7 @@ Status Request::start_prefix(std::size_t bytes, std::uint32_t note) noexcept {
 Result Request::await(Timeout timeout) noexcept {
   RequestState* const state = RequestState::of(*this);
   if (state == nullptr) return {Status::invalid_argument};
-  EndpointState& endpoint = *state->endpoint;
-  const EndpointState::Guard guard(endpoint);
-  const auto done = [state] { return state->op.done(); };
-  // Another thread may meanwhile move the message to an earlier receive, or a Poller hand the result over.
-  while (state->started()) {
-    if (endpoint.has_detours()) endpoint.catch_up(*state);
-    if (done()) return endpoint.collect(*state);
-    // In a stream the message is already there, and one poll is much cheaper than getting ready to wait.
-    endpoint.poll();
-    if (!done() && !wait_until(endpoint, timeout, done)) return {Status::timed_out};
-  }
-  return endpoint.refuse(Status::invalid_argument, "a request was waited for that was not started");
+  return state->endpoint->await(*state, timeout);
 }
 
 bool Request::cancel() noexcept {

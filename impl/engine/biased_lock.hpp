@@ -21,24 +21,26 @@ class BiasedLock {
     std::atomic<bool> is_taken{false};
   };
 
-  /// For a thread that holds no such lock. Null unless it has the bias, and has now taken the lock.
-  [[nodiscard, gnu::always_inline]] ThreadRecord* try_lock_biased() noexcept {
-    ThreadRecord* const me = this_thread;
-    me->inside.store(this, std::memory_order_release);
+  [[nodiscard, gnu::always_inline]] static ThreadRecord& own_record() noexcept { return *this_thread; }
+
+  /// For a thread that holds no such lock. False unless it has the bias, and has now taken the lock.
+  [[nodiscard, gnu::always_inline]] bool try_lock_biased(ThreadRecord& me) noexcept {
+    me.inside.store(this, std::memory_order_release);
     std::atomic_signal_fence(std::memory_order_seq_cst);
-    if (owner_.load(std::memory_order_relaxed) == me) [[likely]] {
+    if (owner_.load(std::memory_order_relaxed) == &me) [[likely]] {
       std::atomic_signal_fence(std::memory_order_seq_cst);
-      return me;
+      return true;
     }
-    unlock_biased(*me);
-    return nullptr;
+    unlock_biased(me);
+    return false;
   }
   [[gnu::always_inline]] static void unlock_biased(ThreadRecord& me) noexcept {
     me.inside.store(nullptr, std::memory_order_release);
   }
 
   [[gnu::always_inline]] void lock() noexcept {
-    if (this_thread->inside.load(std::memory_order_relaxed) != nullptr || try_lock_biased() == nullptr) [[unlikely]] {
+    ThreadRecord& me = own_record();
+    if (me.inside.load(std::memory_order_relaxed) != nullptr || !try_lock_biased(me)) [[unlikely]] {
       lock_mutex();
     }
   }

@@ -9,9 +9,9 @@ namespace hetcomm::detail {
 namespace {
 
 bool has_bias(BiasedLock& lock) {
-  BiasedLock::ThreadRecord* const me = lock.try_lock_biased();
-  if (me != nullptr) BiasedLock::unlock_biased(*me);
-  return me != nullptr;
+  const bool is_taken = lock.try_lock_biased(BiasedLock::own_record());
+  BiasedLock::unlock_biased(BiasedLock::own_record());
+  return is_taken;
 }
 
 void use(BiasedLock& lock, int times) {
