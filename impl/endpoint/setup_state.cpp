@@ -24,7 +24,8 @@ const Options& checked(const Options& options) {
 
 }  // namespace
 
-// A handshake's next message is often only microseconds away, but no peer may come for hours, so it never just spins.
+// A handshake's next message is often only microseconds away, but no peer may come for hours. So even `Waiting::spin`
+// spins only for a moment after each step.
 SetupState::SetupState(const Options& options)
     : SetupSource(options.waiting == Waiting::sleep ? Waiting::sleep : Waiting::adaptive), options_(checked(options)) {}
 
@@ -39,6 +40,7 @@ bool SetupState::poll() noexcept {
     error_ = std::current_exception();
     error_status_ = Status::failed;
   }
+  if (options_.waiting == Waiting::spin) spin_until_ = os::deadline_after(std::chrono::microseconds(250));
   note_closing();
   return true;
 }
@@ -50,7 +52,7 @@ std::optional<Status> SetupState::event() const noexcept {
 }
 
 bool SetupState::arm(os::PollSet& set) noexcept {
-  if (event()) return false;
+  if (event() || os::Clock::now() < spin_until_) return false;
   if (setup_) setup_->arm(set);
   return true;
 }

@@ -38,6 +38,7 @@ class SetupState : public SetupSource {
  private:
   std::exception_ptr error_;
   Status error_status_ = Status::ok;
+  os::Time spin_until_;
   bool is_aborted_ = false;
 };
 

@@ -285,7 +285,12 @@ bool Engine::park_all() noexcept {
 }
 
 void Engine::sleep(os::Time deadline, Condition done) noexcept {
-  if (active_count_ > most_unparked_ && !park_all()) return;
+  // A sleep on a descriptor keeps it open after another thread has closed it, whereas an epoll set does not.
+  bool must_park = active_count_ > most_unparked_;
+  for (const Watch* watch = first_active_; watch != nullptr && !must_park; watch = watch->next_active_) {
+    must_park = watch->source_.traits().reuses_descriptors;
+  }
+  if (must_park && !park_all()) return;
   std::optional<WakeEvent> borrowed;
   sleep_set_.reset(std::min(deadline, first_timer()));
   event_ ? sleep_set_.watch(event_->fd(), POLLIN) : borrowed.emplace().arm(sleep_set_);

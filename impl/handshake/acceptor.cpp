@@ -28,13 +28,19 @@ struct PendingHandshake {
   [[nodiscard]] bool is_over() const noexcept { return stage == Stage::nothing; }
   [[nodiscard]] auto promise() const noexcept { return std::pair(stage, last_heard); }
   [[nodiscard]] pollfd watch() const noexcept {
-    return link.watch(stage == Stage::greeting || stage == Stage::introduction || stage == Stage::listing);
+    const bool reads = stage == Stage::greeting || stage == Stage::introduction || stage == Stage::listing;
+    return link.watch(reads, !holds_greeting());
+  }
+  /// The second link is usually just behind the first, and the greeting can then leave with the answer.
+  [[nodiscard]] bool holds_greeting() const noexcept {
+    return stage == Stage::second_link && os::Clock::now() < greet_at;
   }
 
   HandshakeLink link;
   const ChannelFactory* factory;
   os::SocketAddress from;
   os::Time last_heard = os::Clock::now();
+  os::Time greet_at = last_heard + std::chrono::milliseconds(1);
   Stage stage = Stage::greeting;
   Purpose purpose = Purpose::first_link;
   Challenge challenge{};
@@ -77,6 +83,7 @@ class HandshakeAcceptor final : public Acceptor {
   void arm(os::PollSet& set) const override {
     for (const PendingHandshake& one : pending_) {
       if (one.is_over()) continue;
+      if (one.holds_greeting()) set.wake_by(one.greet_at);
       set.watch(one.link.fd(), one.watch().events);
       set.wake_by(one.is_establishing ? os::deadline_after(establishing_interval) : expiry(one));
     }
@@ -106,11 +113,12 @@ class HandshakeAcceptor final : public Acceptor {
   // Making room.
 
   void admit(ListeningSocket& listening, const ChannelFactory& factory) {
-    for (int count = 0; count < admissions_per_round; ++count) {
+    // An accept that finds nobody costs several times as much as a poll.
+    for (int count = 0; count < admissions_per_round && (count == 0 || listening.is_readable()); ++count) {
       os::SocketAddress from;
       os::Fd socket = os::accept_stream(listening.fd(), from);
       if (!socket) {
-        // Linux reports a shortage before it looks whether anyone is waiting.
+        // Those who have just been admitted get their turn first.
         const int error = errno;
         if (count == 0 && ListeningSocket::is_shortage(error) && !drop_a_stranger()) listening.report_shortage(error);
         break;
@@ -206,7 +214,8 @@ class HandshakeAcceptor final : public Acceptor {
       } else if (one.stage == Stage::listing) {
         hear_listing(one);
       }
-      one.link.has_ended() ? drop_unfinished(one) : void(one.link.flush());
+      if (one.link.has_ended()) return drop_unfinished(one);
+      if (!one.holds_greeting()) one.link.flush();
     });
   }
 

@@ -107,7 +107,7 @@ class Attempt {
   }
 
   void arm(os::PollSet& set) const {
-    set.watch(link_.fd(), link_.watch(true).events);
+    set.watch(link_.fd(), link_.watch().events);
     if (second_links_) second_links_->arm(set);
     if (stage_ == Stage::own_channel) set.wake_by(os::deadline_after(establishing_interval));
   }

@@ -22,6 +22,7 @@ class ListeningSocket {
 
   [[nodiscard]] const os::Fd& fd() const noexcept { return socket_; }
   [[nodiscard]] pollfd watch() const noexcept;
+  [[nodiscard]] bool is_readable() const noexcept { return os::wait_for(watch().fd, POLLIN, {}); }
   void arm(os::PollSet& set) const;
 
   /// Whether an accept that failed with `error` has left the connection waiting, as for lack of descriptors.

@@ -61,8 +61,8 @@ bool Challenge::is_met_by(const Introduction& introduction, Side author, const s
   return same_digest(introduction.proof, with_proof(introduction, author, secret).proof);
 }
 
-pollfd HandshakeLink::watch(bool reads) const noexcept {
-  return {fd_, static_cast<short>(POLLRDHUP | (reads ? POLLIN : 0) | (outgoing_.empty() ? 0 : POLLOUT)), 0};
+pollfd HandshakeLink::watch(bool reads, bool writes) const noexcept {
+  return {fd_, static_cast<short>(POLLRDHUP | (reads ? POLLIN : 0) | (writes && !outgoing_.empty() ? POLLOUT : 0)), 0};
 }
 
 bool HandshakeLink::fill(std::size_t size) {

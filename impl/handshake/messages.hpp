@@ -107,7 +107,7 @@ class HandshakeLink {
   explicit HandshakeLink(os::Fd socket = {}) noexcept : fd_(socket.get()), socket_(std::move(socket)) {}
 
   [[nodiscard]] int fd() const noexcept { return fd_; }
-  [[nodiscard]] pollfd watch(bool reads) const noexcept;
+  [[nodiscard]] pollfd watch(bool reads = true, bool writes = true) const noexcept;
   os::Fd take_socket() noexcept { return std::move(socket_); }
 
   /// Reads what has come. True if `unread` then has `size` bytes. It reads ahead, except for an Acceptance, since what

@@ -221,7 +221,7 @@ class RawStreamAcceptor final : public RawStreamSetup<Acceptor> {
   void arm(os::PollSet& set) const override { listening_.arm(set); }
 
   bool advance() override {
-    if (pollfd watch = listening_.watch(); is_ready() || !os::poll_until({&watch, 1}, {})) return false;
+    if (is_ready() || !listening_.is_readable()) return false;
     socket_ = os::accept_stream(listening_.fd(), peer_);
     if (const int error = errno; !socket_ && ListeningSocket::is_shortage(error)) listening_.report_shortage(error);
     return true;

@@ -1,4 +1,7 @@
 // R14 Event loops: accepting and connecting without waiting, and giving up on either.
+#include <sys/wait.h>
+#include <unistd.h>
+
 #include <set>
 
 #include "support/network.hpp"
@@ -90,6 +93,30 @@ CONFORMANCE(R14, AConnectorThatHasGivenUpIsNeverAccepted, with_handshake()) {
   must_serve_a_peer(listener);
 }
 
+CONFORMANCE(R14, AForkedChildLeavesHandshakesInProgressToItsParent, with_handshake()) {
+  Listener listener(fresh_address(), options());
+  Connector connector(listener.address(), options(), patience);
+  EXPECT_FALSE(connector.try_connect());
+  EXPECT_FALSE(listener.try_accept());
+  EXPECT_FALSE(connector.try_connect());
+  std::fflush(stdout);
+  const pid_t child = system_call(::fork());
+  if (child == 0) {
+    record_failures([&] {
+      must_throw(Status::failed, [&] { (void)connector.try_connect(); }, "fork");
+      connector.abort();
+      listener.abort();
+    });
+    ::_exit(testing::Test::HasFailure() ? 1 : 0);
+  }
+  int status = 0;
+  system_call(::waitpid(child, &status, 0));
+  EXPECT_EQ(status, 0);
+  Pair pair = take_turns(listener, connector);
+  must_be_joined(pair);
+  EXPECT_EQ(listener.stats().refused, 0U);
+}
+
 CONFORMANCE(R14, AConnectorRefusesAtOnceWhatCanNeverWork, every_address()) {
   const ReservedAddress reserved;
   const std::string& address = reserved.get();
@@ -110,6 +137,22 @@ CONFORMANCE(R14, AbortEndsEveryAcceptAndFreesTheAddressAtOnce, with_connections(
     listener.abort();
     const Listener successor(listener.address(), options());
     must_throw(Status::cancelled, [&] { (void)listener.try_accept(); });
+  }
+}
+
+CONFORMANCE(R14, AbortFreesTheAddressAtOnceWhileAPollerSleeps, with_connections()) {
+  for (int round = 0; round < 5; ++round) {
+    Listener listener(fresh_address(), options());
+    Poller poller;
+    poller.add(listener, 1);
+    const auto waiter = in_background([&] {
+      std::array<Poller::Event, 1> event;
+      must_hold(poller.wait(event, patience) == 1, "the abort is an event");
+      must(event[0].result, Status::cancelled);
+    });
+    sleep_for(round * 2ms);
+    listener.abort();
+    const Listener successor(listener.address(), options());
   }
 }
 
