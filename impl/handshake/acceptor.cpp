@@ -75,7 +75,8 @@ class HandshakeAcceptor final : public Acceptor {
     auto news = watches.begin();
     for (PendingHandshake& one : pending_) attend(one, (news++)->revents);
     for (auto& [socket, factory] : sockets_) {
-      if ((news++)->revents != 0) admit(socket, *factory);
+      // While the application is behind, newcomers wait in the kernel's backlog, where they cost it nothing.
+      if ((news++)->revents != 0 && !is_ready()) admit(socket, *factory);
     }
     return has_news || std::ranges::any_of(pending_, &PendingHandshake::is_over);
   }
@@ -113,19 +114,21 @@ class HandshakeAcceptor final : public Acceptor {
   // Making room.
 
   void admit(ListeningSocket& listening, const ChannelFactory& factory) {
+    const os::Time began = os::Clock::now();
     // An accept that finds nobody costs several times as much as a poll.
     for (int count = 0; count < admissions_per_round && (count == 0 || listening.is_readable()); ++count) {
+      std::erase_if(pending_, std::mem_fn(&PendingHandshake::is_over));
+      const bool is_full = pending_.size() >= max_pending;
+      const auto worst = is_full ? std::ranges::min_element(pending_, {}, &PendingHandshake::promise) : pending_.end();
+      // Those who have just been admitted get their turn before anyone takes their place.
+      if (is_full && worst->last_heard > began) break;
       os::SocketAddress from;
       os::Fd socket = os::accept_stream(listening.fd(), from);
-      if (!socket) {
-        // Those who have just been admitted get their turn first.
-        const int error = errno;
+      if (const int error = errno; !socket) {
         if (count == 0 && ListeningSocket::is_shortage(error) && !drop_a_stranger()) listening.report_shortage(error);
         break;
       }
-      std::erase_if(pending_, std::mem_fn(&PendingHandshake::is_over));
-      if (pending_.size() >= max_pending)
-        drop_unfinished(*std::ranges::min_element(pending_, {}, &PendingHandshake::promise));
+      if (is_full) drop_unfinished(*worst);
       pending_.push_back({HandshakeLink(std::move(socket)), &factory, from});
     }
     keep_descriptors_free();

@@ -69,7 +69,7 @@ class SecondLinks {
 class Attempt {
  public:
   /// What stays the same from one attempt to the next.
-  struct Request {
+  struct Terms {
     Address address;
     Options options;
     os::Time deadline;
@@ -77,13 +77,13 @@ class Attempt {
     SharedFactory local;
   };
 
-  Attempt(const Request& request, os::Fd socket, const os::SocketAddress& target, std::string& failure)
-      : request_(request),
+  Attempt(const Terms& terms, os::Fd socket, const os::SocketAddress& target, std::string& failure)
+      : terms_(terms),
         target_(target),
         failure_(failure),
-        peer_{request.address.scheme() + "://" + (target.is_unix() ? request.address.name() : target.text())} {
+        peer_{terms.address.scheme() + "://" + (target.is_unix() ? terms.address.name() : target.text())} {
     failure_ = "something listens there, but did not answer";
-    greet(std::move(socket), *request.factory, target.is_unix());
+    greet(std::move(socket), *terms.factory, target.is_unix());
   }
 
   /// True if it has come a stage further.
@@ -129,7 +129,7 @@ class Attempt {
     if (is_unix) peer_ = local_peer(peer_.address, link_.fd());
     if (const std::string objection = factory.objection(link_.fd(), options()); !objection.empty()) refuse(objection);
 
-    inquires_ = request_.local && !is_unix;
+    inquires_ = terms_.local && !is_unix;
     const Greeting greeting = Greeting::fresh(inquires_ ? Purpose::inquiry : Purpose::first_link);
     challenge_.connector = greeting.nonce;
     link_.queue(greeting);
@@ -179,7 +179,7 @@ class Attempt {
       os::Fd socket = os::open_stream(local->address());
       // Whether another user's listener would admit this one is not known, and TCP is sure to.
       if (os::try_connect(socket, local->address()) == 0 && os::is_same_user(socket.get())) {
-        return greet(std::move(socket), *request_.local, true);
+        return greet(std::move(socket), *terms_.local, true);
       }
     }
     make_offer();
@@ -206,7 +206,7 @@ class Attempt {
                          {std::move(peer_), mine_.id, theirs->id})
                    .publish(options().buffers);
     // Half of the time that is left is kept for the fallback.
-    const auto half = os::time_left(request_.deadline).duration() / 2;
+    const auto half = os::time_left(terms_.deadline).duration() / 2;
     if (fallback_) fall_back_at_ = os::deadline_after(std::min<std::chrono::nanoseconds>(half, 1s));
     stage_ = Stage::listing;
   }
@@ -226,12 +226,12 @@ class Attempt {
   }
 
   [[noreturn]] void refuse(const std::string& why, Status status = Status::invalid_argument) const {
-    throw Error(status, "cannot connect to " + request_.address.text() + ": " + why);
+    throw Error(status, "cannot connect to " + terms_.address.text() + ": " + why);
   }
 
-  [[nodiscard]] const Options& options() const noexcept { return request_.options; }
+  [[nodiscard]] const Options& options() const noexcept { return terms_.options; }
 
-  const Request& request_;
+  const Terms& terms_;
   os::SocketAddress target_;
   std::string& failure_;
   Peer peer_;
@@ -253,11 +253,9 @@ class Attempt {
 
 class HandshakeDialer final : public Dialer {
  public:
-  HandshakeDialer(Attempt::Request request, Resolver target)
-      : request_(std::move(request)), dialer_(std::move(target)) {
+  HandshakeDialer(Attempt::Terms terms, Resolver target) : terms_(std::move(terms)), dialer_(std::move(target)) {
     // This also refuses at once what would be refused after a listener had turned up.
-    request_.options.delivery =
-        (request_.local ? request_.local : request_.factory)->capabilities(request_.options).delivery;
+    terms_.options.delivery = (terms_.local ? terms_.local : terms_.factory)->capabilities(terms_.options).delivery;
   }
 
   bool advance() override {
@@ -265,12 +263,12 @@ class HandshakeDialer final : public Dialer {
       if (attempt_) return attempt_->advance();
       os::Fd socket = dialer_.dial(last_failure);
       if (!socket) return false;
-      attempt_.emplace(request_, std::move(socket), dialer_.target(), last_failure).advance();
+      attempt_.emplace(terms_, std::move(socket), dialer_.target(), last_failure).advance();
     } catch (const Error& error) {
       SharedFactory fallback = attempt_ ? attempt_->fallback() : nullptr;
       if (!fallback && error.status() != Status::disconnected) throw;
       attempt_.reset();
-      if (fallback) request_.factory = std::move(fallback);
+      if (fallback) terms_.factory = std::move(fallback);
       last_failure = error.what();
     }
     return true;
@@ -281,7 +279,7 @@ class HandshakeDialer final : public Dialer {
   std::unique_ptr<Connection> take() override { return attempt_->take(); }
 
  private:
-  Attempt::Request request_;
+  Attempt::Terms terms_;
   StreamDialer dialer_;
   std::optional<Attempt> attempt_;
 };
@@ -291,7 +289,7 @@ class HandshakeDialer final : public Dialer {
 std::unique_ptr<Dialer> dial_handshake(const Address& address, const Options& options, os::Time deadline,
                                        Resolver target, SharedFactory factory, SharedFactory local) {
   return std::make_unique<HandshakeDialer>(
-      Attempt::Request{address, options, deadline, std::move(factory), std::move(local)}, std::move(target));
+      Attempt::Terms{address, options, deadline, std::move(factory), std::move(local)}, std::move(target));
 }
 
 }  // namespace hetcomm::detail
