@@ -57,8 +57,19 @@ add_library(hetcomm_internal OBJECT
   os/shared_memory.cpp
   os/socket.cpp
   os/system.cpp
+  protocol/frame_reader.cpp
+  protocol/frame_writer.cpp
+  protocol/lifeline.cpp
+  protocol/memory.cpp
+  protocol/packet_driver.cpp
+  protocol/protocol_channel.cpp
+  protocol/rdma_initiator.cpp
+  protocol/rdma_target.cpp
+  protocol/receiver.cpp
+  protocol/record_stream.cpp
+  protocol/sender.cpp
+  protocol/silence_watch.cpp
   transport/auto/auto.cpp
-  transport/ip/lifeline.cpp
   transport/raw/raw_tcp.cpp
   transport/raw/raw_udp.cpp
   transport/registry.cpp
@@ -76,8 +87,6 @@ add_library(hetcomm_internal OBJECT
   transport/shm/shm.cpp
   transport/shm/shm_channel.cpp
   transport/shm/wide_ring.cpp
-  transport/tcp/frame_reader.cpp
-  transport/tcp/frame_writer.cpp
   transport/tcp/tcp.cpp
   transport/udp/datagram_channel.cpp
   transport/udp/udp.cpp

@@ -1,9 +1,13 @@
-# The conformance suite, with transports that are wrong on purpose: it must catch each, and for the right reason.
-add_executable(faulty_conformance faulty_transports.cpp)
+# The conformance suite, with a transport that is as small as can be, and with some that are wrong on purpose.
+add_executable(faulty_conformance faulty_transports.cpp pipe_transport.cpp)
 target_link_libraries(faulty_conformance PRIVATE hetcomm_internal hetcomm_conformance_checks)
 target_compile_options(faulty_conformance PRIVATE -O0)
 set_target_properties(faulty_conformance PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
 
+add_test(NAME conformance.pipe COMMAND faulty_conformance --need-tools --gtest_brief=1 --gtest_filter=*/pipe/*-*/heap/*)
+set_tests_properties(conformance.pipe PROPERTIES TIMEOUT 900)
+
+# It must catch each fault, and for the right reason.
 function(expect_verdict fault check output)
   add_test(NAME faulty.${fault}.${check} COMMAND faulty_conformance --run=${check}/${fault}/host/reliable)
   set_tests_properties(faulty.${fault}.${check} PROPERTIES PASS_REGULAR_EXPRESSION "${output}" TIMEOUT 120)

@@ -1,133 +1,117 @@
-// TCP with one deliberate fault in its blocking sends, to show that the conformance suite can fail.
-#include <array>
-#include <optional>
+// TCP with one deliberate fault in what its driver writes, to show that the conformance suite can fail.
+#include <deque>
 #include <string>
 #include <vector>
 
-#include "connection/forwarding_channel.hpp"
-#include "handshake/transport.hpp"
+#include "protocol/frame.hpp"
 #include "support/catalog.hpp"
 #include "transport/tcp/tcp.hpp"
 
 namespace hetcomm::detail {
 namespace {
 
-std::vector<std::byte> gather(const Operation& op) {
-  std::vector<std::byte> bytes;
-  for (const Block& block : op.blocks) bytes.insert(bytes.end(), block.bytes().begin(), block.bytes().end());
-  return bytes;
-}
+using protocol::FrameHeader;
 
-/// The control: the same decoration, with no fault.
-struct Faithful : ForwardingChannel {
-  static constexpr std::string_view scheme = "faithful";
-  using ForwardingChannel::ForwardingChannel;
-};
+enum class Fault : std::uint8_t { faithful, truncates, corrupts, reorders, hasty };
+constexpr std::array<std::string_view, 5> schemes{"faithful", "truncates", "corrupts", "reorders", "hasty"};
 
-struct Truncates : ForwardingChannel {
-  static constexpr std::string_view scheme = "truncates";
-  using ForwardingChannel::ForwardingChannel;
-
-  void start_send(Operation& op) noexcept override {
-    if (op.blocking && op.size > 100000) --op.size;
-    inner().start_send(op);
-  }
-};
-
-/// Flips one bit in the middle of each long message.
-class Corrupts : public ForwardingChannel {
+/// Takes each frame whole, so that it can alter it, and passes it on as the socket has room.
+class FaultyDriver final : public Driver {
  public:
-  static constexpr std::string_view scheme = "corrupts";
-  using ForwardingChannel::ForwardingChannel;
+  FaultyDriver(Fault fault, std::unique_ptr<Driver> inner)
+      : Driver({.copies = true}), fault_(fault), inner_(std::move(inner)) {}
 
-  void start_send(Operation& op) noexcept override {
-    if (op.blocking && op.size > 100000) {
-      copy_ = gather(op);
-      copy_[op.size / 2] ^= std::byte{1};
-      block_ = copy_;
-      op.blocks = {&block_, 1};
+  std::size_t write(std::span<iovec> pieces, bool /*more*/) noexcept override {
+    Frame frame;
+    for (const auto& [start, size] : pieces) {
+      frame.insert(frame.end(), static_cast<std::byte*>(start), static_cast<std::byte*>(start) + size);
     }
-    inner().start_send(op);
+    const std::size_t size = frame.size();
+    FrameHeader header = FrameHeader::read_from(frame);
+    const bool is_long = header.size > 100'000;
+    if (fault_ == Fault::corrupts && is_long) frame[size / 2] ^= std::byte{1};
+    if (fault_ == Fault::truncates && is_long) {
+      header.length = --header.size;
+      frame.erase(frame.end() - 2);
+    }
+    if (fault_ == Fault::reorders && header.sequence < 2) header.sequence ^= 1;
+    header.write_to(frame);
+
+    // One frame is said to have gone, and really goes only with the next: after it, or before it but from memory that
+    // its sender has reused.
+    const bool holds = fault_ == Fault::reorders ? header.sequence == 1 : fault_ == Fault::hasty && pieces.size() == 3;
+    if (held_.empty() && holds) {
+      held_ = std::move(frame);
+      if (fault_ == Fault::hasty) source_ = {static_cast<std::byte*>(pieces[1].iov_base), pieces[1].iov_len};
+      return size;
+    }
+    if (!source_.empty()) std::ranges::copy(std::exchange(source_, {}), held_.begin() + FrameHeader::wire_size);
+    if (fault_ == Fault::hasty) pass_on(std::exchange(held_, {}));
+    pass_on(frame);
+    pass_on(std::exchange(held_, {}));
+    return size;
   }
 
+  bool poll() noexcept override {
+    if (inner_->has_ended()) end_input();
+    iovec piece{unsent_.data(), unsent_.size()};
+    const std::size_t count = unsent_.empty() ? 0 : inner_->write({&piece, 1}, false);
+    unsent_.erase(unsent_.begin(), unsent_.begin() + static_cast<std::ptrdiff_t>(count));
+    set_backlog(unsent_.size());
+    return count != 0;
+  }
+
+  std::size_t read(std::span<iovec> pieces) noexcept override { return inner_->read(pieces); }
+  bool arm(os::PollSet& set, bool reads, bool writes) noexcept override {
+    return !writes && inner_->arm(set, reads, !unsent_.empty());
+  }
+  bool drained(std::uint64_t spare) noexcept override { return inner_->drained(spare); }
+
  private:
-  std::vector<std::byte> copy_;
-  Block block_;
+  using Frame = std::vector<std::byte>;
+
+  void pass_on(const Frame& frame) {
+    unsent_.insert(unsent_.end(), frame.begin(), frame.end());
+    poll();
+  }
+
+  Fault fault_;
+  std::unique_ptr<Driver> inner_;
+  Frame held_;
+  std::span<const std::byte> source_;
+  std::vector<std::byte> unsent_;
 };
 
-/// Reports the first send as done, and really starts it only with the second: after it, from a copy (which reorders),
-/// or before it, from the caller's memory (which completes early).
-template <bool Swaps>
-class Postpones : public ForwardingChannel {
+class FaultyFactory final : public ChannelFactory {
  public:
-  static constexpr std::string_view scheme = Swaps ? "reorders" : "hasty";
-  using ForwardingChannel::ForwardingChannel;
+  explicit FaultyFactory(const Address& address)
+      : fault_(static_cast<Fault>(std::ranges::find(schemes, address.scheme()) - schemes.begin())),
+        tcp_(tcp_transport.factory(address)) {}
 
-  void start_send(Operation& op) noexcept override {
-    if (!held_ && op.blocking && op.blocks.size() == 1) return hold(op);
-    const bool release = held_ && !std::exchange(released_, true);
-    if (release && !Swaps) inner().start_send(*held_);
-    inner().start_send(op);
-    if (release && Swaps) inner().start_send(*held_);
+  [[nodiscard]] Capabilities capabilities(const Options& options) const override { return tcp_->capabilities(options); }
+  [[nodiscard]] bool needs_second_link() const override { return true; }
+  [[nodiscard]] Completion begin(Side /*side*/, const Options& options, int /*link*/, Offer& /*mine*/) const override {
+    return [this, &options](const Offer& /*theirs*/, std::span<os::Fd> links) {
+      auto driver = std::make_unique<FaultyDriver>(fault_, make_tcp_driver(std::move(links[1]), options.peer_timeout));
+      return make_channel(std::move(driver), std::move(links[0]), options);
+    };
   }
 
  private:
-  void hold(Operation& op) {
-    copy_ = gather(op);
-    block_ = Swaps ? Block(copy_) : op.blocks[0];
-    held_.emplace(Operation::Kind::send, std::span(&block_, 1), false);
-    held_->size = op.size;
-    held_->note = op.note;
-    op.finish(Status::ok, op.size, Route::direct);
-  }
-
-  std::vector<std::byte> copy_;
-  Block block_;
-  std::optional<Operation> held_;
-  bool released_ = false;
+  Fault fault_;
+  SharedFactory tcp_;
 };
 
-std::string with_scheme(std::string_view scheme, const std::string& address) {
-  return std::string(scheme) + address.substr(address.find("://"));
-}
-
-template <class Fault>
-std::shared_ptr<EndpointState> decorated(std::shared_ptr<EndpointState> state) {
-  state->decorate<Fault>();
-  return state;
-}
-
-template <class Fault>
-class FaultyAcceptor : public Acceptor {
- public:
-  FaultyAcceptor(const Address& address, const Options& options)
-      : inner_(tcp_transport.listen(Address(with_scheme("tcp", address.text())), options)) {}
-  [[nodiscard]] std::string address() const override { return with_scheme(Fault::scheme, inner_->address()); }
-  std::shared_ptr<EndpointState> accept(os::Time deadline) override {
-    return decorated<Fault>(inner_->accept(deadline));
+[[maybe_unused]] const bool added = [] {
+  static std::deque<Transport> transports;
+  for (const std::string_view scheme : schemes) {
+    register_transport(transports.emplace_back(Transport{
+        scheme, [](const Address& address) -> SharedFactory { return std::make_shared<FaultyFactory>(address); }}));
+    const std::string name(scheme);
+    conformance::add_transport({name, "faulty/" + name, name + "://127.0.0.1:0", conformance::network, "tcp"});
   }
-
- private:
-  std::unique_ptr<Acceptor> inner_;
-};
-
-template <class Fault>
-bool add() {
-  static const Transport transport{
-      Fault::scheme,
-      [](const Address& address, const Options& options) -> std::unique_ptr<Acceptor> {
-        return std::make_unique<FaultyAcceptor<Fault>>(address, options);
-      },
-      [](const Address& address, const Options& options, os::Time deadline) {
-        return decorated<Fault>(tcp_transport.connect(Address(with_scheme("tcp", address.text())), options, deadline));
-      }};
-  register_transport(transport);
-  const std::string name(Fault::scheme);
-  return conformance::add_transport({name, "faulty/" + name, name + "://127.0.0.1:0", conformance::network, "tcp"});
-}
-
-[[maybe_unused]] const std::array added{add<Faithful>(), add<Truncates>(), add<Corrupts>(), add<Postpones<true>>(),
-                                        add<Postpones<false>>()};
+  return true;
+}();
 
 }  // namespace
 }  // namespace hetcomm::detail

@@ -1,4 +1,6 @@
 // Frames cut at every byte, which real sockets do too rarely for the conformance suite to see.
+#include "protocol/frame.hpp"
+
 #include <deque>
 #include <numeric>
 #include <vector>
@@ -6,13 +8,20 @@
 #include <gtest/gtest.h>
 
 #include "base/wire.hpp"
-#include "handshake/transport.hpp"
 #include "os/socket.hpp"
-#include "transport/tcp/frame_reader.hpp"
-#include "transport/tcp/frame_writer.hpp"
+#include "transport/tcp/tcp.hpp"
 
-namespace hetcomm::detail::tcp {
+namespace hetcomm::detail::protocol {
 namespace {
+
+constexpr std::size_t flat_limit = Layout::most_flat;
+constexpr std::size_t padded_limit = Layout::least_padded;
+constexpr std::size_t alignment = Layout::alignment;
+
+std::unique_ptr<Channel> channel_on(os::Fd socket, os::Fd lifeline) {
+  return make_channel(make_tcp_driver(std::move(socket), forever), std::move(lifeline),
+                      {.delivery = Delivery::reliable, .peer_timeout = forever});
+}
 
 struct Transfer {
   Transfer(Operation::Kind kind, std::size_t size, std::uint8_t first = 0) : bytes(size), op(kind, {&block, 1}, true) {
@@ -28,16 +37,17 @@ struct Transfer {
 struct Relay {
   std::pair<os::Fd, os::Fd> out = os::socket_pair(SOCK_STREAM);
   std::pair<os::Fd, os::Fd> in = os::socket_pair(SOCK_STREAM);
-  Stats tally;
-  FrameWriter writer{out.first.get(), Delivery::reliable, tally};
-  FrameReader reader{in.second.get(), max_reliable_message, tally};
+  std::pair<os::Fd, os::Fd> lifeline = os::socket_pair(SOCK_STREAM);
+  int writers_socket = out.first.get();
+  std::unique_ptr<Channel> writer = channel_on(std::move(out.first), std::move(lifeline.first));
+  std::unique_ptr<Channel> reader = channel_on(std::move(in.second), std::move(lifeline.second));
 
-  void pass(std::size_t most) {
-    writer.progress();
+  void pass(std::size_t most) const {
+    writer->progress();
     std::vector<std::byte> bytes(most);
     const ssize_t count = os::receive_some(out.second.get(), bytes);
     if (count > 0) inject(std::span(bytes).first(static_cast<std::size_t>(count)));
-    reader.progress();
+    reader->progress();
   }
   void inject(std::span<const std::byte> bytes) const {
     ASSERT_EQ(os::send_some(in.first.get(), bytes), static_cast<ssize_t>(bytes.size()));
@@ -50,8 +60,8 @@ TEST(Frames, ArriveWholeAByteAtATime) {
                                  flat_limit, flat_limit + 1, flat_limit + alignment}) {
     Transfer send(Operation::Kind::send, size, 1);
     Transfer receive(Operation::Kind::recv, size);
-    relay.writer.start(send.op);
-    relay.reader.start(receive.op);
+    relay.writer->start_send(send.op);
+    relay.reader->start_recv(receive.op);
     for (std::size_t step = 0; step < size + 2 * alignment && !receive.op.done(); ++step) relay.pass(1);
     ASSERT_TRUE(receive.op.done());
     EXPECT_EQ(receive.op.bytes, size);
@@ -61,18 +71,18 @@ TEST(Frames, ArriveWholeAByteAtATime) {
 
 TEST(Frames, ShortOnesArriveWholeWhenTheSocketTakesOnlyAPart) {
   Relay relay;
-  os::set_option(relay.out.first.get(), SOL_SOCKET, SO_SNDBUF, 1);  // The kernel's least, which is under two frames.
+  os::set_option(relay.writers_socket, SOL_SOCKET, SO_SNDBUF, 1);  // The kernel's least, which is under two frames.
   std::deque<Transfer> sends;
   for (std::uint8_t first = 0; first < 8; ++first) {
     Transfer& send = sends.emplace_back(Operation::Kind::send, flat_limit - first, first);
     send.op.only = send.block.bytes().data();
-    relay.writer.start(send.op);
+    relay.writer->start_send(send.op);
   }
   ASSERT_FALSE(sends.back().op.done());
   for (const Transfer& send : sends) {
     Transfer receive(Operation::Kind::recv, send.bytes.size(), 99);
     receive.op.only = receive.block.bytes().data();
-    relay.reader.start(receive.op);
+    relay.reader->start_recv(receive.op);
     for (int step = 0; step < 100 && !receive.op.done(); ++step) relay.pass(3 * flat_limit);
     ASSERT_TRUE(receive.op.done());
     EXPECT_EQ(receive.bytes, send.bytes);
@@ -85,13 +95,13 @@ TEST(Frames, AWithdrawnMessageIsPassedOver) {
     Transfer withdrawn(Operation::Kind::send, (3 << 20) + 5);
     Transfer next(Operation::Kind::send, 100, 9);
     Transfer receive(Operation::Kind::recv, 4 << 20);
-    relay.writer.start(withdrawn.op);
-    relay.reader.start(receive.op);
+    relay.writer->start_send(withdrawn.op);
+    relay.reader->start_recv(receive.op);
     for (int step = 0; step < steps_before_cancel; ++step) relay.pass(30001);
     ASSERT_FALSE(withdrawn.op.done());
-    ASSERT_TRUE(relay.writer.cancel(withdrawn.op));
+    ASSERT_TRUE(relay.writer->cancel(withdrawn.op));
 
-    relay.writer.start(next.op);
+    relay.writer->start_send(next.op);
     for (int step = 0; step < 1000 && !receive.op.done(); ++step) relay.pass(30001);
     ASSERT_EQ(receive.op.bytes, 100U);
     receive.bytes.resize(100);
@@ -99,18 +109,55 @@ TEST(Frames, AWithdrawnMessageIsPassedOver) {
   }
 }
 
-TEST(Frames, GarbageEndsTheStreamAndFinishesNoReceive) {
-  for (const FrameHeader header : {FrameHeader{.length = 3}, FrameHeader{.length = UINT64_MAX}}) {
+TEST(Frames, RecordsPassMessagesThatAreSetAsideWhereverTheStreamIsCut) {
+  for (const std::size_t cut : {1, 7, 1000, 50'000}) {
+    Relay relay;
+    const auto target = relay.reader->open_access_stream(AccessStream::End::target);
+    const auto initiator = relay.writer->open_access_stream(AccessStream::End::initiator);
+    std::deque<Transfer> sends;
+    for (const std::size_t size : {5, 6000, 0})
+      relay.writer->start_send(sends.emplace_back(Operation::Kind::send, size, 1).op);
+    const Transfer written(Operation::Kind::write, 2 * flat_limit, 3);
+    const std::array<std::byte, 3> header{std::byte{7}, std::byte{8}, std::byte{9}};
+    ASSERT_TRUE(initiator->has_room(written.bytes.size()));
+    initiator->put(header, {written.op.blocks, 0, written.bytes.size()});
+    initiator->push();
+
+    std::array<std::byte, 3> heard{};
+    const Transfer place(Operation::Kind::write, written.bytes.size());
+    for (int step = 0; step < 20'000 && !target->next(heard); ++step) relay.pass(cut);
+    ASSERT_EQ(heard, header);
+    for (std::size_t taken = 0, step = 0; taken != place.bytes.size() && step < 20'000; ++step, relay.pass(cut)) {
+      taken += target->take({place.op.blocks, taken, place.bytes.size() - taken});
+    }
+    EXPECT_EQ(place.bytes, written.bytes);
+    for (const Transfer& send : sends) {
+      Transfer receive(Operation::Kind::recv, send.bytes.size(), 99);
+      relay.reader->start_recv(receive.op);
+      ASSERT_TRUE(receive.op.done());
+      EXPECT_EQ(receive.bytes, send.bytes);
+    }
+  }
+}
+
+TEST(Frames, GarbageFailsTheConnectionAndDeliversNothing) {
+  using enum FrameKind;
+  for (const FrameHeader header :
+       {FrameHeader{.length = 3, .size = 3}, FrameHeader{.length = UINT64_MAX}, FrameHeader{.length = 2, .size = 3},
+        FrameHeader{.length = 1 << 23, .size = 1 << 23}, FrameHeader{.sequence = 1}, FrameHeader{more},
+        FrameHeader{offer}, FrameHeader{written}, FrameHeader{request}, FrameHeader{advert}}) {
     Relay relay;
     Transfer receive(Operation::Kind::recv, 8);
-    relay.reader.start(receive.op);
-    relay.inject(encode(header));
-    relay.inject(std::array<std::byte, 100>{});
-    relay.reader.progress();
-    EXPECT_EQ(relay.reader.stream(), FrameReader::Stream::garbled);
-    EXPECT_FALSE(receive.op.done());
+    relay.reader->start_recv(receive.op);
+    std::array<std::byte, 100> frame{};
+    header.write_to(frame);
+    frame[FrameHeader::wire_size] = mark_good;  // So an empty frame is wrong only in its header.
+    relay.inject(frame);
+    relay.reader->progress();
+    EXPECT_EQ(relay.reader->status(), Status::failed);
+    EXPECT_EQ(receive.op.status, Status::failed);
   }
 }
 
 }  // namespace
-}  // namespace hetcomm::detail::tcp
+}  // namespace hetcomm::detail::protocol

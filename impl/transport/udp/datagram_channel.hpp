@@ -5,7 +5,7 @@
 #include "channel/channel.hpp"
 #include "os/reply_source.hpp"
 #include "os/socket.hpp"
-#include "transport/ip/lifeline.hpp"
+#include "protocol/lifeline.hpp"
 
 namespace hetcomm::detail {
 

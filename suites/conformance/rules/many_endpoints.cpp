@@ -4,6 +4,7 @@
 #include <fstream>
 
 #include "support/resources.hpp"
+#include "support/scarcity.hpp"
 #include "support/suite.hpp"
 
 namespace hetcomm::conformance {
@@ -136,15 +137,13 @@ CONFORMANCE(R10, AnIdleEndpointHoldsLittle, plentiful()) {
 /// Calls `join` with `spare` descriptors to do it in. False if it failed, as it then must, by naming the limit.
 template <class Join>
 bool joins_with(std::int64_t spare, Join join) {
-  const std::int64_t held = Resources::now().descriptors - 1;  // Counting takes one.
-  limit_descriptors(static_cast<rlim_t>(held + spare));
   std::string refusal;
   try {
+    const FewDescriptors few(static_cast<int>(spare));
     join();
   } catch (const Error& error) {
     refusal = error.what();
   }
-  limit_descriptors(1024);
   EXPECT_TRUE(refusal.empty() || refusal.find("ulimit -n") != std::string::npos) << spare << " spare: " << refusal;
   return refusal.empty();
 }

@@ -177,10 +177,12 @@ void configure_network(const std::string& commands) {
   run_with_input({find_tool("ip", "iproute2"), "-batch", "-"}, commands + "\n", "make a veth pair");
 }
 
-void silence_network() {
+void silence_network(const std::string& port) {
   // On input, because a sender is told when its packet is dropped on output.
-  const std::string rules =
-      "add table inet cut; add chain inet cut input { type filter hook input priority 0; policy drop; }";
+  std::string rules = "add table inet cut; add chain inet cut input { type filter hook input priority 0; }";
+  for (const std::string end : {"sport", "dport"}) {
+    rules += "; add rule inet cut input " + (port.empty() ? "" : "tcp " + end + " " + port) + " drop";
+  }
   run_with_input({find_tool("nft", "nftables"), rules}, "", "filter packets");
 }
 

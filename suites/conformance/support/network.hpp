@@ -76,7 +76,7 @@ void enter_own_network();
 /// Runs `ip` commands, one to a line. Throws NotAvailable if the kernel refuses.
 void configure_network(const std::string& commands);
 
-/// Makes this network drop every packet without a word. Throws NotAvailable.
-void silence_network();
+/// Makes this network drop every packet without a word, or only those to and from a TCP port. Throws NotAvailable.
+void silence_network(const std::string& port = {});
 
 }  // namespace hetcomm::conformance

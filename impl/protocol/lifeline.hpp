@@ -6,16 +6,26 @@
 
 #include "channel/report.hpp"
 #include "os/fd.hpp"
-#include "os/poll.hpp"
+#include "protocol/silence_watch.hpp"
 
 namespace hetcomm::detail {
 
+/// What a side knows of the frames between it and its peer. Positions count the bytes of one flow.
+struct FlowCounts {
+  std::array<std::uint64_t, 4> consumed{};
+  // The last message that was taken back after a part of it had gone: its number, and where its frames end.
+  std::uint64_t withdrawn_message = 0;
+  std::uint64_t withdrawn_end = 0;
+};
+
 /// A TCP connection that carries no messages, and tells what became of a networked peer and of its messages (R8).
 ///
-/// Its pings are acknowledged by the peer's kernel, so a peer that is slow, busy or stopped stays alive. The message
-/// connection cannot do this: TCP_USER_TIMEOUT also ends one whose receiver merely does not read.
+/// The peer's kernel answers its probes and pings, so a peer that is slow, busy or stopped stays alive. Whatever a
+/// receiver has to tell a sender goes here too: on the connection for messages, bytes that the sender left unread
+/// would reset it at the sender's exit, and destroy the messages that its kernel had yet to deliver.
 class Lifeline {
  public:
+  /// Throws Error.
   Lifeline(os::Fd socket, Timeout peer_timeout, Delivery delivery);
 
   /// `ok` while the peer is there.
@@ -28,8 +38,10 @@ class Lifeline {
   /// The verdict is in, and no more data will come on any other connection.
   [[nodiscard]] bool is_silent() const noexcept { return silent_; }
 
-  /// The channel counts `sent`, `received` and `dropped` here. Every signal tells them to the peer.
+  /// The channel counts `sent`, `received` and `dropped` here. Every signal tells them to the peer, and the flows too.
   [[nodiscard]] Stats& tally() noexcept { return tally_; }
+  [[nodiscard]] FlowCounts& flows() noexcept { return flows_; }
+  [[nodiscard]] FlowCounts& peer_flows() noexcept { return peer_flows_; }
   /// The peer has closed, and every message that it sent has been received.
   [[nodiscard]] bool has_received_all() const noexcept {
     return verdict_ == Status::closed && tally_.received + peer_dropped_ >= peer_sent_;
@@ -38,6 +50,15 @@ class Lifeline {
   void count_lost() noexcept;
   [[nodiscard]] Report report() const noexcept;
 
+  /// See `Channel::acknowledge`.
+  void acknowledge(std::uint64_t delivered) noexcept {
+    delivered_ = delivered;
+    tell_soon();
+  }
+  /// Each sends a signal: the first within some milliseconds, so that one serves for many changes.
+  void tell_soon() noexcept;
+  void tell_now() noexcept;
+
   void check_liveness() noexcept;
   /// For a sender that never waits.
   void check_if_due() noexcept;
@@ -45,48 +66,61 @@ class Lifeline {
 
   /// Another connection to the peer has ended, so a verdict must follow.
   void expect_verdict() noexcept;
+  /// Ends the connection from this side, unless there is a verdict.
+  void give_up(Status verdict, const char* reason = nullptr) noexcept;
   /// Data came after the verdict: the kernel of a peer that has ended is still sending what it was given.
   void heard_data() noexcept;
 
   /// See `Channel::stop_receiving`. Only the first call counts.
   void stop_receiving() noexcept;
-  void acknowledge(std::uint64_t /*delivered*/) noexcept {}
   void say_goodbye() noexcept;
   /// Any thread may call this.
   void hang_up() const noexcept;
 
  private:
   struct Signal {
-    enum class Kind : char { ping = '?', pong = '!', closing = ',', goodbye = '.' };
+    enum class Kind : std::uint8_t { news = 1, ping, closing, goodbye };
     Kind kind{};
     std::uint64_t sent = 0;
     std::uint64_t received = 0;
     std::uint64_t dropped = 0;
+    std::uint64_t delivered = 0;
+    FlowCounts flows{};
 
-    static constexpr std::size_t wire_size = 25;
-    void fields(auto& io) { io(kind, sent, received, dropped); }
+    // All that a thread sends shares the kernel's pages, so another size would misalign its messages (see frame.hpp).
+    static constexpr std::size_t wire_size = 128;
+    void fields(auto& io) {
+      io(kind, sent, received, dropped, delivered, flows.withdrawn_message, flows.withdrawn_end);
+      for (std::uint64_t& count : flows.consumed) io(count);
+    }
   };
 
   void read_signals() noexcept;
-  /// True for a ping.
-  bool take(const Signal& signal) noexcept;
+  void take(const Signal& signal) noexcept;
   void decide(Status verdict, bool silent, const char* reason = nullptr) noexcept;
-  [[nodiscard]] bool owes_count() const noexcept;
+  void lose_host() noexcept;
+  [[nodiscard]] os::Time next_signal() const noexcept;
   void say(Signal::Kind kind) noexcept;
 
   os::Fd socket_;
+  SilenceWatch watch_;
   Timeout quarter_;  // Of `peer_timeout`.
   bool reliable_;
+  bool pings_;  // The kernel's probes would be too slow.
   Status verdict_ = Status::ok;
   const char* reason_ = nullptr;
   bool silent_ = false;
   bool said_closing_ = false;
   unsigned unanswered_ = 0;
-  os::Time last_tended_;
-  os::Time last_ping_;
+  os::Time last_checked_;
+  os::Time last_signal_;
+  os::Time news_due_ = os::never;
   os::Time give_up_ = os::never;
 
   Stats tally_;
+  FlowCounts flows_;
+  FlowCounts peer_flows_;
+  std::uint64_t delivered_ = 0;
   std::uint64_t sent_as_told_ = 0;
   std::uint64_t peer_sent_ = 0;
   std::uint64_t peer_dropped_ = 0;

@@ -1,0 +1,184 @@
+#include "protocol/frame_reader.hpp"
+
+namespace hetcomm::detail::protocol {
+namespace {
+
+// Reading ahead saves system calls on short frames, and costs a copy on long ones.
+constexpr std::size_t long_read_ahead = std::size_t{32} << 10;
+constexpr std::size_t short_read_ahead = 2048;
+constexpr std::size_t read_ahead_from_memory = 256;
+// A read seldom brings this much, and a poll with one piece is cheaper.
+constexpr std::size_t far_from_trailer = std::size_t{128} << 10;
+
+}  // namespace
+
+FrameReader::FrameReader(Driver& driver, FlowCounts& counts)
+    : driver_(driver),
+      counts_(counts),
+      copies_(driver.traits().copies),
+      has_rdma_(driver.rdma() != nullptr),
+      ahead_(long_read_ahead + short_read_ahead) {}
+
+void FrameReader::open(Flow flow) {
+  // With half as much again, the queue is seldom moved to its start.
+  if (!flows_[flow].aside) flows_[flow].aside.emplace(window_of(flow, has_rdma_) * 3 / 2);
+}
+
+bool FrameReader::find_owner() noexcept {
+  if (owner_left_ != 0) return true;
+  if (ahead_.size() < FrameHeader::wire_size || is_garbled_) return false;
+  const FrameHeader header = FrameHeader::read_from(ahead_.data());
+  owner_ = flow_of(header.kind);
+  const bool is_expected = owner_ == messages || (owner_ == control ? has_rdma_ : flows_[owner_].aside.has_value());
+  is_garbled_ = !is_expected || header.size > (owner_ == control ? short_read_ahead : driver_.traits().max_payload);
+  if (is_garbled_) return false;
+  owner_left_ = Layout(header, !copies_).total();
+  last_was_long_ = header.size > long_read_ahead;
+  has_turn_ = true;
+  return true;
+}
+
+std::span<const std::byte> FrameReader::buffered(Flow flow) noexcept {
+  if (has_aside(flow)) [[unlikely]] {
+    return flows_[flow].aside->data();
+  }
+  if (!find_owner() || owner_ != flow) return {};
+  return ahead_.data().first(std::min(ahead_.size(), owner_left_));
+}
+
+void FrameReader::consume(Flow flow, std::size_t count) noexcept {
+  if (flow != control) counts_.consumed[flow] += count;
+  if (has_aside(flow)) [[unlikely]] {
+    flows_[flow].aside->take(count);
+    return;
+  }
+  ahead_.take(count);
+  owner_left_ -= count;
+  has_turn_ = true;
+}
+
+std::size_t FrameReader::read(std::span<iovec> pieces, std::size_t size) noexcept {
+  const std::size_t count = is_dry_ || is_garbled_ ? 0 : driver_.read(pieces);
+  is_dry_ = count == 0;
+  has_turn_ = true;
+  ahead_.grow(count - std::min(count, size));
+  owner_left_ -= std::min(count, size);
+  return std::min(count, size);
+}
+
+std::span<const std::byte> FrameReader::fetch(Flow flow, std::size_t most) noexcept {
+  if (const auto bytes = buffered(flow); !bytes.empty() || (owner_left_ != 0 && owner_ != flow)) return bytes;
+  iovec piece{ahead_.room(most).data(), most};
+  read({&piece, 1}, 0);
+  return buffered(flow);
+}
+
+std::size_t FrameReader::read_direct(Pieces& pieces, std::size_t size) noexcept {
+  if (size < far_from_trailer) pieces.add(ahead_.room(short_read_ahead).first(short_read_ahead));
+  return read(pieces.list(), size);
+}
+
+[[gnu::flatten]] const FrameHeader* FrameReader::front(Flow flow, bool expects_long) noexcept {
+  Incoming& incoming = flows_[flow];
+  const bool is_short = expects_long || last_was_long_;
+  const std::size_t most = copies_ ? read_ahead_from_memory : is_short ? short_read_ahead : long_read_ahead;
+  while (!incoming.is_in_frame || incoming.left.header != 0) {
+    const std::span<const std::byte> bytes = fetch(flow, most);
+    if (bytes.empty()) return nullptr;
+    if (!std::exchange(incoming.is_in_frame, true)) {
+      incoming.header = FrameHeader::read_from(bytes);
+      incoming.left = Layout(incoming.header, !copies_);
+    }
+    const std::size_t count = std::min(bytes.size(), incoming.left.header);
+    consume(flow, count);
+    incoming.left.header -= count;
+  }
+  return &incoming.header;
+}
+
+[[gnu::flatten]] std::optional<std::span<const std::byte>> FrameReader::take_whole(Flow flow) noexcept {
+  Incoming& incoming = flows_[flow];
+  const std::size_t size = incoming.left.total();
+  if (flow == control && ahead_.size() < size) {
+    iovec piece{ahead_.room(size).data(), size - ahead_.size()};
+    read({&piece, 1}, 0);
+  }
+  const std::span<const std::byte> bytes = buffered(flow);
+  if (bytes.size() < size) return std::nullopt;
+  if (bytes[size - 1] != mark_good) {
+    is_garbled_ |= flow != messages;
+    return std::nullopt;
+  }
+  consume(flow, size);
+  incoming.is_in_frame = false;
+  return bytes.first(incoming.left.payload);
+}
+
+[[gnu::flatten]] std::span<const std::byte> FrameReader::take(Flow flow, std::size_t most) noexcept {
+  std::span<const std::byte> bytes = fetch(flow, long_read_ahead);
+  bytes = bytes.first(std::min({bytes.size(), most, payload_left(flow)}));
+  if (!bytes.empty()) consume(flow, bytes.size());
+  flows_[flow].left.payload -= bytes.size();
+  return bytes;
+}
+
+std::size_t FrameReader::read_payload(Flow flow, Pieces& pieces, std::size_t size) noexcept {
+  const std::size_t count = read_direct(pieces, size);
+  counts_.consumed[flow] += count;
+  flows_[flow].left.payload -= count;
+  return count;
+}
+
+std::optional<std::byte> FrameReader::take_mark(Flow flow) noexcept {
+  for (Incoming& incoming = flows_[flow];;) {
+    const std::span<const std::byte> bytes = fetch(flow, short_read_ahead);
+    if (bytes.empty()) return std::nullopt;
+    const std::size_t count = std::min(bytes.size(), incoming.left.trailer);
+    consume(flow, count);
+    incoming.left.trailer -= count;
+    if (incoming.left.trailer != 0) continue;
+    incoming.is_in_frame = false;
+    const std::byte mark = bytes[count - 1];
+    is_garbled_ |= mark != mark_good && (mark != mark_withdrawn || flow != messages);
+    return mark;
+  }
+}
+
+bool FrameReader::want(Flow flow) noexcept {
+  if (!buffered(flow).empty()) return true;
+  if (owner_left_ == 0 || owner_ == flow) return false;
+  is_blocked_ = true;
+  return !ahead_.empty() || !is_dry_;
+}
+
+bool FrameReader::set_aside() noexcept {
+  const Flow flow = owner_;
+  if (!flows_[flow].aside) return false;
+  ByteQueue& aside = *flows_[flow].aside;
+  const std::size_t before = aside.size();
+  while (aside.size() - before < bytes_per_turn && find_owner() && owner_ == flow) {
+    is_garbled_ = aside.size() + owner_left_ > window_of(flow, has_rdma_);
+    if (is_garbled_) break;
+    const std::span<std::byte> room = aside.room(owner_left_).first(owner_left_);
+    if (ahead_.empty()) {
+      Pieces pieces;
+      pieces.add(room);
+      if (aside.grow(read_direct(pieces, room.size())).empty()) break;
+    } else {
+      const std::span<const std::byte> bytes = ahead_.take(std::min(ahead_.size(), owner_left_));
+      aside.append(bytes);
+      owner_left_ -= bytes.size();
+    }
+  }
+  has_turn_ = owner_ != flow;
+  return aside.size() != before;
+}
+
+bool FrameReader::sleep_in_read() noexcept {
+  if (owner_left_ != 0 || !ahead_.empty() || last_was_long_ || has_aside(messages)) return false;
+  const auto count = driver_.read_or_sleep(ahead_.room(long_read_ahead).first(Layout::most_flat + Layout::alignment));
+  ahead_.grow(count.value_or(0));
+  return count.has_value();
+}
+
+}  // namespace hetcomm::detail::protocol

@@ -1,0 +1,136 @@
+#include "protocol/frame_writer.hpp"
+
+#include "base/blocks.hpp"
+
+namespace hetcomm::detail::protocol {
+namespace {
+
+// A driver that copies walks a list cheaply.
+constexpr std::size_t most_flat_for_memory = 128;
+constexpr std::array<std::byte, 16384> zeros{};
+
+std::size_t size_of(const FrameWriter::Payload& payload) noexcept { return payload.bytes.size() + payload.rest.size; }
+
+}  // namespace
+
+FrameWriter::FrameWriter(Driver& driver, Lifeline& lifeline, Delivery delivery) noexcept
+    : driver_(driver),
+      lifeline_(lifeline),
+      consumed_(lifeline.peer_flows().consumed),
+      has_rdma_(driver.rdma() != nullptr),
+      is_reliable_(delivery == Delivery::reliable) {}
+
+bool FrameWriter::may_write(Flow flow) noexcept {
+  if (driver_.traits().resets) lifeline_.check_if_due();
+  const Status verdict = flow == messages ? lifeline_.verdict_on_sends() : lifeline_.verdict();
+  return verdict == Status::ok && driver_.fault() == Status::ok;
+}
+
+bool FrameWriter::take_turn(Flow flow) noexcept {
+  while (is_withdrawn_) [[unlikely]] {
+    const std::uint64_t before = total_;
+    if (!resume({zeros}).is_complete && total_ == before) return false;
+  }
+  const bool is_taken = owner_ && owner_ != flow;
+  is_contended_ |= is_taken;
+  if (!is_taken && std::exchange(yielder_, std::nullopt) != flow) return true;
+  needs_room_ = true;
+  return false;
+}
+
+bool FrameWriter::has_credit(Flow flow, std::size_t size) noexcept {
+  const auto fits = [&] { return positions_[flow] + size <= consumed_[flow] + window_of(flow, has_rdma_); };
+  if (fits() || !is_reliable_) return true;
+  if (!has_rdma_) lifeline_.check_liveness();
+  if (fits() && may_write(flow)) return true;
+  if (!std::exchange(needs_credit_, true)) credit_seen_ = consumed_;
+  owner_.reset();
+  return false;
+}
+
+bool FrameWriter::reserve(Flow flow) noexcept {
+  return may_write(flow) && take_turn(flow) && has_credit(flow, Driver::frame_overhead);
+}
+
+// A system call leaves little of this code in the CPU's caches, so a short frame runs as little as it can.
+[[gnu::flatten]] FrameWriter::Written FrameWriter::write(FrameHeader header, const Payload& payload) noexcept {
+  const Flow flow = flow_of(header.kind);
+  if (!may_write(flow) || !take_turn(flow)) return {};
+  if (done_ == 0) {
+    header.size = static_cast<std::uint32_t>(std::min(size_of(payload), driver_.traits().max_payload));
+    header.sequence = sequence_;
+    header_ = header;
+    layout_ = Layout(header, !driver_.traits().copies);
+    if (!has_credit(flow, layout_.total())) return {};
+    owner_ = flow;
+  }
+  return resume(payload);
+}
+
+bool FrameWriter::write_control(FrameKind kind, std::uint32_t note, std::span<const std::byte> payload) noexcept {
+  if (!may_write(control)) return false;
+  const FrameHeader header{kind, note, 0, static_cast<std::uint32_t>(payload.size())};
+  const bool is_taken = put(header, Layout(header, !driver_.traits().copies), 0, {payload}) != 0;
+  needs_room_ |= !is_taken;
+  if (is_taken && kind != FrameKind::credit) ++positions_[control];
+  return is_taken;
+}
+
+FrameWriter::Written FrameWriter::resume(const Payload& payload) noexcept {
+  const std::size_t count = put(header_, layout_, done_, payload);
+  if (done_ == 0 && count != 0) {
+    positions_[*owner_] += layout_.total();
+    if (owner_ == messages) ++sequence_;
+  }
+  const auto in_payload = [&](std::size_t at) { return std::clamp(at, layout_.header, layout_.header + header_.size); };
+  const Written written{in_payload(done_ + count) - in_payload(done_), done_ + count == layout_.total()};
+  done_ = written.is_complete ? 0 : done_ + count;
+  needs_room_ |= !written.is_complete;
+  if (written.is_complete) {
+    if (std::exchange(is_contended_, false) && !is_withdrawn_) yielder_ = owner_;
+    owner_.reset();
+    is_withdrawn_ = false;
+  }
+  return written;
+}
+
+std::size_t FrameWriter::put(const FrameHeader& header, const Layout& layout, std::size_t done,
+                             const Payload& payload) noexcept {
+  const std::size_t left = layout.payload - std::min(layout.payload, done - std::min(done, layout.header));
+  const std::span<const std::byte> bytes = payload.bytes.first(std::min(left, payload.bytes.size()));
+  const std::size_t rest = std::min(left - bytes.size(), payload.rest.size);
+  const bool more = header.kind <= FrameKind::more && size_of(payload) > left;
+  const bool is_flat = done == 0 && left <= (driver_.traits().copies ? most_flat_for_memory : Layout::most_flat);
+
+  // The frame, without its payload unless it is flat.
+  alignas(Layout::alignment) std::array<std::byte, Layout::most_flat + Layout::alignment> frame;
+  std::byte* const trailer = frame.data() + layout.header + (is_flat ? left : 0);
+  header.write_to(frame);
+  if (layout.header != FrameHeader::wire_size) std::fill(frame.data() + FrameHeader::wire_size, trailer, std::byte{});
+  if (layout.trailer != 1) std::fill_n(trailer, layout.trailer, std::byte{});
+  trailer[layout.trailer - 1] = is_withdrawn_ ? mark_withdrawn : mark_good;
+
+  Pieces pieces;
+  if (is_flat) {
+    if (!bytes.empty()) move_bytes(frame.data() + layout.header, bytes.data(), bytes.size());
+    if (rest != 0) gather(payload.rest.blocks, payload.rest.offset, {trailer - rest, rest});
+    pieces.add(std::span(frame).first(layout.total()));
+  } else {
+    pieces.add(std::span(frame).first(layout.header).subspan(std::min(done, layout.header)));
+    pieces.add(bytes);
+    pieces.add(payload.rest.blocks, payload.rest.offset, rest);
+    const std::span end = std::span(trailer, layout.trailer).last(std::min(layout.trailer, layout.total() - done));
+    if (bytes.size() + rest == left) pieces.add(end);
+  }
+  const std::size_t count = driver_.write(pieces.list(), more);
+  total_ += count;
+  return count;
+}
+
+void FrameWriter::withdraw(Flow flow) noexcept {
+  if (owner_ != flow) return;
+  is_withdrawn_ = done_ != 0;
+  if (!is_withdrawn_) owner_.reset();
+}
+
+}  // namespace hetcomm::detail::protocol

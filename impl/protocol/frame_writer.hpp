@@ -1,0 +1,78 @@
+#pragma once
+
+#include "protocol/frame.hpp"
+#include "protocol/lifeline.hpp"
+
+namespace hetcomm::detail::protocol {
+
+/// Writes the frames of all flows to a driver, one at a time, as far as the credits allow. It keeps no payload: whoever
+/// has begun a frame comes back with the rest in each round.
+class FrameWriter {
+ public:
+  /// `bytes`, and then the `size` bytes at `offset` in the blocks.
+  struct Payload {
+    std::span<const std::byte> bytes{};
+    AccessStream::Payload rest{};
+  };
+  struct Written {
+    std::size_t payload = 0;
+    bool is_complete = false;
+  };
+
+  FrameWriter(Driver& driver, Lifeline& lifeline, Delivery delivery) noexcept;
+
+  void begin_round() noexcept { needs_room_ = needs_credit_ = false; }
+
+  /// Goes on with the flow's frame, or begins one with as much of the payload as a frame holds.
+  Written write(FrameHeader header, const Payload& payload) noexcept;
+  /// Writes all of a control frame, or nothing.
+  bool write_control(FrameKind kind, std::uint32_t note, std::span<const std::byte> payload) noexcept;
+  /// Lets go of the flow's frame. If a part has been written, the rest follows as zeros before any other frame.
+  void withdraw(Flow flow) noexcept;
+
+  /// Whether a part of a frame of that flow has been written, and the rest is expected.
+  [[nodiscard]] bool has_begun(Flow flow) const noexcept { return owner_ == flow && done_ != 0 && !is_withdrawn_; }
+  /// Whether only the driver could refuse a frame of that flow with no payload. If so, it has the next turn.
+  bool reserve(Flow flow) noexcept;
+  /// How much of that flow has been begun, and how much of that the peer is not known to have consumed.
+  [[nodiscard]] std::uint64_t position(Flow flow) const noexcept { return positions_[flow]; }
+  [[nodiscard]] std::uint64_t unconsumed(Flow flow) const noexcept { return positions_[flow] - consumed_[flow]; }
+  /// The bytes that the driver has taken.
+  [[nodiscard]] std::uint64_t total() const noexcept { return total_; }
+
+  /// What somebody lacked in this round.
+  [[nodiscard]] bool needs_room() const noexcept { return needs_room_; }
+  [[nodiscard]] bool needs_credit() const noexcept { return needs_credit_; }
+  [[nodiscard]] bool has_new_credit() const noexcept { return needs_credit_ && credit_seen_ != consumed_; }
+  /// For a flow that stops at the end of its turn.
+  void pause() noexcept { needs_room_ = true; }
+
+ private:
+  bool may_write(Flow flow) noexcept;
+  bool take_turn(Flow flow) noexcept;
+  bool has_credit(Flow flow, std::size_t size) noexcept;
+  /// Hands the driver what follows the first `done` bytes of a frame. Returns how much it took.
+  std::size_t put(const FrameHeader& header, const Layout& layout, std::size_t done, const Payload& payload) noexcept;
+  Written resume(const Payload& payload) noexcept;
+
+  Driver& driver_;
+  Lifeline& lifeline_;
+  const std::array<std::uint64_t, 4>& consumed_;  // By the peer.
+  bool has_rdma_;
+  bool is_reliable_;
+  bool needs_room_ = false;
+  bool needs_credit_ = false;
+  bool is_contended_ = false;  // Another flow is waiting for the owner's frame to end.
+  bool is_withdrawn_ = false;
+  std::optional<Flow> owner_;    // It has the driver until its frame is complete.
+  std::optional<Flow> yielder_;  // It has had its turn while another was waiting.
+  FrameHeader header_;
+  Layout layout_;
+  std::size_t done_ = 0;
+  std::uint16_t sequence_ = 0;
+  std::uint64_t total_ = 0;
+  std::array<std::uint64_t, 4> positions_{};
+  std::array<std::uint64_t, 4> credit_seen_{};
+};
+
+}  // namespace hetcomm::detail::protocol

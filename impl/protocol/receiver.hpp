@@ -1,0 +1,94 @@
+#pragma once
+
+#include "channel/reassembly.hpp"
+#include "protocol/frame_reader.hpp"
+#include "protocol/frame_writer.hpp"
+#include "protocol/memory.hpp"
+
+namespace hetcomm::detail::protocol {
+
+/// Gives messages to receives, in order, and tells the sender where it may write them. frame.hpp describes how.
+class Receiver {
+ public:
+  /// `registry` is null without RDMA.
+  Receiver(const Driver& driver, FrameReader& reader, Lifeline& lifeline, Registry* registry,
+           Delivery delivery) noexcept;
+
+  void queue(Operation& op) noexcept;
+  /// Takes frames for as long as they have a receive, or need none. True if anything moved.
+  bool advance() noexcept;
+  /// As `Channel::peek`, but it knows nothing of the end.
+  Result peek() noexcept;
+  /// No receive will follow, so `advance` throws all messages away.
+  void discard() noexcept { discards_ = true; }
+
+  /// Sends the adverts that are due, as far as there is room.
+  void advertise(FrameWriter& writer) noexcept {
+    if (are_adverts_due_ && !is_recalling_) send_adverts(writer);
+  }
+  /// Whether taking `op` away would disturb a receive that the peer may write to: its own, or one that would move up.
+  [[nodiscard]] static bool needs_recall(const Operation* op) noexcept;
+  /// A recall voids all adverts. Its caller writes the epoch to the peer's mailbox, and reads `claimed` from there.
+  std::uint64_t begin_recall() noexcept;
+  void end_recall(std::uint64_t claimed) noexcept;
+
+  /// For a receive that needs no recall. False if it has been finished instead, or cannot let go of its message.
+  bool cancel(Operation& op) noexcept;
+  /// A message could not be kept for the next receive, so the connection has to end.
+  [[nodiscard]] bool is_out_of_memory() const noexcept { return is_out_of_memory_; }
+  void finish_all(Status status) noexcept { queue_.finish_all(status); }
+
+  [[nodiscard]] bool idle() const noexcept { return queue_.empty(); }
+  [[nodiscard]] bool reads() const noexcept { return !queue_.empty() || discards_; }
+  [[nodiscard]] bool may_be_written_to() const noexcept { return needs_recall(queue_.first()); }
+
+ private:
+  struct State {
+    bool is_advertised;  // In this epoch.
+    bool is_writable;    // By the peer.
+    bool is_on_device;   // The peer writes there, past the shadow.
+  };
+
+  /// Each is false if it has to wait.
+  bool take_frame(const FrameHeader& header) noexcept;
+  bool begin_frame(const FrameHeader& header) noexcept;
+  bool take_payload() noexcept;
+  void end_frame(const FrameHeader& header, bool is_good) noexcept;
+
+  /// Whether the frame that begins at this position is of a message that its sender is known to have taken back.
+  [[nodiscard]] bool is_withdrawn(std::uint64_t position) const noexcept;
+  [[nodiscard]] bool admits(std::size_t bytes) const noexcept;
+  Operation& take_receive() noexcept;
+  void forget_message() noexcept;
+  [[nodiscard]] bool is_advertised_unasked(const Operation& op) const noexcept;
+  void send_adverts(FrameWriter& writer) noexcept;
+  void list_places(Operation& op, Advert& advert) noexcept;
+
+  FrameReader& reader_;
+  Lifeline& lifeline_;
+  Registry* registry_;
+  std::uint64_t& number_;  // Of the next message.
+  std::uint64_t max_message_;
+  std::size_t most_pieces_;
+  Route route_;
+  bool is_lossy_;
+  bool discards_ = false;
+  bool is_out_of_memory_ = false;
+  OperationQueue queue_;
+
+  bool is_in_frame_ = false;
+  bool skips_ = false;  // The rest of the last message that was begun is thrown away.
+  std::uint16_t sequence_ = 0;
+  std::uint64_t begun_at_ = 0;  // The position of the last frame.
+  Reassembly message_;
+  Result announced_;  // What its first frame, or an offer, said.
+
+  bool has_offer_ = false;
+  bool owes_answer_ = false;
+  bool was_recalled_ = false;  // An answer to it was.
+  bool are_adverts_due_ = false;
+  bool is_recalling_ = false;
+  std::uint64_t epoch_ = 0;
+};
+
+}  // namespace hetcomm::detail::protocol

@@ -1,0 +1,222 @@
+#include "protocol/sender.hpp"
+
+#include "base/blocks.hpp"
+#include "channel/stage.hpp"
+
+namespace hetcomm::detail::protocol {
+namespace {
+
+/// For a send that is written: if it has a stage, the adapter reaches its device memory.
+std::span<const Block> source_of(const Operation& op) noexcept {
+  return op.stage != nullptr ? op.stage->blocks() : op.blocks;
+}
+
+}  // namespace
+
+Sender::Sender(Driver& driver, FrameWriter& writer, Lifeline& lifeline, Registry* registry, Delivery delivery)
+    : driver_(driver),
+      writer_(writer),
+      lifeline_(lifeline),
+      registry_(registry),
+      is_reliable_(delivery == Delivery::reliable) {
+  if (registry != nullptr) {
+    adverts_.resize(is_offloaded() ? Advert::window : 1);
+    sources_.reserve(max_blocks);
+  }
+  if (!is_reliable_ && !driver.traits().is_lossy) {
+    copy_ = std::make_unique_for_overwrite<std::byte[]>(max_unreliable_message);
+    stand_in_.only = copy_.get();
+  }
+}
+
+void Sender::queue(Operation& op, std::uint64_t after) noexcept {
+  op.state<State>() = {.after = after};
+  if (!copy_) [[likely]] {
+    return queue_.push(op);
+  }
+  advance(UINT64_MAX);
+  const bool has_room = idle();
+  if (has_room) {
+    gather(op.blocks, 0, {copy_.get(), op.size});
+    stand_in_.size = op.size;
+    stand_in_.note = op.note;
+    queue_.push(stand_in_);
+  }
+  ++lifeline_.tally().sent;
+  lifeline_.tally().dropped += has_room ? 0 : 1;
+  op.finish(Status::ok, op.size, has_room ? Route::buffered : Route::none);
+}
+
+bool Sender::advance(std::uint64_t ordered) noexcept {
+  bool moved = false;
+  for (; !leaving_.empty() && has_left(leaving_.front()); moved = true) succeed(leaving_.pop());
+  const std::uint64_t start = writer_.total();
+  while (!queue_.empty() && queue_.front().state<State>().after <= ordered && step(queue_.front())) {
+    if (writer_.total() - start < bytes_per_turn) continue;
+    writer_.pause();
+    break;
+  }
+  return moved || writer_.total() != start;
+}
+
+bool Sender::step(Operation& op) noexcept {
+  if (!is_writing_) {
+    const Way way = registry_ != nullptr && copied_ == 0 && registry_->may_go_direct(op) ? choose(op) : Way::copy;
+    if (way != Way::write) return way == Way::copy && copy_frame(op);
+  }
+  // Only an adapter keeps a frame behind the writes before it.
+  if (!is_offloaded() && registry_->rdma().completed() < op.state<State>().ticket) return false;
+  const bool is_told = writer_.write({FrameKind::written, op.note, op.size}, {}).is_complete;
+  registry_->rdma().submit();
+  if (is_told) see_off(Route::direct);
+  return is_told;
+}
+
+bool Sender::copy_frame(Operation& op) noexcept {
+  FrameWriter::Payload payload;
+  const std::uint64_t left = op.size - copied_;
+  if (op.stage != nullptr && left != 0) [[unlikely]] {
+    payload.bytes = op.stage->ready(copied_);
+    if (payload.bytes.empty()) return false;
+  } else if (op.only != nullptr) {
+    payload.bytes = {op.only + copied_, left};
+  } else {
+    payload.rest = {op.blocks, copied_, left};
+  }
+  const auto written = writer_.write({copied_ == 0 ? FrameKind::first : FrameKind::more, op.note, op.size}, payload);
+  copied_ += written.payload;
+  if (written.is_complete && copied_ == op.size) see_off(driver_.traits().copies ? Route::buffered : Route::direct);
+  return written.is_complete;
+}
+
+Sender::Way Sender::choose(Operation& op) noexcept {
+  const Rdma::Traits& traits = registry_->traits();
+  Advert& advert = adverts_[number_ % adverts_.size()];
+  // The frames of a withdrawn message may yet be copied into the receive, on top of anything that is written there.
+  const FlowCounts& flows = lifeline_.flows();
+  const bool is_stale =
+      flows.withdrawn_end != 0 && flows.withdrawn_message == number_ && advert.consumed <= flows.withdrawn_end;
+  const bool is_advertised = advert.message == number_ && !is_stale;
+  const bool offers = op.size >= traits.least_offered || (op.stage != nullptr && op.stage->is_forbidden());
+  if (is_advertised && advert.count == 0) has_offered_ = false;
+  if (is_advertised ? advert.count == 0 : !offers) return Way::copy;
+  // A write is posted whole, so one that comes from a device piece by piece has to go in frames.
+  if (!(op.stage != nullptr ? registry_->reaches_device(op) : registry_->reaches(op))) return Way::copy;
+
+  if (is_advertised) {
+    const std::uint64_t transfers = source_of(op).size() + advert.count + op.size / traits.max_transfer;
+    if (transfers >= traits.max_posted) return Way::copy;
+    if (!writer_.reserve(messages) || transfers > registry_->rdma().room(traits.is_offloaded)) return Way::wait;
+    if (!traits.is_offloaded || claim(advert)) {
+      post_writes(op, advert);
+      return Way::write;
+    }
+    advert.message = UINT64_MAX;
+    if (!offers) return Way::copy;
+  }
+  has_offered_ = has_offered_ || writer_.write({FrameKind::offer, op.note, op.size}, {}).is_complete;
+  return Way::wait;
+}
+
+bool Sender::claim(const Advert& advert) noexcept {
+  Mailbox& mailbox = *registry_->traits().mailbox;
+  // The store must reach memory, where the adapter reads it, before the load: this side's half of Dekker's algorithm.
+  mailbox.claimed.store(htole64(number_ + 1), std::memory_order_seq_cst);
+  const bool is_valid = le64toh(mailbox.epoch.load(std::memory_order_seq_cst)) <= advert.epoch;
+  if (is_valid) claimed_ = number_ + 1;
+  if (!is_valid) mailbox.claimed.store(htole64(claimed_), std::memory_order_seq_cst);
+  return is_valid;
+}
+
+void Sender::post_writes(Operation& op, const Advert& advert) noexcept {
+  for (const Block& block : is_offloaded() ? std::span<const Block>() : source_of(op)) {
+    if (block.size() != 0) sources_.push_back(Internals::region(block)->shared_from_this());
+  }
+  std::uint64_t offset = 0;
+  for (const Advert::Piece& piece : std::span(advert.pieces).first(advert.count)) {
+    for (std::uint64_t filled = 0; filled < piece.size && offset < op.size;) {
+      const Rdma::Transfer write =
+          registry_->transfer(Operation::Kind::write, source_of(op), offset,
+                              std::min(piece.size - filled, op.size - offset), piece.place + filled);
+      op.state<State>().ticket = registry_->rdma().post(write);
+      filled += write.local.size();
+      offset += write.local.size();
+    }
+  }
+  if (op.stage != nullptr) op.stage->bypass();
+  is_writing_ = true;
+}
+
+void Sender::see_off(Route route) noexcept {
+  Operation& op = queue_.pop();
+  ++number_;
+  copied_ = 0;
+  if (std::exchange(is_writing_, false)) sources_.clear();
+  has_offered_ = false;
+  op.route = route;
+  op.state<State>().end = end_of_last_ = writer_.total();
+  leaving_.empty() && has_left(op) ? succeed(op) : leaving_.push(op);
+}
+
+bool Sender::has_left(const Operation& op) const noexcept {
+  const auto& state = op.state<State>();
+  return state.end + driver_.backlog() <= writer_.total() &&
+         (state.ticket == 0 || state.ticket <= registry_->rdma().completed());
+}
+
+void Sender::succeed(Operation& op) noexcept {
+  if (&op == &stand_in_) return;
+  ++lifeline_.tally().sent;
+  op.finish(Status::ok, op.size, op.route);
+}
+
+bool Sender::hear_advert(std::uint32_t pieces, std::span<const std::byte> payload) noexcept {
+  if (pieces > Advert::most_pieces || payload.size() != Advert::size_with(pieces)) return false;
+  std::uint64_t message = 0;
+  WireReader{payload}(message);
+  if (message < number_) return true;  // It has crossed its message on the way.
+  Advert& advert = adverts_[message % adverts_.size()];
+  advert.count = pieces;
+  WireReader reader(payload);
+  advert.fields(reader);
+  return message - number_ < adverts_.size();
+}
+
+void Sender::withdraw() noexcept {
+  if (is_reliable_ && (copied_ != 0 || writer_.has_begun(messages))) {
+    lifeline_.flows().withdrawn_message = number_;
+    lifeline_.flows().withdrawn_end = writer_.position(messages);
+    lifeline_.tell_soon();  // The frames that say so may be stuck behind those that they withdraw.
+  }
+  writer_.withdraw(messages);
+  copied_ = 0;
+  has_offered_ = is_writing_ = false;
+}
+
+bool Sender::is_with_adapter(const Operation& op) const noexcept {
+  return is_offloaded() && op.state<State>().ticket != 0;
+}
+
+bool Sender::cancel(Operation& op) noexcept {
+  if (&op == queue_.first()) {
+    if (is_writing_ || (has_offered_ && !is_offloaded())) return false;
+    withdraw();
+  }
+  if (queue_.remove(op)) return true;
+  // The driver has its own copy of what is leaving.
+  while (!is_offloaded() && leaving_.contains(op)) succeed(leaving_.pop());
+  return false;
+}
+
+bool Sender::finish_all(Status status, std::uint64_t received) noexcept {
+  if (idle()) return false;
+  while (!leaving_.empty() && (has_left(leaving_.front()) || (is_reliable_ && lifeline_.tally().sent < received))) {
+    succeed(leaving_.pop());
+  }
+  withdraw();
+  leaving_.finish_all(status);
+  queue_.finish_all(status);
+  return true;
+}
+
+}  // namespace hetcomm::detail::protocol

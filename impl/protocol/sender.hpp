@@ -1,0 +1,82 @@
+#pragma once
+
+#include <vector>
+
+#include "protocol/frame_writer.hpp"
+#include "protocol/memory.hpp"
+
+namespace hetcomm::detail::protocol {
+
+/// Turns sends into frames or RDMA writes, one message at a time. frame.hpp describes how. Sends succeed in order, or
+/// the count of them would not tell the peer which to expect.
+class Sender {
+ public:
+  /// `registry` is null without RDMA. Throws std::bad_alloc.
+  Sender(Driver& driver, FrameWriter& writer, Lifeline& lifeline, Registry* registry, Delivery delivery);
+
+  /// `op` will wait until the access with the number `after` cannot be overtaken (R5).
+  void queue(Operation& op, std::uint64_t after) noexcept;
+  /// `ordered` is the number up to which accesses cannot. True if anything moved.
+  bool advance(std::uint64_t ordered) noexcept;
+  /// False if the advert is malformed.
+  bool hear_advert(std::uint32_t pieces, std::span<const std::byte> payload) noexcept;
+
+  /// If it says false and `op` is not finished, that will happen when the adapter has let go of it.
+  bool cancel(Operation& op) noexcept;
+  [[nodiscard]] bool is_with_adapter(const Operation& op) const noexcept;
+  /// Those that are among the `received` messages of the peer end as `ok`, though the driver has not said so yet.
+  bool finish_all(Status status, std::uint64_t received = 0) noexcept;
+
+  [[nodiscard]] bool idle() const noexcept { return queue_.empty() && leaving_.empty(); }
+  [[nodiscard]] bool has_unsent() const noexcept { return !queue_.empty(); }
+  [[nodiscard]] bool awaits_advert() const noexcept { return has_offered_ && !is_writing_; }
+  /// How many messages have gone to the driver whole, and `FrameWriter::total` after the last of them.
+  [[nodiscard]] const std::uint64_t& posted() const noexcept { return number_; }
+  [[nodiscard]] std::uint64_t end_of_last() const noexcept { return end_of_last_; }
+
+ private:
+  struct State {
+    std::uint64_t after;
+    // It has left when this transfer is complete, and the driver has passed on this many bytes.
+    Ticket ticket;
+    std::uint64_t end;
+  };
+  enum class Way : std::uint8_t { wait, copy, write };
+
+  [[nodiscard]] bool is_offloaded() const noexcept { return registry_ != nullptr && registry_->traits().is_offloaded; }
+  /// Takes the first send a step further. False if it has to wait.
+  bool step(Operation& op) noexcept;
+  bool copy_frame(Operation& op) noexcept;
+  Way choose(Operation& op) noexcept;
+  bool claim(const Advert& advert) noexcept;
+  void post_writes(Operation& op, const Advert& advert) noexcept;
+  void see_off(Route route) noexcept;
+  [[nodiscard]] bool has_left(const Operation& op) const noexcept;
+  void succeed(Operation& op) noexcept;
+  /// Lets go of the first send.
+  void withdraw() noexcept;
+
+  Driver& driver_;
+  FrameWriter& writer_;
+  Lifeline& lifeline_;
+  Registry* registry_;
+  bool is_reliable_;
+  OperationQueue queue_;
+  OperationQueue leaving_;  // The driver has all their frames, but is not done with them.
+  std::uint64_t end_of_last_ = 0;
+  std::uint64_t claimed_ = 0;
+
+  // These are about the first in the queue.
+  std::uint64_t number_ = 0;
+  std::uint64_t copied_ = 0;
+  bool has_offered_ = false;
+  bool is_writing_ = false;
+  std::vector<std::shared_ptr<Region>> sources_;  // A driver that is not offloaded may read them after the send's end.
+
+  std::vector<Advert> adverts_;
+  // An unreliable send must not wait for a driver that holds it back, so a copy waits in its place.
+  std::unique_ptr<std::byte[]> copy_;
+  Operation stand_in_{Operation::Kind::send, {}, false};
+};
+
+}  // namespace hetcomm::detail::protocol

@@ -1,0 +1,34 @@
+#pragma once
+
+#include "os/poll.hpp"
+
+namespace hetcomm::detail {
+
+/// Finds out that the host at the other end of a TCP socket has stopped answering. One whose program merely does not
+/// read goes on answering.
+///
+/// The kernel probes an idle connection, and makes its socket fail. It does not while anything is unacknowledged, and
+/// would then try for a quarter of an hour. So this looks at the socket after a write, and otherwise needs no timer.
+class SilenceWatch {
+ public:
+  /// Throws Error.
+  SilenceWatch(int socket, Timeout peer_timeout);
+
+  /// The kernel counts in seconds, so below this `peer_timeout` its probes come too late or too seldom.
+  static constexpr std::chrono::seconds least_timeout_for_probes{8};
+
+  void note_write() noexcept {
+    if (next_look_ == os::never) next_look_ = os::deadline_after(interval_);
+  }
+  void arm(os::PollSet& set) const noexcept { set.wake_by(next_look_); }
+  [[nodiscard]] bool finds_silence(os::Time now) noexcept { return now >= next_look_ && look(now); }
+
+ private:
+  bool look(os::Time now) noexcept;
+
+  int socket_;
+  Timeout interval_;
+  os::Time next_look_ = os::never;
+};
+
+}  // namespace hetcomm::detail
