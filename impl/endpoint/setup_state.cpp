@@ -9,8 +9,8 @@ void require(bool holds, const char* otherwise) {
   if (!holds) throw Error(Status::invalid_argument, otherwise);
 }
 
-const Options& checked(const Options& options) {
-  static_assert(max_depth == 4096 && max_listed_buffers == 256);
+void check_options(const Options& options) {
+  static_assert(max_depth == 4096 && max_listed_buffers == 256, "the messages below repeat these");
   require(options.depth >= 1 && options.depth <= max_depth, "Options::depth must be from 1 to 4096");
   // TCP does not retransmit sooner than 200 ms, so a shorter time would take one lost packet for a dead link.
   require(options.peer_timeout.duration() >= std::chrono::milliseconds(500),
@@ -19,7 +19,6 @@ const Options& checked(const Options& options) {
   for (const ListedBuffer& listed : options.buffers) {
     require(Internals::region(listed.buffer) != nullptr, "Options::buffers holds a default-constructed Buffer");
   }
-  return options;
 }
 
 }  // namespace
@@ -27,7 +26,9 @@ const Options& checked(const Options& options) {
 // A handshake's next message is often only microseconds away, but no peer may come for hours. So even `Waiting::spin`
 // spins only for a moment after each step.
 SetupState::SetupState(const Options& options)
-    : SetupSource(options.waiting == Waiting::sleep ? Waiting::sleep : Waiting::adaptive), options_(checked(options)) {}
+    : SetupSource(options.waiting == Waiting::sleep ? Waiting::sleep : Waiting::adaptive), options_(options) {
+  check_options(options);
+}
 
 bool SetupState::poll() noexcept {
   if (!setup_ || error_) return false;

@@ -176,7 +176,8 @@ class HandshakeAcceptor final : public Acceptor {
 
   /// A peer that has asked for the Unix socket hangs up to go there.
   void drop_unfinished(PendingHandshake& one) noexcept {
-    one.purpose == Purpose::inquiry&& one.stage == Stage::introduction ? drop(one) : drop(one, stats.unfinished);
+    const bool has_moved_on = one.purpose == Purpose::inquiry && one.stage == Stage::introduction;
+    has_moved_on ? drop(one) : drop(one, stats.unfinished);
   }
 
   /// Sends what is queued first. It does not trouble the application.
@@ -186,7 +187,7 @@ class HandshakeAcceptor final : public Acceptor {
     last_failure = std::move(why);
   }
 
-  /// Runs a step that makes or uses the connection of `one`, and so may fail on this side.
+  /// Runs a step that may fail on this side. A handshake never goes on from the middle of one.
   template <class Step>
   void dropping_on_failure(PendingHandshake& one, Step step) {
     try {
@@ -224,8 +225,9 @@ class HandshakeAcceptor final : public Acceptor {
 
   void hear_greeting(PendingHandshake& one) {
     const bool is_whole = one.link.fill(Greeting::wire_size);
-    if (!Greeting::may_start_with(one.link.unread()))
+    if (!Greeting::may_start_with(one.link.unread())) {
       return refuse(one, stats.not_hetcomm, "it does not speak hetcomm");
+    }
     if (!is_whole) return;
     const Greeting theirs = *one.link.receive<Greeting>();
     one.purpose = theirs.purpose;

@@ -68,7 +68,7 @@ class SecondLinks {
 /// restarting.
 class Attempt {
  public:
-  /// What stays the same from one attempt to the next.
+  /// What carries over from one attempt to the next.
   struct Terms {
     Address address;
     Options options;

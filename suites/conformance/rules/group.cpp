@@ -98,21 +98,10 @@ CONFORMANCE(Group, MappedAndNetworkedPeersMix, one_sided().on(automatic)) {
   in_own_process([] {
     enter_own_network();
     Peer far([](Side& leader) {
-      enter_own_network();
-      leader.meet();
-      configure_network("address add 10.77.0.2/24 dev far\nlink set far up");
-      leader.signal();
+      become_far_host(leader);
       join_job(leader);
     });
-    far.await();
-    try {
-      configure_network("link add near type veth peer name far netns " + std::to_string(far.process().id()) +
-                        "\naddress add 10.77.0.1/24 dev near\nlink set near up");
-    } catch (const NotAvailable&) {
-      far.kill();
-      throw;
-    }
-    far.meet();
+    link_to(far);
     const Peer near([](Side& leader) { join_job(leader); });
     EXPECT_EQ(lead_job(near, far, "auto://10.77.0.1:4700 auto://10.77.0.1:4701 auto://10.77.0.2:4702"),
               "shm tcp shm tcp tcp tcp ");

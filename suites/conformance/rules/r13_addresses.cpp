@@ -71,15 +71,10 @@ CONFORMANCE(R13, AListenerCountsEachRefusalOnceByItsCause, unreliable().with(Fea
   const Options right{.delivery = Delivery::unreliable, .secret = "open sesame"};
   Listener listener(fresh_address(), right);
   const OpenSocket socket = listening_sockets(before).front();
-  const auto refusals_reach = [&](std::uint64_t count) {
-    eventually([&] { return !listener.try_accept() && listener.stats().refused >= count; });
-  };
-  const auto turn_away = [&](const Options& wrong, std::string_view option) {
-    const auto connector = in_background([&] {
+  const auto connect_in_vain = [&](const Options& wrong, std::string_view option) {
+    return in_background([&listener, wrong, option] {
       must_throw(Status::invalid_argument, [&] { (void)connect(listener.address(), wrong, patience); }, option);
     });
-    if (option == "secret") return refusals_reach(listener.stats().wrong_secret + 4);
-    must_throw(Status::invalid_argument, [&] { (void)listener.accept(patience); }, option);
   };
 
   const Line browser(socket.connect());
@@ -87,9 +82,10 @@ CONFORMANCE(R13, AListenerCountsEachRefusalOnceByItsCause, unreliable().with(Fea
   const Line newer(socket.connect());
   newer.write(std::string("hetcomm\0\x63", 9) + std::string(23, '\0'));
   (void)socket.connect();
-  refusals_reach(3);
-  turn_away({.delivery = Delivery::unreliable}, "secret");
-  turn_away({.delivery = Delivery::reliable, .secret = right.secret}, "delivery");
+  const auto without_secret = connect_in_vain({.delivery = Delivery::unreliable}, "secret");
+  eventually([&] { return !listener.try_accept() && listener.stats().refused >= 4; });
+  const auto disagreeing = connect_in_vain({.delivery = Delivery::reliable, .secret = right.secret}, "delivery");
+  must_throw(Status::invalid_argument, [&] { (void)listener.accept(patience); }, "delivery");
   const Pair pair = make_pair(listener, right);
 
   const ListenerStats stats = listener.stats();
@@ -110,12 +106,9 @@ CONFORMANCE(R13, APeerWithASecretRefusesAListenerWithout, set_up(library_peers))
 
 CONFORMANCE(R13, BehindALoadBalancerAnEndpointEndsAtOneServer, set_up(plain_tcp)) {
   for (const char* secret : {"", "open sesame"}) {
-    std::vector<Listener> servers;
-    std::vector<OpenSocket> sockets;
-    for (int count = 0; count < 3; ++count) {
-      sockets.push_back(socket_of(servers.emplace_back(fresh_address(), Options{.secret = secret})));
-    }
-    const Relay balancer(sockets);
+    const auto listen = [&] { return Listener(fresh_address(), {.secret = secret}); };
+    std::array servers{listen(), listen(), listen()};
+    const Relay balancer(std::vector{socket_of(servers[0]), socket_of(servers[1]), socket_of(servers[2])});
     for (int client = 0; client < 4; ++client) {
       Connector connector(balancer.address(), {.secret = secret}, patience);
       Pair pair = take_turns(servers, connector);
@@ -144,27 +137,6 @@ CONFORMANCE(R13, AutoFindsSharedMemoryThroughAProxy, set_up(automatic)) {
   EXPECT_EQ(take_turns(listener, connector).connected.capabilities().transport, "shm");
   must_throw(Status::timed_out, [&] { (void)listener.accept(moment); });
   EXPECT_EQ(listener.stats().refused, 0U);
-}
-
-/// The other half of `link_to`.
-void become_far_host(const Side& near) {
-  enter_own_network();
-  near.meet();
-  configure_network("address add 10.77.0.2/24 dev far\nlink set far up");
-  near.signal();
-}
-
-/// Joins this network, as 10.77.0.1, to that of `far`.
-void link_to(Peer& far) {
-  far.await();
-  try {
-    configure_network("link add near type veth peer name far netns " + std::to_string(far.process().id()) +
-                      "\naddress add 10.77.0.1/24 dev near\nlink set near up");
-  } catch (const NotAvailable&) {
-    far.kill();
-    throw;
-  }
-  far.meet();
 }
 
 void write_file(const std::string& path, const std::string& text) {
@@ -217,9 +189,11 @@ CONFORMANCE(R13, ANameThatAppearsLaterIsFound, by_name()) {
     take_own_names("files", "");
     std::jthread([] {}).join();  // A sanitizer starts a thread of its own with the first.
     const std::size_t threads_before = threads_now().size();
-    must_throw(
-        Status::timed_out, [] { (void)connect(address_at("server:4700"), options(), 5 * moment); },
-        "cannot resolve host 'server'");
+    // On a loaded machine, the answer may not have come by the timeout.
+    eventually([] {
+      const auto call = [] { (void)connect(address_at("server:4700"), options(), 2 * moment); };
+      return must_throw(Status::timed_out, call, "resolve host 'server'").find("check the name") != std::string::npos;
+    });
     Listener listener(loopback_address(), options());
     Connector connector(address_at("server:4700"), options(), patience);
     for (int turn = 0; turn < 3; ++turn, sleep_for(moment)) EXPECT_FALSE(connector.try_connect());

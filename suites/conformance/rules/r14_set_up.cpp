@@ -52,6 +52,7 @@ CONFORMANCE(R14, AConnectorMayStartFirst, with_connections()) {
 CONFORMANCE(R14, OnlyTheConnectorThatWasAcceptedGetsAnEndpoint, with_handshake()) {
   Listener listener(fresh_address(), options());
   std::vector<Connector> connectors;
+  connectors.reserve(3);
   for (int count = 0; count < 3; ++count) connectors.emplace_back(listener.address(), options(), patience);
   std::vector<Endpoint> connected;
   const auto advance_connectors = [&] {

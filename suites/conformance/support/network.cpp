@@ -177,6 +177,25 @@ void configure_network(const std::string& commands) {
   run_with_input({find_tool("ip", "iproute2"), "-batch", "-"}, commands + "\n", "make a veth pair");
 }
 
+void become_far_host(const Side& near) {
+  enter_own_network();
+  near.meet();
+  configure_network("address add 10.77.0.2/24 dev far\nlink set far up");
+  near.signal();
+}
+
+void link_to(Peer& far) {
+  far.await();
+  try {
+    configure_network("link add near type veth peer name far netns " + std::to_string(far.process().id()) +
+                      "\naddress add 10.77.0.1/24 dev near\nlink set near up");
+  } catch (const NotAvailable&) {
+    far.kill();
+    throw;
+  }
+  far.meet();
+}
+
 void silence_network(const std::string& port) {
   // On input, because a sender is told when its packet is dropped on output.
   std::string rules = "add table inet cut; add chain inet cut input { type filter hook input priority 0; }";

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "support/peer.hpp"
 #include "support/process.hpp"
 
 namespace hetcomm::conformance {
@@ -75,6 +76,10 @@ void enter_own_network();
 
 /// Runs `ip` commands, one to a line. Throws NotAvailable if the kernel refuses.
 void configure_network(const std::string& commands);
+
+/// Joins this process's own network, as 10.77.0.1, to that of a peer which calls the second and becomes 10.77.0.2.
+void link_to(Peer& far);
+void become_far_host(const Side& near);
 
 /// Makes this network drop every packet without a word, or only those to and from a TCP port. Throws NotAvailable.
 void silence_network(const std::string& port = {});
