@@ -1,14 +1,21 @@
-// A thousand endpoints in one process: what they hold, and how `wait_any` serves them.
+// A thousand endpoints in one process: what they hold, and how `wait_any` and a Poller serve them.
 #include <sys/resource.h>
 
 #include <fstream>
+#include <optional>
 
+#include "support/events.hpp"
 #include "support/resources.hpp"
 #include "support/scarcity.hpp"
 #include "support/suite.hpp"
 
 namespace hetcomm::conformance {
 namespace {
+
+/// The most that one endpoint holds.
+constexpr std::int64_t descriptors_each = 2;
+/// The most that all endpoints share: one for each thread that has been asleep at once, and the library thread's.
+constexpr std::int64_t shared_descriptors = 4;
 
 void limit_descriptors(rlim_t count) {
   rlimit limit{};
@@ -30,9 +37,6 @@ std::int64_t shared_kib_mapped() {
   return static_cast<std::int64_t>(total / kib);
 }
 
-/// How many endpoints an RDMA adapter or a libfabric provider can have is its own affair.
-Scope plentiful(unsigned reach = threads | local_processes) { return reliable().on(reach | plain_tcp).any_memory(); }
-
 /// Both ends of many connections, with a receive started on each accepted one.
 struct Many {
   explicit Many(std::size_t count) {
@@ -45,9 +49,22 @@ struct Many {
     for (Endpoint& server : servers) all.push_back(&receives.emplace_back(started(server.prepare_recv({}))));
   }
 
+  /// From now on, waits go through a Poller.
+  void use_poller() {
+    poller.emplace();
+    for (std::size_t index = 0; index < all.size(); ++index) poller->add(*all[index], index);
+  }
+
+  Ready wait(Timeout timeout) {
+    if (!poller) return wait_any(all, timeout);
+    Event event;
+    if (poller->wait({&event, 1}, timeout) == 0) return {.result = {.status = Status::timed_out}};
+    return {event.key, event.result};
+  }
+
   /// Waits for a message, which must have come with its client's number, and starts that receive again.
   std::size_t serve() {
-    const Ready ready = wait_any(all, patience);
+    const Ready ready = wait(patience);
     must_hold(must(ready.result).note == ready.index, "a message ends the receive of its own endpoint");
     must(all[ready.index]->start());
     return ready.index;
@@ -58,6 +75,7 @@ struct Many {
   std::vector<Endpoint> servers;
   std::deque<Request> receives;
   std::vector<Request*> all;
+  std::optional<Poller> poller;
 };
 
 void must_serve_backlogs_in_turn(Many& many) {
@@ -70,7 +88,9 @@ void must_serve_backlogs_in_turn(Many& many) {
   sleep_for(10 * moment);
   std::vector<std::size_t> served(many.clients.size());
   for (std::size_t turn = 0; turn < backlog * served.size(); ++turn) {
-    must_hold(served[many.serve()]++ == turn / served.size(), "each is served once before any is served again");
+    const std::size_t earlier = served[many.serve()]++;
+    must_hold(earlier < backlog, "each message is served once");
+    must_hold(many.poller || earlier == turn / served.size(), "each is served once before any is served again");
   }
 }
 
@@ -82,8 +102,8 @@ void must_wake_for_any_one(Many& many) {
     });
     EXPECT_EQ(many.serve(), client);
   }
-  must(wait_any(many.all, 0s).result, Status::timed_out);
-  must(wait_any(many.all, moment).result, Status::timed_out);
+  must(many.wait(0s).result, Status::timed_out);
+  must(many.wait(moment).result, Status::timed_out);
 }
 
 void must_report_ends(Many& many) {
@@ -92,7 +112,7 @@ void must_report_ends(Many& many) {
       sleep_for(moment);
       cause();
     });
-    const Ready ready = wait_any(many.all, patience);
+    const Ready ready = many.wait(patience);
     must(ready.result, status);
     EXPECT_EQ(ready.index, index);
   };
@@ -101,8 +121,7 @@ void must_report_ends(Many& many) {
   must_end(3, Status::cancelled, [&] { many.servers[3].abort(); });
 }
 
-void must_serve(std::size_t count) {
-  Many many(count);
+void must_serve(Many& many) {
   must_serve_backlogs_in_turn(many);
   must_wake_for_any_one(many);
   must_report_ends(many);
@@ -110,14 +129,26 @@ void must_serve(std::size_t count) {
 
 CONFORMANCE(R10, WaitAnyServesDozensOfEndpointsAndThenTheirSuccessors, plentiful().all_waits()) {
   // The second lot get the descriptor numbers of the first.
-  for (int lot = 0; lot < 2; ++lot) must_serve(24);
+  for (int lot = 0; lot < 2; ++lot) {
+    Many many(24);
+    must_serve(many);
+  }
 }
 
 CONFORMANCE(R10, WaitAnyServesAThousandEndpointsFairly, plentiful()) {
   in_own_process([] {
-    constexpr std::size_t count = 1000;
-    limit_descriptors(2 * count * 5 + 100);
-    must_serve(count);
+    limit_descriptors(2 * 1000 * descriptors_each + 100);
+    Many many(1000);
+    must_serve(many);
+  });
+}
+
+CONFORMANCE(R14, APollerServesAThousandEndpoints, plentiful()) {
+  in_own_process([] {
+    limit_descriptors(2 * 1000 * descriptors_each + 100);
+    Many many(1000);
+    many.use_poller();
+    must_serve(many);
   });
 }
 
@@ -127,7 +158,7 @@ CONFORMANCE(R10, AnIdleEndpointHoldsLittle, plentiful()) {
   const std::int64_t mapped_before = shared_kib_mapped();
   const Many many(count / 2);
   const Resources after = Resources::now();
-  EXPECT_LE(after.descriptors - before.descriptors, count * ((current().transport->reach & network) != 0 ? 5 : 3));
+  EXPECT_LE(after.descriptors - before.descriptors, count * descriptors_each + shared_descriptors);
   EXPECT_LT(shared_kib_mapped() - mapped_before, count * 512) << "another process would map both ends' memory too";
   if (!is_sanitized) {
     EXPECT_LT(after.resident_kib - before.resident_kib, count * 256);

@@ -174,6 +174,7 @@ CONFORMANCE(R7, EmptyHandlesAnswerAndDoNothing, natural().on(threads).any_memory
   Endpoint endpoint;
   must(endpoint.send("text", patience), Status::closed);
   must(endpoint.recv({}, patience), Status::closed);
+  must(endpoint.peek(patience), Status::closed);
   must(endpoint.flush(patience), Status::closed);
   endpoint.abort();
   must_be_among(endpoint.close(patience), {Status::ok, Status::closed});

@@ -45,6 +45,7 @@ CONFORMANCE(R7, AForkedChildsCopyFailsAndTouchesNothing, both_deliveries().on(pr
   in_forked_child([&] {
     must(endpoint.send("from the child", patience), Status::failed);
     must(endpoint.recv(area.block(), patience), Status::failed);
+    must(endpoint.peek(patience), Status::failed);
     must(idle.start());
     must(idle.wait(patience), Status::failed);
     if (is_one_sided) {

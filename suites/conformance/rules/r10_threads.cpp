@@ -1,4 +1,4 @@
-// R10 Threads: endpoints are independent, any wait advances both directions, and abort works from anywhere.
+// R10 Threads: endpoints are independent, any wait advances both directions, and no wake-up is lost.
 #include "support/suite.hpp"
 
 namespace hetcomm::conformance {

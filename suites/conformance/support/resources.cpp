@@ -40,6 +40,7 @@ Resources Resources::now() {
   held.descriptors = std::distance(fs::directory_iterator("/proc/self/fd"), fs::directory_iterator());
   held.shared_mappings = std::ssize(conformance::shared_mappings());
   held.resident_kib = read_field("/proc/self/status", "VmRSS:");
+  held.threads = read_field("/proc/self/status", "Threads:");
   const HeapCounts counts = heap_counts();
   held.heap_blocks = counts.allocated - counts.freed;
   return held;

@@ -26,6 +26,7 @@ struct Resources {
   std::int64_t shared_mappings = 0;
   std::int64_t heap_blocks = 0;
   std::int64_t resident_kib = 0;
+  std::int64_t threads = 0;
 
   static Resources now();
 };
