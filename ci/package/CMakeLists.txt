@@ -11,7 +11,7 @@ install(DIRECTORY ${root}/api/include/ TYPE INCLUDE COMPONENT development)
 install(FILES ${root}/README.md ${root}/CHANGELOG.md TYPE DOC COMPONENT development)
 install(DIRECTORY ${root}/docs TYPE DOC COMPONENT development)
 install(DIRECTORY ${root}/api/examples DESTINATION ${CMAKE_INSTALL_DOCDIR}/api COMPONENT development
-        FILES_MATCHING PATTERN *.cpp)
+        FILES_MATCHING PATTERN *.cpp PATTERN *.hpp)
 
 include(CMakePackageConfigHelpers)
 set(cmake_folder ${CMAKE_INSTALL_LIBDIR}/cmake/hetcomm)
