@@ -28,19 +28,13 @@ struct PendingHandshake {
   [[nodiscard]] bool is_over() const noexcept { return stage == Stage::nothing; }
   [[nodiscard]] auto promise() const noexcept { return std::pair(stage, last_heard); }
   [[nodiscard]] pollfd watch() const noexcept {
-    const bool reads = stage == Stage::greeting || stage == Stage::introduction || stage == Stage::listing;
-    return link.watch(reads, !holds_greeting());
-  }
-  /// The second link is usually just behind the first, and the greeting can then leave with the answer.
-  [[nodiscard]] bool holds_greeting() const noexcept {
-    return stage == Stage::second_link && os::Clock::now() < greet_at;
+    return link.watch(stage == Stage::greeting || stage == Stage::introduction || stage == Stage::listing);
   }
 
   HandshakeLink link;
   const ChannelFactory* factory;
   os::SocketAddress from;
   os::Time last_heard = os::Clock::now();
-  os::Time greet_at = last_heard + std::chrono::milliseconds(1);
   Stage stage = Stage::greeting;
   Purpose purpose = Purpose::first_link;
   Challenge challenge{};
@@ -84,7 +78,6 @@ class HandshakeAcceptor final : public Acceptor {
   void arm(os::PollSet& set) const override {
     for (const PendingHandshake& one : pending_) {
       if (one.is_over()) continue;
-      if (one.holds_greeting()) set.wake_by(one.greet_at);
       set.watch(one.link.fd(), one.watch().events);
       set.wake_by(one.is_establishing ? os::deadline_after(establishing_interval) : expiry(one));
     }
@@ -219,12 +212,12 @@ class HandshakeAcceptor final : public Acceptor {
         hear_listing(one);
       }
       if (one.link.has_ended()) return drop_unfinished(one);
-      if (!one.holds_greeting()) one.link.flush();
+      one.link.flush();
     });
   }
 
   void hear_greeting(PendingHandshake& one) {
-    const bool is_whole = one.link.fill(Greeting::wire_size);
+    const bool is_whole = one.link.fill(Greeting::wire_size, Introduction::wire_size);
     if (!Greeting::may_start_with(one.link.unread())) {
       return refuse(one, stats.not_hetcomm, "it does not speak hetcomm");
     }
@@ -307,10 +300,10 @@ class HandshakeAcceptor final : public Acceptor {
     answer(one, mine, Verdict::welcome);
     one.link.queue_listing(listing);
     one.link.queue_files(std::move(offer.files));
-    one.link.flush();
     one.stage = Stage::listing;
     one.last_heard = os::Clock::now();
     one.is_establishing = true;
+    hear_listing(one);
   }
 
   void answer(PendingHandshake& one, Introduction mine, Verdict verdict) const {
@@ -319,7 +312,7 @@ class HandshakeAcceptor final : public Acceptor {
   }
 
   static void hear_listing(PendingHandshake& one) {
-    const bool has_come = one.link.receive_listing();
+    const bool has_come = one.link.flush() && (one.theirs.has_listing == 0 || one.link.receive_listing());
     if (has_come) one.stage = Stage::application;
     if (one.is_establishing) one.is_establishing = !has_come && !one.link.connection().channel().establish();
   }

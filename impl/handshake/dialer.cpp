@@ -16,51 +16,61 @@ using Verdict = Introduction::Verdict;
 class SecondLinks {
  public:
   explicit SecondLinks(const os::SocketAddress& target) : dialer_(Resolver(target)) {}
+  /// A link that hung up without its greeting would count at the listener as a peer of its own.
+  ~SecondLinks() {
+    if (step_ == Step::introduce) links_.rbegin()->second.flush();
+  }
 
-  /// `introduce(number)` gives the introduction for a new link.
-  template <class Introduce>
-  void advance(bool listener_has_answered, Introduce introduce) {
-    if (listener_has_answered && !is_dialing_) is_dialing_ = has_gone_astray();
-    if (!is_dialing_) return;
+  void dial() {
+    if (step_ == Step::await_answer && has_gone_astray()) step_ = Step::dial;
+    if (step_ != Step::dial) return;
     std::string failure;  // If the listener has gone, the first link will tell.
-    HandshakeLink link(dialer_.dial(failure));
-    if (link.fd() < 0) return;
-    link.queue(Greeting::fresh(Purpose::second_link));
-    link.queue(introduce(++dialed_));
-    link.flush();
+    os::Fd socket = dialer_.dial(failure);
+    if (!socket) return;
     if (links_.size() == max_open) links_.erase(links_.begin());
-    links_.emplace(dialed_, link.take_socket());
-    is_dialing_ = false;
-    give_up_at_ = os::never;
+    links_.emplace(++dialed_, std::move(socket)).first->second.queue(Greeting::fresh(Greeting::Purpose::second_link));
+    step_ = Step::introduce;
+  }
+
+  /// Sends what a new link may say so far. `introduce(number)` gives its introduction.
+  template <class Introduce>
+  void speak(bool listener_has_greeted, Introduce introduce) {
+    if (step_ != Step::introduce) return;
+    HandshakeLink& link = links_.at(dialed_);
+    if (listener_has_greeted) {
+      link.queue(introduce(dialed_));
+      give_up_at_ = os::deadline_after(patience_);
+      step_ = Step::await_answer;
+    }
+    link.flush();
   }
 
   void arm(os::PollSet& set) const {
-    if (is_dialing_) return dialer_.arm(set);
-    if (give_up_at_ != os::never) set.watch(latest(), POLLIN);
+    if (step_ == Step::dial) dialer_.arm(set);
+    if (step_ != Step::await_answer) return;
+    set.watch(links_.at(dialed_).fd(), POLLIN);
     set.wake_by(give_up_at_);
   }
 
   /// Empty if it has been closed.
-  os::Fd take(std::uint32_t number) { return std::move(links_[number]); }
+  os::Fd take(std::uint32_t number) { return links_[number].take_socket(); }
 
  private:
+  enum class Step { dial, introduce, await_answer };
   static constexpr std::size_t max_open = 8;
-
-  [[nodiscard]] int latest() const { return links_.rbegin()->second.get(); }
 
   /// A wrong server says so at once, unless it is not accepting.
   bool has_gone_astray() {
-    give_up_at_ = std::min(give_up_at_, os::deadline_after(patience_));
-    if (os::Clock::now() < give_up_at_) return os::wait_for(latest(), POLLIN, {});
+    if (os::Clock::now() < give_up_at_) return os::wait_for(links_.at(dialed_).fd(), POLLIN, {});
     patience_ *= 2;
     return true;
   }
 
   StreamDialer dialer_;
-  std::map<std::uint32_t, os::Fd> links_;
+  std::map<std::uint32_t, HandshakeLink> links_;
   std::uint32_t dialed_ = 0;
-  bool is_dialing_ = true;
-  os::Time give_up_at_ = os::never;
+  Step step_ = Step::dial;
+  os::Time give_up_at_;
   std::chrono::nanoseconds patience_ = 100ms;
 };
 
@@ -89,6 +99,7 @@ class Attempt {
   /// True if it has come a stage further.
   bool advance() {
     const Stage before = stage_;
+    if (second_links_) second_links_->dial();
     if (stage_ == Stage::greeting) hear_greeting();
     if (stage_ == Stage::local_socket) hear_local_socket();
     if (stage_ == Stage::introduction) hear_introduction();
@@ -98,7 +109,7 @@ class Attempt {
     if (link_.has_ended()) throw Error(Status::disconnected, "the listener hung up");
     link_.flush();
     if (second_links_) {
-      second_links_->advance(stage_ != Stage::greeting, [&](std::uint32_t number) {
+      second_links_->speak(stage_ != Stage::greeting, [&](std::uint32_t number) {
         mine_.second_link = number;
         return proven();
       });
@@ -107,7 +118,7 @@ class Attempt {
   }
 
   void arm(os::PollSet& set) const {
-    set.watch(link_.fd(), link_.watch().events);
+    set.watch(link_.fd(), link_.watch(true).events);
     if (second_links_) second_links_->arm(set);
     if (stage_ == Stage::own_channel) set.wake_by(os::deadline_after(establishing_interval));
   }
@@ -147,14 +158,16 @@ class Attempt {
     mine_ = Introduction::fresh(capabilities_);
     complete_ = factory_->begin(Side::connector, options(), link_.fd(), offer_);
     mine_.offer = offer_.data;
+    if (factory_->needs_second_link()) second_links_.emplace(target_);
+    if (second_links_ && !has_offered() && options().buffers.empty()) mine_.has_listing = 0;
   }
 
+  [[nodiscard]] bool has_offered() const { return mine_.offer != Offer().data; }
   [[nodiscard]] Introduction proven() const { return challenge_.with_proof(mine_, Side::connector, options().secret); }
 
   void introduce() {
     link_.queue(proven());
     link_.queue_files(std::move(offer_.files));
-    if (factory_->needs_second_link()) second_links_.emplace(target_);
   }
 
   void hear_greeting() {
@@ -188,7 +201,8 @@ class Attempt {
   }
 
   void hear_introduction() {
-    const std::optional<Introduction> theirs = link_.receive<Introduction>();
+    const std::optional<Introduction> theirs =
+        link_.receive<Introduction>(sizeof(ListingCount) + Acceptance::wire_size);
     if (!theirs) return;
     if (theirs->verdict == Verdict::wrong_user) refuse("it admits only its own user; set Options::any_user there");
     if (theirs->verdict == Verdict::wrong_secret || !challenge_.is_met_by(*theirs, Side::listener, options().secret)) {
@@ -199,7 +213,7 @@ class Attempt {
     os::Fd second_link = second_links_ ? second_links_->take(theirs->second_link) : os::Fd();
     if (second_links_ && !second_link) throw Error(Status::disconnected, "the listener was too slow to answer");
     second_links_.reset();
-    if (mine_.offer != Offer().data) fallback_ = factory_->fallback();
+    if (has_offered()) fallback_ = factory_->fallback();
     if (theirs->verdict != Verdict::welcome) refuse("it could not set up its side; see its error", Status::failed);
     listing_ = link_
                    .open(std::exchange(complete_, nullptr), *theirs, std::move(second_link), capabilities_, options(),
@@ -213,7 +227,7 @@ class Attempt {
 
   void establish() {
     if (link_.connection().channel().establish()) {
-      link_.queue_listing(listing_);
+      if (mine_.has_listing != 0) link_.queue_listing(listing_);
       failure_ = "the listener answered, but did not accept";
       stage_ = Stage::acceptance;
       return;

@@ -61,38 +61,37 @@ bool Challenge::is_met_by(const Introduction& introduction, Side author, const s
   return same_digest(introduction.proof, with_proof(introduction, author, secret).proof);
 }
 
-pollfd HandshakeLink::watch(bool reads, bool writes) const noexcept {
-  return {fd_, static_cast<short>(POLLRDHUP | (reads ? POLLIN : 0) | (writes && !outgoing_.empty() ? POLLOUT : 0)), 0};
+pollfd HandshakeLink::watch(bool reads) const noexcept {
+  return {fd_, static_cast<short>(POLLRDHUP | (reads ? POLLIN : 0) | (outgoing_.empty() ? 0 : POLLOUT)), 0};
 }
 
-bool HandshakeLink::fill(std::size_t size) {
-  constexpr std::size_t read_ahead = 256;
+bool HandshakeLink::fill(std::size_t size, std::size_t ahead) {
   const std::size_t had = incoming_.size();
   if (had >= size || has_ended_) return !has_ended_;
-  incoming_.resize(size == Acceptance::wire_size ? size : size + read_ahead);
+  incoming_.resize(size + ahead);
   const ssize_t count = os::receive_with_files(fd_, std::span(incoming_).subspan(had), incoming_files_);
   has_ended_ = count == 0 || (count < 0 && !os::would_block(errno)) || incoming_files_.size() > os::max_passed_files;
   incoming_.resize(had + static_cast<std::size_t>(std::max<ssize_t>(count, 0)));
   return !has_ended_ && incoming_.size() >= size;
 }
 
-// A listing is a count, and then that many tokens. It is the last message that may be read ahead of.
 bool HandshakeLink::receive_listing() {
-  std::uint32_t count = 0;
+  ListingCount count = 0;
   if (!fill(sizeof(count))) return false;
   WireReader{incoming_}(count);
   has_ended_ = count > max_listed_buffers;
-  if (has_ended_ || !fill(sizeof(count) + count * sizeof(Token))) return false;
+  const std::size_t size = sizeof(count) + count * sizeof(Token);
+  if (has_ended_ || !fill(size)) return false;
   std::vector<Token> tokens(count);
   WireReader read(unread().subspan(sizeof(count)));
   for (Token& token : tokens) read(token.bytes);
   connection_->set_peer_listing(std::move(tokens));
-  incoming_.clear();
+  consume(size);
   return true;
 }
 
 void HandshakeLink::queue_listing(const std::vector<Token>& tokens) {
-  const auto count = static_cast<std::uint32_t>(tokens.size());
+  const auto count = static_cast<ListingCount>(tokens.size());
   const std::size_t had = outgoing_.size();
   outgoing_.resize(had + sizeof(count) + count * sizeof(Token));
   WireWriter write{std::span(outgoing_).subspan(had)};

@@ -10,7 +10,8 @@
 //   Listing           ---------->                           It also says that the connector's channel works.
 //                     <----------  Acceptance               Sent as the application is given its endpoint.
 //
-// Over TCP and without a secret, the connector's introduction needs no nonce, and leaves with its greeting.
+// Two shortcuts make TCP quick. Without a secret, the first introduction needs no nonce, and leaves with the greeting.
+// And the connector's listing is left out if it would say nothing: see `Introduction::has_listing`.
 #pragma once
 
 #include <array>
@@ -74,6 +75,9 @@ struct Introduction {
   std::array<char, 16> transport{};
   Delivery delivery = Delivery::reliable;
   std::array<std::byte, Offer::size> offer{};
+  /// Zero from a connector that lists no buffer and offers nothing that might not work, and whose second link shows
+  /// that it is still there: that one's introduction always waits for the listener's greeting.
+  std::uint8_t has_listing = 1;
   Digest proof{};
 
   /// A new side's, for a transport with these capabilities.
@@ -83,8 +87,11 @@ struct Introduction {
   [[nodiscard]] std::string disagreement_with(const Introduction& peer) const;
 
   static constexpr std::size_t wire_size = 128;
-  void fields(auto& io) { io(verdict, id, second_link, transport, delivery, offer, proof); }
+  void fields(auto& io) { io(verdict, id, second_link, transport, delivery, offer, has_listing, proof); }
 };
+
+/// A listing is a count, and then that many tokens.
+using ListingCount = std::uint32_t;
 
 struct Acceptance {
   static constexpr std::size_t wire_size = 1;
@@ -107,22 +114,22 @@ class HandshakeLink {
   explicit HandshakeLink(os::Fd socket = {}) noexcept : fd_(socket.get()), socket_(std::move(socket)) {}
 
   [[nodiscard]] int fd() const noexcept { return fd_; }
-  [[nodiscard]] pollfd watch(bool reads = true, bool writes = true) const noexcept;
+  [[nodiscard]] pollfd watch(bool reads) const noexcept;
   os::Fd take_socket() noexcept { return std::move(socket_); }
 
-  /// Reads what has come. True if `unread` then has `size` bytes. It reads ahead, except for an Acceptance, since what
-  /// follows that belongs to the channel.
-  bool fill(std::size_t size);
+  /// Reads what has come. True if `unread` then has `size` bytes. To save a call it may read `ahead` more, which must
+  /// still be the handshake's, since what follows that belongs to the channel.
+  bool fill(std::size_t size, std::size_t ahead = 0);
   [[nodiscard]] std::span<const std::byte> unread() const noexcept { return incoming_; }
   /// The peer has hung up, or sent more than it may.
   [[nodiscard]] bool has_ended() const noexcept { return has_ended_; }
 
   /// Nothing while it has not come whole.
   template <class Record>
-  std::optional<Record> receive() {
-    if (!fill(Record::wire_size)) return std::nullopt;
+  std::optional<Record> receive(std::size_t ahead = 0) {
+    if (!fill(Record::wire_size, ahead)) return std::nullopt;
     const auto record = decode<Record>(incoming_);
-    incoming_.erase(incoming_.begin(), incoming_.begin() + Record::wire_size);
+    consume(Record::wire_size);
     return record;
   }
   /// The same for the peer's listing, which goes to the connection.
@@ -144,6 +151,8 @@ class HandshakeLink {
   std::unique_ptr<Connection> take_connection() noexcept { return std::move(connection_); }
 
  private:
+  void consume(std::size_t size) { incoming_.erase(incoming_.begin(), incoming_.begin() + static_cast<ssize_t>(size)); }
+
   int fd_;
   os::Fd socket_;
   std::unique_ptr<Connection> connection_;
