@@ -3,6 +3,7 @@
 import json
 import os
 import pty
+import resource
 import shutil
 import signal
 import subprocess
@@ -219,6 +220,23 @@ class Suites(Base):
         self.assertEqual([case["route"] for case in ours if case["suite"] == "handoff"], ["in_place"])
         self.assertEqual([case["metrics"]["bulk_bytes_per_second"] > 0 for case in ours if case["suite"] == "loaded"], [True])
         self.assertEqual([case["senders"] for case in ours if case["suite"] == "incast"], [1, 3])
+
+    def test_the_idle_suite_raises_its_own_limit_or_says_that_it_cannot(self):
+        vias = ["hetcomm/shm", "hetcomm/tcp", "sockets/tcp"]
+        for hard, wait in ((resource.getrlimit(resource.RLIMIT_NOFILE)[1], "spin"), (1000, "sleep")):
+            self.out.unlink(missing_ok=True)
+            self.hetbench(f"--nofile=100:{hard}", HETBENCH, "run", "--suite", "idle", "--via", ",".join(vias),
+                          "--wait", wait, "--time", "100ms", "--out", self.out, program="prlimit")
+            cases = {(case["via"], case["endpoints"]): case for case in self.results()["cases"]}
+            for via in vias:
+                self.assertEqual(cases[via, 1]["status"], "ok")
+                self.assertIn("variant_ratio", cases[via, 200])
+                if hard == 1000:
+                    self.assertRegex(cases[via, 5000]["reason"], r"need \d+ open files, and the hard limit is 1000")
+                elif hard > 11000:
+                    self.assertIn("variant_ratio", cases[via, 5000])
+            exported = self.hetbench("export", self.out, "--format", "csv").stdout
+            self.assertIn("endpoints: 200", exported)
 
     def test_every_method_of_the_floor_delivers_every_byte(self):
         # Untouched payloads keep their pattern, which each method's slice checks.

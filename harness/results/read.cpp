@@ -53,7 +53,7 @@ CaseKey read_key(const JsonNode& node) {
               .touch = node.flag("touch"),
               .source = node.text("source"),
               .target = node.text("target")};
-  for (const char* axis : {"blocks", "targets", "senders", "pairs"}) {
+  for (const char* axis : {"blocks", "targets", "senders", "endpoints", "pairs"}) {
     if (const auto variant = node.find(axis)) {
       key.axis = axis;
       key.variant = variant->whole();

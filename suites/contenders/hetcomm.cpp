@@ -95,6 +95,7 @@ void describe_fabric(const Place& place, Outcome& outcome) {
 class Hetcomm {
  public:
   class Link;
+  class PolledLink;
   class Window;
   class DeviceLink;
   class DeviceWindow;
@@ -191,6 +192,7 @@ class Hetcomm::Link {
 
  private:
   friend class DeviceLink;
+  friend class PolledLink;
 
   static std::vector<hetcomm::Block> blocks_of(const Storage& storage, const Lane& lane, std::size_t slot) {
     std::vector<hetcomm::Block> blocks;
@@ -231,6 +233,38 @@ class Hetcomm::Link {
   std::vector<hetcomm::Block> own_blocks_;
   hetcomm::Block claimed_;
   hetcomm::Route route_ = hetcomm::Route::none;
+};
+
+/// Every receive is in one Poller, under its slot's number. The idle ones have the numbers after those.
+class Hetcomm::PolledLink : public Link {
+ public:
+  static constexpr std::size_t descriptors_each = 2;
+
+  PolledLink(Hetcomm& stack, const Lanes& lanes) : Link(stack, lanes) {
+    if (lossy()) throw Unsupported("this suite takes only reliable delivery");
+    if ((is_verbs(site_) || site_.transport.starts_with("ofi")) && site_.slice.variant > 1) {
+      throw Unsupported("so many verbs or libfabric endpoints would take gigabytes");
+    }
+    while (idle_.size() + 1 < site_.slice.variant) idle_.push_back(stack.join());
+    for (hetcomm::Endpoint& endpoint : idle_) expect_ok(idle_receives_.emplace_back(endpoint.prepare_recv({})).start());
+    std::uint64_t key = 0;
+    for (hetcomm::Request& receive : receives_) poller_.add(receive, key++);
+    for (hetcomm::Request& receive : idle_receives_) poller_.add(receive, key++);
+  }
+
+  [[gnu::always_inline]] void wait_recv(std::size_t slot) {
+    hetcomm::Poller::Event event;
+    if (poller_.wait({&event, 1}, forever) == 0 || event.key != slot) [[unlikely]] {
+      expect_ok(event.result.status);
+      throw std::runtime_error("wrong data: a receive ended that no message was sent to");
+    }
+    received(event.result);
+  }
+
+ private:
+  hetcomm::Poller poller_;
+  std::vector<hetcomm::Endpoint> idle_;
+  std::vector<hetcomm::Request> idle_receives_;
 };
 
 /// The mark travels as the message's note, so that neither side has to touch a payload on its device.

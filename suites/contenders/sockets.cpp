@@ -2,6 +2,7 @@
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 #include <poll.h>
+#include <sys/epoll.h>
 #include <sys/socket.h>
 
 #include "contenders/adapter.hpp"
@@ -18,6 +19,7 @@ constexpr std::size_t largest_datagram = 65507;
 class Sockets {
  public:
   class Link;
+  class PolledLink;
 
   explicit Sockets(const Site& site) : site_(site), datagrams_(site.transport == "udp") {
     const std::string wanted = any_address(site);
@@ -27,7 +29,7 @@ class Sockets {
       // Room for a whole window, as far as the system's limit allows.
       set_option(bound_, SOL_SOCKET, SO_RCVBUF, 4 << 20);
     } else if (site.rank == 0) {
-      checked(listen(bound_.get(), 1), "listen");
+      checked(listen(bound_.get(), SOMAXCONN), "listen");
     }
     peer_ = site.swap(address_of(bound_));
   }
@@ -117,6 +119,8 @@ class Sockets::Link {
   }
 
  private:
+  friend class PolledLink;
+
   /// One direction, and how far it has got.
   struct Flow {
     Flow(const Site& site, const Lane& given)
@@ -190,6 +194,38 @@ class Sockets::Link {
   Flow out_, in_;
   Descriptor socket_;
   std::size_t started_ = 0, waited_ = 0;
+};
+
+/// Every socket is in one level-triggered epoll set, and is read once that says so.
+class Sockets::PolledLink : public Link {
+ public:
+  static constexpr std::size_t descriptors_each = 1;
+
+  PolledLink(Sockets& sockets, const Lanes& lanes) : Link(sockets, lanes) {
+    sockets.require_connections();
+    watch(socket_);
+    while (idle_.size() + 1 < site_.slice.variant) watch(idle_.emplace_back(sockets.join()));
+  }
+
+  void wait_recv(std::size_t /*slot*/) {
+    int ready = 0;
+    epoll_event event{};
+    const auto arrived = [&] {
+      push();
+      if (ready <= 0 && site_.wait != Wait::sleep) ready = epoll_wait(set_.get(), &event, 1, 0);
+      return std::exchange(ready, 0) > 0 && pull(MSG_DONTWAIT);
+    };
+    await(site_.wait, no_limit, arrived, [&](nanoseconds) { ready = epoll_wait(set_.get(), &event, 1, -1); });
+  }
+
+ private:
+  void watch(const Descriptor& socket) const {
+    epoll_event event{.events = EPOLLIN};
+    checked(epoll_ctl(set_.get(), EPOLL_CTL_ADD, socket.get(), &event), "epoll_ctl");
+  }
+
+  Descriptor set_{epoll_create1(EPOLL_CLOEXEC), "epoll_create1"};
+  std::vector<Descriptor> idle_;
 };
 
 Outcome run(const Site& site) {

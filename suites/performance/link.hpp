@@ -80,6 +80,11 @@ concept ConnectingStack = MessageStack<S> && requires(const S stack) { stack.req
 template <class S>
 concept SurvivingStack = MessageStack<S> && requires(const S stack) { stack.require_survival(); };
 
+/// One with a reliable link that opens `Slice::variant` connections in all, and waits to receive on all of them at
+/// once. Only one carries messages. Each takes `descriptors_each` descriptors.
+template <class S>
+concept PollingStack = MessageLink<typename S::PolledLink> && requires { S::PolledLink::descriptors_each; };
+
 /// Rank 1 exposes `targets` separate regions of `bytes` each, and rank 0 has `bytes` of its own.
 struct Exposure {
   std::size_t bytes = 0;
