@@ -1,8 +1,8 @@
 // R9 Passive target: `Remote::view` shows the target's buffer itself, and only to read.
 #include <unistd.h>
 
-#include <algorithm>
 #include <cerrno>
+#include <cstring>
 
 #include "support/suite.hpp"
 
@@ -10,6 +10,10 @@ namespace hetcomm::conformance {
 namespace {
 
 Scope mapping() { return one_sided().with(Feature::direct_access).any_memory(); }
+
+bool shows(std::span<const std::byte> view, Seed seed, std::size_t size) {
+  return view.size() == size && std::memcmp(view.data(), pattern(seed, size).data(), size) == 0;
+}
 
 /// Lets the kernel make the store, which then gives an error in place of a signal.
 bool a_store_faults(const std::byte* place) {
@@ -36,7 +40,7 @@ CONFORMANCE(R9, AViewShowsTheTargetsStoresAndTakesNone, mapping()) {
   const std::array remotes{endpoint.remote(0), endpoint.remote(1)};
   const std::array views{remotes[0].view(), remotes[1].view()};
   const auto must_show = [&](Seed seed) {
-    for (const auto view : views) must_hold(std::ranges::equal(view, pattern(seed, size)), "a view is the buffer");
+    for (const auto view : views) must_hold(shows(view, seed, size), "a view is the buffer");
   };
   must_show(1);
   peer.meet();
@@ -82,7 +86,7 @@ CONFORMANCE(R9, AViewLastsAsLongAsACopyOfItsRemote, mapping()) {
   must(endpoint.recv({}, patience), Status::closed);
   sleep_for(moment);
   endpoint = {};
-  EXPECT_TRUE(std::ranges::equal(view, pattern(1, 2 * mib)));
+  EXPECT_TRUE(shows(view, 1, 2 * mib));
   EXPECT_TRUE(a_store_faults(view.data()));
   EXPECT_EQ(copy.size(), view.size());
 }
