@@ -1,6 +1,7 @@
 // The listener's side of the handshake.
 #include <algorithm>
 #include <list>
+#include <utility>
 
 #include "handshake/handshake.hpp"
 #include "handshake/messages.hpp"
@@ -63,14 +64,14 @@ class HandshakeAcceptor final : public Acceptor {
     std::vector<pollfd> watches;
     watches.reserve(pending_.size() + sockets_.size());
     for (const PendingHandshake& one : pending_) watches.push_back(one.watch());
-    for (const auto& [socket, factory] : sockets_) watches.push_back(socket.watch());
+    const bool admits = !is_behind();
+    for (const auto& [socket, factory] : sockets_) watches.push_back(admits ? socket.watch() : pollfd{.fd = -1});
     const bool has_news = os::poll_until(watches, {});
 
     auto news = watches.begin();
     for (PendingHandshake& one : pending_) attend(one, (news++)->revents);
     for (auto& [socket, factory] : sockets_) {
-      // While the application is behind, newcomers wait in the kernel's backlog, where they cost it nothing.
-      if ((news++)->revents != 0 && !is_ready()) admit(socket, *factory);
+      if ((news++)->revents != 0) admit(socket, *factory);
     }
     return has_news || std::ranges::any_of(pending_, &PendingHandshake::is_over);
   }
@@ -81,6 +82,7 @@ class HandshakeAcceptor final : public Acceptor {
       set.watch(one.link.fd(), one.watch().events);
       set.wake_by(one.is_establishing ? os::deadline_after(establishing_interval) : expiry(one));
     }
+    if (is_behind()) return set.wake_by(os::deadline_after(strangers_grace));
     for (const auto& [socket, factory] : sockets_) socket.arm(set);
   }
 
@@ -105,6 +107,16 @@ class HandshakeAcceptor final : public Acceptor {
   }
 
   // Making room.
+
+  /// While the application has a peer to take, or many good peers are under way, newcomers wait in the kernel's
+  /// backlog. A burst would otherwise push its own first members out.
+  [[nodiscard]] bool is_behind() const noexcept {
+    const os::Time lately = os::Clock::now() - strangers_grace;
+    const auto is_under_way = [&](const PendingHandshake& one) {
+      return one.stage > Stage::introduction && !one.is_over() && one.last_heard > lately;
+    };
+    return is_ready() || std::cmp_greater(std::ranges::count_if(pending_, is_under_way), max_pending / 3);
+  }
 
   void admit(ListeningSocket& listening, const ChannelFactory& factory) {
     const os::Time began = os::Clock::now();

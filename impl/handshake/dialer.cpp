@@ -34,10 +34,10 @@ class SecondLinks {
 
   /// Sends what a new link may say so far. `introduce(number)` gives its introduction.
   template <class Introduce>
-  void speak(bool listener_has_greeted, Introduce introduce) {
+  void speak(bool may_introduce, Introduce introduce) {
     if (step_ != Step::introduce) return;
     HandshakeLink& link = links_.at(dialed_);
-    if (listener_has_greeted) {
+    if (may_introduce) {
       link.queue(introduce(dialed_));
       give_up_at_ = os::deadline_after(patience_);
       step_ = Step::await_answer;
@@ -109,7 +109,7 @@ class Attempt {
     if (link_.has_ended()) throw Error(Status::disconnected, "the listener hung up");
     link_.flush();
     if (second_links_) {
-      second_links_->speak(stage_ != Stage::greeting, [&](std::uint32_t number) {
+      second_links_->speak(stage_ == Stage::introduction, [&](std::uint32_t number) {
         mine_.second_link = number;
         return proven();
       });
@@ -137,6 +137,9 @@ class Attempt {
     link_ = HandshakeLink(std::move(socket));
     factory_ = &factory;
     stage_ = Stage::greeting;
+    // It is dialled at once even if it may not be needed, so that it is near the first in the listener's backlog.
+    second_links_.reset();
+    if (factory.needs_second_link()) second_links_.emplace(target_);
     if (is_unix) peer_ = local_peer(peer_.address, link_.fd());
     if (const std::string objection = factory.objection(link_.fd(), options()); !objection.empty()) refuse(objection);
 
@@ -158,7 +161,6 @@ class Attempt {
     mine_ = Introduction::fresh(capabilities_);
     complete_ = factory_->begin(Side::connector, options(), link_.fd(), offer_);
     mine_.offer = offer_.data;
-    if (factory_->needs_second_link()) second_links_.emplace(target_);
     if (second_links_ && !has_offered() && options().buffers.empty()) mine_.has_listing = 0;
   }
 

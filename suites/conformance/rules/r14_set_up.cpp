@@ -78,6 +78,20 @@ CONFORMANCE(R14, OnlyTheConnectorThatWasAcceptedGetsAnEndpoint, with_handshake()
   }
 }
 
+CONFORMANCE(R14, ABurstOfConnectorsDoesNotPushItselfOut, with_handshake().on(plain_tcp)) {
+  constexpr std::size_t count = 200;  // Their connections are more than a listener keeps pending.
+  // It is tried again if this thread was held up for so long that the connectors seemed silent.
+  eventually([] {
+    Listener listener(fresh_address(), options());
+    std::deque<Connector> connectors;
+    while (connectors.size() != count) {
+      EXPECT_FALSE(connectors.emplace_back(listener.address(), options(), patience).try_connect());
+    }
+    for (int turn = 0; turn < 10; ++turn) EXPECT_FALSE(listener.try_accept());
+    return listener.stats().refused == 0;
+  });
+}
+
 CONFORMANCE(R14, AConnectorThatHasGivenUpIsNeverAccepted, with_handshake()) {
   Listener listener(fresh_address(), options());
   Connector late(listener.address(), options(), moment);
