@@ -154,8 +154,12 @@ class EndpointState final : public Source {
   void complete(Operation& op, Timeout timeout) noexcept;
   void wait_for(Operation& op, Timeout timeout) noexcept;
 
+  // The ways that a request starts. The fast ones hand over to the last, which is the general one.
+  [[nodiscard]] RequestHead::Starter starter_for(const RequestState& request) const noexcept;
+  bool enter_fast_path(RequestState& request, BiasedLock::ThreadRecord& me) noexcept;
   template <class Exact, Operation::Kind kind>
   static Status start_on_fast_path(RequestHead& head, std::uint32_t note) noexcept;
+  static Status start_short_send(RequestHead& head, std::uint32_t note) noexcept;
   static Status start_whole(RequestHead& head, std::uint32_t note) noexcept;
   Result wait_for(RequestState& request, Timeout timeout) noexcept;
   void rearm(RequestState& request, std::uint64_t size, std::uint32_t note) noexcept;

@@ -11,10 +11,11 @@ namespace hetcomm::detail {
 class MessageCounts {
  public:
   /// `op` has succeeded, or has neither bytes nor a route.
-  [[gnu::always_inline]] void add(const Operation& op) noexcept {
-    Count& count = by_route_[static_cast<std::size_t>(op.route)];
+  [[gnu::always_inline]] void add(const Operation& op) noexcept { add(op.route, op.bytes); }
+  [[gnu::always_inline]] void add(Route route, std::uint64_t bytes) noexcept {
+    Count& count = by_route_[static_cast<std::size_t>(route)];
     ++count.messages;
-    count.bytes += op.bytes;
+    count.bytes += bytes;
   }
 
   /// Without those that have no route, which cannot be told from requests that had no result yet.

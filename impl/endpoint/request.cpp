@@ -10,6 +10,16 @@ namespace hetcomm::detail {
 
 using Kind = Operation::Kind;
 
+namespace {
+
+[[gnu::noinline]] Status wake_peer_and_unlock(const shm::ShmChannel& channel) noexcept {
+  channel.wake_peer();
+  BiasedLock::unlock_biased(BiasedLock::own_record());
+  return Status::ok;
+}
+
+}  // namespace
+
 RequestState::RequestState(std::shared_ptr<EndpointState> owner, Kind kind, std::span<const Block> list)
     : endpoint(std::move(owner)), op(kind, list, false) {
   if (const Objection objection = measure_blocks<true>(op)) throw Error(Status::invalid_argument, objection);
@@ -53,22 +63,25 @@ void DepthLimit::release(RequestState& request) noexcept {
   ++free_;
 }
 
+RequestHead::Starter EndpointState::starter_for(const RequestState& request) const noexcept {
+  using shm::ShmChannel;
+  if (request.op.kind == Kind::recv) {
+    return shm_ != nullptr ? start_on_fast_path<ShmChannel, Kind::recv> : start_on_fast_path<Channel, Kind::recv>;
+  }
+  if (request.op.kind != Kind::send) return start_whole;
+  if (shm_ == nullptr) return start_on_fast_path<Channel, Kind::send>;
+  return request.total <= shm::inline_limit ? start_short_send : start_on_fast_path<ShmChannel, Kind::send>;
+}
+
 Request EndpointState::prepare(std::unique_ptr<RequestState> request) {
   Operation& op = request->op;
   if (op.kind == Kind::send && request->total > capabilities_.max_message) {
     throw Error(Status::invalid_argument, message_too_long);
   }
-  request->start = start_whole;
+  request->start = starter_for(*request);
   if (op.kind != Kind::peek && connection() != nullptr) {
     if (op.on_device) set(queues_writes, true);
     connection_->top().prepare(op);
-    // Any other request starts again only the general way.
-    if (const bool sends = op.kind == Kind::send; op.kind <= Kind::recv && shm_ != nullptr) {
-      request->start =
-          sends ? start_on_fast_path<shm::ShmChannel, Kind::send> : start_on_fast_path<shm::ShmChannel, Kind::recv>;
-    } else if (op.kind <= Kind::recv) {
-      request->start = sends ? start_on_fast_path<Channel, Kind::send> : start_on_fast_path<Channel, Kind::recv>;
-    }
   }
   if (op.kind == Kind::recv) ++receive_requests_;
   requests_.push_back(request->among_prepared);
@@ -86,24 +99,57 @@ Request EndpointState::prepare(std::unique_ptr<RequestState> request) {
   op.note = note;
 }
 
+[[gnu::always_inline]] inline bool EndpointState::enter_fast_path(RequestState& request,
+                                                                  BiasedLock::ThreadRecord& me) noexcept {
+  if (lock().try_lock_biased(me) && request.channel != nullptr && !has_detours() && !request.started()) [[likely]] {
+    return true;
+  }
+  BiasedLock::unlock_biased(me);
+  return false;
+}
+
 // Where the CPU may not move a load ahead of a store, as under many hypervisors, a small message costs what its chain
 // of pointers does. So the channel is taken from the request, and not from the endpoint.
 template <class Exact, Kind kind>
-Status EndpointState::start_on_fast_path(RequestHead& head, std::uint32_t note) noexcept {
+[[gnu::noinline]] Status EndpointState::start_on_fast_path(RequestHead& head, std::uint32_t note) noexcept {
   constexpr bool sends = kind == Kind::send;
   auto& request = static_cast<RequestState&>(head);
   EndpointState& endpoint = *request.endpoint;
   BiasedLock::ThreadRecord& me = BiasedLock::own_record();
-  constexpr bool always_carries_notes = std::is_same_v<Exact, shm::ShmChannel>;
-  if (!endpoint.lock().try_lock_biased(me) || request.channel == nullptr || endpoint.has_detours() ||
-      request.started() || (sends && !always_carries_notes && note != 0 && !endpoint.carries_notes())) [[unlikely]] {
-    BiasedLock::unlock_biased(me);
+  if ((sends && note != 0 && !endpoint.carries_notes()) || !endpoint.enter_fast_path(request, me)) [[unlikely]] {
     return start_whole(head, note);
   }
   auto* const channel = static_cast<Exact*>(request.channel);
   endpoint.counts_[sends ? 0 : 1].add(request.op);
   endpoint.rearm(request, request.total, sends ? note : 0);
   sends ? channel->start_send(request.op) : channel->start_recv(request.op);
+  BiasedLock::unlock_biased(me);
+  return Status::ok;
+}
+
+// The message leaves before any of the bookkeeping is done.
+Status EndpointState::start_short_send(RequestHead& head, std::uint32_t note) noexcept {
+  auto& request = static_cast<RequestState&>(head);
+  EndpointState& endpoint = *request.endpoint;
+  BiasedLock::ThreadRecord& me = BiasedLock::own_record();
+  if (!endpoint.enter_fast_path(request, me)) [[unlikely]] {
+    return start_whole(head, note);
+  }
+  auto& channel = static_cast<shm::ShmChannel&>(*request.channel);
+  Operation& op = request.op;
+  const std::size_t size = request.total;
+  // The last message has yet to be counted, which is simple if it was like this one.
+  if (!channel.takes_at_once(op, size) || op.route != Route::buffered || op.bytes != size) [[unlikely]] {
+    BiasedLock::unlock_biased(me);
+    return start_on_fast_path<shm::ShmChannel, Kind::send>(head, note);
+  }
+  const bool wakes = channel.send_at_once(op, size, note);
+  op.note = note;
+  request.ticket.store(++endpoint.tickets_, std::memory_order_relaxed);
+  endpoint.counts_[0].add(Route::buffered, size);
+  if (wakes) [[unlikely]] {
+    return wake_peer_and_unlock(channel);
+  }
   BiasedLock::unlock_biased(me);
   return Status::ok;
 }

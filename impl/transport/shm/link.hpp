@@ -108,8 +108,14 @@ class Link {
   void note_hang_up() const noexcept { raise(theirs->farewell, Farewell::died); }
 
   /// Call these after publishing what a sleeping peer may be waiting for.
-  void wake_receiver() const noexcept { wake(theirs->awaits_message); }
-  void wake_sender() const noexcept { wake(theirs->awaits_room); }
+  void wake_receiver() const noexcept {
+    if (receiver_needs_waking()) control.wake_peer();
+  }
+  void wake_sender() const noexcept {
+    if (needs_waking(theirs->awaits_room)) control.wake_peer();
+  }
+  /// If it says so, the caller must wake the peer.
+  [[nodiscard]] bool receiver_needs_waking() const noexcept { return needs_waking(theirs->awaits_message); }
 
   /// Whether the peer can reach all the blocks; sharing them with it if need be. The caller's own memory counts only
   /// for another thread, and only if `own_memory_too`.
@@ -157,12 +163,12 @@ class Link {
     return false;
   }
 
-  void wake(HalfWord& flag) const noexcept {
+  [[nodiscard]] bool needs_waking(HalfWord& flag) const noexcept {
     // The sleeper raises the flag with an exchange too, and then looks again. Whichever exchange comes second sees
     // what came before the first. A peer that never sleeps is spared the cost, which is that of a full barrier.
     std::atomic_signal_fence(std::memory_order_seq_cst);
     const bool may_sleep = theirs.may_sleep || theirs->is_parked.load(std::memory_order_relaxed) != 0;
-    if (may_sleep && flag.exchange(0, std::memory_order_acq_rel) != 0) control.wake_peer();
+    return may_sleep && flag.exchange(0, std::memory_order_acq_rel) != 0;
   }
 
   Status ended_ = Status::ok;

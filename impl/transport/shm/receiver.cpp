@@ -61,7 +61,7 @@ template <class Carrier>
     std::byte* const place = next_place;
     const std::size_t size = carrier->size_as(first + count);
     if (size > Carrier::limit || size > op.size || place == nullptr) break;
-    if (count + 1 != most) {  // Ahead of the stores: see `start_through`.
+    if (count + 1 != most) {  // Ahead of the stores: see `EndpointState::start_on_fast_path`.
       next = receives[(message + count + 1) & mask];
       next_place = next->only;
     }

@@ -28,7 +28,7 @@ class Receiver {
   void prepare(Operation& op);
 
   [[gnu::always_inline]] void start(Operation& op) noexcept {
-    // What the stores' addresses depend on is loaded before the first of them: see `start_through`.
+    // What the stores' addresses depend on is loaded before the first of them: see `EndpointState::start_on_fast_path`.
     const std::uint64_t number = posted_;
     Operation*& entry = receives_[number & mask_];
     Advert& advert = adverts_[number & mask_];
@@ -45,7 +45,9 @@ class Receiver {
 
   [[gnu::always_inline]] bool progress() noexcept {
     if (idle()) return false;
-    if (cells_[consumed_ % slot_count].size_as(consumed_) <= Cell::limit) return take_cells();
+    const Cell& cell = cells_[consumed_ % slot_count];
+    if (const std::size_t size = cell.size_as(consumed_); size <= Cell::limit)
+      return take_lone_cell(cell, size) || take_cells();
     if (!is_stamp_of(slots_[consumed_ % slot_count].stamp.load(std::memory_order_relaxed), consumed_)) {
       caught_up_ = true;
       // If the next message is in the ring, its first line then crosses together with its slot, and not after it.
@@ -90,6 +92,25 @@ class Receiver {
   std::optional<Result> peek_at(const Slot& slot, std::uint64_t stamp, bool sender_has_ended) noexcept;
   /// Whether the pieces from the next slot on make up that many bytes, or may yet.
   [[nodiscard]] bool pieces_go_on(std::uint64_t bytes, bool sender_has_ended) const noexcept;
+
+  /// The shortest way, for a message that is being waited for, or the only receive. False if that does not serve.
+  [[gnu::always_inline]] bool take_lone_cell(const Cell& cell, std::size_t size) noexcept {
+    const std::uint64_t message = received_;
+    const std::uint64_t next = consumed_ + 1;
+    Operation& op = front();
+    std::byte* const place = op.only;
+    if ((!caught_up_ && posted_ != message + 1) || size > op.size || place == nullptr || message_.active() ||
+        next % credit_interval == 0) {
+      return false;
+    }
+    copy_small(place, cell.payload.data(), size);
+    op.note = cell.note.load(std::memory_order_relaxed);
+    op.finish(Status::ok, size, Route::buffered);
+    received_ = message + 1;
+    consumed_ = next;
+    caught_up_ = false;
+    return true;
+  }
 
   bool take_arrivals() noexcept;
   bool take_cells() noexcept;

@@ -24,14 +24,28 @@ class Sender {
       : link_(link), lane_(*link.theirs.lane), ring_(lane_.ring), reliable_(delivery == Delivery::reliable) {}
 
   [[gnu::always_inline]] void start(Operation& op) noexcept {
-    if (op.only == nullptr || sent_ >= unhindered_until_ ||
-        lane_.farewell.load(std::memory_order_relaxed) != Farewell::none) [[unlikely]] {
+    if (!is_unhindered(op)) [[unlikely]] {
       return start_any(op);
     }
-    if (op.size <= Cell::limit) [[likely]] {
-      return send_in(lane_.cells, op);
+    if (op.size > Slot::limit) return start_in_ring(op);
+    send_short(op, op.size, op.note);
+    link_.wake_receiver();
+  }
+
+  /// Whether a slot is free, and nothing else has to be done first.
+  [[nodiscard, gnu::always_inline]] bool is_unhindered(const Operation& op) const noexcept {
+    return op.only != nullptr && sent_ < unhindered_until_ &&
+           lane_.farewell.load(std::memory_order_relaxed) == Farewell::none;
+  }
+
+  /// For a send that is unhindered, and fits a slot. The caller wakes the receiver.
+  [[gnu::always_inline]] void send_short(Operation& op, std::size_t size, std::uint32_t note) noexcept {
+    if (size <= Cell::limit) [[likely]] {
+      send_in(lane_.cells, op.only, size, note);
+    } else {
+      send_in(lane_.slots, op.only, size, note);
     }
-    op.size <= Slot::limit ? send_in(lane_.slots, op) : start_in_ring(op);
+    op.finish(Status::ok, size, Route::buffered);
   }
 
   /// A message of this size may go through the ring. The first long one gets it a wide ring, if one is to be had.
@@ -65,17 +79,15 @@ class Sender {
   static constexpr std::size_t look_ahead = 16;
 
   template <class Carrier>
-  [[gnu::always_inline]] void send_in(std::array<Carrier, slot_count>& carriers, Operation& op) noexcept {
+  [[gnu::always_inline]] void send_in(std::array<Carrier, slot_count>& carriers, const std::byte* bytes,
+                                      std::size_t size, std::uint32_t note) noexcept {
     const std::uint64_t number = sent_;
-    const std::size_t size = op.size;
     Carrier& carrier = carriers[number % slot_count];
-    copy_small(carrier.payload.data(), op.only, size);
-    carrier.note.store(op.note, std::memory_order_relaxed);
+    copy_small(carrier.payload.data(), bytes, size);
+    carrier.note.store(note, std::memory_order_relaxed);
     carrier.publish(number, size);
     sent_ = number + 1;
     os::prefetch_for_writing(&carriers[(number + look_ahead) % slot_count]);
-    op.finish(Status::ok, size, Route::buffered);
-    link_.wake_receiver();
   }
 
   void publish(Kind kind, std::size_t size, std::uint32_t note) noexcept {

@@ -21,6 +21,17 @@ class ShmChannel final : public Channel {
     receiver_.start(op);
   }
 
+  // The parts of a short send, for a caller that makes no call between them, and so saves no registers.
+  [[nodiscard, gnu::always_inline]] bool takes_at_once(const Operation& op, std::size_t size) const noexcept {
+    return size <= Slot::limit && sender_.is_unhindered(op);
+  }
+  /// True if `wake_peer` must follow.
+  [[nodiscard, gnu::always_inline]] bool send_at_once(Operation& op, std::size_t size, std::uint32_t note) noexcept {
+    sender_.send_short(op, size, note);
+    return link_.receiver_needs_waking();
+  }
+  void wake_peer() const noexcept { link_.control.wake_peer(); }
+
   [[gnu::always_inline]] void poll_receives() noexcept { receiver_.progress(); }
 
   [[gnu::always_inline]] bool progress() noexcept override {
