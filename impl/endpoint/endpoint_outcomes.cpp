@@ -10,9 +10,8 @@ namespace {
 
 using Kind = Operation::Kind;
 
-/// Whether the request has a message that the endpoint's counts lack. See `EndpointState::rearm`.
-bool is_uncounted(const RequestState& request) noexcept {
-  const Operation& op = request.op;
+/// For a request, or a blocking call that has yet to return: whether it has a message that the endpoint's counts lack.
+bool is_uncounted(const Operation& op) noexcept {
   return op.kind <= Kind::recv && op.done() && (op.status == Status::ok || op.status == Status::truncated);
 }
 
@@ -39,7 +38,7 @@ const char* usual_reason(Status status) noexcept {
 
 void EndpointState::forget(RequestState& request) noexcept {
   const bool receives = request.op.kind == Kind::recv;
-  if (is_uncounted(request) && !(receives && request.started())) counts_[request.op.queue()].add(request.op);
+  if (is_uncounted(request.op) && !(receives && request.started())) counts_[request.op.queue()].add(request.op);
   if (receives && request.among_prepared.is_linked()) --receive_requests_;
   depth_.release(request);
 }
@@ -49,7 +48,7 @@ void EndpointState::acknowledge() noexcept {
   std::uint64_t handed_over = std::reduce(counted.counts.begin(), counted.counts.end());
   std::uint64_t first_waiting = returned_.first_waiting();
   for (const RequestState& request : requests_) {
-    if (request.op.kind != Kind::recv || !is_uncounted(request) || request.op.route == Route::none) continue;
+    if (request.op.kind != Kind::recv || !is_uncounted(request.op) || request.op.route == Route::none) continue;
     if (request.started()) {
       first_waiting = std::min(first_waiting, request.op.number);
     } else {
@@ -104,7 +103,11 @@ Stats EndpointState::stats() noexcept {
 
   std::array<MessageCounts, 2> counts = counts_;
   for (const RequestState& request : requests_) {
-    if (is_uncounted(request) && !is_forked()) counts[request.op.queue()].add(request.op);
+    if (is_uncounted(request.op) && !is_forked()) counts[request.op.queue()].add(request.op);
+  }
+  for (const Turns& turns : turns_) {
+    if (turns.running != nullptr && !is_forked() && is_uncounted(*turns.running))
+      counts[turns.running->queue()].add(*turns.running);
   }
   stats.bytes_sent = counts[0].bytes();
   stats.bytes_received = counts[1].bytes();

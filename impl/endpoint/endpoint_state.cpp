@@ -172,6 +172,8 @@ void EndpointState::start(Operation& op) noexcept {
     case Kind::recv:
       return returned_.intercepts() ? returned_.start(op) : start_fresh_receive(op);
     case Kind::peek:
+      check(os::Clock::now(), false);  // A sender may have said by other ways that it has taken its message back.
+      if (has(ended)) return op.finish(end_);
       peeks_.push(op);
       set(peeking, true);
       answer_peeks();
@@ -199,7 +201,8 @@ void EndpointState::run(Operation& op, Timeout timeout) noexcept {
     const os::Time deadline = os::deadline_after(timeout);
     ++turns.callers;
     turns.waiting.push(op);
-    const bool has_turn = wait_until(*this, timeout, [&] { return !turns.is_taken && turns.waiting.first() == &op; });
+    const bool has_turn =
+        wait_until(*this, timeout, [&] { return turns.running == nullptr && turns.waiting.first() == &op; });
     turns.waiting.remove(op);
     --turns.callers;
     if (!has_turn) return op.finish(Status::timed_out);
@@ -213,7 +216,7 @@ void EndpointState::run(Operation& op, Timeout timeout) noexcept {
 [[gnu::always_inline]] inline void EndpointState::wait_for(Operation& op, Timeout timeout) noexcept {
   Turns& turns = turns_[op.queue()];
   ++turns.callers;
-  turns.is_taken = true;
+  turns.running = &op;
   while (!wait_until(*this, timeout, [&] { return op.done(); })) {
     if (!cancel(op) && !op.done()) {
       timeout = cancel_interval;
@@ -223,7 +226,7 @@ void EndpointState::run(Operation& op, Timeout timeout) noexcept {
     if (!op.done()) op.finish(Status::timed_out, op.bytes);
     break;
   }
-  turns.is_taken = false;
+  turns.running = nullptr;
   --turns.callers;
 }
 

@@ -136,7 +136,7 @@ class EndpointState final : public Source {
   /// The blocking calls of one `Operation::queue` take turns.
   struct Turns {
     std::uint32_t callers = 0;
-    bool is_taken = false;
+    const Operation* running = nullptr;
     OperationQueue waiting;
   };
 

@@ -81,7 +81,7 @@ class PollerState {
     if (events.empty() || !try_reopening() || !take_turn(timeout)) return 0;
     const std::unique_lock turn(turn_, std::adopt_lock);
     sink_ = {events};
-    engine_.check(os::Clock::now(), false);
+    engine_.check_in_passing(os::Clock::now());
     run_until(engine_, timeout, [this] { return sink_.count != 0 || is_woken_.load(std::memory_order_relaxed); });
     if (sink_.count == 0) is_woken_.exchange(false, std::memory_order_acquire);  // Pairs with `wake`.
     if (is_exported_) rest();

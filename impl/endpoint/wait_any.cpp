@@ -169,7 +169,7 @@ class Rounds {
   bool sweep(Requests requests, Timeout timeout) {
     endpoints_.assign(members_);
     // Busy endpoints end each wait before its first check, which would hide a quiet one's message or its peer's death.
-    endpoints_.engine.check(endpoints_.is_few() ? os::rough_now() : os::Clock::now(), false);
+    endpoints_.engine.check_in_passing(endpoints_.is_few() ? os::rough_now() : os::Clock::now());
     return run_until(endpoints_.engine, timeout, [&] { return mark_finished(requests); });
   }
 

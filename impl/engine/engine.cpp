@@ -108,7 +108,7 @@ void Engine::clear() noexcept {
   for (std::atomic<std::size_t>& count : count_by_waiting_) count.store(0, std::memory_order_relaxed);
   first_active_ = last_active_ = nullptr;
   active_count_ = 0;
-  next_check_ = {};
+  checked_at_ = reviewed_at_ = {};
 }
 
 Waiting Engine::waiting() const noexcept {
@@ -216,8 +216,25 @@ bool Engine::visit(Watch& watch) noexcept {
 }
 
 void Engine::check(os::Time now, bool urgent) noexcept {
-  if (now < next_check_ && !urgent && active_count_ != 0) return;
-  next_check_ = now + check_interval;
+  if (now < checked_at_ + check_interval && !urgent && active_count_ != 0) return;
+  review(now);
+  take_news(now);
+}
+
+void Engine::check_in_passing(os::Time now) noexcept {
+  if (now < checked_at_ + check_interval) return;
+  if (now >= reviewed_at_ + static_cast<os::Clock::rep>(active_count_) * check_interval) review(now);
+  take_news(now);
+}
+
+void Engine::take_news(os::Time now) noexcept {
+  checked_at_ = now;
+  if (has_parked_) take_descriptors();
+  take_timers(now);
+}
+
+void Engine::review(os::Time now) noexcept {
+  reviewed_at_ = now;
   take_notices();
   const std::size_t count = active_count_;
   unsigned fewest_polls = UINT32_MAX;
@@ -238,8 +255,6 @@ void Engine::check(os::Time now, bool urgent) noexcept {
   }
   polls_per_check_ =
       active_count_ != 0 ? std::max<unsigned>(fewest_polls / static_cast<unsigned>(active_count_), 1) : 1;
-  if (has_parked_) take_descriptors();
-  take_timers(now);
 }
 
 bool Engine::join(Watch& watch) noexcept {

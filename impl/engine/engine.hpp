@@ -63,8 +63,11 @@ class Engine {
   void end_round() noexcept { visits_left_ = 0; }
 
   /// Takes in the descriptors and timers that are due, checks the active sources, and parks the idle ones. Unless it is
-  /// `urgent`, it does nothing if it has just done so. A busy user calls it too, so that parked sources do not starve.
+  /// `urgent`, it does nothing if it has just done so.
   void check(os::Time now, bool urgent) noexcept;
+  /// The same for a user that is too busy to wait, so that parked sources do not starve. It takes a small share of the
+  /// time, however many are active.
+  void check_in_passing(os::Time now) noexcept;
   void sleep(os::Time deadline, Condition done) noexcept;
 
   /// For an engine that is open, and is left to another event loop: parks every watch, and has `fd` become readable
@@ -94,6 +97,10 @@ class Engine {
   void take_timers(os::Time now) noexcept;
   void activate(Watch& watch, Watch::Cause cause) noexcept;
 
+  void take_news(os::Time now) noexcept;
+  /// Checks the active sources, and parks the idle ones.
+  void review(os::Time now) noexcept;
+
   bool visit(Watch& watch) noexcept;
   /// These two need the lock. The first arms the source, and says false if there is no time to sleep.
   static bool join(Watch& watch) noexcept;
@@ -119,7 +126,8 @@ class Engine {
   std::size_t visits_left_ = 0;
   unsigned polls_per_check_ = 1;
   bool has_parked_ = false;
-  os::Time next_check_;
+  os::Time checked_at_;
+  os::Time reviewed_at_;
 
   // Changed under the mutex. Relaxed: they are hints until that is taken.
   std::atomic<Watch*> noticed_{nullptr};

@@ -87,7 +87,7 @@ class LibraryThread::Runner {
     for (bool worked = false; !is_stopping();) {
       if (engine.poll()) {
         worked = true;
-        engine.check(os::Clock::now(), false);
+        engine.check_in_passing(os::Clock::now());
       } else if (worked = worked && lingering.finds_work(engine); !worked) {
         engine.sleep(os::never, Condition(&is_stopping));
       }

@@ -102,6 +102,16 @@ bool Mapping::unshare() const noexcept {
   return ::mmap(bytes_.data(), bytes_.size(), PROT_READ | PROT_WRITE, flags, -1, 0) != MAP_FAILED;
 }
 
+bool Mapping::unshare(std::size_t offset, std::span<const std::byte> contents) const noexcept {
+  const std::size_t size = bytes_.size();
+  void* const pages = ::mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  if (pages == MAP_FAILED) return false;
+  std::ranges::copy(contents, static_cast<std::byte*>(pages) + offset);
+  if (::mremap(pages, size, size, MREMAP_MAYMOVE | MREMAP_FIXED, bytes_.data()) != MAP_FAILED) return true;
+  ::munmap(pages, size);
+  return false;
+}
+
 SharedMemory::SharedMemory(std::uint64_t id, int file, std::size_t size) : id_(id), mapping_(file, size) {
   directory();  // The destructor needs it, and cannot allocate.
 }

@@ -28,6 +28,9 @@ class Mapping {
   /// Puts private, zeroed pages in place of the shared ones, even while another thread uses them. False if refused.
   bool unshare() const noexcept;
 
+  /// The same, but from the first moment the pages hold `contents` at `offset`.
+  [[nodiscard]] bool unshare(std::size_t offset, std::span<const std::byte> contents) const noexcept;
+
   /// Has the kernel refuse stores through these addresses. Throws Error.
   void make_read_only() const;
 

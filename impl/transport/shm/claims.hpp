@@ -4,6 +4,7 @@
 #include <memory>
 #include <mutex>
 #include <span>
+#include <thread>
 
 #include <hetcomm/buffer.hpp>
 
@@ -24,6 +25,8 @@ class Claims {
 
   /// Ends the earlier claims for `own`. False if a new one could not be made private, should it come to that.
   [[nodiscard]] bool make_room_for(const Block& own) noexcept {
+    claimer_ = std::this_thread::get_id();
+    if (is_contested_) return false;
     if (private_.empty()) return true;
     private_.remove_if([&](const View& each) { return each.stands_for == own.bytes().data(); });
     return private_.size() < most_private;
@@ -55,11 +58,16 @@ class Claims {
 
   static constexpr std::size_t most_private = 32;
 
+  [[nodiscard]] bool unshare_while_written(std::span<std::byte> claimed,
+                                           std::span<const std::byte> receive) const noexcept;
   bool select(const std::shared_ptr<os::SharedMemory>& memory) noexcept;
 
   // Of the last claim.
+  std::thread::id claimer_;
   std::shared_ptr<os::SharedMemory> memory_;
   const os::Mapping* current_ = nullptr;
+
+  bool is_contested_ = false;  // One thread has sent while another held a claim, so there are no more.
 
   std::mutex mutex_;  // Guards changes to the next two.
   std::list<View> views_;
