@@ -143,7 +143,7 @@ function(hetcomm_ship_module name)
   set_property(GLOBAL APPEND PROPERTY HETCOMM_MODULES hetcomm_${name})
 endfunction()
 
-# add_subdirectory(transport/ofi)
+add_subdirectory(transport/ofi)
 add_subdirectory(memory)
 
 if(HETCOMM_TESTS)
@@ -166,7 +166,7 @@ if(HETCOMM_TESTS)
   add_subdirectory(fuzz)
 endif()
 
-# add_subdirectory(transport/verbs)
+add_subdirectory(transport/verbs)
 
 if(HETCOMM_TESTS)
   get_property(module_files GLOBAL PROPERTY HETCOMM_MODULES)

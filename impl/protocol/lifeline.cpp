@@ -15,6 +15,7 @@ using namespace std::chrono_literals;
 // Signals that a peer never reads would in the end close its window, and the goodbye could not follow them. So past
 // half of this many they ask for an answer, and past all of them they wait for it.
 constexpr unsigned max_unanswered = 128;
+// So that one signal tells of many deliveries.
 constexpr auto news_delay = 8ms;
 // An unreliable sender tells its count this often, so that its peer can count what is lost.
 constexpr auto count_interval = 50ms;
@@ -50,8 +51,9 @@ Report Lifeline::report() const noexcept {
   return report;
 }
 
-void Lifeline::tell_soon() noexcept {
-  if (news_due_ == os::never) news_due_ = os::deadline_after(news_delay);
+void Lifeline::acknowledge(std::uint64_t delivered) noexcept {
+  delivered_ = delivered;
+  if (news_due_ == os::never) tell_within(news_delay);
 }
 
 void Lifeline::tell_now() noexcept {
@@ -181,7 +183,7 @@ void Lifeline::say(Signal::Kind kind) noexcept {
   // Only a kernel that is out of memory takes less. What followed a part would be misread.
   if (count > 0) return hang_up();
   if (is_silence(errno)) return lose_host();
-  if (os::would_block(errno)) tell_soon();
+  if (os::would_block(errno)) tell_within(news_delay);
 }
 
 }  // namespace hetcomm::detail

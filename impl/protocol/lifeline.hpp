@@ -51,12 +51,12 @@ class Lifeline {
   [[nodiscard]] Report report() const noexcept;
 
   /// See `Channel::acknowledge`.
-  void acknowledge(std::uint64_t delivered) noexcept {
-    delivered_ = delivered;
-    tell_soon();
+  void acknowledge(std::uint64_t delivered) noexcept;
+  /// Has `check_liveness` send a signal by then, unless the peer has left too many unread.
+  void tell_within(std::chrono::milliseconds delay) noexcept {
+    news_due_ = std::min(news_due_, os::deadline_after(delay));
   }
-  /// Each sends a signal: the first within some milliseconds, so that one serves for many changes.
-  void tell_soon() noexcept;
+  /// For credits, which the peer is waiting for, and which are few.
   void tell_now() noexcept;
 
   void check_liveness() noexcept;

@@ -15,10 +15,9 @@ std::size_t PacketDriver::write(std::span<iovec> pieces, bool more) noexcept {
   std::byte* to = packet.data() + header_size;
   for (const auto& [from, count] : pieces)
     move_bytes(std::exchange(to, to + count), static_cast<std::byte*>(from), count);
+  if (!finish_packet(packet, more ? 1 : 0)) return 0;
   credits_ -= traits().is_lossy ? 0 : 1;
-  if (finish_packet(packet, more ? 1 : 0)) return size;
-  credits_ += traits().is_lossy ? 0 : 1;
-  return 0;
+  return size;
 }
 
 bool PacketDriver::signal(std::uint8_t flags) noexcept {

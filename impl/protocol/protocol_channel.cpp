@@ -117,11 +117,15 @@ class ProtocolChannel final : public Channel {
   }
 
   Result peek() noexcept override {
-    if (has_ended_) return {verdict_};
+    if (!receiver_.idle()) return {Status::timed_out};
     const std::uint64_t position = lifeline_.flows().consumed[messages];
-    guard_reads();
+    lifeline_.check_if_due();  // It tells when the message that was shown has been withdrawn.
+    if (is_troubled()) wind_down();
+    if (has_ended_) return {verdict_};
     reader_.allow_system_calls(true);
-    const Result next = receiver_.peek();
+    Result next = receiver_.peek();
+    // A caller that is answered at once makes no progress, and an offer is replaced by whatever follows it.
+    if (next.ok() && rdma_ != nullptr && progress()) next = receiver_.peek();
     if (next.ok()) note_news();
     if (!next.ok() && position == lifeline_.flows().consumed[messages]) end_if_exhausted();
     return has_ended_ ? Result{verdict_} : next;
@@ -183,7 +187,7 @@ class ProtocolChannel final : public Channel {
 
   bool arm(os::PollSet& set, bool peeking) noexcept override {
     if (is_troubled() && progress()) return false;
-    if (peeking && receiver_.idle() && peek().status != Status::timed_out) return false;
+    if (peeking && peek().status != Status::timed_out) return false;
     if (has_ended_) return true;
     const bool wants_messages = receiver_.reads() || peeking;
     if ((wants_messages && reader_.want(messages)) || writer_.has_new_credit() || owes_credit()) return false;

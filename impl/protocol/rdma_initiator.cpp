@@ -24,7 +24,7 @@ RdmaInitiator::RdmaInitiator(Registry& registry, const std::uint64_t& messages)
 }
 
 void RdmaInitiator::open() {
-  if (!registration_) registration_ = rdma_.register_memory(pages_.emplace(traits_.bounce_size).bytes(), Access::none);
+  if (!registration_) registration_ = rdma_.register_memory(pages_.emplace(traits_.bounce_size).bytes(), Access::write);
 }
 
 void RdmaInitiator::queue(AccessOperation& op) noexcept {
@@ -125,7 +125,9 @@ bool RdmaInitiator::post_next(AccessOperation& op) noexcept {
   state.posted += is_direct ? transfer->local.size() : part;
   if (state.posted < op.size) return true;
   queue_.pop();
-  if (is_copied_write) {
+  if (is_copied_write && !traits_.is_offloaded && rdma_.room(false) == 0) {
+    chunks_[chunks_.size() - 1].op = &op;  // It may not have left, and were it finished, nobody might poll again.
+  } else if (is_copied_write) {
     last_ok_write_ = ticket;
     message_after_write_ = messages_;
     op.finish(Status::ok, op.size, Route::buffered);

@@ -19,7 +19,9 @@ class Ring {
   [[nodiscard]] Item& operator[](std::size_t index) noexcept { return items_[(head_ + index) & mask_]; }
   [[nodiscard]] Item& front() noexcept { return (*this)[0]; }
 
-  Item& push(const Item& item) noexcept { return items_[tail_++ & mask_] = item; }
+  /// Adds the item that is at index `size()`, as it is.
+  Item& grow() noexcept { return items_[tail_++ & mask_]; }
+  Item& push(const Item& item) noexcept { return grow() = item; }
   /// The item stays readable until the next `push`.
   Item& pop() noexcept { return items_[head_++ & mask_]; }
 

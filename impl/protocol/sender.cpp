@@ -186,7 +186,9 @@ void Sender::withdraw() noexcept {
   if (is_reliable_ && (copied_ != 0 || writer_.has_begun(messages))) {
     lifeline_.flows().withdrawn_message = number_;
     lifeline_.flows().withdrawn_end = writer_.position(messages);
-    lifeline_.tell_soon();  // The frames that say so may be stuck behind those that they withdraw.
+    // The frames that say so may be stuck behind those that they withdraw.
+    lifeline_.tell_within({});
+    lifeline_.check_liveness();
   }
   writer_.withdraw(messages);
   copied_ = 0;

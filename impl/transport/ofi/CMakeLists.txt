@@ -1,6 +1,4 @@
-hetcomm_add_module(ofi PACKAGES libfabric
-                   SOURCES accessor.cpp direct.cpp exposures.cpp link.cpp ofi.cpp ofi_channel.cpp port.cpp provider.cpp
-                           receiver.cpp sender.cpp shm_guard.cpp)
+hetcomm_add_module(ofi PACKAGES libfabric SOURCES ofi.cpp ofi_driver.cpp port.cpp provider.cpp shm_guard.cpp)
 
 # libfabric itself is not built with ThreadSanitizer, which would take its hand-overs for races.
 if(NOT TARGET hetcomm_ofi OR NOT HETCOMM_TESTS OR HETCOMM_SANITIZE MATCHES "thread|fuzzer")

@@ -3,15 +3,14 @@
 #include <array>
 #include <cctype>
 
+#include "base/wire.hpp"
+#include "handshake/transport.hpp"
 #include "os/module.hpp"
-#include "transport/ip/meeting.hpp"
-#include "transport/ofi/ofi_channel.hpp"
+#include "os/socket.hpp"
+#include "transport/ofi/ofi_driver.hpp"
 
 namespace hetcomm::detail::ofi {
 namespace {
-
-// The first link carries the rest of the handshake while the channel is already being polled.
-enum TcpLink : std::size_t { handshake_link, lifeline_link, link_count };
 
 std::string host_of(const os::SocketAddress& address) {
   const std::string text = address.text();
@@ -28,11 +27,9 @@ std::string provider_in(const Terms& terms) {
   return name;
 }
 
-class OfiProtocol final : public ChannelFactory {
+class OfiFactory final : public ChannelFactory {
  public:
-  /// A connector waits for the fabric until `deadline`.
-  OfiProtocol(const Address& address, os::Time deadline)
-      : wish_{address.parameter("provider"), address.parameter("domain")}, deadline_(deadline) {
+  explicit OfiFactory(const Address& address) : wish_{address.parameter("provider"), address.parameter("domain")} {
     address.allow_parameters({"provider", "domain", "hmem"});
     const std::string hmem = address.parameter("hmem");
     if (!hmem.empty() && hmem != "0" && hmem != "1") address.reject("hmem is 0 or 1");
@@ -61,17 +58,14 @@ class OfiProtocol final : public ChannelFactory {
                                options);
   }
 
-  [[nodiscard]] std::size_t links(Delivery delivery) const override {
-    return delivery == Delivery::reliable ? link_count + AccessStreams::links : link_count;
-  }
-  [[nodiscard]] bool connects_when_polled() const override { return true; }
+  [[nodiscard]] std::vector<std::string> shared_parameters() const override { return {"provider", "domain", "hmem"}; }
 
   [[nodiscard]] Completion begin(Side side, const Options& options, int first_link, Offer& offer) const override {
     // A Completion must be copyable.
     const auto port = std::make_shared<std::unique_ptr<Port>>(open_port(options, first_link));
-    const Terms mine = Link::terms_for(**port);
+    const Terms mine = Terms::of(**port);
     offer.data = encode(mine);
-    return [=, this, &options](const Offer& answer, std::vector<os::Fd> links) -> std::unique_ptr<Channel> {
+    return [=, this, &options](const Offer& answer, std::span<os::Fd> links) {
       const auto theirs = decode<Terms>(answer.data);
       if (theirs.provider != mine.provider) {
         throw Error(Status::invalid_argument, "the two sides disagree on the provider: " + provider_in(mine) +
@@ -79,12 +73,8 @@ class OfiProtocol final : public ChannelFactory {
                                                   " there; give the same ?provider= in both addresses");
       }
       (*port)->meet(theirs.name);
-      auto channel = std::make_unique<OfiChannel>(
-          std::move(*port), mine, theirs,
-          Lifeline(std::move(links[lifeline_link]), options.peer_timeout, options.delivery), has_atomics_);
-      if (links.size() > link_count) channel->keep({side, links});
-      if (side == Side::connector) channel->establish(deadline_);
-      return channel;
+      auto driver = std::make_unique<OfiDriver>(side, std::move(*port), mine, theirs, has_atomics_);
+      return make_channel(std::move(driver), std::move(links[0]), options);
     };
   }
 
@@ -100,44 +90,15 @@ class OfiProtocol final : public ChannelFactory {
   }
 
   Wish wish_;
-  os::Time deadline_;
   std::string reliable_name_;
   bool has_datagrams_ = false;
   bool has_rma_ = false;
   bool has_atomics_ = false;
 };
 
-class OfiAcceptor final : public Acceptor {
- public:
-  OfiAcceptor(const Address& address, const Options& options) : protocol_(address, os::never) {
-    std::vector<Door> doors;
-    const os::Fd& socket = doors.emplace_back(Door{bind_address(address, SOCK_STREAM), &protocol_}).socket;
-    os::start_listening(socket);
-    const std::string& text = address.text();
-    std::string bound = bound_address(address, socket) + text.substr(std::min(text.find('?'), text.size()));
-    doors_ = accept_at(std::move(doors), std::move(bound), options);
-  }
+SharedFactory factory_for(const Address& address) { return std::make_shared<OfiFactory>(address); }
 
-  [[nodiscard]] std::string address() const override { return doors_->address(); }
-  std::shared_ptr<EndpointState> accept(os::Time deadline) override { return doors_->accept(deadline); }
-
- private:
-  OfiProtocol protocol_;
-  std::unique_ptr<Acceptor> doors_;
-};
-
-std::unique_ptr<Acceptor> listen(const Address& address, const Options& options) {
-  return std::make_unique<OfiAcceptor>(address, options);
-}
-
-std::shared_ptr<EndpointState> connect(const Address& address, const Options& options, os::Time deadline) {
-  const std::vector<os::SocketAddress> targets = resolve(address, false);
-  const OfiProtocol protocol(address, deadline);
-  (void)protocol.capabilities(options);  // Refuses at once, instead of after a listener has turned up.
-  return connect_by([&] { return Contact{dial_any(targets, deadline), &protocol}; }, address, options, deadline);
-}
-
-constexpr std::array transports{Transport{"ofi", listen, connect}};
+constexpr std::array transports{Transport{"ofi", factory_for}};
 
 }  // namespace
 }  // namespace hetcomm::detail::ofi

@@ -22,7 +22,8 @@ using namespace std::chrono_literals;
 constexpr os::Clock::duration shortest_nap = 20us;
 constexpr os::Clock::duration longest_nap = 1ms;
 // Some steps of a provider, such as the retransmissions of rxd, run on timers that its descriptor does not show.
-constexpr os::Clock::duration longest_sleep = 20ms;
+// Datagrams have no such steps, nor has tcp once it is at rest.
+constexpr os::Clock::duration timer_tick = 20ms;
 
 // The shm provider makes a file in /dev/shm of what follows the scheme.
 constexpr std::string_view shm_scheme = "fi_ns://";
@@ -140,8 +141,7 @@ void Port::was_reached() const noexcept {
   lock_->remove_file();
 }
 
-Registration Port::enroll(std::span<std::byte> bytes, std::uint64_t access) const {
-  if ((access & (FI_REMOTE_READ | FI_REMOTE_WRITE)) == 0 && !provider_.needs(FI_MR_LOCAL)) return nullptr;
+Keys Port::enroll(std::span<std::byte> bytes, std::uint64_t access) const {
   const std::uint64_t key = choose_key();
   // The cache of verbs gives all rights, and one key to all that register the same memory. rxm refuses to list a key
   // twice, so they must share the first registration, which must then be good for them all.
@@ -150,7 +150,7 @@ Registration Port::enroll(std::span<std::byte> bytes, std::uint64_t access) cons
   const int result = ::fi_mr_reg(objects_->domain.get(), bytes.data(), bytes.size(), access, 0, key, 0, &made, nullptr);
   if (result == -FI_ENOKEY && provider_.is_verbs_rxm()) return covering(bytes);
   if (result != 0) check(result, "register " + std::to_string(bytes.size()) + " bytes");
-  Registration registration(made, FidCloser());
+  Keys registration = Fid<fid_mr>(made);
   // One that overlaps may be of pages that have since been unmapped.
   std::erase_if(enrolled_, [&](const Enrolled& each) {
     return each.registration.expired() || (each.bytes.data() < end_of(bytes) && bytes.data() < end_of(each.bytes));
@@ -160,16 +160,16 @@ Registration Port::enroll(std::span<std::byte> bytes, std::uint64_t access) cons
   return registration;
 }
 
-std::optional<Registration> Port::enroll(const AdapterView& view, std::size_t size, std::uint64_t access) const {
+Keys Port::enroll(const AdapterView& view, std::size_t size, std::uint64_t access) const {
   if (view.runtime == AdapterView::Runtime::none) return enroll({static_cast<std::byte*>(view.address), size}, access);
-  if (!provider_.has_device_memory()) return std::nullopt;
+  if (!provider_.has_device_memory()) return nullptr;
   const iovec range{view.address, size};
   fi_mr_attr attributes{.mr_iov = &range, .iov_count = 1, .access = access, .iface = FI_HMEM_CUDA};
   attributes.device.cuda = view.device;
   attributes.requested_key = choose_key();
   fid_mr* made = nullptr;
-  if (::fi_mr_regattr(objects_->domain.get(), &attributes, 0, &made) != 0) return std::nullopt;
-  Registration registration(made, FidCloser());
+  if (::fi_mr_regattr(objects_->domain.get(), &attributes, 0, &made) != 0) return nullptr;
+  Keys registration = Fid<fid_mr>(made);
   enable(made);
   return registration;
 }
@@ -186,7 +186,7 @@ void Port::enable(fid_mr* registered) const {
   check(::fi_mr_enable(registered), "enable registered memory");
 }
 
-Registration Port::covering(std::span<std::byte> bytes) const {
+Keys Port::covering(std::span<std::byte> bytes) const {
   for (const auto& [held, registration] : enrolled_) {
     const bool covers = held.data() <= bytes.data() && end_of(bytes) <= end_of(held);
     if (covers && !registration.expired()) return registration.lock();
@@ -206,10 +206,14 @@ bool Port::take_error(ssize_t result) noexcept {
   return taken;
 }
 
-bool Port::arm(os::PollSet& set, os::Clock::duration idle) noexcept {
-  const bool naps = std::exchange(stalled_, false) || wait_fd_ < 0 || broken_;
-  set.wake_by(os::Clock::now() + (naps ? std::clamp(idle / 4, shortest_nap, longest_nap) : longest_sleep));
-  if (naps) return true;
+bool Port::arm(os::PollSet& set, os::Time now, os::Clock::duration idle) noexcept {
+  if (stalled_ || wait_fd_ < 0 || broken_) {
+    set.wake_by(now + std::clamp(idle / 4, shortest_nap, longest_nap));
+    return true;
+  }
+  if (provider_.reliable() && (!provider_.is_tcp() || idle < 5 * timer_tick)) {
+    set.wake_by(now - now.time_since_epoch() % timer_tick + timer_tick);
+  }
   set.watch(wait_fd_, POLLIN);
   fid* queue = &queue_->fid;
   return ::fi_trywait(objects_->fabric.get(), &queue, 1) != -FI_EAGAIN;
@@ -241,21 +245,5 @@ void Port::shut() noexcept {
   if (!provider_.is_shm()) objects_->endpoint.reset();
   endpoint_ = nullptr;
 }
-
-Staging::Staging(const Port& port, std::size_t size) : pages_(nullptr, {size}) {
-  // Populated, or each of the first hundred packets would wait for its buffer's page faults.
-  void* const pages = ::mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
-  if (pages == MAP_FAILED) os::throw_error("allocate buffers for libfabric");
-  pages_.reset(static_cast<std::byte*>(pages));
-  registration_ = port.enroll({data(), size}, FI_SEND | FI_RECV | FI_READ | FI_WRITE);
-  descriptor_ = descriptor_of(registration_);
-}
-
-void Staging::condemn() noexcept {
-  const std::size_t size = pages_.get_deleter().size;
-  if (pages_) ::madvise(pages_.release(), size, MADV_DONTNEED);
-}
-
-void Staging::Unmapper::operator()(std::byte* pages) const noexcept { ::munmap(pages, size); }
 
 }  // namespace hetcomm::detail::ofi

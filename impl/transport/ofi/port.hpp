@@ -31,7 +31,7 @@ struct Work {
 /// An endpoint's address in its provider's format. Room past the end is zero.
 using PortName = std::array<char, 40>;
 
-using Registration = std::shared_ptr<fid_mr>;
+using Keys = std::shared_ptr<fid_mr>;
 
 class Port {
  public:
@@ -54,11 +54,10 @@ class Port {
   /// The peer has reached this port, so nobody need find it by its name again.
   void was_reached() const noexcept;
 
-  /// Registers memory. Null where `access` is only local and the provider has no need. Throws Error.
-  [[nodiscard]] Registration enroll(std::span<std::byte> bytes, std::uint64_t access) const;
-  /// The same for local access to device memory. Empty if the provider cannot reach it.
-  [[nodiscard]] std::optional<Registration> enroll(const AdapterView& view, std::size_t size,
-                                                   std::uint64_t access) const;
+  /// Registers memory. Throws Error.
+  [[nodiscard]] Keys enroll(std::span<std::byte> bytes, std::uint64_t access) const;
+  /// The same for device memory. Null if the provider cannot reach it.
+  [[nodiscard]] Keys enroll(const AdapterView& view, std::size_t size, std::uint64_t access) const;
 
   /// Each makes a posting `call`. False means "try again after `poll`", unless the port is now broken.
   bool inject(auto call) noexcept { return post(nullptr, call); }
@@ -73,6 +72,7 @@ class Port {
 
   /// Lets the provider advance, and marks the work that has completed. True if any has.
   bool poll() noexcept {
+    stalled_ = false;
     if (!lock_) return take_completions();
     if (!lock_->is_poll_due() || !lock_->try_lock()) return false;
     const bool found = take_completions();
@@ -82,10 +82,10 @@ class Port {
   }
 
   [[nodiscard]] bool broken() const noexcept { return broken_; }
-  void mark_broken() noexcept { broken_ = true; }
+  [[nodiscard]] bool is_stalled() const noexcept { return stalled_; }
 
   /// As `Channel::arm`. Where no event will come, the sleep is a nap that grows with the time spent `idle`.
-  bool arm(os::PollSet& set, os::Clock::duration idle) noexcept;
+  bool arm(os::PollSet& set, os::Time now, os::Clock::duration idle) noexcept;
 
   /// For the tcp provider, which crashes in libfabric 1.17 if it is shut in the middle of a long arrival. It copes with
   /// the end of its socket, so this makes it see that first. The memory of that arrival must still be there.
@@ -136,7 +136,7 @@ class Port {
     return true;
   }
   bool take_error(ssize_t result) noexcept;
-  [[nodiscard]] Registration covering(std::span<std::byte> bytes) const;
+  [[nodiscard]] Keys covering(std::span<std::byte> bytes) const;
   [[nodiscard]] std::uint64_t choose_key() const;
   void enable(fid_mr* registered) const;
   void open_queue(bool sleeps);
@@ -151,36 +151,10 @@ class Port {
   fid_cq* queue_ = nullptr;
   fi_addr_t peer_ = FI_ADDR_UNSPEC;
   int wait_fd_ = -1;
-  bool stalled_ = false;  // The provider has put something off, and no event tells when to try again.
+  bool stalled_ = false;  // The provider has put something off since the last poll, and no event tells until when.
   bool broken_ = false;
   PortName name_{};
   PortName peer_name_{};
-};
-
-inline void* descriptor_of(const Registration& registration) noexcept {
-  return registration ? ::fi_mr_desc(registration.get()) : nullptr;
-}
-
-/// Registered memory of the transport's own, through which the application's is copied.
-class Staging {
- public:
-  /// Throws Error.
-  Staging(const Port& port, std::size_t size);
-
-  [[nodiscard]] std::byte* data() const noexcept { return pages_.get(); }
-  [[nodiscard]] void* descriptor() const noexcept { return descriptor_; }
-
-  /// Frees the pages but never their addresses, for when another process may yet write there.
-  void condemn() noexcept;
-
- private:
-  struct Unmapper {
-    std::size_t size;
-    void operator()(std::byte* pages) const noexcept;
-  };
-  std::unique_ptr<std::byte, Unmapper> pages_;
-  Registration registration_;
-  void* descriptor_ = nullptr;
 };
 
 }  // namespace hetcomm::detail::ofi

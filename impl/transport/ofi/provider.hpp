@@ -2,7 +2,6 @@
 #pragma once
 
 #include <rdma/fabric.h>
-#include <unistd.h>
 
 #include <functional>
 #include <memory>
@@ -11,17 +10,16 @@
 
 #include <hetcomm/options.hpp>
 
+#include "protocol/rdma.hpp"
+
 namespace hetcomm::detail::ofi {
 
-/// A forked child closes nothing, since a provider's files, sockets and queues are still its parent's.
-struct FidCloser {
-  pid_t owner = ::getpid();
-  void operator()(auto* object) const noexcept {
-    if (owner == ::getpid()) ::fi_close(&object->fid);
-  }
-};
 template <class Object>
-using Fid = std::unique_ptr<Object, FidCloser>;
+void close_fid(Object* object) noexcept {
+  ::fi_close(&object->fid);
+}
+template <class Object>
+using Fid = Owned<Object, close_fid<Object>>;
 
 /// Throws Error as "libfabric cannot <action>: <cause>" if `result` is negative, with the cure where one is known.
 /// It allocates only then, so that nothing is thrown between two calls that a provider needs together.

@@ -1,6 +1,6 @@
 hetcomm_add_module(verbs PACKAGES libibverbs librdmacm SOURCES
-  accessor.cpp link.cpp memory.cpp multicast.cpp plain_channel.cpp port.cpp queue_pair.cpp raw.cpp receiver.cpp
-  reliable_channel.cpp sender.cpp settings.cpp verbs.cpp work_queues.cpp)
+  multicast.cpp plain_channel.cpp port.cpp queue_pair.cpp raw.cpp reliable_driver.cpp settings.cpp verbs.cpp
+  work_queues.cpp)
 
 if(HETCOMM_TESTS AND TARGET hetcomm_verbs)
   # Most of it needs the devices that ci/test-rdma makes in its guest, so CTest runs only the rest.

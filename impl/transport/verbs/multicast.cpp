@@ -28,9 +28,8 @@ bool is_group(const os::SocketAddress& address) {
 /// A place in a group, which is given up on destruction.
 class Membership {
  public:
-  Membership(const Address& address, os::Time deadline) : text_(address.text()), deadline_(deadline) {
-    os::SocketAddress group = ip_address(address.name());
-    if (!is_group(group)) address.reject("a multicast group is in 224.0.0.0/4 or ff00::/8");
+  explicit Membership(const Address& address) : text_(address.text()), address_(ip_address(address.name())) {
+    if (!is_group(address_)) address.reject("a multicast group is in 224.0.0.0/4 or ff00::/8");
     std::optional<os::SocketAddress> local;
     if (const std::string text = address.parameter("local"); !text.empty()) local = ip_address(text);
 
@@ -40,19 +39,31 @@ class Membership {
       refuse(errno, "load the kernel module rdma_ucm");
     }
     id_.reset(id);
-    if (::rdma_resolve_addr(id, local ? local->get() : nullptr, group.get(), static_cast<int>(join_timeout.count())) !=
-        0) {
-      refuse(errno);
-    }
-    await(RDMA_CM_EVENT_ADDR_RESOLVED);
-    if (::rdma_join_multicast(id, group.get(), nullptr) != 0) refuse(errno);
-    group_ = await(RDMA_CM_EVENT_MULTICAST_JOIN);
+    const int patience = static_cast<int>(join_timeout.count());
+    if (::rdma_resolve_addr(id, local ? local->get() : nullptr, address_.get(), patience) != 0) refuse(errno);
   }
   Membership(const Membership&) = delete;
   Membership& operator=(const Membership&) = delete;
 
   ~Membership() {
     if (attached_ != nullptr) ::ibv_detach_mcast(attached_, &group_.ah_attr.grh.dgid, group_.ah_attr.dlid);
+  }
+
+  [[nodiscard]] int events() const noexcept { return events_->fd; }
+
+  /// Takes the event that is waiting. True once it has joined.
+  bool take_event() {
+    rdma_cm_event* received = nullptr;
+    if (::rdma_get_cm_event(events_.get(), &received) != 0) refuse(errno);
+    Owned<rdma_cm_event, ::rdma_ack_cm_event> event(received);
+    if (event->event == RDMA_CM_EVENT_MULTICAST_JOIN) {
+      group_ = event->param.ud;
+      return true;
+    }
+    if (event->event != RDMA_CM_EVENT_ADDR_RESOLVED) refuse(std::abs(event->status));
+    event.reset();
+    if (::rdma_join_multicast(id_.get(), address_.get(), nullptr) != 0) refuse(errno);
+    return false;
   }
 
   [[nodiscard]] const rdma_ud_param& group() const noexcept { return group_; }
@@ -72,24 +83,13 @@ class Membership {
   }
 
  private:
-  rdma_ud_param await(rdma_cm_event_type wanted) {
-    if (!os::wait_for(events_->fd, POLLIN, deadline_)) {
-      throw Error(Status::timed_out, "could not join " + text_ + " in time; check that a subnet manager runs");
-    }
-    rdma_cm_event* received = nullptr;
-    if (::rdma_get_cm_event(events_.get(), &received) != 0) refuse(errno);
-    const Owned<rdma_cm_event, ::rdma_ack_cm_event> event(received);
-    if (event->event != wanted) refuse(std::abs(event->status));
-    return event->param.ud;
-  }
-
   [[noreturn]] void refuse(int error,
                            const char* cure = "give the IP address of an RDMA port with ?local=ADDRESS") const {
     throw Error(Status::failed, "cannot join " + text_ + ": " + std::generic_category().message(error) + "; " + cure);
   }
 
   std::string text_;
-  os::Time deadline_;
+  os::SocketAddress address_;
   Owned<rdma_event_channel, ::rdma_destroy_event_channel> events_;
   Owned<rdma_cm_id, ::rdma_destroy_id> id_;
   rdma_ud_param group_{};
@@ -97,39 +97,70 @@ class Membership {
 };
 
 /// Either kind of endpoint sends to the group. Only a member receives.
-std::shared_ptr<EndpointState> join(const Address& address, const Options& options, bool member, os::Time deadline) {
-  address.allow_parameters({"local", "mtu"});
-  refuse_secret(address, options);
-  const Capabilities capabilities = settle_capabilities("verbs+mcast",
-                                                        {{Feature::unreliable, Support::native},
-                                                         {Feature::multicast, Support::native},
-                                                         {Feature::messages, Support::native},
-                                                         {Feature::notes, Support::native}},
-                                                        options);
-  Settings settings(address);
-  (void)Port::open(settings);  // Its errors say more than librdmacm's.
-  auto membership = std::make_shared<Membership>(address, deadline);
-  membership->narrow(settings);
-  const rdma_ud_param group = membership->group();
+class Join final : public Dialer {
+ public:
+  Join(const Address& address, const Options& options, bool is_member)
+      : peer_{is_member ? "" : address.text()}, options_(options), is_member_(is_member) {
+    address.allow_parameters({"local", "mtu"});
+    refuse_secret(address, options);
+    capabilities_ = settle_capabilities("verbs+mcast",
+                                        {{Feature::unreliable, Support::native},
+                                         {Feature::multicast, Support::native},
+                                         {Feature::messages, Support::native},
+                                         {Feature::notes, Support::native}},
+                                        options);
+    settings_ = Settings(address);
+    (void)Port::open(settings_);  // Its errors say more than librdmacm's.
+    membership_ = std::make_shared<Membership>(address);
+    last_failure = "could not join " + address.text() + " in time; check that a subnet manager runs";
+  }
 
-  auto plain = std::make_shared<PlainQueues>(Port::open(settings), settings, IBV_QPT_UD, options, group.qkey);
-  QueuePair& pair = plain->queues.pair();
-  pair.open();
-  pair.aim(group.ah_attr, group.qp_num, group.qkey);
-  if (member) membership->attach(pair.get());
-  plain->attachment = std::move(membership);
-  return std::make_shared<EndpointState>(make_plain_channel(std::move(plain)), capabilities, options);
-}
+  /// Waits until `deadline` for the next step.
+  bool step(os::Time deadline) {
+    if (has_joined_ || !os::wait_for(membership_->events(), POLLIN, deadline)) return false;
+    has_joined_ = membership_->take_event();
+    return true;
+  }
+  bool advance() override { return step({}); }
+  void arm(os::PollSet& set) const override { set.watch(membership_->events(), POLLIN); }
+  [[nodiscard]] bool is_ready() const noexcept override { return has_joined_; }
+
+  std::unique_ptr<Connection> take() override {
+    membership_->narrow(settings_);
+    const rdma_ud_param group = membership_->group();
+    auto plain = std::make_shared<PlainQueues>(Port::open(settings_), settings_, IBV_QPT_UD, options_, group.qkey);
+    QueuePair& pair = plain->queues.pair();
+    pair.open();
+    pair.aim(group.ah_attr, group.qp_num, group.qkey);
+    if (is_member_) membership_->attach(pair.get());
+    plain->attachment = std::move(membership_);
+    return std::make_unique<Connection>(make_plain_channel(std::move(plain)), capabilities_, options_,
+                                        Connection::Identity{peer_});
+  }
+
+ private:
+  Peer peer_;
+  Options options_;
+  bool is_member_;
+  bool has_joined_ = false;
+  Capabilities capabilities_;
+  Settings settings_;
+  std::shared_ptr<Membership> membership_;
+};
 
 }  // namespace
 
 std::unique_ptr<Acceptor> listen_to_group(const Address& address, const Options& options) {
-  return std::make_unique<SoleAcceptor>(
-      address.text(), [endpoint = join(address, options, true, os::deadline_after(join_timeout))] { return endpoint; });
+  Join join(address, options, true);
+  for (const os::Time deadline = os::deadline_after(join_timeout); !join.is_ready();) {
+    if (!join.step(deadline)) throw Error(Status::timed_out, join.last_failure);
+  }
+  const auto connection = std::make_shared<std::unique_ptr<Connection>>(join.take());
+  return std::make_unique<SoleAcceptor>(address.text(), [connection] { return std::move(*connection); });
 }
 
-std::shared_ptr<EndpointState> connect_to_group(const Address& address, const Options& options, os::Time deadline) {
-  return join(address, options, false, deadline);
+std::unique_ptr<Dialer> connect_to_group(const Address& address, const Options& options, os::Time /*deadline*/) {
+  return std::make_unique<Join>(address, options, false);
 }
 
 }  // namespace hetcomm::detail::verbs

@@ -1,6 +1,7 @@
 #include "transport/verbs/plain_channel.hpp"
 
 #include "base/blocks.hpp"
+#include "protocol/ring.hpp"
 
 namespace hetcomm::detail::verbs {
 namespace {
@@ -11,7 +12,8 @@ constexpr std::uint32_t batch = 16;
 class PlainChannel final : public Channel {
  public:
   PlainChannel(std::shared_ptr<PlainQueues> owned, std::optional<Lifeline> lifeline)
-      : owned_(std::move(owned)),
+      : Channel({.polls_per_check = 16}),
+        owned_(std::move(owned)),
         queues_(owned_->queues),
         lifeline_(std::move(lifeline)),
         arrivals_(queues_.pair().limits().max_recv_wr),
@@ -39,6 +41,11 @@ class PlainChannel final : public Channel {
     if (ended_ != Status::ok) receives_.finish_all(ended_);
   }
 
+  Result peek() noexcept override {
+    if (arrivals_.empty()) return {ended_ != Status::ok ? ended_ : Status::timed_out};
+    return {Status::ok, Route::none, arrivals_.front().immediate, arrivals_.front().size};
+  }
+
   bool cancel(Operation& op) noexcept override {
     return (op.kind == Operation::Kind::send ? sends_ : receives_).remove(op);
   }
@@ -52,7 +59,9 @@ class PlainChannel final : public Channel {
     return true;
   }
 
-  [[nodiscard]] unsigned polls_per_check() const noexcept override { return 16; }
+  void acknowledge(std::uint64_t delivered) noexcept override {
+    if (lifeline_) lifeline_->acknowledge(delivered);
+  }
 
   void check_liveness() noexcept override {
     if (ended_ != Status::ok) return;
@@ -61,7 +70,7 @@ class PlainChannel final : public Channel {
     if (is_troubled()) wind_down();
   }
 
-  bool arm(os::PollSet& set) noexcept override {
+  bool arm(os::PollSet& set, bool /*peeking*/) noexcept override {
     if (ended_ != Status::ok) return true;
     queues_.pair().arm(set);
     if (lifeline_) lifeline_->arm(set);
@@ -132,7 +141,7 @@ class PlainChannel final : public Channel {
       const Arrival arrival = arrivals_.pop();
       Operation& op = receives_.pop();
       scatter(op.blocks, 0, queues_.bytes(arrival).first(std::min<std::uint64_t>(arrival.size, op.size)));
-      op.index = tally().received++;
+      op.number = tally().received++;
       op.deliver(arrival.size, arrival.immediate, Route::buffered);
       queues_.release(arrival.slot);
     }

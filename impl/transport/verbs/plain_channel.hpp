@@ -5,7 +5,7 @@
 #include <optional>
 
 #include "channel/channel.hpp"
-#include "transport/ip/lifeline.hpp"
+#include "protocol/lifeline.hpp"
 #include "transport/verbs/work_queues.hpp"
 
 namespace hetcomm::detail::verbs {

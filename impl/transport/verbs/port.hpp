@@ -2,7 +2,6 @@
 #pragma once
 
 #include <infiniband/verbs.h>
-#include <unistd.h>
 
 #include <array>
 #include <cerrno>
@@ -11,20 +10,10 @@
 #include <string>
 
 #include "os/socket.hpp"
+#include "protocol/rdma.hpp"
 #include "transport/verbs/settings.hpp"
 
 namespace hetcomm::detail::verbs {
-
-/// A forked child destroys nothing, since the adapter's objects are still its parent's.
-template <auto destroy>
-struct Destroy {
-  pid_t owner = ::getpid();
-  void operator()(auto* handle) const noexcept {
-    if (owner == ::getpid()) destroy(handle);
-  }
-};
-template <class Handle, auto destroy>
-using Owned = std::unique_ptr<Handle, Destroy<destroy>>;
 
 /// RLIMIT_MEMLOCK, unless there is none.
 std::optional<std::uint64_t> lockable_bytes() noexcept;

@@ -7,8 +7,8 @@
 #include <system_error>
 #include <utility>
 
+#include "channel/grant.hpp"
 #include "os/system.hpp"
-#include "transport/verbs/memory.hpp"
 
 namespace hetcomm::detail::verbs {
 namespace {
@@ -64,7 +64,7 @@ QueuePair::QueuePair(Port port, const Settings& settings, ibv_qp_type type, std:
            .atomics = port_.device.atomic_cap != IBV_ATOMIC_NONE};
 
   // These only permit: what the peer may do to any memory is decided by that memory's registration.
-  const unsigned access = flags_for(type == IBV_QPT_RC ? Access::read_write : Access::write, port_);
+  const unsigned access = flags_for(type == IBV_QPT_RC ? Access::read_write : Access::write);
   modify({.qp_state = IBV_QPS_INIT,
           .qkey = card_.key,
           .qp_access_flags = access & ~unsigned{IBV_ACCESS_LOCAL_WRITE},
@@ -85,16 +85,32 @@ void QueuePair::create(std::uint32_t receives) {
       made(::ibv_create_cq(port_.context.get(), sends + static_cast<int>(receives), nullptr, channel_.get(), 0),
            "create an RDMA completion queue"));
 
-  const int pieces = std::min({int{most_pieces}, device.max_sge, std::max(device.max_sge_rd, 1)});
   // No query tells how much an adapter takes inline, so it is asked for less until it agrees.
   for (std::uint32_t inlined = most_inline; !pair_; inlined /= 2) {
-    limits_ = {static_cast<std::uint32_t>(sends), receives, static_cast<std::uint32_t>(pieces), 1, inlined};
+    limits_ = {static_cast<std::uint32_t>(sends), receives, 1, 1, inlined};
     ibv_qp_init_attr wish{.send_cq = completions(), .recv_cq = completions(), .cap = limits_, .qp_type = type_};
     pair_.reset(::ibv_create_qp(domain(), &wish));
     if (const int error = errno; !pair_ && inlined == 0) {
       throw_refusal("create a queue pair of mode " + name_of(type_) + " on " + port_.name(), error);
     }
   }
+}
+
+unsigned QueuePair::flags_for(Access access) const noexcept {
+  unsigned flags = 0;
+  if (allows(access, Access::read)) flags |= IBV_ACCESS_REMOTE_READ;
+  if (allows(access, Access::write)) flags |= IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_LOCAL_WRITE;
+  if (access == Access::read_write && port_.device.atomic_cap != IBV_ATOMIC_NONE) flags |= IBV_ACCESS_REMOTE_ATOMIC;
+  return flags;
+}
+
+Keys QueuePair::enroll(std::span<std::byte> bytes, Access access, unsigned flags) const {
+  flags |= flags_for(access);
+  Keys keys(::ibv_reg_mr_iova2(domain(), bytes.data(), bytes.size(), address_of(bytes.data()), flags));
+  if (const int error = errno; !keys) {
+    throw_refusal("register " + std::to_string((bytes.size() + 1023) / 1024) + " KiB with the RDMA adapter", error);
+  }
+  return keys;
 }
 
 void QueuePair::modify(ibv_qp_attr attributes, int mask, const std::string& action) {

@@ -21,7 +21,7 @@ struct Card {
   std::uint8_t ethernet = 0;
   std::uint8_t global = 0;  ///< Packets to it need a global route header.
   std::uint8_t atomics = 0;
-  std::uint64_t mailbox = 0;  ///< RC between two hetcomm peers: see frame.hpp.
+  std::uint64_t mailbox = 0;  ///< RC between two hetcomm peers: see protocol/rdma.hpp.
   std::uint32_t mailbox_key = 0;
 
   static constexpr std::size_t wire_size = 64;
@@ -30,13 +30,16 @@ struct Card {
   }
 };
 
+using Keys = Owned<ibv_mr, ::ibv_dereg_mr>;
+
+inline std::uint64_t address_of(const void* pointer) noexcept { return reinterpret_cast<std::uintptr_t>(pointer); }
+
 /// What becomes of a reliable send that finds no receive posted.
 enum class Unready : std::uint8_t { is_fatal, is_retried };
 
 class QueuePair {
  public:
   static constexpr std::uint32_t most_inline = 220;
-  static constexpr std::uint32_t most_pieces = 16;
 
   /// `key` is the Q_Key of a UD pair, random by default. Throws Error, as do the other set-up calls.
   QueuePair(Port port, const Settings& settings, ibv_qp_type type, std::uint32_t receives,
@@ -47,6 +50,11 @@ class QueuePair {
   /// UD: makes the pair ready to receive from anybody, and `aim` says where it sends.
   void open();
   void aim(ibv_ah_attr route, std::uint32_t number, std::uint32_t key);
+
+  /// The flags that give a peer `access`, with atomics where it may both read and write and the adapter has them.
+  [[nodiscard]] unsigned flags_for(Access access) const noexcept;
+  /// Registers host memory. `flags` add to those for `access`.
+  [[nodiscard]] Keys enroll(std::span<std::byte> bytes, Access access, unsigned flags = 0) const;
 
   [[nodiscard]] const Port& port() const noexcept { return port_; }
   [[nodiscard]] const Card& card() const noexcept { return card_; }

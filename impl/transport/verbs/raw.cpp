@@ -30,7 +30,7 @@ Capabilities capabilities_of(ibv_qp_type type, const Address& address, const Opt
 /// The listed buffers, which the peer reaches with the keys that the address gives.
 struct Offered {
   std::vector<Buffer> buffers;
-  std::vector<Registration> registrations;
+  std::vector<Keys> registrations;
 };
 
 class RawAcceptor;
@@ -63,25 +63,33 @@ class RawAcceptor final : public Acceptor {
   [[nodiscard]] std::string address() const override { return address_; }
 
   /// Datagrams can be received without knowing from whom.
-  std::shared_ptr<EndpointState> accept(os::Time /*deadline*/) override {
+  [[nodiscard]] bool is_ready() const noexcept override {
     const std::scoped_lock lock(unconnected_mutex);
-    if (pair().type() != IBV_QPT_UD) {
-      throw Error(Status::invalid_argument, "only mode=ud can accept; connect to verbs+raw://" + name_ +
-                                                "?qpn=N&psn=N&dgid=GID, with the peer's details");
-    }
+    return plain_ && plain_->queues.pair().type() == IBV_QPT_UD;
+  }
+
+  void expect_peer() const override {
+    const std::scoped_lock lock(unconnected_mutex);
+    if (pair().type() == IBV_QPT_UD) return;
+    throw Error(Status::invalid_argument, "only mode=ud can accept; connect to verbs+raw://" + name_ +
+                                              "?qpn=N&psn=N&dgid=GID, with the peer's details");
+  }
+
+  std::unique_ptr<Connection> take() override {
+    const std::scoped_lock lock(unconnected_mutex);
     pair().open();
-    return take(options_);
+    return hand_over(options_, {});
   }
 
   /// The caller holds the lock.
-  std::shared_ptr<EndpointState> connect(const Address& address, const Options& options) {
+  std::unique_ptr<Connection> connect(const Address& address, const Options& options) {
     capabilities_ = capabilities_of(pair().type(), address, options);
     pair().connect(peer_in(address), options.peer_timeout, Unready::is_retried);
-    return take(options);
+    return hand_over(options, {address.text()});
   }
 
  private:
-  QueuePair& pair() {
+  [[nodiscard]] QueuePair& pair() const {
     if (owner_ != ::getpid()) {
       throw Error(Status::failed, "this process is a forked child, and the queue pair of verbs+raw://" + name_ +
                                       " is its parent's; listen again in the child, under another name");
@@ -105,8 +113,8 @@ class RawAcceptor final : public Acceptor {
       if (access == Access::none || buffer.size() == 0) continue;
       offered->buffers.push_back(buffer);
       const Region& region = *Internals::region(buffer);
-      const ibv_mr& keys = *offered->registrations.emplace_back(
-          register_memory(pair().domain(), {region.address(), region.size()}, flags_for(access, pair().port())));
+      const ibv_mr& keys =
+          *offered->registrations.emplace_back(pair().enroll({region.address(), region.size()}, access));
       address_ += "&addr" + std::to_string(index) + "=" + std::to_string(address_of(region.address())) + "&rkey" +
                   std::to_string(index) + "=" + std::to_string(keys.rkey);
     }
@@ -137,8 +145,9 @@ class RawAcceptor final : public Acceptor {
     return peer;
   }
 
-  std::shared_ptr<EndpointState> take(const Options& options) {
-    return std::make_shared<EndpointState>(make_plain_channel(std::move(plain_)), capabilities_, options);
+  std::unique_ptr<Connection> hand_over(const Options& options, Peer peer) {
+    return std::make_unique<Connection>(make_plain_channel(std::move(plain_)), capabilities_, options,
+                                        Connection::Identity{std::move(peer)});
   }
 
   pid_t owner_ = ::getpid();
@@ -155,14 +164,14 @@ std::unique_ptr<Acceptor> listen_raw(const Address& address, const Options& opti
   return std::make_unique<RawAcceptor>(address, options);
 }
 
-std::shared_ptr<EndpointState> connect_raw(const Address& address, const Options& options, os::Time /*deadline*/) {
+std::unique_ptr<Dialer> connect_raw(const Address& address, const Options& options, os::Time /*deadline*/) {
   address.allow_parameters({"qpn", "psn", "dgid", "lid", "mtu", "qkey"});
   const std::scoped_lock lock(unconnected_mutex);
   const auto found = unconnected.find(address.name());
   if (found == unconnected.end()) {
     address.reject("first make a Listener on verbs+raw://" + address.name() + ", and give its address to the peer");
   }
-  return found->second->connect(address, options);
+  return already_connected(found->second->connect(address, options));
 }
 
 }  // namespace hetcomm::detail::verbs

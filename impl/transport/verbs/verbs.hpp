@@ -6,9 +6,9 @@
 namespace hetcomm::detail::verbs {
 
 std::unique_ptr<Acceptor> listen_raw(const Address& address, const Options& options);
-std::shared_ptr<EndpointState> connect_raw(const Address& address, const Options& options, os::Time deadline);
+std::unique_ptr<Dialer> connect_raw(const Address& address, const Options& options, os::Time deadline);
 
 std::unique_ptr<Acceptor> listen_to_group(const Address& address, const Options& options);
-std::shared_ptr<EndpointState> connect_to_group(const Address& address, const Options& options, os::Time deadline);
+std::unique_ptr<Dialer> connect_to_group(const Address& address, const Options& options, os::Time deadline);
 
 }  // namespace hetcomm::detail::verbs

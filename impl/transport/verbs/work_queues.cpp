@@ -1,21 +1,20 @@
 #include "transport/verbs/work_queues.hpp"
 
-#include "base/internals.hpp"
-
 namespace hetcomm::detail::verbs {
 
 WorkQueues::WorkQueues(QueuePair pair, std::uint32_t slot_size)
     : pair_(std::move(pair)),
       headroom_(pair_.type() == IBV_QPT_UD ? sizeof(ibv_grh) : 0),
       stride_((std::size_t{headroom_} + slot_size + 63) / 64 * 64),
-      slots_(pair_.domain(), stride_ * (send_slots + pair_.limits().max_recv_wr), IBV_ACCESS_LOCAL_WRITE),
+      slots_(stride_ * (send_slots + pair_.limits().max_recv_wr)),
+      keys_(pair_.enroll(slots_.bytes(), Access::none, IBV_ACCESS_LOCAL_WRITE)),
       depth_(pair_.limits().max_send_wr),
       signal_interval_(depth_ / 8),
       inline_(pair_.limits().max_inline_data),
       receives_(pair_.limits().max_recv_wr) {
   for (std::uint32_t index = 0; index < receives_.size(); ++index) {
     Receive& receive = receives_[index];
-    receive.piece = {address_of(slot(send_slots + index)), headroom_ + slot_size, slots_.keys().lkey};
+    receive.piece = {address_of(slot(send_slots + index)), headroom_ + slot_size, keys_->lkey};
     receive.work = {.wr_id = receive_mark | index, .sg_list = &receive.piece, .num_sge = 1};
     release(index);
   }
@@ -29,27 +28,8 @@ std::span<std::byte> WorkQueues::stage(std::size_t size) noexcept {
   staged_[index] = added_;
   // A slot is free again only once a later request is known to be complete.
   if (stagings_ % (send_slots / 2) == 0) signal(work);
-  work.sg_list[work.num_sge++] = {address_of(slot(index)), static_cast<std::uint32_t>(size), slots_.keys().lkey};
+  work.sg_list[work.num_sge++] = {address_of(slot(index)), static_cast<std::uint32_t>(size), keys_->lkey};
   return {slot(index), size};
-}
-
-std::uint64_t WorkQueues::gather(const Registry& registry, std::span<const Block> blocks, std::uint64_t offset,
-                                 std::uint64_t size) noexcept {
-  ibv_send_wr& work = chain_[chained_ - 1].work;
-  std::uint64_t taken = 0;
-  for (const Block& block : blocks) {
-    if (taken == size || std::cmp_equal(work.num_sge, pair_.limits().max_send_sge)) break;
-    if (offset >= block.size()) {
-      offset -= block.size();
-      continue;
-    }
-    const std::uint64_t part = std::min<std::uint64_t>(size - taken, block.size() - offset);
-    work.sg_list[work.num_sge++] = {address_of(Internals::address(block) + offset), static_cast<std::uint32_t>(part),
-                                    registry.find(block)->lkey};
-    taken += part;
-    offset = 0;
-  }
-  return taken;
 }
 
 void WorkQueues::release(std::uint32_t receive_slot) noexcept {

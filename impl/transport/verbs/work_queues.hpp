@@ -5,13 +5,10 @@
 #include <span>
 #include <vector>
 
-#include "transport/verbs/memory.hpp"
+#include "protocol/memory.hpp"
 #include "transport/verbs/queue_pair.hpp"
 
 namespace hetcomm::detail::verbs {
-
-/// Counts send work requests from 1. They complete in order, so one completion speaks for all before it.
-using Ticket = std::uint64_t;
 
 /// A message that lies in a receive slot, until that is released.
 struct Arrival {
@@ -20,24 +17,7 @@ struct Arrival {
   std::uint32_t immediate = 0;
 };
 
-/// A queue that never allocates once it is made. Its user knows that it cannot overflow.
-template <class Item>
-class Ring {
- public:
-  explicit Ring(std::size_t capacity) : items_(std::bit_ceil(capacity)), mask_(items_.size() - 1) {}
-  [[nodiscard]] bool empty() const noexcept { return head_ == tail_; }
-  [[nodiscard]] bool full() const noexcept { return tail_ - head_ > mask_; }
-  void push(const Item& item) noexcept { items_[tail_++ & mask_] = item; }
-  [[nodiscard]] const Item& front() const noexcept { return items_[head_ & mask_]; }
-  Item pop() noexcept { return items_[head_++ & mask_]; }
-
- private:
-  std::vector<Item> items_;
-  std::size_t mask_;
-  std::size_t head_ = 0;
-  std::size_t tail_ = 0;
-};
-
+/// A Ticket counts send work requests. They complete in order, so one completion speaks for all before it.
 class WorkQueues {
  public:
   /// Posts every receive of `pair`, each with room for `slot_size` bytes. Throws Error.
@@ -60,7 +40,8 @@ class WorkQueues {
   }
   [[nodiscard]] std::uint64_t most_room() const noexcept { return depth_ - signal_interval_; }
   [[nodiscard]] bool can_stage() const noexcept { return room() != 0 && staged_[stagings_ % send_slots] <= completed_; }
-  [[nodiscard]] bool can_copy(std::size_t size) const noexcept { return size <= inline_ ? room() != 0 : can_stage(); }
+  [[nodiscard]] bool fits_inline(std::size_t size) const noexcept { return size <= inline_; }
+  [[nodiscard]] bool can_copy(std::size_t size) const noexcept { return fits_inline(size) ? room() != 0 : can_stage(); }
 
   /// Begins a request, for the caller to fill in before the next. Nothing is sure to be posted until `ring`.
   ibv_send_wr& add(ibv_wr_opcode opcode, bool signalled = false) noexcept {
@@ -68,7 +49,7 @@ class WorkQueues {
     Request& request = chain_[chained_++];
     request.work = pair_.blank();
     request.work.wr_id = ++added_;
-    request.work.sg_list = request.pieces.data();
+    request.work.sg_list = &request.piece;
     request.work.opcode = opcode;
     if (chained_ > 1) chain_[chained_ - 2].work.next = &request.work;
     if (signalled || added_ - signalled_ >= signal_interval_) signal(request.work);
@@ -81,18 +62,11 @@ class WorkQueues {
     Request& request = chain_[chained_ - 1];
     if (size != 0) {
       request.work.send_flags |= IBV_SEND_INLINE;
-      request.pieces[request.work.num_sge++] = {address_of(request.inlined.data()), static_cast<std::uint32_t>(size),
-                                                0};
+      request.work.num_sge = 1;
+      request.piece = {address_of(request.inlined.data()), static_cast<std::uint32_t>(size), 0};
     }
     return {request.inlined.data(), size};
   }
-
-  /// Gives it a send slot. What a read puts there stays until the first `stage` after its completion.
-  std::span<std::byte> stage(std::size_t size) noexcept;
-
-  /// Gives it as many of the `size` bytes at `offset` in registered blocks as it can hold, and returns that count.
-  std::uint64_t gather(const Registry& registry, std::span<const Block> blocks, std::uint64_t offset,
-                       std::uint64_t size) noexcept;
 
   /// Posts what was added, with one doorbell.
   void ring() noexcept {
@@ -138,7 +112,7 @@ class WorkQueues {
 
   struct Request {
     ibv_send_wr work;
-    std::array<ibv_sge, QueuePair::most_pieces> pieces;
+    ibv_sge piece;
     std::array<std::byte, QueuePair::most_inline> inlined;
   };
   struct Receive {
@@ -146,7 +120,8 @@ class WorkQueues {
     ibv_sge piece;
   };
 
-  [[nodiscard]] std::byte* slot(std::size_t index) const noexcept { return slots_.data() + index * stride_; }
+  std::span<std::byte> stage(std::size_t size) noexcept;
+  [[nodiscard]] std::byte* slot(std::size_t index) const noexcept { return slots_.bytes().data() + index * stride_; }
   [[nodiscard]] Arrival arrival_of(const ibv_wc& completion) const noexcept {
     // A peer's RDMA write with immediate data uses up a receive, but its bytes have gone elsewhere.
     const bool empty = completion.opcode != IBV_WC_RECV || completion.byte_len < headroom_;
@@ -162,6 +137,7 @@ class WorkQueues {
   std::uint32_t headroom_;  // UD puts a route header in front of each message.
   std::size_t stride_;
   Pages slots_;
+  Keys keys_;
   std::uint64_t depth_;
   std::uint64_t signal_interval_;
   std::size_t inline_;
