@@ -1,7 +1,6 @@
 // R7 Destruction: close drains and frees, every request gets one result, and any order is safe.
 #include <algorithm>
 
-#include "support/resources.hpp"
 #include "support/suite.hpp"
 
 namespace hetcomm::conformance {
@@ -131,14 +130,7 @@ CONFORMANCE(R7, AnyOrderOfDestructionIsSafeAndFreesEverything, natural()) {
       if (step == 3) remote = {};
     }
   };
-  std::array order{0, 1, 2, 3};
-  destroy_in(order);  // Whatever is set up once for the process is set up here.
-  const Resources before = Resources::now();
-  while (std::ranges::next_permutation(order).found) destroy_in(order);
-  const Resources after = Resources::now();
-  EXPECT_EQ(after.descriptors, before.descriptors);
-  EXPECT_EQ(after.shared_mappings, before.shared_mappings);
-  EXPECT_LT(after.heap_blocks, before.heap_blocks + 10);
+  must_leak_in_no_order(destroy_in);
 }
 
 CONFORMANCE(R7, ARequestKeepsItsBufferAlive, reliable().any_memory()) {

@@ -1,5 +1,4 @@
 // R14 Event loops: a Poller hands over each result exactly once, whoever brought it about.
-#include <algorithm>
 #include <map>
 #include <optional>
 
@@ -253,14 +252,7 @@ CONFORMANCE(R14, AnyOrderOfDestructionIsSafeAndFreesEverything, natural().any_me
       }
     }
   };
-  std::array order{0, 1, 2, 3};
-  destroy_in(order);  // Whatever is set up once for the process is set up here.
-  const Resources before = Resources::now();
-  while (std::ranges::next_permutation(order).found) destroy_in(order);
-  const Resources after = Resources::now();
-  EXPECT_EQ(after.descriptors, before.descriptors);
-  EXPECT_EQ(after.shared_mappings, before.shared_mappings);
-  EXPECT_LT(after.heap_blocks, before.heap_blocks + 10);
+  must_leak_in_no_order(destroy_in);
 }
 
 CONFORMANCE(R14, ARequestThatOutlivesItsEndpointStillHasEvents, everywhere()) {

@@ -1,5 +1,9 @@
 #include "support/suite.hpp"
 
+#include <algorithm>
+
+#include "support/resources.hpp"
+
 namespace hetcomm::conformance {
 
 Request started(Request request, std::uint32_t note, Where where) {
@@ -21,6 +25,17 @@ void ask(Endpoint& endpoint, Where where) {
 void answer(Endpoint& endpoint, Where where) {
   receive_pattern(endpoint, 100, 7001, where);
   send_pattern(endpoint, 100, 7002, where);
+}
+
+void must_leak_in_no_order(const std::function<void(const std::array<int, 4>&)>& destroy_in) {
+  std::array order{0, 1, 2, 3};
+  destroy_in(order);  // Whatever is set up once for the process is set up here.
+  const Resources before = Resources::now();
+  while (std::ranges::next_permutation(order).found) destroy_in(order);
+  const Resources after = Resources::now();
+  EXPECT_EQ(after.descriptors, before.descriptors);
+  EXPECT_EQ(after.shared_mappings, before.shared_mappings);
+  EXPECT_LT(after.heap_blocks, before.heap_blocks + 10);
 }
 
 void must_serve_a_peer(Listener& listener, Where where) {

@@ -37,6 +37,9 @@ Options listing(const Area& area, Access access = Access::read_write);
 void ask(Endpoint& endpoint, Where where = Where::current());
 void answer(Endpoint& endpoint, Where where = Where::current());
 
+/// Calls `destroy_in` with every order of the steps 0 to 3, after which this process must hold what it did before.
+void must_leak_in_no_order(const std::function<void(const std::array<int, 4>&)>& destroy_in);
+
 /// Starts a new peer, accepts it on the listener, and exchanges messages with it.
 void must_serve_a_peer(Listener& listener, Where where = Where::current());
 
