@@ -25,6 +25,7 @@ add_library(hetcomm_internal OBJECT
   endpoint/poller.cpp
   endpoint/remote.cpp
   endpoint/request.cpp
+  endpoint/request_starts.cpp
   endpoint/returned_messages.cpp
   endpoint/setup_state.cpp
   endpoint/wait_any.cpp

@@ -104,7 +104,7 @@ class EndpointState final : public Source {
     return {status};
   }
 
-  // Requests: request.cpp.
+  // Requests: request.cpp and request_starts.cpp.
 
   /// Lets the layers and the channel get ready for it. Throws Error.
   Request prepare(std::unique_ptr<RequestState> request);
@@ -156,10 +156,13 @@ class EndpointState final : public Source {
 
   // The ways that a request starts. The fast ones hand over to the last, which is the general one.
   [[nodiscard]] RequestHead::Starter starter_for(const RequestState& request) const noexcept;
+  /// The caller unlocks, whatever it says.
   bool enter_fast_path(RequestState& request, BiasedLock::ThreadRecord& me) noexcept;
   template <class Exact, Operation::Kind kind>
   static Status start_on_fast_path(RequestHead& head, std::uint32_t note) noexcept;
   static Status start_short_send(RequestHead& head, std::uint32_t note) noexcept;
+  template <bool advertised>
+  static Status start_simple_receive(RequestHead& head, std::uint32_t note) noexcept;
   static Status start_whole(RequestHead& head, std::uint32_t note) noexcept;
   Result wait_for(RequestState& request, Timeout timeout) noexcept;
   void rearm(RequestState& request, std::uint64_t size, std::uint32_t note) noexcept;

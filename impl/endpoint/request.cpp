@@ -1,4 +1,4 @@
-// Requests: the public class, and what their endpoint does for them.
+// Requests: the public class, and what their endpoint does for them. request_starts.cpp starts them.
 #include <algorithm>
 
 #include "endpoint/endpoint_state.hpp"
@@ -9,16 +9,6 @@
 namespace hetcomm::detail {
 
 using Kind = Operation::Kind;
-
-namespace {
-
-[[gnu::noinline]] Status wake_peer_and_unlock(const shm::ShmChannel& channel) noexcept {
-  channel.wake_peer();
-  BiasedLock::unlock_biased(BiasedLock::own_record());
-  return Status::ok;
-}
-
-}  // namespace
 
 RequestState::RequestState(std::shared_ptr<EndpointState> owner, Kind kind, std::span<const Block> list)
     : endpoint(std::move(owner)), op(kind, list, false) {
@@ -43,148 +33,19 @@ RequestState::RequestState(std::shared_ptr<EndpointState> owner, Kind kind, std:
 
 RequestState::~RequestState() { endpoint->forget(*this); }
 
-bool DepthLimit::admit(RequestState& request) noexcept {
-  if (request.among_counted.is_linked()) return true;
-  // Those that are passed over go to the back, so the next search begins with the ones that have run longest.
-  for (std::uint32_t left = depth_; free_ == 0 && left != 0; --left) {
-    RequestState& other = *counted_.first();
-    other.started() ? counted_.push_back(other.among_counted) : release(other);
-  }
-  if (free_ == 0) return false;
-  --free_;
-  counted_.push_back(request.among_counted);
-  return true;
-}
-
-void DepthLimit::release(RequestState& request) noexcept {
-  if (!request.among_counted.is_linked()) return;
-  request.among_counted.leave();
-  request.channel = nullptr;
-  ++free_;
-}
-
-RequestHead::Starter EndpointState::starter_for(const RequestState& request) const noexcept {
-  using shm::ShmChannel;
-  if (request.op.kind == Kind::recv) {
-    return shm_ != nullptr ? start_on_fast_path<ShmChannel, Kind::recv> : start_on_fast_path<Channel, Kind::recv>;
-  }
-  if (request.op.kind != Kind::send) return start_whole;
-  if (shm_ == nullptr) return start_on_fast_path<Channel, Kind::send>;
-  return request.total <= shm::inline_limit ? start_short_send : start_on_fast_path<ShmChannel, Kind::send>;
-}
-
 Request EndpointState::prepare(std::unique_ptr<RequestState> request) {
   Operation& op = request->op;
   if (op.kind == Kind::send && request->total > capabilities_.max_message) {
     throw Error(Status::invalid_argument, message_too_long);
   }
-  request->start = starter_for(*request);
   if (op.kind != Kind::peek && connection() != nullptr) {
     if (op.on_device) set(queues_writes, true);
     connection_->top().prepare(op);
   }
+  request->start = starter_for(*request);
   if (op.kind == Kind::recv) ++receive_requests_;
   requests_.push_back(request->among_prepared);
   return Internals::request(*request.release());
-}
-
-// The caller has counted the request's last message. That is left until now, because the inline wait could not do it.
-[[gnu::always_inline]] inline void EndpointState::rearm(RequestState& request, std::uint64_t size,
-                                                        std::uint32_t note) noexcept {
-  Operation& op = request.op;
-  request.ticket.store(++tickets_, std::memory_order_relaxed);
-  op.rearm();
-  op.size = size;
-  op.bytes = 0;
-  op.note = note;
-}
-
-[[gnu::always_inline]] inline bool EndpointState::enter_fast_path(RequestState& request,
-                                                                  BiasedLock::ThreadRecord& me) noexcept {
-  if (lock().try_lock_biased(me) && request.channel != nullptr && !has_detours() && !request.started()) [[likely]] {
-    return true;
-  }
-  BiasedLock::unlock_biased(me);
-  return false;
-}
-
-// Where the CPU may not move a load ahead of a store, as under many hypervisors, a small message costs what its chain
-// of pointers does. So the channel is taken from the request, and not from the endpoint.
-template <class Exact, Kind kind>
-[[gnu::noinline]] Status EndpointState::start_on_fast_path(RequestHead& head, std::uint32_t note) noexcept {
-  constexpr bool sends = kind == Kind::send;
-  auto& request = static_cast<RequestState&>(head);
-  EndpointState& endpoint = *request.endpoint;
-  BiasedLock::ThreadRecord& me = BiasedLock::own_record();
-  if ((sends && note != 0 && !endpoint.carries_notes()) || !endpoint.enter_fast_path(request, me)) [[unlikely]] {
-    return start_whole(head, note);
-  }
-  auto* const channel = static_cast<Exact*>(request.channel);
-  endpoint.counts_[sends ? 0 : 1].add(request.op);
-  endpoint.rearm(request, request.total, sends ? note : 0);
-  sends ? channel->start_send(request.op) : channel->start_recv(request.op);
-  BiasedLock::unlock_biased(me);
-  return Status::ok;
-}
-
-// The message leaves before any of the bookkeeping is done.
-Status EndpointState::start_short_send(RequestHead& head, std::uint32_t note) noexcept {
-  auto& request = static_cast<RequestState&>(head);
-  EndpointState& endpoint = *request.endpoint;
-  BiasedLock::ThreadRecord& me = BiasedLock::own_record();
-  if (!endpoint.enter_fast_path(request, me)) [[unlikely]] {
-    return start_whole(head, note);
-  }
-  auto& channel = static_cast<shm::ShmChannel&>(*request.channel);
-  Operation& op = request.op;
-  const std::size_t size = request.total;
-  // The last message has yet to be counted, which is simple if it was like this one.
-  if (!channel.takes_at_once(op, size) || op.route != Route::buffered || op.bytes != size) [[unlikely]] {
-    BiasedLock::unlock_biased(me);
-    return start_on_fast_path<shm::ShmChannel, Kind::send>(head, note);
-  }
-  const bool wakes = channel.send_at_once(op, size, note);
-  op.note = note;
-  request.ticket.store(++endpoint.tickets_, std::memory_order_relaxed);
-  endpoint.counts_[0].add(Route::buffered, size);
-  if (wakes) [[unlikely]] {
-    return wake_peer_and_unlock(channel);
-  }
-  BiasedLock::unlock_biased(me);
-  return Status::ok;
-}
-
-Status EndpointState::start_whole(RequestHead& head, std::uint32_t note) noexcept {
-  auto& request = static_cast<RequestState&>(head);
-  const Guard guard(*request.endpoint);
-  return request.endpoint->start(request, request.total, note);
-}
-
-Status EndpointState::start(RequestState& request, std::uint64_t size, std::uint32_t note) noexcept {
-  Operation& op = request.op;
-  const bool sends = op.kind == Kind::send;
-  if (sends && note != 0 && !carries_notes_) return refuse(Status::unsupported, no_notes).status;
-  if (request.started()) return refuse(Status::busy, "a request was started twice; wait for it in between").status;
-  if (!depth_.admit(request)) {
-    // One whose owner has destroyed it may have ended since.
-    if (!detached_.is_empty()) poll();
-    detached_.reap();
-    if (!depth_.admit(request)) {
-      return refuse(Status::busy, "Options::depth requests are under way; wait for one, or raise it").status;
-    }
-  }
-  if (op.queue() == 1) returned_.put_in_order();
-  if (op.kind <= Kind::recv) counts_[op.queue()].add(op);
-  rearm(request, size, sends ? note : 0);
-
-  if (request.poller != nullptr) {
-    request.poller->note_start(request);
-  } else if (op.kind != Kind::atomic && !returned_.intercepts()) {  // The inline wait knows nothing of an old value.
-    request.channel = op.kind <= Kind::recv ? channel_ : nullptr;
-    request.ending.store(&op, std::memory_order_relaxed);
-  }
-  start(op);
-  return Status::ok;
 }
 
 [[gnu::always_inline]] inline Result EndpointState::await(RequestState& request, Timeout timeout) noexcept {
@@ -223,6 +84,7 @@ void EndpointState::catch_up(RequestState& request) noexcept {
 Result EndpointState::collect(RequestState& request) noexcept {
   AccessOperation& op = request.op;
   const bool has_succeeded = conclude(op, request.started_as());
+  if (!has_succeeded && op.queue() == 1) op.note = 0;
   const Result result = op.result();
   if (!has_succeeded) {  // So that it is not counted.
     op.route = Route::none;

@@ -68,7 +68,7 @@ void refuse_if_beyond_file_size_limit(std::size_t size) {
 
 }  // namespace
 
-Mapping::Mapping(std::size_t size) {
+void Mapping::reserve(std::size_t size) {
   // A huge page is mapped as one only at an aligned address.
   const std::size_t slack = size >= huge_page ? huge_page : 0;
   void* start = ::mmap(nullptr, size + slack, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
@@ -78,20 +78,26 @@ Mapping::Mapping(std::size_t size) {
   bytes_ = {static_cast<std::byte*>(start), size};
 }
 
-Mapping::Mapping(int file, std::size_t size) : Mapping(size) {
-  if (::mmap(bytes_.data(), size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, file, 0) == MAP_FAILED) {
-    throw_error("map shared memory");
-  }
+Mapping::Mapping(int file, std::size_t size) : Mapping() {
+  const bool is_aligned = size >= huge_page;
+  if (is_aligned) reserve(size);
+  void* const start =
+      ::mmap(bytes_.data(), size, PROT_READ | PROT_WRITE, MAP_SHARED | (is_aligned ? MAP_FIXED : 0), file, 0);
+  if (start == MAP_FAILED) throw_error("map shared memory");
+  if (!is_aligned) reserved_ = bytes_ = {static_cast<std::byte*>(start), size};
 }
 
-Mapping::Mapping(std::span<std::byte> shared) : Mapping(shared.size()) {
+Mapping::Mapping(std::span<std::byte> shared) : Mapping() {
+  reserve(shared.size());
   // An old size of zero asks for a second mapping of the same pages.
   if (::mremap(shared.data(), 0, shared.size(), MREMAP_MAYMOVE | MREMAP_FIXED, bytes_.data()) == MAP_FAILED) {
     throw_error("map shared memory again");
   }
 }
 
-Mapping::~Mapping() { ::munmap(reserved_.data(), reserved_.size()); }
+Mapping::~Mapping() {
+  if (!reserved_.empty()) ::munmap(reserved_.data(), reserved_.size());
+}
 
 void Mapping::make_read_only() const {
   if (::mprotect(bytes_.data(), bytes_.size(), PROT_READ) != 0) throw_error("make shared memory read-only");

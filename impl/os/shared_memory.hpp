@@ -35,7 +35,8 @@ class Mapping {
   void make_read_only() const;
 
  private:
-  explicit Mapping(std::size_t size);
+  Mapping() noexcept = default;
+  void reserve(std::size_t size);
 
   std::span<std::byte> reserved_;
   std::span<std::byte> bytes_;

@@ -28,6 +28,19 @@ class Receiver {
   void prepare(Operation& op);
 
   [[gnu::always_inline]] void start(Operation& op) noexcept {
+    if (!op.registered) return start_simple<false>(op);
+    if (is_simple(op)) return start_simple<true>(op);
+    start_simple<false>(op);
+    advertise(op);
+  }
+
+  /// Whether `start_simple<op.registered>` is all that `start` does.
+  [[nodiscard]] static bool is_simple(const Operation& op) noexcept {
+    return !op.registered || (op.only != nullptr && op.size <= ring_limit);
+  }
+
+  template <bool advertised>
+  [[gnu::always_inline]] void start_simple(Operation& op) noexcept {
     // What the stores' addresses depend on is loaded before the first of them: see `EndpointState::start_on_fast_path`.
     const std::uint64_t number = posted_;
     Operation*& entry = receives_[number & mask_];
@@ -35,12 +48,10 @@ class Receiver {
     posted_ = number + 1;
     op.number = number;
     entry = &op;
-    if (!op.registered) return;
-    if (op.only == nullptr || op.size > ring_limit) [[unlikely]] {
-      return advertise(op);
+    if constexpr (advertised) {
+      advert.only.store({as_receive(op).memory, as_receive(op).offset, op.size});
+      open(advert, op, Advert::make(number, generation_, 1));
     }
-    advert.only.store({as_receive(op).memory, as_receive(op).offset, op.size});
-    open(advert, op, Advert::make(number, generation_, 1));
   }
 
   [[gnu::always_inline]] bool progress() noexcept {

@@ -32,6 +32,13 @@ class ShmChannel final : public Channel {
   }
   void wake_peer() const noexcept { link_.control.wake_peer(); }
 
+  // The same for a receive that `Receiver::is_simple`.
+  [[nodiscard, gnu::always_inline]] bool has_ended() const noexcept { return link_.has_ended(); }
+  template <bool advertised>
+  [[gnu::always_inline]] void start_simple_recv(Operation& op) noexcept {
+    receiver_.start_simple<advertised>(op);
+  }
+
   [[gnu::always_inline]] void poll_receives() noexcept { receiver_.progress(); }
 
   [[gnu::always_inline]] bool progress() noexcept override {
