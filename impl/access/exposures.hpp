@@ -38,18 +38,21 @@ class Exposures {
   }
 
   std::optional<Entry> remove(std::uint64_t key) {
+    last_found_ = nullptr;
     auto node = entries_.extract(key);
     return node ? std::optional(std::move(node.mapped())) : std::nullopt;
   }
 
   /// Null if there is none.
   [[nodiscard]] const Entry* find(std::uint64_t key) const noexcept {
+    if (last_found_ != nullptr && last_found_->grant.key == key) return last_found_;
     const auto found = entries_.find(key);
-    return found != entries_.end() ? &found->second : nullptr;
+    return last_found_ = found != entries_.end() ? &found->second : nullptr;
   }
 
  private:
   std::unordered_map<std::uint64_t, Entry> entries_;
+  mutable const Entry* last_found_ = nullptr;  // The table's own search divides, which takes as long as a short write.
   std::uint64_t keys_ = 0;
 };
 

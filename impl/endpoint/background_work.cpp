@@ -27,7 +27,7 @@ class BackgroundWork::Server final : public Watch {
     const bool moved = work_.endpoint_.poll();
     tickets_seen_ = work_.endpoint_.tickets_;
     polls_seen_ = work_.polls_.load(std::memory_order_relaxed);
-    return has_served() || (moved && work_.advances_everything_.load(std::memory_order_relaxed));
+    return moved && (has_served() || work_.advances_everything_.load(std::memory_order_relaxed));
   }
 
   bool has_result() noexcept override { return false; }
@@ -51,19 +51,23 @@ class BackgroundWork::Server final : public Watch {
     Connection* const connection = work_.endpoint_.connection();
     const std::uint64_t count = connection != nullptr ? connection->access().times_served() : times_served_;
     if (std::exchange(times_served_, count) == count) return false;
-    served_at_.store(os::rough_now(), std::memory_order_relaxed);
+    has_served_lately_.store(true, std::memory_order_relaxed);
     return true;
   }
 
-  [[nodiscard]] bool stands_back() const noexcept {
+  [[nodiscard]] bool stands_back() noexcept {
+    const os::Time now = os::rough_now();
+    if (has_served_lately_.exchange(false, std::memory_order_relaxed)) served_by_.store(now, std::memory_order_relaxed);
     return !work_.advances_everything_.load(std::memory_order_relaxed) &&
-           os::rough_now() - served_at_.load(std::memory_order_relaxed) > pause_in_accesses;
+           now - served_by_.load(std::memory_order_relaxed) > pause_in_accesses;
   }
 
   BackgroundWork& work_;
   std::uint64_t times_served_ = 0;
   std::uint64_t tickets_seen_ = 0;
-  std::atomic<os::Time> served_at_;  // Relaxed: it only chooses when to take the lock.
+  // Relaxed: they only choose when to take the lock.
+  std::atomic<bool> has_served_lately_{false};
+  std::atomic<os::Time> served_by_;
   // The library thread's own.
   std::uint32_t polls_seen_ = 0;
   bool is_new_ = true;

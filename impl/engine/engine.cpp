@@ -111,6 +111,12 @@ void Engine::clear() noexcept {
   checked_at_ = reviewed_at_ = {};
 }
 
+std::size_t Engine::watch_count() const noexcept {
+  std::size_t sum = 0;
+  for (const std::atomic<std::size_t>& count : count_by_waiting_) sum += count.load(std::memory_order_relaxed);
+  return sum;
+}
+
 Waiting Engine::waiting() const noexcept {
   for (const Waiting each : {Waiting::spin, Waiting::adaptive}) {
     if (count_by_waiting_[static_cast<std::size_t>(each)].load(std::memory_order_relaxed) != 0) return each;
@@ -229,7 +235,7 @@ void Engine::check_in_passing(os::Time now) noexcept {
 
 void Engine::take_news(os::Time now) noexcept {
   checked_at_ = now;
-  if (has_parked_) take_descriptors();
+  if (has_parked_ && active_count_ != watch_count()) take_descriptors();
   take_timers(now);
 }
 

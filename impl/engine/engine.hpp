@@ -97,6 +97,7 @@ class Engine {
   void take_timers(os::Time now) noexcept;
   void activate(Watch& watch, Watch::Cause cause) noexcept;
 
+  [[nodiscard]] std::size_t watch_count() const noexcept;
   void take_news(os::Time now) noexcept;
   /// Checks the active sources, and parks the idle ones.
   void review(os::Time now) noexcept;

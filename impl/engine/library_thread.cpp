@@ -11,6 +11,9 @@ namespace {
 
 using namespace std::chrono_literals;
 
+// A round may serve only one short write, which takes no longer than reading the clock.
+constexpr unsigned busy_rounds_per_check = 4;
+
 /// Waking the thread costs many times what serving an access does, so after some work it polls for more: it lingers.
 /// But it is a guest in the application's process, and the peer or the application may need the very CPU that it holds.
 /// It never yields to them, since that costs a whole time slice if they spin. It learns not to linger instead.
@@ -34,7 +37,7 @@ class Lingering {
         found = engine.poll();
       }
       now = os::Clock::now();
-      engine.check(now, false);
+      found ? engine.check_in_passing(now) : engine.check(now, false);
     }
     if (now - start > patience + time_slice) stand_back_if_preempted(now, now - start);
     forgone_ = found ? 0 : penalty_;
@@ -84,10 +87,11 @@ class LibraryThread::Runner {
   void run() noexcept {
     auto is_stopping = [this] { return is_stopping_.load(); };
     Lingering lingering;
+    unsigned busy_rounds = 0;
     for (bool worked = false; !is_stopping();) {
       if (engine.poll()) {
         worked = true;
-        engine.check_in_passing(os::Clock::now());
+        if (++busy_rounds % busy_rounds_per_check == 0) engine.check_in_passing(os::Clock::now());
       } else if (worked = worked && lingering.finds_work(engine); !worked) {
         engine.sleep(os::never, Condition(&is_stopping));
       }
