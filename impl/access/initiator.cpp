@@ -44,6 +44,14 @@ Initiator::Outcome Initiator::request(AccessOperation& op) noexcept {
   return Outcome::requested;
 }
 
+bool Initiator::try_posting(const Window& window, std::uint64_t at, const Block& block) noexcept {
+  const auto size = static_cast<std::uint32_t>(block.size());
+  if (window.accepted_in_epoch != stream_->epoch() || !stream_->has_room(size)) return false;
+  stream_->put(encode(AccessRequest{Kind::write, 1, size, window.grant.key, at, size}), {{&block, 1}, 0, size});
+  unconfirmed_ = true;
+  return true;
+}
+
 // Any request would do. This one writes nothing to no buffer.
 bool Initiator::confirm() noexcept {
   if (!unconfirmed_ || !can_request(0)) return false;

@@ -39,7 +39,11 @@ class Initiator {
 
   /// Puts as many chunks of `op` as fit in a turn, counting them in `op.chunks_requested`.
   Outcome request(AccessOperation& op) noexcept;
-  /// Asks for an response that follows the posted writes, unless one is coming. True if it did.
+  /// Posts a write of one short block that lies inside the window, if that can be done now.
+  bool try_posting(const Window& window, std::uint64_t at, const Block& block) noexcept;
+  static constexpr std::size_t longest_short_write = 4096;
+
+  /// Asks for a response that follows the posted writes, unless one is coming. True if it did.
   bool confirm() noexcept;
   bool read_responses() noexcept;
 

@@ -196,9 +196,7 @@ bool AccessLayer::release_held() noexcept {
 
 bool AccessLayer::request_first(AccessOperation& op) noexcept {
   if (op.kind == Kind::atomic && !channel_.flushed()) return false;  // The transport's own writes come first.
-  // Posted writes never wait, so a program that only writes would not otherwise learn that the peer is gone (R8).
-  if (const os::Time now = os::rough_now(); std::exchange(checked_at_, now) != now) channel_.check_liveness();
-  if (const Status status = channel_.status(); status != Status::ok && op.chunks_requested == 0) {
+  if (const Status status = checked_status(); status != Status::ok && op.chunks_requested == 0) {
     held_.pop().finish(status);
     return true;
   }

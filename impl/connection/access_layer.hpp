@@ -41,6 +41,10 @@ class AccessLayer {
 
   void start_send(Operation& op) noexcept;
   void start_access(AccessOperation& op) noexcept;
+  /// See `Initiator::try_posting`. It is the short way for a stream of short writes.
+  bool try_posting(const Window& window, std::uint64_t at, const Block& block) noexcept {
+    return initiator_ && held_.empty() && checked_status() == Status::ok && initiator_->try_posting(window, at, block);
+  }
   bool cancel(Operation& op) noexcept;
   void abandon(Operation& op) noexcept;
   bool relocate(Operation& op, std::span<const Block> copy) noexcept;
@@ -58,6 +62,11 @@ class AccessLayer {
  private:
   [[nodiscard]] bool idle() const noexcept { return held_.empty() && (!initiator_ || initiator_->idle()); }
   [[nodiscard]] bool writes_pending() const noexcept { return initiator_ && initiator_->writes_pending(); }
+  /// Posted writes never wait, so a program that only writes would not otherwise learn that the peer is gone (R8).
+  Status checked_status() noexcept {
+    if (const os::Time now = os::rough_now(); std::exchange(checked_at_, now) != now) channel_.check_liveness();
+    return channel_.status();
+  }
   bool serve() noexcept;
   bool initiate(bool channel_moved) noexcept;
   bool release_held() noexcept;

@@ -94,6 +94,13 @@ class EndpointState final : public Source {
   [[gnu::always_inline]] void run_message(Operation& op, Timeout timeout) noexcept;
   void run(Operation& op, Timeout timeout) noexcept;
 
+  /// See `Initiator::try_posting`.
+  bool try_posting(const Window& window, std::uint64_t at, const Block& block) noexcept {
+    if (has(aborted | ended) || !connection_->access().try_posting(window, at, block)) return false;
+    background_.note_start();
+    return true;
+  }
+
   /// Call these after changing what is exposed or attached. They throw Error.
   void start_serving();
   void start_queuing_writes();

@@ -45,6 +45,11 @@ Result run(const detail::RemoteState* window, Kind kind, std::uint64_t at, std::
   return op.result();
 }
 
+bool is_short_and_plain(const Block& block) noexcept {
+  return block.size() != 0 && block.size() <= detail::Initiator::longest_short_write &&
+         detail::Internals::address(block) != nullptr && detail::Internals::is_plain(block, false);
+}
+
 Request prepare(const Remote& remote, const detail::RemoteState* window, Kind kind, std::uint64_t at,
                 std::span<const Block> blocks, AtomicOp atomic = {}) {
   if (window == nullptr) throw Error(Status::invalid_argument, unattached);
@@ -96,6 +101,11 @@ Remote::~Remote() {
 }
 
 Result Remote::transfer(Access right, std::uint64_t at, Blocks blocks, Timeout timeout) const noexcept {
+  if (const Block& block = blocks.one_; right == Access::write && state_ != nullptr && !state_->mapping &&
+                                        is_short_and_plain(block) && detail::is_inside(at, block.size(), size_)) {
+    const detail::Source::Guard guard(*state_->endpoint);
+    if (state_->endpoint->try_posting(*state_, at, block)) return {.route = Route::buffered, .bytes = block.size()};
+  }
   return run(state_, right == Access::write ? Kind::write : Kind::read, at, blocks.list(), {}, timeout);
 }
 

@@ -38,6 +38,19 @@ class FrameReader {
   std::optional<std::span<const std::byte>> take_whole(Flow flow) noexcept;
   /// Takes up to `most` bytes of its payload. They stay readable until the next call.
   std::span<const std::byte> take(Flow flow, std::size_t most) noexcept;
+  /// The same for exactly `size` bytes that have been read ahead; or null. It is the short way for short records.
+  const std::byte* take_at_once(Flow flow, std::size_t size) noexcept {
+    Incoming& incoming = flows_[flow];
+    if (owner_ != flow || !incoming.is_in_frame || incoming.left.header != 0 || incoming.left.payload < size ||
+        ahead_.size() < size || has_aside(flow)) {
+      return nullptr;
+    }
+    counts_.consumed[flow] += size;
+    incoming.left.payload -= size;
+    owner_left_ -= size;
+    has_turn_ = true;
+    return ahead_.take(size).data();
+  }
   /// Whether its next bytes are still with the driver. If so, `read_payload` can put `size` of them in the pieces.
   [[nodiscard]] bool is_unread(Flow flow) noexcept { return buffered(flow).empty(); }
   std::size_t read_payload(Flow flow, Pieces& pieces, std::size_t size) noexcept;

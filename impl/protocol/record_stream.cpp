@@ -70,6 +70,10 @@ bool RecordStream::is_in_payload() noexcept {
 }
 
 bool RecordStream::next(std::span<std::byte> header) noexcept {
+  if (const std::byte* const whole = header_size_ == 0 ? reader_.take_at_once(incoming_, header.size()) : nullptr) {
+    std::copy_n(whole, header.size(), header.begin());
+    return true;
+  }
   while (header_size_ != header.size()) {
     const auto bytes = is_in_payload() ? reader_.take(incoming_, header.size() - header_size_) : std::span<std::byte>();
     if (bytes.empty()) return false;
@@ -81,6 +85,10 @@ bool RecordStream::next(std::span<std::byte> header) noexcept {
 }
 
 std::size_t RecordStream::take(const Payload& payload) noexcept {
+  if (const std::byte* const whole = reader_.take_at_once(incoming_, payload.size)) {
+    scatter(payload.blocks, payload.offset, {whole, payload.size});
+    return payload.size;
+  }
   if (!is_in_payload()) return 0;
   const std::size_t size = std::min(payload.size, reader_.payload_left(incoming_));
   if (!payload.blocks.empty() && reader_.is_unread(incoming_)) {

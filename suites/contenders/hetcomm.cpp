@@ -324,6 +324,11 @@ class Hetcomm::Window {
     expect_ok(remotes_[target].write(to, hetcomm::Block(own_ + from, size), forever).status);
   }
   void flush() {
+    // As the manual advises for several targets: all are asked before any is waited for.
+    for (hetcomm::Endpoint& endpoint : std::span(endpoints_).subspan(1)) {
+      const hetcomm::Status status = endpoint.flush(std::chrono::seconds(0));
+      if (status != hetcomm::Status::timed_out) expect_ok(status);
+    }
     for (hetcomm::Endpoint& endpoint : endpoints_) expect_ok(endpoint.flush(forever));
   }
   [[gnu::always_inline]] void read(std::size_t offset, std::size_t size) {
