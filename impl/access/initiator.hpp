@@ -36,6 +36,7 @@ class Initiator {
   bool take_refusal() noexcept { return std::exchange(refused_, false); }
   /// The application may have heard from the target.
   void note_news() noexcept { stream_->note_news(); }
+  void note_flush() noexcept { stream_->note_flush(); }
 
   /// Puts as many chunks of `op` as fit in a turn, counting them in `op.chunks_requested`.
   Outcome request(AccessOperation& op) noexcept;

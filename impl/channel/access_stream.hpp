@@ -62,8 +62,10 @@ class AccessStream {
 
   /// For the initiator: it changes before its application can know of a withdrawal. Where the two ends share no memory,
   /// that is whenever it may have heard from the target, which `note_news` reports.
-  [[nodiscard]] virtual std::uint64_t epoch() const noexcept { return news_; }
+  virtual std::uint64_t epoch() noexcept { return news_; }
   void note_news() noexcept { ++news_; }
+  /// After a flush, the two applications may well agree on a withdrawal by other means.
+  virtual void note_flush() noexcept { note_news(); }
   /// For the target, once a buffer is out of reach.
   virtual void note_withdrawal() noexcept {}
 

@@ -35,12 +35,8 @@ void AccessLayer::note_withdrawal() noexcept {
   if (target_) target_->stream().note_withdrawal();
 }
 
-void AccessLayer::note_news() noexcept {
-  if (initiator_) initiator_->note_news();
-}
-
 void AccessLayer::start_send(Operation& op) noexcept {
-  note_news();
+  if (initiator_) initiator_->note_news();
   if (held_.empty() && !writes_pending()) return channel_.start_send(op);
   held_.push(op);
   release_held();
@@ -149,7 +145,7 @@ Report AccessLayer::report() noexcept {
 }
 
 bool AccessLayer::flushed() noexcept {
-  note_news();  // After a flush, the two applications may well agree on a withdrawal by other means.
+  if (initiator_) initiator_->note_flush();
   if (initiator_ && held_.empty()) initiator_->confirm();
   return idle() && channel_.flushed();
 }

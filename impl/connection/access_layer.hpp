@@ -75,7 +75,6 @@ class AccessLayer {
   /// Ends the whole connection if only the stream has ended. Returns when that is due.
   os::Time await_verdict() noexcept;
   void fail() noexcept;
-  void note_news() noexcept;
 
   Channel& channel_;
   Exposures exposures_;

@@ -74,11 +74,30 @@ TEST_P(Posting, AWithdrawalShowsAtOnceAfterAFlush) {
   EXPECT_EQ(landed(), 2);
 }
 
+TEST_P(Posting, AWriteAfterAFlushNeedsNoWait) {
+  ASSERT_EQ(write(1), Status::ok);
+  for (std::uint64_t value = 2; value < 50; ++value) {
+    ASSERT_EQ(initiator.flush(30s), Status::ok);
+    ASSERT_EQ(write(value, 0s), Status::ok);
+  }
+}
+
+TEST_P(Posting, AWithdrawalShowsAfterAFlushHoweverManyCameBeforeIt) {
+  ASSERT_EQ(write(1), Status::ok);
+  ASSERT_EQ(initiator.flush(30s), Status::ok);
+  std::uint64_t other = 0;
+  for (int count = 0; count < 1000; ++count)
+    target.withdraw(target.expose(Buffer::wrap(Block::of(other).bytes()), Access::write));
+  target.withdraw(token);
+  EXPECT_EQ(write(2), Status::invalid_argument);
+}
+
 TEST_P(Posting, AnUnannouncedWithdrawalIsReportedOnceByTheWriteOrTheFlush) {
   ASSERT_EQ(write(1), Status::ok);
   target.withdraw(token);
-  EXPECT_EQ(write(2), over_tcp() ? Status::ok : Status::invalid_argument);
-  EXPECT_EQ(initiator.flush(30s), over_tcp() ? Status::invalid_argument : Status::ok);
+  const Status written = write(2);
+  EXPECT_TRUE(written == Status::invalid_argument || (written == Status::ok && over_tcp()));
+  EXPECT_EQ(initiator.flush(30s), written == Status::ok ? Status::invalid_argument : Status::ok);
   EXPECT_EQ(write(3), Status::invalid_argument);
   EXPECT_EQ(initiator.flush(30s), Status::ok);
   EXPECT_EQ(landed(), 1);

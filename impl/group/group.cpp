@@ -100,9 +100,13 @@ struct Group::State {
 
   /// False if the time ran out.
   bool flush(const Deadline& deadline) {
-    for (Endpoint& peer : peers) {
-      const Status status = peer.flush(deadline.left());
-      if (status == Status::timed_out) return false;
+    // All are asked before any is waited for.
+    for (std::size_t step = 0; step < 2 * peers.size(); ++step) {
+      Endpoint& peer = peers[step % peers.size()];
+      const bool waits = step >= peers.size();
+      const Status status = peer.flush(waits ? deadline.left() : std::chrono::seconds(0));
+      if (status == Status::timed_out && waits) return false;
+      if (status == Status::timed_out) continue;
       // The application may close an endpoint that it has finished with.
       if (status == Status::ok || (status == Status::closed && !peer.stats().writes_lost)) continue;
       if (own_loss == Status::ok) own_loss = status;

@@ -61,6 +61,12 @@ void Lifeline::tell_now() noexcept {
   if (verdict_ == Status::ok) say(Signal::Kind::news);
 }
 
+void Lifeline::tell_withdrawal() noexcept {
+  ++withdrawals_;
+  read_signals();
+  if (verdict_ == Status::ok && unanswered_ < max_unanswered) say(Signal::Kind::news);
+}
+
 os::Time Lifeline::next_signal() const noexcept {
   if (unanswered_ >= max_unanswered) return os::never;
   const bool owes_count = !reliable_ && sent_as_told_ != tally_.sent;
@@ -113,6 +119,8 @@ void Lifeline::take(const Signal& signal) noexcept {
   if (signal.kind < news || signal.kind > goodbye) return give_up(Status::failed);
   peer_sent_ = signal.sent;
   peer_dropped_ = signal.dropped;
+  peer_withdrawals_ = signal.withdrawals;
+  pings_heard_ += signal.kind == ping ? 1 : 0;
   tally_.delivered = signal.delivered;
   const auto known = std::exchange(peer_flows_, signal.flows).consumed;  // Credits may also come by a quicker way.
   std::ranges::transform(known, signal.flows.consumed, peer_flows_.consumed.begin(), std::ranges::max);
@@ -177,7 +185,7 @@ void Lifeline::say(Signal::Kind kind) noexcept {
   news_due_ = os::never;
   if (++unanswered_ > max_unanswered / 2 && kind == Signal::Kind::news) kind = Signal::Kind::ping;
   watch_.note_write();
-  const Signal signal{kind, tally_.sent, tally_.received, tally_.dropped, delivered_, flows_};
+  const Signal signal{kind, tally_.sent, tally_.received, tally_.dropped, delivered_, withdrawals_, flows_};
   const ssize_t count = os::send_some(socket_.get(), encode(signal));
   if (count == Signal::wire_size) return;
   // Only a kernel that is out of memory takes less. What followed a part would be misread.

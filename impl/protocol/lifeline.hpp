@@ -59,6 +59,11 @@ class Lifeline {
   /// For credits, which the peer is waiting for, and which are few.
   void tell_now() noexcept;
 
+  /// Tells the peer at once that an exposure has ended, unless it has many signals left to read.
+  void tell_withdrawal() noexcept;
+  /// It changes with each withdrawal by the peer, and with each ping, which may stand for one that was not told.
+  [[nodiscard]] std::uint64_t withdrawals_heard() const noexcept { return peer_withdrawals_ + pings_heard_; }
+
   void check_liveness() noexcept;
   /// For a sender that never waits.
   void check_if_due() noexcept;
@@ -85,12 +90,13 @@ class Lifeline {
     std::uint64_t received = 0;
     std::uint64_t dropped = 0;
     std::uint64_t delivered = 0;
+    std::uint64_t withdrawals = 0;
     FlowCounts flows{};
 
     // All that a thread sends shares the kernel's pages, so another size would misalign its messages (see frame.hpp).
     static constexpr std::size_t wire_size = 128;
     void fields(auto& io) {
-      io(kind, sent, received, dropped, delivered, flows.withdrawn_message, flows.withdrawn_end);
+      io(kind, sent, received, dropped, delivered, withdrawals, flows.withdrawn_message, flows.withdrawn_end);
       for (std::uint64_t& count : flows.consumed) io(count);
     }
   };
@@ -121,6 +127,9 @@ class Lifeline {
   FlowCounts flows_;
   FlowCounts peer_flows_;
   std::uint64_t delivered_ = 0;
+  std::uint64_t withdrawals_ = 0;
+  std::uint64_t peer_withdrawals_ = 0;
+  std::uint64_t pings_heard_ = 0;
   std::uint64_t sent_as_told_ = 0;
   std::uint64_t peer_sent_ = 0;
   std::uint64_t peer_dropped_ = 0;

@@ -287,7 +287,8 @@ class ProtocolChannel final : public Channel {
   }
 
   std::unique_ptr<AccessStream> open_access_stream(AccessStream::End end) override {
-    return std::make_unique<RecordStream>(end, reader_, writer_, streams_.at(static_cast<std::size_t>(end)));
+    return std::make_unique<RecordStream>(end, reader_, writer_, rdma_ == nullptr ? &lifeline_ : nullptr,
+                                          streams_.at(static_cast<std::size_t>(end)));
   }
 
  private:

@@ -10,9 +10,11 @@ constexpr std::size_t batch_bytes = std::size_t{60} << 10;
 
 }  // namespace
 
-RecordStream::RecordStream(End end, FrameReader& reader, FrameWriter& writer, RecordStream*& listing)
+RecordStream::RecordStream(End end, FrameReader& reader, FrameWriter& writer, Lifeline* lifeline,
+                           RecordStream*& listing)
     : reader_(reader),
       writer_(writer),
+      lifeline_(lifeline),
       listing_(listing),
       incoming_(end == End::target ? requests : responses),
       outgoing_(end == End::target ? FrameKind::response : FrameKind::request),
@@ -99,6 +101,19 @@ std::size_t RecordStream::take(const Payload& payload) noexcept {
   const std::span<const std::byte> bytes = reader_.take(incoming_, size);
   scatter(payload.blocks, payload.offset, bytes);
   return bytes.size();
+}
+
+std::uint64_t RecordStream::epoch() noexcept {
+  if (lifeline_ == nullptr) return AccessStream::epoch();
+  if (std::exchange(has_flushed_, false)) lifeline_->check_liveness();
+  return AccessStream::epoch() + lifeline_->withdrawals_heard();
+}
+
+// One read of the lifeline spares the next write a round trip.
+void RecordStream::note_flush() noexcept { lifeline_ != nullptr ? void(has_flushed_ = true) : note_news(); }
+
+void RecordStream::note_withdrawal() noexcept {
+  if (lifeline_ != nullptr) lifeline_->tell_withdrawal();
 }
 
 bool RecordStream::arm(os::PollSet& /*set*/, Interest interest) noexcept {

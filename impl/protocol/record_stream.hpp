@@ -10,7 +10,8 @@ namespace hetcomm::detail::protocol {
 class RecordStream final : public AccessStream {
  public:
   /// The channel finds it in `listing` for as long as it lives. Throws std::bad_alloc.
-  RecordStream(End end, FrameReader& reader, FrameWriter& writer, RecordStream*& listing);
+  /// With a `lifeline`, withdrawals are told there, which must be as quick as any other way between the two hosts.
+  RecordStream(End end, FrameReader& reader, FrameWriter& writer, Lifeline* lifeline, RecordStream*& listing);
   ~RecordStream() override;
 
   [[nodiscard]] std::size_t chunk_for(std::uint64_t /*size*/) const noexcept override { return max_payload; }
@@ -20,6 +21,9 @@ class RecordStream final : public AccessStream {
   bool next(std::span<std::byte> header) noexcept override;
   std::size_t take(const Payload& payload) noexcept override;
   bool arm(os::PollSet& set, Interest interest) noexcept override;
+  std::uint64_t epoch() noexcept override;
+  void note_flush() noexcept override;
+  void note_withdrawal() noexcept override;
 
   /// Goes on writing what has been pushed. True if any of that went.
   bool progress() noexcept { return is_pushed_ && write({}) != 0; }
@@ -35,12 +39,14 @@ class RecordStream final : public AccessStream {
 
   FrameReader& reader_;
   FrameWriter& writer_;
+  Lifeline* lifeline_;
   RecordStream*& listing_;
   Flow incoming_;
   FrameKind outgoing_;
   bool is_pushed_ = false;  // Some of the backlog, or the end of a frame, is waiting for the writer.
   bool lacks_room_ = false;
   bool reads_ = false;
+  bool has_flushed_ = false;  // Since the lifeline was last read for withdrawals.
   ByteQueue backlog_;
   std::array<std::byte, max_header> header_{};  // The start of the next record.
   std::size_t header_size_ = 0;

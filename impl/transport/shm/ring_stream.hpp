@@ -56,7 +56,7 @@ class RingStream final : public AccessStream {
   bool arm(os::PollSet& set, Interest interest) noexcept override;
   void disarm() noexcept override;
   [[nodiscard]] bool holds_back() const noexcept override { return false; }
-  [[nodiscard]] std::uint64_t epoch() const noexcept override { return withdrawals_->load(); }
+  std::uint64_t epoch() noexcept override { return withdrawals_->load(); }
   void note_withdrawal() noexcept override { withdrawals_->fetch_add(1); }
 
  private:
