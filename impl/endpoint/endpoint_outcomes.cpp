@@ -61,8 +61,9 @@ void EndpointState::acknowledge() noexcept {
 
 void EndpointState::interpret_failure(Operation& op, std::uint64_t ticket) noexcept {
   const bool receives = op.queue() == 1;
-  if (receives && returned_.failure() != nullptr && op.status != Status::cancelled && op.status != Status::timed_out &&
-      (op.status == Status::failed || (!op.blocking && returned_.is_behind(ticket)))) {
+  const bool is_behind = returned_.is_behind(!op.blocking ? ticket : ticket == 0 ? turns_[1].started_after + 1 : 0);
+  if (receives && returned_.failure() != nullptr && op.status != Status::cancelled &&
+      (op.status == Status::failed || is_behind)) {
     reason_ = returned_.failure();
     return op.finish(Status::failed);
   }

@@ -149,7 +149,7 @@ bool EndpointState::arm(os::PollSet& set) noexcept {
   if (connection() == nullptr) return true;
   this->set(armed, true);
   acknowledge();
-  return connection_->top().arm(set, has(peeking)) && !answer_peeks();
+  return !answer_peeks() && connection_->top().arm(set, has(peeking));
 }
 
 void EndpointState::disarm() noexcept {
@@ -217,6 +217,7 @@ void EndpointState::run(Operation& op, Timeout timeout) noexcept {
   Turns& turns = turns_[op.queue()];
   ++turns.callers;
   turns.running = &op;
+  turns.started_after = tickets_;
   while (!wait_until(*this, timeout, [&] { return op.done(); })) {
     if (!cancel(op) && !op.done()) {
       timeout = cancel_interval;

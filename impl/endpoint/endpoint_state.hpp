@@ -120,12 +120,20 @@ class EndpointState final : public Source {
   Result await(RequestState& request, Timeout timeout) noexcept;
   /// Call it before looking whether a started request is done.
   void catch_up(RequestState& request) noexcept;
+  /// Whether that has receives to start again, which somebody may be waiting for.
+  [[nodiscard]] bool is_out_of_order() const noexcept { return returned_.is_out_of_order(); }
+  void put_in_order() noexcept { returned_.put_in_order(); }
   /// Hands over the result of a request that is done.
   Result collect(RequestState& request) noexcept;
   /// Finishes a started receive, by taking it back or by waiting a moment for its message. False if neither works.
-  bool stop_receive(RequestState& request) noexcept;
+  bool stop_receive(Operation& op) noexcept;
   /// Takes a started request whose owner is destroying it (R7).
   void take_over(std::unique_ptr<RequestState> request) noexcept;
+  [[nodiscard]] bool has_detached_requests() noexcept {
+    if (is_forked()) return false;
+    detached_.reap();
+    return !detached_.is_empty();
+  }
   void forget(RequestState& request) noexcept;
   [[nodiscard]] const RequestList& requests() const noexcept { return requests_; }
 
@@ -143,7 +151,8 @@ class EndpointState final : public Source {
   /// The blocking calls of one `Operation::queue` take turns.
   struct Turns {
     std::uint32_t callers = 0;
-    const Operation* running = nullptr;
+    Operation* running = nullptr;
+    std::uint64_t started_after = 0;  ///< The last ticket before the latest that had to wait.
     OperationQueue waiting;
   };
 

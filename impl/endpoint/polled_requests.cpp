@@ -24,15 +24,15 @@ void PolledRequests::add(RequestState& request) noexcept {
 void PolledRequests::remove(RequestState& request) noexcept {
   request.poller = nullptr;
   request.among_polled.leave();
-  if (idle_.empty() && receives_.empty() && others_.empty()) retire();
+}
+
+void PolledRequests::retire_if_unused() noexcept {
+  if (is_unused()) retire();
 }
 
 void PolledRequests::detach() noexcept {
   for (const RequestList* list : {&idle_, &receives_, &others_}) {
-    while (RequestState* const request = list->first()) {
-      request->poller = nullptr;
-      request->among_polled.leave();
-    }
+    while (!list->empty()) remove(*list->first());
   }
 }
 
@@ -46,13 +46,14 @@ RequestState* PolledRequests::oldest_finished() const noexcept {
 }
 
 bool PolledRequests::visit() noexcept {
+  if (must_put_in_order()) endpoint_.put_in_order();
   bool moved = endpoint_.poll();
-  if (endpoint_.has(EndpointState::returns_messages) && !receives_.empty()) endpoint_.catch_up(*receives_.first());
   while (RequestState* const request = sink_.is_full() ? nullptr : oldest_finished()) {
     if (endpoint_.is_forked()) endpoint_.catch_up(*request);
     sink_.add(engine(), {request->key, endpoint_.collect(*request)});
     moved = true;
   }
+  retire_if_unused();
   return moved;
 }
 

@@ -19,7 +19,8 @@ struct EventSink {
   std::size_t count = 0;
 };
 
-/// The requests that one endpoint has in one Poller. It ends with the last of them. Every call needs the endpoint's
+/// The requests that one endpoint has in one Poller. It ends with the last of them, and with the last transfer
+/// that goes on after its request was destroyed. Every call needs the endpoint's
 /// lock.
 class PolledRequests final : public Watch {
  public:
@@ -27,7 +28,9 @@ class PolledRequests final : public Watch {
       : Watch(endpoint.shared()), endpoint_(endpoint), sink_(sink) {}
 
   void add(RequestState& request) noexcept;
-  void remove(RequestState& request) noexcept;
+  /// `retire_if_unused` must follow, before the lock is let go.
+  static void remove(RequestState& request) noexcept;
+  void retire_if_unused() noexcept;
 
   void note_start(RequestState& request) noexcept {
     (request.op.kind == Operation::Kind::recv ? receives_ : others_).push_back(request.among_polled);
@@ -37,9 +40,14 @@ class PolledRequests final : public Watch {
 
  private:
   bool visit() noexcept override;
-  bool has_result() noexcept override { return oldest_finished() != nullptr; }
+  bool has_result() noexcept override { return oldest_finished() != nullptr || must_put_in_order() || is_unused(); }
   void detach() noexcept override;
 
+  [[nodiscard]] bool must_put_in_order() const noexcept {
+    return endpoint_.is_out_of_order() && !(receives_.empty() && others_.empty());
+  }
+  [[nodiscard]] bool has_requests() const noexcept { return !idle_.empty() || !receives_.empty() || !others_.empty(); }
+  [[nodiscard]] bool is_unused() noexcept { return !has_requests() && !endpoint_.has_detached_requests(); }
   [[nodiscard]] RequestState* oldest_finished() const noexcept;
 
   EndpointState& endpoint_;

@@ -68,7 +68,10 @@ class PollerState {
   void remove(RequestState* request) noexcept {
     if (request == nullptr) return;
     const Source::Guard guard(*request->endpoint);
-    if (is_own(request->poller)) request->poller->remove(*request);
+    PolledRequests* const requests = request->poller;
+    if (!is_own(requests)) return;
+    PolledRequests::remove(*request);
+    requests->retire_if_unused();
   }
 
   void remove(SetupSource* source) noexcept {
@@ -81,6 +84,7 @@ class PollerState {
     if (events.empty() || !try_reopening() || !take_turn(timeout)) return 0;
     const std::unique_lock turn(turn_, std::adopt_lock);
     sink_ = {events};
+    if (timeout.duration().count() != 0) timer_->set(os::never);  // Once it had expired, it would end every sleep.
     engine_.check_in_passing(os::Clock::now());
     run_until(engine_, timeout, [this] { return sink_.count != 0 || is_woken_.load(std::memory_order_relaxed); });
     if (sink_.count == 0) is_woken_.exchange(false, std::memory_order_acquire);  // Pairs with `wake`.

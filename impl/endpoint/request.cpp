@@ -71,7 +71,7 @@ Request EndpointState::prepare(std::unique_ptr<RequestState> request) {
   while (request.started()) {
     if (has_detours()) catch_up(request);
     if (done()) return collect(request);
-    if (!wait_until(*this, timeout, done)) return {Status::timed_out};
+    if (!wait_until(*this, timeout, [&] { return done() || is_out_of_order(); })) return {Status::timed_out};
   }
   return refuse(Status::invalid_argument, "a request was waited for that was not started");
 }
@@ -95,8 +95,7 @@ Result EndpointState::collect(RequestState& request) noexcept {
   return result;
 }
 
-bool EndpointState::stop_receive(RequestState& request) noexcept {
-  Operation& op = request.op;
+bool EndpointState::stop_receive(Operation& op) noexcept {
   const auto stopped = [&] {
     if (!op.done() && cancel(op)) op.finish(Status::timed_out, op.bytes);
     return op.done();
@@ -123,7 +122,7 @@ void EndpointState::take_over(std::unique_ptr<RequestState> request) noexcept {
     give_up(
         "a request was destroyed while it was sending the application's own memory, which could not be copied; "
         "wait for such a request, or send from Buffer::allocate");
-  } else if (!stop_receive(*request)) {
+  } else if (!stop_receive(op)) {
     // Only the end of the connection takes that memory back from the sender.
     close_connection(parting_drain);
     give_up(
@@ -131,8 +130,8 @@ void EndpointState::take_over(std::unique_ptr<RequestState> request) noexcept {
         "it");
   } else if (connection() != nullptr) {
     returned_.take_from(*request);
-    if (!has_sleepers() && peeks_.empty() && turns_[1].callers == 0) return;
-    // Somebody is waiting for that message already.
+    if (turns_[1].callers == 0) return;
+    // A blocking call would return with a later message. Whoever waits for a request puts things in order first.
     request.reset();
     returned_.put_in_order();
   }
@@ -158,8 +157,10 @@ Request::~Request() {
   const std::shared_ptr<EndpointState> endpoint = RequestState::of(*this)->endpoint;
   const EndpointState::Guard guard(*endpoint);
   std::unique_ptr<RequestState> state(RequestState::of(*this));
-  if (state->poller != nullptr) state->poller->remove(*state);
+  detail::PolledRequests* const poller = state->poller;
+  detail::PolledRequests::remove(*state);
   if (state->started()) endpoint->take_over(std::move(state));
+  if (poller != nullptr) poller->retire_if_unused();
 }
 
 Status Request::start_prefix(std::size_t bytes, std::uint32_t note) noexcept {

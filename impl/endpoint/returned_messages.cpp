@@ -56,35 +56,50 @@ void ReturnedMessages::keep(const Operation& op) noexcept try {
   lose(not_kept);
 }
 
+template <class Use>
+void ReturnedMessages::for_each_behind(Use use) const {
+  for (RequestState& each : endpoint_.requests_) {
+    if (each.op.kind == Operation::Kind::recv && is_behind(each.started_as())) use(each.started_as(), each.op);
+  }
+  const EndpointState::Turns& turns = endpoint_.turns_[1];
+  if (turns.running != nullptr && turns.running->kind == Operation::Kind::recv && is_behind(turns.started_after + 1)) {
+    use(turns.started_after, *turns.running);
+  }
+}
+
 void ReturnedMessages::restart_later_receives() noexcept {
-  std::vector<RequestState*> later;
+  struct Receive {
+    std::uint64_t ticket;
+    Operation* op;
+  };
+  std::vector<Receive> later;
   try {
-    for (RequestState& each : endpoint_.requests_) {
-      if (is_behind(each) && !(each.op.done() && each.op.status == Status::cancelled)) later.push_back(&each);
-    }
+    for_each_behind([&](std::uint64_t ticket, Operation& op) {
+      if (!op.done() || op.status != Status::cancelled) later.push_back({ticket, &op});
+    });
   } catch (const std::bad_alloc&) {
     return lose(not_kept);
   }
-  std::ranges::sort(later, {}, &RequestState::started_as);
+  std::ranges::sort(later, {}, [](const Receive& each) { return std::pair(each.ticket, each.op->blocking); });
 
   // The last goes first, so that none moves up and takes a message meanwhile. An unreliable endpoint goes on without
   // one that stays, whose message merely comes out of order.
-  for (RequestState*& each : std::views::reverse(later)) {
-    if (endpoint_.stop_receive(*each)) continue;
+  for (Receive& each : std::views::reverse(later)) {
+    if (endpoint_.stop_receive(*each.op)) continue;
     if (endpoint_.is_reliable()) return lose(held_by_sender);
-    each = nullptr;
+    each.op = nullptr;
   }
-  std::erase(later, nullptr);
+  std::erase_if(later, [](const Receive& each) { return each.op == nullptr; });
   if (endpoint_.connection() == nullptr) return;
-  for (const RequestState* each : later) keep(each->op);
+  for (const Receive& each : later) keep(*each.op);
   if (endpoint_.is_reliable() && failure_ == nullptr && !has_all_since_first()) lose(overtaken);
   if (failure_ != nullptr) return;
 
   first_ticket_ = none;
-  for (RequestState* each : later) {
-    each->op.rearm();
-    each->op.bytes = 0;
-    start(each->op);
+  for (const auto& [ticket, op] : later) {
+    op->rearm();
+    op->bytes = 0;
+    start(*op);
   }
 }
 
@@ -147,13 +162,9 @@ void ReturnedMessages::lose(const char* why) noexcept {
 
 // One that cannot be taken back is about to end, and fails then.
 void ReturnedMessages::fail_pending_receives() noexcept {
-  for (RequestState& each : endpoint_.requests_) {
-    if (is_behind(each) && !each.op.done() && endpoint_.cancel(each.op)) each.op.finish(Status::failed);
-  }
-}
-
-bool ReturnedMessages::is_behind(const RequestState& request) const noexcept {
-  return request.op.kind == Operation::Kind::recv && is_behind(request.started_as());
+  for_each_behind([this](std::uint64_t /*ticket*/, Operation& op) {
+    if (!op.done() && endpoint_.cancel(op)) op.finish(Status::failed);
+  });
 }
 
 void ReturnedMessages::intercept(bool on) noexcept {

@@ -34,8 +34,9 @@ class ReturnedMessages {
   void take_from(const RequestState& receive) noexcept;
   /// Call it before looking at any started receive.
   void put_in_order() noexcept {
-    if (first_ticket_ != none && failure_ == nullptr) restart_later_receives();
+    if (is_out_of_order()) restart_later_receives();
   }
+  [[nodiscard]] bool is_out_of_order() const noexcept { return first_ticket_ != none && failure_ == nullptr; }
 
   /// Why receives fail; or null. Those for which `is_behind` says so fail whatever they hold.
   [[nodiscard]] const char* failure() const noexcept { return failure_; }
@@ -63,7 +64,9 @@ class ReturnedMessages {
   };
 
   void intercept(bool on) noexcept;
-  [[nodiscard]] bool is_behind(const RequestState& request) const noexcept;
+  /// Calls `use(ticket, op)` for each receive that was started after the first that was destroyed.
+  template <class Use>
+  void for_each_behind(Use use) const;
   [[nodiscard]] bool holds_anything(const Operation& op) const noexcept;
   void keep(const Operation& op) noexcept;
   void restart_later_receives() noexcept;

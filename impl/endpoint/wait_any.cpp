@@ -27,12 +27,19 @@ class ListedEndpoint final : public Watch {
       : Watch(std::forward<Held>(endpoint)), round_(round) {}
 
  private:
+  [[nodiscard]] EndpointState& endpoint() const noexcept { return static_cast<EndpointState&>(source()); }
+
+  bool visit() noexcept override {
+    endpoint().put_in_order();
+    return endpoint().poll();
+  }
+
   bool has_result() noexcept override {
     const std::uint64_t round = round_.load(std::memory_order_relaxed);
-    for (const RequestState& request : static_cast<EndpointState&>(source()).requests()) {
+    for (const RequestState& request : endpoint().requests()) {
       if (request.awaited_in.load(std::memory_order_relaxed) == round && request.op.done()) return true;
     }
-    return false;
+    return endpoint().is_out_of_order();
   }
 
   const std::atomic<std::uint64_t>& round_;

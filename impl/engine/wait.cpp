@@ -72,14 +72,14 @@ bool Pacer::allows_brief_sleep() noexcept {
 void sleep_on(Source& source, Pacer& pacer, Condition done) noexcept {
   if (done() || (pacer.allows_brief_sleep() && source.sleep_briefly())) return;
   SleepingThread thread(done);
-  os::PollSet set;
-  set.reset(pacer.deadline());
-  thread.event.arm(set);
-  if (!source.join(thread, set)) return;
+  os::PollSet sources;
+  if (!source.join(thread, sources)) return;
   if (!done()) {
-    // The kernel writes to what it sleeps on, and other threads read the set meanwhile.
+    // Other threads read the first set meanwhile, and must find there only what the source has asked for.
     os::PollSet copy;
-    copy.add(set);
+    copy.reset(pacer.deadline());
+    copy.add(sources);
+    thread.event.arm(copy);
     source.unlocked([&] { copy.sleep(); });
     pacer.note_sleep();
   }

@@ -58,7 +58,8 @@ void ShmChannel::check_liveness() noexcept {
 }
 
 bool ShmChannel::arm(os::PollSet& set, bool peeking) noexcept {
-  if (link_.status() != Status::ok) return !progress();
+  const auto has_nothing_to_show = [&] { return !peeking || peek().status == Status::timed_out; };
+  if (link_.status() != Status::ok) return !progress() && has_nothing_to_show();
   if (std::exchange(was_woken_, false)) link_.control.read();  // One that is missed here is left to the next check.
   link_.control.arm(set);
 
@@ -78,8 +79,8 @@ bool ShmChannel::arm(os::PollSet& set, bool peeking) noexcept {
   if (sends) link_.ours->awaits_room.exchange(1, std::memory_order_acq_rel);
   flags_raised_ = int{receives} + int{sends};
   // A flag that is down again means a wake-up, which `progress` may have read along with a buffer.
-  return !progress() && link_.status() == Status::ok && (!receives || link_.ours->awaits_message != 0) &&
-         (!sends || link_.ours->awaits_room != 0);
+  return !progress() && has_nothing_to_show() && link_.status() == Status::ok &&
+         (!receives || link_.ours->awaits_message != 0) && (!sends || link_.ours->awaits_room != 0);
 }
 
 void ShmChannel::disarm() noexcept {
