@@ -4,7 +4,6 @@
 #include "endpoint/endpoint_state.hpp"
 #include "endpoint/setup_state.hpp"
 #include "engine/wait.hpp"
-#include "handshake/handshake.hpp"
 
 namespace hetcomm {
 namespace detail {
@@ -14,12 +13,8 @@ class ConnectorState final : public SetupState {
   ConnectorState(std::string_view address, const Options& options, Timeout timeout)
       : SetupState(options), deadline_(os::deadline_after(timeout)), address_(address) {
     const Transport& transport = find_transport(address_);
-    if (transport.factory == nullptr) {
-      setup_ = transport.connect(address_, options_, deadline_);
-    } else {
-      const SharedFactory factory = transport.factory(address_);
-      setup_ = dial_handshake(address_, options_, deadline_, Resolver(address_), factory);
-    }
+    setup_ = transport.factory != nullptr ? dial_handshake(transport, address_, options_, deadline_)
+                                          : transport.connect(address_, options_, deadline_);
   }
 
   std::optional<Endpoint> try_connect() {

@@ -6,7 +6,6 @@
 #include "endpoint/endpoint_state.hpp"
 #include "endpoint/setup_state.hpp"
 #include "engine/wait.hpp"
-#include "handshake/handshake.hpp"
 
 namespace hetcomm {
 namespace detail {
@@ -15,12 +14,8 @@ class ListenerState final : public SetupState {
  public:
   ListenerState(const Address& address, const Options& options) : SetupState(options) {
     const Transport& transport = find_transport(address);
-    if (transport.factory == nullptr) {
-      setup_ = transport.listen(address, options_);
-    } else {
-      const SharedFactory factory = transport.factory(address);
-      setup_ = accept_handshakes(address, options_, bind_address(address, SOCK_STREAM), factory);
-    }
+    setup_ = transport.factory != nullptr ? accept_handshakes(transport, address, options_)
+                                          : transport.listen(address, options_);
     address_ = acceptor().address();
   }
 

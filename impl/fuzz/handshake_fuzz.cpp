@@ -1,7 +1,6 @@
 // Any bytes at each stage of the listener's handshake. The input chooses how far the peer behaves, since no fuzzer
 // would guess a proof. Only a peer that proved the secret may become a connection.
 #include "fuzz/input.hpp"
-#include "handshake/handshake.hpp"
 #include "handshake/messages.hpp"
 #include "transport/udp/datagram_channel.hpp"
 
@@ -34,11 +33,15 @@ std::unique_ptr<Connection> serve(Acceptor& acceptor) {
 }
 
 void shake_hands(fuzz::Input input) {
-  const auto factory = std::make_shared<PlainFactory>();
+  const Transport transport{
+      "fuzz", [](const Address& /*address*/) -> SharedFactory { return std::make_shared<PlainFactory>(); },
+      [](const Address& /*address*/) {
+        return os::SocketAddress::abstract("hetcomm-fuzz-" + std::to_string(::getpid()));
+      }};
+  const Address address("fuzz://here");
   const Options options{.secret = "secret"};
-  const auto place = os::SocketAddress::abstract("hetcomm-fuzz-" + std::to_string(::getpid()));
-  const auto acceptor =
-      accept_handshakes(Address("fuzz://here"), options, os::bind_socket(place, SOCK_STREAM, "the fuzzer's"), factory);
+  const os::SocketAddress place = transport.unix_socket(address);
+  const auto acceptor = accept_handshakes(transport, address, options);
   os::Fd socket = os::open_stream(place);
   fuzz::check(os::try_connect(socket, place) == 0);
   HandshakeLink link(std::move(socket));
@@ -50,7 +53,7 @@ void shake_hands(fuzz::Input input) {
     fuzz::check(link.flush() && !serve(*acceptor) && link.fill(Greeting::wire_size));
     if (manners >= 2) {
       const auto introduction =
-          manners == 3 ? Introduction::fresh(factory->capabilities(options))
+          manners == 3 ? Introduction::fresh(PlainFactory().capabilities(options))
                        : decode<Introduction>(input.value<std::array<std::byte, Introduction::wire_size>>());
       const Challenge challenge{greeting.nonce, link.receive<Greeting>()->nonce};
       link.queue(challenge.with_proof(introduction, Side::connector, options.secret));

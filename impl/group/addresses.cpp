@@ -13,7 +13,8 @@ namespace hetcomm::detail {
 namespace {
 
 bool has_host(const Address& address) {
-  return address.scheme() == "auto" || find_transport(address).factory != nullptr;
+  const Transport& transport = find_transport(address);
+  return transport.factory != nullptr && transport.unix_socket == nullptr;
 }
 
 /// With or without a domain.

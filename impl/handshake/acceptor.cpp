@@ -3,7 +3,7 @@
 #include <list>
 #include <utility>
 
-#include "handshake/handshake.hpp"
+#include "handshake/listening.hpp"
 #include "handshake/messages.hpp"
 #include "os/system.hpp"
 
@@ -46,15 +46,19 @@ using Stage = PendingHandshake::Stage;
 
 class HandshakeAcceptor final : public Acceptor {
  public:
-  HandshakeAcceptor(const Address& address, Options options, os::Fd socket, SharedFactory factory, SharedFactory local)
-      : scheme_(address.scheme()),
-        address_(bound_address(address, socket, factory->shared_parameters())),
-        options_(std::move(options)) {
+  HandshakeAcceptor(const Transport& transport, const Address& address, Options options)
+      : scheme_(address.scheme()), options_(std::move(options)) {
+    const SharedFactory factory = transport.factory(address);
+    os::Fd socket = transport.unix_socket != nullptr
+                        ? os::bind_socket(transport.unix_socket(address), SOCK_STREAM, address.text())
+                        : bind_address(address, SOCK_STREAM);
+    address_ = bound_address(address, socket, factory->shared_parameters());
     options_.delivery = factory->capabilities(options_).delivery;
-    sockets_.emplace_back(std::move(socket), std::move(factory));
-    if (!local) return;
+    sockets_.emplace_back(std::move(socket), factory);
+    if (transport.local == nullptr) return;
     local_socket_.name = os::random_id();
-    sockets_.emplace_back(os::bind_socket(local_socket_.address(), SOCK_STREAM, address_), std::move(local));
+    sockets_.emplace_back(os::bind_socket(local_socket_.address(), SOCK_STREAM, address_),
+                          transport.local->factory(address));
   }
 
   [[nodiscard]] std::string address() const override { return address_; }
@@ -341,9 +345,9 @@ class HandshakeAcceptor final : public Acceptor {
 
 }  // namespace
 
-std::unique_ptr<Acceptor> accept_handshakes(const Address& address, const Options& options, os::Fd socket,
-                                            SharedFactory factory, SharedFactory local) {
-  return std::make_unique<HandshakeAcceptor>(address, options, std::move(socket), std::move(factory), std::move(local));
+std::unique_ptr<Acceptor> accept_handshakes(const Transport& transport, const Address& address,
+                                            const Options& options) {
+  return std::make_unique<HandshakeAcceptor>(transport, address, options);
 }
 
 }  // namespace hetcomm::detail

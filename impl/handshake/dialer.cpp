@@ -1,7 +1,7 @@
 // The connector's side of the handshake.
 #include <map>
 
-#include "handshake/handshake.hpp"
+#include "handshake/dialing.hpp"
 #include "handshake/messages.hpp"
 
 namespace hetcomm::detail {
@@ -302,10 +302,13 @@ class HandshakeDialer final : public Dialer {
 
 }  // namespace
 
-std::unique_ptr<Dialer> dial_handshake(const Address& address, const Options& options, os::Time deadline,
-                                       Resolver target, SharedFactory factory, SharedFactory local) {
-  return std::make_unique<HandshakeDialer>(
-      Attempt::Terms{address, options, deadline, std::move(factory), std::move(local)}, std::move(target));
+std::unique_ptr<Dialer> dial_handshake(const Transport& transport, const Address& address, const Options& options,
+                                       os::Time deadline) {
+  Attempt::Terms terms{address, options, deadline, transport.factory(address),
+                       transport.local != nullptr ? transport.local->factory(address) : nullptr};
+  return std::make_unique<HandshakeDialer>(std::move(terms), transport.unix_socket != nullptr
+                                                                 ? Resolver(transport.unix_socket(address))
+                                                                 : Resolver(address));
 }
 
 }  // namespace hetcomm::detail

@@ -13,7 +13,7 @@
 #include "base/address.hpp"
 #include "connection/connection.hpp"
 #include "handshake/channel_factory.hpp"
-#include "os/poll.hpp"
+#include "os/socket.hpp"
 
 namespace hetcomm::detail {
 
@@ -60,12 +60,25 @@ struct Transport {
   std::string_view scheme;
   /// This is all that a transport needs whose peers shake hands over TCP, at the host and port of the address.
   SharedFactory (*factory)(const Address& address) = nullptr;
-  /// Any other has these two instead.
+  /// With this, they do so at the Unix socket that it gives instead.
+  os::SocketAddress (*unix_socket)(const Address& address) = nullptr;
+  /// With this, peers that turn out to be one user's and on one host go on with that transport, on a Unix socket whose
+  /// name the listener tells on request.
+  const Transport* local = nullptr;
+  /// A transport with no handshake has these two instead.
   std::unique_ptr<Acceptor> (*listen)(const Address& address, const Options& options) = nullptr;
   std::unique_ptr<Dialer> (*connect)(const Address& address, const Options& options, os::Time deadline) = nullptr;
   /// What `auto://` speaks to use this transport between hosts, if it can.
   const ChannelFactory& (*automatic)() = nullptr;
 };
+
+/// Binds `address`, and shakes hands with those who come. Handshakes advance side by side, so a slow one delays no
+/// other (R13). Their messages are in messages.hpp.
+std::unique_ptr<Acceptor> accept_handshakes(const Transport& transport, const Address& address, const Options& options);
+
+/// Connects to `address` and shakes hands; again and again until that works.
+std::unique_ptr<Dialer> dial_handshake(const Transport& transport, const Address& address, const Options& options,
+                                       os::Time deadline);
 
 /// Transports are listed in transport/registry.cpp. Throws Error naming the choices.
 const Transport& find_transport(const Address& address);

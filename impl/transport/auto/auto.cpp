@@ -1,6 +1,5 @@
 #include "transport/auto/auto.hpp"
 
-#include "handshake/handshake.hpp"
 #include "os/system.hpp"
 #include "transport/shm/shm.hpp"
 #include "transport/tcp/tcp.hpp"
@@ -54,20 +53,10 @@ SharedFactory network_factory(const Address& address) {
   return tcp_unless([]() -> const ChannelFactory& { return find_transport(Address("verbs://")).automatic(); });
 }
 
-std::unique_ptr<Acceptor> listen(const Address& address, const Options& options) {
-  const SharedFactory network = network_factory(address);
-  return accept_handshakes(address, options, bind_address(address, SOCK_STREAM), network, shm_factory());
-}
-
-std::unique_ptr<Dialer> connect(const Address& address, const Options& options, os::Time deadline) {
-  const SharedFactory network = network_factory(address);
-  return dial_handshake(address, options, deadline, Resolver(address), network, shm_factory());
-}
-
 }  // namespace
 
 SharedFactory tcp_unless(const ChannelFactory& (*faster)()) { return std::make_shared<NetworkFactory>(faster); }
 
-const Transport auto_transport{.scheme = "auto", .listen = listen, .connect = connect};
+const Transport auto_transport{.scheme = "auto", .factory = network_factory, .local = &shm_transport};
 
 }  // namespace hetcomm::detail

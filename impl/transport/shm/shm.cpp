@@ -5,7 +5,6 @@
 #include <bit>
 
 #include "base/wire.hpp"
-#include "handshake/handshake.hpp"
 #include "os/socket.hpp"
 #include "os/system.hpp"
 #include "transport/shm/shm_channel.hpp"
@@ -94,39 +93,28 @@ class ShmFactory final : public ChannelFactory {
     };
   }
 
-  /// Thread names are private to a process. Its number alone may be shared by another in another pid namespace.
-  [[nodiscard]] os::SocketAddress socket_address(const Address& address) const {
-    address.allow_parameters({});
-    static const auto process_mark = static_cast<std::uint32_t>(os::random_id() >> 32);
-    const std::string scope =
-        threads_ ? "thread/" + std::to_string(::getpid()) + "." + std::to_string(process_mark) : "shm";
-    return os::SocketAddress::abstract("hetcomm/" + scope + "/" + address.name());
-  }
-
  private:
   bool threads_;
 };
 
-std::shared_ptr<ShmFactory> factory_for(const Address& address) {
-  return std::make_shared<ShmFactory>(address.scheme() == thread_transport.scheme);
+bool is_for_threads(const Address& address) { return address.scheme() == thread_transport.scheme; }
+
+SharedFactory factory(const Address& address) {
+  address.allow_parameters({});
+  return std::make_shared<ShmFactory>(is_for_threads(address));
 }
 
-std::unique_ptr<Acceptor> listen(const Address& address, const Options& options) {
-  const auto factory = factory_for(address);
-  return accept_handshakes(address, options,
-                           os::bind_socket(factory->socket_address(address), SOCK_STREAM, address.text()), factory);
-}
-
-std::unique_ptr<Dialer> connect(const Address& address, const Options& options, os::Time deadline) {
-  const auto factory = factory_for(address);
-  return dial_handshake(address, options, deadline, Resolver(factory->socket_address(address)), factory);
+/// Thread names are private to a process. Its number alone may be shared by another in another pid namespace.
+os::SocketAddress unix_socket(const Address& address) {
+  static const auto process_mark = static_cast<std::uint32_t>(os::random_id() >> 32);
+  const std::string scope =
+      is_for_threads(address) ? "thread/" + std::to_string(::getpid()) + "." + std::to_string(process_mark) : "shm";
+  return os::SocketAddress::abstract("hetcomm/" + scope + "/" + address.name());
 }
 
 }  // namespace
 
-const Transport shm_transport{.scheme = "shm", .listen = listen, .connect = connect};
-const Transport thread_transport{.scheme = "thread", .listen = listen, .connect = connect};
-
-SharedFactory shm_factory() { return std::make_shared<ShmFactory>(false); }
+const Transport shm_transport{"shm", factory, unix_socket};
+const Transport thread_transport{"thread", factory, unix_socket};
 
 }  // namespace hetcomm::detail

@@ -9,6 +9,4 @@ namespace hetcomm::detail {
 extern const Transport shm_transport;
 extern const Transport thread_transport;
 
-SharedFactory shm_factory();
-
 }  // namespace hetcomm::detail
