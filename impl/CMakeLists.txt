@@ -27,7 +27,7 @@ add_library(hetcomm_internal OBJECT
   endpoint/request.cpp
   endpoint/request_starts.cpp
   endpoint/returned_messages.cpp
-  endpoint/setup_state.cpp
+  endpoint/setup_source.cpp
   endpoint/wait_any.cpp
   engine/biased_lock.cpp
   engine/engine.cpp

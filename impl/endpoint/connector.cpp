@@ -2,16 +2,16 @@
 
 #include "base/internals.hpp"
 #include "endpoint/endpoint_state.hpp"
-#include "endpoint/setup_state.hpp"
+#include "endpoint/setup_source.hpp"
 #include "engine/wait.hpp"
 
 namespace hetcomm {
 namespace detail {
 
-class ConnectorState final : public SetupState {
+class ConnectorState final : public SetupSource {
  public:
   ConnectorState(std::string_view address, const Options& options, Timeout timeout)
-      : SetupState(options), deadline_(os::deadline_after(timeout)), address_(address) {
+      : SetupSource(options), deadline_(os::deadline_after(timeout)), address_(address) {
     const Transport& transport = find_transport(address_);
     setup_ = transport.factory != nullptr ? dial_handshake(transport, address_, options_, deadline_)
                                           : transport.connect(address_, options_, deadline_);
@@ -51,7 +51,7 @@ class ConnectorState final : public SetupState {
 
   bool arm(os::PollSet& set) noexcept override {
     if (setup_) set.wake_by(deadline_);
-    return SetupState::arm(set);
+    return SetupSource::arm(set);
   }
 
   std::optional<Endpoint> take_endpoint() {

@@ -4,15 +4,15 @@
 
 #include "base/internals.hpp"
 #include "endpoint/endpoint_state.hpp"
-#include "endpoint/setup_state.hpp"
+#include "endpoint/setup_source.hpp"
 #include "engine/wait.hpp"
 
 namespace hetcomm {
 namespace detail {
 
-class ListenerState final : public SetupState {
+class ListenerState final : public SetupSource {
  public:
-  ListenerState(const Address& address, const Options& options) : SetupState(options) {
+  ListenerState(const Address& address, const Options& options) : SetupSource(options) {
     const Transport& transport = find_transport(address);
     setup_ = transport.factory != nullptr ? accept_handshakes(transport, address, options_)
                                           : transport.listen(address, options_);

@@ -1,4 +1,4 @@
-#include "endpoint/setup_state.hpp"
+#include "endpoint/setup_source.hpp"
 
 #include "base/internals.hpp"
 
@@ -25,12 +25,14 @@ void check_options(const Options& options) {
 
 // A handshake's next message is often only microseconds away, but no peer may come for hours. So even `Waiting::spin`
 // spins only for a moment after each step.
-SetupState::SetupState(const Options& options)
-    : SetupSource(options.waiting == Waiting::sleep ? Waiting::sleep : Waiting::adaptive), options_(options) {
+SetupSource::SetupSource(const Options& options)
+    : Source({.waiting = options.waiting == Waiting::sleep ? Waiting::sleep : Waiting::adaptive,
+              .reuses_descriptors = true}),
+      options_(options) {
   check_options(options);
 }
 
-bool SetupState::poll() noexcept {
+bool SetupSource::poll() noexcept {
   if (!setup_ || error_) return false;
   try {
     if (!advance()) return false;
@@ -46,19 +48,19 @@ bool SetupState::poll() noexcept {
   return true;
 }
 
-std::optional<Status> SetupState::event() const noexcept {
+std::optional<Status> SetupSource::event() const noexcept {
   if (is_aborted_) return Status::cancelled;
   if (error_) return error_status_;
   return setup_ && setup_->is_ready() ? std::optional(Status::ok) : std::nullopt;
 }
 
-bool SetupState::arm(os::PollSet& set) noexcept {
+bool SetupSource::arm(os::PollSet& set) noexcept {
   if (event() || os::Clock::now() < spin_until_) return false;
   if (setup_) setup_->arm(set);
   return true;
 }
 
-std::unique_ptr<Connection> SetupState::take(const std::string& address) {
+std::unique_ptr<Connection> SetupSource::take(const std::string& address) {
   if (is_aborted_) throw Error(Status::cancelled, "set-up on " + address + " was aborted");
   constexpr int most_polls = 4;
   for (int polls = 1; poll() && !event() && polls != most_polls;) ++polls;
@@ -67,7 +69,7 @@ std::unique_ptr<Connection> SetupState::take(const std::string& address) {
   return event() ? setup_->take() : nullptr;
 }
 
-void SetupState::end(bool aborts) noexcept {
+void SetupSource::end(bool aborts) noexcept {
   setup_.reset();
   is_aborted_ = is_aborted_ || aborts;
   note_closing();
