@@ -54,16 +54,12 @@ void Reassembly::deliver(Operation& op, Route route) noexcept {
   reset();
 }
 
-Reassembly::Detached Reassembly::detach(Operation& op) noexcept {
+Detached Reassembly::detach(Operation& op) noexcept {
   if (!active_ || disowned_) return Detached::yes;
   if (lost_) return Detached::truncated;
-  if (const auto verdict = saved_.decide(op, received_, length_); verdict != SavedPrefix::Verdict::save) {
-    return verdict == SavedPrefix::Verdict::go_on ? Detached::not_now : Detached::hopeless;
-  }
-  spoiled_ |= !saved_.extend(received_, [&](std::uint64_t offset, std::span<std::byte> part) {
+  return saved_.save(op, received_, length_, [&](std::uint64_t offset, std::span<std::byte> part) {
     return streams(op) ? op.stage->read_back(offset, part) : gather_now(op.blocks, offset, part);
   });
-  return Detached::yes;
 }
 
 void Reassembly::disown(Operation& op, Route route) noexcept {
@@ -73,7 +69,7 @@ void Reassembly::disown(Operation& op, Route route) noexcept {
 }
 
 void Reassembly::finish(Operation& op, Route route) const noexcept {
-  if (spoiled_) return op.finish(Status::failed, 0, route);
+  if (saved_.is_spoiled()) return op.finish(Status::failed, 0, route);
   if (streams(op)) {
     // Whatever was streamed then belongs to a message that was withdrawn.
     if (saved_.size() >= std::min(length_, op.size)) op.stage->rewind();

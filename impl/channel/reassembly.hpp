@@ -53,12 +53,6 @@ class Reassembly {
   /// Finishes `op` with the complete message.
   void deliver(Operation& op, Route route) noexcept;
 
-  enum class Detached : std::uint8_t {
-    yes,        ///< The message is kept for the next receive.
-    not_now,    ///< Nothing has changed: `op` is still the current receive.
-    truncated,  ///< The caller takes `op` off its queue, and calls `disown`.
-    hopeless    ///< The message cannot be kept. The caller ends the connection as `failed`.
-  };
   /// Lets go of `op`, the current receive, if it can.
   [[nodiscard]] Detached detach(Operation& op) noexcept;
   /// Finishes `op` as truncated. The rest of the message is for nobody.
@@ -80,7 +74,6 @@ class Reassembly {
   bool active_ = false;
   bool lost_ = false;      // Bytes past the end of the current receive have been dropped.
   bool disowned_ = false;  // The rest of the message is for nobody.
-  bool spoiled_ = false;   // A device has failed to give back bytes that it had.
   // The start of the message. What follows it, up to `received_`, is in the current receive.
   SavedPrefix saved_;
 };

@@ -22,7 +22,7 @@ TEST(Reassembly, KeepsAMessageWholeAcrossReceivesOfAnySize) {
   for (const auto& [room, piece] : {std::pair(10, "012"), {2, "34"}, {20, "56"}, {0, "7"}}) {
     Receive timed_out(room);
     message.append(timed_out.op, bytes_of(piece));
-    ASSERT_EQ(message.detach(timed_out.op), Reassembly::Detached::yes);
+    ASSERT_EQ(message.detach(timed_out.op), Detached::yes);
   }
   Receive last(12);
   message.append(last.op, bytes_of("89"));
@@ -38,7 +38,7 @@ TEST(Reassembly, ReportsTruncationWhenTheExcessWasTooLongToKeep) {
   message.begin(length, 0);
   Receive receive(4);
   message.append(receive.op, bytes_of("abcdefgh"));
-  ASSERT_EQ(message.detach(receive.op), Reassembly::Detached::truncated);
+  ASSERT_EQ(message.detach(receive.op), Detached::truncated);
   message.disown(receive.op, Route::direct);
   EXPECT_EQ(receive.text, "abcd");
   EXPECT_EQ(receive.op.status, Status::truncated);

@@ -18,17 +18,17 @@ constexpr auto stall_limit = 500ms;
 
 }  // namespace
 
-SavedPrefix::Verdict SavedPrefix::decide(const Operation& op, std::uint64_t arrived, std::uint64_t length) noexcept {
+Detached SavedPrefix::decide(const Operation& op, std::uint64_t arrived, std::uint64_t length) noexcept {
   const os::Time now = os::Clock::now();
   if (op.blocking && length > longest_cheap_message && length <= op.size && keeps_pace(arrived, now)) {
-    return Verdict::go_on;
+    return Detached::not_now;
   }
   if (reserve(arrived, length)) {
     arrived_when_moved_ = UINT64_MAX;
-    return Verdict::save;
+    return Detached::yes;
   }
   if (std::exchange(arrived_when_moved_, arrived) != arrived) moved_at_ = now;
-  return op.blocking && now - moved_at_ >= stall_limit ? Verdict::give_up : Verdict::go_on;
+  return op.blocking && now - moved_at_ >= stall_limit ? Detached::hopeless : Detached::not_now;
 }
 
 bool SavedPrefix::keeps_pace(std::uint64_t arrived, os::Time now) noexcept {

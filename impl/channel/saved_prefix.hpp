@@ -12,29 +12,38 @@
 
 namespace hetcomm::detail {
 
+/// How an attempt ends to take a receive back from the message that is coming into it.
+enum class Detached : std::uint8_t {
+  yes,        ///< The message is kept for the next receive.
+  not_now,    ///< Nothing has changed: the receive must stay for now.
+  truncated,  ///< The caller takes the receive off its queue, and calls `Reassembly::disown`.
+  hopeless    ///< There is no memory, and nothing more arrives. The caller ends the connection as `failed`.
+};
+
 /// The start of a message, kept for the next receive when the one that it came into is taken back (R6).
 /// It grows in chunks, so it is never copied to grow, and never much longer than what has arrived.
 class SavedPrefix {
  public:
-  enum class Verdict : std::uint8_t {
-    save,    ///< There is room for all that has arrived.
-    go_on,   ///< The receive must stay for now.
-    give_up  ///< There is no memory, and nothing more arrives.
-  };
-
   [[nodiscard]] std::uint64_t size() const noexcept { return size_; }
+  /// A device has failed to give back bytes that it had.
+  [[nodiscard]] bool is_spoiled() const noexcept { return is_spoiled_; }
 
-  /// Decides for a receive that is to be taken back, when `arrived` of the message's `length` bytes have come.
+  /// Saves from a receive that is to be taken back, when `arrived` of the message's `length` bytes have come.
   /// A blocking one stays while a long message comes as fast as it could be saved, since that spares a copy of it.
-  Verdict decide(const Operation& op, std::uint64_t arrived, std::uint64_t length) noexcept;
+  template <class Fill>
+  Detached save(const Operation& op, std::uint64_t arrived, std::uint64_t length, Fill fill) noexcept {
+    const Detached outcome = decide(op, arrived, length);
+    if (outcome == Detached::yes) extend(arrived, fill);
+    return outcome;
+  }
 
   /// Makes room for `size` bytes in all. False if there is no memory.
   [[nodiscard]] bool reserve(std::uint64_t size, std::uint64_t length) noexcept;
 
-  /// Grows to `size`, which is reserved, by calling `fill(offset, bytes)` for each new part. False if any call says so.
+  /// Grows to `size`, which is reserved, by calling `fill(offset, bytes)` for each new part. One that fails spoils it.
   template <class Fill>
-  bool extend(std::uint64_t size, Fill fill) noexcept {
-    return for_each_part(std::exchange(size_, size), size, fill);
+  void extend(std::uint64_t size, Fill fill) noexcept {
+    is_spoiled_ |= !for_each_part(std::exchange(size_, size), size, fill);
   }
 
   /// Copies as much as `limit` allows into the start of the blocks. False if a device fails to copy.
@@ -54,10 +63,12 @@ class SavedPrefix {
     }
     return true;
   }
+  Detached decide(const Operation& op, std::uint64_t arrived, std::uint64_t length) noexcept;
   bool keeps_pace(std::uint64_t arrived, os::Time now) noexcept;
 
   std::vector<std::unique_ptr<std::byte[]>> chunks_;
   std::uint64_t size_ = 0;
+  bool is_spoiled_ = false;
 
   // When a blocking receive was first kept past its timeout, and how much had arrived by then.
   os::Time overrun_since_ = os::never;

@@ -154,8 +154,8 @@ Result Receiver::peek() noexcept {
 }
 
 bool Receiver::cancel(Operation& op) noexcept {
-  using enum Reassembly::Detached;
-  const Reassembly::Detached outcome = queue_.first() == &op ? message_.detach(op) : yes;
+  using enum Detached;
+  const Detached outcome = queue_.first() == &op ? message_.detach(op) : yes;
   is_out_of_memory_ |= outcome == hopeless;
   if (outcome == truncated) {
     op.number = number_;  // It is counted at its end, since the sender may yet withdraw it.

@@ -70,7 +70,8 @@ Pull::Step Pull::finish(Operation& op) noexcept {
   }
   if (op.stage != nullptr) op.stage->bypass();
   if (!staged_ || (op.stage != nullptr && op.stage->drops())) return Step::finished;
-  const bool is_whole = !spoiled_ && saved_.copy_to(op.stage != nullptr ? op.stage->blocks() : op.blocks, op.size);
+  const bool is_whole =
+      !saved_.is_spoiled() && saved_.copy_to(op.stage != nullptr ? op.stage->blocks() : op.blocks, op.size);
   return is_whole ? Step::finished : Step::spoiled;
 }
 
@@ -186,16 +187,15 @@ void Pull::let_go(Operation& op) noexcept {
   window_memory_.reset();
 }
 
-SavedPrefix::Verdict Pull::pass_on(Operation& op) noexcept {
-  if (taken_ && staged_ && !spoiled_ && saved_.size() < drained_) {
-    if (const auto verdict = saved_.decide(op, drained_, length_); verdict != SavedPrefix::Verdict::save)
-      return verdict;
-    spoiled_ = !saved_.extend(drained_, [&](std::uint64_t offset, std::span<std::byte> part) {
+Detached Pull::pass_on(Operation& op) noexcept {
+  if (taken_ && staged_ && !saved_.is_spoiled() && saved_.size() < drained_) {
+    const Detached outcome = saved_.save(op, drained_, length_, [&](std::uint64_t offset, std::span<std::byte> part) {
       return gather_now(op.stage != nullptr ? op.stage->blocks() : op.blocks, offset, part);
     });
+    if (outcome != Detached::yes) return outcome;
   }
   let_go(op);
-  return SavedPrefix::Verdict::save;
+  return Detached::yes;
 }
 
 }  // namespace hetcomm::detail::shm

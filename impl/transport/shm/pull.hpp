@@ -40,8 +40,8 @@ class Pull {
 
   /// Stops writing to `op`, and leaves the offer for another receive.
   void let_go(Operation& op) noexcept;
-  /// The same, after saving what the sender no longer has in its window; if the verdict is to save.
-  [[nodiscard]] SavedPrefix::Verdict pass_on(Operation& op) noexcept;
+  /// The same, after saving what the sender no longer has in its window, if it can.
+  [[nodiscard]] Detached pass_on(Operation& op) noexcept;
 
   [[nodiscard]] std::uint64_t length() const noexcept { return length_; }
   [[nodiscard]] bool is_relayed() const noexcept { return relayed_; }
@@ -79,7 +79,6 @@ class Pull {
   bool attended_ = false;  // Nothing keeps the source in place, so the copy must end within the call.
   bool staged_ = false;
   bool relayed_ = false;
-  bool spoiled_ = false;  // A device has failed to give back bytes that it had.
   Block window_;
   std::shared_ptr<os::SharedMemory> window_memory_;
   std::uint64_t allowed_ = 0;

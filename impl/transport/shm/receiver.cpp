@@ -274,10 +274,9 @@ bool Receiver::follow_pulls(bool hurry) noexcept {
   return true;
 }
 
-Reassembly::Detached Receiver::detach_front() noexcept {
-  const auto verdict = is_pulling() ? pull_.pass_on(front()) : SavedPrefix::Verdict::save;
-  if (verdict == SavedPrefix::Verdict::save) return message_.detach(front());
-  return verdict == SavedPrefix::Verdict::go_on ? Reassembly::Detached::not_now : Reassembly::Detached::hopeless;
+Detached Receiver::detach_front() noexcept {
+  const Detached outcome = is_pulling() ? pull_.pass_on(front()) : Detached::yes;
+  return outcome == Detached::yes ? message_.detach(front()) : outcome;
 }
 
 void Receiver::deliver(std::uint64_t length, const Slot& slot, Route route) noexcept {
@@ -329,8 +328,8 @@ bool Receiver::cancel(Operation& op) noexcept {
   const auto at = [&](std::uint64_t number) -> Operation*& { return receives_[number & mask_]; };
   while (kept != op.number && retract(*at(kept - 1))) --kept;
 
-  using enum Reassembly::Detached;
-  const Reassembly::Detached outcome = kept != op.number ? not_now : op.number == received_ ? detach_front() : yes;
+  using enum Detached;
+  const Detached outcome = kept != op.number ? not_now : op.number == received_ ? detach_front() : yes;
   const bool taken_back = outcome == yes;
   if (outcome == hopeless) link_.fail(no_memory_to_keep_message);
   if (outcome == truncated) {

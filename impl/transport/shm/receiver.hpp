@@ -141,7 +141,7 @@ class Receiver {
   bool overtake_pull(const Slot& slot, std::size_t record_size) noexcept;
   [[nodiscard]] bool is_pulling() const noexcept { return pull_slot_ == consumed_ && !idle(); }
   /// Keeps what the first receive has of its message for the next, if it can.
-  Reassembly::Detached detach_front() noexcept;
+  Detached detach_front() noexcept;
   void deliver(std::uint64_t length, const Slot& slot, Route route) noexcept;
   /// Moves past the slot, and its `ring_size` bytes of the ring.
   bool consume(std::size_t ring_size) noexcept;
