@@ -1,7 +1,6 @@
 // The seam between an endpoint and its transport. A new transport seldom implements it: see protocol/driver.hpp.
 #pragma once
 
-#include <chrono>
 #include <memory>
 
 #include "channel/access_stream.hpp"
@@ -96,9 +95,8 @@ class Channel {
   virtual void disarm() noexcept {}
 
   /// A quicker way to sleep, for a thread that has the endpoint to itself: in the system call that takes the next
-  /// message, for at most `longest_sleep_in_receive`, and no longer after `hang_up`. False if it did not.
+  /// message, for at most 50 ms, and no longer after `hang_up`. False if it did not.
   virtual bool sleep_in_receive() noexcept { return false; }
-  static constexpr std::chrono::milliseconds longest_sleep_in_receive{50};
 
   // The end.
 

@@ -53,8 +53,7 @@ std::optional<os::SocketAddress> outward_address(std::span<const Address> addres
 
 }  // namespace
 
-std::vector<std::string> usable_addresses(std::span<const std::string> addresses, std::size_t rank, Timeout timeout) {
-  const os::Time deadline = os::deadline_after(timeout);
+std::vector<std::string> usable_addresses(std::span<const std::string> addresses, std::size_t rank, os::Time deadline) {
   const std::vector<Address> parsed(addresses.begin(), addresses.end());
   std::vector<std::string> usable(addresses.begin(), addresses.end());
   if (has_host(parsed[rank])) await_address(parsed[rank], deadline);

@@ -1,7 +1,6 @@
 // Every pair of ranks has an endpoint for the application. Collectives go through rank 0 on endpoints of their own, so
 // that they never take a message that the application sent.
 #include <algorithm>
-#include <chrono>
 #include <optional>
 #include <random>
 #include <utility>
@@ -9,23 +8,10 @@
 #include <hetcomm/group.hpp>
 
 #include "group/addresses.hpp"
+#include "os/poll.hpp"
 
 namespace hetcomm {
 namespace {
-
-using Clock = std::chrono::steady_clock;
-
-class Deadline {
- public:
-  explicit Deadline(Timeout timeout) : timeout_(timeout) {}
-  [[nodiscard]] Timeout left() const {
-    return timeout_ == forever ? forever : Timeout(timeout_.duration() - (Clock::now() - start_));
-  }
-
- private:
-  Timeout timeout_;
-  Clock::time_point start_ = Clock::now();
-};
 
 /// The note of the empty message with which a rank says who it is, and what the endpoint is for.
 struct Caller {
@@ -54,9 +40,9 @@ struct Group::State {
   Status own_loss = Status::ok;  // How a write of this rank was lost before the present barrier.
   bool any_loss = false;         // Whether one of any rank was. It travels as the note of the barrier's messages.
 
-  void connect_to_self(const Options& options, const Deadline& deadline) {
+  void connect_to_self(const Options& options, os::Time deadline) {
     Listener listener("thread://group-" + std::to_string(std::random_device()()) + "-" + std::to_string(rank), options);
-    Connector connector(listener.address(), options, deadline.left());
+    Connector connector(listener.address(), options, os::time_left(deadline));
     std::optional<Endpoint> connected;
     // Each side has always just been given what it was waiting for, so this takes only a few turns.
     while (!(connected = connector.try_connect())) {
@@ -65,17 +51,18 @@ struct Group::State {
     peers[rank] = std::move(*connected);
   }
 
-  Endpoint call(const std::string& address, bool collective, const Options& options, const Deadline& deadline) const {
-    Endpoint endpoint = connect(address, options, deadline.left());
-    expect_ok(endpoint.send({}, deadline.left(), Caller{rank, collective}.note()), "greet the rank at " + address);
+  Endpoint call(const std::string& address, bool collective, const Options& options, os::Time deadline) const {
+    Endpoint endpoint = connect(address, options, os::time_left(deadline));
+    expect_ok(endpoint.send({}, os::time_left(deadline), Caller{rank, collective}.note()),
+              "greet the rank at " + address);
     return endpoint;
   }
 
-  void answer_calls(Listener& listener, const Deadline& deadline) {
+  void answer_calls(Listener& listener, os::Time deadline) {
     const std::size_t later_ranks = peers.size() - rank - 1;
     for (std::size_t left = rank == 0 ? 2 * later_ranks : later_ranks; left > 0; --left) {
-      Endpoint endpoint = listener.accept(deadline.left());
-      const Result greeting = endpoint.recv({}, deadline.left());
+      Endpoint endpoint = listener.accept(os::time_left(deadline));
+      const Result greeting = endpoint.recv({}, os::time_left(deadline));
       expect_ok(greeting, "hear which rank has connected");
       const Caller caller = Caller::from(greeting.note);
       std::vector<Endpoint>& list = caller.collective ? collectives : peers;
@@ -99,12 +86,12 @@ struct Group::State {
   }
 
   /// False if the time ran out.
-  bool flush(const Deadline& deadline) {
+  bool flush(os::Time deadline) {
     // All are asked before any is waited for.
     for (std::size_t step = 0; step < 2 * peers.size(); ++step) {
       Endpoint& peer = peers[step % peers.size()];
       const bool waits = step >= peers.size();
-      const Status status = peer.flush(waits ? deadline.left() : std::chrono::seconds(0));
+      const Status status = peer.flush(waits ? os::time_left(deadline) : std::chrono::seconds(0));
       if (status == Status::timed_out && waits) return false;
       if (status == Status::timed_out) continue;
       // The application may close an endpoint that it has finished with.
@@ -116,16 +103,16 @@ struct Group::State {
   }
 
   /// Entry i of `mine` is for rank i. Entry i of the result is from rank i.
-  std::vector<Token> exchange(std::vector<Token> mine, const Deadline& deadline) {
+  std::vector<Token> exchange(std::vector<Token> mine, os::Time deadline) {
     const auto receive = [&](Endpoint& endpoint, std::vector<Token>& tokens) {
-      const Result result = endpoint.recv(tokens, deadline.left());
+      const Result result = endpoint.recv(tokens, os::time_left(deadline));
       expect_ok(result, "allocate in the group");
       if (result.bytes != tokens.size() * sizeof(Token)) {
         throw Error(Status::invalid_argument, "the ranks did not make the same collective calls in the same order");
       }
     };
     if (rank != 0) {
-      expect_ok(collectives[0].send(mine, deadline.left()), "allocate in the group");
+      expect_ok(collectives[0].send(mine, os::time_left(deadline)), "allocate in the group");
       receive(collectives[0], mine);
       return mine;
     }
@@ -133,7 +120,7 @@ struct Group::State {
     for (std::size_t from = 1; from < table.size(); ++from) receive(collectives[from], table[from]);
     for (std::size_t to = table.size(); to-- > 0;) {
       std::ranges::transform(table, mine.begin(), [&](const std::vector<Token>& row) { return row[to]; });
-      if (to != 0) expect_ok(collectives[to].send(mine, deadline.left()), "allocate in the group");
+      if (to != 0) expect_ok(collectives[to].send(mine, os::time_left(deadline)), "allocate in the group");
     }
     return mine;
   }
@@ -149,11 +136,11 @@ Group::Group(std::size_t rank, std::span<const std::string> addresses, const Opt
   Options reliable = options;
   reliable.delivery = Delivery::reliable;
 
-  const Deadline deadline(timeout);
+  const os::Time deadline = os::deadline_after(timeout);
   state_->rank = rank;
   state_->peers.resize(addresses.size());
   state_->collectives.resize(rank == 0 ? addresses.size() : 1);
-  const std::vector<std::string> usable = detail::usable_addresses(addresses, rank, deadline.left());
+  const std::vector<std::string> usable = detail::usable_addresses(addresses, rank, deadline);
   Listener listener(usable[rank], reliable);
   state_->connect_to_self(reliable, deadline);
   // Rank 0 only answers, and each later rank answers once it has called the earlier ones, so no two wait for each
@@ -183,11 +170,11 @@ Endpoint& Group::peer(std::size_t rank) {
 
 Status Group::barrier(Timeout timeout) noexcept {
   if (!state_) return Status::closed;
-  const Deadline deadline(timeout);
+  const os::Time deadline = os::deadline_after(timeout);
   if (state_->barrier_step == 0 && !state_->flush(deadline)) return Status::timed_out;
   const std::size_t steps = state_->rank == 0 ? 2 * (size() - 1) : 2;
   for (; state_->barrier_step < steps; ++state_->barrier_step) {
-    const Result result = state_->barrier_message(state_->barrier_step, deadline.left());
+    const Result result = state_->barrier_message(state_->barrier_step, os::time_left(deadline));
     if (result) continue;
     if (result.status != Status::timed_out) {
       for (Endpoint& endpoint : state_->collectives) endpoint.abort();  // The others would wait in vain.
@@ -201,7 +188,7 @@ Status Group::barrier(Timeout timeout) noexcept {
 
 GroupBuffer Group::allocate(std::size_t size, Timeout timeout) {
   if (!state_) throw Error(Status::closed, "this Group was moved from");
-  const Deadline deadline(timeout);
+  const os::Time deadline = os::deadline_after(timeout);
   GroupBuffer result{Buffer::allocate(size)};
   std::vector<Token> tokens;
   for (std::size_t other = 0; other < this->size(); ++other) {

@@ -154,12 +154,8 @@ bool Pull::aim_at_origin(Stage& stage) noexcept {
   for (const SharedPlace& shared : places().subspan(1)) {
     Place place = shared.load();
     if ((place.size & Place::on_device) == 0) {
-      if (place.size == 0) continue;
-      std::shared_ptr<os::SharedMemory> memory = link_->control.find_or_read(place.memory);
-      const std::optional<Block> block = memory ? link_->block_at(place) : std::nullopt;
-      if (!block) return false;
-      stage.device().pin(*memory);
-      stage.list(*block, std::move(memory));
+      const Link::Listed listed = link_->list_host_memory(stage, {&shared, 1});
+      if (listed.size != place.size || !listed.kept) return false;
     } else {
       place.size ^= Place::on_device;
       std::shared_ptr<Region> region = link_->device_memory(place.memory, stage.device());
