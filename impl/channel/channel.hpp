@@ -79,7 +79,7 @@ class Channel {
   /// Advances both directions by a bounded amount. True if anything moved, so that another call may move more.
   virtual bool progress() noexcept = 0;
 
-  /// Looks at what `progress` leaves out as too slow, such as whether the peer lives. It is called about once in a
+  /// Checks what `progress` leaves out as too slow, such as whether the peer lives. It is called about once in a
   /// millisecond during a wait, and after a sleep that `progress` found no reason for.
   virtual void check_liveness() noexcept {}
 

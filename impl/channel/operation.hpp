@@ -29,7 +29,7 @@ struct Operation : Ending {
 
   // What a small message touches comes first: a window of requests must stay in the L1 cache.
 
-  // Set by the core, which has validated them.
+  // Set by the endpoint, which has validated them.
   std::uint64_t size = 0;     ///< Only this prefix of the blocks takes part.
   std::byte* only = nullptr;  ///< Where the bytes are, if they are in one block that the CPU can address.
   Kind kind;
@@ -42,8 +42,8 @@ struct Operation : Ending {
   alignas(std::uint64_t) std::array<std::byte, 24> state_storage{};
   Operation* next = nullptr;  ///< For the queues of whoever has the operation.
 
-  Stage* stage = nullptr;         ///< Set by the core, if the blocks stand in for device memory: see staging/stage.hpp.
-  std::span<const Block> blocks;  ///< Set by the core.
+  Stage* stage = nullptr;         ///< Set by the endpoint, if the blocks stand in for device memory: see stage.hpp.
+  std::span<const Block> blocks;  ///< Set by the endpoint.
 
   /// Sends, receives and accesses each keep their own order. A peek goes with the receives.
   [[nodiscard]] std::size_t queue() const noexcept {

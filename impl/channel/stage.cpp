@@ -37,7 +37,7 @@ void Stage::bind(Operation& op, Staging& staging) {
   }
   if (staging.pool.is_shareable()) {  // Listing cannot fail.
     peer_blocks_.reserve(max_blocks);
-    keepers_.reserve(max_blocks);
+    peer_owners_.reserve(max_blocks);
   }
   outer_ = &op;
   staging_ = &staging;
@@ -91,7 +91,7 @@ BlockCopy::Plan Stage::plan(std::span<const Block> other) const noexcept {
 void Stage::rewind() noexcept {
   copy_.begin({});
   close_window();
-  keepers_.clear();
+  peer_owners_.clear();
   heard_ = 0;
   wanted_ = vouched_ = bypassed_ = false;
 }
@@ -220,9 +220,9 @@ void Stage::begin_listing() noexcept {
   peer_blocks_.clear();
 }
 
-void Stage::list(const Block& block, std::shared_ptr<const void> keeper) noexcept {
+void Stage::list(const Block& block, std::shared_ptr<const void> owner) noexcept {
   peer_blocks_.push_back(block);
-  keepers_.push_back(std::move(keeper));
+  peer_owners_.push_back(std::move(owner));
 }
 
 bool Stage::reaches(const Device& other) const noexcept {

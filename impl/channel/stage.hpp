@@ -52,7 +52,7 @@ class Stage {
   /// Has the copy begin early, when its turn among the sends comes.
   void want() noexcept { wanted_ = !is_forbidden(); }
   /// The transport has finished with all before `offset`. Returns those after it that are there, which may be none.
-  /// If they never will be, the core cancels the send.
+  /// If they never will be, the endpoint cancels the send.
   [[nodiscard]] std::span<const std::byte> ready(std::uint64_t offset) noexcept;
   /// How many bytes have come into the window so far.
   [[nodiscard]] std::uint64_t filled() const noexcept { return window_.size() != 0 ? copy_.copied() : 0; }
@@ -60,7 +60,8 @@ class Stage {
 
   // A receive.
 
-  /// To be asked before a message is taken into host memory. If not, it must be left, and the core cancels the receive.
+  /// To be asked before a message is taken into host memory. If not, it must be left, and the endpoint cancels the
+  /// receive.
   [[nodiscard]] bool admits() noexcept;
   /// The receive could not be cancelled, so its message is taken and thrown away.
   [[nodiscard]] bool drops() const noexcept { return drops_; }
@@ -80,7 +81,7 @@ class Stage {
   // Either, between its own blocks and the peer's memory. That is listed first, with what keeps it in place.
 
   void begin_listing() noexcept;
-  void list(const Block& block, std::shared_ptr<const void> keeper) noexcept;
+  void list(const Block& block, std::shared_ptr<const void> owner) noexcept;
   /// Whether device memory of the peer may be listed.
   [[nodiscard]] bool reaches(const Device& other) const noexcept;
   /// The copy for that list, from byte `from` of the message. With a `period`, the list is a ring of that size.
@@ -137,7 +138,7 @@ class Stage {
   std::optional<AccessOperation> inner_;
   BlockCopy copy_;
   std::vector<Block> peer_blocks_;
-  std::vector<std::shared_ptr<const void>> keepers_;
+  std::vector<std::shared_ptr<const void>> peer_owners_;
 
   std::uint64_t heard_ = 0;   // The end of what has been streamed into a receive.
   std::uint64_t handed_ = 0;  // How much of a read or write the transport has been given.

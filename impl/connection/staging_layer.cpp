@@ -317,7 +317,7 @@ void StagingLayer::conclude(Operation& op, Status otherwise) noexcept {
   const bool answered = stage.handed_any_ && last.done();
   stage.copy_.stop();
   stage.close_window();
-  stage.keepers_.clear();
+  stage.peer_owners_.clear();
   const bool failed = stage.copy_.failed();
 
   if (!is_access(op)) {

@@ -59,7 +59,7 @@ void run(fuzz::Input input) {
     }
   }
   // Spares the run the moment that an ending endpoint gives a peer which holds an advert.
-  for (const MappedLane& lane : pair.lanes) lane->farewell = Farewell::closed;
+  for (const MappedLane& lane : pair.lanes) lane->end_state = EndState::closed;
 }
 
 }  // namespace

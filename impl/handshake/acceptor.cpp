@@ -24,25 +24,25 @@ constexpr std::chrono::milliseconds strangers_grace(100);
 
 struct PendingHandshake {
   /// What it waits for, from the least promising up. Up to `introduction`, the peer is a stranger.
-  enum class Stage { hang_up, greeting, introduction, second_link, listing, application, nothing };
+  enum class State { hang_up, greeting, introduction, second_link, listing, application, nothing };
 
-  [[nodiscard]] bool is_over() const noexcept { return stage == Stage::nothing; }
-  [[nodiscard]] auto promise() const noexcept { return std::pair(stage, last_heard); }
+  [[nodiscard]] bool is_over() const noexcept { return state == State::nothing; }
+  [[nodiscard]] auto promise() const noexcept { return std::pair(state, last_heard); }
   [[nodiscard]] pollfd watch() const noexcept {
-    return link.watch(stage == Stage::greeting || stage == Stage::introduction || stage == Stage::listing);
+    return link.watch(state == State::greeting || state == State::introduction || state == State::listing);
   }
 
   HandshakeLink link;
   const ChannelFactory* factory;
   os::SocketAddress from;
   os::Time last_heard = os::Clock::now();
-  Stage stage = Stage::greeting;
+  State state = State::greeting;
   Purpose purpose = Purpose::first_link;
   Challenge challenge{};
   Introduction theirs{};
   bool is_establishing = false;
 };
-using Stage = PendingHandshake::Stage;
+using State = PendingHandshake::State;
 
 class HandshakeAcceptor final : public Acceptor {
  public:
@@ -91,11 +91,11 @@ class HandshakeAcceptor final : public Acceptor {
   }
 
   [[nodiscard]] bool is_ready() const noexcept override {
-    return std::ranges::find(pending_, Stage::application, &PendingHandshake::stage) != pending_.end();
+    return std::ranges::find(pending_, State::application, &PendingHandshake::state) != pending_.end();
   }
 
   std::unique_ptr<Connection> take() override {
-    PendingHandshake& one = *std::ranges::find(pending_, Stage::application, &PendingHandshake::stage);
+    PendingHandshake& one = *std::ranges::find(pending_, State::application, &PendingHandshake::state);
     one.link.queue(Acceptance{});
     std::unique_ptr<Connection> connection = one.link.flush() ? one.link.take_connection() : nullptr;
     connection ? drop(one) : drop_unfinished(one);
@@ -105,7 +105,7 @@ class HandshakeAcceptor final : public Acceptor {
  private:
   /// Between its steps a connector may open a device and register gigabytes, however short `peer_timeout` is.
   [[nodiscard]] os::Time expiry(const PendingHandshake& one) const {
-    if (one.stage == Stage::application) return os::never;
+    if (one.state == State::application) return os::never;
     return std::max(os::deadline_after(options_.peer_timeout, one.last_heard),
                     os::deadline_after(std::chrono::seconds(10), one.last_heard));
   }
@@ -117,7 +117,7 @@ class HandshakeAcceptor final : public Acceptor {
   [[nodiscard]] bool is_behind() const noexcept {
     const os::Time lately = os::Clock::now() - strangers_grace;
     const auto is_under_way = [&](const PendingHandshake& one) {
-      return one.stage > Stage::introduction && !one.is_over() && one.last_heard > lately;
+      return one.state > State::introduction && !one.is_over() && one.last_heard > lately;
     };
     return is_ready() || std::cmp_greater(std::ranges::count_if(pending_, is_under_way), max_pending / 3);
   }
@@ -148,7 +148,7 @@ class HandshakeAcceptor final : public Acceptor {
     PendingHandshake* worst = nullptr;
     std::size_t strangers = 0;
     for (PendingHandshake& one : pending_) {
-      if (one.stage > Stage::introduction || &one == spared) continue;
+      if (one.state > State::introduction || &one == spared) continue;
       ++strangers;
       if (worst == nullptr || one.promise() < worst->promise()) worst = &one;
     }
@@ -172,7 +172,7 @@ class HandshakeAcceptor final : public Acceptor {
   // Ends.
 
   static void drop(PendingHandshake& one) noexcept {
-    one.stage = Stage::nothing;
+    one.state = State::nothing;
     one.is_establishing = false;
     one.link = HandshakeLink();
   }
@@ -185,7 +185,7 @@ class HandshakeAcceptor final : public Acceptor {
 
   /// A peer that has asked for the Unix socket hangs up to go there.
   void drop_unfinished(PendingHandshake& one) noexcept {
-    const bool has_moved_on = one.purpose == Purpose::inquiry && one.stage == Stage::introduction;
+    const bool has_moved_on = one.purpose == Purpose::inquiry && one.state == State::introduction;
     has_moved_on ? drop(one) : drop(one, stats.unfinished);
   }
 
@@ -219,12 +219,12 @@ class HandshakeAcceptor final : public Acceptor {
     if (os::Clock::now() >= expiry(one)) return drop_unfinished(one);
     if (events == 0 && !one.is_establishing) return;
     dropping_on_failure(one, [&] {
-      if (one.stage == Stage::greeting) hear_greeting(one);
+      if (one.state == State::greeting) hear_greeting(one);
       // A connector waits for each answer, so one that has hung up has given up.
       if ((events & ~(POLLIN | POLLOUT)) != 0) return drop_unfinished(one);
-      if (one.stage == Stage::introduction) {
+      if (one.state == State::introduction) {
         hear_introduction(one);
-      } else if (one.stage == Stage::listing) {
+      } else if (one.state == State::listing) {
         hear_listing(one);
       }
       if (one.link.has_ended()) return drop_unfinished(one);
@@ -240,7 +240,7 @@ class HandshakeAcceptor final : public Acceptor {
     if (!is_whole) return;
     const Greeting theirs = *one.link.receive<Greeting>();
     one.purpose = theirs.purpose;
-    one.stage = Stage::introduction;
+    one.state = State::introduction;
     if (one.purpose == Purpose::second_link && theirs.version == Greeting::our_version) return;
 
     const Greeting mine = Greeting::fresh();
@@ -273,20 +273,20 @@ class HandshakeAcceptor final : public Acceptor {
       refuse(one, stats.disagreed, disagreement);
       throw Error(Status::invalid_argument, "cannot accept a peer on " + address_ + ": " + disagreement);
     }
-    one.stage = Stage::second_link;
+    one.state = State::second_link;
     if (!one.factory->needs_second_link()) open_connection(one, {}, 0);
   }
 
   void pair_with_first_link(PendingHandshake& second) {
     const auto first = std::ranges::find_if(pending_, [&](const PendingHandshake& one) {
-      return one.stage == Stage::second_link && one.factory == second.factory && one.theirs.id == second.theirs.id &&
+      return one.state == State::second_link && one.factory == second.factory && one.theirs.id == second.theirs.id &&
              one.challenge.is_met_by(second.theirs, Side::connector, options_.secret);
     });
     if (first == pending_.end()) {
       // A load balancer has sent it to the wrong server. It is left open, or one that picks the server with the fewest
       // connections would send the next here too.
       second.link.queue(Greeting::fresh());
-      second.stage = Stage::hang_up;
+      second.state = State::hang_up;
       return;
     }
     os::Fd socket = second.link.take_socket();
@@ -316,7 +316,7 @@ class HandshakeAcceptor final : public Acceptor {
     answer(one, mine, Verdict::welcome);
     one.link.queue_listing(listing);
     one.link.queue_files(std::move(offer.files));
-    one.stage = Stage::listing;
+    one.state = State::listing;
     one.last_heard = os::Clock::now();
     one.is_establishing = true;
     hear_listing(one);
@@ -329,7 +329,7 @@ class HandshakeAcceptor final : public Acceptor {
 
   static void hear_listing(PendingHandshake& one) {
     const bool has_come = one.link.flush() && (one.theirs.has_listing == 0 || one.link.receive_listing());
-    if (has_come) one.stage = Stage::application;
+    if (has_come) one.state = State::application;
     if (one.is_establishing) one.is_establishing = !has_come && !one.link.connection().channel().establish();
   }
 

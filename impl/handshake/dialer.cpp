@@ -79,7 +79,7 @@ class SecondLinks {
 class Attempt {
  public:
   /// What carries over from one attempt to the next.
-  struct Terms {
+  struct Context {
     Address address;
     Options options;
     os::Time deadline;
@@ -87,63 +87,63 @@ class Attempt {
     SharedFactory local;
   };
 
-  Attempt(const Terms& terms, os::Fd socket, const os::SocketAddress& target, std::string& failure)
-      : terms_(terms),
+  Attempt(const Context& context, os::Fd socket, const os::SocketAddress& target, std::string& failure)
+      : context_(context),
         target_(target),
         failure_(failure),
-        peer_{terms.address.scheme() + "://" + (target.is_unix() ? terms.address.name() : target.text())} {
+        peer_{context.address.scheme() + "://" + (target.is_unix() ? context.address.name() : target.text())} {
     failure_ = "something listens there, but did not answer";
-    greet(std::move(socket), *terms.factory, target.is_unix());
+    greet(std::move(socket), *context.factory, target.is_unix());
   }
 
-  /// True if it has come a stage further.
+  /// True if it has reached another state.
   bool advance() {
-    const Stage before = stage_;
+    const State before = state_;
     if (second_links_) second_links_->dial();
-    if (stage_ == Stage::greeting) hear_greeting();
-    if (stage_ == Stage::local_socket) hear_local_socket();
-    if (stage_ == Stage::introduction) hear_introduction();
-    if (stage_ == Stage::listing && link_.receive_listing()) stage_ = Stage::own_channel;
-    if (stage_ == Stage::own_channel) establish();
-    if (stage_ == Stage::acceptance && link_.flush() && link_.receive<Acceptance>()) stage_ = Stage::nothing;
+    if (state_ == State::greeting) hear_greeting();
+    if (state_ == State::local_socket) hear_local_socket();
+    if (state_ == State::introduction) hear_introduction();
+    if (state_ == State::listing && link_.receive_listing()) state_ = State::own_channel;
+    if (state_ == State::own_channel) establish();
+    if (state_ == State::acceptance && link_.flush() && link_.receive<Acceptance>()) state_ = State::nothing;
     if (link_.has_ended()) throw Error(Status::disconnected, "the listener hung up");
     link_.flush();
     if (second_links_) {
-      second_links_->speak(stage_ == Stage::introduction, [&](std::uint32_t number) {
+      second_links_->speak(state_ == State::introduction, [&](std::uint32_t number) {
         mine_.second_link = number;
         return proven();
       });
     }
-    return stage_ != before;
+    return state_ != before;
   }
 
   void arm(os::PollSet& set) const {
     set.watch(link_.fd(), link_.watch(true).events);
     if (second_links_) second_links_->arm(set);
-    if (stage_ == Stage::own_channel) set.wake_by(os::deadline_after(establishing_interval));
+    if (state_ == State::own_channel) set.wake_by(os::deadline_after(establishing_interval));
   }
 
-  [[nodiscard]] bool is_done() const noexcept { return stage_ == Stage::nothing; }
+  [[nodiscard]] bool is_done() const noexcept { return state_ == State::nothing; }
   std::unique_ptr<Connection> take() noexcept { return link_.take_connection(); }
 
-  /// What to go on with after a failure at this stage, if anything.
-  [[nodiscard]] SharedFactory fallback() const { return stage_ < Stage::acceptance ? fallback_ : nullptr; }
+  /// What to go on with after a failure in this state, if anything.
+  [[nodiscard]] SharedFactory fallback() const { return state_ < State::acceptance ? fallback_ : nullptr; }
 
  private:
   /// What it waits for.
-  enum class Stage { greeting, local_socket, introduction, listing, own_channel, acceptance, nothing };
+  enum class State { greeting, local_socket, introduction, listing, own_channel, acceptance, nothing };
 
   void greet(os::Fd socket, const ChannelFactory& factory, bool is_unix) {
     link_ = HandshakeLink(std::move(socket));
     factory_ = &factory;
-    stage_ = Stage::greeting;
+    state_ = State::greeting;
     // It is dialled at once even if it may not be needed, so that it is near the first in the listener's backlog.
     second_links_.reset();
     if (factory.needs_second_link()) second_links_.emplace(target_);
     if (is_unix) peer_ = local_peer(peer_.address, link_.fd());
     if (const std::string objection = factory.objection(link_.fd(), options()); !objection.empty()) refuse(objection);
 
-    inquires_ = terms_.local && !is_unix;
+    inquires_ = context_.local && !is_unix;
     const Greeting greeting = Greeting::fresh(inquires_ ? Purpose::inquiry : Purpose::first_link);
     challenge_.connector = greeting.nonce;
     link_.queue(greeting);
@@ -183,7 +183,7 @@ class Attempt {
              std::to_string(Greeting::our_version) + "; use the same release on both sides");
     }
     challenge_.listener = theirs->nonce;
-    stage_ = inquires_ ? Stage::local_socket : Stage::introduction;
+    state_ = inquires_ ? State::local_socket : State::introduction;
     if (!inquires_ && !is_pipelined_) introduce();
   }
 
@@ -194,12 +194,12 @@ class Attempt {
       os::Fd socket = os::open_stream(local->address());
       // Whether another user's listener would admit this one is not known, and TCP is sure to.
       if (os::try_connect(socket, local->address()) == 0 && os::is_same_user(socket.get())) {
-        return greet(std::move(socket), *terms_.local, true);
+        return greet(std::move(socket), *context_.local, true);
       }
     }
     make_offer();
     introduce();
-    stage_ = Stage::introduction;
+    state_ = State::introduction;
   }
 
   void hear_introduction() {
@@ -222,16 +222,16 @@ class Attempt {
                          {std::move(peer_), mine_.id, theirs->id})
                    .publish(options().buffers);
     // Half of the time that is left is kept for the fallback.
-    const auto half = os::time_left(terms_.deadline).duration() / 2;
+    const auto half = os::time_left(context_.deadline).duration() / 2;
     if (fallback_) fall_back_at_ = os::deadline_after(std::min<std::chrono::nanoseconds>(half, 1s));
-    stage_ = Stage::listing;
+    state_ = State::listing;
   }
 
   void establish() {
     if (link_.connection().channel().establish()) {
       if (mine_.has_listing != 0) link_.queue_listing(listing_);
       failure_ = "the listener answered, but did not accept";
-      stage_ = Stage::acceptance;
+      state_ = State::acceptance;
       return;
     }
     failure_ = "the listener answered, but " + capabilities_.transport +
@@ -242,17 +242,17 @@ class Attempt {
   }
 
   [[noreturn]] void refuse(const std::string& why, Status status = Status::invalid_argument) const {
-    throw Error(status, "cannot connect to " + terms_.address.text() + ": " + why);
+    throw Error(status, "cannot connect to " + context_.address.text() + ": " + why);
   }
 
-  [[nodiscard]] const Options& options() const noexcept { return terms_.options; }
+  [[nodiscard]] const Options& options() const noexcept { return context_.options; }
 
-  const Terms& terms_;
+  const Context& context_;
   os::SocketAddress target_;
   std::string& failure_;
   Peer peer_;
   const ChannelFactory* factory_ = nullptr;
-  Stage stage_ = Stage::greeting;
+  State state_ = State::greeting;
   bool inquires_ = false;
   bool is_pipelined_ = false;
   HandshakeLink link_;
@@ -269,9 +269,11 @@ class Attempt {
 
 class HandshakeDialer final : public Dialer {
  public:
-  HandshakeDialer(Attempt::Terms terms, Resolver target) : terms_(std::move(terms)), dialer_(std::move(target)) {
+  HandshakeDialer(Attempt::Context context, Resolver target)
+      : context_(std::move(context)), dialer_(std::move(target)) {
     // This also refuses at once what would be refused after a listener had turned up.
-    terms_.options.delivery = (terms_.local ? terms_.local : terms_.factory)->capabilities(terms_.options).delivery;
+    context_.options.delivery =
+        (context_.local ? context_.local : context_.factory)->capabilities(context_.options).delivery;
   }
 
   bool advance() override {
@@ -279,12 +281,12 @@ class HandshakeDialer final : public Dialer {
       if (attempt_) return attempt_->advance();
       os::Fd socket = dialer_.dial(last_failure);
       if (!socket) return false;
-      attempt_.emplace(terms_, std::move(socket), dialer_.target(), last_failure).advance();
+      attempt_.emplace(context_, std::move(socket), dialer_.target(), last_failure).advance();
     } catch (const Error& error) {
       SharedFactory fallback = attempt_ ? attempt_->fallback() : nullptr;
       if (!fallback && error.status() != Status::disconnected) throw;
       attempt_.reset();
-      if (fallback) terms_.factory = std::move(fallback);
+      if (fallback) context_.factory = std::move(fallback);
       last_failure = error.what();
     }
     return true;
@@ -295,7 +297,7 @@ class HandshakeDialer final : public Dialer {
   std::unique_ptr<Connection> take() override { return attempt_->take(); }
 
  private:
-  Attempt::Terms terms_;
+  Attempt::Context context_;
   StreamDialer dialer_;
   std::optional<Attempt> attempt_;
 };
@@ -304,11 +306,11 @@ class HandshakeDialer final : public Dialer {
 
 std::unique_ptr<Dialer> dial_handshake(const Transport& transport, const Address& address, const Options& options,
                                        os::Time deadline) {
-  Attempt::Terms terms{address, options, deadline, transport.factory(address),
-                       transport.local != nullptr ? transport.local->factory(address) : nullptr};
-  return std::make_unique<HandshakeDialer>(std::move(terms), transport.unix_socket != nullptr
-                                                                 ? Resolver(transport.unix_socket(address))
-                                                                 : Resolver(address));
+  Attempt::Context context{address, options, deadline, transport.factory(address),
+                           transport.local != nullptr ? transport.local->factory(address) : nullptr};
+  return std::make_unique<HandshakeDialer>(std::move(context), transport.unix_socket != nullptr
+                                                                   ? Resolver(transport.unix_socket(address))
+                                                                   : Resolver(address));
 }
 
 }  // namespace hetcomm::detail

@@ -1,4 +1,4 @@
-// What the core needs of a device's runtime: asynchronous copies, and host memory that makes them fast.
+// What the endpoint needs of a device's runtime: asynchronous copies, and host memory that makes them fast.
 #pragma once
 
 #include <cstddef>

@@ -1,4 +1,4 @@
-// The seam between the core and the kinds of memory. What a kind does on a device is in device.hpp.
+// The seam between the endpoint and the kinds of memory. What a kind does on a device is in device.hpp.
 #pragma once
 
 #include <array>

@@ -19,7 +19,7 @@ class RawStreamChannel final : public Channel {
   RawStreamChannel(os::Fd socket, const Options& options)
       : socket_(std::move(socket)), peer_timeout_(options.peer_timeout), partial_(options.partial_receives) {
     os::keep_alive(socket_.get(), peer_timeout_);
-    schedule_look();
+    schedule_check();
   }
 
   void start_send(Operation& op) noexcept override {
@@ -27,7 +27,7 @@ class RawStreamChannel final : public Channel {
     send_some();
   }
   void start_recv(Operation& op) noexcept override {
-    // The core may have given it bytes that a destroyed request left.
+    // The endpoint may have given it bytes that a destroyed request left.
     partial_&& op.bytes != 0 ? finish(op, Status::ok) : receives_.push(op);
   }
   // A stream has no messages, so it tells how many bytes are waiting.
@@ -51,7 +51,7 @@ class RawStreamChannel final : public Channel {
 
   // There is only the one connection to judge by. It is silent when the kernel has asked and long heard nothing.
   void check_liveness() noexcept override {
-    schedule_look();
+    schedule_check();
     tcp_info info{};
     socklen_t size = sizeof(info);
     if (peer_timeout_ == forever || ::getsockopt(socket_.get(), IPPROTO_TCP, TCP_INFO, &info, &size) != 0) return;
@@ -65,7 +65,7 @@ class RawStreamChannel final : public Channel {
   bool arm(os::PollSet& set, bool peeking) noexcept override {
     const int events = (receives_.empty() && !peeking ? 0 : POLLIN) | (sends_.empty() || starved_ ? 0 : POLLOUT);
     if (events != 0) set.watch(socket_.get(), events);
-    set.wake_by(next_look_);
+    set.wake_by(next_check_);
     if (draining_) set.wake_by(os::deadline_after(std::chrono::microseconds(500)));
     if (!receives_.empty() && receives_.front().size == 0) return false;
     return events == 0 || (!silent_ && (receives_.empty() || receive_end_ == Status::ok));
@@ -101,8 +101,8 @@ class RawStreamChannel final : public Channel {
   }
 
  private:
-  void schedule_look() noexcept {
-    if (peer_timeout_ != forever) next_look_ = os::deadline_after(peer_timeout_.duration() / 8);
+  void schedule_check() noexcept {
+    if (peer_timeout_ != forever) next_check_ = os::deadline_after(peer_timeout_.duration() / 8);
   }
 
   static bool fail(OperationQueue& queue, Status status) noexcept {
@@ -171,7 +171,7 @@ class RawStreamChannel final : public Channel {
 
   os::Fd socket_;
   Timeout peer_timeout_;
-  os::Time next_look_ = os::never;
+  os::Time next_check_ = os::never;
   bool partial_;
   bool silent_ = false;
   bool starved_ = false;  // The next bytes to send have yet to come from their device.

@@ -59,7 +59,7 @@ class Control {
   void read() noexcept;
   /// The same, but throws Error first if this process has no descriptor for what may have been sent.
   void read_or_throw();
-  /// Also looks whether the peer lives, and tells it to unmap the buffers that have been freed.
+  /// Also checks whether the peer lives, and tells it to unmap the buffers that have been freed.
   void check_liveness() noexcept;
   void arm(os::PollSet& set) const;
 

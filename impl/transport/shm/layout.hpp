@@ -205,7 +205,7 @@ struct Permit {
   SharedPlace place;
 };
 
-enum class Farewell : std::uint32_t {
+enum class EndState : std::uint32_t {
   none,
   closing,  ///< The owner receives no more, and may still be sending.
   closed,
@@ -223,8 +223,8 @@ struct Lane {
   // Raised by the owner before it sleeps, and lowered by the peer that then wakes it.
   alignas(apart) HalfWord awaits_message;
   alignas(apart) HalfWord awaits_room;
-  alignas(apart) std::atomic<Farewell> farewell;
-  Word messages_received;   // Relaxed: the farewell publishes it.
+  alignas(apart) std::atomic<EndState> end_state;
+  Word messages_received;   // Relaxed: the end state publishes it.
   HalfWord claims_revoked;  // The owner's application can no longer write to what it has claimed.
   // An owner that was set up never to sleep does so for now, in a Poller. Relaxed: see `ShmChannel::arm`.
   HalfWord is_parked;

@@ -83,29 +83,29 @@ class Link {
         same_process(one_process) {}
 
   /// `ok`, or how the connection ended.
-  [[nodiscard]] Status status() const noexcept { return status_up_to(Farewell::closing); }
+  [[nodiscard]] Status status() const noexcept { return status_up_to(EndState::closing); }
   /// The same for a send, which is `closed` as soon as the peer has stopped receiving.
-  [[nodiscard]] Status status_of_sends() const noexcept { return status_up_to(Farewell::none); }
+  [[nodiscard]] Status status_of_sends() const noexcept { return status_up_to(EndState::none); }
   [[nodiscard]] bool has_ended() const noexcept { return ended_ != Status::ok; }
   [[nodiscard]] const char* reason() const noexcept { return reason_; }
   /// The peer's process is gone without a word, so it touches nothing any more.
   [[nodiscard]] bool peer_died() const noexcept {
-    const Farewell farewell = theirs->farewell.load();
-    return farewell == Farewell::died || (control.status() == Status::disconnected && farewell <= Farewell::closing);
+    const EndState end_state = theirs->end_state.load();
+    return end_state == EndState::died || (control.status() == Status::disconnected && end_state <= EndState::closing);
   }
 
   void end(Status status) noexcept { ended_ = status; }
   /// Without a reason, the peer broke the protocol.
   void fail(const char* reason = nullptr) noexcept {
-    bid_farewell(Farewell::aborted);
+    announce_end(EndState::aborted);
     ended_ = Status::failed;
     reason_ = reason;
   }
-  /// Any thread may call these. Only the first farewell after `closing` counts.
-  void bid_farewell(Farewell farewell) const noexcept {
-    if (raise(ours->farewell, farewell)) control.wake_peer();
+  /// Any thread may call these. Only the first end state after `closing` counts.
+  void announce_end(EndState end_state) const noexcept {
+    if (raise(ours->end_state, end_state)) control.wake_peer();
   }
-  void note_hang_up() const noexcept { raise(theirs->farewell, Farewell::died); }
+  void note_hang_up() const noexcept { raise(theirs->end_state, EndState::died); }
 
   /// Call these after publishing what a sleeping peer may be waiting for.
   void wake_receiver() const noexcept {
@@ -148,17 +148,17 @@ class Link {
   const bool same_process;
 
  private:
-  [[nodiscard]] Status status_up_to(Farewell harmless) const noexcept {
+  [[nodiscard]] Status status_up_to(EndState harmless) const noexcept {
     if (ended_ != Status::ok) return ended_;
-    // Pairs with the peer's farewell: whoever sees it also sees every message before it.
-    const Farewell farewell = theirs->farewell.load(std::memory_order_acquire);
-    if (farewell <= harmless || control.status() == Status::failed) return control.status();
-    return farewell <= Farewell::closed ? Status::closed : Status::disconnected;
+    // Pairs with the peer's end state: whoever sees it also sees every message before it.
+    const EndState end_state = theirs->end_state.load(std::memory_order_acquire);
+    if (end_state <= harmless || control.status() == Status::failed) return control.status();
+    return end_state <= EndState::closed ? Status::closed : Status::disconnected;
   }
 
-  static bool raise(std::atomic<Farewell>& word, Farewell farewell) noexcept {
-    for (Farewell before : {Farewell::none, Farewell::closing}) {
-      if (before != farewell && word.compare_exchange_strong(before, farewell)) return true;
+  static bool raise(std::atomic<EndState>& word, EndState end_state) noexcept {
+    for (EndState before : {EndState::none, EndState::closing}) {
+      if (before != end_state && word.compare_exchange_strong(before, end_state)) return true;
     }
     return false;
   }

@@ -134,7 +134,7 @@ bool Sender::begin_push(Operation& op) noexcept {
 
 bool Sender::end_push(Operation& op) noexcept {
   const BlockCopy& copy = op.stage->exchange();
-  // The core withdraws a message whose copy has failed.
+  // The endpoint withdraws a message whose copy has failed.
   if (!copy.settled() || copy.failed()) return false;
   state_of(op).leave(OfferState::Role::sender);
   link_.wake_receiver();

@@ -350,12 +350,12 @@ void Receiver::await_sender(const Operation& op) noexcept {
   const os::Time deadline = os::deadline_after(sender_patience + time_to_move(op.size));
   const bool is_claimed = (link_.ours.advert(number).state.load() & Advert::claimed) != 0;
   if (is_claimed) {
-    link_.bid_farewell(Farewell::aborted);
+    link_.announce_end(EndState::aborted);
     link_.control.hang_up();
   }
   while (received_ <= number && !link_.peer_died() && os::Clock::now() < deadline) {
     if (progress()) continue;
-    if (link_.theirs->farewell.load() == Farewell::closed || link_.status() == Status::failed) return;
+    if (link_.theirs->end_state.load() == EndState::closed || link_.status() == Status::failed) return;
     if (is_claimed && link_.theirs->claims_revoked.load() != 0) return;
     link_.control.check_liveness();
     std::this_thread::yield();

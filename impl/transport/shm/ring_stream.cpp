@@ -17,7 +17,7 @@ constexpr std::size_t slot_count = std::tuple_size_v<decltype(RingStream::Ring::
 constexpr std::size_t ring_bytes = sizeof(RingStream::Ring::bytes);
 // The reader still has each slot from the last lap. Taking them back early lets those misses overlap.
 constexpr std::size_t slots_ahead = 8;
-constexpr std::chrono::milliseconds second_look(10);
+constexpr std::chrono::milliseconds recheck_delay(10);
 constexpr std::size_t shortest_chunk = std::size_t{4} << 10;
 // Long payloads go much faster round a ring that the reader's cache cannot hold. Short ones keep to this much of it, so
 // that the rest need have no pages.
@@ -181,18 +181,18 @@ bool RingStream::arm(os::PollSet& set, Interest interest) noexcept {
   set.watch(socket_.get(), POLLIN);
   // A record that is not pushed may, rarely, still be leaving a writer that has found the flag down.
   if (reads && in_->reader_sleeps.exchange(interest) != interest && interest == Interest::any) {
-    second_look_ = os::deadline_after(second_look);
-  } else if (second_look_ != os::Time() && os::Clock::now() >= second_look_) {
-    second_look_ = {};
+    recheck_at_ = os::deadline_after(recheck_delay);
+  } else if (recheck_at_ != os::Time() && os::Clock::now() >= recheck_at_) {
+    recheck_at_ = {};
   }
-  if (second_look_ != os::Time()) set.wake_by(second_look_);
+  if (recheck_at_ != os::Time()) set.wake_by(recheck_at_);
   if (lacks_room_) out_->writer_sleeps.exchange(Interest::any);
   return !(reads && arrival()) && !(lacks_room_ && has_room(wanted_room_));
 }
 
 void RingStream::disarm() noexcept {
   for (std::atomic<Interest>* sleeps : {&in_->reader_sleeps, &out_->writer_sleeps}) {
-    // A target leaves its flag up, since lowering it would call for another second look. That costs one wake-up.
+    // A target leaves its flag up, since lowering it would call for another recheck. That costs one wake-up.
     const Interest interest = sleeps->load(std::memory_order_relaxed);
     if (interest != Interest::none && (sleeps != &in_->reader_sleeps || interest != Interest::any))
       sleeps->exchange(Interest::none);

@@ -87,7 +87,7 @@ class RingStream final : public AccessStream {
   Position returned_;  // What the peer was last told that this side has taken.
   std::span<const std::byte> untaken_;
   std::size_t wanted_room_ = 0;
-  os::Time second_look_;
+  os::Time recheck_at_;
   bool lacks_room_ = false;
   bool unpushed_ = false;
 };

@@ -10,7 +10,7 @@
 namespace hetcomm::detail::shm {
 namespace {
 
-constexpr std::chrono::milliseconds look_interval{10};
+constexpr std::chrono::milliseconds liveness_interval{10};
 
 }  // namespace
 
@@ -60,24 +60,24 @@ void Sender::hear_ring_answer() noexcept {
   widening_ = wide_ring_ ? Widening::to_begin : Widening::settled;
 }
 
-void Sender::start_and_look(Operation& op) noexcept {
+void Sender::start_and_check(Operation& op) noexcept {
   const os::Time now = os::rough_now();
-  const auto intervals = static_cast<std::uint64_t>((now - std::exchange(last_stride_, now)) / look_interval);
-  look_stride_ =
-      std::clamp<std::uint64_t>(intervals == 0 ? 2 * look_stride_ : look_stride_ / (intervals + 1), 1, 4 * slot_count);
-  next_look_ = sent_ + look_stride_;
+  const auto intervals = static_cast<std::uint64_t>((now - std::exchange(last_stride_, now)) / liveness_interval);
+  check_stride_ = std::clamp<std::uint64_t>(intervals == 0 ? 2 * check_stride_ : check_stride_ / (intervals + 1), 1,
+                                            4 * slot_count);
+  next_check_ = sent_ + check_stride_;
   update_fast_path();
   start(op);
-  // After the message has left, so that it is not delayed. The farewell is what the fast path reads.
-  if (now - last_look_ < look_interval || look_stride_ == 4 * slot_count) return;
-  last_look_ = now;
+  // After the message has left, so that it is not delayed. The end state is what the fast path reads.
+  if (now - last_check_ < liveness_interval || check_stride_ == 4 * slot_count) return;
+  last_check_ = now;
   link_.control.check_liveness();
   if (link_.peer_died()) link_.note_hang_up();
 }
 
 void Sender::start_any(Operation& op) noexcept {
   if (const Status status = link_.status_of_sends(); status != Status::ok) return op.finish(status);
-  if (sent_ >= next_look_) return start_and_look(op);
+  if (sent_ >= next_check_) return start_and_check(op);
   if (unhindered_until_ != 0 && sent_ >= unhindered_until_ && has_room(0)) {
     update_fast_path();  // It lacked only the news of more room.
     return start(op);
@@ -117,7 +117,7 @@ bool Sender::send_queued() noexcept {
 
 void Sender::update_fast_path() noexcept {
   unhindered_until_ = queue_.empty() && claimed_.empty() && !ended_ && !owes_widening()
-                          ? std::min(slots_freed_ + slot_count, next_look_)
+                          ? std::min(slots_freed_ + slot_count, next_check_)
                           : 0;
 }
 

@@ -35,7 +35,7 @@ class Sender {
   /// Whether a slot is free, and nothing else has to be done first.
   [[nodiscard, gnu::always_inline]] bool is_unhindered(const Operation& op) const noexcept {
     return op.only != nullptr && sent_ < unhindered_until_ &&
-           lane_.farewell.load(std::memory_order_relaxed) == Farewell::none;
+           lane_.end_state.load(std::memory_order_relaxed) == EndState::none;
   }
 
   /// For a send that is unhindered, and fits a slot. The caller wakes the receiver.
@@ -104,8 +104,8 @@ class Sender {
 
   void start_in_ring(Operation& op) noexcept;
   void start_any(Operation& op) noexcept;
-  /// Starts a send, and now and then looks whether the peer lives, which a sender that never waits would not learn.
-  void start_and_look(Operation& op) noexcept;
+  /// Starts a send, and now and then checks whether the peer lives, which a sender that never waits would not learn.
+  void start_and_check(Operation& op) noexcept;
   bool advance() noexcept;
   bool send_queued() noexcept;
   void update_fast_path() noexcept;
@@ -196,10 +196,11 @@ class Sender {
   const std::byte* claimed_for_ = nullptr;  // The application's own memory, which it stands for.
   Claims claims_;
   std::uint64_t dropped_ = 0;
-  // Reading the clock would slow every send, so looks are spaced by as many slots as lately took a `look_interval`.
-  std::uint64_t next_look_ = 1;
-  std::uint64_t look_stride_ = 1;
-  os::Time last_look_;
+  // Reading the clock would slow every send, so liveness checks are spaced by as many slots as lately took a
+  // `liveness_interval`.
+  std::uint64_t next_check_ = 1;
+  std::uint64_t check_stride_ = 1;
+  os::Time last_check_;
   os::Time last_stride_;
 };
 

@@ -64,13 +64,13 @@ bool ShmChannel::arm(os::PollSet& set, bool peeking) noexcept {
   link_.control.arm(set);
 
   // The peer of a side that never sleeps makes no barrier, so it may just have missed this. Its message is then still
-  // leaving its CPU, and a second look finds it.
+  // leaving its CPU, and a recheck finds it.
   if (!link_.ours.may_sleep && link_.ours->is_parked.exchange(1) == 0) {
-    second_look_ = os::deadline_after(std::chrono::milliseconds(1));
-  } else if (second_look_ != os::Time() && os::Clock::now() >= second_look_) {
-    second_look_ = {};
+    recheck_at_ = os::deadline_after(std::chrono::milliseconds(1));
+  } else if (recheck_at_ != os::Time() && os::Clock::now() >= recheck_at_) {
+    recheck_at_ = {};
   }
-  if (second_look_ != os::Time()) set.wake_by(second_look_);
+  if (recheck_at_ != os::Time()) set.wake_by(recheck_at_);
 
   // These pair with Link::wake.
   const bool receives = !receiver_.idle() || peeking;
@@ -98,8 +98,8 @@ Report ShmChannel::report() noexcept {
   Report report{.reason = link_.reason()};
   sender_.count(report);
   report.received = receiver_.messages();
-  if (const Farewell farewell = link_.theirs->farewell.load();
-      farewell == Farewell::closing || farewell == Farewell::closed) {
+  if (const EndState end_state = link_.theirs->end_state.load();
+      end_state == EndState::closing || end_state == EndState::closed) {
     report.peer_received = link_.theirs->messages_received.load(std::memory_order_relaxed);
   }
   report.delivered = std::min(report.sent, link_.theirs->messages_delivered.load(std::memory_order_relaxed));
@@ -108,11 +108,11 @@ Report ShmChannel::report() noexcept {
 }
 
 void ShmChannel::stop_receiving() noexcept {
-  if (receiver_.idle()) say(Farewell::closing);
+  if (receiver_.idle()) publish_end(EndState::closing);
 }
 
 void ShmChannel::hang_up() noexcept {
-  link_.bid_farewell(Farewell::aborted);
+  link_.announce_end(EndState::aborted);
   mapped_access_.revoke_all();
 }
 
@@ -140,9 +140,9 @@ std::unique_ptr<AccessStream> ShmChannel::open_access_stream(AccessStream::End e
                                           : RingStream::accept(link_.control.take_stream());
 }
 
-void ShmChannel::say(Farewell farewell) noexcept {
+void ShmChannel::publish_end(EndState end_state) noexcept {
   link_.ours->messages_received.store(receiver_.messages(), std::memory_order_relaxed);
-  link_.bid_farewell(farewell);
+  link_.announce_end(end_state);
 }
 
 void ShmChannel::watch_peer() {
@@ -168,7 +168,7 @@ bool ShmChannel::wind_down() noexcept {
   if (link_.status() == Status::ok) return sender_.end(Status::closed);
   const bool failed_sends = stop_sending();
   if (receiver_.idle()) return failed_sends;
-  // The peer's last messages may have come between the last poll and its farewell.
+  // The peer's last messages may have come between the last poll and its end state.
   if (link_.has_ended() || !receiver_.progress()) end(link_.status());
   return true;
 }

@@ -67,7 +67,7 @@ class ShmChannel final : public Channel {
   Report report() noexcept override;
   void stop_receiving() noexcept override;
   bool drained() noexcept override { return sender_.idle(); }
-  void say_goodbye() noexcept override { say(Farewell::closed); }
+  void say_goodbye() noexcept override { publish_end(EndState::closed); }
   void hang_up() noexcept override;
   void end(Status status) noexcept override;
 
@@ -84,7 +84,7 @@ class ShmChannel final : public Channel {
   std::unique_ptr<PeerMapping> attach_for_devices(const Grant& grant) override;
 
  private:
-  void say(Farewell farewell) noexcept;
+  void publish_end(EndState end_state) noexcept;
   /// Loads and stores in the peer's memory make no call that could notice its end. Throws Error.
   void watch_peer();
   void revoke_claims() noexcept;
@@ -99,7 +99,7 @@ class ShmChannel final : public Channel {
   bool permits_revoked_ = false;
   bool was_woken_ = false;
   int flags_raised_ = 0;
-  os::Time second_look_;
+  os::Time recheck_at_;
   std::uint64_t slots_at_check_ = 0;
   unsigned checks_ = 0;
   std::unique_ptr<HangUpWatch> watch_;
