@@ -1,13 +1,11 @@
 #pragma once
 
-#include <atomic>
 #include <memory>
 #include <optional>
-#include <utility>
 
-#include "channel/grant.hpp"
 #include "base/blocks.hpp"
 #include "channel/channel.hpp"
+#include "channel/grant.hpp"
 
 namespace hetcomm::detail {
 

@@ -3,7 +3,6 @@
 #include <netinet/in.h>
 
 #include <charconv>
-#include <cstring>
 
 #include "handshake/dialing.hpp"
 #include "handshake/listening.hpp"

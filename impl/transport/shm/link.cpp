@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "channel/stage.hpp"
-#include "channel/window.hpp"
 
 namespace hetcomm::detail::shm {
 

@@ -1,7 +1,6 @@
 #include "transport/shm/pull.hpp"
 
 #include "channel/stage.hpp"
-#include "channel/window.hpp"
 
 namespace hetcomm::detail::shm {
 

@@ -3,8 +3,8 @@
 #include <thread>
 
 #include "base/ring_copy.hpp"
+#include "channel/report.hpp"
 #include "channel/stage.hpp"
-#include "handshake/transport.hpp"
 
 namespace hetcomm::detail::shm {
 namespace {

@@ -1,6 +1,5 @@
 #include "transport/shm/sender.hpp"
 
-#include <new>
 #include <thread>
 
 #include "channel/reassembly.hpp"
