@@ -18,17 +18,7 @@ constexpr int messages_per_read = 4096;
 }  // namespace
 
 struct Control::Message {
-  enum class Kind : std::uint8_t {
-    wake,
-    share,
-    forget,
-    stream,
-    share_device,
-    forget_device,
-    closed_device,
-    ring,
-    missed
-  };
+  enum class Kind : std::uint8_t { wake, share, forget, stream, share_device, forget_device, closed_device, missed };
   Kind kind = Kind::wake;
   std::uint64_t id = 0;
   // Only `share_device` goes on past here.
@@ -80,18 +70,7 @@ void Control::import_memory(std::uint64_t id, const os::Fd& file) noexcept try {
 }
 
 bool Control::offer_ring(const os::SharedMemory& ring) const noexcept {
-  return send({Message::Kind::ring, ring.id()}, ring.file());
-}
-
-std::shared_ptr<os::SharedMemory> Control::take_ring() noexcept {
-  if (!ring_) read();
-  return std::move(ring_);
-}
-
-void Control::import_ring(std::uint64_t id, const os::Fd& file) noexcept try {
-  ring_ = os::SharedMemory::import(id, file);
-} catch (const std::exception&) {
-  ring_ = nullptr;
+  return send({Message::Kind::share, ring.id()}, ring.file());
 }
 
 void Control::forget_freed() noexcept {
@@ -182,7 +161,7 @@ void Control::take_in(const Message& message, os::Fd file) {
     case Message::Kind::wake:
       return;
     case Message::Kind::share:
-      if (theirs_.size() >= max_shared) break;
+      if (theirs_.size() > max_shared) break;  // A wide ring comes on top of the buffers.
       return import_memory(message.id, file);
     case Message::Kind::missed:
       if (const auto found = ours_.find(message.id); found != ours_.end()) found->second.was_missed = true;
@@ -194,8 +173,6 @@ void Control::take_in(const Message& message, os::Fd file) {
       stream_ = std::move(file);
       has_missed_stream_ = !stream_;
       return;
-    case Message::Kind::ring:
-      return import_ring(message.id, file);
     case Message::Kind::share_device:
       if (their_device_memory_.size() >= max_shared) break;
       their_device_memory_.emplace(message.id, TheirDeviceMemory{message.handle, message.size});

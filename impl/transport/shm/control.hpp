@@ -45,10 +45,8 @@ class Control {
   /// The same after a `read`, if it is not known yet.
   [[nodiscard]] std::shared_ptr<os::SharedMemory> find_or_read(std::uint64_t id) noexcept;
 
-  /// Passes a wide ring, and picks up the peer's. A connection can do without, so the second is null, and nothing else
-  /// goes wrong, if this process lacks the descriptor or the memory.
+  /// Lets the peer map a wide ring. A connection can do without, so one that the peer misses is not shared again.
   [[nodiscard]] bool offer_ring(const os::SharedMemory& ring) const noexcept;
-  std::shared_ptr<os::SharedMemory> take_ring() noexcept;
 
   /// Lets the peer open `region`, which is on a device, unless it already can. Returns its id; or 0 if that cannot be.
   std::uint64_t share_device_memory(Region& region) noexcept;
@@ -87,7 +85,6 @@ class Control {
 
   bool send(const Message& message, int file = -1) const noexcept;
   void take_in(const Message& message, os::Fd file);
-  void import_ring(std::uint64_t id, const os::Fd& file) noexcept;
   void import_memory(std::uint64_t id, const os::Fd& file) noexcept;
   void share_missed() noexcept;
   void forget_freed() noexcept;
@@ -96,7 +93,6 @@ class Control {
   os::Fd socket_;
   os::Fd process_;
   os::Fd stream_;
-  std::shared_ptr<os::SharedMemory> ring_;
   Status status_ = Status::ok;
   bool has_missed_memory_ = false;
   bool has_missed_stream_ = false;

@@ -58,7 +58,7 @@ enum class Kind : std::uint8_t {
   /// The same for a message on a device. The first place is the window that it can be staged through, once that holds
   /// something. Any others are its own blocks, with `Place::on_device` where they are.
   lent,
-  ring_offered,  ///< No message. The control socket has brought a wide ring, and `Lane::ring_answer` is awaited.
+  ring_offered,  ///< No message. `length` is the id of a shared wide ring, and `Lane::ring_answer` is awaited.
   widened,       ///< No message. From here on, that is the ring.
 };
 

@@ -44,7 +44,7 @@ std::optional<Result> Receiver::peek_at(const Slot& slot, std::uint64_t stamp, b
     state.has(OfferState::last) ? cut_off() : consume(size);
     link_.wake_sender();
   } else if (kind == Kind::ring_offered || kind == Kind::widened) {
-    take_wide_ring(kind);
+    take_wide_ring(slot, kind);
   } else if (kind == Kind::next_piece && message_.active() && !message_.wanted() && size <= message_.remaining()) {
     message_.skip(size);
     if (message_.remaining() == 0) message_.reset();

@@ -144,7 +144,7 @@ bool Receiver::take_any(const Slot& slot, std::uint64_t stamp) noexcept {
       return take_offer(slot, kind, bytes);
     case Kind::ring_offered:
     case Kind::widened:
-      return take_wide_ring(kind);
+      return take_wide_ring(slot, kind);
     default:
       return reject();
   }
@@ -176,7 +176,7 @@ bool Receiver::take_piece(const Slot& slot, Kind kind, std::span<const std::byte
   return true;
 }
 
-bool Receiver::take_wide_ring(Kind step) noexcept {
+bool Receiver::take_wide_ring(const Slot& slot, Kind step) noexcept {
   // Each step comes at most once, since pulls may still be reading their records in the ring.
   if (ring_.size() == wide_ring_bytes) return reject();
   if (step == Kind::widened) {
@@ -184,7 +184,7 @@ bool Receiver::take_wide_ring(Kind step) noexcept {
     ring_ = wide_ring_->bytes().first(wide_ring_bytes);
   } else {
     if (std::exchange(ring_was_offered_, true)) return reject();
-    wide_ring_ = link_.control.take_ring();
+    wide_ring_ = link_.control.find_or_read(slot.message_length());
     if (wide_ring_ && wide_ring_->bytes().size() < wide_ring_bytes) wide_ring_ = nullptr;
     link_.ours->ring_answer.store(wide_ring_ ? RingAnswer::mapped : RingAnswer::refused, std::memory_order_relaxed);
   }

@@ -134,7 +134,7 @@ class Receiver {
   [[gnu::noinline]] bool take_any(const Slot& slot, std::uint64_t stamp) noexcept;
   bool take_whole(const Slot& slot, std::span<const std::byte> bytes) noexcept;
   bool take_piece(const Slot& slot, Kind kind, std::span<const std::byte> bytes) noexcept;
-  bool take_wide_ring(Kind step) noexcept;
+  bool take_wide_ring(const Slot& slot, Kind step) noexcept;
   bool take_offer(const Slot& slot, Kind kind, std::span<std::byte> record) noexcept;
   bool pull(const Slot& slot, Kind kind, std::span<std::byte> record, std::uint64_t length) noexcept;
   /// Sets the pull aside if the next message could begin meanwhile, so that the device is never idle between two.

@@ -45,6 +45,7 @@ void Sender::expect_in_ring(std::uint64_t size) noexcept {
 
 bool Sender::widen() noexcept {
   const bool begins = widening_ == Widening::to_begin;
+  std::atomic_ref(lane_.slots[sent_ % slot_count].length).store(wide_ring_->id(), std::memory_order_relaxed);
   publish(begins ? Kind::widened : Kind::ring_offered, 0, 0);
   ++extra_slots_;
   if (begins) ring_ = wide_ring_->bytes().first(wide_ring_bytes);
