@@ -20,6 +20,7 @@
 #include <array>
 #include <cstdint>
 
+#include "base/blocks.hpp"
 #include "base/wire.hpp"
 #include "protocol/driver.hpp"
 #include "protocol/rdma.hpp"
@@ -94,6 +95,12 @@ struct Layout {
   std::size_t payload = 0;
   std::size_t trailer = 1;
 };
+
+/// `move_bytes`, whose loop is kept out of the way of short payloads.
+inline void copy_payload(std::byte* to, const std::byte* from, std::size_t size) noexcept {
+  constexpr auto copy_long = [](auto... arguments) __attribute__((noinline)) { move_bytes(arguments...); };
+  size < Layout::least_padded ? void(std::memcpy(to, from, size)) : copy_long(to, from, size);
+}
 
 /// How many bytes of a flow may be unconsumed. Without RDMA credits are few and travel on the lifeline, and the window
 /// for messages is above what Linux lets a socket buffer by default.

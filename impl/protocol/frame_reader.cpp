@@ -57,7 +57,7 @@ void FrameReader::consume(Flow flow, std::size_t count) noexcept {
   has_turn_ = true;
 }
 
-std::size_t FrameReader::read(std::span<iovec> pieces, std::size_t size) noexcept {
+[[gnu::always_inline]] inline std::size_t FrameReader::read(std::span<iovec> pieces, std::size_t size) noexcept {
   const std::size_t count = is_dry_ || is_garbled_ ? 0 : driver_.read(pieces);
   is_dry_ = count == 0;
   has_turn_ = true;
@@ -66,10 +66,18 @@ std::size_t FrameReader::read(std::span<iovec> pieces, std::size_t size) noexcep
   return std::min(count, size);
 }
 
-std::span<const std::byte> FrameReader::fetch(Flow flow, std::size_t most) noexcept {
-  if (const auto bytes = buffered(flow); !bytes.empty() || (owner_left_ != 0 && owner_ != flow)) return bytes;
+void FrameReader::read_ahead(bool expects_long) noexcept {
+  // Within a frame, it is for a payload that cannot go straight to its place.
+  const bool is_short = owner_left_ <= short_read_ahead && (copies_ || expects_long || last_was_long_);
+  const std::size_t most = !is_short ? long_read_ahead : copies_ ? read_ahead_from_memory : short_read_ahead;
   iovec piece{ahead_.room(most).data(), most};
   read({&piece, 1}, 0);
+}
+
+std::span<const std::byte> FrameReader::fetch(Flow flow) noexcept {
+  const std::span<const std::byte> bytes = buffered(flow);
+  if (!bytes.empty() || is_dry_ || (owner_left_ != 0 && owner_ != flow)) return bytes;
+  read_ahead(false);
   return buffered(flow);
 }
 
@@ -78,12 +86,10 @@ std::size_t FrameReader::read_direct(Pieces& pieces, std::size_t size) noexcept 
   return read(pieces.list(), size);
 }
 
-[[gnu::flatten]] const FrameHeader* FrameReader::front(Flow flow, bool expects_long) noexcept {
+const FrameHeader* FrameReader::front(Flow flow) noexcept {
   Incoming& incoming = flows_[flow];
-  const bool is_short = expects_long || last_was_long_;
-  const std::size_t most = copies_ ? read_ahead_from_memory : is_short ? short_read_ahead : long_read_ahead;
   while (!incoming.is_in_frame || incoming.left.header != 0) {
-    const std::span<const std::byte> bytes = fetch(flow, most);
+    const std::span<const std::byte> bytes = fetch(flow);
     if (bytes.empty()) return nullptr;
     if (!std::exchange(incoming.is_in_frame, true)) {
       incoming.header = FrameHeader::read_from(bytes);
@@ -96,26 +102,19 @@ std::size_t FrameReader::read_direct(Pieces& pieces, std::size_t size) noexcept 
   return &incoming.header;
 }
 
-[[gnu::flatten]] std::optional<std::span<const std::byte>> FrameReader::take_whole(Flow flow) noexcept {
-  Incoming& incoming = flows_[flow];
-  const std::size_t size = incoming.left.total();
-  if (flow == control && ahead_.size() < size) {
+std::optional<std::span<const std::byte>> FrameReader::take_control() noexcept {
+  const std::size_t size = flows_[control].left.total();
+  if (ahead_.size() < size) {
     iovec piece{ahead_.room(size).data(), size - ahead_.size()};
     read({&piece, 1}, 0);
   }
-  const std::span<const std::byte> bytes = buffered(flow);
-  if (bytes.size() < size) return std::nullopt;
-  if (bytes[size - 1] != mark_good) {
-    is_garbled_ |= flow != messages;
-    return std::nullopt;
-  }
-  consume(flow, size);
-  incoming.is_in_frame = false;
-  return bytes.first(incoming.left.payload);
+  if (ahead_.size() < size) return std::nullopt;
+  const std::span<const std::byte> payload = take(control, SIZE_MAX);
+  return take_mark(control) == mark_good ? std::optional(payload) : std::nullopt;
 }
 
-[[gnu::flatten]] std::span<const std::byte> FrameReader::take(Flow flow, std::size_t most) noexcept {
-  std::span<const std::byte> bytes = fetch(flow, long_read_ahead);
+std::span<const std::byte> FrameReader::take(Flow flow, std::size_t most) noexcept {
+  std::span<const std::byte> bytes = fetch(flow);
   bytes = bytes.first(std::min({bytes.size(), most, payload_left(flow)}));
   if (!bytes.empty()) consume(flow, bytes.size());
   flows_[flow].left.payload -= bytes.size();
@@ -131,7 +130,7 @@ std::size_t FrameReader::read_payload(Flow flow, Pieces& pieces, std::size_t siz
 
 std::optional<std::byte> FrameReader::take_mark(Flow flow) noexcept {
   for (Incoming& incoming = flows_[flow];;) {
-    const std::span<const std::byte> bytes = fetch(flow, short_read_ahead);
+    const std::span<const std::byte> bytes = fetch(flow);
     if (bytes.empty()) return std::nullopt;
     const std::size_t count = std::min(bytes.size(), incoming.left.trailer);
     consume(flow, count);
@@ -144,7 +143,7 @@ std::optional<std::byte> FrameReader::take_mark(Flow flow) noexcept {
   }
 }
 
-bool FrameReader::want(Flow flow) noexcept {
+bool FrameReader::insist(Flow flow) noexcept {
   if (!buffered(flow).empty()) return true;
   if (owner_left_ == 0 || owner_ == flow) return false;
   is_blocked_ = true;

@@ -30,27 +30,47 @@ class FrameReader {
   /// For the rest of the round.
   void allow_system_calls(bool allowed) noexcept { is_dry_ = !allowed && !copies_; }
 
-  /// The header of the flow's current frame, if that has come. `expects_long` spares a copy of a long payload.
-  const FrameHeader* front(Flow flow, bool expects_long = false) noexcept;
+  /// Whether `front` could find anything. Between frames it reads, and `expects_long` spares a copy of a long payload.
+  bool may_have(Flow flow, bool expects_long = false) noexcept {
+    if (owner_left_ != 0 || has_aside(flow)) return owner_ == flow || has_aside(flow);
+    if (ahead_.size() < FrameHeader::wire_size && !is_dry_) read_ahead(expects_long);
+    return !ahead_.empty() && flow_of(static_cast<FrameKind>(ahead_.data()[0])) == flow;
+  }
+  /// No bytes are here of any message, nor of a frame in front of one.
+  [[nodiscard]] bool is_empty() const noexcept { return owner_left_ == 0 && ahead_.empty() && !has_aside(messages); }
+  /// The short way past the rest: takes the next frame if it is a whole message with that sequence, all here and good.
+  /// Its payload stays readable until the next call.
+  const std::byte* take_message(std::uint16_t sequence, FrameHeader& header) noexcept {
+    if (owner_left_ != 0 || has_aside(messages) || ahead_.size() <= FrameHeader::wire_size) return nullptr;
+    header = FrameHeader::read_from(ahead_.data());
+    if (header.kind != FrameKind::first || header.size > Layout::most_flat || header.size != header.length ||
+        header.sequence != sequence)
+      return nullptr;
+    const std::size_t size = Layout(header, !copies_).total();
+    if (size > ahead_.size() || ahead_.data()[size - 1] != mark_good) return nullptr;
+    counts_.consumed[messages] += size;
+    last_was_long_ = false;
+    return ahead_.take(size).data() + FrameHeader::wire_size;
+  }
+
+  /// The header of the flow's current frame, if that has come.
+  const FrameHeader* front(Flow flow) noexcept;
   [[nodiscard]] std::size_t payload_left(Flow flow) const noexcept { return flows_[flow].left.payload; }
 
-  /// Takes the rest of the current frame, if all of it is here and it is good.
-  std::optional<std::span<const std::byte>> take_whole(Flow flow) noexcept;
-  /// Takes up to `most` bytes of its payload. They stay readable until the next call.
-  std::span<const std::byte> take(Flow flow, std::size_t most) noexcept;
-  /// The same for exactly `size` bytes that have been read ahead; or null. It is the short way for short records.
-  const std::byte* take_at_once(Flow flow, std::size_t size) noexcept {
-    Incoming& incoming = flows_[flow];
-    if (owner_ != flow || !incoming.is_in_frame || incoming.left.header != 0 || incoming.left.payload < size ||
-        ahead_.size() < size || has_aside(flow)) {
-      return nullptr;
-    }
-    counts_.consumed[flow] += size;
-    incoming.left.payload -= size;
+  /// Takes the payload of the current control frame, if all of it is here.
+  std::optional<std::span<const std::byte>> take_control() noexcept;
+  /// Takes the next `size` bytes of the current frame's payload, or returns null unless they have been read ahead.
+  const std::byte* take_exactly(Flow flow, std::size_t size) noexcept {
+    Layout& left = flows_[flow].left;
+    if (left.header != 0 || left.payload < size || ahead_.size() < size || has_aside(flow)) return nullptr;
+    left.payload -= size;
     owner_left_ -= size;
+    counts_.consumed[flow] += size;
     has_turn_ = true;
     return ahead_.take(size).data();
   }
+  /// Takes up to `most` bytes of its payload. They stay readable until the next call.
+  std::span<const std::byte> take(Flow flow, std::size_t most) noexcept;
   /// Whether its next bytes are still with the driver. If so, `read_payload` can put `size` of them in the pieces.
   [[nodiscard]] bool is_unread(Flow flow) noexcept { return buffered(flow).empty(); }
   std::size_t read_payload(Flow flow, Pieces& pieces, std::size_t size) noexcept;
@@ -58,7 +78,7 @@ class FrameReader {
   std::optional<std::byte> take_mark(Flow flow) noexcept;
 
   /// For a consumer that needs more than it has found. True if another round may bring that with no new bytes.
-  bool want(Flow flow) noexcept;
+  bool want(Flow flow) noexcept { return (owner_left_ != 0 || !ahead_.empty() || has_aside(flow)) && insist(flow); }
 
   /// Between frames, if the next is likely to be short: sleeps in the read of it, and says true.
   bool sleep_in_read() noexcept;
@@ -78,12 +98,14 @@ class FrameReader {
   bool find_owner() noexcept;
   [[nodiscard]] bool has_aside(Flow flow) const noexcept { return flows_[flow].aside && !flows_[flow].aside->empty(); }
   std::span<const std::byte> buffered(Flow flow) noexcept;
-  /// The same, after reading up to `most` bytes if there were none.
-  std::span<const std::byte> fetch(Flow flow, std::size_t most) noexcept;
+  /// The same, after reading if there were none.
+  std::span<const std::byte> fetch(Flow flow) noexcept;
   void consume(Flow flow, std::size_t count) noexcept;
   /// Reads `size` bytes of the owner's frame into the pieces, and up to `most_ahead` more. Returns the first count.
   std::size_t read(std::span<iovec> pieces, std::size_t size) noexcept;
   std::size_t read_direct(Pieces& pieces, std::size_t size) noexcept;
+  void read_ahead(bool expects_long) noexcept;
+  bool insist(Flow flow) noexcept;
   bool set_aside() noexcept;
 
   Driver& driver_;

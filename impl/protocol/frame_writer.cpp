@@ -17,14 +17,10 @@ FrameWriter::FrameWriter(Driver& driver, Lifeline& lifeline, Delivery delivery) 
     : driver_(driver),
       lifeline_(lifeline),
       consumed_(lifeline.peer_flows().consumed),
+      most_flat_(driver.traits().copies ? most_flat_for_memory
+                                        : std::min(Layout::most_flat, driver.traits().max_payload)),
       has_rdma_(driver.rdma() != nullptr),
       is_reliable_(delivery == Delivery::reliable) {}
-
-bool FrameWriter::may_write(Flow flow) noexcept {
-  if (driver_.traits().resets) lifeline_.check_if_due();
-  const Status verdict = flow == messages ? lifeline_.verdict_on_sends() : lifeline_.verdict();
-  return verdict == Status::ok && driver_.fault() == Status::ok;
-}
 
 bool FrameWriter::take_turn(Flow flow) noexcept {
   while (is_withdrawn_) [[unlikely]] {
@@ -39,10 +35,9 @@ bool FrameWriter::take_turn(Flow flow) noexcept {
 }
 
 bool FrameWriter::has_credit(Flow flow, std::size_t size) noexcept {
-  const auto fits = [&] { return positions_[flow] + size <= consumed_[flow] + window_of(flow, has_rdma_); };
-  if (fits() || !is_reliable_) return true;
+  if (fits(flow, size)) return true;
   if (!has_rdma_) lifeline_.check_liveness();
-  if (fits() && may_write(flow)) return true;
+  if (fits(flow, size) && may_write(flow)) return true;
   if (!std::exchange(needs_credit_, true)) credit_seen_ = consumed_;
   owner_.reset();
   return false;
@@ -52,8 +47,7 @@ bool FrameWriter::reserve(Flow flow) noexcept {
   return may_write(flow) && take_turn(flow) && has_credit(flow, Driver::frame_overhead);
 }
 
-// A system call leaves little of this code in the CPU's caches, so a short frame runs as little as it can.
-[[gnu::flatten]] FrameWriter::Written FrameWriter::write(FrameHeader header, const Payload& payload) noexcept {
+FrameWriter::Written FrameWriter::write(FrameHeader header, const Payload& payload) noexcept {
   const Flow flow = flow_of(header.kind);
   if (!may_write(flow) || !take_turn(flow)) return {};
   if (done_ == 0) {
@@ -76,15 +70,18 @@ bool FrameWriter::write_control(FrameKind kind, std::uint32_t note, std::span<co
   return is_taken;
 }
 
-FrameWriter::Written FrameWriter::resume(const Payload& payload) noexcept {
-  const std::size_t count = put(header_, layout_, done_, payload);
-  if (done_ == 0 && count != 0) {
-    positions_[*owner_] += layout_.total();
-    if (owner_ == messages) ++sequence_;
-  }
+FrameWriter::Written FrameWriter::begin_late(FrameHeader header, std::size_t taken) noexcept {
+  header_ = header;
+  layout_ = Layout(header, !driver_.traits().copies);
+  owner_ = flow_of(header.kind);
+  return count(taken);
+}
+
+FrameWriter::Written FrameWriter::count(std::size_t bytes) noexcept {
+  if (done_ == 0 && bytes != 0) note_begun(*owner_, layout_.total());
   const auto in_payload = [&](std::size_t at) { return std::clamp(at, layout_.header, layout_.header + header_.size); };
-  const Written written{in_payload(done_ + count) - in_payload(done_), done_ + count == layout_.total()};
-  done_ = written.is_complete ? 0 : done_ + count;
+  const Written written{in_payload(done_ + bytes) - in_payload(done_), done_ + bytes == layout_.total()};
+  done_ = written.is_complete ? 0 : done_ + bytes;
   needs_room_ |= !written.is_complete;
   if (written.is_complete) {
     if (std::exchange(is_contended_, false) && !is_withdrawn_) yielder_ = owner_;
@@ -100,28 +97,17 @@ std::size_t FrameWriter::put(const FrameHeader& header, const Layout& layout, st
   const std::span<const std::byte> bytes = payload.bytes.first(std::min(left, payload.bytes.size()));
   const std::size_t rest = std::min(left - bytes.size(), payload.rest.size);
   const bool more = header.kind <= FrameKind::more && size_of(payload) > left;
-  const bool is_flat = done == 0 && left <= (driver_.traits().copies ? most_flat_for_memory : Layout::most_flat);
-
-  // The frame, without its payload unless it is flat.
-  alignas(Layout::alignment) std::array<std::byte, Layout::most_flat + Layout::alignment> frame;
-  std::byte* const trailer = frame.data() + layout.header + (is_flat ? left : 0);
-  header.write_to(frame);
-  if (layout.header != FrameHeader::wire_size) std::fill(frame.data() + FrameHeader::wire_size, trailer, std::byte{});
-  if (layout.trailer != 1) std::fill_n(trailer, layout.trailer, std::byte{});
-  trailer[layout.trailer - 1] = is_withdrawn_ ? mark_withdrawn : mark_good;
+  std::array<std::byte, 2 * Layout::alignment> front{};
+  std::array<std::byte, Layout::alignment> back{};
+  header.write_to(front);
+  const std::span trailer = std::span(back).first(std::min(layout.trailer, layout.total() - done));
+  trailer.back() = is_withdrawn_ ? mark_withdrawn : mark_good;
 
   Pieces pieces;
-  if (is_flat) {
-    if (!bytes.empty()) move_bytes(frame.data() + layout.header, bytes.data(), bytes.size());
-    if (rest != 0) gather(payload.rest.blocks, payload.rest.offset, {trailer - rest, rest});
-    pieces.add(std::span(frame).first(layout.total()));
-  } else {
-    pieces.add(std::span(frame).first(layout.header).subspan(std::min(done, layout.header)));
-    pieces.add(bytes);
-    pieces.add(payload.rest.blocks, payload.rest.offset, rest);
-    const std::span end = std::span(trailer, layout.trailer).last(std::min(layout.trailer, layout.total() - done));
-    if (bytes.size() + rest == left) pieces.add(end);
-  }
+  pieces.add(std::span(front).first(layout.header).subspan(std::min(done, layout.header)));
+  pieces.add(bytes);
+  pieces.add(payload.rest.blocks, payload.rest.offset, rest);
+  if (bytes.size() + rest == left) pieces.add(trailer);
   const std::size_t count = driver_.write(pieces.list(), more);
   total_ += count;
   return count;

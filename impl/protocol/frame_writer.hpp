@@ -25,6 +25,9 @@ class FrameWriter {
 
   /// Goes on with the flow's frame, or begins one with as much of the payload as a frame holds.
   Written write(FrameHeader header, const Payload& payload) noexcept;
+  /// The same by a shorter way, for a frame that can be flat and has nothing to wait for. Empty if it is not such a
+  /// one.
+  std::optional<Written> write_short(FrameHeader header, std::span<const std::byte> payload) noexcept;
   /// Writes all of a control frame, or nothing.
   bool write_control(FrameKind kind, std::uint32_t note, std::span<const std::byte> payload) noexcept;
   /// Lets go of the flow's frame. If a part has been written, the rest follows as zeros before any other frame.
@@ -48,16 +51,32 @@ class FrameWriter {
   void pause() noexcept { needs_room_ = true; }
 
  private:
-  bool may_write(Flow flow) noexcept;
+  bool may_write(Flow flow) noexcept {
+    if (driver_.traits().resets) lifeline_.check_if_due();
+    const Status verdict = flow == messages ? lifeline_.verdict_on_sends() : lifeline_.verdict();
+    return verdict == Status::ok && driver_.fault() == Status::ok;
+  }
   bool take_turn(Flow flow) noexcept;
+  [[nodiscard]] bool fits(Flow flow, std::size_t size) const noexcept {
+    return positions_[flow] + size <= consumed_[flow] + window_of(flow, has_rdma_) || !is_reliable_;
+  }
+  void note_begun(Flow flow, std::size_t size) noexcept {
+    positions_[flow] += size;
+    if (flow == messages) ++sequence_;
+  }
   bool has_credit(Flow flow, std::size_t size) noexcept;
   /// Hands the driver what follows the first `done` bytes of a frame. Returns how much it took.
   std::size_t put(const FrameHeader& header, const Layout& layout, std::size_t done, const Payload& payload) noexcept;
-  Written resume(const Payload& payload) noexcept;
+  Written resume(const Payload& payload) noexcept { return count(put(header_, layout_, done_, payload)); }
+  /// The driver has taken that many more bytes of the owner's frame.
+  Written count(std::size_t bytes) noexcept;
+  /// For a frame of which the driver took only a part by the short way.
+  Written begin_late(FrameHeader header, std::size_t taken) noexcept;
 
   Driver& driver_;
   Lifeline& lifeline_;
   const std::array<std::uint64_t, 4>& consumed_;  // By the peer.
+  std::size_t most_flat_;
   bool has_rdma_;
   bool is_reliable_;
   bool needs_room_ = false;
@@ -74,5 +93,29 @@ class FrameWriter {
   std::array<std::uint64_t, 4> positions_{};
   std::array<std::uint64_t, 4> credit_seen_{};
 };
+
+// A system call leaves little of this code in the CPU's caches, so a short frame runs as little as it can.
+[[gnu::always_inline]] inline std::optional<FrameWriter::Written> FrameWriter::write_short(
+    FrameHeader header, std::span<const std::byte> payload) noexcept {
+  if (payload.size() > std::min(most_flat_, Layout::most_flat) || owner_ || yielder_) return std::nullopt;
+  const Flow flow = flow_of(header.kind);
+  header.size = static_cast<std::uint32_t>(payload.size());
+  header.sequence = sequence_;
+  const std::size_t size = Layout(header, !driver_.traits().copies).total();
+  if (!may_write(flow) || !fits(flow, size)) return std::nullopt;
+  alignas(Layout::alignment) std::array<std::byte, Layout::most_flat + Layout::alignment> frame;
+  if (size >= Layout::alignment) std::memset(&frame[size - Layout::alignment], 0, Layout::alignment);
+  header.write_to(frame);
+  copy_payload(&frame[FrameHeader::wire_size], payload.data(), payload.size());
+  frame[size - 1] = mark_good;
+  iovec piece{frame.data(), size};
+  const std::size_t taken = driver_.write({&piece, 1}, false);
+  total_ += taken;
+  if (taken != size) [[unlikely]] {
+    return begin_late(header, taken);
+  }
+  note_begun(flow, size);
+  return {{payload.size(), true}};
+}
 
 }  // namespace hetcomm::detail::protocol

@@ -87,10 +87,6 @@ void Lifeline::check_liveness() noexcept {
   if (last_checked_ >= next_signal()) say(Signal::Kind::news);
 }
 
-void Lifeline::check_if_due() noexcept {
-  if (os::Clock::now() - last_checked_ >= 1ms) check_liveness();
-}
-
 void Lifeline::read_signals() noexcept {
   if (verdict_ != Status::ok) return;
   // More than an honest peer leaves unread.

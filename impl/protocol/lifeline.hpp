@@ -66,7 +66,9 @@ class Lifeline {
 
   void check_liveness() noexcept;
   /// For a sender that never waits.
-  void check_if_due() noexcept;
+  void check_if_due() noexcept {
+    if (os::Clock::now() - last_checked_ >= std::chrono::milliseconds(1)) check_liveness();
+  }
   void arm(os::PollSet& set) const;
 
   /// Another connection to the peer has ended, so a verdict must follow.

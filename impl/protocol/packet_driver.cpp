@@ -1,6 +1,6 @@
 #include "protocol/packet_driver.hpp"
 
-#include "base/blocks.hpp"
+#include "protocol/frame.hpp"
 
 namespace hetcomm::detail {
 
@@ -14,7 +14,7 @@ std::size_t PacketDriver::write(std::span<iovec> pieces, bool more) noexcept {
   if (packet.empty()) return 0;
   std::byte* to = packet.data() + header_size;
   for (const auto& [from, count] : pieces)
-    move_bytes(std::exchange(to, to + count), static_cast<std::byte*>(from), count);
+    protocol::copy_payload(std::exchange(to, to + count), static_cast<std::byte*>(from), count);
   if (!finish_packet(packet, more ? 1 : 0)) return 0;
   credits_ -= traits().is_lossy ? 0 : 1;
   return size;
@@ -58,7 +58,7 @@ std::size_t PacketDriver::read(std::span<iovec> pieces) noexcept {
   const std::size_t before = bytes.size();
   for (const iovec& piece : pieces) {
     const std::size_t count = std::min(piece.iov_len, bytes.size());
-    move_bytes(static_cast<std::byte*>(piece.iov_base), bytes.data(), count);
+    protocol::copy_payload(static_cast<std::byte*>(piece.iov_base), bytes.data(), count);
     bytes = bytes.subspan(count);
   }
   const std::size_t count = before - bytes.size();

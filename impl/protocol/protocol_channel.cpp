@@ -85,8 +85,15 @@ class ProtocolChannel final : public Channel {
     if (const Status end = verdict_ != Status::ok ? verdict_ : lifeline_.verdict_on_sends(); end != Status::ok) {
       return op.finish(end);
     }
-    sender_.queue(op, initiator_ ? initiator_->last_write() : 0);
-    send();
+    const std::uint64_t after = initiator_ ? initiator_->last_write() : 0;
+    const bool is_held = initiator_ && (!target_->notify(writer_) || (after != 0 && after > initiator_->ordered()));
+    const bool is_sent = !is_held && sender_.send_at_once(op);
+    if (!is_sent) {
+      sender_.queue(op, after);
+      send();
+    }
+    // The writer has looked at the lifeline of a driver that resets.
+    if (is_sent && driver_->traits().resets && !driver_->traits().copies) return;
     // A sender that never waits must still learn of the peer's end. One that hears from the peer need not ask.
     if (const os::Time now = os::rough_now(); now >= next_look_) [[unlikely]] {
       next_look_ = now + look_interval;
@@ -99,10 +106,10 @@ class ProtocolChannel final : public Channel {
   void start_recv(Operation& op) noexcept override {
     if (has_ended_) return op.finish(verdict_);
     receiver_.queue(op);
+    if (reader_.is_empty() && !driver_->traits().copies) return;
     guard_reads();
     reader_.allow_system_calls(false);
-    receive();
-    send_control();
+    if (receive() || receiver_.owes_adverts()) send_control();
   }
 
   void start_access(AccessOperation& op) noexcept override {
@@ -160,19 +167,14 @@ class ProtocolChannel final : public Channel {
     bool read = driver_->poll();
     read |= reader_.begin_round();
     writer_.begin_round();
-    if (rdma_ != nullptr) read |= read_control();
+    if (rdma_ != nullptr && reader_.may_have(control)) read |= read_control();
     if (receiver_.reads()) read |= receive();
-    send_control();
-    bool wrote = initiator_ && verdict_ == Status::ok && initiator_->advance();
-    if (!sender_.idle()) wrote |= send();
-    for (RecordStream* const stream : streams_) wrote |= stream != nullptr && stream->progress();
-    if (awaits_control()) reader_.want(control);
-    if (is_troubled()) [[unlikely]] {
-      wrote |= wind_down();
-      if (verdict_ != Status::ok && read) lifeline_.heard_data();
-      if (!read && !receiver_.idle()) wrote |= end_if_exhausted();
-    }
-    return read || wrote;
+    // Most rounds have nothing else to do.
+    const bool has_only_messages =
+        streams_[0] == nullptr && streams_[1] == nullptr && (!initiator_ || (initiator_->idle() && target_->idle()));
+    if (has_only_messages && sender_.idle() && !receiver_.owes_adverts() && !is_credit_due() && !is_troubled())
+      return read;
+    return finish_round(read);
   }
 
   void check_liveness() noexcept override {
@@ -236,8 +238,8 @@ class ProtocolChannel final : public Channel {
 
   bool drained() noexcept override {
     if (!sender_.idle()) return false;
-    const bool owes_messages =
-        verdict_ == Status::ok && lifeline_.verdict_on_sends() == Status::ok && sender_.posted() != 0;
+    const bool owes_messages = verdict_ == Status::ok && lifeline_.verdict_on_sends() == Status::ok &&
+                               sender_.posted() > lifeline_.tally().delivered;
     if (owes_messages && initiator_ && std::exchange(confirmed_, sender_.posted()) != sender_.posted()) {
       initiator_->note_frames();
     }
@@ -295,6 +297,20 @@ class ProtocolChannel final : public Channel {
   [[nodiscard]] bool is_offloaded() const noexcept { return registry_ && registry_->traits().is_offloaded; }
   [[nodiscard]] std::uint64_t peer_received() const noexcept { return lifeline_.report().peer_received.value_or(0); }
 
+  [[gnu::noinline]] bool finish_round(bool read) noexcept {
+    send_control();
+    bool wrote = initiator_ && verdict_ == Status::ok && initiator_->advance();
+    if (!sender_.idle()) wrote |= send();
+    for (RecordStream* const stream : streams_) wrote |= stream != nullptr && stream->progress();
+    if (awaits_control()) reader_.want(control);
+    if (is_troubled()) [[unlikely]] {
+      wrote |= wind_down();
+      if (verdict_ != Status::ok && read) lifeline_.heard_data();
+      if (!read && !receiver_.idle()) wrote |= end_if_exhausted();
+    }
+    return read || wrote;
+  }
+
   /// A driver that copies also writes while it reads, to return its buffers.
   void guard_reads() noexcept {
     if (!driver_->traits().resets || !driver_->traits().copies) return;
@@ -328,7 +344,7 @@ class ProtocolChannel final : public Channel {
   bool read_control() noexcept {
     bool moved = false;
     for (const FrameHeader* header = nullptr; (header = reader_.front(control)) != nullptr; moved = true) {
-      const auto payload = reader_.take_whole(control);
+      const auto payload = reader_.take_control();
       if (!payload) break;
       if (!hear(*header, *payload)) reader_.mark_garbled();
     }
@@ -370,9 +386,12 @@ class ProtocolChannel final : public Channel {
   void send_control() noexcept {
     if (rdma_ != nullptr && verdict_ == Status::ok) {
       target_->notify(writer_);
-      receiver_.advertise(writer_);
+      if (receiver_.owes_adverts()) receiver_.advertise(writer_);
     }
-    if (!is_credit_due()) return;
+    if (is_credit_due()) return_credits();
+  }
+
+  [[gnu::cold]] void return_credits() noexcept {
     std::array<std::byte, sizeof told_> payload{};
     WireWriter write(payload);
     for (const std::uint64_t count : lifeline_.flows().consumed) write(count);

@@ -19,7 +19,8 @@ class RdmaInitiator {
   void open();
   void queue(AccessOperation& op) noexcept;
   /// Takes what has completed, and posts as much as there is room for. True if anything moved.
-  bool advance() noexcept { return (!queue_.empty() || !chunks_.empty()) && retire_and_post(); }
+  bool advance() noexcept { return !idle() && retire_and_post(); }
+  [[nodiscard]] bool idle() const noexcept { return queue_.empty() && chunks_.empty(); }
 
   /// True if nothing of `op` has been posted.
   bool cancel(Operation& op) noexcept { return op.state<State>().posted == 0 && queue_.remove(op); }

@@ -33,7 +33,8 @@ class RdmaTarget {
   void withdraw(const Grant& grant) noexcept;
 
   /// Sends the notices. Until it says true, no message may go to the peer.
-  bool notify(FrameWriter& writer) noexcept { return (notices_ == 0 && withdrawn_.empty()) || send_notices(writer); }
+  bool notify(FrameWriter& writer) noexcept { return idle() || send_notices(writer); }
+  [[nodiscard]] bool idle() const noexcept { return withdrawn_.empty(); }
 
  private:
   struct Slot {

@@ -8,6 +8,10 @@ namespace {
 // A receive of more than this is taken for a sign that a long message is coming.
 constexpr std::uint64_t long_receive = std::uint64_t{32} << 10;
 
+[[gnu::noinline]] void scatter_payload(const Operation& op, std::span<const std::byte> bytes) noexcept {
+  scatter(op.blocks, 0, bytes);
+}
+
 }  // namespace
 
 Receiver::Receiver(const Driver& driver, FrameReader& reader, Lifeline& lifeline, Registry* registry,
@@ -27,17 +31,41 @@ void Receiver::queue(Operation& op) noexcept {
   are_adverts_due_ |= owes_answer_ || is_advertised_unasked(op);
 }
 
+// A system call leaves little of this code in the CPU's caches, so a short message runs as little as it can.
 bool Receiver::advance() noexcept {
+  bool moved = false;
+  while (reader_.may_have(messages, !queue_.empty() && queue_.front().size > long_receive)) {
+    if (!take_whole()) return take_frames() || moved;
+    if (queue_.empty()) return true;
+    moved = true;
+  }
+  reader_.want(messages);
+  return moved;
+}
+
+[[gnu::always_inline]] inline bool Receiver::take_whole() noexcept {
+  if (queue_.empty() || message_.active() || queue_.front().stage != nullptr) return false;
+  FrameHeader header;
+  const std::byte* const bytes = reader_.take_message(sequence_, header);
+  if (bytes == nullptr) return false;
+  ++sequence_;
+  Operation& op = take_receive();
+  const std::size_t size = std::min<std::uint64_t>(header.size, op.size);
+  op.only != nullptr ? copy_payload(op.only, bytes, size) : scatter_payload(op, {bytes, size});
+  op.deliver(header.length, header.note, route_);
+  return true;
+}
+
+[[gnu::noinline]] bool Receiver::take_frames() noexcept {
   const std::uint64_t& position = lifeline_.flows().consumed[messages];
   const std::uint64_t start = position;
   const std::uint64_t first = number_;
-  const bool had_receives = !queue_.empty();
   while (position - start < bytes_per_turn && !reader_.is_garbled()) {
-    const FrameHeader* const header = reader_.front(messages, !queue_.empty() && queue_.front().size > long_receive);
+    const FrameHeader* const header = reader_.front(messages);
     if (header == nullptr) reader_.want(messages);
-    if (header == nullptr || !take_frame(*header) || (had_receives && queue_.empty())) break;
+    if (header == nullptr || !take_frame(*header) || (queue_.empty() && number_ != first)) break;
   }
-  return position != start || number_ != first;
+  return position != start;
 }
 
 bool Receiver::admits(std::size_t bytes) const noexcept {
@@ -50,20 +78,7 @@ bool Receiver::is_withdrawn(std::uint64_t position) const noexcept {
 }
 
 bool Receiver::take_frame(const FrameHeader& header) noexcept {
-  if (!is_in_frame_) {
-    // The short way, for a message that is all here and goes to host memory.
-    const bool is_whole = header.kind == FrameKind::first && header.size == header.length && !message_.active() &&
-                          header.sequence == sequence_ && !queue_.empty() && queue_.front().stage == nullptr;
-    if (const auto bytes = is_whole ? reader_.take_whole(messages) : std::nullopt) {
-      ++sequence_;
-      Operation& op = take_receive();
-      const auto part = bytes->first(std::min<std::uint64_t>(bytes->size(), op.size));
-      op.only != nullptr ? move_bytes(op.only, part.data(), part.size()) : scatter(op.blocks, 0, part);
-      op.deliver(header.length, header.note, route_);
-      return true;
-    }
-    if (!begin_frame(header)) return false;
-  }
+  if (!is_in_frame_ && !begin_frame(header)) return false;
   const bool needs_receive = !skips_ && header.kind != FrameKind::offer && message_.wanted();
   if (needs_receive && !admits(header.size)) return false;
   while (reader_.payload_left(messages) != 0) {
@@ -169,7 +184,7 @@ bool Receiver::is_advertised_unasked(const Operation& op) const noexcept {
   return op.registered && !op.blocking && registry_->traits().is_offloaded && registry_->may_go_direct(op);
 }
 
-void Receiver::send_adverts(FrameWriter& writer) noexcept {
+void Receiver::advertise(FrameWriter& writer) noexcept {
   // While a message is coming for nobody, it is not known which number the first receive has.
   if (!message_.wanted()) return;
   std::uint64_t number = number_;

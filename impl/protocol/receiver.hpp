@@ -23,9 +23,8 @@ class Receiver {
   void discard() noexcept { discards_ = true; }
 
   /// Sends the adverts that are due, as far as there is room.
-  void advertise(FrameWriter& writer) noexcept {
-    if (are_adverts_due_ && !is_recalling_) send_adverts(writer);
-  }
+  void advertise(FrameWriter& writer) noexcept;
+  [[nodiscard]] bool owes_adverts() const noexcept { return are_adverts_due_ && !is_recalling_; }
   /// Whether taking `op` away would disturb a receive that the peer may write to: its own, or one that would move up.
   [[nodiscard]] static bool needs_recall(const Operation* op) noexcept;
   /// A recall voids all adverts. Its caller writes the epoch to the peer's mailbox, and reads `claimed` from there.
@@ -49,6 +48,9 @@ class Receiver {
     bool is_on_device;   // The peer writes there, past the shadow.
   };
 
+  /// The short way, for a message that is all here and goes to host memory. False if it is not such a one.
+  bool take_whole() noexcept;
+  bool take_frames() noexcept;
   /// Each is false if it has to wait.
   bool take_frame(const FrameHeader& header) noexcept;
   bool begin_frame(const FrameHeader& header) noexcept;
@@ -61,7 +63,6 @@ class Receiver {
   Operation& take_receive() noexcept;
   void forget_message() noexcept;
   [[nodiscard]] bool is_advertised_unasked(const Operation& op) const noexcept;
-  void send_adverts(FrameWriter& writer) noexcept;
   void list_places(Operation& op, Advert& advert) noexcept;
 
   FrameReader& reader_;

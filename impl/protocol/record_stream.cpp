@@ -30,6 +30,13 @@ RecordStream::~RecordStream() {
 }
 
 std::size_t RecordStream::write(const Payload& payload) noexcept {
+  if (payload.size == 0 && !is_pushed_) {
+    if (const auto written = writer_.write_short({outgoing_}, backlog_.data())) {
+      backlog_.take(written->payload);
+      is_pushed_ = !written->is_complete;
+      return written->payload;
+    }
+  }
   std::size_t total = 0;
   std::size_t of_payload = 0;
   do {
@@ -64,7 +71,7 @@ bool RecordStream::is_in_payload() noexcept {
   do {
     // The peer may be waiting for what is held here, and a read would find nothing until it has that.
     if (!is_pushed_ && !backlog_.empty() && reader_.is_unread(incoming_)) push();
-    if (reader_.front(incoming_) == nullptr) break;
+    if (!reader_.may_have(incoming_) || reader_.front(incoming_) == nullptr) break;
     if (reader_.payload_left(incoming_) != 0) return true;
   } while (reader_.take_mark(incoming_));
   reader_.want(incoming_);
@@ -72,7 +79,7 @@ bool RecordStream::is_in_payload() noexcept {
 }
 
 bool RecordStream::next(std::span<std::byte> header) noexcept {
-  if (const std::byte* const whole = header_size_ == 0 ? reader_.take_at_once(incoming_, header.size()) : nullptr) {
+  if (const std::byte* const whole = header_size_ == 0 ? reader_.take_exactly(incoming_, header.size()) : nullptr) {
     std::copy_n(whole, header.size(), header.begin());
     return true;
   }
@@ -87,7 +94,7 @@ bool RecordStream::next(std::span<std::byte> header) noexcept {
 }
 
 std::size_t RecordStream::take(const Payload& payload) noexcept {
-  if (const std::byte* const whole = reader_.take_at_once(incoming_, payload.size)) {
+  if (const std::byte* const whole = reader_.take_exactly(incoming_, payload.size)) {
     scatter(payload.blocks, payload.offset, {whole, payload.size});
     return payload.size;
   }

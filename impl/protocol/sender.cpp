@@ -18,6 +18,7 @@ Sender::Sender(Driver& driver, FrameWriter& writer, Lifeline& lifeline, Registry
       writer_(writer),
       lifeline_(lifeline),
       registry_(registry),
+      route_(driver.traits().copies ? Route::buffered : Route::direct),
       is_reliable_(delivery == Delivery::reliable) {
   if (registry != nullptr) {
     adverts_.resize(is_offloaded() ? Advert::window : 1);
@@ -27,6 +28,23 @@ Sender::Sender(Driver& driver, FrameWriter& writer, Lifeline& lifeline, Registry
     copy_ = std::make_unique_for_overwrite<std::byte[]>(max_unreliable_message);
     stand_in_.only = copy_.get();
   }
+}
+
+bool Sender::send_at_once(Operation& op) noexcept {
+  if (!idle() || op.only == nullptr || op.stage != nullptr || copy_) return false;
+  const auto written = writer_.write_short({FrameKind::first, op.note, op.size}, {op.only, op.size});
+  if (!written) return false;
+  if (written->is_complete && driver_.backlog() == 0) [[likely]] {
+    ++number_;
+    ++lifeline_.tally().sent;
+    end_of_last_ = writer_.total();
+    op.finish(Status::ok, op.size, route_);
+    return true;
+  }
+  op.state<State>() = {};
+  copied_ = written->payload;
+  written->is_complete ? see_off(op, route_) : queue_.push(op);
+  return true;
 }
 
 void Sender::queue(Operation& op, std::uint64_t after) noexcept {
@@ -68,24 +86,31 @@ bool Sender::step(Operation& op) noexcept {
   if (!is_offloaded() && registry_->rdma().completed() < op.state<State>().ticket) return false;
   const bool is_told = writer_.write({FrameKind::written, op.note, op.size}, {}).is_complete;
   registry_->rdma().submit();
-  if (is_told) see_off(Route::direct);
+  if (is_told) see_off(queue_.pop(), Route::direct);
   return is_told;
 }
 
 bool Sender::copy_frame(Operation& op) noexcept {
-  FrameWriter::Payload payload;
+  std::array<std::byte, Layout::most_flat> gathered;
+  FrameWriter::Payload payload{std::span(gathered).first(0)};
   const std::uint64_t left = op.size - copied_;
   if (op.stage != nullptr && left != 0) [[unlikely]] {
     payload.bytes = op.stage->ready(copied_);
     if (payload.bytes.empty()) return false;
   } else if (op.only != nullptr) {
     payload.bytes = {op.only + copied_, left};
+  } else if (left <= gathered.size() && !driver_.traits().copies) {
+    payload.bytes = std::span(gathered).first(left);
+    gather(op.blocks, copied_, {gathered.data(), left});
   } else {
     payload.rest = {op.blocks, copied_, left};
   }
-  const auto written = writer_.write({copied_ == 0 ? FrameKind::first : FrameKind::more, op.note, op.size}, payload);
+  const FrameHeader header{copied_ == 0 ? FrameKind::first : FrameKind::more, op.note, op.size};
+  const bool is_whole = payload.bytes.size() == op.size;
+  const auto at_once = is_whole ? writer_.write_short(header, payload.bytes) : std::nullopt;
+  const FrameWriter::Written written = at_once ? *at_once : writer_.write(header, payload);
   copied_ += written.payload;
-  if (written.is_complete && copied_ == op.size) see_off(driver_.traits().copies ? Route::buffered : Route::direct);
+  if (written.is_complete && copied_ == op.size) see_off(queue_.pop(), route_);
   return written.is_complete;
 }
 
@@ -147,8 +172,7 @@ void Sender::post_writes(Operation& op, const Advert& advert) noexcept {
   is_writing_ = true;
 }
 
-void Sender::see_off(Route route) noexcept {
-  Operation& op = queue_.pop();
+void Sender::see_off(Operation& op, Route route) noexcept {
   ++number_;
   copied_ = 0;
   if (std::exchange(is_writing_, false)) sources_.clear();

@@ -14,6 +14,8 @@ class Sender {
   /// `registry` is null without RDMA. Throws std::bad_alloc.
   Sender(Driver& driver, FrameWriter& writer, Lifeline& lifeline, Registry* registry, Delivery delivery);
 
+  /// The short way. False, and nothing has happened, unless `op` is one short block and nothing is ahead of it.
+  bool send_at_once(Operation& op) noexcept;
   /// `op` will wait until the access with the number `after` cannot be overtaken (R5).
   void queue(Operation& op, std::uint64_t after) noexcept;
   /// `ordered` is the number up to which accesses cannot. True if anything moved.
@@ -50,7 +52,7 @@ class Sender {
   Way choose(Operation& op) noexcept;
   bool claim(const Advert& advert) noexcept;
   void post_writes(Operation& op, const Advert& advert) noexcept;
-  void see_off(Route route) noexcept;
+  void see_off(Operation& op, Route route) noexcept;
   [[nodiscard]] bool has_left(const Operation& op) const noexcept;
   void succeed(Operation& op) noexcept;
   /// Lets go of the first send.
@@ -60,6 +62,7 @@ class Sender {
   FrameWriter& writer_;
   Lifeline& lifeline_;
   Registry* registry_;
+  Route route_;  // Of a message that goes in frames.
   bool is_reliable_;
   OperationQueue queue_;
   OperationQueue leaving_;  // The driver has all their frames, but is not done with them.

@@ -194,7 +194,7 @@ bool OfiDriver::poll() noexcept {
   }
   const bool any = take_completions();
   if (!any && !freed_.empty()) repost();
-  send_signals();
+  if (owed_signals_ != 0) send_signals();
   return_credits();
   if (started_ != transfers_.size()) submit();
   if (port_->broken()) fail(Status::disconnected);

@@ -1,12 +1,17 @@
 // tcp://: the protocol on a second connection, beside the lifeline.
 #include "transport/tcp/tcp.hpp"
 
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+
 #include "os/socket.hpp"
 #include "os/system.hpp"
 #include "protocol/silence_watch.hpp"
 
 namespace hetcomm::detail {
 namespace {
+
+constexpr unsigned reads_in_a_stream = 256;
 
 class TcpDriver final : public Driver {
  public:
@@ -62,13 +67,22 @@ class TcpDriver final : public Driver {
 
  private:
   std::size_t count_of(ssize_t result) noexcept {
+    if (result > 0 && ++reads_ % reads_in_a_stream == 0) delay_acknowledgements();
     if (result > 0) return static_cast<std::size_t>(result);
     if (result == 0 || !os::would_block(errno)) end_input();
     return 0;
   }
 
+  /// Unless it expects an answer, the kernel acknowledges every short segment, which costs a one-way stream a tenth of
+  /// its rate. This has it acknowledge every second one, until the stream pauses.
+  void delay_acknowledgements() const noexcept {
+    const int off = 0;
+    ::setsockopt(socket_.get(), IPPROTO_TCP, TCP_QUICKACK, &off, sizeof off);
+  }
+
   os::Fd socket_;
   SilenceWatch watch_;
+  unsigned reads_ = 0;
   bool is_draining_ = false;
 };
 
