@@ -76,7 +76,7 @@ inline void copy_between(std::span<const Block> to, std::span<const Block> from,
   });
 }
 
-/// The pieces of one system call: a message's blocks, with framing on either side.
+/// The pieces of one system call: a message's blocks, with two headers before them and a trailer after.
 class Pieces {
  public:
   // NOLINTNEXTLINE(*-equals-default): unlike `= default`, this leaves the array uninitialised however it is called.
@@ -91,7 +91,7 @@ class Pieces {
   [[nodiscard]] std::span<iovec> list() noexcept { return {list_.data(), count_}; }
 
  private:
-  std::array<iovec, max_blocks + 2> list_;
+  std::array<iovec, max_blocks + 3> list_;
   std::size_t count_ = 0;
 };
 

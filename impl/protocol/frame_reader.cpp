@@ -12,9 +12,10 @@ constexpr std::size_t far_from_trailer = std::size_t{128} << 10;
 
 }  // namespace
 
-FrameReader::FrameReader(Driver& driver, FlowCounts& counts)
+FrameReader::FrameReader(Driver& driver, Lifeline& lifeline)
     : driver_(driver),
-      counts_(counts),
+      counts_(lifeline.flows()),
+      peer_counts_(lifeline.peer_flows()),
       copies_(driver.traits().copies),
       has_rdma_(driver.rdma() != nullptr),
       ahead_(long_read_ahead + short_read_ahead) {}
@@ -145,17 +146,26 @@ std::optional<std::byte> FrameReader::take_mark(Flow flow) noexcept {
 
 bool FrameReader::insist(Flow flow) noexcept {
   if (!buffered(flow).empty()) return true;
-  if (owner_left_ == 0 || owner_ == flow) return false;
-  is_blocked_ = true;
+  if (owner_left_ == 0 || owner_ == flow || is_shut_out(flow)) return false;
+  blocked_until_ = std::max(blocked_until_, reach_of(flow));
   return !ahead_.empty() || !is_dry_;
 }
 
-bool FrameReader::set_aside() noexcept {
+std::uint64_t FrameReader::owner_position() const noexcept {
+  return counts_.consumed[owner_] + (flows_[owner_].aside ? flows_[owner_].aside->size() : 0);
+}
+
+// A target is always waiting for requests, whereas the other consumers know that something is coming.
+std::uint64_t FrameReader::reach_of(Flow flow) const noexcept {
+  return flow == requests && owner_ == messages ? peer_counts_.requests_before : UINT64_MAX;
+}
+
+bool FrameReader::set_aside(std::uint64_t until) noexcept {
   const Flow flow = owner_;
   if (!flows_[flow].aside) return false;
   ByteQueue& aside = *flows_[flow].aside;
   const std::size_t before = aside.size();
-  while (aside.size() - before < bytes_per_turn && find_owner() && owner_ == flow) {
+  while (aside.size() - before < bytes_per_turn && find_owner() && owner_ == flow && owner_position() < until) {
     is_garbled_ = aside.size() + owner_left_ > window_of(flow, has_rdma_);
     if (is_garbled_) break;
     const std::span<std::byte> room = aside.room(owner_left_).first(owner_left_);

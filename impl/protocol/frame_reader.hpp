@@ -15,17 +15,18 @@ namespace hetcomm::detail::protocol {
 /// Consumers take turns, in rounds. A frame that has stood in another's way for a whole round is set aside.
 class FrameReader {
  public:
-  /// It counts `counts.consumed`.
-  FrameReader(Driver& driver, FlowCounts& counts);
+  /// It counts `FlowCounts::consumed`.
+  FrameReader(Driver& driver, Lifeline& lifeline);
 
   /// Makes room to set the frames of `flow` aside, which stays untouched until they are. Throws std::bad_alloc.
   void open(Flow flow);
 
   /// True if it set anything aside.
   bool begin_round() noexcept {
-    const bool is_stalled = is_blocked_ && !has_turn_;
-    is_blocked_ = has_turn_ = is_dry_ = false;
-    return is_stalled && set_aside();
+    const bool is_stalled = blocked_until_ != 0 && !has_turn_;
+    const std::uint64_t until = std::exchange(blocked_until_, 0);
+    has_turn_ = is_dry_ = false;
+    return is_stalled && set_aside(until);
   }
   /// For the rest of the round.
   void allow_system_calls(bool allowed) noexcept { is_dry_ = !allowed && !copies_; }
@@ -80,6 +81,11 @@ class FrameReader {
   /// For a consumer that needs more than it has found. True if another round may bring that with no new bytes.
   bool want(Flow flow) noexcept { return (owner_left_ != 0 || !ahead_.empty() || has_aside(flow)) && insist(flow); }
 
+  /// A frame is in the way of that flow, and nothing of the flow can be behind it.
+  [[nodiscard]] bool is_shut_out(Flow flow) const noexcept {
+    return owner_left_ != 0 && owner_position() >= reach_of(flow);
+  }
+
   /// Between frames, if the next is likely to be short: sleeps in the read of it, and says true.
   bool sleep_in_read() noexcept;
 
@@ -106,17 +112,21 @@ class FrameReader {
   std::size_t read_direct(Pieces& pieces, std::size_t size) noexcept;
   void read_ahead(bool expects_long) noexcept;
   bool insist(Flow flow) noexcept;
-  bool set_aside() noexcept;
+  /// The position of the next bytes of the owner's flow that are not set aside, and up to which `flow` may be behind.
+  [[nodiscard]] std::uint64_t owner_position() const noexcept;
+  [[nodiscard]] std::uint64_t reach_of(Flow flow) const noexcept;
+  bool set_aside(std::uint64_t until) noexcept;
 
   Driver& driver_;
   FlowCounts& counts_;
+  const FlowCounts& peer_counts_;
   bool copies_;
   bool has_rdma_;
   bool is_garbled_ = false;
-  bool is_dry_ = false;      // A read in this round has found nothing.
-  bool is_blocked_ = false;  // The owner's frame is in the way of another flow.
-  bool has_turn_ = false;    // The owner's consumer is at work, or has not had the chance yet.
+  bool is_dry_ = false;    // A read in this round has found nothing.
+  bool has_turn_ = false;  // The owner's consumer is at work, or has not had the chance yet.
   bool last_was_long_ = false;
+  std::uint64_t blocked_until_ = 0;  // Up to this position, the owner's frames are in the way of another flow.
   Flow owner_ = messages;
   std::size_t owner_left_ = 0;  // The bytes of its frame that are in `ahead_`, or still with the driver.
   ByteQueue ahead_;

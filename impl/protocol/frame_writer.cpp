@@ -22,6 +22,12 @@ FrameWriter::FrameWriter(Driver& driver, Lifeline& lifeline, Delivery delivery) 
       has_rdma_(driver.rdma() != nullptr),
       is_reliable_(delivery == Delivery::reliable) {}
 
+// The margin makes this rare, however messages and requests take turns.
+void FrameWriter::announce_requests() noexcept {
+  lifeline_.flows().requests_before = positions_[messages] + (std::uint64_t{2} << 20);
+  lifeline_.tell_now();
+}
+
 bool FrameWriter::take_turn(Flow flow) noexcept {
   while (is_withdrawn_) [[unlikely]] {
     const std::uint64_t before = total_;

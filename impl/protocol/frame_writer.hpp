@@ -53,9 +53,11 @@ class FrameWriter {
  private:
   bool may_write(Flow flow) noexcept {
     if (driver_.traits().resets) lifeline_.check_if_due();
+    if (flow == requests && positions_[messages] > lifeline_.flows().requests_before) announce_requests();
     const Status verdict = flow == messages ? lifeline_.verdict_on_sends() : lifeline_.verdict();
     return verdict == Status::ok && driver_.fault() == Status::ok;
   }
+  void announce_requests() noexcept;
   bool take_turn(Flow flow) noexcept;
   [[nodiscard]] bool fits(Flow flow, std::size_t size) const noexcept {
     return positions_[flow] + size <= consumed_[flow] + window_of(flow, has_rdma_) || !is_reliable_;

@@ -16,6 +16,8 @@ struct FlowCounts {
   // The last message that was taken back after a part of it had gone: its number, and where its frames end.
   std::uint64_t withdrawn_message = 0;
   std::uint64_t withdrawn_end = 0;
+  /// No request is behind the messages from this position on, so a target need not read past them.
+  std::uint64_t requests_before = std::uint64_t{64} << 10;
 };
 
 /// A TCP connection that carries no messages, and tells what became of a networked peer and of its messages (R8).
@@ -56,7 +58,7 @@ class Lifeline {
   void tell_within(std::chrono::milliseconds delay) noexcept {
     news_due_ = std::min(news_due_, os::deadline_after(delay));
   }
-  /// For credits, which the peer is waiting for, and which are few.
+  /// For what is waited for and seldom changes, such as credits.
   void tell_now() noexcept;
 
   /// Tells the peer at once that an exposure has ended, unless it has many signals left to read.
@@ -98,7 +100,8 @@ class Lifeline {
     // All that a thread sends shares the kernel's pages, so another size would misalign its messages (see frame.hpp).
     static constexpr std::size_t wire_size = 128;
     void fields(auto& io) {
-      io(kind, sent, received, dropped, delivered, withdrawals, flows.withdrawn_message, flows.withdrawn_end);
+      io(kind, sent, received, dropped, delivered, withdrawals);
+      io(flows.withdrawn_message, flows.withdrawn_end, flows.requests_before);
       for (std::uint64_t& count : flows.consumed) io(count);
     }
   };

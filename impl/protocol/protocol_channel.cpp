@@ -19,6 +19,8 @@ using Kind = Operation::Kind;
 constexpr auto look_interval = 10ms;
 // After this long without an access, a notice of withdrawal may be waiting.
 constexpr auto access_pause = 100us;
+// Each packet that is in the way of one takes a few rounds to set aside.
+constexpr int rounds_to_reach_notices = 1024;
 // A peer's goodbye may overtake the last completions.
 constexpr auto linger = 20ms;
 // How long an access that has raced a withdrawal may go unanswered.
@@ -37,7 +39,7 @@ class ProtocolChannel final : public Channel {
         is_reliable_(options.delivery == Delivery::reliable),
         lifeline_(std::move(lifeline), options.peer_timeout, options.delivery),
         registry_(rdma_ != nullptr ? std::make_unique<Registry>(*rdma_) : nullptr),
-        reader_(*driver_, lifeline_.flows()),
+        reader_(*driver_, lifeline_),
         writer_(*driver_, lifeline_, options.delivery),
         sender_(*driver_, writer_, lifeline_, registry_.get(), options.delivery),
         receiver_(*driver_, reader_, lifeline_, registry_.get(), options.delivery) {
@@ -116,7 +118,10 @@ class ProtocolChannel final : public Channel {
     if (const os::Time now = is_offloaded() ? os::Time() : os::Clock::now(); now > next_pause_) {
       next_pause_ = now + access_pause;
       lifeline_.check_if_due();
-      for (int round = 0; round < 4 && (progress() || reader_.want(control));) ++round;
+      for (int round = 0; round < rounds_to_reach_notices; ++round) {
+        const bool moved = progress();
+        if (!reader_.want(control) && !moved) break;
+      }
     }
     if (verdict_ != Status::ok) return op.finish(verdict_);
     initiator_->queue(op);
@@ -134,7 +139,11 @@ class ProtocolChannel final : public Channel {
     // A caller that is answered at once makes no progress, and an offer is replaced by whatever follows it.
     if (next.ok() && rdma_ != nullptr && progress()) next = receiver_.peek();
     if (next.ok()) note_news();
-    if (!next.ok() && position == lifeline_.flows().consumed[messages]) end_if_exhausted();
+    if (position != lifeline_.flows().consumed[messages]) {
+      note_arrival();
+    } else if (!next.ok()) {
+      end_if_exhausted();
+    }
     return has_ended_ ? Result{verdict_} : next;
   }
 
@@ -197,8 +206,9 @@ class ProtocolChannel final : public Channel {
     if (verdict_ == Status::ok) watch_doubt();
     set.wake_by(give_up_);
     lifeline_.arm(set);
-    const auto stream_reads = [](const RecordStream* stream) { return stream != nullptr && stream->reads(); };
-    const bool reads = wants_messages || std::ranges::any_of(streams_, stream_reads) || awaits_control();
+    const auto [initiator, target] = streams_;
+    const bool reads = wants_messages || awaits_control() || (initiator != nullptr && initiator->reads()) ||
+                       (target != nullptr && target->reads() && !reader_.is_shut_out(requests));
     const bool writes = writer_.needs_room() && lifeline_.verdict() == Status::ok && driver_->fault() == Status::ok;
     return driver_->arm(set, reads && !driver_->has_ended(), writes);
   }
@@ -325,8 +335,13 @@ class ProtocolChannel final : public Channel {
 
   bool receive() noexcept {
     const bool moved = receiver_.advance();
-    if (moved) note_news();
+    if (moved) note_arrival();
     return moved;
+  }
+
+  void note_arrival() noexcept {
+    note_news();
+    if (verdict_ != Status::ok) lifeline_.heard_data();
   }
 
   /// A message may tell the application of a withdrawal.

@@ -20,7 +20,10 @@ class Receiver {
   /// As `Channel::peek`, but it knows nothing of the end.
   Result peek() noexcept;
   /// No receive will follow, so `advance` throws all messages away.
-  void discard() noexcept { discards_ = true; }
+  void discard() noexcept {
+    discards_ = skips_ = true;
+    forget_message();
+  }
 
   /// Sends the adverts that are due, as far as there is room.
   void advertise(FrameWriter& writer) noexcept;

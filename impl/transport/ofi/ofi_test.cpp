@@ -112,10 +112,11 @@ TEST_P(OnProvider, MessagesComeBeforeTheEndOfAPeerInThisProcess) {
   EXPECT_EQ(pair.far.recv(text, patience).status, Status::disconnected);
 }
 
-TEST_P(OnProvider, AWithdrawalShowsWithoutAMessage) {
+TEST_P(OnProvider, AWithdrawalShowsThoughNoMessageIsReceived) {
   const Buffer target = Buffer::allocate(64);
   const Token token = pair.near.expose(target, Access::read_write);
   const Remote remote = pair.far.attach(token);
+  for (int count = 0; count < 20; ++count) ASSERT_TRUE(pair.near.send("in its way", patience));
   pair.near.withdraw(token);
   std::this_thread::sleep_for(200ms);
   EXPECT_EQ(remote.write(0, "late", patience).status, Status::invalid_argument);

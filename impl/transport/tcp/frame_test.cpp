@@ -140,6 +140,65 @@ TEST(Frames, RecordsPassMessagesThatAreSetAsideWhereverTheStreamIsCut) {
   }
 }
 
+TEST(Frames, ARecordMayHaveTheMostBlocks) {
+  Relay relay;
+  const auto target = relay.reader->open_access_stream(AccessStream::End::target);
+  const auto initiator = relay.writer->open_access_stream(AccessStream::End::initiator);
+  const Transfer written(Operation::Kind::write, max_blocks * 128, 3);
+  std::vector<Block> blocks;
+  for (std::size_t index = 0; index < max_blocks; ++index)
+    blocks.emplace_back(written.block.bytes().subspan(index * 128, 128));
+  std::array<std::byte, 3> header{};
+  ASSERT_TRUE(initiator->has_room(written.bytes.size()));
+  initiator->put(header, {blocks, 0, written.bytes.size()});
+  relay.pass(2 * written.bytes.size());
+  ASSERT_TRUE(target->next(header));
+  const Transfer place(Operation::Kind::write, written.bytes.size());
+  for (std::size_t taken = 0, step = 0; taken != place.bytes.size() && step < 10; ++step) {
+    taken += target->take({place.op.blocks, taken, place.bytes.size() - taken});
+  }
+  EXPECT_EQ(place.bytes, written.bytes);
+}
+
+TEST(Frames, ATargetLeavesMessagesAloneUntilARequestIsBehindThem) {
+  Relay relay;
+  const auto target = relay.reader->open_access_stream(AccessStream::End::target);
+  const auto initiator = relay.writer->open_access_stream(AccessStream::End::initiator);
+  os::set_option(relay.in.first.get(), SOL_SOCKET, SO_SNDBUF, 1 << 20);
+  Transfer send(Operation::Kind::send, 150'000);
+  relay.writer->start_send(send.op);
+  std::array<std::byte, 3> header{};
+  const auto target_hears = [&] {
+    for (int step = 0; step < 100; ++step, relay.pass(30'000)) {
+      relay.reader->check_liveness();
+      if (target->next(header)) return true;
+    }
+    return false;
+  };
+  EXPECT_FALSE(target_hears());
+  EXPECT_NE(os::unacknowledged_bytes(relay.in.first.get()), 0U) << "the message has been set aside";
+  os::PollSet set;
+  EXPECT_TRUE(target->arm(set, AccessStream::Interest::any) && relay.reader->arm(set, false));
+  EXPECT_EQ(set.watches().size(), 1U) << "only the lifeline can bring anything new";
+  ASSERT_TRUE(initiator->has_room(0));
+  initiator->put(header, {});
+  initiator->push();
+  EXPECT_TRUE(target_hears());
+}
+
+TEST(Frames, AReceiverThatStopsAfterAPeekCanSleep) {
+  Relay relay;
+  Transfer send(Operation::Kind::send, 100);
+  relay.writer->start_send(send.op);
+  relay.pass(1000);
+  ASSERT_EQ(relay.reader->peek().bytes, 100U);
+  relay.reader->stop_receiving();
+  while (relay.reader->progress()) {
+  }
+  os::PollSet set;
+  EXPECT_TRUE(relay.reader->arm(set, false));
+}
+
 TEST(Frames, GarbageFailsTheConnectionAndDeliversNothing) {
   using enum FrameKind;
   for (const FrameHeader header :
