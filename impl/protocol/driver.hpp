@@ -71,6 +71,12 @@ class Driver {
   virtual bool poll() noexcept { return false; }
   virtual void disarm() noexcept {}
 
+  /// How many of the last bytes that `write` took would be lost if this process ended now. Their sends stay pending,
+  /// and ask again after each `poll`, so `arm` must end a sleep when there are fewer.
+  virtual std::uint64_t backlog() noexcept { return 0; }
+  /// From now on the peer may write though this side's application only sends: one-sided access has begun.
+  virtual void expect_answers() noexcept {}
+
   /// A `read` that sleeps for a few milliseconds if nothing has come, and no longer after `interrupt`. Empty if the
   /// driver has none.
   virtual std::optional<std::size_t> read_or_sleep(std::span<std::byte> /*bytes*/) noexcept { return std::nullopt; }
@@ -93,7 +99,6 @@ class Driver {
   [[nodiscard]] const Traits& traits() const noexcept { return traits_; }
   [[nodiscard]] Status fault() const noexcept { return fault_; }
   [[nodiscard]] bool has_ended() const noexcept { return has_ended_; }
-  [[nodiscard]] std::uint64_t backlog() const noexcept { return backlog_; }
 
  protected:
   /// Nothing more can be written: the connection is `disconnected`, or has `failed` for a reason other than the peer's
@@ -104,14 +109,11 @@ class Driver {
     has_ended_ = true;
     fail(Status::disconnected);
   }
-  /// The last bytes that `write` took will leave only during later calls of `poll`. Their sends stay pending till then.
-  void set_backlog(std::uint64_t bytes) noexcept { backlog_ = bytes; }
 
  private:
   Traits traits_;
   Status fault_ = Status::ok;
   bool has_ended_ = false;
-  std::uint64_t backlog_ = 0;
 };
 
 /// The protocol over `driver`. `lifeline` is the handshake's first link. Throws Error.

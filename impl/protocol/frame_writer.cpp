@@ -24,6 +24,7 @@ FrameWriter::FrameWriter(Driver& driver, Lifeline& lifeline, Delivery delivery) 
 
 // The margin makes this rare, however messages and requests take turns.
 void FrameWriter::announce_requests() noexcept {
+  if (positions_[messages] <= lifeline_.flows().requests_before) return;
   lifeline_.flows().requests_before = positions_[messages] + (std::uint64_t{2} << 20);
   lifeline_.tell_now();
 }

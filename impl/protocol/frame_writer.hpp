@@ -43,6 +43,9 @@ class FrameWriter {
   /// The bytes that the driver has taken.
   [[nodiscard]] std::uint64_t total() const noexcept { return total_; }
 
+  /// Has the peer's target read past all messages that have been begun.
+  void announce_requests() noexcept;
+
   /// What somebody lacked in this round.
   [[nodiscard]] bool needs_room() const noexcept { return needs_room_; }
   [[nodiscard]] bool needs_credit() const noexcept { return needs_credit_; }
@@ -53,11 +56,10 @@ class FrameWriter {
  private:
   bool may_write(Flow flow) noexcept {
     if (driver_.traits().resets) lifeline_.check_if_due();
-    if (flow == requests && positions_[messages] > lifeline_.flows().requests_before) announce_requests();
+    if (flow == requests) announce_requests();
     const Status verdict = flow == messages ? lifeline_.verdict_on_sends() : lifeline_.verdict();
     return verdict == Status::ok && driver_.fault() == Status::ok;
   }
-  void announce_requests() noexcept;
   bool take_turn(Flow flow) noexcept;
   [[nodiscard]] bool fits(Flow flow, std::size_t size) const noexcept {
     return positions_[flow] + size <= consumed_[flow] + window_of(flow, has_rdma_) || !is_reliable_;

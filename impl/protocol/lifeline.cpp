@@ -28,7 +28,7 @@ bool is_silence(int error) noexcept { return !os::would_block(error) && error !=
 
 Lifeline::Lifeline(os::Fd socket, Timeout peer_timeout, Delivery delivery)
     : socket_(std::move(socket)),
-      watch_(socket_.get(), peer_timeout),
+      watch_(socket_.get(), peer_timeout, SilenceWatch::PeerWindow::stays_open),
       quarter_(peer_timeout == forever ? forever : Timeout(peer_timeout.duration() / 4)),
       reliable_(delivery == Delivery::reliable),
       pings_(peer_timeout.duration() < SilenceWatch::least_timeout_for_probes),
@@ -53,6 +53,7 @@ Report Lifeline::report() const noexcept {
 
 void Lifeline::acknowledge(std::uint64_t delivered) noexcept {
   delivered_ = delivered;
+  if (peer_received_) tell_within({});
   if (news_due_ == os::never) tell_within(news_delay);
 }
 
@@ -100,7 +101,8 @@ void Lifeline::read_signals() noexcept {
   std::span<const std::byte> rest = std::span(bytes).first(partial_size_ + static_cast<std::size_t>(count));
   for (; rest.size() >= Signal::wire_size; rest = rest.subspan(Signal::wire_size)) {
     const auto signal = decode<Signal>(rest);
-    is_pinged |= signal.kind == Signal::Kind::ping;
+    // A peer that is closing waits to hear that its messages have come, and the kernel may put that off for 40 ms.
+    is_pinged |= signal.kind == Signal::Kind::ping || signal.kind == Signal::Kind::closing;
     take(signal);
     if (verdict_ != Status::ok) return;
   }
@@ -114,6 +116,7 @@ void Lifeline::take(const Signal& signal) noexcept {
   using enum Signal::Kind;
   if (signal.kind < news || signal.kind > goodbye) return give_up(Status::failed);
   peer_sent_ = signal.sent;
+  peer_has_ = signal.received;
   peer_dropped_ = signal.dropped;
   peer_withdrawals_ = signal.withdrawals;
   pings_heard_ += signal.kind == ping ? 1 : 0;

@@ -44,6 +44,8 @@ class Lifeline {
   [[nodiscard]] Stats& tally() noexcept { return tally_; }
   [[nodiscard]] FlowCounts& flows() noexcept { return flows_; }
   [[nodiscard]] FlowCounts& peer_flows() noexcept { return peer_flows_; }
+  /// How many messages the peer is known to have received.
+  [[nodiscard]] std::uint64_t peer_has() const noexcept { return peer_has_; }
   /// The peer has closed, and every message that it sent has been received.
   [[nodiscard]] bool has_received_all() const noexcept {
     return verdict_ == Status::closed && tally_.received + peer_dropped_ >= peer_sent_;
@@ -137,6 +139,7 @@ class Lifeline {
   std::uint64_t pings_heard_ = 0;
   std::uint64_t sent_as_told_ = 0;
   std::uint64_t peer_sent_ = 0;
+  std::uint64_t peer_has_ = 0;
   std::uint64_t peer_dropped_ = 0;
   std::optional<std::uint64_t> peer_received_;
 

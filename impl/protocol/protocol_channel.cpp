@@ -21,6 +21,8 @@ constexpr auto look_interval = 10ms;
 constexpr auto access_pause = 100us;
 // Each packet that is in the way of one takes a few rounds to set aside.
 constexpr int rounds_to_reach_notices = 1024;
+// What Linux lets a socket hold unsent by default.
+constexpr std::uint64_t socket_buffer = std::uint64_t{4} << 20;
 // A peer's goodbye may overtake the last completions.
 constexpr auto linger = 20ms;
 // How long an access that has raced a withdrawal may go unanswered.
@@ -190,6 +192,7 @@ class ProtocolChannel final : public Channel {
     if (has_ended_) return;
     lifeline_.check_liveness();
     driver_->check_liveness();
+    if (rdma_ == nullptr) watch_backlog();
     if (verdict_ == Status::ok && lifeline_.verdict() == Status::ok) watch_doubt();
     if (is_troubled()) wind_down();
   }
@@ -202,7 +205,7 @@ class ProtocolChannel final : public Channel {
     if (has_ended_) return true;
     const bool wants_messages = receiver_.reads() || peeking;
     if ((wants_messages && reader_.want(messages)) || writer_.has_new_credit() || owes_credit()) return false;
-    if (rdma_ != nullptr && (awaits_control() ? reader_.want(control) : !reader_.is_unread(control))) return false;
+    if (awaits_control() ? reader_.want(control) : rdma_ != nullptr && !reader_.is_unread(control)) return false;
     if (verdict_ == Status::ok) watch_doubt();
     set.wake_by(give_up_);
     lifeline_.arm(set);
@@ -248,8 +251,8 @@ class ProtocolChannel final : public Channel {
 
   bool drained() noexcept override {
     if (!sender_.idle()) return false;
-    const bool owes_messages = verdict_ == Status::ok && lifeline_.verdict_on_sends() == Status::ok &&
-                               sender_.posted() > lifeline_.tally().delivered;
+    const bool owes_messages =
+        verdict_ == Status::ok && lifeline_.verdict_on_sends() == Status::ok && sender_.posted() > lifeline_.peer_has();
     if (owes_messages && initiator_ && std::exchange(confirmed_, sender_.posted()) != sender_.posted()) {
       initiator_->note_frames();
     }
@@ -268,8 +271,10 @@ class ProtocolChannel final : public Channel {
       driver_->close();
       if (rdma_ != nullptr) rdma_->stop(was_busy_ || receiver_.may_be_written_to() || initiator_->is_busy());
     }
+    // The kernel goes on sending what it has, so those sends are not cut short.
+    const bool goes_on = verdict_ == Status::ok && driver_->traits().resets && !driver_->traits().copies;
     verdict_ = status;
-    sender_.finish_all(status);
+    sender_.finish_all(status, goes_on ? UINT64_MAX : 0);
     receiver_.finish_all(status);
     if (initiator_) initiator_->finish_all(status);
   }
@@ -299,6 +304,7 @@ class ProtocolChannel final : public Channel {
   }
 
   std::unique_ptr<AccessStream> open_access_stream(AccessStream::End end) override {
+    driver_->expect_answers();
     return std::make_unique<RecordStream>(end, reader_, writer_, rdma_ == nullptr ? &lifeline_ : nullptr,
                                           streams_.at(static_cast<std::size_t>(end)));
   }
@@ -312,7 +318,10 @@ class ProtocolChannel final : public Channel {
     bool wrote = initiator_ && verdict_ == Status::ok && initiator_->advance();
     if (!sender_.idle()) wrote |= send();
     for (RecordStream* const stream : streams_) wrote |= stream != nullptr && stream->progress();
-    if (awaits_control()) reader_.want(control);
+    if (awaits_control()) {
+      (void)reader_.may_have(control);
+      reader_.want(control);
+    }
     if (is_troubled()) [[unlikely]] {
       wrote |= wind_down();
       if (verdict_ != Status::ok && read) lifeline_.heard_data();
@@ -350,10 +359,18 @@ class ProtocolChannel final : public Channel {
       stream->note_news();
   }
 
-  /// Whether control frames must be reached even if messages are in their way.
+  /// Whether messages that have no receive must be set aside: to reach a control frame, or because the peer's sends may
+  /// be waiting for this side to read, just as this side's are.
   [[nodiscard]] bool awaits_control() const noexcept {
-    return initiator_ &&
-           (sender_.awaits_advert() || writer_.needs_credit() || (!is_offloaded() && initiator_->is_busy()));
+    if (!initiator_) return (streams_[0] != nullptr || streams_[1] != nullptr) && sender_.awaited_backlog();
+    return sender_.awaits_advert() || writer_.needs_credit() || (!is_offloaded() && initiator_->is_busy());
+  }
+
+  /// A peer that has a target takes what its kernel has no room for, up to what a socket would have buffered here.
+  void watch_backlog() noexcept {
+    const std::optional<std::uint64_t> left = sender_.awaited_backlog();
+    const bool is_stuck = std::exchange(backlog_at_check_, left) == left && left;
+    if (is_stuck && writer_.unconsumed(messages) <= socket_buffer) writer_.announce_requests();
   }
 
   bool read_control() noexcept {
@@ -530,6 +547,7 @@ class ProtocolChannel final : public Channel {
   std::array<std::uint64_t, 4> told_{};  // What the peer knows to have been consumed.
   std::uint64_t confirmed_ = 0;          // The messages for which `drained` has asked.
   std::uint64_t received_at_look_ = UINT64_MAX;
+  std::optional<std::uint64_t> backlog_at_check_;
   os::Time next_look_;
   os::Time next_pause_;
   os::Time give_up_ = os::never;  // On the accesses that are under way.

@@ -31,10 +31,10 @@ Sender::Sender(Driver& driver, FrameWriter& writer, Lifeline& lifeline, Registry
 }
 
 bool Sender::send_at_once(Operation& op) noexcept {
-  if (!idle() || op.only == nullptr || op.stage != nullptr || copy_) return false;
+  if (!idle() || op.only == nullptr || op.stage != nullptr || copy_ || end_of_last_ > left_) return false;
   const auto written = writer_.write_short({FrameKind::first, op.note, op.size}, {op.only, op.size});
   if (!written) return false;
-  if (written->is_complete && driver_.backlog() == 0) [[likely]] {
+  if (written->is_complete && has_left(writer_.total())) [[likely]] {
     ++number_;
     ++lifeline_.tally().sent;
     end_of_last_ = writer_.total();
@@ -78,6 +78,8 @@ bool Sender::advance(std::uint64_t ordered) noexcept {
 }
 
 bool Sender::step(Operation& op) noexcept {
+  // What the driver has cannot be taken back at a timeout, so a blocking send does not add to a backlog.
+  if (op.blocking && !has_left(end_of_last_)) return false;
   if (!is_writing_) {
     const Way way = registry_ != nullptr && copied_ == 0 && registry_->may_go_direct(op) ? choose(op) : Way::copy;
     if (way != Way::write) return way == Way::copy && copy_frame(op);
@@ -182,10 +184,9 @@ void Sender::see_off(Operation& op, Route route) noexcept {
   leaving_.empty() && has_left(op) ? succeed(op) : leaving_.push(op);
 }
 
-bool Sender::has_left(const Operation& op) const noexcept {
+bool Sender::has_left(const Operation& op) noexcept {
   const auto& state = op.state<State>();
-  return state.end + driver_.backlog() <= writer_.total() &&
-         (state.ticket == 0 || state.ticket <= registry_->rdma().completed());
+  return has_left(state.end) && (state.ticket == 0 || state.ticket <= registry_->rdma().completed());
 }
 
 void Sender::succeed(Operation& op) noexcept {

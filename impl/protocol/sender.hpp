@@ -31,6 +31,10 @@ class Sender {
 
   [[nodiscard]] bool idle() const noexcept { return queue_.empty() && leaving_.empty(); }
   [[nodiscard]] bool has_unsent() const noexcept { return !queue_.empty(); }
+  /// A send is waiting for the driver's backlog, which has shrunk to that position.
+  [[nodiscard]] std::optional<std::uint64_t> awaited_backlog() const noexcept {
+    return end_of_last_ > left_ && !idle() ? std::optional(left_) : std::nullopt;
+  }
   [[nodiscard]] bool awaits_advert() const noexcept { return has_offered_ && !is_writing_; }
   /// How many messages have gone to the driver whole, and `FrameWriter::total` after the last of them.
   [[nodiscard]] const std::uint64_t& posted() const noexcept { return number_; }
@@ -53,7 +57,11 @@ class Sender {
   bool claim(const Advert& advert) noexcept;
   void post_writes(Operation& op, const Advert& advert) noexcept;
   void see_off(Operation& op, Route route) noexcept;
-  [[nodiscard]] bool has_left(const Operation& op) const noexcept;
+  /// Whether the driver has passed on that many bytes.
+  bool has_left(std::uint64_t end) noexcept {
+    return end <= left_ || end <= (left_ = writer_.total() - driver_.backlog());
+  }
+  bool has_left(const Operation& op) noexcept;
   void succeed(Operation& op) noexcept;
   /// Lets go of the first send.
   void withdraw() noexcept;
@@ -67,6 +75,7 @@ class Sender {
   OperationQueue queue_;
   OperationQueue leaving_;  // The driver has all their frames, but is not done with them.
   std::uint64_t end_of_last_ = 0;
+  std::uint64_t left_ = 0;
   std::uint64_t claimed_ = 0;
 
   // These are about the first in the queue.

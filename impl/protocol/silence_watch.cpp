@@ -7,8 +7,10 @@
 
 namespace hetcomm::detail {
 
-SilenceWatch::SilenceWatch(int socket, Timeout peer_timeout)
-    : socket_(socket), interval_(peer_timeout == forever ? forever : Timeout(peer_timeout.duration() / 8)) {
+SilenceWatch::SilenceWatch(int socket, Timeout peer_timeout, PeerWindow window)
+    : socket_(socket),
+      window_(window),
+      interval_(peer_timeout == forever ? forever : Timeout(peer_timeout.duration() / 8)) {
   if (peer_timeout == forever) return;
   // The probes take from three tenths of the time until eight, and there are enough of them to lose a few.
   const auto seconds = std::min<std::int64_t>(peer_timeout.duration() / std::chrono::seconds(1), 100'000);
@@ -26,7 +28,8 @@ bool SilenceWatch::look(os::Time now) noexcept {
   if (next_look_ == os::never || ::getsockopt(socket_, IPPROTO_TCP, TCP_INFO, &info, &size) != 0) return false;
   // It is silent when the kernel has asked twice, and has heard nothing since, nor for half of the time.
   const std::uint32_t quiet = std::min(info.tcpi_last_ack_recv, info.tcpi_last_data_recv);
-  const bool has_asked = info.tcpi_probes >= 2 || (info.tcpi_retransmits >= 2 && info.tcpi_last_data_sent < quiet);
+  const bool has_asked = (info.tcpi_probes >= 2 && window_ == PeerWindow::stays_open) ||
+                         (info.tcpi_retransmits >= 2 && info.tcpi_last_data_sent < quiet);
   return has_asked && std::chrono::milliseconds(quiet) >= 4 * interval_.duration();
 }
 

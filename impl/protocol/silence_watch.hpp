@@ -11,8 +11,12 @@ namespace hetcomm::detail {
 /// would then try for a quarter of an hour. So this looks at the socket after a write, and otherwise needs no timer.
 class SilenceWatch {
  public:
+  /// The probes of a shut window are so far apart that the loss of one would pass for silence. Such a connection is
+  /// watched from its other end, where it is idle.
+  enum class PeerWindow : bool { stays_open, may_shut };
+
   /// Throws Error.
-  SilenceWatch(int socket, Timeout peer_timeout);
+  SilenceWatch(int socket, Timeout peer_timeout, PeerWindow window);
 
   /// The kernel counts in seconds, so below this `peer_timeout` its probes come too late or too seldom.
   static constexpr std::chrono::seconds least_timeout_for_probes{8};
@@ -27,6 +31,7 @@ class SilenceWatch {
   bool look(os::Time now) noexcept;
 
   int socket_;
+  PeerWindow window_;
   Timeout interval_;
   os::Time next_look_ = os::never;
 };

@@ -57,7 +57,6 @@ class FaultyDriver final : public Driver {
     iovec piece{unsent_.data(), unsent_.size()};
     const std::size_t count = unsent_.empty() ? 0 : inner_->write({&piece, 1}, false);
     unsent_.erase(unsent_.begin(), unsent_.begin() + static_cast<std::ptrdiff_t>(count));
-    set_backlog(unsent_.size());
     return count != 0;
   }
 
@@ -65,6 +64,7 @@ class FaultyDriver final : public Driver {
   bool arm(os::PollSet& set, bool reads, bool writes) noexcept override {
     return !writes && inner_->arm(set, reads, !unsent_.empty());
   }
+  std::uint64_t backlog() noexcept override { return unsent_.size(); }
   bool drained(std::uint64_t spare) noexcept override { return inner_->drained(spare); }
 
  private:

@@ -167,7 +167,6 @@ bool OfiDriver::send(std::size_t size) noexcept {
     ++next_send_;
   }
   if (size != header_size) written_before_[++packets_] = written_ += size - header_size;
-  if (!sends_.empty()) set_backlog(written_ - sends_.front().written_before);
   // Now that the packet is on its way, there is time for the rest.
   was_active_ = true;
   if (!freed_.empty()) repost();
@@ -206,7 +205,6 @@ bool OfiDriver::take_completions() noexcept {
   was_active_ = true;
   while (!awaited_.empty() && !receives_[awaited_.front()].pending) hear(awaited_.pop());
   while (!sends_.empty() && !sends_.front().work.pending) sends_.pop();
-  set_backlog(sends_.empty() ? 0 : written_ - sends_.front().written_before);
   for (; started_ != 0 && !transfers_.front().work.pending; --started_, ++completed_) transfers_.pop();
   return true;
 }

@@ -34,6 +34,7 @@ class OfiDriver final : public PacketDriver, Rdma {
   bool poll() noexcept override;
   bool arm(os::PollSet& set, bool reads, bool writes) noexcept override;
   bool drained(std::uint64_t spare) noexcept override;
+  std::uint64_t backlog() noexcept override { return sends_.empty() ? 0 : written_ - sends_.front().written_before; }
   void lose_peer(Status verdict) noexcept override;
   void close() noexcept override;
   Rdma* rdma() noexcept override { return provider_.has_rma() ? this : nullptr; }

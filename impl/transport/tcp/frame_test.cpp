@@ -3,6 +3,7 @@
 
 #include <deque>
 #include <numeric>
+#include <thread>
 #include <vector>
 
 #include <gtest/gtest.h>
@@ -197,6 +198,35 @@ TEST(Frames, AReceiverThatStopsAfterAPeekCanSleep) {
   }
   os::PollSet set;
   EXPECT_TRUE(relay.reader->arm(set, false));
+}
+
+TEST(Frames, MessagesThatArePeekedAtKeepAnEndedPeerFromSeemingSilent) {
+  using namespace std::chrono_literals;
+  // The reader needs a `peer_timeout`, and so a lifeline over TCP.
+  const os::Fd listener = os::bind_socket(os::SocketAddress::numeric("127.0.0.1", 0).front(), SOCK_STREAM, "loopback");
+  ASSERT_EQ(::listen(listener.get(), 1), 0);
+  os::SocketAddress address = os::SocketAddress::local_of(listener.get());
+  os::Fd far_end = os::open_stream(address);
+  (void)os::try_connect(far_end, address);
+  ASSERT_TRUE(os::wait_for(listener.get(), POLLIN, os::deadline_after(10s)));
+  Relay relay;
+  const std::unique_ptr<Channel> writers_peer = std::move(relay.reader);
+  relay.in = os::socket_pair(SOCK_STREAM);
+  relay.reader =
+      make_channel(make_tcp_driver(std::move(relay.in.second), forever), os::accept_stream(listener, address),
+                   {.delivery = Delivery::reliable, .peer_timeout = 1s});
+  std::deque<Transfer> sends;
+  for (int count = 0; count < 40; ++count) relay.writer->start_send(sends.emplace_back(Operation::Kind::send, 1).op);
+  far_end = {};
+  for (std::size_t count = 0; count < sends.size(); ++count, std::this_thread::sleep_for(20ms)) {
+    ASSERT_EQ(relay.reader->peek().status, Status::timed_out) << count;
+    relay.pass(1 + Driver::frame_overhead);
+    ASSERT_TRUE(relay.reader->peek().ok());
+    Transfer receive(Operation::Kind::recv, 1);
+    relay.reader->start_recv(receive.op);
+    ASSERT_TRUE(receive.op.done());
+  }
+  EXPECT_EQ(relay.reader->status(), Status::disconnected);
 }
 
 TEST(Frames, GarbageFailsTheConnectionAndDeliversNothing) {

@@ -1,8 +1,10 @@
 // tcp://: the protocol on a second connection, beside the lifeline.
 #include "transport/tcp/tcp.hpp"
 
+#include <linux/sockios.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
+#include <sys/ioctl.h>
 
 #include "os/socket.hpp"
 #include "os/system.hpp"
@@ -17,11 +19,14 @@ class TcpDriver final : public Driver {
  public:
   // A firewall may forget this connection and not the lifeline, so it is watched too.
   TcpDriver(os::Fd socket, Timeout peer_timeout)
-      : Driver({.resets = true}), socket_(std::move(socket)), watch_(socket_.get(), peer_timeout) {
+      : Driver({.resets = true}),
+        socket_(std::move(socket)),
+        watch_(socket_.get(), peer_timeout, SilenceWatch::PeerWindow::may_shut) {
     os::allow_sleeping_in_receive(socket_.get());
   }
 
   std::size_t write(std::span<iovec> pieces, bool /*more*/) noexcept override {
+    if (wakes_when_sent_) wake_when_sent(false);
     const ssize_t count =
         pieces.size() == 1
             ? os::send_some(socket_.get(), {static_cast<const std::byte*>(pieces[0].iov_base), pieces[0].iov_len})
@@ -36,11 +41,19 @@ class TcpDriver final : public Driver {
   }
 
   std::optional<std::size_t> read_or_sleep(std::span<std::byte> bytes) noexcept override {
-    if (is_draining_) return std::nullopt;
+    if (is_draining_ || is_backlog_awaited_) return std::nullopt;
     return count_of(os::receive_or_sleep(socket_.get(), bytes));
   }
 
   bool arm(os::PollSet& set, bool reads, bool writes) noexcept override {
+    if (is_backlog_awaited_) {
+      if (!writes && !wakes_when_sent_) wake_when_sent(true);
+      // That tells only when all has gone. Until then this looks, less and less often while nothing goes.
+      const auto stuck = std::chrono::ceil<std::chrono::milliseconds>(os::Clock::now() - unsent_since_).count();
+      const auto wait = stuck < 256 ? std::bit_ceil(static_cast<std::uint64_t>(stuck)) : (stuck + 255) / 256 * 256;
+      set.wake_by(unsent_since_ + std::chrono::milliseconds(wait));
+      writes = true;
+    }
     if (reads || writes) set.watch(socket_.get(), (reads ? POLLIN : 0) | (writes ? POLLOUT : 0));
     // No event tells that the last byte was acknowledged.
     if (is_draining_) set.wake_by(os::deadline_after(std::chrono::microseconds(500)));
@@ -52,6 +65,22 @@ class TcpDriver final : public Driver {
   bool drained(std::uint64_t spare) noexcept override {
     is_draining_ = os::unacknowledged_bytes(socket_.get()) > spare;
     return !is_draining_;
+  }
+
+  // Whatever comes after this process has ended makes its kernel reset the connection, and drop what it has not sent.
+  void expect_answers() noexcept override { expects_answers_ = true; }
+
+  std::uint64_t backlog() noexcept override {
+    int unsent = 0;
+    if (!expects_answers_ || ::ioctl(socket_.get(), SIOCOUTQNSD, &unsent) != 0) return 0;
+    if (std::exchange(unsent_, unsent) != unsent && unsent != 0) unsent_since_ = os::Clock::now();
+    is_backlog_awaited_ = unsent != 0;
+    return static_cast<std::uint64_t>(unsent);
+  }
+
+  bool poll() noexcept override {
+    is_backlog_awaited_ = false;
+    return false;
   }
 
   void check_liveness() noexcept override {
@@ -73,6 +102,13 @@ class TcpDriver final : public Driver {
     return 0;
   }
 
+  /// Makes the socket writable only when nothing is unsent, or again as usual.
+  void wake_when_sent(bool wakes) noexcept {
+    const int most_unsent = wakes ? 1 : 0;
+    ::setsockopt(socket_.get(), IPPROTO_TCP, TCP_NOTSENT_LOWAT, &most_unsent, sizeof most_unsent);
+    wakes_when_sent_ = wakes;
+  }
+
   /// Unless it expects an answer, the kernel acknowledges every short segment, which costs a one-way stream a tenth of
   /// its rate. This has it acknowledge every second one, until the stream pauses.
   void delay_acknowledgements() const noexcept {
@@ -84,6 +120,11 @@ class TcpDriver final : public Driver {
   SilenceWatch watch_;
   unsigned reads_ = 0;
   bool is_draining_ = false;
+  bool expects_answers_ = false;
+  bool is_backlog_awaited_ = false;  // In this round.
+  bool wakes_when_sent_ = false;
+  int unsent_ = 0;
+  os::Time unsent_since_;
 };
 
 class TcpFactory final : public ChannelFactory {

@@ -60,5 +60,25 @@ CONFORMANCE(R8, AForgottenConnectionShowsWithinTheDefaultTimeout,
   });
 }
 
+// The kernel probes the window of a receiver that does not read after 0.2 s, and then half as often each time.
+CONFORMANCE(R8, AFewLostProbesOfASlowReceiverEndNothing, reliable().on(plain_tcp).any_memory()) {
+  in_own_process([] {
+    enter_own_network();
+    Pair pair;
+    const std::string port = connect_pair(pair, 500ms).back();
+    const Area area(beyond_buffering, 1);
+    Request send = started(pair.connected.prepare_send(area.block()), 1);
+    must(send.wait(100ms), Status::timed_out);
+    silence_network(port);
+    must(send.wait(800ms), Status::timed_out);
+    end_silence();
+    const auto receiving = in_background([&] {
+      sleep_for(500ms);
+      receive_pattern(pair.accepted, area.size(), 1);
+    });
+    must(send.wait(patience));
+  });
+}
+
 }  // namespace
 }  // namespace hetcomm::conformance

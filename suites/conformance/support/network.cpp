@@ -196,6 +196,8 @@ void link_to(Peer& far) {
   far.meet();
 }
 
+void end_silence() { run_with_input({find_tool("nft", "nftables"), "delete table inet cut"}, "", "filter packets"); }
+
 void silence_network(const std::string& port) {
   // On input, because a sender is told when its packet is dropped on output.
   std::string rules = "add table inet cut; add chain inet cut input { type filter hook input priority 0; }";

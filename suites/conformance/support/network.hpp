@@ -83,5 +83,6 @@ void become_far_host(const Side& near);
 
 /// Makes this network drop every packet without a word, or only those to and from a TCP port. Throws NotAvailable.
 void silence_network(const std::string& port = {});
+void end_silence();
 
 }  // namespace hetcomm::conformance
