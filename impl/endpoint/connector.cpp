@@ -67,7 +67,6 @@ class ConnectorState final : public SetupSource {
 
   os::Time deadline_;
   Address address_;
-  bool is_inherited_ = false;
   // The handshake is the parent's, and a child must not even destroy its channel.
   os::ForkHook fork_hook_{[this] {
     std::construct_at(&setup_);

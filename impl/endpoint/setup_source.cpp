@@ -49,6 +49,7 @@ bool SetupSource::poll() noexcept {
 }
 
 std::optional<Status> SetupSource::event() const noexcept {
+  if (is_inherited_) return Status::failed;
   if (is_aborted_) return Status::cancelled;
   if (error_) return error_status_;
   return setup_ && setup_->is_ready() ? std::optional(Status::ok) : std::nullopt;

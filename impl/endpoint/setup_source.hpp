@@ -42,6 +42,8 @@ class SetupSource : public Source {
 
   const Options options_;
   std::unique_ptr<Setup> setup_;
+  /// Whether this process is a forked child, in which every call throws `failed`.
+  bool is_inherited_ = false;
 
  private:
   friend class PollerEntry;

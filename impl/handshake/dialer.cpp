@@ -52,6 +52,8 @@ class SecondLinks {
     set.wake_by(give_up_at_);
   }
 
+  [[nodiscard]] std::uint32_t dialed() const noexcept { return dialed_; }
+
   /// Empty if it has been closed.
   os::Fd take(std::uint32_t number) { return links_[number].take_socket(); }
 
@@ -85,9 +87,12 @@ class Attempt {
     os::Time deadline;
     SharedFactory factory;
     SharedFactory local;
+    /// Of workers that share a listening socket, one may win every second link. Starting again gives it the first too.
+    /// This doubles each time, since a load balancer may need one link for each of its servers.
+    std::uint32_t most_second_links = 8;
   };
 
-  Attempt(const Context& context, os::Fd socket, const os::SocketAddress& target, std::string& failure)
+  Attempt(Context& context, os::Fd socket, const os::SocketAddress& target, std::string& failure)
       : context_(context),
         target_(target),
         failure_(failure),
@@ -107,6 +112,10 @@ class Attempt {
     if (state_ == State::own_channel) establish();
     if (state_ == State::acceptance && link_.flush() && link_.receive<Acceptance>()) state_ = State::nothing;
     if (link_.has_ended()) throw Error(Status::disconnected, "the listener hung up");
+    if (second_links_ && second_links_->dialed() > context_.most_second_links) {
+      context_.most_second_links *= 2;
+      throw Error(Status::disconnected, "its two connections kept reaching different servers");
+    }
     link_.flush();
     if (second_links_) {
       second_links_->speak(state_ == State::introduction, [&](std::uint32_t number) {
@@ -247,7 +256,7 @@ class Attempt {
 
   [[nodiscard]] const Options& options() const noexcept { return context_.options; }
 
-  const Context& context_;
+  Context& context_;
   os::SocketAddress target_;
   std::string& failure_;
   Peer peer_;

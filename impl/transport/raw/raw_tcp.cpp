@@ -56,7 +56,9 @@ class RawStreamChannel final : public Channel {
     socklen_t size = sizeof(info);
     if (peer_timeout_ == forever || ::getsockopt(socket_.get(), IPPROTO_TCP, TCP_INFO, &info, &size) != 0) return;
     const std::chrono::milliseconds quiet(std::min(info.tcpi_last_ack_recv, info.tcpi_last_data_recv));
-    if (info.tcpi_retransmits + info.tcpi_probes >= 2 && quiet >= peer_timeout_.duration() / 2) {
+    // The probes of a shut window are so far apart that the time says nothing, and the loss of a few must not count.
+    const int unanswered = info.tcpi_backoff != 0 && info.tcpi_retransmits == 0 ? 5 : 2;
+    if (info.tcpi_retransmits + info.tcpi_probes >= unanswered && quiet >= peer_timeout_.duration() / 2) {
       silent_ = true;
       if (send_end_ == Status::ok) send_end_ = Status::disconnected;
     }

@@ -121,6 +121,17 @@ CONFORMANCE(R13, BehindALoadBalancerAnEndpointEndsAtOneServer, set_up(plain_tcp)
   }
 }
 
+// So it goes when forked workers share a listener, and one of them is always the first to wake.
+CONFORMANCE(R13, AServerThatTakesEveryConnectionButTheFirstGetsTheEndpoint, set_up(plain_tcp)) {
+  std::array servers{Listener(fresh_address(), options()), Listener(fresh_address(), options())};
+  std::vector targets(100'000, socket_of(servers[1]));
+  targets.front() = socket_of(servers[0]);
+  const Relay balancer(targets);
+  Connector connector(balancer.address(), options(), patience);
+  Pair pair = take_turns(servers, connector);
+  must_be_joined(pair);
+}
+
 CONFORMANCE(R13, BehindALoadBalancerABusyServerDelaysNoClientOfAnother, set_up(plain_tcp)) {
   Listener accepting(fresh_address(), options());
   const Listener busy(fresh_address(), options());

@@ -4,6 +4,7 @@
 
 #include <set>
 
+#include "support/events.hpp"
 #include "support/network.hpp"
 #include "support/scarcity.hpp"
 #include "support/turns.hpp"
@@ -114,10 +115,13 @@ CONFORMANCE(R14, AForkedChildLeavesHandshakesInProgressToItsParent, with_handsha
   EXPECT_FALSE(connector.try_connect());
   EXPECT_FALSE(listener.try_accept());
   EXPECT_FALSE(connector.try_connect());
+  Poller poller;
+  poller.add(connector, 1);
   std::fflush(stdout);
   const pid_t child = system_call(::fork());
   if (child == 0) {
     record_failures([&] {
+      must(next_event(poller).result, Status::failed);
       must_throw(Status::failed, [&] { (void)connector.try_connect(); }, "fork");
       connector.abort();
       listener.abort();
