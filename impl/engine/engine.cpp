@@ -229,7 +229,10 @@ void Engine::check(os::Time now, bool urgent) noexcept {
 
 void Engine::check_in_passing(os::Time now) noexcept {
   if (now < checked_at_ + check_interval) return;
-  if (now >= reviewed_at_ + static_cast<os::Clock::rep>(active_count_) * check_interval) review(now);
+  if (now >= reviewed_at_ + static_cast<os::Clock::rep>(active_count_) * check_interval) {
+    review(now);
+    reviewed_at_ = os::Clock::now();  // On a slow machine, the next would otherwise be due already.
+  }
   take_news(now);
 }
 
