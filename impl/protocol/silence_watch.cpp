@@ -21,11 +21,11 @@ SilenceWatch::SilenceWatch(int socket, Timeout peer_timeout, PeerWindow window)
   os::set_option(socket, SOL_SOCKET, SO_KEEPALIVE, 1);
 }
 
-bool SilenceWatch::look(os::Time now) noexcept {
-  next_look_ = os::unacknowledged_bytes(socket_) != 0 ? os::deadline_after(interval_, now) : os::never;
+bool SilenceWatch::check(os::Time now) noexcept {
+  next_check_ = os::unacknowledged_bytes(socket_) != 0 ? os::deadline_after(interval_, now) : os::never;
   tcp_info info{};
   socklen_t size = sizeof info;
-  if (next_look_ == os::never || ::getsockopt(socket_, IPPROTO_TCP, TCP_INFO, &info, &size) != 0) return false;
+  if (next_check_ == os::never || ::getsockopt(socket_, IPPROTO_TCP, TCP_INFO, &info, &size) != 0) return false;
   // It is silent when the kernel has asked twice, and has heard nothing since, nor for half of the time.
   const std::uint32_t quiet = std::min(info.tcpi_last_ack_recv, info.tcpi_last_data_recv);
   const bool has_asked = (info.tcpi_probes >= 2 && window_ == PeerWindow::stays_open) ||

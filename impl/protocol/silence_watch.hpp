@@ -22,18 +22,18 @@ class SilenceWatch {
   static constexpr std::chrono::seconds least_timeout_for_probes{8};
 
   void note_write() noexcept {
-    if (next_look_ == os::never) next_look_ = os::deadline_after(interval_);
+    if (next_check_ == os::never) next_check_ = os::deadline_after(interval_);
   }
-  void arm(os::PollSet& set) const noexcept { set.wake_by(next_look_); }
-  [[nodiscard]] bool finds_silence(os::Time now) noexcept { return now >= next_look_ && look(now); }
+  void arm(os::PollSet& set) const noexcept { set.wake_by(next_check_); }
+  [[nodiscard]] bool finds_silence(os::Time now) noexcept { return now >= next_check_ && check(now); }
 
  private:
-  bool look(os::Time now) noexcept;
+  bool check(os::Time now) noexcept;
 
   int socket_;
   PeerWindow window_;
   Timeout interval_;
-  os::Time next_look_ = os::never;
+  os::Time next_check_ = os::never;
 };
 
 }  // namespace hetcomm::detail

@@ -21,23 +21,23 @@ std::string host_of(const os::SocketAddress& address) {
   return host.starts_with(mapped) && host.find('.') != std::string::npos ? host.substr(mapped.size()) : host;
 }
 
-std::string provider_in(const Terms& terms) {
-  std::string name(terms.provider.begin(), std::ranges::find(terms.provider, '\0'));
+std::string provider_in(const Parameters& parameters) {
+  std::string name(parameters.provider.begin(), std::ranges::find(parameters.provider, '\0'));
   std::ranges::replace_if(name, [](char c) { return c < ' ' || c > '~'; }, '?');
   return name;
 }
 
 class OfiFactory final : public ChannelFactory {
  public:
-  explicit OfiFactory(const Address& address) : wish_{address.parameter("provider"), address.parameter("domain")} {
+  explicit OfiFactory(const Address& address) : query_{address.parameter("provider"), address.parameter("domain")} {
     address.allow_parameters({"provider", "domain", "hmem"});
     const std::string hmem = address.parameter("hmem");
     if (!hmem.empty() && hmem != "0" && hmem != "1") address.reject("hmem is 0 or 1");
-    wish_.device_memory = hmem == "1";
-    std::ranges::transform(wish_.provider, wish_.provider.begin(), [](unsigned char c) { return std::tolower(c); });
-    const Provider reliable = Provider::find(wish_, Delivery::reliable);
-    has_datagrams_ = static_cast<bool>(Provider::find(wish_, Delivery::unreliable));
-    if (!reliable && !has_datagrams_) Provider::throw_missing(wish_);
+    query_.device_memory = hmem == "1";
+    std::ranges::transform(query_.provider, query_.provider.begin(), [](unsigned char c) { return std::tolower(c); });
+    const Provider reliable = Provider::find(query_, Delivery::reliable);
+    has_datagrams_ = static_cast<bool>(Provider::find(query_, Delivery::unreliable));
+    if (!reliable && !has_datagrams_) Provider::throw_missing(query_);
     if (!reliable) return;
     reliable_name_ = reliable.name();
     has_rma_ = reliable.has_rma();
@@ -54,7 +54,7 @@ class OfiFactory final : public ChannelFactory {
                                 {Feature::peer_detection, Support::emulated},
                                 {Feature::one_sided, as(Support::emulated, has_rma_)},
                                 {Feature::atomics, as(Support::emulated, has_atomics_)},
-                                {Feature::unstaged, as(Support::native, wish_.device_memory)}},
+                                {Feature::unstaged, as(Support::native, query_.device_memory)}},
                                options);
   }
 
@@ -63,10 +63,10 @@ class OfiFactory final : public ChannelFactory {
   [[nodiscard]] Completion begin(Side side, const Options& options, int first_link, Offer& offer) const override {
     // A Completion must be copyable.
     const auto port = std::make_shared<std::unique_ptr<Port>>(open_port(options, first_link));
-    const Terms mine = Terms::of(**port);
+    const Parameters mine = Parameters::of(**port);
     offer.data = encode(mine);
     return [=, this, &options](const Offer& answer, std::span<os::Fd> links) {
-      const auto theirs = decode<Terms>(answer.data);
+      const auto theirs = decode<Parameters>(answer.data);
       if (theirs.provider != mine.provider) {
         throw Error(Status::invalid_argument, "the two sides disagree on the provider: " + provider_in(mine) +
                                                   " here, " + provider_in(theirs) +
@@ -81,15 +81,15 @@ class OfiFactory final : public ChannelFactory {
  private:
   /// On the interface through which the peer came, and with the provider whose capabilities were declared.
   [[nodiscard]] std::unique_ptr<Port> open_port(const Options& options, int link) const {
-    const Wish wish{options.delivery == Delivery::reliable ? reliable_name_ : wish_.provider, wish_.domain,
-                    host_of(os::SocketAddress::local_of(link)), wish_.device_memory};
-    Provider provider = Provider::find(wish, options.delivery);
-    if (!provider) Provider::throw_missing(wish);
+    const Query query{options.delivery == Delivery::reliable ? reliable_name_ : query_.provider, query_.domain,
+                      host_of(os::SocketAddress::local_of(link)), query_.device_memory};
+    Provider provider = Provider::find(query, options.delivery);
+    if (!provider) Provider::throw_missing(query);
     return std::make_unique<Port>(std::move(provider),
                                   options.waiting != Waiting::spin || options.progress == Progress::thread);
   }
 
-  Wish wish_;
+  Query query_;
   std::string reliable_name_;
   bool has_datagrams_ = false;
   bool has_rma_ = false;

@@ -41,7 +41,7 @@ std::size_t prefix_size_of(const fi_info& info) {
 
 /// Datagram endpoints match no tags, so the tag travels in front of the packet.
 std::size_t packet_offset_of(const Provider& provider) {
-  return prefix_size_of(provider.info()) + (provider.reliable() ? 0 : sizeof(Terms::tag));
+  return prefix_size_of(provider.info()) + (provider.reliable() ? 0 : sizeof(Parameters::tag));
 }
 
 bool queues_packets(const Provider& provider) { return provider.reliable() && !provider.is_shm(); }
@@ -53,7 +53,7 @@ std::uint64_t flags_for(Access access) {
 
 }  // namespace
 
-Terms Terms::of(const Port& port) {
+Parameters Parameters::of(const Port& port) {
   const Provider& provider = port.provider();
   const fi_info& info = provider.info();
   // Past its inject size, shm leaves a packet in the sender's memory, where it would be lost with the sender.
@@ -63,16 +63,17 @@ Terms Terms::of(const Port& port) {
     throw Error(Status::unsupported, "the messages or queues of " + provider.name() + " are too small; use another");
   }
   const std::uint64_t format = info.ep_attr->mem_tag_format;
-  Terms terms{
+  Parameters parameters{
       .tag = os::random_id() >> (format != 0 ? std::countl_zero(format) : 0),
       .packet_size = static_cast<std::uint16_t>(packet_size),
       .window = static_cast<std::uint8_t>(std::min(widest_window, info.rx_attr->size - PacketDriver::spare_slots)),
       .name = port.name()};
-  provider.name().copy(terms.provider.data(), terms.provider.size());
-  return terms;
+  provider.name().copy(parameters.provider.data(), parameters.provider.size());
+  return parameters;
 }
 
-OfiDriver::OfiDriver(Side side, std::unique_ptr<Port> port, const Terms& mine, const Terms& theirs, bool has_atomics)
+OfiDriver::OfiDriver(Side side, std::unique_ptr<Port> port, const Parameters& mine, const Parameters& theirs,
+                     bool has_atomics)
     : PacketDriver({.max_payload = std::clamp<std::size_t>(theirs.packet_size, smallest_packet, mine.packet_size) -
                                    packet_overhead,
                     .copies = true,

@@ -10,9 +10,9 @@
 namespace hetcomm::detail::ofi {
 
 /// What each side offers in the handshake.
-struct Terms {
+struct Parameters {
   /// Throws Error.
-  static Terms of(const Port& port);
+  static Parameters of(const Port& port);
 
   std::uint64_t tag = 0;          ///< Random. Only packets that carry it are received, which keeps strangers out.
   std::uint16_t packet_size = 0;  ///< The largest.
@@ -27,7 +27,7 @@ struct Terms {
 class OfiDriver final : public PacketDriver, Rdma {
  public:
   /// Throws Error.
-  OfiDriver(Side side, std::unique_ptr<Port> port, const Terms& mine, const Terms& theirs, bool has_atomics);
+  OfiDriver(Side side, std::unique_ptr<Port> port, const Parameters& mine, const Parameters& theirs, bool has_atomics);
   ~OfiDriver() override { port_->shut(); }
 
   bool establish() override;

@@ -52,7 +52,7 @@ Info ask(const fi_info* hints, const std::string& host) {
   return found != nullptr ? Info(all, found) : nullptr;
 }
 
-Info hints_for(const Wish& wish, fi_ep_type type, std::uint64_t caps) {
+Info hints_for(const Query& query, fi_ep_type type, std::uint64_t caps) {
   Info hints = own(::fi_allocinfo());
   const bool reliable = type == FI_EP_RDM;
   hints->caps = caps;
@@ -66,14 +66,14 @@ Info hints_for(const Wish& wish, fi_ep_type type, std::uint64_t caps) {
   if (reliable) {
     domain.resource_mgmt = FI_RM_ENABLED;
     // Unless asked for an order of accesses, shm writes into the target by itself, and checks no key.
-    hints->tx_attr->msg_order = hints->rx_attr->msg_order = FI_ORDER_SAS | (wish.provider == "shm" ? FI_ORDER_WAS : 0);
+    hints->tx_attr->msg_order = hints->rx_attr->msg_order = FI_ORDER_SAS | (query.provider == "shm" ? FI_ORDER_WAS : 0);
   }
   // Datagrams come from the provider under a layered one.
-  const std::string name = reliable ? wish.provider : wish.provider.substr(0, wish.provider.find(';'));
+  const std::string name = reliable ? query.provider : query.provider.substr(0, query.provider.find(';'));
   if (!name.empty()) hints->fabric_attr->prov_name = copy_of(name);
   // Verbs lists each device again for datagrams, and one address must serve for both deliveries.
-  const bool suffixed = name == (reliable ? verbs_rxd : "verbs") && !wish.domain.ends_with("-dgram");
-  if (!wish.domain.empty()) domain.name = copy_of(wish.domain + (suffixed ? "-dgram" : ""));
+  const bool suffixed = name == (reliable ? verbs_rxd : "verbs") && !query.domain.ends_with("-dgram");
+  if (!query.domain.empty()) domain.name = copy_of(query.domain + (suffixed ? "-dgram" : ""));
   return hints;
 }
 
@@ -81,12 +81,12 @@ bool is_addressed_by_ip(const fi_info& info) {
   return info.addr_format == FI_SOCKADDR || info.addr_format == FI_SOCKADDR_IN || info.addr_format == FI_SOCKADDR_IN6;
 }
 
-Info first_fit(const Wish& wish, fi_ep_type type, std::uint64_t caps) {
-  const Info hints = hints_for(wish, type, caps);
+Info first_fit(const Query& query, fi_ep_type type, std::uint64_t caps) {
+  const Info hints = hints_for(query, type, caps);
   Info any = ask(hints.get(), {});
-  if (!any || wish.host.empty() || !is_addressed_by_ip(*any)) return any;
+  if (!any || query.host.empty() || !is_addressed_by_ip(*any)) return any;
   // The peers may have met on an interface that is not the fabric's, such as a cluster's management network.
-  const Info same_interface = ask(hints.get(), wish.host);
+  const Info same_interface = ask(hints.get(), query.host);
   return same_interface ? same_interface : any;
 }
 
@@ -139,18 +139,18 @@ void keeping_signal_handlers(const std::string& name, const std::function<void()
   taken.insert(name);
 }
 
-Provider Provider::find(const Wish& wish, Delivery delivery) {
+Provider Provider::find(const Query& query, Delivery delivery) {
   check_spare_descriptors();
   Provider provider;
   if (delivery == Delivery::unreliable) {
-    provider.info_ = first_fit(wish, FI_EP_DGRAM, FI_MSG);
+    provider.info_ = first_fit(query, FI_EP_DGRAM, FI_MSG);
     return provider;
   }
-  provider = find_reliable(wish);
+  provider = find_reliable(query);
   const bool is_unsafe = provider && provider.is_verbs_rxm() && !can_share_receive_queue(provider.info());
-  if (!is_unsafe && (provider || wish.provider != "verbs")) return provider;
-  const Provider other = find_reliable({verbs_rxd, wish.domain, wish.host, wish.device_memory});
-  if (is_unsafe && (!other || wish.provider == provider.name())) {
+  if (!is_unsafe && (provider || query.provider != "verbs")) return provider;
+  const Provider other = find_reliable({verbs_rxd, query.domain, query.host, query.device_memory});
+  if (is_unsafe && (!other || query.provider == provider.name())) {
     throw Error(Status::unsupported,
                 "without a shared receive queue, verbs;ofi_rxm crashes when its peer ends, and either " +
                     std::string(provider.info().domain_attr->name) +
@@ -160,30 +160,30 @@ Provider Provider::find(const Wish& wish, Delivery delivery) {
   return other;
 }
 
-Provider Provider::find_reliable(const Wish& wish) {
+Provider Provider::find_reliable(const Query& query) {
   Provider provider;
   for (const std::uint64_t access : {FI_RMA | FI_ATOMIC, FI_RMA, 0ULL}) {
-    if (wish.device_memory) provider.info_ = first_fit(wish, FI_EP_RDM, FI_TAGGED | FI_HMEM | access);
-    if (!provider) provider.info_ = first_fit(wish, FI_EP_RDM, FI_TAGGED | access);
+    if (query.device_memory) provider.info_ = first_fit(query, FI_EP_RDM, FI_TAGGED | FI_HMEM | access);
+    if (!provider) provider.info_ = first_fit(query, FI_EP_RDM, FI_TAGGED | access);
     if (provider) break;
   }
   return provider;
 }
 
-void Provider::throw_missing(const Wish& wish) {
-  if (wish.provider == "shm") check_shm_space();
+void Provider::throw_missing(const Query& query) {
+  if (query.provider == "shm") check_shm_space();
   std::set<std::string> names;
   for (const fi_ep_type type : {FI_EP_RDM, FI_EP_DGRAM}) {
     const Info all = ask(hints_for({}, type, type == FI_EP_RDM ? FI_TAGGED : FI_MSG).get(), {});
     for (const fi_info* one = all.get(); one != nullptr; one = one->next) {
-      if (wish.domain.empty()) names.insert(one->fabric_attr->prov_name);
-      if (!wish.domain.empty())
+      if (query.domain.empty()) names.insert(one->fabric_attr->prov_name);
+      if (!query.domain.empty())
         names.insert(one->fabric_attr->prov_name + std::string(" on ") + one->domain_attr->name);
     }
   }
   std::string message = "libfabric has no provider";
-  if (!wish.provider.empty()) message += " '" + wish.provider + "'";
-  if (!wish.domain.empty()) message += " with a domain '" + wish.domain + "'";
+  if (!query.provider.empty()) message += " '" + query.provider + "'";
+  if (!query.domain.empty()) message += " with a domain '" + query.domain + "'";
   message += "; check that the device is there and up, and that FI_PROVIDER does not hide it";
   for (const std::string& name : names) message += (name == *names.begin() ? ", or choose from " : ", ") + name;
   throw Error(Status::unsupported, message);

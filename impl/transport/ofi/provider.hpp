@@ -41,7 +41,7 @@ Fid<Object> open_fid(std::string_view what, Open open) {
 void keeping_signal_handlers(const std::string& name, const std::function<void()>& step);
 
 /// What the address asks for. An empty field leaves the choice to libfabric.
-struct Wish {
+struct Query {
   std::string provider;
   std::string domain;
   std::string host;            ///< The numeric address of the interface to prefer.
@@ -52,9 +52,9 @@ struct Wish {
 class Provider {
  public:
   /// The most capable one that fits, on RDM endpoints if `delivery` is reliable and otherwise on DGRAM. May be empty.
-  static Provider find(const Wish& wish, Delivery delivery);
-  /// Throws the Error for a wish that nothing fits.
-  [[noreturn]] static void throw_missing(const Wish& wish);
+  static Provider find(const Query& query, Delivery delivery);
+  /// Throws the Error for a query that nothing fits.
+  [[noreturn]] static void throw_missing(const Query& query);
 
   explicit operator bool() const noexcept { return info_ != nullptr; }
   [[nodiscard]] fi_info& info() const noexcept { return *info_; }
@@ -83,7 +83,7 @@ class Provider {
   [[nodiscard]] std::shared_ptr<fi_info> endpoint_info() const;
 
  private:
-  static Provider find_reliable(const Wish& wish);
+  static Provider find_reliable(const Query& query);
 
   std::shared_ptr<fi_info> info_;
 };

@@ -51,22 +51,23 @@ QueuePair::QueuePair(Port port, const Settings& settings, ibv_qp_type type, std:
   create(receives);
 
   const std::uint64_t random = os::random_id();
-  card_ = {.number = pair_->qp_num,
-           .first_packet = static_cast<std::uint32_t>(random >> 1) & packet_number_mask,
-           .key = key.value_or(static_cast<std::uint32_t>(random >> 32) & unprivileged_key_mask),
-           .longest = type == IBV_QPT_UD ? bytes_of(port_.mtu) : port_.attributes.max_msg_sz,
-           .gid = port_.gid,
-           .lid = port_.attributes.lid,
-           .mtu = static_cast<std::uint8_t>(port_.mtu),
-           .reads = as_byte(port_.device.max_qp_rd_atom),
-           .ethernet = port_.is_ethernet(),
-           .global = port_.is_ethernet() || settings.gid || (port_.attributes.flags & IBV_QPF_GRH_REQUIRED) != 0,
-           .atomics = port_.device.atomic_cap != IBV_ATOMIC_NONE};
+  pair_address_ = {
+      .number = pair_->qp_num,
+      .first_packet = static_cast<std::uint32_t>(random >> 1) & packet_number_mask,
+      .key = key.value_or(static_cast<std::uint32_t>(random >> 32) & unprivileged_key_mask),
+      .longest = type == IBV_QPT_UD ? bytes_of(port_.mtu) : port_.attributes.max_msg_sz,
+      .gid = port_.gid,
+      .lid = port_.attributes.lid,
+      .mtu = static_cast<std::uint8_t>(port_.mtu),
+      .reads = as_byte(port_.device.max_qp_rd_atom),
+      .ethernet = port_.is_ethernet(),
+      .global = port_.is_ethernet() || settings.gid || (port_.attributes.flags & IBV_QPF_GRH_REQUIRED) != 0,
+      .atomics = port_.device.atomic_cap != IBV_ATOMIC_NONE};
 
   // These only permit: what the peer may do to any memory is decided by that memory's registration.
   const unsigned access = flags_for(type == IBV_QPT_RC ? Access::read_write : Access::write);
   modify({.qp_state = IBV_QPS_INIT,
-          .qkey = card_.key,
+          .qkey = pair_address_.key,
           .qp_access_flags = access & ~unsigned{IBV_ACCESS_LOCAL_WRITE},
           .port_num = port_.number},
          IBV_QP_PKEY_INDEX | IBV_QP_PORT | (type == IBV_QPT_UD ? IBV_QP_QKEY : IBV_QP_ACCESS_FLAGS),
@@ -88,8 +89,8 @@ void QueuePair::create(std::uint32_t receives) {
   // No query tells how much an adapter takes inline, so it is asked for less until it agrees.
   for (std::uint32_t inlined = most_inline; !pair_; inlined /= 2) {
     limits_ = {static_cast<std::uint32_t>(sends), receives, 1, 1, inlined};
-    ibv_qp_init_attr wish{.send_cq = completions(), .recv_cq = completions(), .cap = limits_, .qp_type = type_};
-    pair_.reset(::ibv_create_qp(domain(), &wish));
+    ibv_qp_init_attr attributes{.send_cq = completions(), .recv_cq = completions(), .cap = limits_, .qp_type = type_};
+    pair_.reset(::ibv_create_qp(domain(), &attributes));
     if (const int error = errno; !pair_ && inlined == 0) {
       throw_refusal("create a queue pair of mode " + name_of(type_) + " on " + port_.name(), error);
     }
@@ -117,7 +118,7 @@ void QueuePair::modify(ibv_qp_attr attributes, int mask, const std::string& acti
   if (const int error = ::ibv_modify_qp(get(), &attributes, mask | IBV_QP_STATE)) throw_refusal(action, error);
 }
 
-ibv_ah_attr QueuePair::route_to(const Card& peer) const {
+ibv_ah_attr QueuePair::route_to(const PairAddress& peer) const {
   const auto refuse = [&](const std::string& why) {
     throw Error(Status::invalid_argument, port_.name() + " cannot reach the peer: " + why);
   };
@@ -131,7 +132,7 @@ ibv_ah_attr QueuePair::route_to(const Card& peer) const {
   if (peer.mtu < IBV_MTU_256 || peer.mtu > IBV_MTU_4096 || peer.longest == 0) refuse("its details are garbled");
 
   ibv_ah_attr route{.dlid = peer.lid, .sl = service_level_, .port_num = port_.number};
-  if (card_.global != 0 || peer.global != 0) {
+  if (pair_address_.global != 0 || peer.global != 0) {
     route.is_global = 1;
     route.grh = {.sgid_index = port_.gid_index, .hop_limit = 64, .traffic_class = traffic_class_};
     std::memcpy(route.grh.dgid.raw, peer.gid.data(), peer.gid.size());
@@ -139,7 +140,7 @@ ibv_ah_attr QueuePair::route_to(const Card& peer) const {
   return route;
 }
 
-void QueuePair::connect(const Card& peer, Timeout peer_timeout, Unready unready) {
+void QueuePair::connect(const PairAddress& peer, Timeout peer_timeout, Unready unready) {
   const ibv_ah_attr route = route_to(peer);
   if (type_ == IBV_QPT_UD) {
     open();
@@ -147,11 +148,11 @@ void QueuePair::connect(const Card& peer, Timeout peer_timeout, Unready unready)
   }
   const bool reliable = type_ == IBV_QPT_RC;
   modify({.qp_state = IBV_QPS_RTR,
-          .path_mtu = static_cast<ibv_mtu>(std::min(card_.mtu, peer.mtu)),
+          .path_mtu = static_cast<ibv_mtu>(std::min(pair_address_.mtu, peer.mtu)),
           .rq_psn = peer.first_packet & packet_number_mask,
           .dest_qp_num = peer.number & packet_number_mask,
           .ah_attr = route,
-          .max_dest_rd_atomic = card_.reads,
+          .max_dest_rd_atomic = pair_address_.reads,
           .min_rnr_timer = 12},  // 0.64 ms
          IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN | IBV_QP_RQ_PSN |
              (reliable ? IBV_QP_MAX_DEST_RD_ATOMIC | IBV_QP_MIN_RNR_TIMER : 0),
@@ -160,7 +161,7 @@ void QueuePair::connect(const Card& peer, Timeout peer_timeout, Unready unready)
   constexpr std::uint8_t for_ever = 7;
   modify(
       {.qp_state = IBV_QPS_RTS,
-       .sq_psn = card_.first_packet,
+       .sq_psn = pair_address_.first_packet,
        .max_rd_atomic = std::min(as_byte(port_.device.max_qp_init_rd_atom), peer.reads),
        .timeout = retransmission_exponent(peer_timeout),
        .retry_cnt = 7,
@@ -171,7 +172,7 @@ void QueuePair::connect(const Card& peer, Timeout peer_timeout, Unready unready)
 
 void QueuePair::open() {
   modify({.qp_state = IBV_QPS_RTR}, 0, "start a queue pair");
-  modify({.qp_state = IBV_QPS_RTS, .sq_psn = card_.first_packet}, IBV_QP_SQ_PSN, "start a queue pair");
+  modify({.qp_state = IBV_QPS_RTS, .sq_psn = pair_address_.first_packet}, IBV_QP_SQ_PSN, "start a queue pair");
 }
 
 void QueuePair::aim(ibv_ah_attr route, std::uint32_t number, std::uint32_t key) {

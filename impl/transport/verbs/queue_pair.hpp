@@ -9,7 +9,7 @@
 namespace hetcomm::detail::verbs {
 
 /// What a peer must know of a queue pair to reach it.
-struct Card {
+struct PairAddress {
   std::uint32_t number = 0;  ///< Never 0 for a real one.
   std::uint32_t first_packet = 0;
   std::uint32_t key = 0;      ///< UD: the Q_Key.
@@ -46,7 +46,7 @@ class QueuePair {
             std::optional<std::uint32_t> key = std::nullopt);
 
   /// Makes the pair ready to exchange with `peer`.
-  void connect(const Card& peer, Timeout peer_timeout, Unready unready);
+  void connect(const PairAddress& peer, Timeout peer_timeout, Unready unready);
   /// UD: makes the pair ready to receive from anybody, and `aim` says where it sends.
   void open();
   void aim(ibv_ah_attr route, std::uint32_t number, std::uint32_t key);
@@ -57,7 +57,7 @@ class QueuePair {
   [[nodiscard]] Keys enroll(std::span<std::byte> bytes, Access access, unsigned flags = 0) const;
 
   [[nodiscard]] const Port& port() const noexcept { return port_; }
-  [[nodiscard]] const Card& card() const noexcept { return card_; }
+  [[nodiscard]] const PairAddress& pair_address() const noexcept { return pair_address_; }
   [[nodiscard]] ibv_qp_type type() const noexcept { return type_; }
   [[nodiscard]] ibv_pd* domain() const noexcept { return domain_.get(); }
   [[nodiscard]] ibv_cq* completions() const noexcept { return completions_.get(); }
@@ -83,13 +83,13 @@ class QueuePair {
  private:
   void create(std::uint32_t receives);
   void modify(ibv_qp_attr attributes, int mask, const std::string& action);
-  [[nodiscard]] ibv_ah_attr route_to(const Card& peer) const;
+  [[nodiscard]] ibv_ah_attr route_to(const PairAddress& peer) const;
 
   Port port_;
   ibv_qp_type type_;
   std::uint8_t service_level_;
   std::uint8_t traffic_class_;
-  Card card_;
+  PairAddress pair_address_;
   ibv_qp_cap limits_{};
   ibv_send_wr blank_{};
   Owned<ibv_pd, ::ibv_dealloc_pd> domain_;

@@ -100,11 +100,11 @@ class RawAcceptor final : public Acceptor {
   }
 
   void describe() {
-    const Card& card = pair().card();
-    address_ = "verbs+raw://" + name_ + "?qpn=" + std::to_string(card.number) +
-               "&psn=" + std::to_string(card.first_packet) + "&dgid=" + text_of(card.gid) +
-               "&lid=" + std::to_string(card.lid) + "&mtu=" + std::to_string(bytes_of(pair().port().mtu));
-    if (pair().type() == IBV_QPT_UD) address_ += "&qkey=" + std::to_string(card.key);
+    const PairAddress& pair_address = pair().pair_address();
+    address_ = "verbs+raw://" + name_ + "?qpn=" + std::to_string(pair_address.number) +
+               "&psn=" + std::to_string(pair_address.first_packet) + "&dgid=" + text_of(pair_address.gid) +
+               "&lid=" + std::to_string(pair_address.lid) + "&mtu=" + std::to_string(bytes_of(pair().port().mtu));
+    if (pair().type() == IBV_QPT_UD) address_ += "&qkey=" + std::to_string(pair_address.key);
 
     const auto offered = std::make_shared<Offered>();
     plain_->attachment = offered;
@@ -120,8 +120,8 @@ class RawAcceptor final : public Acceptor {
     }
   }
 
-  Card peer_in(const Address& address) {
-    const Card& mine = pair().card();
+  PairAddress peer_in(const Address& address) {
+    const PairAddress& mine = pair().pair_address();
     const auto number = number_in(address, "qpn", 1, most_24_bits);
     const auto lid = number_in(address, "lid", 0, UINT16_MAX);
     std::string gid = address.parameter("dgid");
@@ -129,7 +129,7 @@ class RawAcceptor final : public Acceptor {
     if (mine.ethernet == 0 && !lid) address.reject("on InfiniBand it needs lid, that of the peer's port");
     if (mine.global != 0 && gid.empty()) address.reject("it needs dgid, the GID or IP address of the peer's port");
 
-    Card peer = mine;
+    PairAddress peer = mine;
     peer.number = *number;
     peer.first_packet = number_in(address, "psn", 0, most_24_bits).value_or(0);
     peer.key = number_in(address, "qkey", 0, INT32_MAX).value_or(mine.key);

@@ -22,15 +22,15 @@ ReliableDriver::ReliableDriver(Side side, Port port, const Settings& settings)
       mailbox_(sizeof(Mailbox)),
       mailbox_keys_(queues_.pair().enroll(mailbox_.bytes(), Access::read_write)) {}
 
-Card ReliableDriver::card() noexcept {
-  Card mine = queues_.pair().card();
+PairAddress ReliableDriver::pair_address() noexcept {
+  PairAddress mine = queues_.pair().pair_address();
   mine.mailbox = address_of(mailbox_.bytes().data());
   mine.mailbox_key = mailbox_keys_->rkey;
   return mine;
 }
 
-void ReliableDriver::connect(const Card& peer, const Options& options) {
-  const Card& mine = queues_.pair().card();
+void ReliableDriver::connect(const PairAddress& peer, const Options& options) {
+  const PairAddress& mine = queues_.pair().pair_address();
   rdma_ = {.is_offloaded = true,
            .has_atomics = mine.atomics != 0 && peer.atomics != 0,
            // Some adapters read a length of 2 GiB as zero.

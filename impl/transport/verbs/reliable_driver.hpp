@@ -11,10 +11,10 @@ class ReliableDriver final : public PacketDriver, Rdma {
  public:
   /// Both throw Error.
   ReliableDriver(Side side, Port port, const Settings& settings);
-  void connect(const Card& peer, const Options& options);
+  void connect(const PairAddress& peer, const Options& options);
   ~ReliableDriver() override { queues_.pair().destroy(); }
 
-  [[nodiscard]] Card card() noexcept;
+  [[nodiscard]] PairAddress pair_address() noexcept;
 
   void amend(Capabilities& capabilities) const override;
   bool establish() override;

@@ -10,7 +10,7 @@
 namespace hetcomm::detail::verbs {
 namespace {
 
-static_assert(Card::wire_size == Offer::size);
+static_assert(PairAddress::wire_size == Offer::size);
 
 class VerbsFactory final : public ChannelFactory {
  public:
@@ -52,20 +52,20 @@ class VerbsFactory final : public ChannelFactory {
     // A Completion must be copyable.
     const auto driver =
         std::make_shared<std::unique_ptr<ReliableDriver>>(std::make_unique<ReliableDriver>(side, port, settings_));
-    mine.data = encode((*driver)->card());
+    mine.data = encode((*driver)->pair_address());
     return [driver, &options](const Offer& theirs, std::span<os::Fd> links) {
-      (*driver)->connect(decode<Card>(theirs.data), options);
+      (*driver)->connect(decode<PairAddress>(theirs.data), options);
       return make_channel(std::move(*driver), std::move(links[0]), options);
     };
   }
 
   Completion begin_unreliable(const Port& port, ibv_qp_type type, const Options& options, Offer& mine) const {
     const auto plain = std::make_shared<PlainQueues>(port, settings_, type, options);
-    Card card = plain->queues.pair().card();
-    card.longest = plain->longest;
-    mine.data = encode(card);
+    PairAddress pair_address = plain->queues.pair().pair_address();
+    pair_address.longest = plain->longest;
+    mine.data = encode(pair_address);
     return [plain, &options](const Offer& theirs, std::span<os::Fd> links) {
-      const auto peer = decode<Card>(theirs.data);
+      const auto peer = decode<PairAddress>(theirs.data);
       plain->queues.pair().connect(peer, options.peer_timeout, Unready::is_fatal);
       plain->longest = std::min(plain->longest, peer.longest);
       return make_plain_channel(plain, Lifeline(std::move(links[0]), options.peer_timeout, options.delivery));
