@@ -42,7 +42,9 @@ TEST(BackgroundWork, AnIdleWaitAndTheThreadDoNotKeepWakingEachOther) {
     ASSERT_EQ(::sched_setscheduler(0, SCHED_BATCH, &no_priority), 0);
     std::atomic<int> sleeps{0};
     const Options options{.waiting = Waiting::sleep, .progress = Progress::thread};
-    Endpoint endpoint = make_endpoint(std::make_unique<Connection>(std::make_unique<QuietChannel>(sleeps), Capabilities{}, options, Connection::Identity()), options);
+    Endpoint endpoint = make_endpoint(std::make_unique<Connection>(std::make_unique<QuietChannel>(sleeps),
+                                                                   Capabilities{}, options, Connection::Identity()),
+                                      options);
     EXPECT_EQ(endpoint.recv({}, 300ms).status, Status::timed_out);
     EXPECT_LT(sleeps, 30);
   }).join();

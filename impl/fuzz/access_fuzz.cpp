@@ -59,7 +59,8 @@ void run(fuzz::Input input) {
   const auto memory = os::SharedMemory::create_sparse(sizeof(RingStream::Layout)).first;
   auto& rings = *reinterpret_cast<RingStream::Layout*>(memory->bytes().data());
   initiates ? scribble(rings.responses, rings.requests, input) : scribble(rings.requests, rings.responses, input);
-  auto stream = std::make_unique<RingStream>(std::move(ours), memory, initiates ? RingStream::End::initiator : RingStream::End::target);
+  auto stream = std::make_unique<RingStream>(std::move(ours), memory,
+                                             initiates ? RingStream::End::initiator : RingStream::End::target);
   initiates ? request(std::move(stream)) : respond(std::move(stream));
 }
 

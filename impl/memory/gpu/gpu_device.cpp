@@ -3,8 +3,8 @@
 #include <cstring>
 #include <vector>
 
-#include "base/wire.hpp"
 #include "base/blocks.hpp"
+#include "base/wire.hpp"
 #include "os/system.hpp"
 
 namespace hetcomm::detail::gpu {
