@@ -68,7 +68,9 @@ void fuzz_frames(fuzz::Input input) {
   auto [theirs, ours] = os::socket_pair(SOCK_STREAM);
   const Delivery delivery = driver.traits().is_lossy ? Delivery::unreliable : Delivery::reliable;
   const auto channel = make_channel(std::move(owned), std::move(ours), {.delivery = delivery, .peer_timeout = forever});
-  const auto target = channel->open_access_stream(AccessStream::End::target);
+  // AddressSanitizer takes milliseconds over the memory that a stream reserves, so most runs have none.
+  const auto target =
+      input.value<std::uint8_t>() == 255 ? channel->open_access_stream(AccessStream::End::target) : nullptr;
   const Block source = buffer;
   Operation send(Operation::Kind::send, {&source, 1}, false);
   send.size = source.size();
@@ -90,7 +92,7 @@ void fuzz_frames(fuzz::Input input) {
       channel->progress();
       if (!receives) (void)channel->peek();
       std::array<std::byte, AccessStream::max_header> header{};
-      if ((choice & 4) != 0 && target->next(header) && op.size != 0) target->take({blocks, 0, op.size});
+      if (target && (choice & 4) != 0 && target->next(header) && op.size != 0) target->take({blocks, 0, op.size});
     }
     fuzz::check(!receives || op.done() || channel->cancel(op) || op.done());
     fuzz::check(!op.done() || (op.status == Status::truncated) == (op.bytes > op.size));
