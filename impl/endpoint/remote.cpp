@@ -64,15 +64,15 @@ Request prepare(const Remote& remote, const detail::RemoteState* window, Kind ki
 
 }  // namespace
 
-Remote detail::Internals::remote(std::unique_ptr<RemoteState> window) noexcept {
+Remote detail::Internals::remote(std::unique_ptr<RemoteState> state) noexcept {
   Remote remote;
-  remote.size_ = window->grant.size;
+  remote.size_ = state->grant.size;
   // The inline path trusts the size, so it is opened only where the mapping bears the token out.
-  if (const PeerMapping* mapping = window->mapping.get(); mapping != nullptr && mapping->bytes.size() == remote.size_) {
+  if (const PeerMapping* mapping = state->mapping.get(); mapping != nullptr && mapping->bytes.size() == remote.size_) {
     remote.base_ = mapping->bytes.data();
     remote.rights_ = mapping->rights;
   }
-  remote.state_ = window.release();
+  remote.state_ = state.release();
   return remote;
 }
 

@@ -87,7 +87,7 @@ class WorkQueues {
     if (count < 0) fail(Status::failed);
     for (const ibv_wc& completion : std::span(completions.data(), std::max(count, 0))) {
       if (completion.status != IBV_WC_SUCCESS) [[unlikely]] {
-        fail(completion.status == IBV_WC_RETRY_EXC_ERR ? Status::disconnected : Status::failed);
+        fail(is_peers_doing(completion.status) ? Status::disconnected : Status::failed);
       } else if ((completion.wr_id & receive_mark) == 0) {
         completed_ = completion.wr_id;
       } else {
@@ -107,6 +107,12 @@ class WorkQueues {
   void replenish() noexcept;
 
  private:
+  /// A process that dies may lose its registrations before its queue pair and its sockets, so its adapter first
+  /// refuses.
+  static bool is_peers_doing(ibv_wc_status status) noexcept {
+    return status == IBV_WC_RETRY_EXC_ERR || status == IBV_WC_REM_ACCESS_ERR || status == IBV_WC_REM_OP_ERR;
+  }
+
   static constexpr std::uint32_t send_slots = 32;
   static constexpr std::uint64_t receive_mark = std::uint64_t{1} << 63;
 
