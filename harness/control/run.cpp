@@ -7,6 +7,7 @@
 #include "control/black_hole.hpp"
 #include "control/interim.hpp"
 #include "control/pace.hpp"
+#include "performance/slice.hpp"
 #include "results/tally.hpp"
 
 namespace hetbench {
@@ -292,7 +293,9 @@ class Runner {
     Entrant& entrant = *entry.entrant;
     if (!std::exchange(searched_path_, true)) black_hole_ = find_black_hole(plan_.ranks.front(), plan_.ranks.back());
     if (black_hole_) {
-      reason = (timed_out ? "the transfer stalled" : reason) + ": " + black_hole_->description;
+      // A stack that watches its connection takes the silence for its peer's end.
+      const bool has_stalled = timed_out || reason == PeerLost().what();
+      reason = (has_stalled ? "the transfer stalled" : reason) + ": " + black_hole_->description;
     } else if (timed_out) {
       reason += entrant.ranks[0].remote ? ": it hung or was stopped, or the link is down or too slow for this size"
                                         : ": it hung or was stopped";
