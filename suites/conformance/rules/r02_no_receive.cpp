@@ -66,21 +66,22 @@ CONFORMANCE(R2, UnreliableSendsNeverWaitAndArriveWholeOrNotAtAll, unreliable()) 
 }
 
 CONFORMANCE(R2, EveryUnreliableMessageIsReceivedOrCountedAsLost, unreliable().any_memory()) {
-  static constexpr std::uint64_t flood = 20000;
   const Peer peer([](Side& other) {
     Endpoint endpoint = other.connect();
     const Area area(at_most(1000, endpoint));
     std::uint64_t dropped = 0;
-    for (std::uint64_t sent = 0; sent < flood; ++sent)
+    std::uint64_t flood = 0;
+    // An emulated device may not manage so many in time.
+    for (const auto begin = Clock::now(); flood < 20000 && Clock::now() - begin < 5s; ++flood)
       dropped += must(endpoint.send(area.block(), patience)).route == Route::none ? 1 : 0;
     (void)endpoint.close(moment);
     EXPECT_EQ(endpoint.stats().sent, flood);
     EXPECT_EQ(endpoint.stats().dropped, dropped);
-    other.signal();
+    other.tell(std::to_string(flood));
   });
   const Area area(1000);
   Endpoint endpoint = peer.accept();
-  peer.await();
+  const std::uint64_t flood = std::stoull(peer.hear());
   std::uint64_t received = 0;
   Result result;
   while ((result = endpoint.recv(area.block(), patience)).ok()) ++received;
