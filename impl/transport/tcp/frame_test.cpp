@@ -147,6 +147,7 @@ TEST(Frames, ARecordMayHaveTheMostBlocks) {
   const auto initiator = relay.writer->open_access_stream(AccessStream::End::initiator);
   const Transfer written(Operation::Kind::write, max_blocks * 128, 3);
   std::vector<Block> blocks;
+  blocks.reserve(max_blocks);
   for (std::size_t index = 0; index < max_blocks; ++index)
     blocks.emplace_back(written.block.bytes().subspan(index * 128, 128));
   std::array<std::byte, 3> header{};

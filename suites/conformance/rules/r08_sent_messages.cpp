@@ -14,6 +14,7 @@ CONFORMANCE(R8, AnAccessToADeadSenderDestroysNoMessageThatWasOk, one_sided().on(
     const std::vector<int> before = tcp_connections();
     Endpoint endpoint = other.connect(listing(target));
     std::vector<Request> sends;
+    sends.reserve(100);
     for (int count = 0; count < 100; ++count) sends.push_back(started(endpoint.prepare_send(area.block()), 1));
     const auto is_ok = [](Request& send) { return send.wait(moment).ok(); };
     const auto sent = std::ranges::find_if_not(sends, is_ok) - sends.begin();
