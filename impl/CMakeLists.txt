@@ -144,34 +144,9 @@ function(hetcomm_ship_module name)
   set_property(GLOBAL APPEND PROPERTY HETCOMM_MODULES hetcomm_${name})
 endfunction()
 
-add_subdirectory(transport/ofi)
 add_subdirectory(memory)
-
-if(HETCOMM_TESTS)
-  add_subdirectory(testing/module)
-  add_subdirectory(testing/devices)
-endif()
-if(HETCOMM_TESTS AND HETCOMM_CONFORMANCE)
-  add_subdirectory(testing)
-endif()
-
-hetcomm_add_test(library_test
-  SOURCES endpoint/posting_test.cpp endpoint/token_test.cpp
-          base/address_test.cpp base/blocks_test.cpp base/ring_copy_test.cpp channel/reassembly_test.cpp
-          endpoint/background_work_test.cpp endpoint/wait_any_test.cpp engine/biased_lock_test.cpp
-          handshake/hmac_test.cpp transport/auto/auto_test.cpp
-          transport/shm/control_test.cpp transport/shm/hostile_peer_test.cpp transport/shm/wide_ring_test.cpp
-          transport/shm/small_messages_test.cpp transport/shm/withdrawal_test.cpp transport/tcp/frame_test.cpp
-  LIBRARIES hetcomm_internal)
-if(HETCOMM_TESTS)
-  add_subdirectory(fuzz)
-endif()
-
+add_subdirectory(transport/ofi)
 add_subdirectory(transport/verbs)
-
 if(HETCOMM_TESTS)
-  get_property(module_files GLOBAL PROPERTY HETCOMM_MODULES)
-  list(TRANSFORM module_files REPLACE "(.+)" "$<TARGET_FILE:\\1>")
-  add_test(NAME layers COMMAND /usr/bin/python3 ${CMAKE_CURRENT_SOURCE_DIR}/layers_test.py)
-  add_test(NAME exports COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/exports_test.sh $<TARGET_FILE:hetcomm> ${module_files})
+  add_subdirectory(tests)
 endif()

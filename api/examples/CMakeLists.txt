@@ -28,6 +28,6 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND NOT HETCOMM_SANITIZE)
 endif()
 
 if(HETCOMM_TESTS)
-  add_test(NAME examples COMMAND /usr/bin/python3 ${CMAKE_CURRENT_SOURCE_DIR}/examples_test.py ${PROJECT_BINARY_DIR}/examples)
+  add_test(NAME examples COMMAND /usr/bin/python3 ${PROJECT_SOURCE_DIR}/api/tests/examples_test.py ${PROJECT_BINARY_DIR}/examples)
   set_tests_properties(examples PROPERTIES TIMEOUT 300)
 endif()

@@ -64,13 +64,3 @@ set(CPACK_DEBIAN_PACKAGE_CONTROL_STRICT_PERMISSION ON)
 set(CPACK_INSTALL_DEFAULT_DIRECTORY_PERMISSIONS
     OWNER_READ OWNER_WRITE OWNER_EXECUTE GROUP_READ GROUP_EXECUTE WORLD_READ WORLD_EXECUTE)
 include(CPack)
-
-if(HETCOMM_TESTS AND HETCOMM_HARNESS AND HETCOMM_CONFORMANCE)
-  function(add_package_test name script)
-    add_test(NAME ${name} COMMAND ${HETBENCH_PYTHON} -B ${CMAKE_CURRENT_SOURCE_DIR}/${script} ${PROJECT_BINARY_DIR} ${ARGN})
-    set_tests_properties(${name} PROPERTIES TIMEOUT 900 RUN_SERIAL ON)
-  endfunction()
-  add_package_test(package.Installed install_test.py Installed)
-  add_package_test(package.Deb install_test.py Deb)
-  add_package_test(package.Bundle bundle_test.py)
-endif()

@@ -180,7 +180,7 @@ class Formats(Base):
 
     def test_the_configuration_and_the_rules_pass_promtool(self):
         self.program("promtool", "check", "config", DASHBOARDS / "prometheus/prometheus.yml")
-        self.program("promtool", "test", "rules", DASHBOARDS / "prometheus/rules_test.yml")
+        self.program("promtool", "test", "rules", DASHBOARDS / "tests/rules_test.yml")
 
 
 class Faults(Base):

@@ -11,7 +11,7 @@
 //      and returns a function that takes the peer's, makes the driver, and calls `make_channel`.
 //   3. Name the factory in a Transport, and list that in transport/registry.cpp.
 //   4. List an address in suites/conformance/transports.cpp, which runs every rule on it.
-// testing/pipe_transport.cpp is a whole example.
+// tests/transport/pipe_transport.cpp is a whole example.
 #pragma once
 
 #include <sys/uio.h>

@@ -1,0 +1,7 @@
+add_subdirectory(compatibility)
+if(HETCOMM_HARNESS)
+  add_subdirectory(docs)
+endif()
+if(HETCOMM_INSTALL AND HETCOMM_HARNESS AND HETCOMM_CONFORMANCE)
+  add_subdirectory(package)
+endif()

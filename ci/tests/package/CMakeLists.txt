@@ -1,0 +1,7 @@
+function(add_package_test name script)
+  add_test(NAME ${name} COMMAND ${HETBENCH_PYTHON} -B ${CMAKE_CURRENT_SOURCE_DIR}/${script} ${PROJECT_BINARY_DIR} ${ARGN})
+  set_tests_properties(${name} PROPERTIES TIMEOUT 900 RUN_SERIAL ON)
+endfunction()
+add_package_test(package.Installed install_test.py Installed)
+add_package_test(package.Deb install_test.py Deb)
+add_package_test(package.Bundle bundle_test.py)

@@ -1,0 +1,65 @@
+"""The bundle, in a root that holds nothing else but the C library. Argument: the build folder."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+import tempfile
+import unittest
+from pathlib import Path
+
+BUILD = Path(sys.argv[1])
+ARCHIVE = BUILD / "hetbench-bundle.tar.gz"
+C_LIBRARY = re.compile(r"/\S*/(?:ld-linux\S*|lib(?:c|m|dl|rt|pthread|resolv|util)\.so\S*)")
+
+
+class Bundle(unittest.TestCase):
+    @classmethod
+    def setUpClass(cls):
+        subprocess.run([Path(__file__).parents[2] / "bundle", BUILD], check=True)
+        cls.root = Path(cls.enterClassContext(tempfile.TemporaryDirectory()))
+        for folder in ("any place", "proc", "sys", "dev", "tmp"):
+            (cls.root / folder).mkdir()
+        subprocess.run(["tar", "-xzf", ARCHIVE, "-C", cls.root / "any place"], check=True)
+        needs = subprocess.run(["ldd", *cls.root.glob("any place/hetbench/**/*")], capture_output=True, text=True, check=False)
+        for library in set(C_LIBRARY.findall(needs.stdout)):
+            (cls.root / library[1:]).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy(library, cls.root / library[1:])
+
+    def hetbench(self, *arguments):
+        script = 'for folder in proc sys dev; do mount --rbind /$folder "$0/$folder"; done; exec /usr/sbin/chroot "$0" "$@"'
+        user = [] if os.geteuid() == 0 else ["--map-root-user"]
+        run = subprocess.run(["unshare", *user, "--mount", "sh", "-ec", script, self.root, "/any place/hetbench/bin/hetbench",
+                              *arguments], capture_output=True, text=True, check=False)
+        self.assertEqual(run.returncode, 0, run.stdout + run.stderr)
+        return run.stdout
+
+    def test_it_is_under_60_mib_unpacked(self):
+        self.assertLess(sum(file.lstat().st_size for file in self.root.glob("any place/**/*")), 60 << 20)
+
+    def test_probe_says_what_is_missing(self):
+        self.assertRegex(self.hetbench("probe"), "mpi/shm .*install")
+
+    @unittest.skipUnless((BUILD / "bin/hetbench-worker-ucx").exists(), "no UCX here")
+    def test_ucx_keeps_its_single_copy_transport(self):
+        results = self.hetbench("run", "--suite", "throughput", "--size", "1MiB", "--memory", "heap", "--via", "ucx/shm",
+                                "--time", "1s", "--out", "-")
+        self.assertIn("cma", json.loads(results)["cases"][0]["transport"])
+
+    def test_validate_passes(self):
+        checks = json.loads(self.hetbench("validate", "--only", "R3.", "--out", "-"))["validation"]
+        self.assertLessEqual({"hetcomm/shm", "hetcomm/tcp"}, {check["via"] for check in checks if check["verdict"] == "pass"})
+
+    def test_run_has_every_contender_that_was_built_but_mpi(self):
+        results = self.hetbench("run", "--suite", "latency", "--size", "8", "--time", "1s", "--wait", "adaptive", "--out", "-")
+        measured = {case["via"] for case in json.loads(results)["cases"] if case["status"] == "ok"}
+        expected = {"hetcomm/shm", "hetcomm/tcp", "sockets/tcp"}
+        for stack, vias in (("ucx", {"ucx/shm", "ucx/tcp"}), ("libfabric", {"libfabric/tcp", "hetcomm/ofi"})):
+            expected |= vias if (BUILD / "bin" / f"hetbench-worker-{stack}").exists() else set()
+        self.assertLessEqual(expected, measured)
+
+
+if __name__ == "__main__":
+    unittest.main(argv=sys.argv[1:])

@@ -1,0 +1,79 @@
+// Any bytes at each stage of the listener's handshake. The input chooses how far the peer behaves, since no fuzzer
+// would guess a proof. Only a peer that proved the secret may become a connection.
+#include "handshake/messages.hpp"
+#include "tests/fuzz/input.hpp"
+#include "transport/udp/datagram_channel.hpp"
+
+namespace hetcomm::detail {
+namespace {
+
+class PlainFactory final : public ChannelFactory {
+ public:
+  [[nodiscard]] Capabilities capabilities(const Options& options) const override {
+    return settle_capabilities("fuzz", {{Feature::reliable, Support::native}, {Feature::one_sided, Support::native}},
+                               options);
+  }
+  [[nodiscard]] Completion begin(Side /*side*/, const Options& /*options*/, int /*link*/,
+                                 Offer& /*mine*/) const override {
+    return [](const Offer& /*theirs*/, std::span<os::Fd> links) {
+      return std::make_unique<DatagramChannel>(std::move(links[0]), std::nullopt);
+    };
+  }
+};
+
+std::unique_ptr<Connection> serve(Acceptor& acceptor) {
+  for (int turn = 0; turn < 6 && !acceptor.is_ready(); ++turn) {
+    try {
+      acceptor.advance();
+    } catch (const Error& error) {
+      fuzz::check(error.status() == Status::invalid_argument);
+    }
+  }
+  return acceptor.is_ready() ? acceptor.take() : nullptr;
+}
+
+void shake_hands(fuzz::Input input) {
+  const Transport transport{
+      "fuzz", [](const Address& /*address*/) -> SharedFactory { return std::make_shared<PlainFactory>(); },
+      [](const Address& /*address*/) {
+        return os::SocketAddress::abstract("hetcomm-fuzz-" + std::to_string(::getpid()));
+      }};
+  const Address address("fuzz://here");
+  const Options options{.secret = "secret"};
+  const os::SocketAddress place = transport.unix_socket(address);
+  const auto acceptor = accept_handshakes(transport, address, options);
+  os::Fd socket = os::open_stream(place);
+  fuzz::check(os::try_connect(socket, place) == 0);
+  HandshakeLink link(std::move(socket));
+
+  const int manners = input.value<std::uint8_t>() % 4;
+  if (manners >= 1) {
+    const Greeting greeting = Greeting::fresh();
+    link.queue(greeting);
+    fuzz::check(link.flush() && !serve(*acceptor) && link.fill(Greeting::wire_size));
+    if (manners >= 2) {
+      const auto introduction =
+          manners == 3 ? Introduction::fresh(PlainFactory().capabilities(options))
+                       : decode<Introduction>(input.value<std::array<std::byte, Introduction::wire_size>>());
+      const Challenge challenge{greeting.nonce, link.receive<Greeting>()->nonce};
+      link.queue(challenge.with_proof(introduction, Side::connector, options.secret));
+      link.flush();
+    }
+  }
+  os::send_some(link.fd(), input.bytes(SIZE_MAX));
+  const auto connection = serve(*acceptor);
+  fuzz::check(!connection || manners >= 2);
+  try {
+    if (connection) (void)connection->listed_by_peer(0);
+  } catch (const Error& error) {
+    fuzz::check(error.status() == Status::invalid_argument);
+  }
+}
+
+}  // namespace
+}  // namespace hetcomm::detail
+
+extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
+  hetcomm::detail::shake_hands({data, size});
+  return 0;
+}

@@ -1,0 +1,15 @@
+hetcomm_add_test(window_test SOURCES window_test.cpp LIBRARIES hetcomm::hetcomm hetcomm_simulator)
+
+# A vendor's runtime is not built with the sanitizers.
+if(HETCOMM_SANITIZE OR NOT TARGET hetcomm_opencl)
+  return()
+endif()
+hetcomm_add_test(opencl_test SOURCES opencl_test.cpp
+                 LIBRARIES hetcomm::hetcomm hetcomm_simulator hetcomm_runtime_opencl)
+# It interprets every command, and reports misuse of the API in its output alone. It has no shared virtual memory.
+find_program(OCLGRIND oclgrind)
+if(OCLGRIND)
+  add_test(NAME opencl.oclgrind COMMAND ${OCLGRIND} --check-api $<TARGET_FILE:opencl_test>
+                                        --gtest_filter=OpenCl.*-*SharedVirtualMemory)
+  set_tests_properties(opencl.oclgrind PROPERTIES TIMEOUT 300 FAIL_REGULAR_EXPRESSION "Oclgrind -|OCLGRIND|Invalid ")
+endif()
