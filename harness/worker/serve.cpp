@@ -68,7 +68,7 @@ struct Worker {
       if (place.rank < start->devices.size()) place.device = start->devices[place.rank];
       pin(cpus.at(place.rank));
       Clock::get();
-      return protocol::Ready{adapter.start(place)};
+      return protocol::Ready{adapter.start(place, controller)};
     }
     const auto* slice = std::get_if<Slice>(&order);
     if (slice == nullptr) return protocol::Stop{};

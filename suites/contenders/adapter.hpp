@@ -8,8 +8,8 @@
 namespace hetbench {
 
 struct Adapter {
-  /// Called once in a worker's life, after pinning. Returns the library's name and version.
-  std::string (*start)(const Place& place);
+  /// Called once in a worker's life, after pinning, on every rank at once. Returns the library's name and version.
+  std::string (*start)(const Place& place, Peers& peers);
   /// `Suites::run<Stack>`.
   Outcome (*run)(const Site& site);
 };

@@ -4,7 +4,7 @@
 #include <set>
 
 #include "contenders/adapter.hpp"
-#include "contenders/floor_link.hpp"
+#include "contenders/floor_connection.hpp"
 #include "performance/suites.hpp"
 
 namespace hetbench {
@@ -20,8 +20,8 @@ Method current_method;
 struct Floor {
   explicit Floor(const Site& given) : site(given) {}
   const Site& site;
-  struct Link : bare::Link {
-    Link(const Floor& floor, const Lanes& lanes) : bare::Link(floor.site, lanes, current_method) {}
+  struct Connection : bare::Connection {
+    Connection(const Floor& floor, const Layouts& layouts) : bare::Connection(floor.site, layouts, current_method) {}
   };
   class Window;
 };
@@ -135,6 +135,6 @@ Outcome run(const Site& site) {
 
 }  // namespace
 
-extern const Adapter floor_adapter{[](const Place& /*place*/) { return std::string(); }, run};
+extern const Adapter floor_adapter{[](const Place& /*place*/, Peers& /*peers*/) { return std::string(); }, run};
 
 }  // namespace hetbench

@@ -94,10 +94,10 @@ void describe_fabric(const Place& place, Outcome& outcome) {
 
 class Hetcomm {
  public:
-  class Link;
-  class PolledLink;
+  class Connection;
+  class PolledConnection;
   class Window;
-  class DeviceLink;
+  class DeviceConnection;
   class DeviceWindow;
 
   explicit Hetcomm(const Site& site) : site_(site) {
@@ -140,24 +140,24 @@ class Hetcomm {
 };
 
 /// A persistent request for each slot.
-class Hetcomm::Link {
+class Hetcomm::Connection {
  public:
-  Link(Hetcomm& stack, const Lanes& lanes)
+  Connection(Hetcomm& stack, const Layouts& layouts)
       : site_(stack.site_),
-        out_(site_, lanes.out.bytes(), lanes.out.is_control),
-        in_(site_, lanes.in.bytes(), lanes.in.is_control),
+        out_(site_, layouts.out.bytes(), layouts.out.is_control),
+        in_(site_, layouts.in.bytes(), layouts.in.is_control),
         endpoint_(stack.join()),
-        in_size_(lanes.in.size),
+        in_size_(layouts.in.size),
         lossy_(endpoint_.capabilities().delivery == hetcomm::Delivery::unreliable) {
-    if (const auto most = endpoint_.capabilities().max_message; std::max(lanes.out.size, lanes.in.size) > most) {
+    if (const auto most = endpoint_.capabilities().max_message; std::max(layouts.out.size, layouts.in.size) > most) {
       throw Unsupported("a datagram holds at most " + std::to_string(most) + " B");
     }
-    for (std::size_t slot = 0; slot < lanes.out.slots; ++slot) {
-      sends_.push_back(endpoint_.prepare_send(blocks_of(out_, lanes.out, slot)));
-      own_blocks_.push_back(out_.buffer.block(slot * lanes.out.stride(), lanes.out.size));
+    for (std::size_t slot = 0; slot < layouts.out.slots; ++slot) {
+      sends_.push_back(endpoint_.prepare_send(blocks_of(out_, layouts.out, slot)));
+      own_blocks_.push_back(out_.buffer.block(slot * layouts.out.stride(), layouts.out.size));
     }
-    for (std::size_t slot = 0; slot < lanes.in.slots; ++slot) {
-      receives_.push_back(endpoint_.prepare_recv(blocks_of(in_, lanes.in, slot)));
+    for (std::size_t slot = 0; slot < layouts.in.slots; ++slot) {
+      receives_.push_back(endpoint_.prepare_recv(blocks_of(in_, layouts.in, slot)));
     }
   }
 
@@ -191,19 +191,19 @@ class Hetcomm::Link {
   }
 
  private:
-  friend class DeviceLink;
-  friend class PolledLink;
+  friend class DeviceConnection;
+  friend class PolledConnection;
 
-  static std::vector<hetcomm::Block> blocks_of(const Storage& storage, const Lane& lane, std::size_t slot) {
+  static std::vector<hetcomm::Block> blocks_of(const Storage& storage, const Layout& layout, std::size_t slot) {
     std::vector<hetcomm::Block> blocks;
-    for (std::size_t block = 0; block < lane.blocks; ++block) {
-      const auto [offset, size] = lane.piece(block);
-      blocks.push_back(storage.buffer.block(slot * lane.stride() + offset, size));
+    for (std::size_t block = 0; block < layout.blocks; ++block) {
+      const auto [offset, size] = layout.piece(block);
+      blocks.push_back(storage.buffer.block(slot * layout.stride() + offset, size));
     }
     return blocks;
   }
 
-  /// The peer may close after a last answer that was lost. A raw link would show that as silence.
+  /// The peer may close after a last answer that was lost. A raw connection would show that as silence.
   [[nodiscard]] bool has_left(const hetcomm::Result& result) const { return result.status == Status::closed && lossy_; }
 
   bool has_come(std::size_t slot, const hetcomm::Result& result) {
@@ -236,11 +236,11 @@ class Hetcomm::Link {
 };
 
 /// Every receive is in one Poller, under its slot's number. The idle ones have the numbers after those.
-class Hetcomm::PolledLink : public Link {
+class Hetcomm::PolledConnection : public Connection {
  public:
   static constexpr std::size_t descriptors_each = 2;
 
-  PolledLink(Hetcomm& stack, const Lanes& lanes) : Link(stack, lanes) {
+  PolledConnection(Hetcomm& stack, const Layouts& layouts) : Connection(stack, layouts) {
     if (lossy()) throw Unsupported("this suite takes only reliable delivery");
     if ((is_verbs(site_) || site_.transport.starts_with("ofi")) && site_.slice.variant > 1) {
       throw Unsupported("so many verbs or libfabric endpoints would take gigabytes");
@@ -268,12 +268,12 @@ class Hetcomm::PolledLink : public Link {
 };
 
 /// The mark travels as the message's note, so that neither side has to touch a payload on its device.
-class Hetcomm::DeviceLink : public Link {
+class Hetcomm::DeviceConnection : public Connection {
  public:
-  DeviceLink(Hetcomm& stack, const Lanes& lanes) : Link(stack, lanes), lanes_(lanes) {}
+  DeviceConnection(Hetcomm& stack, const Layouts& layouts) : Connection(stack, layouts), layouts_(layouts) {}
 
   void start_send(std::size_t slot) {
-    expect_ok(sends_[slot].start(std::to_integer<std::uint32_t>(outboxes()[slot * lanes_.out.stride()])));
+    expect_ok(sends_[slot].start(std::to_integer<std::uint32_t>(outboxes()[slot * layouts_.out.stride()])));
   }
 
   void wait_recv(std::size_t slot) { take(slot, receives_[slot].wait(forever)); }
@@ -284,16 +284,16 @@ class Hetcomm::DeviceLink : public Link {
     return true;
   }
 
-  void store(std::size_t slot) const { out_.store(slot * lanes_.out.stride(), lanes_.out.size); }
-  void load(std::size_t slot) const { in_.load(slot * lanes_.in.stride(), lanes_.in.size); }
+  void store(std::size_t slot) const { out_.store(slot * layouts_.out.stride(), layouts_.out.size); }
+  void load(std::size_t slot) const { in_.load(slot * layouts_.in.stride(), layouts_.in.size); }
 
  private:
   void take(std::size_t slot, const hetcomm::Result& result) {
     received(result);
-    inboxes()[slot * lanes_.in.stride()] = static_cast<std::byte>(result.note);
+    inboxes()[slot * layouts_.in.stride()] = static_cast<std::byte>(result.note);
   }
 
-  Lanes lanes_;
+  Layouts layouts_;
 };
 
 /// An endpoint for each target. The target's application sleeps throughout.
@@ -415,7 +415,7 @@ class Hetcomm::DeviceWindow final : public AnyWindow {
   bool met_ = false;
 };
 
-std::string start(const Place& place) {
+std::string start(const Place& place, Peers& /*peers*/) {
   if (is_verbs(place)) (void)RdmaDevice(place);  // With no device, the contender is missing as a whole.
   if (const std::string address = fabric_address(place); !address.empty()) {
     configure_libfabric();

@@ -211,19 +211,19 @@ class Port {
 struct Libfabric {
   explicit Libfabric(const Site& given) : site(given) {}
   const Site& site;
-  class Link;
+  class Connection;
   class Window;
 };
 
-class Libfabric::Link {
+class Libfabric::Connection {
  public:
-  Link(const Libfabric& stack, const Lanes& lanes)
-      : out_(lanes.out), in_(lanes.in), port_(stack.site, FI_MSG), inject_size_(port_.info().tx_attr->inject_size) {
+  Connection(const Libfabric& stack, const Layouts& layouts)
+      : out_(layouts.out), in_(layouts.in), port_(stack.site, FI_MSG), inject_size_(port_.info().tx_attr->inject_size) {
     const fi_info& info = port_.info();
-    if (const std::size_t most = info.tx_attr->iov_limit; std::max(lanes.out.blocks, lanes.in.blocks) > most) {
+    if (const std::size_t most = info.tx_attr->iov_limit; std::max(layouts.out.blocks, layouts.in.blocks) > most) {
       throw Unsupported("this provider takes at most " + std::to_string(most) + " blocks in a message");
     }
-    if (const std::size_t most = info.ep_attr->max_msg_size; std::max(lanes.out.size, lanes.in.size) > most) {
+    if (const std::size_t most = info.ep_attr->max_msg_size; std::max(layouts.out.size, layouts.in.size) > most) {
       throw Unsupported("this provider takes at most " + std::to_string(most) + " B in a message");
     }
     out_.place(port_);
@@ -235,21 +235,21 @@ class Libfabric::Link {
   [[nodiscard]] static bool lossy() { return false; }
 
   void start_send(std::size_t slot) {
-    const iovec* const pieces = &out_.pieces[slot * out_.lane.blocks];
-    if (out_.lane.size <= inject_size_ && out_.lane.blocks == 1) {
+    const iovec* const pieces = &out_.pieces[slot * out_.layout.blocks];
+    if (out_.layout.size <= inject_size_ && out_.layout.blocks == 1) {
       return port_.post([&] { return fi_inject(port_.endpoint(), pieces->iov_base, pieces->iov_len, port_.peer()); });
     }
     Work& work = out_.works[slot];
     port_.post(work, [&] {
-      return fi_sendv(port_.endpoint(), pieces, out_.descriptors.data(), out_.lane.blocks, port_.peer(), &work);
+      return fi_sendv(port_.endpoint(), pieces, out_.descriptors.data(), out_.layout.blocks, port_.peer(), &work);
     });
   }
   void wait_send(std::size_t slot) { port_.complete(out_.works[slot]); }
   void post_recv(std::size_t slot) {
-    const iovec* const pieces = &in_.pieces[slot * in_.lane.blocks];
+    const iovec* const pieces = &in_.pieces[slot * in_.layout.blocks];
     Work& work = in_.works[slot];
     port_.post(work, [&] {
-      return fi_recvv(port_.endpoint(), pieces, in_.descriptors.data(), in_.lane.blocks, FI_ADDR_UNSPEC, &work);
+      return fi_recvv(port_.endpoint(), pieces, in_.descriptors.data(), in_.layout.blocks, FI_ADDR_UNSPEC, &work);
     });
   }
   [[gnu::always_inline]] void wait_recv(std::size_t slot) { port_.complete(in_.works[slot]); }
@@ -258,17 +258,17 @@ class Libfabric::Link {
 
  private:
   struct Flow {
-    explicit Flow(const Lane& given) : lane(given), works(given.slots) {}
+    explicit Flow(const Layout& given) : layout(given), works(given.slots) {}
     void place(Port& port) {
-      const Storage storage = port.allocate(lane.bytes(), 0);
+      const Storage storage = port.allocate(layout.bytes(), 0);
       memory = storage.memory.get();
-      descriptors.assign(lane.blocks, storage.descriptor);
-      for (std::size_t index = 0; index < lane.slots * lane.blocks; ++index) {
-        const auto [offset, size] = lane.piece(index % lane.blocks);
-        pieces.push_back({memory + index / lane.blocks * lane.stride() + offset, size});
+      descriptors.assign(layout.blocks, storage.descriptor);
+      for (std::size_t index = 0; index < layout.slots * layout.blocks; ++index) {
+        const auto [offset, size] = layout.piece(index % layout.blocks);
+        pieces.push_back({memory + index / layout.blocks * layout.stride() + offset, size});
       }
     }
-    Lane lane;
+    Layout layout;
     std::vector<Work> works;
     std::byte* memory = nullptr;
     std::vector<iovec> pieces;
@@ -366,7 +366,7 @@ class Libfabric::Window {
   void* words_descriptor_ = nullptr;
 };
 
-std::string start(const Place& place) {
+std::string start(const Place& place, Peers& /*peers*/) {
   configure_libfabric();
   find_provider(place, FI_MSG);
   return "libfabric " + std::to_string(FI_MAJOR(fi_version())) + "." + std::to_string(FI_MINOR(fi_version()));

@@ -38,8 +38,8 @@ bool is_on_one_host(MPI_Comm pair) {
 
 struct Mpi {
   explicit Mpi(const Site& given) : site(given) {
-    if (site.spoke == 0) return;
-    const std::array members{0, static_cast<int>(site.spoke)};
+    if (site.far_rank == 0) return;
+    const std::array members{0, static_cast<int>(site.far_rank)};
     MPI_Group world = MPI_GROUP_NULL;
     MPI_Group two = MPI_GROUP_NULL;
     MPI_Comm_group(MPI_COMM_WORLD, &world);
@@ -59,20 +59,20 @@ struct Mpi {
   }
   const Site& site;
   MPI_Comm pair = MPI_COMM_WORLD;
-  class Link;
+  class Connection;
   class Window;
 };
 
 /// Receives are persistent. Sends are not, because Open MPI sends short messages much faster by MPI_Isend.
-class Mpi::Link {
+class Mpi::Connection {
  public:
-  Link(const Mpi& mpi, const Lanes& lanes)
-      : mpi_(mpi), peer_(1 - static_cast<int>(mpi.site.rank)), out_(mpi.site, lanes.out), in_(mpi.site, lanes.in) {
-    for (std::size_t slot = 0; slot < lanes.in.slots; ++slot) {
+  Connection(const Mpi& mpi, const Layouts& layouts)
+      : mpi_(mpi), peer_(1 - static_cast<int>(mpi.site.rank)), out_(mpi.site, layouts.out), in_(mpi.site, layouts.in) {
+    for (std::size_t slot = 0; slot < layouts.in.slots; ++slot) {
       MPI_Recv_init(in_.at(slot), in_.count, in_.type, peer_, 0, mpi.pair, &in_.requests[slot]);
     }
   }
-  ~Link() {
+  ~Connection() {
     for (MPI_Request& request : in_.requests) {
       int idle = 0;
       MPI_Test(&request, &idle, MPI_STATUS_IGNORE);
@@ -104,19 +104,19 @@ class Mpi::Link {
 
  private:
   struct Flow {
-    Flow(const Site& site, const Lane& lane)
-        : memory(allocate(site.slice, lane.bytes())),
-          stride(lane.stride()),
-          count(static_cast<int>(lane.size)),
-          requests(lane.slots, MPI_REQUEST_NULL) {
-      if (lane.blocks == 1) return;
+    Flow(const Site& site, const Layout& layout)
+        : memory(allocate(site.slice, layout.bytes())),
+          stride(layout.stride()),
+          count(static_cast<int>(layout.size)),
+          requests(layout.slots, MPI_REQUEST_NULL) {
+      if (layout.blocks == 1) return;
       std::vector<int> sizes;
       std::vector<int> offsets;
-      for (std::size_t block = 0; block < lane.blocks; ++block) {
-        sizes.push_back(static_cast<int>(lane.piece(block).size));
-        offsets.push_back(static_cast<int>(lane.piece(block).offset));
+      for (std::size_t block = 0; block < layout.blocks; ++block) {
+        sizes.push_back(static_cast<int>(layout.piece(block).size));
+        offsets.push_back(static_cast<int>(layout.piece(block).offset));
       }
-      MPI_Type_indexed(static_cast<int>(lane.blocks), sizes.data(), offsets.data(), MPI_BYTE, &type);
+      MPI_Type_indexed(static_cast<int>(layout.blocks), sizes.data(), offsets.data(), MPI_BYTE, &type);
       MPI_Type_commit(&type);
       count = 1;
     }
@@ -194,7 +194,7 @@ class Mpi::Window {
   std::vector<MPI_Win> windows_;
 };
 
-std::string start(const Place& place) {
+std::string start(const Place& place, Peers& /*peers*/) {
   configure_open_mpi(place);
   if (place.transport == "tcp" && open_mpi_version >= 5) setenv("OMPI_MCA_osc", "rdma", 1);  // It has no pt2pt.
   if (place.transport == "tcp") setenv("MPIR_CVAR_NOLOCAL", "1", 1);                         // The same for MPICH.

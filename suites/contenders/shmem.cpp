@@ -52,7 +52,7 @@ class Shmem::Window {
   std::byte* base_ = nullptr;
 };
 
-std::string start(const Place& place) {
+std::string start(const Place& place, Peers& /*peers*/) {
   configure_open_mpi(place);
   // Open MPI's OpenSHMEM runs on UCX, and by default declines to where it finds no RDMA adapter.
   setenv("UCX_TLS", "sm,self", 1);

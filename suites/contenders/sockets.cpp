@@ -18,8 +18,8 @@ constexpr std::size_t largest_datagram = 65507;
 
 class Sockets {
  public:
-  class Link;
-  class PolledLink;
+  class Connection;
+  class PolledConnection;
 
   explicit Sockets(const Site& site) : site_(site), datagrams_(site.transport == "udp") {
     const std::string wanted = any_address(site);
@@ -65,11 +65,11 @@ class Sockets {
   std::string peer_;
 };
 
-class Sockets::Link {
+class Sockets::Connection {
  public:
-  Link(Sockets& sockets, const Lanes& lanes)
-      : site_(sockets.site_), datagrams_(sockets.datagrams_), out_(site_, lanes.out), in_(site_, lanes.in) {
-    if (datagrams_ && std::max(lanes.out.size, lanes.in.size) > largest_datagram) {
+  Connection(Sockets& sockets, const Layouts& layouts)
+      : site_(sockets.site_), datagrams_(sockets.datagrams_), out_(site_, layouts.out), in_(site_, layouts.in) {
+    if (datagrams_ && std::max(layouts.out.size, layouts.in.size) > largest_datagram) {
       throw Unsupported("a datagram holds at most " + std::to_string(largest_datagram) + " B");
     }
     socket_ = sockets.join();
@@ -119,21 +119,22 @@ class Sockets::Link {
   }
 
  private:
-  friend class PolledLink;
+  friend class PolledConnection;
 
   /// One direction, and how far it has got.
   struct Flow {
-    Flow(const Site& site, const Lane& given)
-        : lane(given), memory(site.slice.memory == "heap" ? heap_memory(lane.bytes()) : private_memory(lane.bytes())) {}
+    Flow(const Site& site, const Layout& given)
+        : layout(given),
+          memory(site.slice.memory == "heap" ? heap_memory(layout.bytes()) : private_memory(layout.bytes())) {}
 
-    [[nodiscard]] std::byte* slot() const { return memory.get() + (messages & (lane.slots - 1)) * lane.stride(); }
+    [[nodiscard]] std::byte* slot() const { return memory.get() + (messages & (layout.slots - 1)) * layout.stride(); }
 
     /// The blocks of the current message that have yet to move.
     msghdr rest() {
       vectors.clear();
       std::size_t skip = moved;
-      for (std::size_t block = 0; block < lane.blocks; ++block) {
-        const auto [offset, size] = lane.piece(block);
+      for (std::size_t block = 0; block < layout.blocks; ++block) {
+        const auto [offset, size] = layout.piece(block);
         if (skip < size) vectors.push_back({slot() + offset + skip, size - skip});
         skip -= std::min(skip, size);
       }
@@ -149,13 +150,13 @@ class Sockets::Link {
         return false;
       }
       moved += result;
-      if (moved < lane.size) return false;
+      if (moved < layout.size) return false;
       moved = 0;
       ++messages;
       return true;
     }
 
-    Lane lane;
+    Layout layout;
     Allocation memory;
     std::size_t messages = 0, moved = 0;
     std::vector<iovec> vectors;
@@ -166,8 +167,8 @@ class Sockets::Link {
   void push() {
     constexpr int flags = MSG_DONTWAIT | MSG_NOSIGNAL;
     for (bool whole = true; whole && sending();) {
-      if (out_.lane.blocks == 1) {
-        whole = out_.advance(send(socket_.get(), out_.slot() + out_.moved, out_.lane.size - out_.moved, flags));
+      if (out_.layout.blocks == 1) {
+        whole = out_.advance(send(socket_.get(), out_.slot() + out_.moved, out_.layout.size - out_.moved, flags));
       } else {
         const msghdr message = out_.rest();
         whole = out_.advance(sendmsg(socket_.get(), &message, flags));
@@ -176,8 +177,8 @@ class Sockets::Link {
   }
 
   bool pull(int flags) {
-    if (in_.lane.blocks == 1) {
-      return in_.advance(recv(socket_.get(), in_.slot() + in_.moved, in_.lane.size - in_.moved, flags));
+    if (in_.layout.blocks == 1) {
+      return in_.advance(recv(socket_.get(), in_.slot() + in_.moved, in_.layout.size - in_.moved, flags));
     }
     msghdr message = in_.rest();
     return in_.advance(recvmsg(socket_.get(), &message, flags));
@@ -197,11 +198,11 @@ class Sockets::Link {
 };
 
 /// Every socket is in one level-triggered epoll set, and is read once that says so.
-class Sockets::PolledLink : public Link {
+class Sockets::PolledConnection : public Connection {
  public:
   static constexpr std::size_t descriptors_each = 1;
 
-  PolledLink(Sockets& sockets, const Lanes& lanes) : Link(sockets, lanes) {
+  PolledConnection(Sockets& sockets, const Layouts& layouts) : Connection(sockets, layouts) {
     sockets.require_connections();
     watch(socket_);
     while (idle_.size() + 1 < site_.slice.variant) watch(idle_.emplace_back(sockets.join()));
@@ -234,6 +235,6 @@ Outcome run(const Site& site) {
 
 }  // namespace
 
-extern const Adapter sockets_adapter{[](const Place& /*place*/) { return std::string(); }, run};
+extern const Adapter sockets_adapter{[](const Place& /*place*/, Peers& /*peers*/) { return std::string(); }, run};
 
 }  // namespace hetbench

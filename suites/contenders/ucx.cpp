@@ -47,7 +47,7 @@ struct Storage {
 
 class Ucx {
  public:
-  class Link;
+  class Connection;
   class Window;
 
   explicit Ucx(const Site& site) : site_(site), wait_(site.wait) {
@@ -134,11 +134,11 @@ class Ucx {
   std::string peer_;
 };
 
-class Ucx::Link {
+class Ucx::Connection {
  public:
-  Link(Ucx& ucx, const Lanes& lanes)
-      : ucx_(ucx), out_(ucx.site_, lanes.out), in_(ucx.site_, lanes.in), endpoint_(ucx.connect()) {}
-  ~Link() {
+  Connection(Ucx& ucx, const Layouts& layouts)
+      : ucx_(ucx), out_(ucx.site_, layouts.out), in_(ucx.site_, layouts.in), endpoint_(ucx.connect()) {}
+  ~Connection() {
     for (void* request : in_.requests) {
       if (!UCS_PTR_IS_PTR(request)) continue;
       ucp_request_cancel(ucx_.worker_.get(), request);
@@ -167,17 +167,17 @@ class Ucx::Link {
 
  private:
   struct Flow {
-    Flow(const Site& site, const Lane& lane)
-        : storage(site.slice, lane.bytes()), vectors(lane.slots), requests(lane.slots), count(lane.size) {
-      for (std::size_t slot = 0; slot < lane.slots; ++slot) {
-        std::byte* const start = storage.data + slot * lane.stride();
-        for (std::size_t block = 0; block < lane.blocks; ++block) {
-          vectors[slot].push_back({start + lane.piece(block).offset, lane.piece(block).size});
+    Flow(const Site& site, const Layout& layout)
+        : storage(site.slice, layout.bytes()), vectors(layout.slots), requests(layout.slots), count(layout.size) {
+      for (std::size_t slot = 0; slot < layout.slots; ++slot) {
+        std::byte* const start = storage.data + slot * layout.stride();
+        for (std::size_t block = 0; block < layout.blocks; ++block) {
+          vectors[slot].push_back({start + layout.piece(block).offset, layout.piece(block).size});
         }
-        buffers.push_back(lane.blocks == 1 ? static_cast<void*>(start) : vectors[slot].data());
+        buffers.push_back(layout.blocks == 1 ? static_cast<void*>(start) : vectors[slot].data());
       }
-      if (lane.blocks == 1) return;
-      count = lane.blocks;
+      if (layout.blocks == 1) return;
+      count = layout.blocks;
       params = {.op_attr_mask = UCP_OP_ATTR_FIELD_DATATYPE, .datatype = ucp_dt_make_iov()};
     }
     Storage storage;
@@ -258,7 +258,7 @@ class Ucx::Window {
   std::byte* own_ = nullptr;
 };
 
-std::string start(const Place& place) {
+std::string start(const Place& place, Peers& /*peers*/) {
   if (place.transport != "auto") setenv("UCX_TLS", place.transport == "tcp" ? "tcp" : "sm", 1);
   confine_ucx(place);
   ucp_params_t params{.field_mask = UCP_PARAM_FIELD_FEATURES,

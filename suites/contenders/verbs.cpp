@@ -97,9 +97,9 @@ Plain swap_plain(const Site& site, Plain value) {
 }
 
 /// A connected queue pair. Collective, to make and to destroy.
-class Connection {
+class QueuePair {
  public:
-  Connection(const Site& site, std::size_t receives, std::size_t pieces) : site_(site) {
+  QueuePair(const Site& site, std::size_t receives, std::size_t pieces) : site_(site) {
     type = site.transport == "rc" ? IBV_QPT_RC : site.transport == "uc" ? IBV_QPT_UC : IBV_QPT_UD;
     if (std::cmp_greater(pieces + 1, device->limits.max_sge)) throw Unsupported("the adapter gathers fewer blocks");
     ibv_context* const context = device->context.get();
@@ -123,7 +123,7 @@ class Connection {
   }
 
   /// The peer's last message may still need this side's acknowledgement.
-  ~Connection() {
+  ~QueuePair() {
     if (std::uncaught_exceptions() == 0) site_.peers.barrier();
   }
 
@@ -261,7 +261,7 @@ class Connection {
 };
 
 struct Verbs {
-  class Link;
+  class Connection;
   class Window;
 
   explicit Verbs(const Site& where) : site(where) {}
@@ -269,48 +269,48 @@ struct Verbs {
 };
 
 /// A ready-made work request for each slot.
-class Verbs::Link {
+class Verbs::Connection {
  public:
-  Link(Verbs& stack, const Lanes& lanes)
-      : out_(stack.site.slice, lanes.out.bytes()),
-        in_(stack.site.slice, lanes.in.bytes()),
+  Connection(Verbs& stack, const Layouts& layouts)
+      : out_(stack.site.slice, layouts.out.bytes()),
+        in_(stack.site.slice, layouts.in.bytes()),
         headers_(stack.site.slice, sizeof(ibv_grh)),
-        connection_(stack.site, lanes.in.slots, std::max(lanes.out.blocks, lanes.in.blocks)),
-        size_(lanes.out.size),
-        signals_each_(connection_.type != IBV_QPT_RC || lanes.out.slots < 2 * signal_interval),
-        sends_(lanes.out.slots),
-        receives_(lanes.in.slots) {
+        queue_pair_(stack.site, layouts.in.slots, std::max(layouts.out.blocks, layouts.in.blocks)),
+        size_(layouts.out.size),
+        signals_each_(queue_pair_.type != IBV_QPT_RC || layouts.out.slots < 2 * signal_interval),
+        sends_(layouts.out.slots),
+        receives_(layouts.in.slots) {
     for (std::size_t slot = 0; slot < sends_.size(); ++slot) {
       auto& [work, pieces, request] = sends_[slot];
-      add_pieces(pieces, out_, lanes.out, slot);
-      work = connection_.blank;
+      add_pieces(pieces, out_, layouts.out, slot);
+      work = queue_pair_.blank;
       work.sg_list = pieces.data();
       work.num_sge = static_cast<int>(pieces.size());
       work.opcode = IBV_WR_SEND;
     }
     for (std::size_t slot = 0; slot < receives_.size(); ++slot) {
       auto& [work, pieces] = receives_[slot];
-      if (connection_.type == IBV_QPT_UD) pieces.push_back(headers_.piece(0, sizeof(ibv_grh)));
-      add_pieces(pieces, in_, lanes.in, slot);
+      if (queue_pair_.type == IBV_QPT_UD) pieces.push_back(headers_.piece(0, sizeof(ibv_grh)));
+      add_pieces(pieces, in_, layouts.in, slot);
       work = {receive_id, nullptr, pieces.data(), static_cast<int>(pieces.size())};
     }
   }
 
   [[nodiscard]] std::byte* outboxes() const { return out_.memory.get(); }
   [[nodiscard]] std::byte* inboxes() const { return in_.memory.get(); }
-  [[nodiscard]] bool lossy() const { return connection_.type != IBV_QPT_RC; }
+  [[nodiscard]] bool lossy() const { return queue_pair_.type != IBV_QPT_RC; }
 
   void start_send(std::size_t slot) {
-    sends_[slot].request = connection_.post(sends_[slot].work, size_, signals_each_);
+    sends_[slot].request = queue_pair_.post(sends_[slot].work, size_, signals_each_);
   }
-  void wait_send(std::size_t slot) { connection_.finish(sends_[slot].request); }
+  void wait_send(std::size_t slot) { queue_pair_.finish(sends_[slot].request); }
   void post_recv(std::size_t slot) {
     ibv_recv_wr* refused = nullptr;
-    check(ibv_post_recv(connection_.pair.get(), &receives_[slot].work, &refused), "ibv_post_recv");
+    check(ibv_post_recv(queue_pair_.pair.get(), &receives_[slot].work, &refused), "ibv_post_recv");
   }
-  [[gnu::always_inline]] void wait_recv(std::size_t /*slot*/) { connection_.take_message(no_limit); }
-  bool wait_recv_for(std::size_t /*slot*/, nanoseconds limit) { return connection_.take_message(limit); }
-  void describe(Outcome& outcome) const { connection_.describe(outcome); }
+  [[gnu::always_inline]] void wait_recv(std::size_t /*slot*/) { queue_pair_.take_message(no_limit); }
+  bool wait_recv_for(std::size_t /*slot*/, nanoseconds limit) { return queue_pair_.take_message(limit); }
+  void describe(Outcome& outcome) const { queue_pair_.describe(outcome); }
 
  private:
   struct Send {
@@ -323,14 +323,14 @@ class Verbs::Link {
     std::vector<ibv_sge> pieces;
   };
 
-  static void add_pieces(std::vector<ibv_sge>& pieces, const Storage& storage, const Lane& lane, std::size_t slot) {
-    for (std::size_t block = 0; block < lane.blocks; ++block) {
-      pieces.push_back(storage.piece(slot * lane.stride() + lane.piece(block).offset, lane.piece(block).size));
+  static void add_pieces(std::vector<ibv_sge>& pieces, const Storage& storage, const Layout& layout, std::size_t slot) {
+    for (std::size_t block = 0; block < layout.blocks; ++block) {
+      pieces.push_back(storage.piece(slot * layout.stride() + layout.piece(block).offset, layout.piece(block).size));
     }
   }
 
   Storage out_, in_, headers_;
-  Connection connection_;
+  QueuePair queue_pair_;
   std::size_t size_;
   bool signals_each_;
   std::vector<Send> sends_;
@@ -341,11 +341,11 @@ class Verbs::Link {
 class Verbs::Window {
  public:
   Window(Verbs& stack, const Exposure& exposure)
-      : peers_(stack.site.peers), word_(stack.site.slice, sizeof(std::uint64_t)), connection_(stack.site, 1, 1) {
-    if (connection_.type != IBV_QPT_RC) throw Unsupported("only RC can read, and tell that a write has arrived");
+      : peers_(stack.site.peers), word_(stack.site.slice, sizeof(std::uint64_t)), queue_pair_(stack.site, 1, 1) {
+    if (queue_pair_.type != IBV_QPT_RC) throw Unsupported("only RC can read, and tell that a write has arrived");
     for (std::size_t target = 0; target < exposure.targets; ++target) {
       if (stack.site.rank != 0 || target == 0) {
-        storage_.emplace_back(stack.site.slice, exposure.bytes, Connection::remote_access());
+        storage_.emplace_back(stack.site.slice, exposure.bytes, QueuePair::remote_access());
       }
       targets_.push_back(swap_plain(stack.site, Target{storage_.back().address(0), storage_.back().keys->rkey}));
     }
@@ -356,21 +356,21 @@ class Verbs::Window {
     access(IBV_WR_RDMA_WRITE, targets_[target], to, storage_[0].piece(from, size));
   }
   /// A read is answered only after the writes before it have landed.
-  void flush() { connection_.finish(access(IBV_WR_RDMA_READ, targets_[0], 0, word_.piece(0, 1))); }
+  void flush() { queue_pair_.finish(access(IBV_WR_RDMA_READ, targets_[0], 0, word_.piece(0, 1))); }
   void read(std::size_t offset, std::size_t size) {
-    connection_.finish(access(IBV_WR_RDMA_READ, targets_[0], offset, storage_[0].piece(offset, size)));
+    queue_pair_.finish(access(IBV_WR_RDMA_READ, targets_[0], offset, storage_[0].piece(offset, size)));
   }
   std::uint64_t fetch_add(std::size_t offset) {
     std::uint64_t previous = 0;
     ibv_sge piece = word_.piece(0, sizeof previous);
     ibv_send_wr work{.sg_list = &piece, .num_sge = 1, .opcode = IBV_WR_ATOMIC_FETCH_AND_ADD};
     work.wr.atomic = {targets_[0].address + offset, 1, 0, targets_[0].key};
-    connection_.finish(connection_.post(work, sizeof previous, true));
+    queue_pair_.finish(queue_pair_.post(work, sizeof previous, true));
     std::memcpy(&previous, word_.memory.get(), sizeof previous);
     return previous;
   }
   void meet() { peers_.barrier(); }
-  void describe(Outcome& outcome) const { connection_.describe(outcome); }
+  void describe(Outcome& outcome) const { queue_pair_.describe(outcome); }
 
  private:
   struct Target {
@@ -381,17 +381,17 @@ class Verbs::Window {
   std::uint64_t access(ibv_wr_opcode opcode, const Target& target, std::size_t offset, ibv_sge piece) {
     ibv_send_wr work{.sg_list = &piece, .num_sge = 1, .opcode = opcode};
     work.wr.rdma = {target.address + offset, target.key};
-    return connection_.post(work, piece.length, opcode == IBV_WR_RDMA_READ);
+    return queue_pair_.post(work, piece.length, opcode == IBV_WR_RDMA_READ);
   }
 
   Peers& peers_;
   Storage word_;
   std::vector<Storage> storage_;
   std::vector<Target> targets_;
-  Connection connection_;
+  QueuePair queue_pair_;
 };
 
-std::string start(const Place& place) {
+std::string start(const Place& place, Peers& /*peers*/) {
   device.emplace(RdmaDevice(place));
   return std::string("libibverbs, firmware ") + device->limits.fw_ver;
 }

@@ -4,9 +4,9 @@
 #include <optional>
 #include <utility>
 
-#include "performance/link.hpp"
 #include "performance/meter.hpp"
 #include "performance/payload.hpp"
+#include "performance/stack.hpp"
 
 namespace hetbench {
 
@@ -16,7 +16,7 @@ using Mark = std::uint8_t;
 inline constexpr Mark marks = 128;
 inline constexpr Mark last_mark = marks;
 
-/// How long an unreliable link is waited for before a message is taken as lost.
+/// How long an unreliable connection is waited for before a message is taken as lost.
 inline constexpr nanoseconds loss_patience = std::chrono::milliseconds(50);
 
 /// How long traffic runs before the timing starts. A fresh connection must fault in its rings, and TCP must grow its
@@ -25,26 +25,27 @@ inline nanoseconds warm_up(const Slice& slice) {
   return std::chrono::milliseconds(2) + nanoseconds(3 * std::min<std::size_t>(slice.size, 4 << 20));
 }
 
-/// A link with all its receives posted and its payloads filled. With `claims`, messages are built where the link says.
-template <MessageLink Link, bool claims = false>
+/// A connection with all its receives posted and its payloads filled. With `claims`, messages are built where the
+/// connection says.
+template <MessageConnection Connection, bool claims = AlwaysClaiming<Connection>>
 class Channel {
  public:
   template <class Stack>
-  Channel(Stack& stack, const Site& site, const Lanes& lanes)
-      : link_(stack, lanes),
+  Channel(Stack& stack, const Site& site, const Layouts& layouts)
+      : connection_(stack, layouts),
         site_(site),
-        out_(link_.outboxes(), lanes.out),
-        in_(link_.inboxes(), lanes.in),
+        out_(connection_.outboxes(), layouts.out),
+        in_(connection_.inboxes(), layouts.in),
         touch_(site.slice.touch) {
-    for (std::size_t slot = 0; slot < lanes.out.slots; ++slot) {
+    for (std::size_t slot = 0; slot < layouts.out.slots; ++slot) {
       fill_pattern(out_.at(slot), key(site.rank, slot));
       out_.at(slot)[0] = {};
-      if constexpr (DeviceAware<Link>) link_.store(slot);
+      if constexpr (DeviceAware<Connection>) connection_.store(slot);
     }
-    for (std::size_t slot = 0; slot < lanes.in.slots; ++slot) link_.post_recv(slot);
+    for (std::size_t slot = 0; slot < layouts.in.slots; ++slot) connection_.post_recv(slot);
   }
 
-  [[nodiscard]] bool lossy() const { return link_.lossy(); }
+  [[nodiscard]] bool lossy() const { return connection_.lossy(); }
 
   /// Collective. Waits until both sides are ready, and starts counting CPU time.
   void begin() {
@@ -59,36 +60,36 @@ class Channel {
       repost();
     }
     if constexpr (claims) {
-      stamp(link_.claim(out_.slot(claimed_++)), mark);
-      link_.send_claimed();
+      stamp(connection_.claim(out_.slot(claimed_++)), mark);
+      connection_.send_claimed();
     } else {
       stamp(next_outbox(), mark);
-      link_.start_send(out_.slot(sent_++));
+      connection_.start_send(out_.slot(sent_++));
     }
   }
 
   /// Waits for the sends that were started.
   [[gnu::always_inline]] void settle() {
-    while (settled_ != sent_) link_.wait_send(out_.slot(settled_++));
+    while (settled_ != sent_) connection_.wait_send(out_.slot(settled_++));
   }
 
   /// Waits for the next message. Its slot is out of use until `repost`, which a suite can do off the critical path.
   [[gnu::always_inline]] Mark recv() {
-    link_.wait_recv(in_.slot(received_));
+    connection_.wait_recv(in_.slot(received_));
     return take();
   }
   std::optional<Mark> recv_for(nanoseconds patience) {
-    if (!link_.wait_recv_for(in_.slot(received_), patience)) return std::nullopt;
+    if (!connection_.wait_recv_for(in_.slot(received_), patience)) return std::nullopt;
     return take();
   }
-  /// As `recv`, but on an unreliable link it gives up in time.
+  /// As `recv`, but on an unreliable connection it gives up in time.
   [[gnu::always_inline]] std::optional<Mark> recv_unless_lost() {
     if (lossy()) return recv_for(loss_patience);
     return recv();
   }
 
   [[gnu::always_inline]] void repost() {
-    while (reposted_ != received_) link_.post_recv(in_.slot(reposted_++));
+    while (reposted_ != received_) connection_.post_recv(in_.slot(reposted_++));
   }
 
   /// Sends each message's mark back, until the peer finishes.
@@ -132,8 +133,8 @@ class Channel {
 
  private:
   struct Slots {
-    Slots(std::byte* memory, const Lane& lane)
-        : base(memory), size(lane.size), stride(lane.stride()), count(lane.slots) {}
+    Slots(std::byte* memory, const Layout& layout)
+        : base(memory), size(layout.size), stride(layout.stride()), count(layout.slots) {}
     [[nodiscard]] std::size_t slot(std::size_t sequence) const { return sequence & (count - 1); }
     [[nodiscard]] Bytes at(std::size_t sequence) const { return {base + slot(sequence) * stride, size}; }
     std::byte* base;
@@ -141,7 +142,7 @@ class Channel {
   };
 
   [[gnu::always_inline]] Bytes next_outbox() {
-    if (sent_ - settled_ == out_.count) link_.wait_send(out_.slot(settled_++));
+    if (sent_ - settled_ == out_.count) connection_.wait_send(out_.slot(settled_++));
     return out_.at(sent_);
   }
 
@@ -155,7 +156,7 @@ class Channel {
   }
 
   [[gnu::always_inline]] Mark take() {
-    const Bytes payload = in_.at(received_++);
+    const ConstBytes payload = latest_message(connection_, in_.at(received_++));
     const auto mark = static_cast<Mark>(payload[0]);
     if (touch_ && mark != last_mark) consume(payload);
     return mark;
@@ -168,7 +169,7 @@ class Channel {
   Outcome stop_counting() {
     Outcome outcome;
     if (meter_) meter_->stop(outcome);
-    link_.describe(outcome);
+    connection_.describe(outcome);
     outcome.totals["sent"] = static_cast<double>(sent_ + claimed_);
     outcome.totals["received"] = static_cast<double>(received_);
     if (lossy()) outcome.totals["lossy"] = 1;
@@ -179,8 +180,8 @@ class Channel {
     const Bytes payload = next_outbox();
     fill_pattern(payload, ~key(site_.rank, 0));
     payload[0] = std::byte{last_mark};
-    if constexpr (DeviceAware<Link>) link_.store(out_.slot(sent_));
-    link_.start_send(out_.slot(sent_++));
+    if constexpr (DeviceAware<Connection>) connection_.store(out_.slot(sent_));
+    connection_.start_send(out_.slot(sent_++));
     settle();
   }
 
@@ -189,7 +190,7 @@ class Channel {
     const std::size_t peer = 1 - site_.rank;
     check_inbox(in_.slot(received_ - 1), ~key(peer, 0));
     // Touching and claiming leave no pattern, and an unreliable peer may be repeating its last message into any slot.
-    if (touch_ || claims || lossy()) return;
+    if (touch_ || claims || ReceivingInPlace<Connection> || lossy()) return;
     for (std::size_t back = 2; back <= std::min(received_, in_.count); ++back) {
       const std::size_t slot = in_.slot(received_ - back);
       check_inbox(slot, key(peer, slot));
@@ -197,11 +198,11 @@ class Channel {
   }
 
   void check_inbox(std::size_t slot, std::uint64_t pattern) {
-    if constexpr (DeviceAware<Link>) link_.load(slot);
-    check_pattern(in_.at(slot), pattern, 1);
+    if constexpr (DeviceAware<Connection>) connection_.load(slot);
+    check_pattern(latest_message(connection_, in_.at(slot)), pattern, 1);
   }
 
-  Link link_;
+  Connection connection_;
   const Site& site_;
   Slots out_, in_;
   bool touch_;

@@ -18,12 +18,12 @@ Clock::Clock() {
   counts_cycles_ = has_cycle_counter && source == "tsc";
   if (!counts_cycles_) return;
 
-  struct Reading {
+  struct Instant {
     Ticks cycles, ns;
   };
   // The tightest of several brackets is one that no interrupt fell into.
   const auto read_both = [] {
-    Reading best{};
+    Instant best{};
     Ticks tightest = std::numeric_limits<Ticks>::max();
     for (int attempt = 0; attempt < 16; ++attempt) {
       const Ticks before = monotonic();
@@ -36,9 +36,9 @@ Clock::Clock() {
     }
     return best;
   };
-  const Reading first = read_both();
+  const Instant first = read_both();
   std::this_thread::sleep_for(std::chrono::milliseconds(2));
-  const Reading second = read_both();
+  const Instant second = read_both();
   ns_per_tick_ = static_cast<double>(second.ns - first.ns) / static_cast<double>(second.cycles - first.cycles);
 }
 

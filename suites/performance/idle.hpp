@@ -20,11 +20,11 @@ struct Idle {
 
   template <PollingStack Stack>
   static Outcome run(const Site& site) {
-    using Link = typename Stack::PolledLink;
-    require_descriptors(site, Link::descriptors_each);
+    using Connection = typename Stack::PolledConnection;
+    require_descriptors(site, Connection::descriptors_each);
     Stack stack(site);
-    const Lane lane{.size = site.slice.size};
-    std::optional<Channel<Link>> channel(std::in_place, stack, site, Lanes{lane, lane});
+    const Layout layout{.size = site.slice.size};
+    std::optional<Channel<Connection>> channel(std::in_place, stack, site, Layouts{layout, layout});
     channel->begin();
     const Outcome outcome = site.rank == 0 ? lead(*channel, site.slice) : channel->echo();
     // The side that closes first keeps its port for a minute. The listener's connections all have the same one, but

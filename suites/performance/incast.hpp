@@ -5,7 +5,7 @@
 
 #include <numeric>
 
-#include "performance/spoke.hpp"
+#include "performance/rank_pair.hpp"
 #include "performance/throughput.hpp"
 
 namespace hetbench {
@@ -24,14 +24,15 @@ struct Incast {
 
   template <MessageStack Stack>
   static Outcome run(const Site& site) {
-    const Lanes lanes{.out = {.size = 8, .slots = 4}, .in = {site.slice.size, window_for(site.slice.size)}};
-    std::deque<SpokeChannel<Stack>> links;
+    const Layouts layouts{.out = {.size = 8, .slots = 4}, .in = {site.slice.size, window_for(site.slice.size)}};
+    std::deque<PairChannel<Stack>> connections;
     for (std::size_t sender = 1; sender <= site.slice.variant; ++sender) {
-      if (site.rank == 0 || site.rank == sender) links.emplace_back(site, sender, sender, lanes).channel.begin();
+      if (site.rank == 0 || site.rank == sender)
+        connections.emplace_back(site, sender, sender, layouts).channel.begin();
     }
     site.peers.barrier();
-    if (links.empty()) return {};
-    return site.rank == 0 ? receive(site, links) : send(links[0].channel, lanes.in.slots / 2);
+    if (connections.empty()) return {};
+    return site.rank == 0 ? receive(site, connections) : send(connections[0].channel, layouts.in.slots / 2);
   }
 
  private:
@@ -64,18 +65,18 @@ struct Incast {
   }
 
   /// Counts what each sender delivers, for at least `duration`. It ends at an arrival, where the next can begin.
-  template <class Links>
-  static Streamed count(const Site& site, Links& links, nanoseconds duration, std::vector<double>& counts) {
+  template <class Connections>
+  static Streamed count(const Site& site, Connections& connections, nanoseconds duration, std::vector<double>& counts) {
     const Clock clock = Clock::get();
     const Ticks start = clock.now();
     Streamed streamed;
-    counts.assign(links.size(), 0);
+    counts.assign(connections.size(), 0);
     const Ticks soonest = clock.after(duration);
     const Ticks latest = clock.after(duration + longest_window);
     for (bool over = false; !over;) {
       const std::size_t before = streamed.messages;
-      for (std::size_t at = 0; at < links.size(); ++at) {
-        if (!serve(links[at].channel, 0)) continue;
+      for (std::size_t at = 0; at < connections.size(); ++at) {
+        if (!serve(connections[at].channel, 0)) continue;
         ++counts[at];
         ++streamed.messages;
       }
@@ -87,20 +88,20 @@ struct Incast {
     return streamed;
   }
 
-  template <class Links>
-  static Outcome receive(const Site& site, Links& links) {
+  template <class Connections>
+  static Outcome receive(const Site& site, Connections& connections) {
     std::vector<double> counts;
     // Senders may share a CPU.
-    const auto least = std::chrono::milliseconds(3 * links.size());
-    count(site, links, warm_up(site.slice) + least, counts);
-    const Streamed streamed = count(site, links, site.slice.duration + least, counts);
+    const auto least = std::chrono::milliseconds(3 * connections.size());
+    count(site, connections, warm_up(site.slice) + least, counts);
+    const Streamed streamed = count(site, connections, site.slice.duration + least, counts);
 
     Outcome outcome;
-    std::vector<bool> ended(links.size());
-    for (std::size_t left = links.size(); left != 0; sched_yield()) {
-      for (std::size_t at = 0; at < links.size(); ++at) {
-        if (ended[at] || serve(links[at].channel, enough) != last_mark) continue;
-        outcome = links[at].channel.answer_finish();
+    std::vector<bool> ended(connections.size());
+    for (std::size_t left = connections.size(); left != 0; sched_yield()) {
+      for (std::size_t at = 0; at < connections.size(); ++at) {
+        if (ended[at] || serve(connections[at].channel, enough) != last_mark) continue;
+        outcome = connections[at].channel.answer_finish();
         ended[at] = true;
         --left;
       }
@@ -108,7 +109,7 @@ struct Incast {
     streamed.add_to(outcome);
     // Jain's index: 1 if all get the same, and 1/n if one gets all.
     const auto total = static_cast<double>(streamed.messages);
-    const auto senders = static_cast<double>(links.size());
+    const auto senders = static_cast<double>(connections.size());
     const double squares = std::inner_product(counts.begin(), counts.end(), counts.begin(), 0.0);
     outcome.totals["fairness_share"] = total * total / (senders * squares);
     outcome.totals["slowest_share"] = std::ranges::min(counts) * senders / total;

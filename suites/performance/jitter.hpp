@@ -96,16 +96,16 @@ struct Jitter {
   template <MessageStack Stack>
   static Outcome run(const Site& site) {
     Stack stack(site);
-    const Lane lane{site.slice.size, std::min<std::size_t>(window_for(site.slice.size), marks / 2)};
-    Channel<typename Stack::Link> channel(stack, site, {lane, lane});
-    OpenLoop loop(channel, site.slice, lane.slots);
+    const Layout layout{site.slice.size, std::min<std::size_t>(window_for(site.slice.size), marks / 2)};
+    Channel<typename Stack::Connection> channel(stack, site, {layout, layout});
+    OpenLoop loop(channel, site.slice, layout.slots);
     channel.begin();
     if (site.rank != 0) return channel.echo();
 
     // Long enough for a ring to have been round once, since page faults would otherwise make the tail.
     const Clock clock = Clock::get();
     const Ticks warm = clock.after(warm_up(site.slice));
-    for (std::size_t trip = 0; trip < lane.slots || clock.now() < warm; ++trip) {
+    for (std::size_t trip = 0; trip < layout.slots || clock.now() < warm; ++trip) {
       channel.send(marks - 1);
       channel.recv_unless_lost();
       channel.repost();

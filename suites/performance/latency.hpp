@@ -27,7 +27,8 @@ void time_trips(Channel& channel, nanoseconds duration, Histogram& halves) {
   channel.repost();
 }
 
-/// The same for a link that may lose messages. Pings are numbered, so that a late answer is not taken for a quick one.
+/// The same for a connection that may lose messages. Pings are numbered, so that a late answer is not taken for a quick
+/// one.
 template <class Channel>
 void time_lossy_trips(Channel& channel, nanoseconds duration, Histogram& halves, Mark& number) {
   const Clock clock = Clock::get();
@@ -56,8 +57,8 @@ void time_lossy_trips(Channel& channel, nanoseconds duration, Histogram& halves,
 template <class Stack, bool claims>
 Outcome ping_pong(const Site& site) {
   Stack stack(site);
-  const Lane lane{.size = site.slice.size, .slots = site.slice.buffers};
-  Channel<typename Stack::Link, claims> channel(stack, site, {lane, lane});
+  const Layout layout{.size = site.slice.size, .slots = site.slice.buffers};
+  Channel<typename Stack::Connection, claims> channel(stack, site, {layout, layout});
   Histogram cold;
   Histogram halves;
   channel.begin();
@@ -87,7 +88,7 @@ struct Latency {
   }
   template <MessageStack Stack>
   static Outcome run(const Site& site) {
-    return ping_pong<Stack, false>(site);
+    return ping_pong<Stack, AlwaysClaiming<typename Stack::Connection>>(site);
   }
 };
 
@@ -101,7 +102,7 @@ struct Handoff {
   }
   template <MessageStack Stack>
   static Outcome run(const Site& site) {
-    constexpr bool claims = requires(typename Stack::Link link) { link.send_claimed(); };
+    constexpr bool claims = requires(typename Stack::Connection connection) { connection.send_claimed(); };
     return ping_pong<Stack, claims>(site);
   }
 };

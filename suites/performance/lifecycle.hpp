@@ -20,7 +20,7 @@ void run_victim(const std::function<void()>& life);
 /// Ends this process as `kill -9` does.
 [[noreturn]] void die();
 
-inline constexpr Lanes greeting_lanes{.out = {.size = 8}, .in = {.size = 8}};
+inline constexpr Layouts greeting_layouts{.out = {.size = 8}, .in = {.size = 8}};
 
 struct Setup {
   static SuiteInfo info() {
@@ -44,7 +44,7 @@ struct Setup {
       // Gives the listener time to be waiting, as a server is.
       if (site.rank != 0) std::this_thread::sleep_for(std::chrono::microseconds(200));
       const Ticks start = clock.now();
-      Channel<typename Stack::Link> channel(stack, site, greeting_lanes);
+      Channel<typename Stack::Connection> channel(stack, site, greeting_layouts);
       if (site.rank == 0) {
         outcome = channel.echo();
       } else {
@@ -71,7 +71,7 @@ struct Recovery {
   /// Rank 1 forks the victim, and succeeds it. Rank 0 survives, and reads the only clock.
   template <SurvivingStack Stack>
   static Outcome run(const Site& site) {
-    using Link = typename Stack::Link;
+    using Connection = typename Stack::Connection;
     const Clock clock = Clock::get();
     const Ticks end = clock.after(site.slice.duration);
     Stack stack(site);
@@ -83,18 +83,18 @@ struct Recovery {
     do {
       if (site.rank == 0) {
         const auto [killed, noticed] = outlive_victim(stack, site);
-        Channel<Link> channel(stack, site, greeting_lanes);
+        Channel<Connection> channel(stack, site, greeting_layouts);
         channel.recv();
         reconnect_ns += clock.to_ns(clock.now() - killed);
         detections.record(clock.to_ns(noticed - killed));
         outcome = channel.finish();
       } else {
         run_victim([&] {
-          Channel<Link> channel(stack, site, greeting_lanes);
+          Channel<Connection> channel(stack, site, greeting_layouts);
           greet(channel);
           die();
         });
-        Channel<Link> channel(stack, site, greeting_lanes);
+        Channel<Connection> channel(stack, site, greeting_layouts);
         greet(channel);
         outcome = channel.answer_finish();
       }
@@ -106,9 +106,9 @@ struct Recovery {
   }
 
  private:
-  /// Returns once the survivor has answered. On an unreliable link, that may take several greetings.
-  template <class Link>
-  static void greet(Channel<Link>& channel) {
+  /// Returns once the survivor has answered. On an unreliable connection, that may take several greetings.
+  template <class Connection>
+  static void greet(Channel<Connection>& channel) {
     do {
       channel.send();
     } while (!channel.recv_unless_lost());
@@ -117,7 +117,7 @@ struct Recovery {
   /// Returns when the victim was told to die, and when its death was reported.
   template <class Stack>
   static std::pair<Ticks, Ticks> outlive_victim(Stack& stack, const Site& site) {
-    Channel<typename Stack::Link> channel(stack, site, greeting_lanes);
+    Channel<typename Stack::Connection> channel(stack, site, greeting_layouts);
     channel.recv();
     do {
       const Ticks killed = Clock::get().now();

@@ -3,7 +3,7 @@
 
 #include <sched.h>
 
-#include "performance/spoke.hpp"
+#include "performance/rank_pair.hpp"
 #include "performance/suite.hpp"
 
 namespace hetbench {
@@ -20,9 +20,9 @@ struct Loaded {
 
   template <MessageStack Stack>
   static Outcome run(const Site& site) {
-    const Lane lane{.size = site.slice.size, .slots = 2};
-    SpokeChannel<Stack> pings(site, 1, 0, {lane, lane});
-    SpokeChannel<Stack> bulk(site, 1, 1, {.out = {bulk_size, bulk_window}, .in = {8, bulk_window}});
+    const Layout layout{.size = site.slice.size, .slots = 2};
+    PairChannel<Stack> pings(site, 1, 0, {layout, layout});
+    PairChannel<Stack> bulk(site, 1, 1, {.out = {bulk_size, bulk_window}, .in = {8, bulk_window}});
     pings.channel.begin();
     return site.rank == 0 ? lead(site, pings.channel, bulk.channel) : follow(site, pings.channel, bulk.channel);
   }
@@ -35,7 +35,7 @@ struct Loaded {
     const Clock clock = Clock::get();
     std::size_t sent = 0;
     std::size_t acknowledged = 0;
-    const auto tend_stream = [&](bool more) {
+    const auto feed_stream = [&](bool more) {
       for (; bulk.recv_for({}); bulk.repost()) ++acknowledged;
       if (more && sent - acknowledged < bulk_window) {
         bulk.send();
@@ -47,10 +47,10 @@ struct Loaded {
     const auto trips = [&](nanoseconds duration, Histogram& halves) {
       Ticks now = 0;
       for (const Ticks end = clock.after(duration); now < end; pings.repost()) {
-        tend_stream(true);
+        feed_stream(true);
         const Ticks start = clock.now();
         pings.send();
-        while (!pings.recv_for({})) tend_stream(true);
+        while (!pings.recv_for({})) feed_stream(true);
         now = clock.now();
         halves.record(clock.to_ns(now - start) / 2);
       }
@@ -64,7 +64,7 @@ struct Loaded {
     const double bulk_ns = clock.to_ns(clock.now() - start);
     const std::size_t bulk_bytes = (acknowledged - before) * bulk_size;
 
-    while (acknowledged != sent) tend_stream(false);  // NOLINT(bugprone-infinite-loop): it counts the answers.
+    while (acknowledged != sent) feed_stream(false);  // NOLINT(bugprone-infinite-loop): it counts the answers.
     bulk.finish();
     Outcome outcome = pings.finish();
     outcome.samples = halves.contents();

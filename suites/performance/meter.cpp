@@ -14,7 +14,7 @@ double read_ns(clockid_t clock) {
 
 }  // namespace
 
-Meter::Reading Meter::read() const {
+Meter::Usage Meter::read() const {
   double running_ns = 0;
   double queued_ns = 0;
   std::ifstream("/proc/thread-self/schedstat") >> running_ns >> queued_ns;
@@ -24,7 +24,7 @@ Meter::Reading Meter::read() const {
 }
 
 void Meter::stop(Outcome& outcome) const {
-  const Reading end = read();
+  const Usage end = read();
   outcome.wall_ns += end.wall_ns - start_.wall_ns;
   outcome.cpu_ns += end.cpu_ns - start_.cpu_ns;
   outcome.queued_ns += end.queued_ns - start_.queued_ns;

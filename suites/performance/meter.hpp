@@ -13,13 +13,13 @@ class Meter {
   void stop(Outcome& outcome) const;
 
  private:
-  struct Reading {
+  struct Usage {
     double wall_ns, cpu_ns, queued_ns;
   };
-  [[nodiscard]] Reading read() const;
+  [[nodiscard]] Usage read() const;
 
   bool shares_process_;
-  Reading start_;
+  Usage start_;
 };
 
 }  // namespace hetbench

@@ -61,17 +61,17 @@ void time_each(const Slice& slice, Operation operation, Outcome& outcome) {
 
 /// The slots that `write` and `read` rotate through, on either side.
 struct Rotation {
-  explicit Rotation(const Slice& slice) : lane{slice.size, window_for(slice.size)}, seed(slice.seed) {}
+  explicit Rotation(const Slice& slice) : layout{slice.size, window_for(slice.size)}, seed(slice.seed) {}
   [[nodiscard]] Bytes at(std::byte* memory, std::size_t slot) const {
-    return {memory + slot * lane.stride(), lane.size};
+    return {memory + slot * layout.stride(), layout.size};
   }
   void fill(std::byte* memory) const {
-    for (std::size_t slot = 0; slot < lane.slots; ++slot) fill_pattern(at(memory, slot), mix(seed, slot));
+    for (std::size_t slot = 0; slot < layout.slots; ++slot) fill_pattern(at(memory, slot), mix(seed, slot));
   }
   void check(std::byte* memory) const {
-    for (std::size_t slot = 0; slot < lane.slots; ++slot) check_pattern(at(memory, slot), mix(seed, slot));
+    for (std::size_t slot = 0; slot < layout.slots; ++slot) check_pattern(at(memory, slot), mix(seed, slot));
   }
-  Lane lane;
+  Layout layout;
   std::uint64_t seed;
 };
 
@@ -93,15 +93,16 @@ struct Write {
     };
     const auto access = [&](auto& window, Outcome& outcome) {
       std::byte* const source = window.memory(0);
-      const auto lap = [&window, source, lane = rotation.lane](bool touch) {
-        const std::size_t size = lane.size;
-        for (std::size_t at = 0, stride = lane.stride(), end = lane.bytes(); at != end; at += stride) {
+      const auto lap = [&window, source, layout = rotation.layout](bool touch) {
+        const std::size_t size = layout.size;
+        for (std::size_t at = 0, stride = layout.stride(), end = layout.bytes(); at != end; at += stride) {
           if (touch) produce({source + at, size}, 1);
           window.write(0, at, at, size);
         }
       };
-      if (!site.slice.touch) return time_writes(window, site.slice, rotation.lane.slots, [&] { lap(false); }, outcome);
-      time_writes(window, site.slice, rotation.lane.slots, [&] { lap(true); }, outcome);
+      if (!site.slice.touch)
+        return time_writes(window, site.slice, rotation.layout.slots, [&] { lap(false); }, outcome);
+      time_writes(window, site.slice, rotation.layout.slots, [&] { lap(true); }, outcome);
       rotation.fill(source);
       lap(false);
       window.flush();
@@ -109,7 +110,7 @@ struct Write {
     const auto check = [&](auto& window) {
       if (site.rank != 0) rotation.check(window.memory(0));
     };
-    return with_passive_target<Stack>(site, {rotation.lane.bytes()}, prepare, access, check);
+    return with_passive_target<Stack>(site, {rotation.layout.bytes()}, prepare, access, check);
   }
 };
 
@@ -129,21 +130,21 @@ struct Read {
       if (site.rank != 0) rotation.fill(window.memory(0));
     };
     const auto access = [&](auto& window, Outcome& outcome) {
-      const Lane lane = rotation.lane;
+      const Layout layout = rotation.layout;
       std::byte* const landing = window.memory(0);
       std::size_t reads = 0;
-      const auto read_next = [&, stride = lane.stride(), touch = site.slice.touch] {
-        const std::size_t at = (reads++ & (lane.slots - 1)) * stride;
-        window.read(at, lane.size);
-        if (touch) read_through({landing + at, lane.size});
+      const auto read_next = [&, stride = layout.stride(), touch = site.slice.touch] {
+        const std::size_t at = (reads++ & (layout.slots - 1)) * stride;
+        window.read(at, layout.size);
+        if (touch) read_through({landing + at, layout.size});
       };
       time_each(site.slice, read_next, outcome);
-      while (reads < lane.slots) read_next();
+      while (reads < layout.slots) read_next();
     };
     const auto check = [&](auto& window) {
       if (site.rank == 0) rotation.check(window.memory(0));
     };
-    return with_passive_target<Stack>(site, {rotation.lane.bytes()}, prepare, access, check);
+    return with_passive_target<Stack>(site, {rotation.layout.bytes()}, prepare, access, check);
   }
 };
 

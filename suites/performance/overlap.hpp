@@ -61,7 +61,7 @@ struct Overlap {
   /// Some stacks copy on the sender's CPU and some on the receiver's, so timing one role alone would favour one kind.
   template <MessageStack Stack>
   static Outcome run(const Site& site) {
-    const Lanes sending{.out = {.size = site.slice.size}, .in = {.size = 8, .is_control = true}};
+    const Layouts sending{.out = {.size = site.slice.size}, .in = {.size = 8, .is_control = true}};
     Outcome outcome = run_role<Stack>(site, sending, "sender_share");
     const Outcome receiving = run_role<Stack>(site, sending.mirrored(), "receiver_share");
     for (const auto& [name, total] : receiving.totals) outcome.totals[name] += total;
@@ -73,9 +73,9 @@ struct Overlap {
 
  private:
   template <class Stack>
-  static Outcome run_role(const Site& site, const Lanes& lanes, const char* name) {
+  static Outcome run_role(const Site& site, const Layouts& layouts, const char* name) {
     Stack stack(site);
-    Channel<typename Stack::Link> channel(stack, site, site.rank == 0 ? lanes : lanes.mirrored());
+    Channel<typename Stack::Connection> channel(stack, site, site.rank == 0 ? layouts : layouts.mirrored());
     channel.begin();
     if (site.rank != 0) return channel.echo();
     hidden_share(channel, warm_up(site.slice));

@@ -27,7 +27,7 @@ void fill_pattern(Bytes bytes, std::uint64_t key) {
   });
 }
 
-void check_pattern(Bytes bytes, std::uint64_t key, std::size_t first) {
+void check_pattern(ConstBytes bytes, std::uint64_t key, std::size_t first) {
   for_each_piece(bytes.size(), key, [&](std::size_t offset, std::span<const std::byte> piece) {
     const std::size_t skipped = std::min(piece.size(), first - std::min(first, offset));
     const auto expected = piece.subspan(skipped);

@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <cstring>
 
-#include "performance/link.hpp"
+#include "performance/stack.hpp"
 
 namespace hetbench {
 
@@ -12,7 +12,7 @@ namespace hetbench {
 void fill_pattern(Bytes bytes, std::uint64_t key);
 
 /// Throws, naming the first wrong byte, unless the bytes from `first` on are those of `fill_pattern`.
-void check_pattern(Bytes bytes, std::uint64_t key, std::size_t first = 0);
+void check_pattern(ConstBytes bytes, std::uint64_t key, std::size_t first = 0);
 
 /// Mixes `part` into `key`.
 constexpr std::uint64_t mix(std::uint64_t key, std::uint64_t part) {
@@ -24,7 +24,7 @@ constexpr std::uint64_t mix(std::uint64_t key, std::uint64_t part) {
 inline void produce(Bytes bytes, std::uint8_t value) { std::memset(bytes.data(), value, bytes.size()); }
 
 /// Reads every byte that `produce` wrote, as fast as the C library can: by looking for one that is not there.
-inline void consume(Bytes bytes) {
+inline void consume(ConstBytes bytes) {
   if (std::memchr(bytes.data(), 0xff, bytes.size()) != nullptr) [[unlikely]] {
     throw std::runtime_error("wrong data: a payload holds a byte that was never sent");
   }

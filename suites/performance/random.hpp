@@ -4,7 +4,7 @@
 #include <random>
 
 #include "performance/one_sided.hpp"
-#include "performance/spoke.hpp"
+#include "performance/rank_pair.hpp"
 
 namespace hetbench {
 
@@ -76,8 +76,8 @@ struct Random {
   struct Windows {
     struct One {
       One(const Site& whole, std::size_t holder, const Exposure& exposure)
-          : spoke(whole, holder, holder), stack(spoke.site()), window(stack, exposure) {}
-      Spoke spoke;
+          : pair(whole, holder, holder), stack(pair.site()), window(stack, exposure) {}
+      RankPair pair;
       Stack stack;
       typename Stack::Window window;
     };

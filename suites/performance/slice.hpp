@@ -69,7 +69,10 @@ struct Place {
   std::size_t ranks = 2;
   /// Stacks know two ranks only, so a suite with more gives them one pair at a time. This is then the real rank of the
   /// side that they know as 1.
-  std::size_t spoke = 0;
+  std::size_t far_rank = 0;
+  std::size_t connection = 0;  ///< Tells apart the pairs of one slice. It is under `ranks`, and 0 where there is one.
+  /// Every size that this worker will be asked to measure, for a stack that must reserve its memory when it starts.
+  std::vector<std::size_t> sizes{};
 };
 
 /// All that a suite and an adapter are given.

@@ -66,7 +66,7 @@ class StreamSender {
     return batches * batch_;
   }
 
-  /// False if an unreliable link fell silent first.
+  /// False if an unreliable connection fell silent first.
   [[gnu::always_inline]] bool await_mark(Mark wanted) {
     for (std::optional<Mark> mark; mark != wanted; channel_.repost()) {
       mark = channel_.recv_unless_lost();
@@ -114,11 +114,11 @@ template <class Stack>
 Outcome one_way_stream(const Site& site, std::size_t blocks) {
   if (site.slice.size < blocks) throw Unsupported("the message has fewer bytes than blocks");
   Stack stack(site);
-  const Lanes lanes{.out = {site.slice.size, window_for(site.slice.size), blocks},
-                    .in = {.size = 8, .slots = 4, .is_control = true}};
-  Channel<typename Stack::Link> channel(stack, site, site.rank == 0 ? lanes : lanes.mirrored());
+  const Layouts layouts{.out = {site.slice.size, window_for(site.slice.size), blocks},
+                        .in = {.size = 8, .slots = 4, .is_control = true}};
+  Channel<typename Stack::Connection> channel(stack, site, site.rank == 0 ? layouts : layouts.mirrored());
   channel.begin();
-  return site.rank == 0 ? StreamSender(channel, lanes.out.slots / 2).run(site.slice, false)
+  return site.rank == 0 ? StreamSender(channel, layouts.out.slots / 2).run(site.slice, false)
                         : receive_stream(channel, 1);
 }
 
@@ -166,9 +166,9 @@ struct Bidirectional {
   template <MessageStack Stack>
   static Outcome run(const Site& site) {
     Stack stack(site);
-    const Lane lane{site.slice.size, window_for(site.slice.size)};
-    const std::size_t batch = lane.slots / 2;
-    Channel<typename Stack::Link> channel(stack, site, {lane, lane});
+    const Layout layout{site.slice.size, window_for(site.slice.size)};
+    const std::size_t batch = layout.slots / 2;
+    Channel<typename Stack::Connection> channel(stack, site, {layout, layout});
     channel.begin();
     return site.rank == 0 ? StreamSender(channel, batch).run(site.slice, true) : receive_stream(channel, batch);
   }

@@ -4,15 +4,15 @@
 
 #include <memory>
 
-#include "performance/link.hpp"
+#include "performance/stack.hpp"
 
 namespace hetbench {
 
-/// A MessageLink whose payloads may be on a device. Its boxes are then host memory that stands for them, and the first
-/// byte of each, the mark, travels with the message.
-class AnyLink {
+/// A MessageConnection whose payloads may be on a device. Its boxes are then host memory that stands for them, and the
+/// first byte of each, the mark, travels with the message.
+class AnyConnection {
  public:
-  virtual ~AnyLink() = default;
+  virtual ~AnyConnection() = default;
   virtual std::byte* outboxes() = 0;
   virtual std::byte* inboxes() = 0;
   [[nodiscard]] virtual bool lossy() const = 0;
@@ -44,49 +44,54 @@ class AnyWindow {
 class AnyStack {
  public:
   virtual ~AnyStack() = default;
-  virtual std::unique_ptr<AnyLink> open(const Lanes& lanes) = 0;
+  virtual std::unique_ptr<AnyConnection> open(const Layouts& layouts) = 0;
   virtual std::unique_ptr<AnyWindow> open(const Exposure& exposure) = 0;
 };
 
-/// Copies each payload out before `link` sends it, and in after it has come, as the users of a host-only stack do.
-std::unique_ptr<AnyLink> stage_by_hand(std::unique_ptr<AnyLink> link, const Site& site, const Lanes& lanes);
+/// Copies each payload out before `connection` sends it, and in after it has come, as the users of a host-only stack
+/// do.
+std::unique_ptr<AnyConnection> stage_by_hand(std::unique_ptr<AnyConnection> connection, const Site& site,
+                                             const Layouts& layouts);
 
-template <MessageLink Link>
-class ErasedLink final : public AnyLink {
+template <MessageConnection Connection>
+class ErasedConnection final : public AnyConnection {
  public:
-  ErasedLink(auto& stack, const Lanes& lanes) : link_(stack, lanes) {}
-  std::byte* outboxes() override { return link_.outboxes(); }
-  std::byte* inboxes() override { return link_.inboxes(); }
-  [[nodiscard]] bool lossy() const override { return link_.lossy(); }
-  void start_send(std::size_t slot) override { link_.start_send(slot); }
-  void wait_send(std::size_t slot) override { link_.wait_send(slot); }
-  void post_recv(std::size_t slot) override { link_.post_recv(slot); }
-  void wait_recv(std::size_t slot) override { link_.wait_recv(slot); }
-  bool wait_recv_for(std::size_t slot, nanoseconds patience) override { return link_.wait_recv_for(slot, patience); }
-  void describe(Outcome& outcome) override { link_.describe(outcome); }
+  ErasedConnection(auto& stack, const Layouts& layouts) : connection_(stack, layouts) {}
+  std::byte* outboxes() override { return connection_.outboxes(); }
+  std::byte* inboxes() override { return connection_.inboxes(); }
+  [[nodiscard]] bool lossy() const override { return connection_.lossy(); }
+  void start_send(std::size_t slot) override { connection_.start_send(slot); }
+  void wait_send(std::size_t slot) override { connection_.wait_send(slot); }
+  void post_recv(std::size_t slot) override { connection_.post_recv(slot); }
+  void wait_recv(std::size_t slot) override { connection_.wait_recv(slot); }
+  bool wait_recv_for(std::size_t slot, nanoseconds patience) override {
+    return connection_.wait_recv_for(slot, patience);
+  }
+  void describe(Outcome& outcome) override { connection_.describe(outcome); }
   void store([[maybe_unused]] std::size_t slot) override {
-    if constexpr (DeviceAware<Link>) link_.store(slot);
+    if constexpr (DeviceAware<Connection>) connection_.store(slot);
   }
   void load([[maybe_unused]] std::size_t slot) override {
-    if constexpr (DeviceAware<Link>) link_.load(slot);
+    if constexpr (DeviceAware<Connection>) connection_.load(slot);
   }
 
  private:
-  Link link_;
+  Connection connection_;
 };
 
-/// A stack that takes device memory itself has a `DeviceLink`, which is DeviceAware, and a `DeviceWindow`.
+/// A stack that takes device memory itself has a `DeviceConnection`, which is DeviceAware, and a `DeviceWindow`.
 template <class Stack>
 class ErasedStack final : public AnyStack {
  public:
   static std::unique_ptr<AnyStack> make(const Site& site) { return std::make_unique<ErasedStack>(site); }
   explicit ErasedStack(const Site& site) : site_(site), stack_(site) {}
 
-  std::unique_ptr<AnyLink> open([[maybe_unused]] const Lanes& lanes) override {
-    if constexpr (requires { typename Stack::DeviceLink; }) {
-      return std::make_unique<ErasedLink<typename Stack::DeviceLink>>(stack_, lanes);
+  std::unique_ptr<AnyConnection> open([[maybe_unused]] const Layouts& layouts) override {
+    if constexpr (requires { typename Stack::DeviceConnection; }) {
+      return std::make_unique<ErasedConnection<typename Stack::DeviceConnection>>(stack_, layouts);
     } else if constexpr (MessageStack<Stack>) {
-      return stage_by_hand(std::make_unique<ErasedLink<typename Stack::Link>>(stack_, lanes), site_, lanes);
+      return stage_by_hand(std::make_unique<ErasedConnection<typename Stack::Connection>>(stack_, layouts), site_,
+                           layouts);
     } else {
       throw Unsupported("it has only one-sided operations");
     }

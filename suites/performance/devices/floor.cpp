@@ -12,29 +12,29 @@ namespace {
 /// The slots of both ends, in one process. An end on the host is pinned.
 class Ends {
  public:
-  Ends(const Slice& slice, const Lane& lane) : lane_(lane), seed_(slice.seed) {
+  Ends(const Slice& slice, const Layout& layout) : layout_(layout), seed_(slice.seed) {
     for (const std::size_t rank : {0, 1}) {
       if (!is_on_device(slice, rank)) continue;
-      memory_[rank] = allocate_for(slice, rank, lane.bytes());
+      memory_[rank] = allocate_for(slice, rank, layout.bytes());
       copies_ = open_raw_copies(slice, rank, memory_[rank]);
     }
     for (const std::size_t rank : {0, 1}) {
       if (is_on_device(slice, rank)) continue;
-      pinned_ = copies_->allocate_pinned(lane.bytes());
-      memory_[rank] = hetcomm::Buffer::wrap({pinned_.get(), lane.bytes()});
+      pinned_ = copies_->allocate_pinned(layout.bytes());
+      memory_[rank] = hetcomm::Buffer::wrap({pinned_.get(), layout.bytes()});
     }
   }
 
   void fill(std::size_t rank) {
-    std::vector<std::byte> payload(lane_.size);
-    for (std::size_t slot = 0; slot < lane_.slots; ++slot) {
+    std::vector<std::byte> payload(layout_.size);
+    for (std::size_t slot = 0; slot < layout_.slots; ++slot) {
       fill_pattern(payload, mix(seed_, slot));
       copy_or_throw(at(rank, slot), payload);
     }
   }
   void check(std::size_t rank) {
-    std::vector<std::byte> payload(lane_.size);
-    for (std::size_t slot = 0; slot < std::min(lane_.slots, started_); ++slot) {
+    std::vector<std::byte> payload(layout_.size);
+    for (std::size_t slot = 0; slot < std::min(layout_.slots, started_); ++slot) {
       copy_or_throw(payload, at(rank, slot));
       check_pattern(payload, mix(seed_, slot));
     }
@@ -42,21 +42,21 @@ class Ends {
 
   /// Copies the next slot from that rank's end to the other, once an earlier copy of that slot has ended.
   void start(std::size_t from) {
-    if (started_ - ended_ == lane_.slots) copies_->wait(ended_++ % lane_.slots);
-    const std::size_t slot = started_++ % lane_.slots;
+    if (started_ - ended_ == layout_.slots) copies_->wait(ended_++ % layout_.slots);
+    const std::size_t slot = started_++ % layout_.slots;
     copies_->start(slot, at(1 - from, slot), at(from, slot));
   }
   void settle() {
-    while (ended_ != started_) copies_->wait(ended_++ % lane_.slots);
+    while (ended_ != started_) copies_->wait(ended_++ % layout_.slots);
   }
   [[nodiscard]] std::string call(std::size_t from) const { return copies_->call(at(1 - from, 0), at(from, 0)); }
 
  private:
   [[nodiscard]] hetcomm::Block at(std::size_t rank, std::size_t slot) const {
-    return memory_[rank].block(slot * lane_.stride(), lane_.size);
+    return memory_[rank].block(slot * layout_.stride(), layout_.size);
   }
 
-  Lane lane_;
+  Layout layout_;
   std::uint64_t seed_;
   std::array<hetcomm::Buffer, 2> memory_;
   std::unique_ptr<RawCopies> copies_;
@@ -80,9 +80,9 @@ void stream_copies(Ends& ends, const Slice& slice, Outcome& outcome) {
 
 Outcome measure(const Site& site) {
   const Slice& slice = site.slice;
-  const Lane lane{slice.size, slice.suite == "latency" ? 2 : window_for(slice.size)};
+  const Layout layout{slice.size, slice.suite == "latency" ? 2 : window_for(slice.size)};
   const std::size_t source = slice.suite == "read" ? 1 : 0;
-  Ends ends(slice, lane);
+  Ends ends(slice, layout);
   ends.fill(source);
 
   Outcome outcome{.transport = ends.call(source), .route = "direct"};
@@ -95,7 +95,7 @@ Outcome measure(const Site& site) {
     const auto copy_one = [&] {
       ends.start(from);
       ends.settle();
-      if (slice.suite == "latency" && ++copies % lane.slots == 0) from = 1 - from;
+      if (slice.suite == "latency" && ++copies % layout.slots == 0) from = 1 - from;
     };
     time_each(slice, copy_one, outcome);
   }

@@ -7,7 +7,7 @@
 #include <hetcomm/hetcomm.hpp>
 
 #include "performance/devices/raw_copies.hpp"
-#include "performance/link.hpp"
+#include "performance/stack.hpp"
 
 namespace hetbench {
 

@@ -14,23 +14,23 @@ class OnDevice {
  public:
   explicit OnDevice(const Site& site) : stack_(static_cast<const DeviceSite&>(site).make(site)) {}
 
-  class Link {
+  class Connection {
    public:
-    Link(OnDevice& stack, const Lanes& lanes) : link_(stack.stack_->open(lanes)) {}
-    std::byte* outboxes() { return link_->outboxes(); }
-    std::byte* inboxes() { return link_->inboxes(); }
-    [[nodiscard]] bool lossy() const { return link_->lossy(); }
-    void start_send(std::size_t slot) { link_->start_send(slot); }
-    void wait_send(std::size_t slot) { link_->wait_send(slot); }
-    void post_recv(std::size_t slot) { link_->post_recv(slot); }
-    void wait_recv(std::size_t slot) { link_->wait_recv(slot); }
-    bool wait_recv_for(std::size_t slot, nanoseconds patience) { return link_->wait_recv_for(slot, patience); }
-    void describe(Outcome& outcome) { link_->describe(outcome); }
-    void store(std::size_t slot) { link_->store(slot); }
-    void load(std::size_t slot) { link_->load(slot); }
+    Connection(OnDevice& stack, const Layouts& layouts) : connection_(stack.stack_->open(layouts)) {}
+    std::byte* outboxes() { return connection_->outboxes(); }
+    std::byte* inboxes() { return connection_->inboxes(); }
+    [[nodiscard]] bool lossy() const { return connection_->lossy(); }
+    void start_send(std::size_t slot) { connection_->start_send(slot); }
+    void wait_send(std::size_t slot) { connection_->wait_send(slot); }
+    void post_recv(std::size_t slot) { connection_->post_recv(slot); }
+    void wait_recv(std::size_t slot) { connection_->wait_recv(slot); }
+    bool wait_recv_for(std::size_t slot, nanoseconds patience) { return connection_->wait_recv_for(slot, patience); }
+    void describe(Outcome& outcome) { connection_->describe(outcome); }
+    void store(std::size_t slot) { connection_->store(slot); }
+    void load(std::size_t slot) { connection_->load(slot); }
 
    private:
-    std::unique_ptr<AnyLink> link_;
+    std::unique_ptr<AnyConnection> connection_;
   };
 
   class Window {

@@ -1,7 +1,7 @@
 // What an adapter must offer for the suites to measure it.
 //
 // An adapter is a *stack*: a class built from a Site, on every rank at once, afresh for each slice. Its constructor
-// may use `Site::peers` to pass addresses. It has `Link`, `Window` or both, as nested types.
+// may use `Site::peers` to pass addresses. It has `Connection`, `Window` or both, as nested types.
 #pragma once
 
 #include <concepts>
@@ -14,9 +14,10 @@
 namespace hetbench {
 
 using Bytes = std::span<std::byte>;
+using ConstBytes = std::span<const std::byte>;
 
 /// The buffers of one direction: `slots` of them, a power of two, used in rotation.
-struct Lane {
+struct Layout {
   std::size_t size = 8;
   std::size_t slots = 2;
   std::size_t blocks = 1;
@@ -40,50 +41,72 @@ struct Lane {
 };
 
 /// One rank's `out` is its peer's `in`.
-struct Lanes {
-  Lane out, in;
-  [[nodiscard]] Lanes mirrored() const { return {in, out}; }
+struct Layouts {
+  Layout out, in;
+  [[nodiscard]] Layouts mirrored() const { return {in, out}; }
 };
 
 /// A connection that carries messages. Slots are started and waited for in rotation, and a suite never sends more
 /// messages than the peer has slots free. Errors are exceptions. The destructor takes back what is still posted.
 ///
-/// A link may also have `Bytes claim(slot)` and `send_claimed()`, to build a message in the peer's memory.
+/// A connection may also have `Bytes claim(slot)` and `send_claimed()`, to build a message in the peer's memory.
 template <class L>
-concept MessageLink = requires(L link, std::size_t slot, nanoseconds patience, Outcome& outcome) {
-  { link.outboxes() } -> std::same_as<std::byte*>;  // `Lane::bytes()` of them.
-  { link.inboxes() } -> std::same_as<std::byte*>;
-  { link.lossy() } -> std::same_as<bool>;
-  link.start_send(slot);
-  link.wait_send(slot);
-  link.post_recv(slot);
-  link.wait_recv(slot);                                          // Advances started sends as well.
-  { link.wait_recv_for(slot, patience) } -> std::same_as<bool>;  // Zero polls.
-  link.describe(outcome);
+concept MessageConnection = requires(L connection, std::size_t slot, nanoseconds patience, Outcome& outcome) {
+  { connection.outboxes() } -> std::same_as<std::byte*>;  // `Layout::bytes()` of them.
+  { connection.inboxes() } -> std::same_as<std::byte*>;
+  { connection.lossy() } -> std::same_as<bool>;
+  connection.start_send(slot);
+  connection.wait_send(slot);
+  connection.post_recv(slot);
+  connection.wait_recv(slot);                                          // Advances started sends as well.
+  { connection.wait_recv_for(slot, patience) } -> std::same_as<bool>;  // Zero polls.
+  connection.describe(outcome);
 };
 
-/// A link whose boxes stand for payloads on a device: see devices/any_stack.hpp.
+/// A connection whose library has no other way to send, so that `claim` serves every suite, and not only `handoff`.
 template <class L>
-concept DeviceAware = requires(L link, std::size_t slot) {
-  link.store(slot);
-  link.load(slot);
+concept AlwaysClaiming = L::always_claims;
+
+/// A connection that shows a message where its library put it, and not in an inbox. The view lasts until the next wait.
+template <class L>
+concept ReceivingInPlace = requires(L connection) {
+  { connection.received() } -> std::same_as<ConstBytes>;
+};
+
+/// The message that the latest wait brought, which was for `inbox`.
+template <class L>
+[[gnu::always_inline]] inline ConstBytes latest_message([[maybe_unused]] L& connection, [[maybe_unused]] Bytes inbox) {
+  if constexpr (ReceivingInPlace<L>) {
+    return connection.received();
+  } else {
+    return inbox;
+  }
+}
+
+/// A connection whose boxes stand for payloads on a device: see devices/any_stack.hpp.
+template <class L>
+concept DeviceAware = requires(L connection, std::size_t slot) {
+  connection.store(slot);
+  connection.load(slot);
 };
 
 template <class S>
-concept MessageStack = MessageLink<typename S::Link> && std::constructible_from<typename S::Link, S&, const Lanes&>;
+concept MessageStack =
+    MessageConnection<typename S::Connection> && std::constructible_from<typename S::Connection, S&, const Layouts&>;
 
-/// A stack whose links are made on demand, without `Site::peers`: rank 0 accepts and rank 1 connects.
+/// A stack whose connections are made on demand, without `Site::peers`: rank 0 accepts and rank 1 connects.
 template <class S>
 concept ConnectingStack = MessageStack<S> && requires(const S stack) { stack.require_connections(); };
 
-/// One whose links throw PeerLost when the peer is killed, and that works on both sides of a `fork`.
+/// One whose connections throw PeerLost when the peer is killed, and that works on both sides of a `fork`.
 template <class S>
 concept SurvivingStack = MessageStack<S> && requires(const S stack) { stack.require_survival(); };
 
-/// One with a reliable link that opens `Slice::variant` connections in all, and waits to receive on all of them at
-/// once. Only one carries messages. Each takes `descriptors_each` descriptors.
+/// One with a reliable connection that opens `Slice::variant` connections in all, and waits to receive on all of them
+/// at once. Only one carries messages. Each takes `descriptors_each` descriptors.
 template <class S>
-concept PollingStack = MessageLink<typename S::PolledLink> && requires { S::PolledLink::descriptors_each; };
+concept PollingStack =
+    MessageConnection<typename S::PolledConnection> && requires { S::PolledConnection::descriptors_each; };
 
 /// Rank 1 exposes `targets` separate regions of `bytes` each, and rank 0 has `bytes` of its own.
 struct Exposure {

@@ -12,7 +12,7 @@
 
 #include "contenders/posix.hpp"
 #include "contenders/waiting.hpp"
-#include "performance/link.hpp"
+#include "performance/stack.hpp"
 
 namespace hetbench::bare {
 
@@ -59,18 +59,18 @@ inline constexpr std::size_t packed_limit = 28, line_limit = 60, ring_limit = 81
 /// One direction. Its ring has cells that each end in a sequence number. The receiver never marks a cell as free, and
 /// there is no shared index: the suites' own windows keep both the ring and the buffers from being overwritten.
 struct Direction {
-  Direction(const Lane& given, Copy wanted)
-      : lane(given),
-        stride(lane.stride()),
-        copy(feasible(wanted, lane.size)),
-        cell_size(copy == Copy::packed ? std::bit_ceil(std::max<std::size_t>(lane.size + 4, 16))
-                  : copy == Copy::ring ? (lane.size + 4 + 63) / 64 * 64
+  Direction(const Layout& given, Copy wanted)
+      : layout(given),
+        stride(layout.stride()),
+        copy(feasible(wanted, layout.size)),
+        cell_size(copy == Copy::packed ? std::bit_ceil(std::max<std::size_t>(layout.size + 4, 16))
+                  : copy == Copy::ring ? (layout.size + 4 + 63) / 64 * 64
                                        : 64),
         // Enough that no one line's place in the cache decides the figure, and for two cells a message.
-        cells(2 * std::max<std::size_t>(lane.slots, cell_size <= 64 ? 128 : 8)),
+        cells(2 * std::max<std::size_t>(layout.slots, cell_size <= 64 ? 128 : 8)),
         messages_ahead(std::max<std::size_t>(2048 / (through_ring() ? cell_size : stride), 1)) {}
 
-  /// A suite's other lanes, such as that of its acknowledgements, take the nearest way that suits their size.
+  /// A suite's other layouts, such as that of its acknowledgements, take the nearest way that suits their size.
   static Copy feasible(Copy wanted, std::size_t size) {
     if (wanted == Copy::packed && size <= packed_limit) return Copy::packed;
     if (size <= line_limit) return Copy::ring;
@@ -95,15 +95,15 @@ struct Direction {
     const std::byte* const later_cell = ring.get() + (later & (cells - 1)) * cell_size;
     for (std::size_t at = 0; at < cell_size; at += 64) __builtin_prefetch(later_cell + at, 1);
     if (through_ring()) return;
-    const std::byte* const buffer = inboxes.get() + (later & (lane.slots - 1)) * stride;
+    const std::byte* const buffer = inboxes.get() + (later & (layout.slots - 1)) * stride;
     for (std::size_t at = 0; at < stride; at += 64) __builtin_prefetch(buffer + at, 1);
   }
 
   /// Copies bytes `begin` to `end` of a slot, a block at a time.
   void copy_range(std::byte* to, const std::byte* from, std::size_t begin, std::size_t end) const {
-    if (lane.blocks == 1) return void(std::memcpy(to + begin, from + begin, end - begin));
-    for (std::size_t block = 0; block < lane.blocks; ++block) {
-      const auto [offset, size] = lane.piece(block);
+    if (layout.blocks == 1) return void(std::memcpy(to + begin, from + begin, end - begin));
+    for (std::size_t block = 0; block < layout.blocks; ++block) {
+      const auto [offset, size] = layout.piece(block);
       const std::size_t first = std::max(begin, offset);
       const std::size_t last = std::min(end, offset + size);
       if (first < last) std::memcpy(to + first, from + first, last - first);
@@ -112,37 +112,37 @@ struct Direction {
 
   /// One side's part of a message that both copy. With chunks, `cell` counts those that either has taken.
   void copy_share(std::byte* to, const std::byte* from, std::byte* cell, bool is_sender) const {
-    const std::size_t half = lane.size / 128 * 64;
-    if (copy == Copy::halves) return copy_range(to, from, is_sender ? 0 : half, is_sender ? half : lane.size);
-    const std::size_t chunk = std::clamp<std::size_t>(std::bit_floor(lane.size / 8), 4 << 10, 256 << 10);
-    const std::size_t chunks = (lane.size + chunk - 1) / chunk;
+    const std::size_t half = layout.size / 128 * 64;
+    if (copy == Copy::halves) return copy_range(to, from, is_sender ? 0 : half, is_sender ? half : layout.size);
+    const std::size_t chunk = std::clamp<std::size_t>(std::bit_floor(layout.size / 8), 4 << 10, 256 << 10);
+    const std::size_t chunks = (layout.size + chunk - 1) / chunk;
     // Relaxed: this only divides the work. The sequence numbers order the data.
     for (std::size_t own = 0; chunks_taken(cell).fetch_add(1, std::memory_order_relaxed) < chunks; ++own) {
       const std::size_t begin = (is_sender ? own : chunks - 1 - own) * chunk;
-      copy_range(to, from, begin, std::min(begin + chunk, lane.size));
+      copy_range(to, from, begin, std::min(begin + chunk, layout.size));
     }
   }
   static std::atomic<std::uint32_t>& chunks_taken(std::byte* cell) {
     return *reinterpret_cast<std::atomic<std::uint32_t>*>(cell);
   }
 
-  Lane lane;
+  Layout layout;
   std::size_t stride;
   Copy copy;
   std::size_t cell_size, cells, messages_ahead;
   std::uint32_t count = 0;  ///< Of the cells that this side has passed.
 };
 
-class Link {
+class Connection {
  public:
-  Link(const Site& site, const Lanes& lanes, Method method)
-      : out_(lanes.out, method.copy),
-        in_(lanes.in, method.copy),
+  Connection(const Site& site, const Layouts& layouts, Method method)
+      : out_(layouts.out, method.copy),
+        in_(layouts.in, method.copy),
         wait_(method.wait),
         prefetches_(method.prefetches),
         rings_(site, in_.ring_bytes(), out_.ring_bytes()),
-        inboxes_(site, lanes.in.bytes(), lanes.out.bytes()),
-        outboxes_(site, lanes.out.bytes(), lanes.in.bytes()) {}
+        inboxes_(site, layouts.in.bytes(), layouts.out.bytes()),
+        outboxes_(site, layouts.out.bytes(), layouts.in.bytes()) {}
 
   [[nodiscard]] std::byte* outboxes() const { return outboxes_.own.get(); }
   [[nodiscard]] std::byte* inboxes() const { return inboxes_.own.get(); }
@@ -151,7 +151,7 @@ class Link {
   [[gnu::always_inline]] void start_send(std::size_t slot) {
     const std::byte* const source = outboxes() + slot * out_.stride;
     if (out_.through_ring()) [[likely]] {
-      copy_bytes(out_.cell(rings_.peer), source, out_.lane.size);
+      copy_bytes(out_.cell(rings_.peer), source, out_.layout.size);
     } else {
       send_past_ring(source);
     }
@@ -163,7 +163,7 @@ class Link {
   /// Only for the ways in which the receiver copies nothing from the sender's buffer.
   Bytes claim(std::size_t /*slot*/) {
     claimed_ = true;
-    return {out_.through_ring() ? out_.cell(rings_.peer) : next_peer_inbox(), out_.lane.size};
+    return {out_.through_ring() ? out_.cell(rings_.peer) : next_peer_inbox(), out_.layout.size};
   }
   [[gnu::always_inline]] void send_claimed() { publish(); }
 
@@ -174,7 +174,7 @@ class Link {
     std::byte* const cell = in_.cell(rings_.own);
     if (!await_cell(cell, limit)) return false;
     if (in_.through_ring()) [[likely]] {
-      copy_bytes(inboxes() + slot * in_.stride, cell, in_.lane.size);
+      copy_bytes(inboxes() + slot * in_.stride, cell, in_.layout.size);
     } else if (in_.copy != Copy::push) {
       receive_past_ring(slot * in_.stride, cell);
     }
@@ -186,12 +186,12 @@ class Link {
   }
 
  private:
-  std::byte* next_peer_inbox() { return inboxes_.peer.get() + (peer_slot_++ & (out_.lane.slots - 1)) * out_.stride; }
+  std::byte* next_peer_inbox() { return inboxes_.peer.get() + (peer_slot_++ & (out_.layout.slots - 1)) * out_.stride; }
 
   /// Where both sides copy, a first cell says that the receiver may start, and a second that the sender has finished.
   [[gnu::noinline]] void send_past_ring(const std::byte* source) {
     if (out_.copy == Copy::pull) return;
-    if (out_.copy == Copy::push) return out_.copy_range(next_peer_inbox(), source, 0, out_.lane.size);
+    if (out_.copy == Copy::push) return out_.copy_range(next_peer_inbox(), source, 0, out_.layout.size);
     std::byte* const cell = out_.cell(rings_.peer);
     Direction::chunks_taken(cell).store(0, std::memory_order_relaxed);  // `publish` releases it.
     publish();
@@ -200,7 +200,7 @@ class Link {
 
   [[gnu::noinline]] void receive_past_ring(std::size_t offset, std::byte* cell) {
     const std::byte* const source = outboxes_.peer.get() + offset;
-    if (in_.copy == Copy::pull) return in_.copy_range(inboxes() + offset, source, 0, in_.lane.size);
+    if (in_.copy == Copy::pull) return in_.copy_range(inboxes() + offset, source, 0, in_.layout.size);
     in_.copy_share(inboxes() + offset, source, cell, false);
     await_cell(in_.cell(rings_.own), no_limit);
   }

@@ -7,20 +7,21 @@
 
 namespace hetbench {
 
-/// Rank 0 and one other rank, as a site of their own. Both must build their spokes, and drop them, in the same order.
-class Spoke : Peers {
+/// Rank 0 and one other rank, as a site of their own. Both must build their pairs, and drop them, in the same order.
+class RankPair : Peers {
  public:
-  /// `number` tells apart the spokes of one slice.
-  Spoke(const Site& whole, std::size_t far_rank, std::size_t number)
+  /// `number` tells apart the pairs of one slice.
+  RankPair(const Site& whole, std::size_t far_rank, std::size_t number)
       : whole_(whole), slice_(whole.slice), site_{whole, slice_, *this} {
     slice_.seed = mix(slice_.seed, number);
     site_.rank = whole.rank == 0 ? 0 : 1;
     site_.ranks = 2;
-    site_.spoke = far_rank;
+    site_.far_rank = far_rank;
+    site_.connection = number;
   }
-  Spoke(const Spoke&) = delete;
-  Spoke& operator=(const Spoke&) = delete;
-  ~Spoke() override = default;
+  RankPair(const RankPair&) = delete;
+  RankPair& operator=(const RankPair&) = delete;
+  ~RankPair() override = default;
 
   [[nodiscard]] const Site& site() const { return site_; }
 
@@ -31,7 +32,7 @@ class Spoke : Peers {
     return both;
   }
   std::string swap_with(std::size_t rank, const std::string& value) override {
-    return whole_.peers.swap_with(rank == 0 ? 0 : site_.spoke, value);
+    return whole_.peers.swap_with(rank == 0 ? 0 : site_.far_rank, value);
   }
 
   const Site& whole_;
@@ -39,19 +40,19 @@ class Spoke : Peers {
   Site site_;
 };
 
-/// A reliable channel on a spoke. `lanes` are rank 0's.
+/// A reliable channel on a pair. `layouts` are rank 0's.
 template <MessageStack Stack>
-struct SpokeChannel {
-  SpokeChannel(const Site& whole, std::size_t far_rank, std::size_t number, const Lanes& lanes)
-      : spoke(whole, far_rank, number),
-        stack(spoke.site()),
-        channel(stack, spoke.site(), whole.rank == 0 ? lanes : lanes.mirrored()) {
+struct PairChannel {
+  PairChannel(const Site& whole, std::size_t far_rank, std::size_t number, const Layouts& layouts)
+      : pair(whole, far_rank, number),
+        stack(pair.site()),
+        channel(stack, pair.site(), whole.rank == 0 ? layouts : layouts.mirrored()) {
     if (channel.lossy()) throw Unsupported("this suite paces its streams by acknowledgements, which must not be lost");
   }
 
-  Spoke spoke;
+  RankPair pair;
   Stack stack;
-  Channel<typename Stack::Link> channel;
+  Channel<typename Stack::Connection> channel;
 };
 
 }  // namespace hetbench

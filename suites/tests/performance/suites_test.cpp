@@ -42,9 +42,9 @@ struct Fake {
   Wire& wire;
   std::size_t rank;
 
-  struct Link {
-    Link(Fake& fake, const Lanes& given) : wire(fake.wire), rank(fake.rank), lanes(given) {}
-    ~Link() {
+  struct Connection {
+    Connection(Fake& fake, const Layouts& given) : wire(fake.wire), rank(fake.rank), layouts(given) {}
+    ~Connection() {
       const std::scoped_lock lock(wire.mutex);
       wire.closed = true;
       wire.changed.notify_all();
@@ -53,8 +53,8 @@ struct Fake {
     std::byte* inboxes() { return in.data(); }
     [[nodiscard]] bool lossy() const { return wire.lossy; }
     void start_send(std::size_t slot) {
-      const std::byte* const start = &out[slot * lanes.out.stride()];
-      std::vector<std::byte> message(start, start + lanes.out.size);
+      const std::byte* const start = &out[slot * layouts.out.stride()];
+      std::vector<std::byte> message(start, start + layouts.out.size);
       if (rank == 1) wire.on_echo(static_cast<Mark>(*start));
       if (rank == 0 && !wire.tamper(message)) return;
       const std::scoped_lock lock(wire.mutex);
@@ -71,7 +71,7 @@ struct Fake {
       auto& queue = wire.queues[rank];
       wire.changed.wait_for(lock, limit, [&] { return !queue.empty() || wire.closed; });
       if (queue.empty()) return false;
-      std::ranges::copy(queue.front(), &in[slot * lanes.in.stride()]);
+      std::ranges::copy(queue.front(), &in[slot * layouts.in.stride()]);
       queue.pop_front();
       return true;
     }
@@ -79,9 +79,9 @@ struct Fake {
 
     Wire& wire;
     std::size_t rank;
-    Lanes lanes;
-    std::vector<std::byte> out = std::vector<std::byte>(lanes.out.bytes());
-    std::vector<std::byte> in = std::vector<std::byte>(lanes.in.bytes());
+    Layouts layouts;
+    std::vector<std::byte> out = std::vector<std::byte>(layouts.out.bytes());
+    std::vector<std::byte> in = std::vector<std::byte>(layouts.in.bytes());
   };
 };
 
