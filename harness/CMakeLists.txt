@@ -1,91 +1,88 @@
-add_library(hetbench_base INTERFACE)
-target_include_directories(hetbench_base INTERFACE .)
-target_link_libraries(hetbench_base INTERFACE fmt::fmt)
-
 # Nothing under harness/ runs inside a timed loop, so it is optimised only as far as is quick to compile.
 add_compile_options(-Og)
 # Clang takes libstdc++ 12's own stable_sort for a use of something deprecated.
 add_compile_options($<$<CXX_COMPILER_ID:Clang>:-Wno-deprecated-declarations>)
 
-# What every worker program needs.
-add_library(hetbench_worker STATIC control/process.cpp control/protocol.cpp machine/quota.cpp worker/keeper.cpp
-                                   worker/mpi_job.cpp worker/peers.cpp worker/serve.cpp worker/tether.cpp)
-target_link_libraries(hetbench_worker PUBLIC hetbench_base hetbench_posix PRIVATE nlohmann_json::nlohmann_json)
-
-add_library(hetbench_controller STATIC
-  cli/values.cpp
-  control/black_hole.cpp
-  control/interrupts.cpp
-  control/pace.cpp
-  control/run.cpp
-  control/team.cpp
-  machine/machine.cpp
-  results/advice.cpp
-  results/file.cpp
-  results/format.cpp
-  results/hardware.cpp
-  results/headline.cpp
-  results/json.cpp
-  results/json_input.cpp
-  results/junit.cpp
-  results/ranking.cpp
-  results/read.cpp
-  results/table.cpp
-  results/tally.cpp
-  stats/estimate.cpp)
-target_link_libraries(hetbench_controller PUBLIC hetbench_worker hetbench_contenders
-                      PRIVATE benchmark::benchmark Boost::headers nlohmann_json::nlohmann_json)
-# Parsing is most of the time that a report of many runs takes.
-set_source_files_properties(results/json_input.cpp PROPERTIES COMPILE_OPTIONS -O2)
-
-set(commit_source ${CMAKE_CURRENT_BINARY_DIR}/commit.cpp)
-add_custom_target(hetbench_commit BYPRODUCTS ${commit_source}
-                  COMMAND ${CMAKE_COMMAND} -DOUTPUT=${commit_source} -P ${CMAKE_CURRENT_SOURCE_DIR}/cli/commit.cmake)
-
-add_executable(hetbench cli/list.cpp cli/probe.cpp cli/run.cpp cli/worker.cpp ${commit_source})
-target_sources(hetbench PRIVATE cli/context.cpp cli/destination.cpp cli/given_options.cpp cli/output.cpp cli/plan.cpp)
-target_link_libraries(hetbench PRIVATE hetbench_base hetbench_controller Boost::headers CLI11::CLI11)
-hetbench_install_program(hetbench)
-set_source_files_properties(cli/main.cpp PROPERTIES COMPILE_OPTIONS -O0
-                            COMPILE_DEFINITIONS HETBENCH_VERSION="${PROJECT_VERSION}")
-
-add_library(hetbench_worker_main OBJECT worker/main.cpp)
-target_link_libraries(hetbench_worker_main PUBLIC hetbench_worker)
-get_property(separate_stacks GLOBAL PROPERTY HETBENCH_SEPARATE_STACKS)
-foreach(stack IN LISTS separate_stacks)
-  add_executable(hetbench-worker-${stack})
-  target_link_libraries(hetbench-worker-${stack} PRIVATE hetbench_worker_main hetbench_${stack})
-  add_dependencies(hetbench hetbench-worker-${stack})
-  if(NOT stack MATCHES "-newer$")  # Those are tied to a folder of this machine.
-    hetbench_install_program(hetbench-worker-${stack})
-  endif()
-endforeach()
-
-hetcomm_add_test(harness_test LIBRARIES hetbench_controller
-                 SOURCES cli/values_test.cpp control/pace_test.cpp control/team_test.cpp machine/quota_test.cpp
-                         results/advice_test.cpp results/read_test.cpp results/results_test.cpp stats/estimate_test.cpp)
-if(HETCOMM_TESTS)
-  # Debian's own Python, which is the one that sees python3-jsonschema.
-  find_program(HETBENCH_PYTHON python3 HINTS /usr/bin REQUIRED)
-  foreach(part Usage Suites Devices Faults)
-    add_test(NAME hetbench.${part}
-             COMMAND ${HETBENCH_PYTHON} ${CMAKE_CURRENT_SOURCE_DIR}/cli/hetbench_test.py $<TARGET_FILE:hetbench> ${part})
-    set_tests_properties(hetbench.${part} PROPERTIES TIMEOUT 900 RUN_SERIAL ON)
+# hetbench_add_layer(FOLDER SOURCES file... USES folder... PUBLIC target... PRIVATE target...): the library
+# hetbench_FOLDER. Its include path holds only a link to its own folder, and those of the layers that it uses, which
+# must have been added before it. So a file that includes a layer above its own does not compile.
+function(hetbench_add_layer folder)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;USES;PUBLIC;PRIVATE")
+  list(TRANSFORM arg_USES PREPEND hetbench_)
+  foreach(lower IN LISTS arg_USES)
+    if(NOT TARGET ${lower})
+      message(FATAL_ERROR "harness/${folder} may use only the layers before it, and not ${lower}")
+    endif()
   endforeach()
-endif()
+  set(view ${CMAKE_CURRENT_BINARY_DIR}/layers/${folder})
+  file(MAKE_DIRECTORY ${view})
+  file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/${folder} ${view}/${folder} SYMBOLIC)
+  list(TRANSFORM arg_SOURCES PREPEND ${folder}/)
+  add_library(hetbench_${folder} STATIC ${arg_SOURCES})
+  target_include_directories(hetbench_${folder} PUBLIC ${view})
+  target_link_libraries(hetbench_${folder} PUBLIC ${arg_USES} ${arg_PUBLIC} PRIVATE ${arg_PRIVATE})
+endfunction()
 
-hetbench_add_script_test(files cli/files_test.py PARTS Replacing Saving)
+set(json nlohmann_json::nlohmann_json)
 
+# The layers, from the bottom up.
+hetbench_add_layer(base SOURCES values.cpp PUBLIC fmt::fmt Threads::Threads)
+hetbench_add_layer(stats SOURCES between_runs.cpp estimate.cpp sequential.cpp PRIVATE Boost::headers)
+hetbench_add_layer(os USES base PUBLIC hetbench_posix SOURCES hangup.cpp interrupts.cpp process.cpp quota.cpp)
+hetbench_add_layer(worker USES os PRIVATE ${json} SOURCES mpi_job.cpp peers.cpp protocol.cpp serve.cpp supervisor.cpp)
+hetbench_add_layer(machine USES os PUBLIC hetbench_contenders PRIVATE PkgConfig::hwloc
+                   SOURCES machine.cpp topology.cpp tuning.cpp)
+hetbench_add_layer(results USES base stats PUBLIC hetbench_contenders PRIVATE Boost::headers ${json} SOURCES
+  advice.cpp
+  destination.cpp
+  figures.cpp
+  file.cpp
+  format.cpp
+  hardware.cpp
+  headline.cpp
+  json.cpp
+  json_input.cpp
+  junit.cpp
+  ranking.cpp
+  read.cpp
+  table.cpp)
+hetbench_add_layer(control USES results worker PRIVATE benchmark::benchmark SOURCES
+  black_hole.cpp
+  pace.cpp
+  run.cpp
+  tally.cpp
+  team.cpp)
+hetbench_add_layer(hosts USES control SOURCES addresses.cpp batches.cpp cluster.cpp launcher.cpp names.cpp outliers.cpp
+                                              schedule.cpp summary.cpp survey.cpp together.cpp)
+hetbench_add_layer(profile USES control machine PRIVATE Boost::headers tomlplusplus::tomlplusplus
+                   SOURCES draft.cpp entry.cpp presence.cpp profile.cpp shipped.cpp)
+hetbench_add_layer(validate USES hosts SOURCES across.cpp report.cpp runner.cpp selection.cpp tiers.cpp)
+hetbench_add_layer(import USES results PRIVATE ${json} SOURCES
+  imb.cpp import.cpp importer.cpp invocation.cpp iperf3.cpp log.cpp osu.cpp perftest.cpp pooling.cpp sockperf.cpp
+  table.cpp ucx_perftest.cpp)
+hetbench_add_layer(compare USES results SOURCES compare.cpp)
+hetbench_add_layer(export USES os results PRIVATE ${json}
+                   SOURCES archive.cpp csv.cpp gbench.cpp links.cpp publisher.cpp setups.cpp)
+hetbench_add_layer(gate USES profile PRIVATE Boost::headers SOURCES
+  budgets.cpp
+  criteria.cpp
+  lateness.cpp
+  live.cpp
+  render.cpp
+  stored.cpp)
+hetbench_add_layer(report USES export gate PRIVATE ${json} SOURCES findings.cpp page.cpp)
+
+# Parsing is most of the time that a report of many runs takes. A report judges every run against the one before, and a
+# live gate looks again after every epoch.
+set_source_files_properties(results/json_input.cpp gate/stored.cpp stats/between_runs.cpp stats/sequential.cpp
+                            PROPERTIES COMPILE_OPTIONS -O2)
+
+# The programs, and what only they need.
+add_subdirectory(commands)
 add_subdirectory(export)
-add_subdirectory(gate)
-add_subdirectory(compare)
-add_subdirectory(hosts)
-add_subdirectory(import)
-add_subdirectory(machine)
 add_subdirectory(profile)
 add_subdirectory(report)
-add_subdirectory(validate)
-
-# Last, because the linker keeps the first copy of each inline function, and this file's are not optimised at all. As
-# the first, its std::string made results twice as slow to read.
-target_sources(hetbench PRIVATE cli/main.cpp)
+add_subdirectory(worker)
+if(HETCOMM_TESTS)
+  add_subdirectory(tests)
+endif()

@@ -52,6 +52,6 @@ if(HETCOMM_CONFORMANCE)
 endif()
 if(HETCOMM_HARNESS)
   hetcomm_list_compiled(harness ${PROJECT_SOURCE_DIR}/harness)
-  hetcomm_precompile(hetbench_worker SHARED_WITH ${harness}
+  hetcomm_precompile(hetbench_base SHARED_WITH ${harness}
                      HEADERS <cmath> <filesystem> <fstream> <random> <set> <variant> <fmt/format.h>)
 endif()

@@ -1,3 +1,4 @@
+add_test(NAME layers COMMAND /usr/bin/python3 ${CMAKE_CURRENT_SOURCE_DIR}/layers_test.py)
 add_subdirectory(compatibility)
 if(HETCOMM_HARNESS)
   add_subdirectory(docs)

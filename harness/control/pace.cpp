@@ -12,7 +12,7 @@ struct Pace::Style {
   bool open_loop_sits_out;    ///< Its slices are long, so beside other suites it takes one round in three.
   int age_over_cost;          ///< Workers serve for this many times what it took to start them,
   nanoseconds least_age;      ///< and for at least this long,
-  std::size_t most_rounds_in_stint;
+  std::size_t most_rounds_in_epoch;
 };
 
 namespace {
@@ -34,27 +34,27 @@ constexpr Pace::Style plain_run{.builds = 1,
                                 .open_loop_sits_out = true,
                                 .age_over_cost = 8,
                                 .least_age = 1s,
-                                .most_rounds_in_stint = unlimited};
+                                .most_rounds_in_epoch = unlimited};
 
-/// A contest's evidence is counted in stints, so it spends up to a third of its time on starting workers.
-constexpr Pace::Style contest{.builds = 2,
-                              .least_rounds = 1,
-                              .open_loop_messages = 50,
-                              .open_loop_sits_out = false,
-                              .age_over_cost = 2,
-                              .least_age = 0s,
-                              .most_rounds_in_stint = 8};
+/// A comparison's evidence is counted in epochs, so it spends up to a third of its time on starting workers.
+constexpr Pace::Style comparison{.builds = 2,
+                                 .least_rounds = 1,
+                                 .open_loop_messages = 50,
+                                 .open_loop_sits_out = false,
+                                 .age_over_cost = 2,
+                                 .least_age = 0s,
+                                 .most_rounds_in_epoch = 8};
 
 /// A tail takes a hundred or more comparisons, of a thousand messages each, which is too many for short slices.
-constexpr Pace::Style contest_of_tails = [] {
-  Pace::Style style = contest;
+constexpr Pace::Style comparison_of_tails = [] {
+  Pace::Style style = comparison;
   style.open_loop_messages = plain_run.open_loop_messages;
   return style;
 }();
 
 const Pace::Style& style_of(const Plan& plan) {
-  if (!plan.contest) return plain_run;
-  return plan.contest->judges_tails ? contest_of_tails : contest;
+  if (!plan.comparison) return plain_run;
+  return plan.comparison->judges_tails ? comparison_of_tails : comparison;
 }
 
 }  // namespace
@@ -69,11 +69,12 @@ const std::vector<std::size_t>& Pace::sizes_of(const SuiteInfo& suite) const {
 
 Slice Pace::slice_of(const SuiteInfo& suite, std::size_t size) const {
   Slice slice{.suite = std::string(suite.name), .size = size, .memory = plan_.memory, .touch = plan_.touch};
-  slice.duration = plan_.contest ? plan_.contest->slice_time
-                                 : std::clamp<nanoseconds>(time_per_case() / 100, 2ms, plan_.time ? 20ms : 5ms);
+  slice.duration = plan_.comparison ? plan_.comparison->slice_time
+                                    : std::clamp<nanoseconds>(time_per_case() / 100, 2ms, plan_.time ? 20ms : 5ms);
   // With two buffers, a receive is posted again while the reply is in flight. For a long message it matters more that
-  // two can overflow a cache in which one fits. The builds of a contest must run alike, and two is all that some know.
-  if (suite.ping_pong && size >= 256 * kibibyte && !plan_.contest) slice.buffers = 1;
+  // two can overflow a cache in which one fits. The builds of a comparison must run alike, and two is all that some
+  // know.
+  if (suite.ping_pong && size >= 256 * kibibyte && !plan_.comparison) slice.buffers = 1;
   if (suite.shape != Shape::open_loop) return slice;
 
   slice.rate = plan_.rate.value_or(std::clamp(5e8 / static_cast<double>(size), 1.0, 25'000.0));
@@ -98,7 +99,7 @@ bool Pace::sits_out(const SuiteInfo& suite, std::size_t round) const {
 
 // New processes get new pages, so that no one lucky or unlucky placement decides a case.
 bool Pace::wants_new_workers(nanoseconds cost, nanoseconds age, std::size_t rounds) const {
-  return age > std::max(style_.age_over_cost * cost, style_.least_age) || rounds >= style_.most_rounds_in_stint;
+  return age > std::max(style_.age_over_cost * cost, style_.least_age) || rounds >= style_.most_rounds_in_epoch;
 }
 
 Pace::Seconds Pace::time_left(double rounds, Seconds elapsed, Seconds in_slices) const {

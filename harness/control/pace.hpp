@@ -24,7 +24,7 @@ class Pace {
   /// After this many rounds, part of one included, whose slices took `in_slices` of the time.
   [[nodiscard]] Seconds time_left(double rounds, Seconds elapsed, Seconds in_slices) const;
 
-  /// What differs between a plain run and a contest.
+  /// What differs between a plain run and a comparison.
   struct Style;
 
  private:

@@ -7,8 +7,8 @@
 #include "control/black_hole.hpp"
 #include "control/interim.hpp"
 #include "control/pace.hpp"
+#include "control/tally.hpp"
 #include "performance/slice.hpp"
-#include "results/tally.hpp"
 
 namespace hetbench {
 namespace {
@@ -29,8 +29,8 @@ struct Entry {
   Entrant* entrant;
   Slice slice;
   Tally tally;
-  std::vector<Reading> stint{};  ///< In a contest: what the present workers gave.
-  bool settled = false;          ///< In a contest: it needs no more rounds.
+  std::vector<Observation> epoch{};  ///< In a comparison: what the present workers gave.
+  bool settled = false;              ///< In a comparison: it needs no more rounds.
 
   [[nodiscard]] bool live() const { return !settled && tally.so_far().status == CaseStatus::ok; }
 };
@@ -38,7 +38,7 @@ struct Entry {
 /// The cases that share a suite and a size, and so their rounds.
 struct Group {
   const SuiteInfo* suite;
-  std::vector<Entry> entries{};  ///< In a contest, the baseline's entry of a case and then the candidate's.
+  std::vector<Entry> entries{};  ///< In a comparison, the baseline's entry of a case and then the candidate's.
 };
 
 Case identity_of(const Plan& plan, const SuiteInfo& suite, const Slice& slice, const Contender& contender) {
@@ -102,10 +102,10 @@ class Runner {
 
  private:
   void enter(const Contender& contender) {
-    if (!plan_.contest) return entrants_.push_back({&contender, plan_.ranks, &measured_.results});
+    if (!plan_.comparison) return entrants_.push_back({&contender, plan_.ranks, &measured_.results});
     for (std::size_t build = 0; build < 2; ++build) {
       entrants_.push_back({&contender, plan_.ranks, build == 0 ? &measured_.baseline : &measured_.results});
-      for (Placement& rank : entrants_.back().ranks) rank.command.back() = plan_.contest->programs.at(build);
+      for (Placement& rank : entrants_.back().ranks) rank.command.back() = plan_.comparison->programs.at(build);
     }
   }
 
@@ -146,20 +146,20 @@ class Runner {
            pace_.wants_new_workers(replacing_, steady_clock::now() - replaced_, round_ - replaced_in_round_);
   }
 
-  void end_stint() {
+  void end_epoch() {
     for (Group& group : groups_) {
       for (std::size_t at = 0; at < group.entries.size(); at += 2) {
         Entry& baseline = group.entries[at];
         Entry& candidate = group.entries[at + 1];
-        const Stint stint{std::exchange(baseline.stint, {}), std::exchange(candidate.stint, {})};
+        const Epoch epoch{std::exchange(baseline.epoch, {}), std::exchange(candidate.epoch, {})};
         const bool goes_on =
-            baseline.live() && candidate.live() && plan_.contest->wants_more(candidate.tally.so_far(), stint);
+            baseline.live() && candidate.live() && plan_.comparison->wants_more(candidate.tally.so_far(), epoch);
         baseline.settled = candidate.settled = !goes_on;
       }
     }
   }
 
-  /// In a random order, in which the two builds of a contest stay next to each other.
+  /// In a random order, in which the two builds of a comparison stay next to each other.
   template <class Item>
   std::vector<Item*> shuffled(std::vector<Item>& items) {
     const std::size_t builds = pace_.builds();
@@ -205,7 +205,7 @@ class Runner {
   }
 
   void retire_workers() {
-    if (plan_.contest && round_ != 0) end_stint();
+    if (plan_.comparison && round_ != 0) end_epoch();
     for (Entrant& entrant : entrants_) {
       try {
         if (entrant.team) entrant.team->stop();
@@ -274,7 +274,7 @@ class Runner {
       const nanoseconds grace = black_hole_ ? std::chrono::seconds(3) : protocol::usual_grace;
       Samples samples = entry.tally.add(entrant.team->measure(entry.slice, grace));
       entrant.has_measured = true;
-      if (plan_.contest) entry.stint.push_back({entry.tally.so_far().rounds.back(), std::move(samples)});
+      if (plan_.comparison) entry.epoch.push_back({entry.tally.so_far().rounds.back(), std::move(samples)});
     } catch (const DeadlineMissed& miss) {
       entrant.team.reset();
       fail(entry, miss.what(), true);

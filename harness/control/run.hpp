@@ -3,7 +3,7 @@
 
 #include <functional>
 
-#include "control/contest.hpp"
+#include "control/comparison.hpp"
 #include "control/team.hpp"
 #include "performance/suite.hpp"
 #include "results/results.hpp"
@@ -29,9 +29,9 @@ struct Plan {
   /// Given the results so far after the first round, and then every few seconds. No slice runs until it returns.
   std::function<void(Results)> interim;
   std::vector<int> spare_cpus;             ///< For the suites that need more ranks than those.
-  bool crowded = false;                    ///< Some of the ranks share a core.
+  bool oversubscribed = false;             ///< Some of the ranks share a core.
   std::shared_ptr<const Cluster> cluster;  ///< With one, `measure_all` fills in the ranks for each pair of its hosts.
-  std::optional<Contest> contest;  ///< With one, every case is measured in both of its builds. It needs a `time`.
+  std::optional<Comparison> comparison;  ///< With one, every case is measured in both of its builds. It needs a `time`.
 };
 
 /// By the value of Wait.
@@ -44,8 +44,8 @@ struct Step {
 };
 
 struct Measured {
-  Results results;   ///< In a contest, the candidate's.
-  Results baseline;  ///< In a contest only: the same cases, in the same order.
+  Results results;   ///< In a comparison, the candidate's.
+  Results baseline;  ///< In a comparison only: the same cases, in the same order.
   int signal = 0;    ///< The one that cut the run short, if any.
 };
 

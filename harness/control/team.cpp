@@ -45,7 +45,7 @@ Team::Team(const Contender& contender, const std::vector<Placement>& ranks, Wait
   const Deadline deadline = steady_clock::now() + protocol::start_deadline;
   std::vector<Message> greetings;
   try {
-    greetings = gather_answers(deadline);  // MPI's keepers have things to settle first.
+    greetings = gather_answers(deadline);  // MPI's supervisors have things to settle first.
   } catch (const WorkerLost& loss) {
     // Built with a library that this host lacks: the contender is missing, not broken. The words are the loader's.
     if (std::string_view(loss.what()).find("error while loading shared libraries") == std::string_view::npos) throw;
@@ -118,7 +118,7 @@ void Team::tell(const Message& message) {
 void Team::check_alive(std::chrono::milliseconds patience) const {
   for (const Worker& worker : workers_) {
     if (readable(worker.process.handle(), patience / workers_.size()))
-      throw WorkerLost(worker.name + " " + worker.process.last_words());
+      throw WorkerLost(worker.name + " " + worker.process.how_it_ended());
   }
 }
 
@@ -162,7 +162,7 @@ void Team::await_input(const std::vector<std::optional<Message>>& heard, Deadlin
   }
   for (std::size_t rank = 0; rank < heard.size(); ++rank) {
     if (watched[rank].revents != 0 && !workers_[rank].reader.fill(watched[rank].fd)) {
-      throw WorkerLost(workers_[rank].name + " " + workers_[rank].process.last_words());
+      throw WorkerLost(workers_[rank].name + " " + workers_[rank].process.how_it_ended());
     }
   }
 }

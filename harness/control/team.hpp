@@ -4,10 +4,10 @@
 #include <deque>
 
 #include "contenders/catalog.hpp"
-#include "control/interrupts.hpp"
-#include "control/process.hpp"
-#include "control/protocol.hpp"
 #include "control/remote.hpp"
+#include "os/interrupts.hpp"
+#include "os/process.hpp"
+#include "worker/protocol.hpp"
 
 namespace hetbench {
 

@@ -9,8 +9,8 @@
 
 #include <fmt/format.h>
 
-#include "cli/command.hpp"
-#include "control/in_parallel.hpp"
+#include "base/errors.hpp"
+#include "base/in_parallel.hpp"
 
 namespace hetbench {
 namespace {
@@ -33,25 +33,25 @@ std::time_t parse_time(const StoredRun& run, const std::string& key) {
   return timegm(&parts) - offset;
 }
 
-struct Reading {
+struct InputFile {
   fs::path file;
   bool named = false;
   std::optional<StoredRun> run{};
   std::string error{};
 };
 
-std::vector<Reading> readings_for(const std::vector<std::string>& paths) {
+std::vector<InputFile> inputs_for(const std::vector<std::string>& paths) {
   if (paths.empty()) throw UsageError("name a results file, or a folder of them; hetbench run --out FILE makes one");
-  std::vector<Reading> readings;
+  std::vector<InputFile> inputs;
   std::set<fs::path> seen;
   for (const fs::path path : paths) {
     std::error_code left_to_the_reader;
     const bool folder = fs::is_directory(path, left_to_the_reader);
     for (const fs::path& file : folder ? results_files_in(path) : std::vector{path}) {
-      if (seen.insert(fs::current_path() / file.lexically_normal()).second) readings.push_back({file, !folder});
+      if (seen.insert(fs::current_path() / file.lexically_normal()).second) inputs.push_back({file, !folder});
     }
   }
-  return readings;
+  return inputs;
 }
 
 /// A gate on stored runs saves its candidate again, with the verdict. Beside the original, that is no second run.
@@ -71,13 +71,13 @@ void drop_copied_cases(std::vector<StoredRun>& runs) {
 }
 
 /// Parsing is most of the time that many files take.
-void read_in_parallel(std::vector<Reading>& readings) {
+void read_in_parallel(std::vector<InputFile>& inputs) {
   constexpr unsigned most_threads = 8;
-  in_parallel(readings.size(), std::clamp(std::thread::hardware_concurrency(), 1U, most_threads), [&](std::size_t at) {
+  in_parallel(inputs.size(), std::clamp(std::thread::hardware_concurrency(), 1U, most_threads), [&](std::size_t at) {
     try {
-      readings[at].run = read_run(readings[at].file);
+      inputs[at].run = read_run(inputs[at].file);
     } catch (const std::exception& error) {
-      readings[at].error = error.what();
+      inputs[at].error = error.what();
     }
   });
 }
@@ -143,17 +143,17 @@ std::vector<fs::path> results_files_in(const fs::path& folder) {
 }
 
 Archive read_archive(const std::vector<std::string>& paths) {
-  std::vector<Reading> readings = readings_for(paths);
-  read_in_parallel(readings);
+  std::vector<InputFile> inputs = inputs_for(paths);
+  read_in_parallel(inputs);
 
   Archive archive;
-  for (Reading& reading : readings) {
-    if (reading.run) {
-      archive.runs.push_back(std::move(*reading.run));
+  for (InputFile& input : inputs) {
+    if (input.run) {
+      archive.runs.push_back(std::move(*input.run));
       continue;
     }
-    if (reading.named) throw UsageError(reading.error);
-    fmt::print(stderr, "hetbench: left out {}\n", archive.unreadable.emplace_back(reading.error));
+    if (input.named) throw UsageError(input.error);
+    fmt::print(stderr, "hetbench: left out {}\n", archive.unreadable.emplace_back(input.error));
   }
   if (archive.runs.empty()) throw UsageError(fmt::format("no results in {}", fmt::join(paths, ", ")));
   std::ranges::sort(archive.runs, is_older);

@@ -8,18 +8,18 @@
 namespace hetbench::metrics {
 namespace {
 
-/// Readings in the order that both formats ask for: by gauge, then by series, then by time.
+/// Samples in the order that both formats ask for: by gauge, then by series, then by time.
 class SampleSet {
  public:
-  /// A time of 0 is none. Of readings that coincide, the first stays.
+  /// A time of 0 is none. Of samples that coincide, the first stays.
   void add(const Topic& topic, std::int64_t time) {
-    for (const Reading& reading : topic.readings) {
-      Labels labels = reading.labels;
+    for (const Sample& sample : topic.samples) {
+      Labels labels = sample.labels;
       labels.insert(topic.labels.begin(), topic.labels.end());
       std::erase_if(labels, [](const auto& label) { return label.second.empty(); });
-      Family& family = families_[reading.gauge->name];
-      family.gauge = reading.gauge;
-      family.series[std::move(labels)].emplace(time, reading.value);
+      Family& family = families_[sample.gauge->name];
+      family.gauge = sample.gauge;
+      family.series[std::move(labels)].emplace(time, sample.value);
     }
   }
 

@@ -1,9 +1,9 @@
-// Readings, in the forms that Prometheus takes.
+// Samples, in the forms that Prometheus takes.
 #pragma once
 
 #include <prometheus/metric_family.h>
 
-#include "export/readings.hpp"
+#include "export/gauges.hpp"
 
 namespace hetbench::metrics {
 
@@ -17,7 +17,7 @@ Families families_of(const std::vector<Topic>& topics);
 /// The text format, with no timestamps, which node_exporter would refuse.
 std::string to_prometheus(const std::vector<Topic>& topics);
 
-/// Every run's readings, each at the time of its run.
+/// Every run's samples, each at the time of its run.
 std::string to_openmetrics(const std::vector<const StoredRun*>& runs);
 
 }  // namespace hetbench::metrics

@@ -6,7 +6,7 @@
 //   hetbench-metrics serve ADDRESS FOLDER
 #include <fmt/format.h>
 
-#include "cli/command.hpp"
+#include "base/errors.hpp"
 #include "export/network.hpp"
 
 namespace hetbench::metrics {

@@ -1,4 +1,4 @@
-// The two ways in which readings reach Prometheus.
+// The two ways in which samples reach Prometheus.
 #pragma once
 
 #include "export/exposition.hpp"

@@ -4,9 +4,9 @@
 
 #include <fmt/format.h>
 
-#include "cli/destination.hpp"
-#include "cli/values.hpp"
-#include "control/process.hpp"
+#include "base/errors.hpp"
+#include "base/values.hpp"
+#include "os/process.hpp"
 
 namespace hetbench {
 
@@ -62,7 +62,7 @@ void Publisher::push_final(const Results& results) const {
   const Process sender(command);
   if (!readable(sender.handle(), std::chrono::minutes(5))) throw std::runtime_error("the push did not end");
   if (sender.succeeded()) return;
-  const std::string words = sender.last_words();
+  const std::string words = sender.how_it_ended();
   constexpr std::string_view prefix = "hetbench: ";
   const std::size_t message = words.find(prefix);
   throw std::runtime_error(message == std::string::npos ? "the push " + words : words.substr(message + prefix.size()));

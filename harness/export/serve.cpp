@@ -6,7 +6,7 @@
 
 #include <fmt/format.h>
 
-#include "cli/command.hpp"
+#include "base/errors.hpp"
 #include "export/network.hpp"
 #include "results/headline.hpp"
 

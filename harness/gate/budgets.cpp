@@ -4,7 +4,7 @@
 
 #include <fmt/format.h>
 
-#include "cli/values.hpp"
+#include "base/values.hpp"
 #include "gate/criteria.hpp"
 #include "gate/lateness.hpp"
 #include "performance/suite.hpp"

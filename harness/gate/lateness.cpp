@@ -50,9 +50,9 @@ Judgement judge_lateness(const Case& before, const Case& after, double threshold
 
   judgement.slowdown = {now.share() / std::max(then.share(), 1 / std::max(then.offered, now.offered))};
   const double own = std::max(0.0, now.share() - std::max(0.0, circumstances.floor_rise));
-  // Workers that are badly placed can be late for their whole stint.
-  const auto stints = static_cast<double>(circumstances.stints);
-  const double spread = noise(own, stints > 0 ? std::max(burst, now.offered / stints) : burst);
+  // Workers that are badly placed can be late for their whole epoch.
+  const auto epochs = static_cast<double>(circumstances.epochs);
+  const double spread = noise(own, epochs > 0 ? std::max(burst, now.offered / epochs) : burst);
   if (own > allowed + 3 * spread) {
     judgement.verdict = Verdict::regression;
   } else {

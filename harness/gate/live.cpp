@@ -39,18 +39,18 @@ LiveGate::LiveGate(Criteria criteria, bool stops_early)
   }
 }
 
-void LiveGate::Evidence::add(const Stint& stint, bool is_own_metric) {
-  rounds += stint.baseline.size();
-  ++stints;
+void LiveGate::Evidence::add(const Epoch& epoch, bool is_own_metric) {
+  rounds += epoch.baseline.size();
+  ++epochs;
   std::vector<double> batch;
   const auto take = [&](double before, double after) {
     baseline.push_back(before);
     candidate.push_back(after);
     batch.push_back(cost_of(metric, after) - cost_of(metric, before));
   };
-  for (std::size_t round = 0; round < stint.baseline.size(); ++round) {
-    const Reading& before = stint.baseline[round];
-    const Reading& after = stint.candidate.at(round);
+  for (std::size_t round = 0; round < epoch.baseline.size(); ++round) {
+    const Observation& before = epoch.baseline[round];
+    const Observation& after = epoch.candidate.at(round);
     if (is_own_metric) {
       take(before.figure, after.figure);
       continue;
@@ -68,7 +68,7 @@ void LiveGate::Evidence::add(const Stint& stint, bool is_own_metric) {
   waiting = {};  // No set of workers may have a part in two batches.
 }
 
-bool LiveGate::wants_more(const Case& identity, const Stint& stint) {
+bool LiveGate::wants_more(const Case& identity, const Epoch& epoch) {
   std::vector<Evidence>& figures = cases_[identity.key()];
   if (figures.empty()) {
     for (const std::string& metric : criteria_.metrics_for(identity)) figures.push_back({metric});
@@ -76,7 +76,7 @@ bool LiveGate::wants_more(const Case& identity, const Stint& stint) {
   }
   for (Evidence& evidence : figures) {
     if (evidence.settled) continue;
-    evidence.add(stint, evidence.metric == identity.metric);
+    evidence.add(epoch, evidence.metric == identity.metric);
     if (!stops_early_) continue;
     const Verdict verdict = verdict_of(evidence, early_margin);
     if (verdict == Verdict::regression && !last_round_) last_round_ = patience * evidence.rounds;
@@ -131,8 +131,8 @@ Gate LiveGate::finish(const Results& baseline, const Results& candidate) const {
       doubt_losses(before, after, criteria_.threshold, gate.cases.back());
     }
     if (criteria_.judges_lateness(before, after)) {
-      const std::size_t stints = std::ranges::max_element(found->second, {}, &Evidence::stints)->stints;
-      gate.cases.push_back(judge_lateness(before, after, late_threshold_, {.interleaved = true, .stints = stints}));
+      const std::size_t epochs = std::ranges::max_element(found->second, {}, &Evidence::epochs)->epochs;
+      gate.cases.push_back(judge_lateness(before, after, late_threshold_, {.interleaved = true, .epochs = epochs}));
     }
   }
   const double tail_threshold = criteria_.tail_threshold.value_or(criteria_.threshold);

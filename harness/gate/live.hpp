@@ -1,7 +1,7 @@
 // The gate on two builds, judged while they are measured.
 #pragma once
 
-#include "control/contest.hpp"
+#include "control/comparison.hpp"
 #include "gate/criteria.hpp"
 #include "stats/sequential.hpp"
 
@@ -12,8 +12,8 @@ class LiveGate {
   /// With `stops_early`, a figure is settled as soon as its verdict is clear.
   LiveGate(Criteria criteria, bool stops_early);
 
-  /// See `Contest::wants_more`.
-  bool wants_more(const Case& identity, const Stint& stint);
+  /// See `Comparison::wants_more`.
+  bool wants_more(const Case& identity, const Epoch& epoch);
 
   /// The verdict once measuring has ended. The two hold the same cases, in the same order.
   [[nodiscard]] Gate finish(const Results& baseline, const Results& candidate) const;
@@ -22,13 +22,13 @@ class LiveGate {
   /// One figure of one case.
   struct Evidence {
     std::string metric;
-    SequentialMedian extra_costs;  ///< A batch for each stint: its workers' pages may favour either build.
+    SequentialMedian extra_costs;  ///< A batch for each epoch: its workers' pages may favour either build.
     std::vector<double> baseline, candidate;
     std::array<Samples, 2> waiting{};  ///< For a tail: samples that wait until there are enough.
-    std::size_t rounds = 0, stints = 0;
+    std::size_t rounds = 0, epochs = 0;
     bool settled = false;
 
-    void add(const Stint& stint, bool is_own_metric);
+    void add(const Epoch& epoch, bool is_own_metric);
   };
 
   /// Regression takes a significant slowdown over `margin`, as a share of the tolerance.
@@ -39,7 +39,7 @@ class LiveGate {
   double late_threshold_;  ///< The wider default for tails does not apply to missed deadlines.
   bool stops_early_;
   std::map<CaseKey, std::vector<Evidence>> cases_;
-  std::size_t figures_ = 0;  ///< Over all cases. The first stint brings them all, long before any can be settled.
+  std::size_t figures_ = 0;  ///< Over all cases. The first epoch brings them all, long before any can be settled.
   std::optional<std::size_t> last_round_;
 };
 

@@ -13,7 +13,7 @@
 
 #include <fmt/format.h>
 
-#include "cli/values.hpp"
+#include "base/values.hpp"
 #include "contenders/posix.hpp"
 
 namespace hetbench {

@@ -6,19 +6,19 @@
 
 #include <fmt/format.h>
 
-#include "control/in_parallel.hpp"
-#include "control/process.hpp"
+#include "base/in_parallel.hpp"
 #include "hosts/addresses.hpp"
 #include "hosts/launcher.hpp"
 #include "hosts/names.hpp"
-#include "hosts/visit.hpp"
+#include "hosts/survey.hpp"
+#include "os/process.hpp"
 #include "results/format.hpp"
 
 namespace hetbench {
 namespace {
 
 /// By default an sshd, such as a jump host's, turns away logins past the tenth at once.
-constexpr std::size_t visits_at_once = 8;
+constexpr std::size_t logins_at_once = 8;
 
 const char* allocation() { return std::getenv("SLURM_JOB_NODELIST"); }
 
@@ -28,19 +28,6 @@ std::string new_secret() {
 }
 
 }  // namespace
-
-std::vector<Option> HostOptions::declare() {
-  return {
-      {"--hosts", "LIST", "Run there: a,b or node[01-16] [here, or a Slurm allocation of several nodes]", &hosts},
-      {"--hostfile", "FILE", "The same, with a host on each line", &hostfile},
-      {"--launcher", "COMMAND", "ssh, mpirun, srun, or a command with {host} in it [ssh, or srun under Slurm]",
-       &launcher},
-      {"--remote-path", "FILE", "hetbench on the hosts [the same path as here]", &remote_path},
-      {"--bundle", "FILE", "First unpacks this bundle on each host, and uses that", &bundle},
-      {"--interface", "LIST", "For data: a name, subnet or address, for all hosts or for each [a shared subnet]",
-       &interfaces},
-  };
-}
 
 std::vector<std::string> name_hosts(const HostOptions& options, bool may_use_allocation) {
   if (!options.hosts.empty() && !options.hostfile.empty()) throw UsageError("give --hosts or --hostfile, not both");
@@ -56,8 +43,6 @@ std::vector<std::string> name_hosts(const HostOptions& options, bool may_use_all
 }
 
 std::vector<Host> open_hosts(const std::vector<std::string>& names, const HostOptions& options) {
-  if (!options.bundle.empty() && !options.remote_path.empty())
-    throw UsageError("give --bundle or --remote-path, not both");
   if (options.remote_path.starts_with('-')) throw UsageError("--remote-path may not begin with -");
   if (options.interfaces.size() > 1 && options.interfaces.size() != names.size()) {
     throw UsageError("--interface takes one for all hosts, or one for each");
@@ -76,8 +61,8 @@ std::vector<Host> open_hosts(const std::vector<std::string>& names, const HostOp
   std::vector<std::string> failures(hosts.size());
   std::atomic<std::size_t> failed = 0;
   std::atomic<std::size_t> untried = 0;
-  in_parallel(hosts.size(), visits_at_once, [&](std::size_t at) {
-    if (failed >= visits_at_once) {
+  in_parallel(hosts.size(), logins_at_once, [&](std::size_t at) {
+    if (failed >= logins_at_once) {
       ++untried;
       return;
     }

@@ -1,16 +1,14 @@
 // The hosts of a run, and what each has said of itself.
 #pragma once
 
-#include "cli/command.hpp"
-#include "control/protocol.hpp"
+#include "base/errors.hpp"
 #include "control/remote.hpp"
+#include "worker/protocol.hpp"
 
 namespace hetbench {
 
 /// As typed. One that is empty was not given.
 struct HostOptions {
-  std::vector<Option> declare();
-
   std::vector<std::string> hosts, interfaces;
   std::string hostfile, launcher, remote_path, bundle;
 };
@@ -33,7 +31,7 @@ struct Cluster {
 /// several. Empty for a local run. Throws UsageError.
 std::vector<std::string> name_hosts(const HostOptions& options, bool may_use_allocation);
 
-/// Visits every host. Throws std::runtime_error, naming each host that cannot be used and the cause.
+/// Logs in to every host. Throws std::runtime_error, naming each host that cannot be used and the cause.
 std::vector<Host> open_hosts(const std::vector<std::string>& names, const HostOptions& options);
 
 }  // namespace hetbench

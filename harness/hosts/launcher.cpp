@@ -7,7 +7,7 @@
 
 #include <fmt/format.h>
 
-#include "cli/command.hpp"
+#include "base/errors.hpp"
 
 namespace hetbench {
 namespace {

@@ -5,8 +5,8 @@
 
 #include <fmt/format.h>
 
-#include "cli/spaces.hpp"
-#include "cli/values.hpp"
+#include "base/spaces.hpp"
+#include "base/values.hpp"
 #include "results/format.hpp"
 
 namespace hetbench {

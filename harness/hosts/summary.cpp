@@ -45,10 +45,10 @@ std::string verdict_of(const Results& results) {
 std::string to_link_summary(const Results& results) {
   std::map<CaseKey, std::vector<const Case*>> groups;
   std::map<std::string, std::size_t> remarks;
-  Results crowds{.incomplete = results.incomplete, .hosts = results.hosts};
+  Results many_ranks{.incomplete = results.incomplete, .hosts = results.hosts};
   for (const Case& one : results.cases) {
     if (one.source.empty()) {
-      crowds.cases.push_back(one);
+      many_ranks.cases.push_back(one);
       continue;
     }
     groups[on_any_link(one)].push_back(&one);
@@ -67,7 +67,7 @@ std::string to_link_summary(const Results& results) {
     if (++shown <= most_remarks) text += fmt::format("{} ({} of the cases)\n", printable(remark), count);
   }
   if (shown > most_remarks) text += fmt::format("and {} more such lines, which --out keeps\n", shown - most_remarks);
-  return text + (remarks.empty() ? "" : "\n") + to_table(crowds) + (groups.empty() ? "" : verdict_of(results));
+  return text + (remarks.empty() ? "" : "\n") + to_table(many_ranks) + (groups.empty() ? "" : verdict_of(results));
 }
 
 }  // namespace hetbench

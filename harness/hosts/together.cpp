@@ -8,22 +8,22 @@
 
 #include <fmt/format.h>
 
-#include "control/child.hpp"
+#include "os/child.hpp"
 
 namespace hetbench {
 namespace {
 
-class Deputy {
+class PairProcess {
  public:
-  explicit Deputy(const Plan& plan) : results_(memfd_create("results", MFD_CLOEXEC), "memfd_create") {
+  explicit PairProcess(const Plan& plan) : results_(memfd_create("results", MFD_CLOEXEC), "memfd_create") {
     std::fflush(nullptr);
     pid_ = fork_dependent();
     if (pid_ == 0) _exit(serve(plan));
     handle_ = handle_of(pid_);
   }
-  Deputy(const Deputy&) = delete;
-  Deputy& operator=(const Deputy&) = delete;
-  ~Deputy() {
+  PairProcess(const PairProcess&) = delete;
+  PairProcess& operator=(const PairProcess&) = delete;
+  ~PairProcess() {
     send(SIGKILL);
     waitpid(pid_, nullptr, 0);
   }
@@ -85,21 +85,21 @@ void append(Results& whole, Results part) {
 }
 
 std::vector<Measured> measure_together(const std::vector<Plan>& plans, const WhileWaiting& while_waiting) {
-  std::deque<Deputy> deputies;
-  for (const Plan& plan : plans) deputies.emplace_back(plan);
+  std::deque<PairProcess> processes;
+  for (const Plan& plan : plans) processes.emplace_back(plan);
   const auto so_far = [&] {
     Results whole;
-    for (const Deputy& deputy : deputies) append(whole, deputy.results());
+    for (const PairProcess& process : processes) append(whole, process.results());
     return whole;
   };
   std::vector<Measured> all;
   for (int signal = 0; all.size() < plans.size();) {
     try {
-      while (!deputies[all.size()].has_ended()) while_waiting(so_far);
-      all.push_back({.results = deputies[all.size()].results(), .signal = signal});
+      while (!processes[all.size()].has_ended()) while_waiting(so_far);
+      all.push_back({.results = processes[all.size()].results(), .signal = signal});
     } catch (const Interrupted& interruption) {
       signal = interruption.signal;
-      for (const Deputy& deputy : deputies) deputy.send(signal);
+      for (const PairProcess& process : processes) process.send(signal);
     }
   }
   return all;

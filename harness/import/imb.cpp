@@ -40,7 +40,7 @@ void read_test(Lines lines, Case model, const Settings& settings, Findings& find
     } else if (auto one = table ? table->row(line, model) : std::nullopt) {
       // The meaning of "Mbytes" differs between releases.
       if (stream) settle_unit(*one, {megabyte, binary_megabyte}, line);
-      findings.readings.push_back({&line, *one, true, settings, table->headings()});
+      findings.measurements.push_back({&line, *one, true, settings, table->headings()});
     }
   }
   if (!table) lines.front().refuse("no table follows; the run failed, or the file is cut short");

@@ -5,7 +5,7 @@
 
 #include <fmt/format.h>
 
-#include "cli/command.hpp"
+#include "base/errors.hpp"
 #include "import/pooling.hpp"
 
 namespace hetbench {
@@ -53,10 +53,10 @@ Findings read_lines(Lines lines, const ImportOptions& options) {
       fmt::format("{}: no line is the heading of a known tool's output: {}", file.name, fmt::join(names, ", ")));
 }
 
-Case complete(const Reading& reading, const ImportOptions& options) {
-  Case one = reading.figures;
-  if (!reading.sized) {
-    if (!options.size) reading.line->refuse("the output does not give the message size; name it with --size");
+Case complete(const Measurement& measurement, const ImportOptions& options) {
+  Case one = measurement.figures;
+  if (!measurement.sized) {
+    if (!options.size) measurement.line->refuse("the output does not give the message size; name it with --size");
     one.size = *options.size;
   }
   if (one.memory.empty()) one.memory = options.memory.empty() ? "host" : options.memory;
@@ -67,7 +67,7 @@ Case complete(const Reading& reading, const ImportOptions& options) {
   for (const char* metric : {"bytes_per_second", "p50_ns", "mean_ns"}) {
     if (one.metric.empty() && one.metrics.contains(metric)) one.metric = metric;
   }
-  if (one.metric.empty()) reading.line->refuse("there is no median, mean or bandwidth here");
+  if (one.metric.empty()) measurement.line->refuse("there is no median, mean or bandwidth here");
   if (one.metric == "bytes_per_second" && one.size != 0) {
     one.metrics.emplace("messages_per_second", one.metrics[one.metric] / static_cast<double>(one.size));
   }
@@ -80,14 +80,14 @@ Case complete(const Reading& reading, const ImportOptions& options) {
 
 void add_runs(const Findings& findings, std::vector<Run>& runs) {
   const Line* table = nullptr;
-  for (const Reading& reading : findings.readings) {
-    Case one = complete(reading, findings.options);
-    if (reading.table == nullptr || reading.table != table || runs.back().by_size.contains(one.size)) {
-      runs.push_back({.place = reading.line->where(),
+  for (const Measurement& measurement : findings.measurements) {
+    Case one = complete(measurement, findings.options);
+    if (measurement.table == nullptr || measurement.table != table || runs.back().by_size.contains(one.size)) {
+      runs.push_back({.place = measurement.line->where(),
                       .settings = {{"tool", one.tool}, {"statistic", one.metric}, {"timing", one.spans}}});
     }
-    table = reading.table;
-    runs.back().settings.insert(reading.settings.begin(), reading.settings.end());
+    table = measurement.table;
+    runs.back().settings.insert(measurement.settings.begin(), measurement.settings.end());
     runs.back().by_size.emplace(one.size, std::move(one));
   }
 }
@@ -114,7 +114,7 @@ Imported import_files(const std::vector<ForeignFile>& files, const ImportOptions
     }
     const std::vector<Line> lines = lines_of(file.text, file.name);
     const Findings findings = read_lines(lines, options);
-    if (findings.readings.empty()) refuse_whole(file, findings);
+    if (findings.measurements.empty()) refuse_whole(file, findings);
     imported.notes.insert(imported.notes.end(), findings.notes.begin(), findings.notes.end());
     add_runs(findings, runs);
   }

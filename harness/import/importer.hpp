@@ -17,7 +17,7 @@ inline constexpr double microsecond = 1e3, megabyte = 1e6, binary_megabyte = 0x1
 using Settings = std::map<std::string, std::string>;
 
 /// One figure of one run. An importer fills in what the tool said; `metric` and the rest follow from that.
-struct Reading {
+struct Measurement {
   const Line* line;
   Case figures;
   bool sized = true;  ///< False if the tool did not say, so that the user must.
@@ -36,7 +36,7 @@ class Findings {
   void leave_out(Lines lines, std::string_view cause);
 
   const ImportOptions& options;
-  std::vector<Reading> readings;
+  std::vector<Measurement> measurements;
   std::vector<std::string> notes;
   std::set<const Line*> accounted;  ///< Headings of tables that were read or explained. Any other gets a note.
 

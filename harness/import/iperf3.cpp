@@ -25,7 +25,7 @@ struct Test {
   Settings settings;
 };
 
-void add_reading(const Line& first, const Test& test, Findings& findings) {
+void add_measurement(const Line& first, const Test& test, Findings& findings) {
   Case one = case_of(Verb::send, test.directions.size() > 1 ? Pattern::both_ways : Pattern::stream,
                      test.udp ? "iperf3/udp" : "iperf3/tcp", test.tool);
   one.locality = one.memory = "host";
@@ -49,12 +49,12 @@ void add_reading(const Line& first, const Test& test, Findings& findings) {
   } else if (test.udp && test.lost) {
     one.metrics["lost"] = *test.lost;
   }
-  Reading reading{&first, one, test.size.has_value(), test.settings};
+  Measurement measurement{&first, one, test.size.has_value(), test.settings};
   if (!test.peer.empty()) {
     const bool outwards = test.server ? senders : !test.reverse;
-    reading.settings["peer"] = reading.figures.transport = (outwards ? "to " : "from ") + test.peer;
+    measurement.settings["peer"] = measurement.figures.transport = (outwards ? "to " : "from ") + test.peer;
   }
-  findings.readings.push_back(reading);
+  findings.measurements.push_back(measurement);
 }
 
 Rates rates_of(const JsonNode& end, const std::string& direction) {
@@ -105,7 +105,7 @@ void read_json(const Line& first, const std::string& text, Findings& findings) {
     if (const auto value = node.find(name)) test.settings[name] = fmt::format("{}", value->figure());
   }
   if (end.find("sender_tcp_congestion")) test.settings["congestion control"] = end.text("sender_tcp_congestion");
-  add_reading(first, test, findings);
+  add_measurement(first, test, findings);
 }
 
 /// Its bits go by thousands, and its bytes by 1024.
@@ -235,7 +235,7 @@ void read_text(Lines lines, Findings& findings) {
                                                ? "it has no receiver's total; iperf 2 is not supported"
                                                : "it lacks a receiver's total: the run failed, or it is cut short");
   }
-  add_reading(first, test, findings);
+  add_measurement(first, test, findings);
 }
 
 /// Takes the lines of one JSON object off the front. No text in iperf3's holds a brace.

@@ -6,8 +6,8 @@
 
 #include <fmt/format.h>
 
-#include "cli/spaces.hpp"
-#include "cli/values.hpp"
+#include "base/spaces.hpp"
+#include "base/values.hpp"
 
 namespace hetbench::importing {
 namespace {

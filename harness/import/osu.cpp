@@ -113,7 +113,7 @@ void read_test(Lines lines, Case model, const Invocation& invocation, Findings& 
         one->status = CaseStatus::failed;
         one->reason = "the tool's own validation of the data failed";
       }
-      findings.readings.push_back({&line, *one, true, settings, table->headings()});
+      findings.measurements.push_back({&line, *one, true, settings, table->headings()});
     }
   }
   if (!table) lines.front().refuse("no table follows; the run failed, or the file is cut short");

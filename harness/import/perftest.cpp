@@ -3,7 +3,7 @@
 
 #include <fmt/format.h>
 
-#include "cli/values.hpp"
+#include "base/values.hpp"
 #include "import/table.hpp"
 
 namespace hetbench::importing {
@@ -47,8 +47,8 @@ struct Test {
     return settings.contains(name) ? settings.at(name) : otherwise;
   }
 
-  [[nodiscard]] Reading reading(const Line& line, const Case& figures, const Line* table) const {
-    Reading one{&line, figures, true, settings, table};
+  [[nodiscard]] Measurement measurement(const Line& line, const Case& figures, const Line* table) const {
+    Measurement one{&line, figures, true, settings, table};
     if (!addresses.empty()) one.settings["pair of addresses"] = fmt::format("{}", fmt::join(addresses, " "));
     // Unless told otherwise perftest chooses this by the size, so it may differ within a sweep.
     if (auto moderation = one.settings.extract("cq moderation")) {
@@ -148,7 +148,7 @@ void read_text(Lines lines, Log& log, Findings& findings) {
     } else if (const auto one = table ? table->row(line, test.model()) : std::nullopt) {
       measured = true;
       if (!log.rows.emplace(test.title, line.text).second) continue;
-      findings.readings.push_back(test.reading(line, *one, table->headings()));
+      findings.measurements.push_back(test.measurement(line, *one, table->headings()));
     }
   }
   if (table && !measured) log.titles_without_table.push_back(&lines.front());
@@ -164,11 +164,11 @@ void take_figure(const Line& line, std::string_view key, std::string_view value,
 /// In version 4.5 the keys have no quotes and the lists end in commas, so no JSON parser will do.
 void read_json(Lines lines, Test test, Findings& findings) {
   bool in_settings = true;
-  std::optional<Reading> reading;
+  std::optional<Measurement> measurement;
   const auto close = [&](const Line& line) {
-    if (!reading) return;
-    if (!has(test.title, "Latency")) settle_unit(reading->figures, {binary_megabyte, gigabit}, line);
-    findings.readings.push_back(*std::exchange(reading, std::nullopt));
+    if (!measurement) return;
+    if (!has(test.title, "Latency")) settle_unit(measurement->figures, {binary_megabyte, gigabit}, line);
+    findings.measurements.push_back(*std::exchange(measurement, std::nullopt));
   };
   for (const Line& line : lines) {
     for (const std::string_view member : split(line.text, ",{")) {
@@ -179,19 +179,19 @@ void read_json(Lines lines, Test test, Findings& findings) {
         close(line);
         Case figures = test.model();
         figures.size = static_cast<std::size_t>(line.figure(parts[1]));
-        reading = test.reading(line, figures, &lines.front());
+        measurement = test.measurement(line, figures, &lines.front());
       }
       if (in_settings && !key.empty()) test.set(key, parts[1]);
       in_settings = in_settings && !has(member, "}");
-      if (reading && !key.empty()) take_figure(line, key, parts[1], reading->figures);
+      if (measurement && !key.empty()) take_figure(line, key, parts[1], measurement->figures);
       if (has(member, "}")) close(line);
     }
   }
-  if (reading) lines.back().refuse("the file is cut short: the results do not end");
+  if (measurement) lines.back().refuse("the file is cut short: the results do not end");
 }
 
 void read(Lines lines, Findings& findings) {
-  const std::size_t before = findings.readings.size();
+  const std::size_t before = findings.measurements.size();
   Log log;
   for (const Lines test : sections(lines, opens)) {
     if (is_json(test.front())) {
@@ -200,7 +200,8 @@ void read(Lines lines, Findings& findings) {
       read_text(test, log, findings);
     }
   }
-  if (findings.readings.size() == before) lines.back().refuse("no figures; the run failed, or the file is cut short");
+  if (findings.measurements.size() == before)
+    lines.back().refuse("no figures; the run failed, or the file is cut short");
   for (const Line* title : log.titles_without_table) findings.leave_out({title, 1}, "no figures follow this title");
 }
 

@@ -35,7 +35,7 @@ std::optional<double> mean_of(Lines lines) {
   return {};
 }
 
-Reading read_latency(Lines lines, Case one, double mean) {
+Measurement read_latency(Lines lines, Case one, double mean) {
   const bool whole_trips = says(lines, "Summary: Round trip is") || says(lines, "avg-rtt=");
   const double unit = whole_trips ? microsecond / 2 : microsecond;
   one.metrics["mean_ns"] = mean * unit;
@@ -63,7 +63,7 @@ Reading read_latency(Lines lines, Case one, double mean) {
   return {&lines.front(), one};
 }
 
-Reading read_stream(Lines lines, Case one, double rate) {
+Measurement read_stream(Lines lines, Case one, double rate) {
   one.spans = "sending alone: what arrived is not counted";
   one.samples = static_cast<std::uint64_t>(find(lines, "Total of").value_or(0));
   one.metrics["messages_per_second"] = rate;
@@ -118,21 +118,21 @@ void read_figures(Lines lines, const Preamble& preamble, Findings& findings) {
   const Line* server = index < preamble.servers.size() ? preamble.servers[index] : nullptr;
   const Case model = case_of(Verb::send, rate ? Pattern::stream : Pattern::one_at_a_time, preamble.via(server),
                              "sockperf" + preamble.version);
-  Reading reading = rate ? read_stream(lines, model, *rate) : read_latency(lines, model, *mean);
+  Measurement measurement = rate ? read_stream(lines, model, *rate) : read_latency(lines, model, *mean);
   auto size = preamble.size ? preamble.size : find(lines, "using msg-size=");
   if (!size) size = number(preamble.invocation.option({"-m", "--msg-size"}).value_or(""));
-  if (size) reading.figures.size = static_cast<std::size_t>(*size);
-  reading.sized = size || (rate && reading.sized);
-  if (rate && reading.sized)
-    reading.figures.metrics["bytes_per_second"] = *rate * static_cast<double>(reading.figures.size);
-  reading.figures.locality = reading.figures.memory = "host";
-  reading.settings = preamble.settings;
-  add_command(reading.settings, preamble.invocation, {"-m", "--msg-size", "--full-log"});
-  if (server == nullptr && index != 0) reading.settings["server"] = std::to_string(index);
+  if (size) measurement.figures.size = static_cast<std::size_t>(*size);
+  measurement.sized = size || (rate && measurement.sized);
+  if (rate && measurement.sized)
+    measurement.figures.metrics["bytes_per_second"] = *rate * static_cast<double>(measurement.figures.size);
+  measurement.figures.locality = measurement.figures.memory = "host";
+  measurement.settings = preamble.settings;
+  add_command(measurement.settings, preamble.invocation, {"-m", "--msg-size", "--full-log"});
+  if (server == nullptr && index != 0) measurement.settings["server"] = std::to_string(index);
   if (server != nullptr) {
-    reading.settings["peer"] = word_after(server->text, "IP =") + " port " + word_after(server->text, "PORT =");
+    measurement.settings["peer"] = word_after(server->text, "IP =") + " port " + word_after(server->text, "PORT =");
   }
-  findings.readings.push_back(reading);
+  findings.measurements.push_back(measurement);
 }
 
 void read(Lines lines, Findings& findings) {

@@ -6,7 +6,7 @@
 
 #include <fmt/format.h>
 
-#include "cli/values.hpp"
+#include "base/values.hpp"
 #include "import/importer.hpp"
 
 namespace hetbench::importing {
@@ -100,7 +100,7 @@ void add_invocation(const Invocation& invocation, const ImportOptions& options, 
 }
 
 /// The size is the bandwidth over the message rate, and the bandwidth times the time, as far as rounding lets us tell.
-void derive_size(const Test& test, Reading& reading) {
+void derive_size(const Test& test, Measurement& measurement) {
   double low = 0;
   double high = 1e18;
   for (const Row& row : test.rows) {
@@ -112,14 +112,14 @@ void derive_size(const Test& test, Reading& reading) {
       high = std::min(high, mib.high * binary_megabyte * std::min(1 / rate.low, us.high * seconds));
     }
   }
-  reading.sized = low <= high && high - low <= std::max(1.0, low / 10'000);
-  if (!reading.sized) return;
+  measurement.sized = low <= high && high - low <= std::max(1.0, low / 10'000);
+  if (!measurement.sized) return;
   const auto least = static_cast<std::size_t>(std::ceil(low));
   const auto most = static_cast<std::size_t>(high);
-  reading.figures.size = least == most ? least : std::bit_ceil(least);
-  reading.sized = reading.figures.size <= most;
-  if (reading.sized && least != most && !test.size) {
-    reading.figures.warnings.push_back(
+  measurement.figures.size = least == most ? least : std::bit_ceil(least);
+  measurement.sized = measurement.figures.size <= most;
+  if (measurement.sized && least != most && !test.size) {
+    measurement.figures.warnings.push_back(
         fmt::format("the size is not printed: it is the power of two among the {} to {} B that fit", least, most));
   }
 }
@@ -162,17 +162,17 @@ void close(Test& test, Findings& findings) {
   if (!last.ended && row.overall_rate.value * row.overall_us.high < 0.2e6) last.refuse("the file is cut short");
   const Invocation invocation = findings.invocation(last, "ucx_perftest");
   add_invocation(invocation, findings.options, test);
-  Reading reading{&last, model_of(test), true, test.settings};
-  derive_size(test, reading);
+  Measurement measurement{&last, model_of(test), true, test.settings};
+  derive_size(test, measurement);
   const auto named = pattern_of(test.name);
   const bool other_kind = test.latency && named && *test.latency != (named == Pattern::one_at_a_time);
   const bool other_size =
-      test.size && reading.sized && !is_about(static_cast<double>(reading.figures.size), *test.size);
+      test.size && measurement.sized && !is_about(static_cast<double>(measurement.figures.size), *test.size);
   if (test.banner != nullptr && (other_kind || other_size)) test.banner->refuse(misplaced_banner);
-  const auto stated = test.size || reading.sized ? test.size : number(invocation.option({"-s"}).value_or(""));
-  if (stated) reading.figures.size = static_cast<std::size_t>(*stated);
-  reading.sized = reading.sized || stated;
-  findings.readings.push_back(reading);
+  const auto stated = test.size || measurement.sized ? test.size : number(invocation.option({"-s"}).value_or(""));
+  if (stated) measurement.figures.size = static_cast<std::size_t>(*stated);
+  measurement.sized = measurement.sized || stated;
+  findings.measurements.push_back(measurement);
   test.rows.clear();
 }
 
@@ -226,7 +226,7 @@ bool continues(const Test& test, const Row& row) {
 }
 
 void read(Lines lines, Findings& findings) {
-  const std::size_t before = findings.readings.size();
+  const std::size_t before = findings.measurements.size();
   Test test;
   for (const Line& line : lines) {
     // Where both sides share a terminal, the server's banner comes between the client's headings and its rows.
@@ -251,11 +251,11 @@ void read(Lines lines, Findings& findings) {
   // If each server's output follows its client's, the last is left over, and the others were taken for the wrong test.
   const auto banner = std::ranges::find_if(lines, is_banner);
   const bool left_over = test.banner != nullptr && test.headings == nullptr && test.banner != &*banner;
-  if (left_over && findings.readings.size() > before && findings.readings[before].line < &*banner) {
+  if (left_over && findings.measurements.size() > before && findings.measurements[before].line < &*banner) {
     banner->refuse(misplaced_banner);
   }
   close(test, findings);
-  if (findings.readings.size() == before) lines.back().refuse("no figures; only the client's output has them");
+  if (findings.measurements.size() == before) lines.back().refuse("no figures; only the client's output has them");
 }
 
 }  // namespace

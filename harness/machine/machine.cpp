@@ -10,8 +10,8 @@
 
 #include <fmt/format.h>
 
-#include "control/process.hpp"
-#include "machine/quota.hpp"
+#include "os/process.hpp"
+#include "os/quota.hpp"
 
 namespace hetbench {
 namespace {

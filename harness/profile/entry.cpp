@@ -4,7 +4,7 @@
 
 #include <fmt/format.h>
 
-#include "cli/values.hpp"
+#include "base/values.hpp"
 #include "results/format.hpp"
 
 namespace hetbench {

@@ -5,7 +5,7 @@
 
 #include <optional>
 
-#include "cli/command.hpp"
+#include "base/errors.hpp"
 
 namespace hetbench {
 

@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "cli/values.hpp"
+#include "base/values.hpp"
 
 namespace hetbench {
 

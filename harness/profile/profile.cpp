@@ -4,7 +4,7 @@
 
 #include <fmt/format.h>
 
-#include "cli/values.hpp"
+#include "base/values.hpp"
 #include "control/run.hpp"
 #include "profile/entry.hpp"
 #include "profile/shipped.hpp"
@@ -139,20 +139,6 @@ Budget read_budget(const Entry& table) {
 std::vector<std::string> Profile::values_of(std::string_view option) const {
   const auto found = std::ranges::find(settings, option, &Setting::option);
   return found == settings.end() ? std::vector<std::string>{} : found->values;
-}
-
-void Profile::apply_to(const std::vector<Option>& options) const {
-  for (const Option& option : options) {
-    const std::vector<std::string> values = values_of(option.name);
-    if (values.empty()) continue;
-    if (bool* const* flag = std::get_if<bool*>(&option.target)) {
-      **flag = true;
-    } else if (std::string* const* text = std::get_if<std::string*>(&option.target)) {
-      if ((*text)->empty()) **text = values.front();
-    } else if (auto* list = std::get<std::vector<std::string>*>(option.target); list->empty()) {
-      *list = values;
-    }
-  }
 }
 
 void Profile::sign(Results& results) const {

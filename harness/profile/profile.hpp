@@ -4,7 +4,7 @@
 #include <filesystem>
 #include <optional>
 
-#include "cli/command.hpp"
+#include "base/errors.hpp"
 #include "results/results.hpp"
 
 namespace hetbench {
@@ -33,8 +33,6 @@ struct Profile {
   std::vector<Budget> budgets;
 
   [[nodiscard]] std::vector<std::string> values_of(std::string_view option) const;
-  /// Fills in those of `options` that are still empty. One that takes a single value gets the first.
-  void apply_to(const std::vector<Option>& options) const;
   /// Names it in the context, unless it is empty.
   void sign(Results& results) const;
 };

@@ -4,8 +4,8 @@
 
 #include <fmt/ranges.h>
 
-#include "cli/command.hpp"
-#include "control/process.hpp"
+#include "base/errors.hpp"
+#include "os/process.hpp"
 
 namespace hetbench {
 

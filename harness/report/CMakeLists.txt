@@ -17,11 +17,5 @@ add_custom_command(OUTPUT ${embedded} DEPENDS embed.cmake ${sources}/page.html $
                            "-DSCRIPT_FILES=${scripts}" -DCHART_FILE=${chart} -P ${CMAKE_CURRENT_SOURCE_DIR}/embed.cmake)
 set_source_files_properties(${embedded} PROPERTIES COMPILE_OPTIONS -Wno-overlength-strings)
 
-add_library(hetbench_report STATIC findings.cpp page.cpp ${embedded})
-target_link_libraries(hetbench_report PUBLIC hetbench_archive PRIVATE hetbench_gate nlohmann_json::nlohmann_json)
-target_sources(hetbench PRIVATE command.cpp)
-target_link_libraries(hetbench PRIVATE hetbench_report)
-
-hetbench_add_script_test(report report_test.py PARTS Usage Page UNSANITIZED Scale)
-hetbench_add_script_test(answer answer_test.py PARTS Data UNSANITIZED Page)
-hetbench_add_script_test(reader reader_test.py UNSANITIZED Links Devices)
+add_library(hetbench_page_template OBJECT ${embedded})
+target_sources(hetbench_report PRIVATE $<TARGET_OBJECTS:hetbench_page_template>)

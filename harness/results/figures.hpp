@@ -1,6 +1,7 @@
 // The figures of a case, by the names that people give them.
 #pragma once
 
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -48,5 +49,11 @@ inline Figure figure_of(std::string_view metric) {
 }
 
 inline bool is_tail(std::string_view metric) { return figure_of(metric).share > 0.5; }
+
+/// "p99.9", or a key of the results such as "p999_ns". Returns the key, or throws UsageError.
+std::string parse_figure(std::string_view text);
+
+/// The same, for a percentile past the median.
+std::string parse_tail(std::string_view text);
 
 }  // namespace hetbench

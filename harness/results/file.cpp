@@ -4,7 +4,7 @@
 
 #include <fmt/format.h>
 
-#include "cli/command.hpp"
+#include "base/errors.hpp"
 #include "contenders/posix.hpp"
 #include "results/results.hpp"
 

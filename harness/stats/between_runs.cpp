@@ -12,8 +12,8 @@ namespace {
 
 /// Floors within 10% of a level count as the same state of the machine.
 constexpr double likeness = 0.1;
-/// A run is cut into this many spells, of at least two rounds each.
-constexpr std::size_t most_spells = 6;
+/// A run is cut into this many periods, of at least two rounds each.
+constexpr std::size_t most_periods = 6;
 /// However steady a run was within itself, the next one starts with other pages and at another temperature.
 constexpr double least_noise = 0.01;
 
@@ -62,32 +62,33 @@ std::vector<double> over_floor(const Series& series) {
   return costs;
 }
 
-/// The median of each spell.
+/// The median of each period.
 std::vector<double> levels_of(const std::vector<double>& costs) {
-  const std::size_t spells = std::min(most_spells, costs.size() / 2);
-  const auto start_of = [&](std::size_t spell) {
-    return costs.begin() + static_cast<std::ptrdiff_t>(spell * costs.size() / spells);
+  const std::size_t periods = std::min(most_periods, costs.size() / 2);
+  const auto start_of = [&](std::size_t period) {
+    return costs.begin() + static_cast<std::ptrdiff_t>(period * costs.size() / periods);
   };
-  std::vector<double> levels(spells);
-  for (std::size_t spell = 0; spell < spells; ++spell) levels[spell] = median({start_of(spell), start_of(spell + 1)});
+  std::vector<double> levels(periods);
+  for (std::size_t period = 0; period < periods; ++period)
+    levels[period] = median({start_of(period), start_of(period + 1)});
   return levels;
 }
 
-/// A whole run may fall into one spell of the machine, so runs are taken to differ as much as the spells of a run do,
-/// however many rounds they have. The more restless run counts, since the other may have met only one kind of spell.
+/// A whole run may fall into one period of the machine, so runs are taken to differ as much as the periods of a run do,
+/// however many rounds they have. The more restless run counts, since the other may have met only one kind of period.
 RunDifference plain_difference(const std::vector<double>& earlier, const std::vector<double>& later) {
   RunDifference difference{.value = median(later) - median(earlier)};
   difference.least = difference.most = difference.whole = difference.value;
   double spread = least_noise;
   for (const std::vector<double>* costs : {&earlier, &later}) {
     const std::vector<double> levels = levels_of(*costs);
-    const std::size_t spells = levels.size();
+    const std::size_t periods = levels.size();
     const double centre = median(levels);
     double deviations = 0;
     for (const double level : levels) deviations += std::abs(level - centre);
-    // The mean absolute deviation, scaled as for a normal distribution: one wild spell sways it less than a square.
-    spread = std::max(spread, std::sqrt(std::numbers::pi / 2) * deviations / static_cast<double>(spells - 1));
-    difference.freedom += static_cast<int>(spells) - 1;
+    // The mean absolute deviation, scaled as for a normal distribution: one wild period sways it less than a square.
+    spread = std::max(spread, std::sqrt(std::numbers::pi / 2) * deviations / static_cast<double>(periods - 1));
+    difference.freedom += static_cast<int>(periods) - 1;
   }
   difference.noise = std::numbers::sqrt2 * spread;
   return difference;

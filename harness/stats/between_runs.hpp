@@ -26,9 +26,9 @@ struct RunDifference {
   [[nodiscard]] Interval bounds(double risk) const;
 };
 
-/// The run, had no round been slower than its best spell.
+/// The run, had no round been slower than its best period.
 Series at_its_best(Series series);
-/// The run, had no round been faster than its worst spell.
+/// The run, had no round been faster than its worst period.
 Series at_its_worst(Series series);
 
 RunDifference difference_between(const Series& earlier, const Series& later);

@@ -3,20 +3,17 @@
 
 #include <fmt/format.h>
 
-#include "control/interrupts.hpp"
-#include "control/process.hpp"
-#include "worker/peers.hpp"
-#include "worker/tether.hpp"
+#include "os/interrupts.hpp"
+#include "os/process.hpp"
 
-namespace hetbench {
-namespace validation {
+namespace hetbench::validation {
 namespace {
 
 using namespace std::chrono_literals;
 
 [[noreturn]] void lose(const Host& host, const Process& launcher) {
   throw std::runtime_error(fmt::format("lost host {}: {} {}", host.remote.host, host.remote.launcher.front(),
-                                       readable(launcher.handle(), 1s) ? launcher.last_words() : "did not answer"));
+                                       readable(launcher.handle(), 1s) ? launcher.how_it_ended() : "did not answer"));
 }
 
 std::string port_of(const Host& far, const Process& stand_by) {
@@ -84,37 +81,4 @@ void run_cases_across(const Host& near, const Host& far, const std::vector<Case*
   }
 }
 
-}  // namespace validation
-
-namespace {
-
-/// hetbench cases: the other end of `run_cases_across`.
-class CasesCommand : public Command {
-  int run() override {
-    tether_to_input();
-    Controller controller(own_output());
-    const auto listen = [&] { return std::get<protocol::Exchange>(controller.listen()).values; };
-    const std::vector<std::string> settings = listen();
-    const std::vector<std::string> options = listen();
-    std::vector<validation::Case> cases;
-    for (const std::string& name : listen()) cases.push_back({.name = name});
-    std::vector<validation::Case*> all;
-    all.reserve(cases.size());
-    for (validation::Case& one : cases) all.push_back(&one);
-    if (!settings.at(0).empty()) setenv("HETCOMM_CONFORMANCE_HOSTS", settings[0].c_str(), 1);
-    validation::run_cases(all, validation::suite_beside(own_executable()), options,
-                          static_cast<unsigned>(std::stoul(settings.at(1))), nanoseconds(std::stoll(settings.at(2))),
-                          [&](const validation::Case& one) {
-                            controller.tell(protocol::Exchange{{std::to_string(&one - cases.data()),
-                                                                std::to_string(static_cast<int>(one.verdict)),
-                                                                std::to_string(one.time.count()), one.detail}});
-                          });
-    return exit_success;
-  }
-};
-
-}  // namespace
-
-std::unique_ptr<Command> cases_command() { return std::make_unique<CasesCommand>(); }
-
-}  // namespace hetbench
+}  // namespace hetbench::validation

@@ -3,11 +3,11 @@
 
 #include <fmt/format.h>
 
-#include "cli/destination.hpp"
-#include "cli/values.hpp"
-#include "control/in_parallel.hpp"
-#include "control/interrupts.hpp"
-#include "control/process.hpp"
+#include "base/errors.hpp"
+#include "base/in_parallel.hpp"
+#include "base/values.hpp"
+#include "os/interrupts.hpp"
+#include "os/process.hpp"
 #include "validate/validation.hpp"
 
 namespace hetbench::validation {
@@ -32,7 +32,7 @@ Output capture(const std::vector<std::string>& command, std::chrono::nanoseconds
     if (got > 0) {
       output.text.append(piece.data(), got);
     } else if (readable(process.handle(), 100ms) && (has_output || !readable(process.output(), 0ms))) {
-      if (!process.succeeded()) output.trouble = "the process " + process.last_words();
+      if (!process.succeeded()) output.trouble = "the process " + process.how_it_ended();
       return output;
     }
   }

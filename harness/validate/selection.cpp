@@ -5,7 +5,7 @@
 
 #include <fmt/format.h>
 
-#include "cli/values.hpp"
+#include "base/values.hpp"
 #include "contenders/catalog.hpp"
 
 namespace hetbench::validation {
@@ -43,32 +43,32 @@ bool all_ran(const std::vector<Case>& cases, std::string Case::* field, const st
   return all;
 }
 
-bool is_wanted(const Case& one, const Wishes& wishes) {
-  if (one.name.find(trim(wishes.only)) == std::string::npos) return false;
-  return wishes.soak ? one.tier == "soak" : one.tier == "quick" || (wishes.slow && one.tier == "slow");
+bool is_wanted(const Case& one, const Filter& filter) {
+  if (one.name.find(trim(filter.only)) == std::string::npos) return false;
+  return filter.soak ? one.tier == "soak" : one.tier == "quick" || (filter.slow && one.tier == "slow");
 }
 
 }  // namespace
 
-Selection select_cases(const std::string& program, const Wishes& wishes) {
+Selection select_cases(const std::string& program, const Filter& filter) {
   std::vector<std::string_view> known_kinds = memory_kind_names();
   known_kinds.emplace_back("window");
-  std::vector<std::string> named_kinds = wishes.memory_kinds;
+  std::vector<std::string> named_kinds = filter.memory_kinds;
   for (std::string& kind : named_kinds) kind = parse_memory(kind, known_kinds);
 
-  Selection selection{list_cases(program, wishes.vias, named_kinds)};
-  selection.vias = narrow(selection.cases, &Case::via, "contender", wishes.vias);
+  Selection selection{list_cases(program, filter.vias, named_kinds)};
+  selection.vias = narrow(selection.cases, &Case::via, "contender", filter.vias);
   selection.memory_kinds = narrow(selection.cases, &Case::memory, "memory kind", named_kinds);
-  std::erase_if(selection.cases, [&](const Case& one) { return !is_wanted(one, wishes); });
+  std::erase_if(selection.cases, [&](const Case& one) { return !is_wanted(one, filter); });
   if (selection.cases.empty()) {
     throw UsageError("no case is left by these options; --soak needs a transport between processes");
   }
   return selection;
 }
 
-bool all_named_ran(const Selection& selection, const Wishes& wishes) {
-  const bool vias = wishes.vias.empty() || all_ran(selection.cases, &Case::via, selection.vias);
-  const bool kinds = wishes.memory_kinds.empty() || all_ran(selection.cases, &Case::memory, selection.memory_kinds);
+bool all_named_ran(const Selection& selection, const Filter& filter) {
+  const bool vias = filter.vias.empty() || all_ran(selection.cases, &Case::via, selection.vias);
+  const bool kinds = filter.memory_kinds.empty() || all_ran(selection.cases, &Case::memory, selection.memory_kinds);
   return vias && kinds;
 }
 

@@ -6,7 +6,7 @@
 namespace hetbench::validation {
 
 /// As typed. An empty list stands for the defaults.
-struct Wishes {
+struct Filter {
   std::vector<std::string> vias, memory_kinds;
   std::string only;
   bool slow = false, soak = false;
@@ -18,9 +18,9 @@ struct Selection {
 };
 
 /// Asks `program` for its cases. Throws UsageError.
-Selection select_cases(const std::string& program, const Wishes& wishes);
+Selection select_cases(const std::string& program, const Filter& filter);
 
 /// Whether a case could run for each transport and kind of memory that was named. Says which could not.
-bool all_named_ran(const Selection& selection, const Wishes& wishes);
+bool all_named_ran(const Selection& selection, const Filter& filter);
 
 }  // namespace hetbench::validation

@@ -3,12 +3,12 @@
 #include <cstdlib>
 #include <exception>
 
-#include "worker/keeper.hpp"
+#include "worker/supervisor.hpp"
 
 int main(int argc, char** argv) {
   try {
     const hetbench::Identity identity({argv + 1, argv + argc});
-    if (std::getenv(hetbench::kept_variable) != nullptr) hetbench::adopt_streams(identity);
+    if (std::getenv(hetbench::supervised_variable) != nullptr) hetbench::adopt_streams(identity);
     hetbench::serve(hetbench::linked_adapter, identity, false);
   } catch (const std::exception& error) {
     std::fprintf(stderr, "%s\n", error.what());

@@ -9,13 +9,13 @@
 
 #include <fmt/format.h>
 
-#include "worker/keeper.hpp"
 #include "worker/peers.hpp"
+#include "worker/supervisor.hpp"
 
 namespace hetbench {
 namespace {
 
-/// A keeper that mpirun or srun started would otherwise take its own job for a part of that one.
+/// A supervisor that mpirun or srun started would otherwise take its own job for a part of that one.
 void forget_outer_job() {
   const bool under_mpirun = std::getenv("OMPI_COMM_WORLD_SIZE") != nullptr;
   std::vector<std::string> names;
@@ -40,7 +40,7 @@ void prepare(const Identity& identity, const std::string& scratch) {
                            "OMPI_MCA_osc_rdma_backing_directory"}) {
     setenv(name, scratch.c_str(), 1);
   }
-  for (const char* name : {kept_variable, "OMPI_ALLOW_RUN_AS_ROOT", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM",
+  for (const char* name : {supervised_variable, "OMPI_ALLOW_RUN_AS_ROOT", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM",
                            "OMPI_MCA_rmaps_base_oversubscribe"}) {
     setenv(name, "1", 1);
   }
@@ -97,7 +97,7 @@ std::string await_launches(const Descriptor& pipe, const Process& mpiexec, std::
     if (readable(pipe.get(), std::chrono::milliseconds(50))) {
       lines.append(piece.data(), checked(read(pipe.get(), piece.data(), piece.size()), "read"));
     } else if (readable(mpiexec.handle(), {})) {
-      throw std::runtime_error("mpiexec " + mpiexec.last_words());
+      throw std::runtime_error("mpiexec " + mpiexec.how_it_ended());
     }
   }
   return lines;

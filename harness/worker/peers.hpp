@@ -6,7 +6,7 @@
 #include <mutex>
 
 #include "contenders/posix.hpp"
-#include "control/protocol.hpp"
+#include "worker/protocol.hpp"
 
 namespace hetbench {
 

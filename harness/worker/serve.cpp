@@ -6,7 +6,7 @@
 #include <thread>
 
 #include "contenders/posix.hpp"
-#include "machine/quota.hpp"
+#include "os/quota.hpp"
 #include "worker/peers.hpp"
 
 namespace hetbench {

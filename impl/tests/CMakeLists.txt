@@ -20,5 +20,4 @@ endif()
 
 get_property(module_files GLOBAL PROPERTY HETCOMM_MODULES)
 list(TRANSFORM module_files REPLACE "(.+)" "$<TARGET_FILE:\\1>")
-add_test(NAME layers COMMAND /usr/bin/python3 ${CMAKE_CURRENT_SOURCE_DIR}/layers_test.py)
 add_test(NAME exports COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/exports_test.sh $<TARGET_FILE:hetcomm> ${module_files})

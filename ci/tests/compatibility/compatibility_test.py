@@ -11,7 +11,7 @@ import unittest
 import urllib.request
 from pathlib import Path
 
-sys.path.append(str(Path(__file__).parents[3] / "harness/cli"))
+sys.path.append(str(Path(__file__).parents[3] / "harness/tests/support"))
 import jsonschema
 from from_outside import HETBENCH, SCHEMA, HetbenchTest
 

@@ -5,7 +5,7 @@ import sys
 import unittest
 from pathlib import Path
 
-sys.path.append(str(Path(__file__).parents[3] / "harness/cli"))
+sys.path.append(str(Path(__file__).parents[3] / "harness/tests/support"))
 import manual
 from from_outside import ROOT, HetbenchTest
 

@@ -1,0 +1,34 @@
+set(commit_source ${CMAKE_CURRENT_BINARY_DIR}/commit.cpp)
+add_custom_target(hetbench_commit BYPRODUCTS ${commit_source}
+                  COMMAND ${CMAKE_COMMAND} -DOUTPUT=${commit_source} -P ${CMAKE_CURRENT_SOURCE_DIR}/commit.cmake)
+
+set(option_sources main.cpp options_measuring.cpp options_results.cpp)
+set_source_files_properties(${option_sources} PROPERTIES COMPILE_OPTIONS -O0)
+set_source_files_properties(main.cpp PROPERTIES COMPILE_DEFINITIONS HETBENCH_VERSION="${PROJECT_VERSION}")
+add_executable(hetbench
+  cases.cpp
+  compare.cpp
+  conditions.cpp
+  context.cpp
+  export.cpp
+  gate.cpp
+  gate_builds.cpp
+  gate_stored.cpp
+  given_options.cpp
+  host.cpp
+  import.cpp
+  list.cpp
+  output.cpp
+  plan.cpp
+  probe.cpp
+  report.cpp
+  run.cpp
+  selection.cpp
+  validate.cpp
+  worker.cpp
+  ${commit_source}
+  ${option_sources})
+# Only the commands see the whole of harness/, and so this folder.
+target_include_directories(hetbench PRIVATE ..)
+target_link_libraries(hetbench PRIVATE hetbench_compare hetbench_import hetbench_report hetbench_validate CLI11::CLI11)
+hetbench_install_program(hetbench)

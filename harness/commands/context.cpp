@@ -1,0 +1,67 @@
+#include "commands/context.hpp"
+
+#include <fstream>
+
+#include <fmt/chrono.h>
+
+#include "machine/machine.hpp"
+
+namespace hetbench {
+
+extern const char* const built_from_commit;
+
+namespace {
+
+std::string command_line() {
+  std::ifstream words("/proc/self/cmdline");
+  std::string line;
+  for (std::string word; std::getline(words, word, '\0');) line += (line.empty() ? "" : " ") + word;
+  return line;
+}
+
+}  // namespace
+
+std::string time_now() { return fmt::format("{:%FT%TZ}", fmt::gmtime(std::time(nullptr))); }
+
+void add_context(Results& results) {
+  for (const auto& [name, fact] : describe_machine()) results.context[name] = fact;
+  results.context["commit"] = built_from_commit;
+  results.context["time"] = time_now();
+  results.context["command"] = command_line();
+}
+
+void add_hosts(Results& results, const std::vector<Host>& hosts) {
+  std::vector<std::string_view> names;
+  bool other_build = false;
+  for (const Host& host : hosts) {
+    names.push_back(host.remote.host);
+    auto& facts = results.hosts[host.remote.host] = host.survey.facts;
+    facts.insert({{"address", host.remote.address}, {"interface", host.remote.interface}});
+    other_build = other_build || facts["commit"] != results.context["commit"];
+  }
+  results.context["controller"] = results.context["host"];
+  results.context.erase("cpu_quota");
+  for (const char* name : {"cpu", "kernel", "clock", "commit"})
+    results.context[name] = results.hosts[hosts[0].remote.host][name];
+  results.context["host"] = names.size() <= 2 ? fmt::format("{}", fmt::join(names, ","))
+                                              : fmt::format("{} and {} more", names[0], names.size() - 1);
+  for (Case& one : results.cases) {
+    if (other_build)
+      one.warnings.emplace_back("not every host has the controller's build; 'hosts' in the results has each commit");
+  }
+}
+
+void add_context(Results& results, const Plan& plan) {
+  add_context(results);
+  results.seed = plan.seed;
+  if (plan.cluster) return add_hosts(results, plan.cluster->hosts);
+  results.pinning = {plan.ranks[0].cpu, plan.ranks[1].cpu};
+  if (!same_core(results.pinning[0], results.pinning[1])) return;
+  for (Case& one : results.cases) {
+    one.warnings.emplace_back(results.pinning[0] == results.pinning[1]
+                                  ? "the CPUs are shared: both sides run on the same CPU"
+                                  : "the CPUs are shared: they are two threads of one core");
+  }
+}
+
+}  // namespace hetbench

@@ -1,0 +1,60 @@
+#include "commands/gate.hpp"
+
+#include "commands/output.hpp"
+#include "gate/render.hpp"
+#include "results/resave.hpp"
+
+namespace hetbench {
+namespace {
+
+constexpr std::size_t most_mebibytes = 256;
+
+int exit_code_of(Verdict verdict) {
+  if (verdict == Verdict::pass) return exit_success;
+  return verdict == Verdict::inconclusive ? exit_inconclusive : exit_failure;
+}
+
+void check_form(const GateOptions& options) {
+  const bool live = options.files.empty() && !options.baseline.empty();
+  const bool stored = options.files.size() == 2 || (options.files.size() == 1 && !options.plan.profile.file.empty());
+  if (live || (stored && options.baseline.empty() && options.candidate.empty())) return;
+  throw UsageError(
+      "gate has three forms:\n"
+      "  hetbench gate --baseline OLD --candidate NEW   two builds, measured in turns\n"
+      "  hetbench gate OLD.json NEW.json                two stored runs\n"
+      "  hetbench gate NEW.json --profile FILE          a stored run and the profile's budgets");
+}
+
+}  // namespace
+
+void refuse_unused_tail_threshold(const GateOptions& options, bool has_jitter) {
+  const GivenOptions& given = options.plan.given;
+  if (options.criteria.median_only) given.refuse({"--tail-threshold"}, "with --tail none");
+  if (options.criteria.tails.empty() && !has_jitter)
+    given.refuse({"--tail-threshold"}, "without --tail or the jitter suite");
+}
+
+int gate_command(const GateOptions& options) {
+  check_form(options);
+  if (!options.files.empty()) refuse_options_unused_by_files(options);
+  std::vector<std::string> inputs{options.plan.profile.file, options.baseline, options.candidate,
+                                  options.plan.hosts.hostfile};
+  inputs.insert(inputs.end(), options.files.begin(), options.files.end());
+  Destinations outputs(inputs);
+  Destination out =
+      outputs.open("--out", options.out, FileKind::measurements, options.files.empty() ? "" : options.files.back());
+  Destination markdown = outputs.open("--markdown", options.markdown, FileKind::gate_markdown);
+  Destination junit = outputs.open("--junit", options.junit, FileKind::gate_junit);
+
+  const bool live = options.files.empty();
+  const std::string stored = live ? "" : read_input(options.files.back(), most_mebibytes);
+  const Measured judged = live ? judge_builds(options, out) : Measured{judge_files(options, stored)};
+  const Gate& gate = *judged.results.gate;
+  deliver(to_text(gate),
+          {{out, [&] { return live ? to_json(judged.results) : to_json_keeping_keys(judged.results, stored); }},
+           {markdown, [&] { return to_markdown(gate); }},
+           {junit, [&] { return to_junit(gate); }}});
+  return judged.signal != 0 ? 128 + judged.signal : exit_code_of(gate.verdict);
+}
+
+}  // namespace hetbench

@@ -1,0 +1,36 @@
+// hetbench gate. gate.cpp has what its forms share, and each form has a file of its own.
+#pragma once
+
+#include "commands/plan.hpp"
+#include "gate/criteria.hpp"
+#include "results/destination.hpp"
+
+namespace hetbench {
+
+struct GateOptions {
+  PlanOptions plan;
+  PlanOptions typed;  ///< As `plan` was before the profile filled it in.
+  Criteria criteria;
+  std::vector<std::string> files;
+  std::string baseline, candidate;
+  bool full = false;
+  std::string markdown, junit, out;
+};
+
+int gate_command(const GateOptions& options);
+
+/// Measures two builds of hetbench in turns, and saves to `out` as it goes. The results hold the verdict.
+Measured judge_builds(const GateOptions& options, Destination& out);
+
+/// Refuses the options that only a measurement could use.
+void refuse_options_unused_by_files(const GateOptions& options);
+
+/// Returns the results of the last file, whose text is `stored`, with the verdict.
+Results judge_files(const GateOptions& options, const std::string& stored);
+
+/// Refuses --tail-threshold unless some tail is judged.
+void refuse_unused_tail_threshold(const GateOptions& options, bool has_jitter);
+
+inline bool has_deadlines(const SuiteInfo* suite) { return suite->shape == Shape::open_loop; }
+
+}  // namespace hetbench

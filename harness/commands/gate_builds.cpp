@@ -1,0 +1,94 @@
+// hetbench gate --baseline OLD --candidate NEW, for two builds of hetbench.
+#include <fmt/format.h>
+
+#include "base/values.hpp"
+#include "commands/context.hpp"
+#include "commands/gate.hpp"
+#include "commands/output.hpp"
+#include "gate/live.hpp"
+#include "profile/presence.hpp"
+
+namespace hetbench {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr nanoseconds default_time = 5min;
+/// Most of a slice's noise comes from where its buffers lie, so many short slices tell more than a few long ones.
+constexpr nanoseconds short_slice = 2ms;
+constexpr nanoseconds slice_for_tails = 20ms;
+
+std::string checked_program(std::string_view option, const std::string& path) {
+  std::error_code ignored;
+  if (access(path.c_str(), X_OK) != 0 || std::filesystem::is_directory(path, ignored)) {
+    throw UsageError(
+        fmt::format("{} '{}' is not an executable file; give the path of a hetbench. For stored runs, use "
+                    "hetbench gate OLD.json NEW.json",
+                    option, path));
+  }
+  return std::filesystem::absolute(path);
+}
+
+/// What `--version` has in brackets. A wrapper script need not pass that option on.
+std::string commit_of(const std::string& program) {
+  const Process process({program, "--version"});
+  std::string line(200, '\0');
+  if (!readable(process.output(), 2s) || read(process.output(), line.data(), line.size()) <= 0) return "unknown";
+  const std::size_t open = line.find(" (");
+  const std::size_t close = line.find(')', open);
+  return line.starts_with("hetbench ") && close != std::string::npos ? line.substr(open + 2, close - open - 2)
+                                                                     : "unknown";
+}
+
+/// Only hetcomm differs between the builds, so other stacks, the floor among them, run only if `--via` names them.
+Plan live_plan(PlanOptions options) {
+  if (!options.given.has("--via")) std::erase_if(options.vias, std::not_fn(is_hetcomm));
+  Plan plan = make_plan(options);
+  std::erase_if(plan.contenders, [&](const Contender* contender) {
+    const auto names_it = [&](const std::string& via) { return plain_name(via) == contender->name; };
+    return !is_hetcomm(contender->name) && std::ranges::none_of(options.vias, names_it);
+  });
+  plan.time = plan.time.value_or(default_time);
+  return plan;
+}
+
+}  // namespace
+
+Measured judge_builds(const GateOptions& options, Destination& out) {
+  const Profile& profile = options.plan.profile;
+  const std::array programs{
+      checked_program("--baseline", options.baseline),
+      options.candidate.empty() ? own_executable().string() : checked_program("--candidate", options.candidate)};
+  LiveGate live(options.criteria, !options.full);
+  Plan plan = live_plan(options.plan);
+  options.plan.given.refuse_unused_by(plan);
+  refuse_unused_tail_threshold(options, std::ranges::any_of(plan.suites, has_deadlines));
+  options.plan.given.refuse({"--parallel"}, "on a gate, which measures one pair at a time");
+  require_memory_kinds(profile, plan);
+  const std::array commits{commit_of(programs[0]), commit_of(programs[1])};
+  plan.comparison = {programs, options.criteria.tails.empty() ? short_slice : slice_for_tails,
+                     std::bind_front(&LiveGate::wants_more, &live), !options.criteria.median_only};
+  const auto describe = [&](Results& results) {
+    add_context(results, plan);
+    results.context["commit"] = commits[1];
+    results.context["baseline_commit"] = commits[0];
+    profile.sign(results);
+  };
+  Checkpoints checkpoints(out);
+  plan.interim = [&](Results so_far) {
+    describe(so_far);
+    checkpoints.offer(so_far);
+  };
+  Measured measured = measure_with_progress(plan);
+
+  Results& results = measured.results;
+  describe(results);
+  results.gate = live.finish(measured.baseline, results);
+  std::vector<std::string>& notes = results.gate->notes;
+  notes.insert(notes.begin(), fmt::format("baseline {}, candidate {}, on {}, seed {}", commits[0], commits[1],
+                                          results.context["host"], plan.seed));
+  if (!profile.budgets.empty()) notes.emplace_back("budgets are judged only on a stored run: gate NEW.json --profile");
+  return measured;
+}
+
+}  // namespace hetbench

@@ -1,0 +1,81 @@
+// hetbench gate on stored runs.
+#include "commands/conditions.hpp"
+#include "commands/context.hpp"
+#include "commands/gate.hpp"
+#include "commands/selection.hpp"
+#include "gate/budgets.hpp"
+#include "gate/stored.hpp"
+
+namespace hetbench {
+namespace {
+
+template <class Item>
+void append(std::vector<Item>& items, const std::vector<Item>& more) {
+  items.insert(items.end(), more.begin(), more.end());
+}
+
+/// A case that did not run has no metric, so its suite tells.
+bool has_tail(const Case& one) {
+  if (one.status == CaseStatus::ok) return Criteria{.tails = {"p99_ns"}}.metrics_for(one).size() > 1;
+  const auto suite = std::ranges::find(all_suites(), one.suite, &SuiteInfo::name);
+  return suite == all_suites().end() || suite->shape == Shape::times || has_deadlines(&*suite);
+}
+
+/// With no case at all, the verdict says more than a refusal would.
+void refuse_tail_options_unused_by(const GateOptions& options, const Results& baseline, const Results& candidate) {
+  if (baseline.cases.empty() && candidate.cases.empty()) return;
+  const auto any_case = [&](auto is_so) {
+    return std::ranges::any_of(baseline.cases, is_so) || std::ranges::any_of(candidate.cases, is_so);
+  };
+  if (!any_case(has_tail))
+    options.plan.given.refuse({"--tail", "--tail-threshold"}, "on these cases, which have no percentiles");
+  refuse_unused_tail_threshold(options, any_case([](const Case& one) { return one.suite == "jitter"; }));
+}
+
+}  // namespace
+
+void refuse_options_unused_by_files(const GateOptions& options) {
+  constexpr std::string_view why = "on stored runs; give it to hetbench run";
+  options.plan.given.refuse({"--full"}, "on stored runs");
+  options.plan.given.refuse({"--time", "--seed", "--cpus", "--rdma-device", "--hostfile", "--launcher", "--remote-path",
+                             "--bundle", "--interface", "--pairs", "--parallel"},
+                            why);
+  // With budgets, these replace the profile's conditions.
+  if (options.plan.profile.budgets.empty())
+    options.plan.given.refuse({"--rate", "--deadline", "--touch", "--no-touch", "--hosts"}, why);
+  if (options.files.size() == 1)
+    options.plan.given.refuse({"--threshold", "--tail", "--tail-threshold"}, "on a profile's budgets");
+}
+
+Results judge_files(const GateOptions& options, const std::string& stored) {
+  const Profile& profile = options.plan.profile;
+  const Criteria& criteria = options.criteria;
+  const Selection selection(options.typed);
+  if (options.files.size() == 1 && profile.budgets.empty()) {
+    throw UsageError(profile.file + ": the profile has no [[budget]], so there is nothing to judge one run by");
+  }
+  const Results baseline = options.files.size() == 2 ? read_results(options.files[0]) : Results{};
+  Results candidate = parse_results(stored, options.files.back());
+  const Results before = selection.of(baseline);
+  const Results after = selection.of(candidate);
+  refuse_tail_options_unused_by(options, before, after);
+
+  Gate gate = options.files.size() == 2 ? judge_stored(before, after, criteria)
+                                        : Gate{.form = "budgets", .cases = judge_failures(after)};
+  std::vector<Judgement> budgets =
+      judge_budgets(candidate, profile.budgets, conditions_of(profile, options.plan, candidate));
+  std::erase_if(budgets, [&](const Judgement& one) { return !selection.admits(one.key); });
+  append(gate.cases, budgets);
+  append(gate.cases, judge_presence(candidate, options.plan.vias));
+  append(gate.cases, selection.unmatched_in(candidate));
+  if (!profile.measured && !budgets.empty()) {
+    gate.notes.push_back(profile.name + " is a template: its budgets were not measured on any machine");
+  }
+  allow_for_interruption(gate, candidate);
+  conclude(gate);
+  candidate.gate = std::move(gate);
+  candidate.context["gate_time"] = time_now();
+  return candidate;
+}
+
+}  // namespace hetbench

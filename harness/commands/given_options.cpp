@@ -1,0 +1,53 @@
+#include "commands/given_options.hpp"
+
+#include <fmt/format.h>
+
+#include "control/run.hpp"
+#include "hosts/cluster.hpp"
+
+namespace hetbench {
+namespace {
+
+/// Every contender that takes a device has "verbs" in its name. One that ends in "@DEVICE" has chosen its own.
+bool takes_rdma_device(const Contender* one) {
+  return one->name.find("verbs") != std::string_view::npos && one->name.find('@') == std::string_view::npos;
+}
+
+}  // namespace
+
+void GivenOptions::refuse(std::initializer_list<std::string_view> names, std::string_view why) const {
+  for (const std::string_view name : names) {
+    if (names_.contains(name)) throw UsageError(fmt::format("{} has no effect {}", name, why));
+  }
+}
+
+void GivenOptions::refuse_all_but(std::initializer_list<std::string_view> names, std::string_view why) const {
+  for (const std::string& name : names_) {
+    if (std::ranges::count(names, name) == 0) refuse({name}, why);
+  }
+}
+
+void GivenOptions::refuse_unused_by(const Plan& plan) const {
+  const auto no_suite = [&](auto is_so) {
+    return std::ranges::none_of(plan.suites, [&](const SuiteInfo* suite) { return is_so(*suite); });
+  };
+  if (no_suite([](const SuiteInfo& suite) { return suite.shape == Shape::open_loop; })) {
+    refuse({"--rate", "--deadline"}, "without the jitter suite; add it to --suite");
+  }
+  if (no_suite([](const SuiteInfo& suite) { return suite.shape == Shape::open_loop || suite.shape == Shape::times; })) {
+    refuse({"--tail", "--tail-threshold"}, "on these suites, which time no single operation");
+  }
+  if (no_suite([&](const SuiteInfo& suite) { return !suite.fixed_size || suite.sizes == plan.sizes; })) {
+    refuse({"--size"}, "on these suites, whose size is fixed");
+  }
+  if (no_suite([](const SuiteInfo& suite) { return suite.has_payloads; })) {
+    refuse({"--touch"}, "on these suites, which have no payloads");
+  }
+  if (Slice{.memory = plan.memory}.uses_device()) refuse({"--touch"}, "on device memory");
+  if (std::ranges::none_of(plan.contenders, takes_rdma_device)) {
+    refuse({"--rdma-device"}, "on these contenders; it is for hetcomm/verbs, verbs/rc and libfabric's verbs");
+  }
+  if (!plan.cluster || plan.cluster->hosts.size() < 3) refuse({"--pairs", "--parallel"}, "with fewer than three hosts");
+}
+
+}  // namespace hetbench

@@ -1,0 +1,111 @@
+#include <array>
+#include <map>
+
+#include <fmt/format.h>
+
+#include "base/errors.hpp"
+#include "commands/machine_commands.hpp"
+#include "commands/options.hpp"
+
+namespace hetbench {
+
+extern const char* const built_from_commit;
+
+namespace {
+
+Action declare_probe(CLI::App& command) {
+  const auto draft = std::make_shared<Text>();
+  command.add_option("--write-profile", *draft, "Drafts a hardware profile for this machine; - for standard output")
+      ->type_name("FILE");
+  return [draft] { return probe_command(*draft); };
+}
+
+Action declare_worker(CLI::App& command) {
+  const auto words = std::make_shared<Texts>();
+  command.add_option("identity", *words)->type_name("VIA RANK RANKS JOB");
+  return [words] { return worker_command(*words); };
+}
+
+template <int (*Run)()>
+Action without_options(CLI::App& /*command*/) {
+  return Run;
+}
+
+struct Command {
+  const char* name;
+  const char* summary;  ///< Empty for a command that people do not type.
+  Action (*declare)(CLI::App& command);
+};
+
+constexpr std::array commands{
+    Command{"run", "Measure, and print a ranked comparison", declare_run},
+    Command{"validate", "Check the rules of the API on this machine", declare_validate},
+    Command{"compare", "Show results side by side", declare_compare},
+    Command{"import", "Turn the output of other benchmark tools into results", declare_import},
+    Command{"gate", "Judge whether a release is slower, or over its budgets", declare_gate},
+    Command{"report", "Draw results as one page that works offline", declare_report},
+    Command{"export", "Write results for Prometheus, a spreadsheet or Google Benchmark's tools", declare_export},
+    Command{"serve", "Offer a folder of results to Prometheus", declare_serve},
+    Command{"list", "Name the suites, contenders and memory kinds", without_options<list_command>},
+    Command{"probe", "Show what this machine has and lacks", declare_probe},
+    Command{"cases", "", without_options<cases_command>},
+    Command{"host", "", without_options<host_command>},
+    Command{"worker", "", declare_worker},
+};
+
+/// In a command that takes files, a list is one word, or `--suite latency old.json new.json` would name three suites.
+void keep_lists_from_taking_files(CLI::App& command) {
+  const std::vector<CLI::Option*> options = command.get_options();
+  if (std::ranges::none_of(options, &CLI::Option::get_positional)) return;
+  for (CLI::Option* option : options) {
+    if (!option->get_positional()) option->allow_extra_args(false);
+  }
+}
+
+int dispatch(int argc, char** argv) {
+  CLI::App app("Validates and compares interconnects.", "hetbench");
+  app.set_version_flag("--version", fmt::format("hetbench {} ({})", HETBENCH_VERSION, built_from_commit));
+  app.require_subcommand(0, 1);
+  std::map<const CLI::App*, Action> actions;
+  std::vector<std::string_view> names;
+  for (const Command& one : commands) {
+    CLI::App* command = app.add_subcommand(one.name, one.summary);
+    if (*one.summary == '\0') {
+      command->group("");
+    } else {
+      names.emplace_back(one.name);
+    }
+    actions[command] = one.declare(*command);
+    keep_lists_from_taking_files(*command);
+  }
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::Success& request) {
+    return app.exit(request);
+  } catch (const CLI::ExcludesError& error) {
+    throw UsageError(fmt::format("{}; give one or the other, not both", error.what()));
+  } catch (const CLI::ParseError& error) {
+    if (app.get_subcommands().empty()) {
+      throw UsageError(fmt::format("{}; the commands are {}", error.what(), fmt::join(names, ", ")));
+    }
+    throw UsageError(fmt::format("{}; see hetbench {} --help", error.what(), app.get_subcommands()[0]->get_name()));
+  }
+  if (!app.get_subcommands().empty()) return actions.at(app.get_subcommands()[0])();
+  tell_user(app.help());
+  return exit_usage;
+}
+
+}  // namespace
+}  // namespace hetbench
+
+int main(int argc, char** argv) {
+  try {
+    return hetbench::dispatch(argc, argv);
+  } catch (const hetbench::UsageError& error) {
+    hetbench::tell_user(fmt::format("hetbench: {}\n", error.what()));
+    return hetbench::exit_usage;
+  } catch (const std::exception& error) {
+    hetbench::tell_user(fmt::format("hetbench: {}\n", error.what()));
+    return hetbench::exit_failure;
+  }
+}

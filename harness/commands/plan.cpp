@@ -1,0 +1,147 @@
+#include "commands/plan.hpp"
+
+#include <random>
+
+#include <fmt/format.h>
+
+#include "base/values.hpp"
+#include "hosts/cpu_allocator.hpp"
+#include "hosts/schedule.hpp"
+#include "machine/machine.hpp"
+#include "results/table.hpp"
+
+namespace hetbench {
+namespace {
+
+/// Those named, or else those for which `by_default` holds, each once and in the order of `all`.
+template <class Named, class Default>
+std::vector<const Named*> select(const char* what, const std::vector<std::string>& names, const std::vector<Named>& all,
+                                 Default by_default) {
+  std::vector<const Named*> chosen;
+  chosen.reserve(all.size());
+  for (const std::string& name : names) chosen.push_back(&choose(what, name, all));
+  for (const Named& one : all) {
+    if (by_default(one)) chosen.push_back(&one);
+  }
+  std::ranges::sort(chosen);
+  chosen.erase(std::ranges::unique(chosen).begin(), chosen.end());
+  return chosen;
+}
+
+std::vector<int> choose_cpus(const std::vector<std::uint64_t>& given) {
+  if (given.empty()) return default_cpus(2);
+  std::vector<int> cpus;
+  std::ranges::transform(given, std::back_inserter(cpus), checked_cpu);
+  return cpus;
+}
+
+std::vector<Placement> place_ranks(const PlanOptions& options) {
+  std::vector<Placement> ranks;
+  for (const int cpu : choose_cpus(options.cpus)) ranks.push_back({{own_executable()}, cpu});
+  if (options.devices.size() > ranks.size())
+    throw UsageError("--rdma-device takes one RDMA device, or one for each side");
+  for (std::size_t rank = 0; rank < ranks.size() && !options.devices.empty(); ++rank) {
+    ranks[rank].device = trim(options.devices[rank % options.devices.size()]);
+  }
+  return ranks;
+}
+
+void check_sizes(const std::vector<std::size_t>& sizes) {
+  // Each side has two buffers for each direction. Past that, the kernel would kill something, perhaps not a worker.
+  if (const std::size_t most = physical_memory() / 10; !sizes.empty() && sizes.back() > most) {
+    throw UsageError(fmt::format("bad size '{}'; this machine has memory for messages of up to {} MiB",
+                                 format_size(sizes.back()), most / mebibyte));
+  }
+}
+
+std::shared_ptr<Cluster> open_cluster(const std::vector<std::string>& names, const PlanOptions& options) {
+  // Past that, all pairs take longer than anyone expects of a default.
+  constexpr std::size_t most_in_all_pairs = 64, links_in_sample = 8;
+  auto cluster = std::make_shared<Cluster>();
+  const std::size_t usual =
+      names.size() <= most_in_all_pairs ? all_pairs(names.size()) : names.size() * links_in_sample / 2;
+  cluster->pairs = std::min(options.pairs.value_or(usual), all_pairs(names.size()));
+  cluster->parallel = options.parallel.value_or(0);
+  if (options.devices.size() > 1 && options.devices.size() != names.size()) {
+    throw UsageError("--rdma-device takes one RDMA device, or one for each host");
+  }
+  for (const std::uint64_t cpu : options.cpus) cluster->cpus.push_back(static_cast<int>(cpu));
+  cluster->hosts = open_hosts(names, options.hosts);
+  for (std::size_t at = 0; at < names.size(); ++at) {
+    Host& host = cluster->hosts[at];
+    if (!options.devices.empty()) host.device = trim(options.devices[at % options.devices.size()]);
+    // Among two hosts each has one side; among more, any may have either.
+    for (std::size_t side = 0; side < cluster->cpus.size(); ++side) {
+      if ((names.size() == 2 && side != at) || std::ranges::count(host.survey.cpus, cluster->cpus[side]) != 0) continue;
+      throw UsageError(fmt::format("no CPU '{}' on {}; choose from {}", options.cpus[side], names[at],
+                                   fmt::join(host.survey.cpus, ", ")));
+    }
+  }
+  return cluster;
+}
+
+bool takes_part_by_default(const Contender& one, std::size_t hosts) {
+  if (hosts > 2) return one.name == "hetcomm/tcp" || one.name == "hetcomm/udp" || one.name == "hetcomm/verbs";
+  return hosts == 2 ? one.crosses_hosts() : one.name != "hetcomm/auto";
+}
+
+bool is_run_by_default(const SuiteInfo& one, std::size_t hosts) {
+  // A link may be bad in one direction only.
+  return hosts > 2 ? one.name == "latency" || one.name == "throughput" || one.name == "bidirectional" : one.by_default;
+}
+
+}  // namespace
+
+int checked_cpu(std::uint64_t cpu) {
+  const std::vector<int> allowed = allowed_cpus();
+  const auto found = std::ranges::find_if(allowed, [&](int one) { return std::cmp_equal(one, cpu); });
+  if (found != allowed.end()) return *found;
+  throw UsageError(fmt::format("no CPU '{}' here; choose from {}", cpu, fmt::join(allowed, ", ")));
+}
+
+Plan make_plan(const PlanOptions& options) {
+  Plan plan;
+  for (const std::string& via : options.vias) add_fabric_contenders(plain_name(via));
+  const auto named =
+      select("contender", options.vias, all_contenders(), [](const Contender& /*one*/) { return false; });
+  const auto local = std::ranges::find_if_not(named, &Contender::crosses_hosts);
+  const std::vector<std::string> hosts = name_hosts(options.hosts, local == named.end());
+  if (hosts.size() > 1 && local != named.end()) {
+    throw UsageError(fmt::format("{} does not reach another host; leave it out, or name one host", (*local)->name));
+  }
+  plan.suites = select("suite", options.suites, all_suites(), [&](const SuiteInfo& one) {
+    return options.suites.empty() && is_run_by_default(one, hosts.size());
+  });
+  plan.contenders = select("contender", options.vias, all_contenders(), [&](const Contender& one) {
+    return (options.vias.empty() && takes_part_by_default(one, hosts.size())) ||
+           (hosts.size() < 2 && one.name == machine_floor);
+  });
+  plan.contenders_required = !options.vias.empty();
+  check_sizes(options.sizes);
+  plan.sizes = options.sizes;
+  if (!options.memory.empty()) plan.memory = parse_memory(options.memory, memory_kind_names());
+  plan.wait = options.wait.value_or(plan.wait);
+  plan.wait_chosen = options.wait.has_value();
+  // A profile's budgets were set without touching unless it says otherwise. The CPU cannot touch a device's memory.
+  plan.touch = (options.touch || options.profile.file.empty()) && !options.no_touch &&
+               !Slice{.memory = plan.memory}.uses_device();
+  plan.rate = options.rate;
+  plan.deadline = options.deadline.value_or(plan.deadline);
+  plan.time = options.time;
+  plan.seed = options.seed.value_or(std::random_device()());
+  if (!options.cpus.empty() && options.cpus.size() != 2)
+    throw UsageError("--cpus takes two CPUs, one for each side, as in 0,1");
+  if (!hosts.empty()) {
+    plan.cluster = open_cluster(hosts, options);
+    CpuAllocator allocator;
+    plan.ranks = {allocator.place(plan.cluster->hosts.front()), allocator.place(plan.cluster->hosts.back())};
+    return plan;
+  }
+  plan.ranks = place_ranks(options);
+  if (const std::vector<int> cpus = default_cpus(allowed_cpus().size()); options.cpus.empty() && cpus.size() > 2) {
+    plan.spare_cpus.assign(cpus.begin() + 2, cpus.end());
+  }
+  return plan;
+}
+
+}  // namespace hetbench

@@ -1,0 +1,43 @@
+// The options that the measuring commands share, and the Plan that they make.
+#pragma once
+
+#include <limits>
+
+#include "commands/given_options.hpp"
+#include "control/run.hpp"
+#include "hosts/cluster.hpp"
+#include "profile/profile.hpp"
+
+namespace hetbench {
+
+/// One that is empty was given neither on the command line nor by the profile.
+struct PlanOptions {
+  static constexpr std::size_t every_pair = std::numeric_limits<std::size_t>::max();
+
+  /// These stay as typed, since stored runs may hold names that this build cannot measure.
+  std::vector<std::string> suites, vias;
+  std::string memory;
+
+  std::vector<std::size_t> sizes;
+  std::vector<std::uint64_t> cpus;
+  std::vector<std::string> devices;
+  std::optional<Wait> wait;
+  std::optional<double> rate;
+  std::optional<nanoseconds> deadline, time;
+  std::optional<std::uint64_t> seed;
+  std::optional<std::size_t> pairs, parallel;
+  bool touch = false, no_touch = false;
+  HostOptions hosts;
+
+  Profile profile;  ///< Empty without --profile.
+  GivenOptions given;
+};
+
+/// Throws UsageError. Without `vias`, the plan has every contender; with them, it has the floor too.
+/// Between hosts it has only those that cross a network. Logs in to the hosts, and throws as `open_hosts` does.
+Plan make_plan(const PlanOptions& options);
+
+/// Throws UsageError unless this process may run on `cpu`.
+int checked_cpu(std::uint64_t cpu);
+
+}  // namespace hetbench

@@ -1,0 +1,58 @@
+#include "commands/selection.hpp"
+
+#include <set>
+
+#include "base/values.hpp"
+
+namespace hetbench {
+namespace {
+
+template <class Value>
+bool allows(const std::vector<Value>& chosen, const Value& value) {
+  return chosen.empty() || value == Value{} || std::ranges::count(chosen, value) != 0;
+}
+
+}  // namespace
+
+// An imported run may have any contender, so those names are not checked.
+Selection::Selection(const PlanOptions& options) : sizes_(options.sizes) {
+  for (const std::string& suite : options.suites) suites_.emplace_back(choose("suite", suite, all_suites()).name);
+  for (const std::string& via : options.vias) vias_.push_back(plain_name(via));
+  if (!options.memory.empty()) memory_.push_back(plain_name(options.memory));
+  if (options.wait) wait_.emplace_back(wait_names[static_cast<std::size_t>(*options.wait)]);
+}
+
+bool Selection::admits(const CaseKey& key) const {
+  return allows(suites_, key.suite) && allows(vias_, plain_name(key.via)) && allows(sizes_, key.size) &&
+         allows(memory_, key.memory) && allows(wait_, key.wait);
+}
+
+Results Selection::of(Results results) const {
+  std::erase_if(results.cases, [&](const Case& one) {
+    CaseKey key = one.key();
+    if (key.via == machine_floor) key.via.clear();
+    return !admits(key);
+  });
+  return results;
+}
+
+std::vector<Judgement> Selection::unmatched_in(const Results& results) const {
+  std::set<std::string> suites(suites_.begin(), suites_.end());
+  std::set<std::size_t> sizes(sizes_.begin(), sizes_.end());
+  for (const Case& one : results.cases) {
+    const bool unasked_floor = one.via == machine_floor && vias_.empty();
+    if (one.status == CaseStatus::skipped || unasked_floor || !admits(one.key())) continue;
+    suites.erase(one.suite);
+    sizes.erase(one.size);
+  }
+  std::vector<Judgement> judgements;
+  const auto add = [&](const std::string& suite, std::size_t size, const std::string& option) {
+    judgements.push_back({.key = {.suite = suite, .size = size, .via = "any"},
+                          .reason = option + " asks for it, but no such case was measured"});
+  };
+  for (const std::string& suite : suites) add(suite, 0, "--suite");
+  for (const std::size_t size : sizes) add("any", size, "--size");
+  return judgements;
+}
+
+}  // namespace hetbench

@@ -1,0 +1,25 @@
+// The cases of stored runs that the command line asks about.
+#pragma once
+
+#include "commands/plan.hpp"
+
+namespace hetbench {
+
+class Selection {
+ public:
+  /// By --suite, --via, --size, --memory and --wait. Throws UsageError for a bad value.
+  explicit Selection(const PlanOptions& options);
+
+  /// A size of 0 and an empty name stand for any.
+  [[nodiscard]] bool admits(const CaseKey& key) const;
+  /// With the floors of what is admitted.
+  [[nodiscard]] Results of(Results results) const;
+  /// An inconclusive judgement for each suite and size that was asked for, and that no admitted case has.
+  [[nodiscard]] std::vector<Judgement> unmatched_in(const Results& results) const;
+
+ private:
+  std::vector<std::string> suites_, vias_, memory_, wait_;
+  std::vector<std::size_t> sizes_;
+};
+
+}  // namespace hetbench

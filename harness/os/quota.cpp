@@ -1,0 +1,64 @@
+#include "os/quota.hpp"
+
+#include <fstream>
+
+#include <fmt/format.h>
+
+namespace hetbench {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// Version 2 has "max 100000" for no limit, and version 1 has -1.
+std::optional<CpuQuota> quota_in(const fs::path& folder) {
+  double quota_us = 0;
+  double period_us = 0;
+  std::ifstream(folder / "cpu.max") >> quota_us >> period_us;
+  std::ifstream(folder / "cpu.cfs_quota_us") >> quota_us;
+  std::ifstream(folder / "cpu.cfs_period_us") >> period_us;
+  if (quota_us <= 0 || period_us <= 0) return {};
+  return CpuQuota{quota_us / period_us, folder};
+}
+
+}  // namespace
+
+std::uint64_t CpuQuota::throttled_periods() const {
+  std::ifstream stat(folder / "cpu.stat");
+  std::uint64_t count = 0;
+  for (std::string name; stat >> name >> count;) {
+    if (name == "nr_throttled") return count;
+  }
+  return 0;
+}
+
+std::string CpuQuota::warning() const {
+  return fmt::format(
+      "{} of {:.3g} CPUs, set in {}, throttles the workers; raise it, or limit them with a cpuset instead",
+      quota_warning_start, cpus, folder.string());
+}
+
+std::optional<CpuQuota> find_cpu_quota(const fs::path& root) {
+  std::optional<CpuQuota> tightest;
+  const auto consider = [&](const fs::path& folder) {
+    const std::optional<CpuQuota> quota = quota_in(folder);
+    if (quota && (!tightest || quota->cpus < tightest->cpus)) tightest = quota;
+  };
+  // Each line is "ID:CONTROLLERS:PATH", and version 2's has no controllers.
+  std::ifstream groups(root / "proc/self/cgroup");
+  for (std::string id, controllers, path;
+       std::getline(groups, id, ':') && std::getline(groups, controllers, ':') && std::getline(groups, path);) {
+    if (!controllers.empty() && ("," + controllers + ",").find(",cpu,") == std::string::npos) continue;
+    // A container may have its own group mounted at the top, while the path is still the host's.
+    fs::path folder = root / (controllers.empty() ? "sys/fs/cgroup" : "sys/fs/cgroup/cpu");
+    consider(folder);
+    for (const fs::path& part : fs::path(path).relative_path()) consider(folder /= part);
+  }
+  return tightest;
+}
+
+std::optional<std::string> warn_of_cpu_quota(std::size_t workers) {
+  const std::optional<CpuQuota> quota = find_cpu_quota();
+  return quota && quota->cpus < static_cast<double>(workers) ? std::optional(quota->warning()) : std::nullopt;
+}
+
+}  // namespace hetbench

@@ -1,0 +1,51 @@
+# Debian's own Python, which is the one that sees python3-jsonschema.
+find_program(HETBENCH_PYTHON python3 HINTS /usr/bin REQUIRED)
+include_directories(.)
+
+hetcomm_add_test(harness_test LIBRARIES hetbench_control SOURCES
+  base/values_test.cpp
+  control/pace_test.cpp
+  control/team_test.cpp
+  os/quota_test.cpp
+  results/advice_test.cpp
+  results/read_test.cpp
+  results/results_test.cpp
+  stats/estimate_test.cpp)
+hetbench_add_script_test(hetbench commands/hetbench_test.py PARTS Usage Suites Devices Faults)
+hetbench_add_script_test(files commands/files_test.py PARTS Replacing Saving)
+
+hetcomm_add_test(machine_test LIBRARIES hetbench_machine SOURCES machine/machine_test.cpp)
+
+hetcomm_add_test(hosts_test LIBRARIES hetbench_hosts SOURCES hosts/outliers_test.cpp hosts/planning_test.cpp)
+hetbench_add_script_test(hetbench hosts/hosts_test.py PARTS TwoHosts ManyHosts Ssh)
+
+hetcomm_add_test(profile_test LIBRARIES hetbench_profile SOURCES profile/profile_test.cpp)
+target_compile_definitions(profile_test PRIVATE HW_PROFILES="${PROJECT_SOURCE_DIR}/hw_profiles")
+
+if(HETCOMM_CONFORMANCE)
+  add_test(NAME hetbench.Validate
+           COMMAND ${HETBENCH_PYTHON} ${CMAKE_CURRENT_SOURCE_DIR}/validate/validate_test.py $<TARGET_FILE:hetbench>
+                   $<TARGET_SONAME_FILE:hetcomm> $<TARGET_FILE:faulty_conformance>)
+  set_tests_properties(hetbench.Validate PROPERTIES TIMEOUT 900 RUN_SERIAL ON)
+endif()
+
+hetcomm_add_test(import_test LIBRARIES hetbench_import SOURCES import/import_test.cpp import/sessions_test.cpp)
+target_compile_definitions(import_test PRIVATE SAMPLES="${CMAKE_CURRENT_SOURCE_DIR}/import/samples")
+
+hetcomm_add_test(compare_test LIBRARIES hetbench_compare SOURCES compare/compare_test.cpp)
+
+if(TARGET hetbench-metrics)
+  hetbench_add_script_test(export export/export_test.py PARTS Formats Faults UNSANITIZED Prometheus)
+endif()
+
+hetcomm_add_test(gate_test LIBRARIES hetbench_gate SOURCES
+  gate/budgets_test.cpp
+  gate/live_test.cpp
+  gate/stored_test.cpp
+  gate/verdicts_test.cpp
+  stats/sequential_test.cpp)
+hetbench_add_script_test(gate gate/gate_test.py PARTS Stored Live Profiles)
+
+hetbench_add_script_test(report report/report_test.py PARTS Usage Page UNSANITIZED Scale)
+hetbench_add_script_test(answer report/answer_test.py PARTS Data UNSANITIZED Page)
+hetbench_add_script_test(reader report/reader_test.py UNSANITIZED Links Devices)

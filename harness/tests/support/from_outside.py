@@ -1,0 +1,48 @@
+"""What the tests that run hetbench as its users do have in common. Their first argument is hetbench."""
+
+import json
+import re
+import subprocess
+import sys
+import tempfile
+import unittest
+from pathlib import Path
+from typing import Any
+
+import jsonschema  # type: ignore
+
+HETBENCH = Path(sys.argv.pop(1)).resolve()
+ROOT = Path(__file__).resolve().parents[3]
+SCHEMA = json.loads((ROOT / "results/hetbench-results.schema.json").read_text())
+
+
+def first_progress(run: subprocess.Popen[str]) -> str:
+    """Waits until the run has measured, and returns the line that says so."""
+    assert run.stderr
+    return next(line for line in run.stderr if "%  round " in line)
+
+
+class HetbenchTest(unittest.TestCase):
+    def setUp(self) -> None:
+        self.folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
+        self.out = self.folder / "out.json"
+
+    def hetbench(self, *words: str | Path, code: int = 0, program: Path = HETBENCH) -> subprocess.CompletedProcess[str]:
+        done = subprocess.run([program, *words], capture_output=True, text=True, timeout=280)
+        self.assertEqual(done.returncode, code, done.stdout + done.stderr)
+        return done
+
+    def results(self) -> Any:
+        """Those in `self.out`, which must be strict JSON that fits the schema."""
+        results = json.loads(self.out.read_text(), parse_constant=self.fail)
+        jsonschema.validate(results, SCHEMA)
+        return results
+
+    def command_line(self) -> dict[str, dict[str, bool]]:
+        """From the help: each command's flags, and whether each takes a value."""
+        commands = re.findall(r"^  ([a-z]+) ", self.hetbench("--help").stdout, re.MULTILINE)
+        option = re.compile(r"^  (?:-\w,)?(--[a-z-]+)( \S)?", re.MULTILINE)
+        return {
+            command: {flag: bool(value) for flag, value in option.findall(self.hetbench(command, "--help").stdout)}
+            for command in commands
+        }

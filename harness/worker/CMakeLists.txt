@@ -1,0 +1,11 @@
+add_library(hetbench_worker_main OBJECT main.cpp)
+target_link_libraries(hetbench_worker_main PUBLIC hetbench_worker)
+get_property(separate_stacks GLOBAL PROPERTY HETBENCH_SEPARATE_STACKS)
+foreach(stack IN LISTS separate_stacks)
+  add_executable(hetbench-worker-${stack})
+  target_link_libraries(hetbench-worker-${stack} PRIVATE hetbench_worker_main hetbench_${stack})
+  add_dependencies(hetbench hetbench-worker-${stack})
+  if(NOT stack MATCHES "-newer$")  # Those are tied to a folder of this machine.
+    hetbench_install_program(hetbench-worker-${stack})
+  endif()
+endforeach()
