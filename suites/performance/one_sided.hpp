@@ -31,13 +31,15 @@ void time_writes(Window& window, const Slice& slice, std::size_t writes, Lap lap
   for (const nanoseconds duration : {warm_up(slice), slice.duration}) {
     const Ticks start = clock.now();
     const Ticks end = clock.after(duration);
+    StallFinder stalls(start);
     streamed.messages = 0;
     do {
       lap();
       window.flush();
       streamed.messages += writes;
-    } while (clock.now() < end);
+    } while (stalls.end_step(clock.now()) < end);
     streamed.ns = clock.to_ns(clock.now() - start);
+    streamed.stall_ns = clock.to_ns(stalls.stall());
   }
   streamed.add_to(outcome);
 }

@@ -13,13 +13,37 @@ inline constexpr Mark end_of_batch = 1;
 /// fence does. One ends the warm-up and another the timing, and only what arrived between them counts.
 inline constexpr Mark opening_fence = 2, closing_fence = 3;
 
+/// Finds the longest step of a timed loop, from the readings of the clock that the loop takes anyway. If another
+/// process took the CPU meanwhile, that is where it did so.
+class StallFinder {
+ public:
+  explicit StallFinder(Ticks start = 0) : start_(start), last_(start) {}
+
+  /// Returns `now`.
+  [[gnu::always_inline]] Ticks end_step(Ticks now) {
+    longest_ = std::max(longest_, now - last_);
+    last_ = now;
+    ++steps_;
+    return now;
+  }
+
+  /// By how much the longest step exceeded the mean of the others.
+  [[nodiscard]] Ticks stall() const { return steps_ < 2 ? 0 : longest_ - (last_ - start_ - longest_) / (steps_ - 1); }
+
+ private:
+  Ticks start_, last_, longest_ = 0;
+  std::int64_t steps_ = 0;
+};
+
 struct Streamed {
   std::size_t messages = 0;
   double ns = 0;
+  double stall_ns = 0;  ///< A part of `ns`; see StallFinder.
 
   void add_to(Outcome& outcome) const {
     outcome.totals["messages"] += static_cast<double>(messages);
     outcome.totals["timed_ns"] += ns;
+    outcome.totals["stall_ns"] += stall_ns;
   }
 };
 
@@ -42,9 +66,11 @@ class StreamSender {
     arrived_ = 0;
     missed_answer_ = false;
     const Ticks start = clock_.now();
+    stalls_ = StallFinder(start);
     const std::size_t sent = stream(slice.duration);
     if (missed_answer_) pass_fence(closing_fence);
-    const Streamed streamed{both_ways ? 2 * sent : sent, clock_.to_ns(clock_.now() - start)};
+    const Ticks end = stalls_.end_step(clock_.now());
+    const Streamed streamed{both_ways ? 2 * sent : sent, clock_.to_ns(end - start), clock_.to_ns(stalls_.stall())};
     Outcome outcome = channel_.finish();
     streamed.add_to(outcome);
     if (both_ways && channel_.lossy()) outcome.totals["arrived"] = static_cast<double>(arrived_);
@@ -61,7 +87,7 @@ class StreamSender {
       send_batch(channel_, batch_);
       ++batches;
       missed_answer_ |= !await_mark(end_of_batch);
-    } while (clock_.now() < end);
+    } while (stalls_.end_step(clock_.now()) < end);
     missed_answer_ |= !await_mark(end_of_batch);
     return batches * batch_;
   }
@@ -89,6 +115,7 @@ class StreamSender {
   const Clock clock_ = Clock::get();
   std::size_t batch_, arrived_ = 0;
   bool missed_answer_ = false;
+  StallFinder stalls_;
 };
 
 /// Rank 1 of a stream. It answers each batch with one of `answer_length` messages.
