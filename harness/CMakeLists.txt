@@ -27,13 +27,15 @@ set(json nlohmann_json::nlohmann_json)
 
 # The layers, from the bottom up.
 hetbench_add_layer(base SOURCES values.cpp PUBLIC fmt::fmt Threads::Threads)
-hetbench_add_layer(stats SOURCES between_runs.cpp estimate.cpp sequential.cpp PRIVATE Boost::headers)
+hetbench_add_layer(stats SOURCES between_runs.cpp estimate.cpp history.cpp sequential.cpp
+                   PRIVATE Boost::headers)
 hetbench_add_layer(os USES base PUBLIC hetbench_posix SOURCES hangup.cpp interrupts.cpp process.cpp quota.cpp)
 hetbench_add_layer(worker USES os PRIVATE ${json} SOURCES mpi_job.cpp peers.cpp protocol.cpp serve.cpp supervisor.cpp)
 hetbench_add_layer(machine USES os PUBLIC hetbench_contenders PRIVATE PkgConfig::hwloc
                    SOURCES machine.cpp topology.cpp tuning.cpp)
 hetbench_add_layer(results USES base stats PUBLIC hetbench_contenders PRIVATE Boost::headers ${json} SOURCES
   advice.cpp
+  archive.cpp
   destination.cpp
   figures.cpp
   file.cpp
@@ -43,9 +45,11 @@ hetbench_add_layer(results USES base stats PUBLIC hetbench_contenders PRIVATE Bo
   json.cpp
   json_input.cpp
   junit.cpp
+  named_case.cpp
   ranking.cpp
   read.cpp
-  table.cpp)
+  table.cpp
+  timestamp.cpp)
 hetbench_add_layer(control USES results worker PRIVATE benchmark::benchmark SOURCES
   black_hole.cpp
   pace.cpp
@@ -58,18 +62,22 @@ hetbench_add_layer(profile USES control machine PRIVATE Boost::headers tomlplusp
                    SOURCES draft.cpp entry.cpp presence.cpp profile.cpp shipped.cpp)
 hetbench_add_layer(validate USES hosts SOURCES across.cpp report.cpp runner.cpp selection.cpp tiers.cpp)
 hetbench_add_layer(import USES results PRIVATE ${json} SOURCES
-  imb.cpp import.cpp importer.cpp invocation.cpp iperf3.cpp log.cpp osu.cpp perftest.cpp pooling.cpp sockperf.cpp
-  table.cpp ucx_perftest.cpp)
+  gbench.cpp gbench_json.cpp imb.cpp import.cpp importer.cpp invocation.cpp iperf3.cpp log.cpp osu.cpp perftest.cpp
+  pooling.cpp sockperf.cpp table.cpp ucx_perftest.cpp)
 hetbench_add_layer(compare USES results SOURCES compare.cpp)
 hetbench_add_layer(export USES os results PRIVATE ${json}
-                   SOURCES archive.cpp csv.cpp gbench.cpp links.cpp publisher.cpp setups.cpp)
+                   SOURCES csv.cpp gbench.cpp links.cpp publisher.cpp setups.cpp)
 hetbench_add_layer(gate USES profile PRIVATE Boost::headers SOURCES
+  acceptance.cpp
   budgets.cpp
   criteria.cpp
+  earlier_runs.cpp
+  history.cpp
   lateness.cpp
   live.cpp
   render.cpp
-  stored.cpp)
+  stored.cpp
+  stored_case.cpp)
 hetbench_add_layer(report USES export gate PRIVATE ${json} SOURCES findings.cpp page.cpp)
 
 # Parsing is most of the time that a report of many runs takes. A report judges every run against the one before, and a

@@ -133,6 +133,7 @@ function withoutAnswer(setup) {
 
 /** @param {Setup} setup */
 function answerSection(setup) {
+  if (setup.programs) return [];
   if (setup.advice.length === 0) return withoutAnswer(setup);
   const columns = setup.champions.map((one) => one.locality);
   const rows = groupsOf(setup.advice, (one) => [subjectName(one), one.demand]);

@@ -46,10 +46,10 @@ function figureCard({ subject, part, remark, picture, sheet, cases }) {
 }
 
 /** @template Row @param {string} title @param {Sheet<Row>} sheet Of the chosen set-up. */
-function tableCard(title, sheet) {
+function tableCard(title, sheet, first = 8) {
   const origin = originOf([]);
   const saving = make("div.behind", make("div.saving", saveTableButton(title, sheet, origin)));
-  return named(title, make("div.card.sheet", make("h3", title), originLine(origin), table(sheet, 8), saving));
+  return named(title, make("div.card.sheet", make("h3", title), originLine(origin), table(sheet, first), saving));
 }
 
 /**

@@ -48,12 +48,13 @@ function statusPills(setup) {
 function heading(absentSetup) {
   const { setup } = view;
   const run = report.runs[setup?.runs.at(-1) ?? report.runs.length - 1];
-  const title = `Interconnects${run.cpu && ` on ${run.cpu}`}`;
-  document.title = `hetbench: ${title}`;
+  const title = `${setup?.programs ? "Benchmarks" : "Interconnects"}${run.cpu && ` on ${run.cpu}`}`;
+  document.title = `hetbench: ${report.checks.length === 1 ? report.checks[0].headline : title}`;
   const sources = distinct(setup?.cases.filter((one) => !one.imported).map((one) => one.run) ?? []).length;
   const facts = [
     ...(setup ? setupFacts(setup) : []),
     runName(run),
+    labelsText(run),
     runTime(run),
     sources > 1 && `the newest figures of ${sources} runs`,
   ];
@@ -132,7 +133,8 @@ function contextSection() {
     (one) => withTime(one.file, one),
     (one) => one === newest,
   );
-  const facts = [["file", run[0].file], ...run[0].facts];
+  const labels = Object.entries(run[0].labels).map(([key, value]) => [`label ${key}`, value]);
+  const facts = [["file", run[0].file], ...labels, ...run[0].facts];
   return [
     lead("Context", "Where, when and how the figures were measured.", runs.length > 1 && control),
     make(

@@ -7,7 +7,7 @@ const lateShare = (/** @type {Case} */ one) => (one.metrics.offered ? one.metric
 function caseTip(one) {
   const { offered, deadline_ns: deadline } = one.metrics;
   return [
-    `${formatSize(one.size)}: ${formatFigure(one.metric, one.value)}, ${statisticName(one.metric)}`,
+    `${one.name ?? formatSize(one.size)}: ${formatFigure(one.metric, one.value)}, ${statisticName(one.metric)}`,
     ...(offered ? [`${lateText(one.metrics)}, with a deadline of ${formatTick("_ns", deadline)}`] : []),
     one.interval
       ? `95% interval ${formatInterval(one.metric, one.interval)}, ${counted(one.rounds.length, one.imported ? "run" : "round")}`
@@ -141,7 +141,7 @@ function suiteSection(title, cases, control = undefined) {
 /** @param {Setup} setup */
 function otherSuitesSection(setup) {
   const others = setup.cases.filter((one) => one.suite !== "latency" && one.suite !== "throughput");
-  if (others.length === 0) return [];
+  if (others.length === 0 || setup.programs) return [];
   const [cases, control] = picked("suites", "Suite", others, (one) => one.suite);
   return suiteSection(capitalised(cases[0].suite), cases, cases.length < others.length && control);
 }

@@ -1,10 +1,11 @@
 // Which contenders are shown, and the controls that hide them.
 
 /** Contenders are charted apart by reach: their figures lie far apart, and one chart would hold too many lines. */
-const reaches = ["Within a host", "Over a network", "With a device", "Imported"];
+const reaches = ["Within a host", "Over a network", "With a device", "Imported", "Own programs"];
 
 /** @param {Entrant} one */
 function reachOf(one) {
+  if (one.name) return reaches[4];
   if (one.locality === "thread" || one.locality === "process") return reaches[0];
   return one.locality === "host" ? reaches[1] : one.locality === "device" ? reaches[2] : reaches[3];
 }
@@ -28,7 +29,7 @@ const isShown = (one) => (view.only.size > 0 ? view.only.has(filterName(one)) : 
 
 /** @param {() => void} change */
 const changeFilters = (change) =>
-  changeView(change, ["latency", "throughput", "suites", "tails", "jitter", "overhead", "trends"]);
+  changeView(change, ["benchmarks", "latency", "throughput", "suites", "tails", "jitter", "overhead", "trends"]);
 
 /** @param {string[]} only If empty, all are shown. */
 const showOnly = (only) => changeFilters(() => Object.assign(view, { only: new Set(only), hidden: new Set() }));
@@ -58,7 +59,7 @@ function filterBar() {
   const entrants = groupsOf(view.setup?.cases ?? [], filterName)
     .map((own) => own[0])
     .sort((a, b) => rank(a) - rank(b) || a.via.localeCompare(b.via));
-  if (entrants.length === 0) return [];
+  if (entrants.length === 0 || (entrants.length === 1 && view.setup?.programs)) return [];
   const chips = entrants.map((one) => contenderToggle("chip", one, contenderTag(filterName(one), lookOf(one))));
   const names = distinct([...entrants.map(filterName), ...view.only]);
   const alone = view.only.size === 1 ? names.findIndex((name) => view.only.has(name)) : -1;

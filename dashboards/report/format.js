@@ -61,7 +61,7 @@ function formatSize(bytes) {
 }
 
 /** @param {Subject} one */
-const subjectName = (one) => `${one.suite} ${formatSize(one.size)}${one.variant && ", "}${one.variant}`;
+const subjectName = (one) => one.name ?? `${one.suite} ${formatSize(one.size)}${one.variant && ", "}${one.variant}`;
 
 /**
  * What kind of figure it is.
@@ -112,6 +112,12 @@ const runTime = (run) => run.time.replace(/T(\d\d:\d\d):\d\dZ$/, " $1 UTC");
 
 /** @param {Run} run */
 const runName = (run) => run.name;
+
+/** @param {{labels: Record<string, string>}} run */
+const labelsText = (run) =>
+  Object.entries(run.labels)
+    .map(([key, value]) => `${key}=${value}`)
+    .join(", ");
 
 /** @param {Run} run */
 const fileName = (run) => run.file.replace(/.*\//, "");

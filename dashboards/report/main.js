@@ -17,8 +17,10 @@ const ofSuite = (suite) =>
  * @type {Record<string, () => Child>}
  */
 const sections = {
+  check: checkSection,
   answer: ofSetup(answerSection),
   gate: gateSection,
+  benchmarks: ofSetup(benchmarksSection),
   latency: ofSuite("latency"),
   throughput: ofSuite("throughput"),
   suites: ofSetup(otherSuitesSection),
@@ -39,7 +41,7 @@ let dark = prefersDark.matches;
 let absentSetup = "";
 
 function showContents() {
-  const present = Object.keys(sections).filter((id) => id !== "answer" && byId(id).hasChildNodes());
+  const present = Object.keys(sections).filter((id) => byId(id).querySelector("h2"));
   const titleOf = (/** @type {string} */ id) =>
     byId(id).querySelector("select[name=Suite]") && id === "suites"
       ? "Other suites"

@@ -2,6 +2,7 @@
 
 /** @param {Setup} setup */
 function setupFacts(setup) {
+  if (setup.programs) return [setup.host, setup.cpus && `CPUs ${setup.cpus}`, "own programs", "", ""];
   return [
     setup.host,
     setup.cpus && `CPUs ${setup.cpus}`,
@@ -25,6 +26,7 @@ const factMeanings = [
   [/^adaptive /, "Each side polls briefly, and then sleeps."],
   [/^payloads touched/, "The sender writes every payload and the receiver reads it, as a real program would."],
   [/^payloads untouched/, "Nobody writes or reads the payloads, which flatters shared memory at large sizes."],
+  [/^own programs/, "Google Benchmark programs or whole commands. Each does other work, so none is ranked."],
   [/^imported/, "Another tool measured these figures, and did not say on what machine or how it waited."],
 ];
 

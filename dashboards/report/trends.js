@@ -40,6 +40,7 @@ function trendCard(part, trends, all) {
         tip: [
           `${formatFigure(metric, value)}, ${statisticName(trend.metric)}`,
           withTime(runName(report.runs[run]), report.runs[run]),
+          labelsText(report.runs[run]),
           finding(regression),
         ],
       })),
@@ -55,6 +56,7 @@ function trendCard(part, trends, all) {
     { title: "Figure", kind: "number", cell: ({ value }) => figureTag(metric, value) },
     { title: "95% interval", kind: "number", cell: ({ interval }) => figureIntervalTag(metric, interval) },
     { title: "Time", cell: ({ run }) => runTime(report.runs[run]) },
+    { title: "Labels", kind: "prose", cell: ({ run }) => labelsText(report.runs[run]) },
     { title: "Finding", cell: ({ regression }) => finding(regression) },
   ];
   const remark = `${capitalised(distinct(trends.map((one) => statisticName(one.metric))).join(" or "))} · ${direction(metric)}`;
@@ -83,6 +85,7 @@ function trendsSection(setup) {
     { title: "Statistic", cell: ({ metric }) => statisticName(metric) },
     { title: "Link", cell: ({ link }) => link },
     { title: "At", cell: ({ run }) => withTime(runName(report.runs[run]), report.runs[run]) },
+    { title: "Labels", kind: "prose", cell: ({ run }) => labelsText(report.runs[run]) },
     { title: "Since", cell: ({ since }) => runName(report.runs[since]) },
   ];
   const explanation =

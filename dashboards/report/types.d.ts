@@ -12,6 +12,8 @@ interface Subject {
   suite: string;
   size: number;
   variant: string;
+  /** Of one of the user's own benchmarks or commands, which has no size. */
+  name?: string;
 }
 
 /** What the filters look at, and what a chart needs to know of a contender. */
@@ -23,6 +25,8 @@ interface Entrant {
   imported?: string;
   /** Whether it may lose messages. */
   unreliable?: boolean;
+  /** As in `Subject`. */
+  name?: string;
 }
 
 interface Case extends Subject, Entrant, Estimate {
@@ -34,6 +38,7 @@ interface Case extends Subject, Entrant, Estimate {
   /** What `rounds` hold. It differs from `metric` in `jitter`, whose figure is the tail of all samples. */
   roundMetric: string;
   metrics: Record<string, number>;
+  counters?: Record<string, number>;
   tail: [share: number, ns: number][];
   warnings: string[];
   emulated: boolean;
@@ -112,6 +117,8 @@ interface Setup {
   touch: boolean;
   /** Whether its sides were on separate hosts. */
   remote: boolean;
+  /** Whether its cases are the user's own benchmarks and commands. */
+  programs: boolean;
   runs: number[];
   /** The newest of each that gave a figure. */
   cases: Case[];
@@ -138,6 +145,7 @@ interface Run {
   name: string;
   time: string;
   commit: string;
+  labels: Record<string, string>;
   cpu: string;
   incomplete: boolean;
   facts: [name: string, value: string][];
@@ -154,6 +162,10 @@ interface Judgement extends Subject {
   reference?: number;
   value?: number;
   slowdown?: Estimate;
+  /** Between stored runs: the change of its own figure, and of its figure over that of `baseline`. */
+  own?: Estimate;
+  relative?: Estimate;
+  baseline?: string;
 }
 
 interface Gate {
@@ -168,6 +180,8 @@ interface Gate {
   /** The place in `cases` of the worst slowdown, if anything was slower. */
   worst?: number;
   notes: string[];
+  /** A sentence for each run that was the first bad one of some cases. */
+  steps: string[];
   cases: Judgement[];
 }
 
@@ -177,10 +191,27 @@ interface Validation {
   checks: { name: string; rule: string; via: string; memory: string; verdict: string; detail: string }[];
 }
 
+interface CheckPart {
+  title: string;
+  verdict: string;
+  summary: string;
+  findings: string[];
+}
+
+interface Check {
+  run: number;
+  host: string;
+  verdict: string;
+  headline: string;
+  explanation: string;
+  parts: CheckPart[];
+}
+
 interface ReportData {
   /** The oldest first. */
   runs: Run[];
   setups: Setup[];
+  checks: Check[];
   gates: Gate[];
   validations: Validation[];
   unreadable: string[];

@@ -8,11 +8,18 @@ const verdictName = (/** @type {string} */ verdict) => verdict.replace("_", " ")
 const provenance = ({ run, host }, time) => [host, runName(report.runs[run]), time].filter(Boolean).join(" · ");
 
 /** A judgement that is not of one case has "any" for its suite or contender, and 0 for its size. */
-const judgedSubject = (/** @type {Judgement} */ one) => (one.size > 0 ? subjectName(one) : one.suite);
+const judgedSubject = (/** @type {Judgement} */ one) => (one.size > 0 || one.name ? subjectName(one) : one.suite);
 
 /** @param {Judgement} one */
 const judgedName = (one) =>
-  [judgedSubject(one), one.via, one.link].filter((part) => part && part !== "any").join(", ") || "the whole run";
+  one.name ??
+  ([judgedSubject(one), one.via, one.link].filter((part) => part && part !== "any").join(", ") || "the whole run");
+
+const gateForms = new Map([
+  ["live", "Two builds, interleaved"],
+  ["stored", "Two stored runs"],
+  ["history", "Against the runs before"],
+]);
 
 /**
  * The counts by verdict, and the worst slowdown.
@@ -57,14 +64,15 @@ function gateCard(gate) {
   const budgets = gate.form === "budgets";
   const title = budgets
     ? "Budgets"
-    : `${gate.form === "live" ? "Two builds, interleaved" : "Two stored runs"}, threshold ${formatChange(1 + gate.threshold)}`;
+    : `${gateForms.get(gate.form) ?? "Gate"}, threshold ${formatChange(1 + gate.threshold)}`;
+  const several = gate.cases.some((one) => !one.name || one.via !== gate.cases[0].via);
   const figure = (/** @type {Judgement} */ one, /** @type {number | undefined} */ value) =>
     value !== undefined && figureTag(one.metric, value);
   /** @type {Column<Judgement>[]} */
   const columns = [
     { title: "Verdict", cell: (one) => pill(verdictTone(one.verdict), verdictName(one.verdict)) },
-    { title: "Contender", cell: (one) => contenderTag(one.via, lookOf(one)) },
-    { title: "Case", cell: judgedSubject },
+    { title: "Contender", cell: (one) => several && contenderTag(one.via, lookOf(one)) },
+    { title: "Case", kind: gate.cases.some((one) => one.name) ? "prose" : undefined, cell: judgedSubject },
     { title: "Memory", cell: (one) => one.memory !== "host" && one.memory },
     { title: "Link", cell: (one) => one.link },
     { title: "Statistic", cell: (one) => statisticName(one.metric) },
@@ -76,6 +84,9 @@ function gateCard(gate) {
       cell: (one) => one.slowdown && changeTag(one.slowdown.value),
     },
     { title: "Interval", kind: "number", cell: (one) => intervalTag(one.slowdown?.interval, changeTag) },
+    { title: "Own change", kind: "number", cell: (one) => one.own && changeTag(one.own.value) },
+    { title: "Over baseline", kind: "number", cell: (one) => one.relative && changeTag(one.relative.value) },
+    { title: "Baseline", cell: (one) => one.baseline },
     { title: "Reason", kind: "prose", cell: (one) => one.reason },
   ];
   const cases = table({ rows: gate.cases.filter((one) => one.value !== undefined), columns }, 8);
@@ -93,6 +104,7 @@ function gateCard(gate) {
     "figure.card",
     caption,
     gateSummary(gate),
+    gate.steps.map((step) => make("p.notice.bad", step)),
     cases,
     blanks.map(blankCases),
     gate.notes.map((note) => make("p.footnote", capitalised(note))),

@@ -7,6 +7,7 @@ set_source_files_properties(${option_sources} PROPERTIES COMPILE_OPTIONS -O0)
 set_source_files_properties(main.cpp PROPERTIES COMPILE_DEFINITIONS HETBENCH_VERSION="${PROJECT_VERSION}")
 add_executable(hetbench
   cases.cpp
+  check.cpp
   compare.cpp
   conditions.cpp
   context.cpp
@@ -17,6 +18,7 @@ add_executable(hetbench
   given_options.cpp
   host.cpp
   import.cpp
+  labels.cpp
   list.cpp
   output.cpp
   plan.cpp

@@ -2,9 +2,10 @@
 
 #include <fstream>
 
-#include <fmt/chrono.h>
+#include <fmt/format.h>
 
 #include "machine/machine.hpp"
+#include "results/timestamp.hpp"
 
 namespace hetbench {
 
@@ -21,7 +22,7 @@ std::string command_line() {
 
 }  // namespace
 
-std::string time_now() { return fmt::format("{:%FT%TZ}", fmt::gmtime(std::time(nullptr))); }
+std::string time_now() { return format_timestamp(std::time(nullptr)); }
 
 void add_context(Results& results) {
   for (const auto& [name, fact] : describe_machine()) results.context[name] = fact;

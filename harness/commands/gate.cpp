@@ -9,19 +9,18 @@ namespace {
 
 constexpr std::size_t most_mebibytes = 256;
 
-int exit_code_of(Verdict verdict) {
-  if (verdict == Verdict::pass) return exit_success;
-  return verdict == Verdict::inconclusive ? exit_inconclusive : exit_failure;
-}
-
 void check_form(const GateOptions& options) {
-  const bool live = options.files.empty() && !options.baseline.empty();
-  const bool stored = options.files.size() == 2 || (options.files.size() == 1 && !options.plan.profile.file.empty());
+  if (options.files.empty()) options.plan.given.refuse({"--absolute"}, "without stored runs");
+  const bool history = options.plan.given.has("--history");
+  const bool live = options.files.empty() && !options.baseline.empty() && !history;
+  const bool stored = (options.files.size() == 2 && !history) ||
+                      (options.files.size() == 1 && (history || !options.plan.profile.file.empty()));
   if (live || (stored && options.baseline.empty() && options.candidate.empty())) return;
   throw UsageError(
-      "gate has three forms:\n"
+      "gate has these forms:\n"
       "  hetbench gate --baseline OLD --candidate NEW   two builds, measured in turns\n"
       "  hetbench gate OLD.json NEW.json                two stored runs\n"
+      "  hetbench gate NEW.json --history DIR           a stored run and those before it\n"
       "  hetbench gate NEW.json --profile FILE          a stored run and the profile's budgets");
 }
 

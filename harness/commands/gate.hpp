@@ -1,6 +1,7 @@
 // hetbench gate. gate.cpp has what its forms share, and each form has a file of its own.
 #pragma once
 
+#include "commands/gate_stored.hpp"
 #include "commands/plan.hpp"
 #include "gate/criteria.hpp"
 #include "results/destination.hpp"
@@ -12,6 +13,7 @@ struct GateOptions {
   PlanOptions typed;  ///< As `plan` was before the profile filled it in.
   Criteria criteria;
   std::vector<std::string> files;
+  StoredGateOptions stored;
   std::string baseline, candidate;
   bool full = false;
   std::string markdown, junit, out;

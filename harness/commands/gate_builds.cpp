@@ -72,7 +72,7 @@ Measured judge_builds(const GateOptions& options, Destination& out) {
     add_context(results, plan);
     results.context["commit"] = commits[1];
     results.context["baseline_commit"] = commits[0];
-    profile.sign(results);
+    options.plan.sign(results);
   };
   Checkpoints checkpoints(out);
   plan.interim = [&](Results so_far) {

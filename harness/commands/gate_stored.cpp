@@ -32,6 +32,24 @@ void refuse_tail_options_unused_by(const GateOptions& options, const Results& ba
   refuse_unused_tail_threshold(options, any_case([](const Case& one) { return one.suite == "jitter"; }));
 }
 
+Gate judge_against_folder(const GateOptions& options, const Results& candidate, const Scope& scope) {
+  const std::string& folder = options.stored.history;
+  if (std::error_code absent; !std::filesystem::is_directory(folder, absent)) {
+    throw UsageError("--history '" + folder + "' is not a folder; for a first run, make an empty one");
+  }
+  const Archive archive = read_whatever_is_in({folder});
+  const StoredRun newest = stored_run(options.files[0], candidate);
+  // A verdict's file holds a run too, so it may replace only an earlier verdict on the same run.
+  for (const StoredRun& run : archive.runs) {
+    std::error_code absent;
+    const bool is_target = std::filesystem::equivalent(run.file, options.out, absent);
+    if (is_target && !run.results.cases.empty() && !same_measurement(run, newest)) {
+      throw UsageError("--out '" + options.out + "' would overwrite an earlier run of the history");
+    }
+  }
+  return judge_history(earlier_runs(archive, newest, options.stored.filter), newest, options.criteria, scope);
+}
+
 }  // namespace
 
 void refuse_options_unused_by_files(const GateOptions& options) {
@@ -43,25 +61,30 @@ void refuse_options_unused_by_files(const GateOptions& options) {
   // With budgets, these replace the profile's conditions.
   if (options.plan.profile.budgets.empty())
     options.plan.given.refuse({"--rate", "--deadline", "--touch", "--no-touch", "--hosts"}, why);
-  if (options.files.size() == 1)
-    options.plan.given.refuse({"--threshold", "--tail", "--tail-threshold"}, "on a profile's budgets");
+  if (options.files.size() == 1 && !options.plan.given.has("--history")) {
+    options.plan.given.refuse({"--threshold", "--tail", "--tail-threshold", "--absolute"}, "on a profile's budgets");
+    if (options.out.empty()) options.plan.given.refuse({"--label", "--commit"}, "without --out");
+  }
 }
 
 Results judge_files(const GateOptions& options, const std::string& stored) {
   const Profile& profile = options.plan.profile;
-  const Criteria& criteria = options.criteria;
   const Selection selection(options.typed);
-  if (options.files.size() == 1 && profile.budgets.empty()) {
+  const bool by_history = options.plan.given.has("--history");
+  if (options.files.size() == 1 && !by_history && profile.budgets.empty()) {
     throw UsageError(profile.file + ": the profile has no [[budget]], so there is nothing to judge one run by");
   }
   const Results baseline = options.files.size() == 2 ? read_results(options.files[0]) : Results{};
   Results candidate = parse_results(stored, options.files.back());
-  const Results before = selection.of(baseline);
-  const Results after = selection.of(candidate);
-  refuse_tail_options_unused_by(options, before, after);
+  options.plan.labels.apply_to(candidate);
+  const Results chosen = selection.of(candidate);
+  refuse_tail_options_unused_by(options, selection.of(baseline), chosen);
 
-  Gate gate = options.files.size() == 2 ? judge_stored(before, after, criteria)
-                                        : Gate{.form = "budgets", .cases = judge_failures(after)};
+  const Scope scope{std::bind_front(&Selection::admits, &selection), !options.typed.vias.empty(),
+                    options.stored.absolute};
+  Gate gate = by_history                  ? judge_against_folder(options, candidate, scope)
+              : options.files.size() == 2 ? judge_stored(baseline, candidate, options.criteria, scope)
+                                          : Gate{.form = "budgets", .cases = judge_failures(chosen)};
   std::vector<Judgement> budgets =
       judge_budgets(candidate, profile.budgets, conditions_of(profile, options.plan, candidate));
   std::erase_if(budgets, [&](const Judgement& one) { return !selection.admits(one.key); });

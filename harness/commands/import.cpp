@@ -22,6 +22,7 @@ std::string summary_of(const Imported& imported) {
   for (const Case& one : imported.results.cases) {
     CaseKey key = one.key();
     key.size = 0;
+    key.name.clear();
     Sweep& sweep = sweeps.try_emplace(key, Sweep{&one, &one, 0}).first->second;
     sweep.last = &one;
     ++sweep.sizes;
@@ -31,9 +32,16 @@ std::string summary_of(const Imported& imported) {
     const std::string sizes =
         format_size(sweep.first->size) + (sweep.sizes > 1 ? ".." + format_size(sweep.last->size) : "");
     rows.push_back({key.axis.empty() ? key.suite : fmt::format("{}, {}: {}", key.suite, key.axis, key.variant), key.via,
-                    key.memory, std::to_string(sweep.sizes), sizes, sweep.first->metric, sweep.first->tool});
+                    key.memory, std::to_string(sweep.sizes), sweep.first->name.empty() ? sizes : "",
+                    sweep.first->metric, sweep.first->tool});
   }
   std::string text = align(rows, {"suite", "contender", "memory", "sizes", "figure", "from"});
+  for (const Case& one : imported.results.cases) {
+    if (one.name.empty() || one.status == CaseStatus::ok) continue;
+    text += printable(fmt::format("{}: {}: {}", case_status_names.at(static_cast<std::size_t>(one.status)), one.name,
+                                  one.reason)) +
+            '\n';
+  }
   for (const std::string& note : imported.notes) text += "note: " + printable(note) + '\n';
   return text;
 }
@@ -46,7 +54,8 @@ int import_command(const ImportCommandOptions& options) {
   std::vector<ForeignFile> files;
   files.reserve(options.files.size());
   for (const std::string& name : options.files) files.push_back({name, read_input(name, most_mebibytes)});
-  const Imported imported = import_files(files, options.import);
+  Imported imported = import_files(files, options.import);
+  options.labels.apply_to(imported.results);
   deliver(summary_of(imported), {{out, [&] { return to_json(imported.results); }}});
   return exit_success;
 }

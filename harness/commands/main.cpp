@@ -40,6 +40,7 @@ struct Command {
 constexpr std::array commands{
     Command{"run", "Measure, and print a ranked comparison", declare_run},
     Command{"validate", "Check the rules of the API on this machine", declare_validate},
+    Command{"check", "Accept a machine: probe, validate, run and budgets, with one verdict", declare_check},
     Command{"compare", "Show results side by side", declare_compare},
     Command{"import", "Turn the output of other benchmark tools into results", declare_import},
     Command{"gate", "Judge whether a release is slower, or over its budgets", declare_gate},

@@ -11,8 +11,10 @@
 
 namespace hetbench {
 
+class LabelOptions;
 struct HostOptions;
 struct PlanOptions;
+struct StoredGateOptions;
 
 /// Runs a command once its options have been parsed, and returns the exit code.
 using Action = std::function<int()>;
@@ -21,6 +23,7 @@ using Action = std::function<int()>;
 Action declare_run(CLI::App& command);
 Action declare_gate(CLI::App& command);
 Action declare_validate(CLI::App& command);
+Action declare_check(CLI::App& command);
 Action declare_compare(CLI::App& command);
 Action declare_import(CLI::App& command);
 Action declare_report(CLI::App& command);
@@ -34,6 +37,11 @@ using Texts = std::vector<std::string>;
 
 /// Makes it a list, which is split at commas and may be repeated.
 inline CLI::Option* as_list(CLI::Option* option) { return option->type_name("LIST")->delimiter(','); }
+
+void add_label_options(CLI::App& command, LabelOptions& options);
+
+/// --history, and the other options that only a gate on stored runs has.
+void add_stored_gate_options(CLI::App& command, StoredGateOptions& options);
 
 void add_host_options(CLI::App& command, HostOptions& options);
 

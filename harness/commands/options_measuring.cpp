@@ -1,7 +1,8 @@
-// The options of run, gate and validate.
+// The options of run, gate, validate and check.
 #include <set>
 
 #include "base/values.hpp"
+#include "commands/check.hpp"
 #include "commands/gate.hpp"
 #include "commands/options.hpp"
 #include "commands/run.hpp"
@@ -126,6 +127,7 @@ void add_plan_options(CLI::App& command, PlanOptions& options, const std::string
   add_time(command, "--time", options.time, "The budget of the whole measurement [" + default_time + "]");
   add_whole(command, "--seed", options.seed, "Fixes the order of the slices [random]");
   add_profile(command, options.profile, "A hardware profile, which supplies the options that are not given");
+  add_label_options(command, options.labels);
   add_host_options(command, options.hosts);
   add_pair_options(command, options);
 }
@@ -156,13 +158,14 @@ Action declare_run(CLI::App& command) {
 
 Action declare_gate(CLI::App& command) {
   const auto options = std::make_shared<GateOptions>();
-  command.add_option("results", options->files, "Stored runs: OLD and NEW; or NEW alone, for the budgets of --profile")
+  command.add_option("results", options->files, "Stored runs: OLD and NEW; or NEW alone, with --history or --profile")
       ->type_name("FILE");
   command
       .add_option("--baseline", options->baseline,
                   "The old hetbench, or a script that runs it, to measure against --candidate")
       ->type_name("PROGRAM");
   command.add_option("--candidate", options->candidate, "The new one [this hetbench]")->type_name("PROGRAM");
+  add_stored_gate_options(command, options->stored);
   add_criteria(command, options->criteria);
   command.add_flag("--full", options->full,
                    "Uses all of --time, for the narrowest intervals, though the verdict is clear sooner");
@@ -200,6 +203,26 @@ Action declare_validate(CLI::App& command) {
       ->type_name("FILE");
   add_host_options(command, options->hosts);
   return [options] { return validate_command(*options); };
+}
+
+Action declare_check(CLI::App& command) {
+  const auto options = std::make_shared<CheckOptions>();
+  command.add_option("--report", options->report, "Saves the verdict and its evidence as one page that works offline")
+      ->type_name("FILE");
+  command.add_option("--junit", options->junit, "Saves the verdict of each part as JUnit XML")->type_name("FILE");
+  command.add_option("--out", options->out, "Saves all of it as JSON results; - for standard output")
+      ->type_name("FILE");
+  add_plan_options(command, options->plan, "the profile's", "the profile's, or 35s");
+  add_time(command, "--case-timeout", options->validation.case_timeout,
+           "The time after which a case of the validation counts as hung [90s]");
+  command
+      .add_option("--program", options->validation.program,
+                  "The suite that validates [hetcomm-conformance, beside hetbench]")
+      ->type_name("FILE");
+  return [options, &command] {
+    apply_profile(command, options->plan);
+    return check_command(*options);
+  };
 }
 
 }  // namespace hetbench

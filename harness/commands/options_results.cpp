@@ -1,5 +1,6 @@
 // The options of the commands that read saved results.
 #include "base/values.hpp"
+#include "commands/gate_stored.hpp"
 #include "commands/options.hpp"
 #include "commands/results_commands.hpp"
 
@@ -21,6 +22,35 @@ void add_out(CLI::App& command, std::string& out, const std::string& help) {
 
 }  // namespace
 
+void add_label_options(CLI::App& command, LabelOptions& options) {
+  const auto labels = [&](const Texts& texts) {
+    for (const Text& text : texts) options.add_label(text);
+  };
+  command
+      .add_option_function<Texts>("--label", labels,
+                                  "A name of your own for the run, as in board=rev2; may be repeated")
+      ->type_name("KEY=VALUE");
+  const auto commit = [&](const Text& text) { options.set_commit(text); };
+  command
+      .add_option_function<Text>("--commit", commit,
+                                 "The version of what is measured [for hetcomm, that of this build]")
+      ->type_name("ID");
+}
+
+void add_stored_gate_options(CLI::App& command, StoredGateOptions& options) {
+  CLI::Option* const history =
+      command.add_option("--history", options.history, "Judges NEW against the earlier runs in this folder")
+          ->type_name("DIR");
+  command.add_option("--since", options.filter.since, "Starts the history at this commit or file, to accept a change")
+      ->type_name("RUN")
+      ->needs(history);
+  as_list(command.add_option("--same-label", options.filter.same_labels,
+                             "Takes only runs that agree with NEW in these labels"))
+      ->needs(history);
+  command.add_flag("--absolute", options.absolute,
+                   "Of stored runs, judges each case's own figure, and not its ratio to its baseline");
+}
+
 Action declare_compare(CLI::App& command) {
   const auto options = std::make_shared<CompareOptions>();
   command.add_option("files", options->files, "Results, from run or import")->type_name("FILE");
@@ -40,7 +70,7 @@ Action declare_import(CLI::App& command) {
   ImportOptions& import = options->import;
   command
       .add_option("files", options->files,
-                  "Output of OSU, Intel MPI Benchmarks, perftest, ucx_perftest, sockperf or iperf3")
+                  "Output of Google Benchmark, OSU, Intel MPI Benchmarks, perftest, ucx_perftest, sockperf or iperf3")
       ->type_name("FILE");
   command.add_option("--via", import.via, "What to call the contender, as stack/transport [after the tool]")
       ->type_name("NAME")
@@ -62,6 +92,7 @@ Action declare_import(CLI::App& command) {
   command.add_option("--test", import.test, "What ucx_perftest was given as -t, where the output does not say")
       ->type_name("NAME")
       ->transform([](const Text& text) { return plain_name(text); });
+  add_label_options(command, options->labels);
   add_out(command, options->out, "Saves the results as JSON");
   return [options] { return import_command(*options); };
 }

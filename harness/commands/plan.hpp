@@ -4,6 +4,7 @@
 #include <limits>
 
 #include "commands/given_options.hpp"
+#include "commands/labels.hpp"
 #include "control/run.hpp"
 #include "hosts/cluster.hpp"
 #include "profile/profile.hpp"
@@ -30,7 +31,14 @@ struct PlanOptions {
   HostOptions hosts;
 
   Profile profile;  ///< Empty without --profile.
+  LabelOptions labels;
   GivenOptions given;
+
+  /// Adds the profile's name, and the user's commit and labels, to the context.
+  void sign(Results& results) const {
+    profile.sign(results);
+    labels.apply_to(results);
+  }
 };
 
 /// Throws UsageError. Without `vias`, the plan has every contender; with them, it has the floor too.

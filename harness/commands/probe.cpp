@@ -13,34 +13,6 @@
 namespace hetbench {
 namespace {
 
-struct Trial {
-  std::string finding;
-  bool passes_messages = false;
-};
-
-/// Starts the contender and moves some data, since an installed library may still be unable to run.
-Trial try_out(const Contender& contender, const std::vector<Placement>& ranks) {
-  try {
-    Team team(contender, ranks, Wait::adaptive);
-    std::string reason;
-    for (const std::string suite : {"latency", "read"}) {
-      try {
-        const Outcome outcome = team.measure({.suite = suite, .duration = std::chrono::milliseconds(1)}).at(0);
-        return {
-            fmt::format("ready    {}{}over {}", team.library(), team.library().empty() ? "" : ", ", outcome.transport),
-            suite == "latency"};
-      } catch (const Unsupported& unsupported) {
-        reason = unsupported.what();
-      }
-    }
-    throw std::runtime_error(reason);
-  } catch (const Unsupported& missing) {
-    return {fmt::format("missing  {}", missing.what())};
-  } catch (const std::exception& error) {
-    return {fmt::format("broken   {}", error.what())};
-  }
-}
-
 class Probe {
  public:
   explicit Probe(std::FILE* screen) : screen_(screen) {}
@@ -81,7 +53,7 @@ class Probe {
     fmt::print(screen_, "\nContenders\n");
     for (const Contender& contender : all_contenders()) {
       const Trial trial = try_out(contender, ranks);
-      show(contender.name, trial.finding);
+      show(contender.name, fmt::format("{:<9}{}", trial.state, trial.detail));
       if (trial.passes_messages && contender.name != machine_floor) survey_.contenders.emplace_back(contender.name);
     }
     fmt::print(screen_, "\nMemory\n");

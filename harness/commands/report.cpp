@@ -9,15 +9,10 @@
 namespace hetbench {
 
 int report_command(const ReportOptions& options) {
-  if (report::page_template.empty()) {
-    throw UsageError("this build has no report; install libjs-chart.js and build again");
-  }
+  report::require_template();
   check_out_option(options.out);
   Destination out = Destinations(options.paths).open("--out", options.out, FileKind::report);
-  constexpr std::string_view placeholder = "HETBENCH_REPORT_DATA";
-  std::string page(report::page_template);
-  page.replace(page.find(placeholder), placeholder.size(), report::page_data(read_archive(options.paths)));
-  out.write(page);
+  out.write(report::to_html(read_archive(options.paths)));
   if (!out.is_standard_output()) fmt::print("Report: {}\n", std::filesystem::absolute(options.out).string());
   return exit_success;
 }

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "commands/labels.hpp"
 #include "import/import.hpp"
 
 namespace hetbench {
@@ -18,6 +19,7 @@ int compare_command(const CompareOptions& options);
 struct ImportCommandOptions {
   std::vector<std::string> files;
   ImportOptions import;
+  LabelOptions labels;
   std::string out = "-";
 };
 int import_command(const ImportCommandOptions& options);

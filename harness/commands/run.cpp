@@ -54,7 +54,7 @@ int run_command(const RunOptions& options) {
   if (publisher || out.wanted()) {
     plan.interim = [&](Results so_far) {
       add_context(so_far, plan);
-      profile.sign(so_far);
+      options.plan.sign(so_far);
       checkpoints.offer(so_far);
       if (publisher) publisher->push_interim(so_far);
     };
@@ -62,7 +62,7 @@ int run_command(const RunOptions& options) {
   Measured measured = measure_with_progress(plan);
   Results& results = measured.results;
   add_context(results, plan);
-  profile.sign(results);
+  options.plan.sign(results);
   deliver(summary_of(results, plan), {{out, [&] { return to_json(results); }}});
   if (publisher) publisher->push_final(results);
   return measured.signal != 0 ? 128 + measured.signal : exit_code_of(results, plan);

@@ -3,6 +3,7 @@
 #include <set>
 
 #include "base/values.hpp"
+#include "results/named_case.hpp"
 
 namespace hetbench {
 namespace {
@@ -16,7 +17,9 @@ bool allows(const std::vector<Value>& chosen, const Value& value) {
 
 // An imported run may have any contender, so those names are not checked.
 Selection::Selection(const PlanOptions& options) : sizes_(options.sizes) {
-  for (const std::string& suite : options.suites) suites_.emplace_back(choose("suite", suite, all_suites()).name);
+  std::vector<std::string_view> suites{gbench_suite, command_suite};
+  for (const SuiteInfo& suite : all_suites()) suites.push_back(suite.name);
+  for (const std::string& suite : options.suites) suites_.emplace_back(suites[choose_index("suite", suite, suites)]);
   for (const std::string& via : options.vias) vias_.push_back(plain_name(via));
   if (!options.memory.empty()) memory_.push_back(plain_name(options.memory));
   if (options.wait) wait_.emplace_back(wait_names[static_cast<std::size_t>(*options.wait)]);

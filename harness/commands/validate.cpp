@@ -70,34 +70,40 @@ void adopt_profile(ValidateOptions& options) {
 
 }  // namespace
 
-int validate_command(ValidateOptions options) {
+Validated validate(const ValidateOptions& options) {
   const validation::Suite suite = make_suite(options);
+  Validated done{.selection = validation::select_cases(suite.program, options.filter),
+                 .results = {.seed = options.seed}};
+  add_context(done.results);
+  const std::vector<Host> hosts = open_hosts_for(options, done.selection.cases, done.results);
+  catch_interrupts();
+  done.matrices = validation::run_suite(suite, hosts, done.selection);
+  done.results.incomplete = pending_interrupt() != 0;
+  done.results.validation = validation::to_checks(done.selection.cases);
+  return done;
+}
+
+int validate_command(ValidateOptions options) {
   const Profile& profile = options.profile;
   options.filter.soak = options.soak.has_value();
   adopt_profile(options);
-  Destinations outputs({profile.file, options.hosts.hostfile, suite.program});
+  Destinations outputs({profile.file, options.hosts.hostfile, make_suite(options).program});
   Destination junit = outputs.open("--junit", options.junit, FileKind::validation_junit);
   Destination out = outputs.open("--out", options.out, FileKind::validation);
-  validation::Selection selection = validation::select_cases(suite.program, options.filter);
 
-  Results results{.seed = options.seed};
-  add_context(results);
-  const std::vector<Host> hosts = open_hosts_for(options, selection.cases, results);
-  catch_interrupts();
-  std::string matrices = validation::run_suite(suite, hosts, selection);
-  const int signal = pending_interrupt();
-  results.incomplete = signal != 0;
-  if (results.incomplete) matrices += "Interrupted: the other cases did not end.\n";
+  Validated done = validate(options);
+  Results& results = done.results;
+  const std::vector<validation::Case>& cases = done.selection.cases;
+  const int signal = results.incomplete ? pending_interrupt() : 0;
+  if (results.incomplete) done.matrices += "Interrupted: the other cases did not end.\n";
   // With no case, the results would not be known for a validation's, and JUnit would show a pass.
-  if (selection.cases.empty()) return 128 + signal;
+  if (cases.empty()) return 128 + signal;
 
-  const auto& cases = selection.cases;
-  results.validation = validation::to_checks(cases);
   profile.sign(results);
-  deliver(matrices, {{junit, [&] { return validation::to_junit(cases, results.incomplete); }},
-                     {out, [&] { return to_json(results); }}});
+  deliver(done.matrices, {{junit, [&] { return validation::to_junit(cases, results.incomplete); }},
+                          {out, [&] { return to_json(results); }}});
   if (signal != 0) return 128 + signal;
-  const bool all_ran = validation::all_named_ran(selection, options.filter);
+  const bool all_ran = validation::all_named_ran(done.selection, options.filter);
   return all_ran && std::ranges::count(cases, validation::Verdict::fail, &validation::Case::verdict) == 0
              ? exit_success
              : exit_failure;

@@ -18,6 +18,15 @@ struct ValidateOptions {
   nanoseconds case_timeout = std::chrono::seconds(90);
 };
 
+struct Validated {
+  validation::Selection selection;  ///< The cases that ended, with their verdicts.
+  Results results;
+  std::string matrices;
+};
+
+/// Runs the cases of `options.filter`. It neither looks at the profile nor saves anything.
+Validated validate(const ValidateOptions& options);
+
 int validate_command(ValidateOptions options);
 
 }  // namespace hetbench

@@ -200,6 +200,7 @@ std::string describe(const NamedResults& file, std::size_t number) {
   if (const auto interfaces = interconnect_of(file.results).interfaces; !interfaces.empty()) {
     facts.push_back(fmt::format("over {}", fmt::join(interfaces, " and ")));
   }
+  if (!file.results.labels.empty()) facts.push_back(format_labels(file.results.labels));
   if (file.results.incomplete) facts.emplace_back("interrupted");
   return printable(fmt::format("{}: {}", number, fmt::join(facts, ", "))) + '\n';
 }
@@ -221,7 +222,8 @@ std::string side_by_side(const std::vector<NamedResults>& files, const std::stri
                         .axis = one.axis,
                         .variant = one.variant,
                         .source = many_links ? one.source : "",
-                        .target = many_links ? one.target : ""};
+                        .target = many_links ? one.target : "",
+                        .name = one.name};
       groups[key].add({&file, number, &one}, against);
       for (const std::string& warning : one.warnings) warnings[warning].insert(number);
     }

@@ -72,25 +72,51 @@ Row row_of(const StoredRun& run, const Case& one, const std::set<std::string>& m
   return row;
 }
 
+/// The columns whose names or texts the user chose. Each heading and cell has its comma before it.
+struct UserColumns {
+  std::set<std::string> labels, counters;
+
+  [[nodiscard]] std::string headings() const {
+    std::string text = ",name";
+    for (const std::string& key : labels) text += ',' + text_cell("label:" + key);
+    for (const std::string& name : counters) text += ',' + text_cell("counter:" + name);
+    return text;
+  }
+
+  [[nodiscard]] std::string cells(const StoredRun& run, const Case& one) const {
+    const RunLabels& given = run.results.labels;
+    std::string text = ',' + text_cell(one.name);
+    for (const std::string& key : labels) text += ',' + (given.contains(key) ? text_cell(given.at(key)) : "");
+    // A counter may be negative, and is still a number.
+    for (const std::string& name : counters)
+      text += ',' + (one.counters.contains(name) ? fmt::to_string(one.counters.at(name)) : "");
+    return text;
+  }
+};
+
 }  // namespace
 
 std::string to_csv(const std::vector<StoredRun>& runs) {
   std::set<std::string> metrics;
+  UserColumns user;
   for (const StoredRun& run : runs) {
+    for (const auto& [key, value] : run.results.labels) user.labels.insert(key);
     for (const Case& one : run.results.cases) {
       for (const auto& [name, figure] : one.metrics) metrics.insert(name);
+      for (const auto& [name, count] : one.counters) user.counters.insert(name);
     }
   }
   std::string text(fixed_headings);
   for (const std::string& metric : metrics) text += ',' + text_cell(metric);
-  text += ",rank,advised\r\n";
+  text += ",rank,advised" + user.headings() + "\r\n";
   Advised advised = advised_in(runs);
   for (const StoredRun& run : runs) {
     const std::map<const Case*, std::size_t> ranks = ranks_in(run.results);
     for (const Case& one : run.results.cases) {
-      text += fmt::format("{},{},{}\r\n", fmt::join(row_of(run, one, metrics), ","),
-                          ranks.contains(&one) ? fmt::to_string(ranks.at(&one)) : "",
-                          fmt::join(is_ranked(one) ? advised[{&run, on_any_link(one)}] : Row{}, " "));
+      text +=
+          fmt::format("{},{},{}{}\r\n", fmt::join(row_of(run, one, metrics), ","),
+                      ranks.contains(&one) ? fmt::to_string(ranks.at(&one)) : "",
+                      fmt::join(is_ranked(one) ? advised[{&run, on_any_link(one)}] : Row{}, " "), user.cells(run, one));
     }
   }
   return text;

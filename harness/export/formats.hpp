@@ -1,7 +1,7 @@
 // Results in the formats of other tools.
 #pragma once
 
-#include "export/archive.hpp"
+#include "results/archive.hpp"
 
 namespace hetbench {
 

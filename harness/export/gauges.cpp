@@ -4,7 +4,9 @@
 
 #include "export/setups.hpp"
 #include "results/any_link.hpp"
+#include "results/format.hpp"
 #include "results/headline.hpp"
+#include "results/named_case.hpp"
 
 namespace hetbench::metrics {
 namespace {
@@ -22,6 +24,9 @@ constexpr Gauge lost{"hetbench_lost_messages", "Messages that an unreliable cont
 constexpr Gauge deadline{"hetbench_deadline_seconds", "The time past which a round trip is late."};
 constexpr Gauge share{"hetbench_share_ratio", "A figure that is a share, from 0 to 1."};
 constexpr Gauge other_figure{"hetbench_other_figure", "A figure that has no gauge of its own, as the results give it."};
+constexpr Gauge benchmark{"hetbench_benchmark_seconds", "The time of one of the user's benchmarks or commands."};
+constexpr Gauge benchmark_interval{"hetbench_benchmark_interval_seconds", "The 95% interval of a benchmark's time."};
+constexpr Gauge benchmark_counter{"hetbench_benchmark_counter", "A counter that a benchmark set."};
 constexpr Gauge slowdown{"hetbench_slowdown_ratio", "Time over the baseline's or the floor's. Over 1 is worse."};
 constexpr Gauge slowdown_interval{"hetbench_slowdown_interval_ratio", "The 95% interval of a slowdown."};
 constexpr Gauge case_info{"hetbench_case_info", "The baseline of a case, and the route that it took."};
@@ -33,6 +38,7 @@ constexpr Gauge case_emulated{"hetbench_case_emulated", "1 if the device was emu
 constexpr Gauge case_time{"hetbench_case_timestamp_seconds", "When the case was measured."};
 constexpr Gauge advice_info{"hetbench_advice_info", "A contender to use: no other beats it at this locality."};
 constexpr Gauge run_info{"hetbench_run_info", "The commit and the machine of the newest run."};
+constexpr Gauge label_info{"hetbench_label_info", "Each label that the user gave the newest run."};
 constexpr Gauge library_info{"hetbench_library_info", "The version of each stack in the newest run."};
 constexpr Gauge outlier_info{"hetbench_outlier_info", "A link, or with no target a host, much worse than the rest."};
 constexpr Gauge run_time{"hetbench_run_timestamp_seconds", "When the newest run was measured."};
@@ -40,6 +46,9 @@ constexpr Gauge run_incomplete{"hetbench_run_incomplete", "1 if the newest run w
 constexpr Gauge gate_verdict{"hetbench_gate_verdict", "1 for the verdict of the newest gate, and 0 for the others."};
 constexpr Gauge gate_cases{"hetbench_gate_cases", "Figures that the newest gate judged, by verdict."};
 constexpr Gauge gate_slowdown{"hetbench_gate_slowdown_ratio", "A figure over its baseline or budget. Over 1 is worse."};
+constexpr Gauge first_bad_info{"hetbench_gate_first_bad_info",
+                               "The run of a history from which on a case is too slow."};
+constexpr Gauge check_verdict{"hetbench_check_verdict", "1 for the verdict of a check, or of a part of it."};
 constexpr Gauge gate_time{"hetbench_gate_timestamp_seconds", "When the newest gate gave its verdict."};
 constexpr Gauge checks{"hetbench_validation_checks", "Checks of a rule of the API, by verdict."};
 constexpr Gauge files{"hetbench_served_files", "Files in the served folder, by whether they could be read."};
@@ -73,7 +82,8 @@ Labels labels_of(const CaseKey& key) {
                                  {"size", fmt::to_string(key.size)},
                                  {"variant", variant_name(key.axis, key.variant)},
                                  {"source", key.source},
-                                 {"target", key.target}});
+                                 {"target", key.target},
+                                 {"name", key.name}});
 }
 
 Sample sample_of(const std::string& metric, double figure) {
@@ -100,6 +110,19 @@ std::optional<Estimate> slowdown_in(const Results& results, const Case& one, con
   return other == results.cases.end() ? slowdown_against(one, via) : headline_ratio(one, *other);
 }
 
+/// Its time is no latency of a message, and must not appear among those.
+void add_benchmark_figures(Topic& topic, const Case& one) {
+  for (const auto& [metric, figure] : one.metrics) {
+    Sample& sample = topic.samples.emplace_back(sample_of(metric, figure));
+    if (sample.gauge == &latency) sample.gauge = &benchmark;
+  }
+  if (const auto& interval = one.estimate.interval) {
+    add_bounds(topic, benchmark_interval, {}, interval->low / 1e9, interval->high / 1e9);
+  }
+  for (const auto& [name, count] : one.counters)
+    topic.samples.push_back({&benchmark_counter, {{"counter", name}}, count});
+}
+
 void add_figures(Topic& topic, const Case& one, const Results& results) {
   for (const auto& [metric, figure] : one.metrics) topic.samples.push_back(sample_of(metric, figure));
   if (const auto& interval = one.estimate.interval) {
@@ -117,7 +140,6 @@ void add_figures(Topic& topic, const Case& one, const Results& results) {
   }
   if (one.samples != 0) topic.samples.push_back({&case_samples, {}, static_cast<double>(one.samples)});
   topic.samples.push_back({&case_emulated, {}, flag(is_emulated(one))});
-  topic.samples.push_back({&case_info, {{"baseline", one.baseline}, {"route", one.route}}, 1});
 }
 
 Labels group_of(const StoredRun& run, const Case& one) {
@@ -131,17 +153,25 @@ Topic case_topic(const StoredRun& run, const Case& one) {
                    {&case_skipped, {}, flag(one.status == CaseStatus::skipped)},
                    {&case_warnings, {}, static_cast<double>(one.warnings.size())},
                    {&case_time, {}, static_cast<double>(run.time)}};
-  if (one.status == CaseStatus::ok) add_figures(topic, one, run.results);
+  if (one.status != CaseStatus::ok) return topic;
+  is_named(one) ? add_benchmark_figures(topic, one) : add_figures(topic, one, run.results);
+  Labels facts{{"baseline", one.baseline}, {"route", one.route}};
+  // Another tool's figure is seldom of the host's newest run, so it says itself which run it is of.
+  if (!one.tool.empty()) facts.insert({{"commit", run.fact("commit")}, {"labels", format_labels(run.results.labels)}});
+  topic.samples.push_back({&case_info, facts, 1});
   return topic;
 }
 
 Topic run_topic(const StoredRun& run) {
   Topic topic{host_of(run), host_of(run)};
-  Labels facts;
+  Labels facts{{"labels", format_labels(run.results.labels)}};
   for (const char* name : {"commit", "cpu", "kernel", "profile"}) facts[name] = run.fact(name);
   topic.samples = {{&run_info, facts, 1},
                    {&run_time, {}, static_cast<double>(run.time)},
                    {&run_incomplete, {}, flag(run.results.incomplete)}};
+  for (const auto& [key, value] : run.results.labels) {
+    topic.samples.push_back({&label_info, {{"key", key}, {"value", value}}, 1});
+  }
   for (const auto& [stack, version] : run.results.libraries) {
     topic.samples.push_back({&library_info, {{"stack", stack}, {"version", version}}, 1});
   }
@@ -165,6 +195,21 @@ void add_validation_topics(std::vector<Topic>& topics, const StoredRun& run) {
   }
 }
 
+Topic check_topic(const StoredRun& run) {
+  const Labels labels = with(host_of(run), {{"profile", run.fact("profile")}, {"form", "check"}});
+  Topic topic{labels, labels};
+  const auto add = [&](const std::string& part, Verdict given) {
+    for (std::size_t index = 0; index < verdict_names.size(); ++index) {
+      topic.samples.push_back({&check_verdict,
+                               {{"part", part}, {"verdict", std::string(verdict_names[index])}},
+                               flag(given == static_cast<Verdict>(index))});
+    }
+  };
+  add("all", run.results.check->verdict);
+  for (const CheckPart& part : run.results.check->parts) add(part.name, part.verdict);
+  return topic;
+}
+
 }  // namespace
 
 std::vector<Topic> topics_of(const StoredRun& run) {
@@ -172,8 +217,12 @@ std::vector<Topic> topics_of(const StoredRun& run) {
   std::vector<Topic> topics;
   topics.reserve(results.cases.size() + 1);
   for (const Case& one : results.cases) topics.push_back(case_topic(run, one));
-  // Neither an import nor a validation may make old measurements look fresh.
-  if (std::ranges::any_of(results.cases, &std::string::empty, &Case::tool)) topics.push_back(run_topic(run));
+  // Neither an import that does not say its time nor a validation may make old measurements look fresh.
+  const auto is_dated = [&](const Case& one) {
+    return one.tool.empty() || (is_named(one) && !run.fact("time").empty());
+  };
+  if (std::ranges::any_of(results.cases, is_dated)) topics.push_back(run_topic(run));
+  if (results.check) topics.push_back(check_topic(run));
   add_validation_topics(topics, run);
   return topics;
 }
@@ -207,7 +256,12 @@ Topic gate_topic(const StoredRun& run) {
   }
   for (const Judgement& one : gate.cases) {
     if (!one.slowdown) continue;
-    topic.samples.push_back({&gate_slowdown, with(labels_of(one.key), {{"figure", one.metric}}), one.slowdown->value});
+    const Labels judged = with(labels_of(one.key), {{"figure", one.metric}});
+    topic.samples.push_back({&gate_slowdown, judged, one.slowdown->value});
+    if (!one.step) continue;
+    const RunIdentity& bad = one.step->first_bad;
+    const Labels named{{"file", bad.file}, {"commit", bad.commit}, {"labels", format_labels(bad.labels)}};
+    topic.samples.push_back({&first_bad_info, with(judged, named), 1});
   }
   return topic;
 }

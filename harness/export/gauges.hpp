@@ -1,7 +1,7 @@
 // What a run says, as Prometheus's gauges. docs/dashboards.md lists them.
 #pragma once
 
-#include "export/archive.hpp"
+#include "results/archive.hpp"
 
 namespace hetbench::metrics {
 

@@ -6,14 +6,16 @@
 
 #include "export/formats.hpp"
 #include "results/headline.hpp"
+#include "results/named_case.hpp"
 
 namespace hetbench {
 namespace {
 
 using Json = nlohmann::json;
 
-/// It ends with the statistic, so that no tool compares a mean with a median.
+/// It ends with the statistic, so that no tool compares a mean with a median. A user's benchmark keeps its own name.
 std::string benchmark_name(const Case& one) {
+  if (is_named(one)) return one.via == user_program ? one.name : one.via + '/' + one.name;
   std::string name = fmt::format("{}/{}/{}", one.suite, one.via, one.size);
   if (!one.axis.empty()) name += fmt::format("/{}:{}", one.axis, one.variant);
   name += fmt::format("/memory:{}/wait:{}/touch:{:d}", one.memory, one.wait, one.touch);
@@ -34,6 +36,8 @@ void add_entry(Json& benchmarks, Json entry, const Case& one, double figure) {
   entry["real_time"] = entry["cpu_time"] = *time;
   if (one.metric == "bytes_per_second") entry["bytes_per_second"] = figure;
   if (!one.lower_is_better() && *time > 0) entry["items_per_second"] = 1e9 / *time;
+  if (is_named(one) && one.metrics.contains("cpu_ns")) entry["cpu_time"] = one.metrics.at("cpu_ns");
+  for (const auto& [name, count] : one.counters) entry.emplace(name, count);
   benchmarks.push_back(std::move(entry));
 }
 
@@ -113,6 +117,7 @@ std::string to_gbench(const std::vector<StoredRun>& runs) {
     }
   }
   Json context = newest.results.context;
+  for (const auto& [key, value] : newest.results.labels) context.emplace(key, value);
   context.update({{"date", newest.fact("time")}, {"host_name", newest.fact("host")}, {"executable", "hetbench"}});
   const Json document{{"context", context}, {"benchmarks", benchmarks}};
   return document.dump(2, ' ', false, Json::error_handler_t::replace) + '\n';

@@ -7,11 +7,13 @@
 #include "export/links.hpp"
 #include "results/any_link.hpp"
 #include "results/hardware.hpp"
+#include "results/named_case.hpp"
 
 namespace hetbench::history {
 namespace {
 
 std::string origin_of(const StoredRun& run, const Case& one) {
+  if (is_named(one)) return "";
   if (one.tool.empty() && (one.status != CaseStatus::ok || !one.rounds.empty())) return "";
   const std::string tool = one.tool.empty() ? "imported" : one.tool;
   return run.fact("host").empty() ? tool : tool + " on " + run.fact("host");
@@ -51,7 +53,7 @@ bool has_enough_rounds(const Figure& figure) {
 void pass_over_unfinished(History& history) {
   std::vector<Figure>& figures = history.figures;
   while (figures.size() > 1 && is_skipped(figures.back())) figures.pop_back();
-  if (!history.imported.empty()) return;
+  if (!history.imported.empty() || is_named(history.newest())) return;
   const auto settled = std::find_if(figures.rbegin(), figures.rend(), [](const Figure& figure) {
     return has_failed(figure) || has_enough_rounds(figure);
   });
@@ -127,7 +129,10 @@ void gather_measured(Gatherers& gatherers, const StoredRun& run, std::size_t pla
   const Interconnect interconnect = interconnect_of(run.results);
   for (const Case& one : run.results.cases) {
     if (!origin_of(run, one).empty()) continue;
-    const Conditions conditions{where, processor, cpus, one.memory, one.wait, one.touch, hosts.size() > 1};
+    // A program's gate names the processor and its CPUs, and its own JSON does not. Both belong in one trend.
+    const Conditions conditions =
+        is_named(one) ? Conditions{.host = where, .memory = one.memory, .wait = one.wait, .programs = true}
+                      : Conditions{where, processor, cpus, one.memory, one.wait, one.touch, hosts.size() > 1};
     Gatherer& gatherer = gatherers.try_emplace(conditions, conditions).first->second;
     gatherer.count_run(place, interconnect);
     gatherer.add(place, one, "");
@@ -139,11 +144,13 @@ void gather_imported(Gatherers& gatherers, const StoredRun& run, std::size_t pla
     const std::string origin = origin_of(run, one);
     if (origin.empty()) continue;
     const Conditions apart{.memory = one.memory, .wait = "unknown"};
-    const auto takes_it = [&](const auto& gatherer) { return gatherer.first.memory == one.memory; };
+    const auto takes_it = [&](const auto& gatherer) {
+      return gatherer.first.memory == one.memory && !gatherer.first.programs;
+    };
     if (std::ranges::none_of(gatherers, takes_it)) gatherers.try_emplace(apart, apart);
     for (auto& [conditions, gatherer] : gatherers) {
       if (conditions == apart) gatherer.count_run(place, {});
-      if (conditions.memory == one.memory) gatherer.add(place, one, origin);
+      if (conditions.memory == one.memory && !conditions.programs) gatherer.add(place, one, origin);
     }
   }
 }
@@ -172,7 +179,7 @@ std::vector<Advice> advice_for(const Setup& setup) {
 }
 
 bool same_subject(const Case& one, const Case& other) {
-  return one.suite == other.suite && one.size == other.size && one.variant == other.variant;
+  return one.suite == other.suite && one.size == other.size && one.variant == other.variant && one.name == other.name;
 }
 
 }  // namespace hetbench::history

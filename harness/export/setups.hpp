@@ -3,8 +3,8 @@
 
 #include <memory>
 
-#include "export/archive.hpp"
 #include "results/advice.hpp"
+#include "results/archive.hpp"
 
 namespace hetbench::history {
 
@@ -33,7 +33,8 @@ struct History {
 struct Conditions {
   std::string host, processor, cpus, memory, wait;
   bool touch = false;
-  bool remote = false;  ///< The sides were on separate hosts.
+  bool remote = false;    ///< The sides were on separate hosts.
+  bool programs = false;  ///< The cases are the user's own benchmarks and commands.
 
   friend auto operator<=>(const Conditions&, const Conditions&) = default;
 };
@@ -50,7 +51,7 @@ std::vector<Setup> setups_of(const std::vector<const StoredRun*>& runs);
 
 std::vector<Advice> advice_for(const Setup& setup);
 
-/// Whether they are of one suite, size and variant.
+/// Whether they are of one suite, size, variant and name.
 bool same_subject(const Case& one, const Case& other);
 
 }  // namespace hetbench::history

@@ -4,22 +4,20 @@
 
 #include <fmt/format.h>
 
+#include "base/errors.hpp"
 #include "results/figures.hpp"
 #include "results/format.hpp"
 #include "results/headline.hpp"
+#include "results/named_case.hpp"
 
 namespace hetbench {
-namespace {
 
-/// Another tool may give only a count.
 double lost_share(const Case& one) {
   if (one.metrics.contains("lost_share")) return one.metrics.at("lost_share");
   if (!one.metrics.contains("lost") || one.samples == 0) return 0;
   const double lost = one.metrics.at("lost");
   return lost / (lost + static_cast<double>(one.samples));
 }
-
-}  // namespace
 
 double Criteria::threshold_for(std::string_view metric) const {
   return is_tail(metric) || metric == late_share ? tail_threshold.value_or(threshold) : threshold;
@@ -150,7 +148,13 @@ void conclude(Gate& gate) {
   gate.verdict = gate.cases.empty() ? Verdict::inconclusive : gate.cases.front().verdict;
 }
 
+int exit_code_of(Verdict verdict) {
+  if (verdict == Verdict::pass) return exit_success;
+  return verdict == Verdict::inconclusive ? exit_inconclusive : exit_failure;
+}
+
 std::string name_of(const CaseKey& key) {
+  if (is_named(key)) return key.via == user_program ? key.name : fmt::format("{} ({})", key.name, key.via);
   if (key.suite == "any" && key.via == "any" && key.size == 0) return "the whole run";
   std::string name = key.suite;
   if (key.size != 0) name += " " + format_size(key.size);

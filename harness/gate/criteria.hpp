@@ -50,6 +50,9 @@ bool settle_absence(const Case* baseline, const Case* candidate, Gate& gate);
 /// Why the figure of a case that ran cannot have been measured as it stands, or nothing.
 std::string flaw_in(const Case& one);
 
+/// Of the messages that were sent. Another tool may give only a count, from which this follows.
+double lost_share(const Case& one);
+
 /// A path can look fast by dropping messages. So a pass becomes inconclusive if the share that was lost rose by more
 /// than `threshold`.
 void doubt_losses(const Case& baseline, const Case& candidate, double threshold, Judgement& judgement);
@@ -66,6 +69,8 @@ void allow_for_interruption(Gate& gate, const Results& candidate);
 
 /// Puts the worst case first, and takes its verdict for the gate's. With no case, that is inconclusive.
 void conclude(Gate& gate);
+
+int exit_code_of(Verdict verdict);
 
 /// Such as "latency 8 B hetcomm/shm", with whatever else is unusual.
 std::string name_of(const CaseKey& key);

@@ -10,6 +10,7 @@
 #include "results/figures.hpp"
 #include "results/format.hpp"
 #include "results/junit.hpp"
+#include "results/named_case.hpp"
 
 namespace hetbench {
 namespace {
@@ -48,11 +49,18 @@ Row headings_of(const Gate& gate) {
   return {"verdict",
           "case",
           "figure",
-          budgets ? "limit" : "baseline",
+          budgets                  ? "limit"
+          : gate.form == "history" ? "usual"
+                                   : "baseline",
           budgets ? "measured" : "candidate",
           budgets ? "past limit" : "slowdown",
           "95% interval",
           "rounds",
+          "runs",
+          "own change",
+          "relative",
+          "to",
+          "first bad",
           "remark"};
 }
 
@@ -73,6 +81,11 @@ Row row_of(const Judgement& one) {
           one.slowdown ? format_change(one.slowdown->value) : "",
           interval_of(one),
           one.rounds != 0 ? std::to_string(one.rounds) : "",
+          one.runs != 0 ? std::to_string(one.runs) : "",
+          one.own ? format_change(one.own->value) : "",
+          one.relative ? format_change(one.relative->value) : "",
+          one.baseline,
+          one.step ? std::filesystem::path(one.step->first_bad.file).filename().string() : "",
           one.reason};
   for (std::string& cell : row) cell = fmt::format("{:.500}", printable(cell));
   return row;
@@ -93,7 +106,8 @@ std::vector<Row> rows_of(const Gate& gate, std::span<const Judgement> cases) {
     } else if (&one == alike.front()) {
       Row& row = rows.emplace_back(row_of({.verdict = one.verdict, .reason = one.reason}));
       std::set<std::string> vias;
-      for (const Judgement* other : alike) vias.insert(printable(other->key.via));
+      for (const Judgement* other : alike)
+        vias.insert(printable(is_named(other->key) ? other->key.name : other->key.via));
       row[1] = fmt::format("{} cases", alike.size());
       row.back() += fmt::format(" ({:.500})", fmt::format("{}", fmt::join(vias, ", ")));
     }
@@ -145,7 +159,14 @@ junit::Test test_of(const Judgement& one) {
   }
   if (one.slowdown) test.detail += ", " + format_change(one.slowdown->value);
   if (const std::string interval = interval_of(one); !interval.empty()) test.detail += " (" + interval + ")";
+  if (one.own && one.relative) {
+    test.detail += fmt::format("; its own figure {}, and relative to {} {}", format_change(one.own->value),
+                               printable(one.baseline), format_change(one.relative->value));
+  }
   if (!one.reason.empty()) test.detail += "; " + printable(one.reason);
+  if (one.step)
+    test.detail += printable(fmt::format("; first bad run: {}; last good run: {}", describe(one.step->first_bad),
+                                         describe(one.step->last_good)));
   return test;
 }
 
@@ -163,9 +184,27 @@ const Judgement* worst_slowdown_in(const Gate& gate) {
   return worst != gate.cases.end() && slowdown(*worst) > 1 ? &*worst : nullptr;
 }
 
+std::vector<std::string> steps_in(const Gate& gate) {
+  std::map<std::tuple<std::string, std::string, std::string>, std::vector<const Judgement*>> by_run;
+  for (const Judgement& one : gate.cases) {
+    if (one.step)
+      by_run[{one.step->first_bad.time, one.step->first_bad.file, one.step->last_good.file}].push_back(&one);
+  }
+  std::vector<std::string> sentences;
+  for (const auto& [run, cases] : by_run) {
+    const BadStreak& step = *cases[0]->step;
+    sentences.push_back(fmt::format(
+        "First bad run: {}, for {}{}. The last good run is {}.", describe(step.first_bad), name_of(cases[0]->key),
+        cases.size() > 1 ? fmt::format(" and {} more", cases.size() - 1) : "", describe(step.last_good)));
+  }
+  return sentences;
+}
+
 std::string to_text(const Gate& gate) {
   std::string text = headline(gate) + "\n" + worst_of(gate);
-  if (!gate.cases.empty()) text += "\n" + align(rows_of(gate, gate.cases), {"verdict", "case", "figure", "remark"});
+  for (const std::string& step : steps_in(gate)) text += printable(step) + "\n";
+  if (!gate.cases.empty())
+    text += "\n" + align(rows_of(gate, gate.cases), {"verdict", "case", "figure", "to", "first bad", "remark"});
   const Row& notes = gate.notes;
   if (!notes.empty()) text += '\n';
   for (const std::string& note : notes) text += "note: " + printable(note) + "\n";
@@ -178,6 +217,7 @@ std::string to_markdown(const Gate& gate) {
   const std::span<const Judgement> passed(first_pass, gate.cases.end());
   std::string text = fmt::format("### Performance gate\n\n**{}**\n", headline(gate));
   if (const std::string worst = worst_of(gate); !worst.empty()) text += "\n" + escaped(worst) + "\n";
+  for (const std::string& step : steps_in(gate)) text += "\n" + escaped(step) + "\n";
   if (!troubled.empty()) text += "\n" + markdown_table(gate, troubled);
   if (!passed.empty()) {
     text += fmt::format("\n<details><summary>{} passed</summary>\n\n{}\n</details>\n", passed.size(),

@@ -6,7 +6,6 @@
 #include <fmt/format.h>
 
 #include "contenders/catalog.hpp"
-#include "gate/lateness.hpp"
 #include "results/figures.hpp"
 #include "results/hardware.hpp"
 #include "results/headline.hpp"
@@ -18,61 +17,17 @@ namespace {
 /// Shared among the cases of a gate. It is higher than the live gate's because the model of noise is itself cautious.
 constexpr double false_alarm_risk = 0.05;
 
+constexpr std::string_view same_measurement = "both files hold the same measurement";
+
 using Facts = std::map<std::string, std::string>;
 
-const Case* floor_of(const Case& one, const CaseIndex& index) {
-  const Case* floor = index.beside(one, machine_floor);
-  return floor != nullptr && floor->status == CaseStatus::ok && one.tool.empty() ? floor : nullptr;
-}
-
-/// A case in one of the runs.
-struct Side {
-  const Case& measured;
-  const Case* floor;
-
-  [[nodiscard]] std::optional<double> figure(const std::string& metric) const {
-    if (metric == measured.metric) return measured.estimate.value;
-    const auto found = measured.metrics.find(metric);
-    return found == measured.metrics.end() ? std::nullopt : std::optional(found->second);
-  }
-
-  [[nodiscard]] Series series(const std::string& metric) const {
-    Series series{costs(&measured, metric), costs(floor, metric)};
-    // An interrupted run may have stopped between the two in its last round.
-    if (series.floor.size() + 1 == series.costs.size()) series.costs.pop_back();
-    series.floor.resize(series.floor.size() < series.costs.size() ? 0 : series.costs.size());
-    return series;
-  }
-
-  [[nodiscard]] bool contended() const { return std::ranges::any_of(measured.cpu, &CpuTime::contended); }
-
- private:
-  static std::vector<double> costs(const Case* one, const std::string& metric) {
-    const std::vector<double>* rounds = one != nullptr ? rounds_of(*one, metric) : nullptr;
-    std::vector<double> costs = rounds != nullptr ? *rounds : std::vector<double>{};
-    for (double& cost : costs) cost = cost_of(metric, cost);
-    return costs;
-  }
-};
-
-/// Why two figures cannot be compared, if they cannot.
-std::string unlikeness(const Side& before, const Side& after, const std::string& metric) {
-  if (const std::string flaw = flaw_in(after.measured); !flaw.empty()) return "the candidate has " + flaw;
-  if (const std::string flaw = flaw_in(before.measured); !flaw.empty()) return "the baseline has " + flaw;
-  const std::string& old_span = before.measured.spans;
-  const std::string& new_span = after.measured.spans;
-  // A span that is not stated can be taken for the other's only if one tool measured both.
-  const bool assumed = (old_span.empty() || new_span.empty()) && before.measured.tool == after.measured.tool;
-  if (old_span != new_span && !assumed) {
-    return fmt::format("the spans are not alike: '{}' and '{}'", old_span, new_span);
-  }
-  if (before.figure("offered_per_second") != after.figure("offered_per_second")) return "the offered rates differ";
-  if (before.measured.tool == after.measured.tool && before.figure("buffers") != after.figure("buffers")) {
-    return "one run rotated through two buffers, and the other had one; measure a new baseline";
-  }
-  if (before.figure(metric) && after.figure(metric)) return {};
-  if (before.measured.metric == after.measured.metric) return "too few samples for this percentile";
-  return fmt::format("the figures are not alike: {} and {}", before.measured.metric, after.measured.metric);
+/// The costs of a case, with the floor's in the same rounds if it is to be a witness.
+Series series_of(const StoredCase& side, const std::string& metric, bool with_floor) {
+  Series series{side.costs(metric), with_floor ? side.beside(machine_floor)->costs(metric) : std::vector<double>{}};
+  // An interrupted run may have stopped between the two in its last round.
+  if (series.floor.size() + 1 == series.costs.size()) series.costs.pop_back();
+  series.floor.resize(series.floor.size() < series.costs.size() ? 0 : series.costs.size());
+  return series;
 }
 
 /// Why the rounds that were compared do not speak for the whole run, if they do not. Code that is slow only while the
@@ -132,16 +87,8 @@ void heed_all_samples(Judgement& judgement, double tolerance) {
   judgement.reason = fmt::format("some rounds were worse, while a usual one changed by {}", format_change(usual));
 }
 
-/// Waiting for a CPU can make the candidate look bad, or the baseline easy to match.
-void doubt_contention(const Side& before, const Side& after, Judgement& judgement) {
-  const bool excused = judgement.verdict == Verdict::regression && after.contended();
-  if (!excused && (judgement.verdict != Verdict::pass || !before.contended())) return;
-  judgement.verdict = Verdict::inconclusive;
-  judgement.reason += fmt::format("{}the CPUs were contended in the {}'s run", judgement.reason.empty() ? "" : "; ",
-                                  excused ? "candidate" : "baseline");
-}
-
-Judgement judge(const Side& before, const Side& after, const std::string& metric, double tolerance, double risk) {
+Judgement judge_own_figure(const StoredCase& before, const StoredCase& after, const std::string& metric,
+                           double tolerance, double risk) {
   Judgement judgement{.key = after.measured.key(),
                       .metric = metric,
                       .reference = before.figure(metric),
@@ -149,8 +96,12 @@ Judgement judge(const Side& before, const Side& after, const std::string& metric
                       .reason = unlikeness(before, after, metric)};
   if (!judgement.reason.empty()) return judgement;
 
-  const Series earlier = before.series(metric);
-  const Series later = after.series(metric);
+  // Floors that were measured in different ways say nothing of how the machine changed.
+  const std::optional<StoredCase> old_floor = before.beside(machine_floor);
+  const std::optional<StoredCase> new_floor = after.beside(machine_floor);
+  const bool with_floor = old_floor && new_floor && old_floor->measured.transport == new_floor->measured.transport;
+  const Series earlier = series_of(before, metric, with_floor);
+  const Series later = series_of(after, metric, with_floor);
   if (std::min(earlier.costs.size(), later.costs.size()) < fewest_rounds) {
     judgement.slowdown = as_slowdown({cost_of(metric, *judgement.value) - cost_of(metric, *judgement.reference)});
     judgement.reason = fmt::format("an interval needs this figure in {} rounds of each run", fewest_rounds);
@@ -160,7 +111,7 @@ Judgement judge(const Side& before, const Side& after, const std::string& metric
   if (earlier.costs == later.costs && earlier.floor == later.floor && judgement.value == judgement.reference) {
     judgement.slowdown = {1, Interval{1, 1}};
     judgement.verdict = Verdict::pass;
-    judgement.reason = "both files hold the same measurement";
+    judgement.reason = same_measurement;
     return judgement;
   }
 
@@ -168,23 +119,7 @@ Judgement judge(const Side& before, const Side& after, const std::string& metric
   if (judgement.verdict == Verdict::inconclusive) decide_by_extremes(judgement, earlier, later, tolerance, risk);
   const bool pooled = metric != after.measured.metric;
   if (pooled) heed_all_samples(judgement, tolerance);
-  doubt_contention(before, after, judgement);
   explain_slowdown(judgement, pooled ? "is that of a usual round" : "compares rounds in which the floor was alike");
-  return judgement;
-}
-
-Judgement judge_deadlines(const Side& before, const Side& after, double threshold) {
-  const auto share = [](const Case* floor) {
-    const auto lateness = floor != nullptr ? lateness_of(*floor) : std::nullopt;
-    return lateness ? std::optional(lateness->share()) : std::nullopt;
-  };
-  const auto then = share(before.floor);
-  const auto now = share(after.floor);
-  Judgement judgement =
-      judge_lateness(before.measured, after.measured, threshold, {.floor_rise = then && now ? *now - *then : 0});
-  const bool same_measurement =
-      before.measured.rounds == after.measured.rounds && judgement.value == judgement.reference;
-  if (!same_measurement) doubt_contention(before, after, judgement);
   return judgement;
 }
 
@@ -211,21 +146,26 @@ std::string other_settings(const Case& before, const Case& after) {
 }
 
 /// Judges the cases that only one run has. One that the other run has with other settings has neither gone nor come.
-void settle_unmatched(const Results& baseline, const Results& candidate, Gate& gate) {
+void settle_unmatched(const Results& baseline, const Results& candidate, const Scope& scope, Gate& gate) {
   const auto whatever_settings = [](const Case& one) {
-    return CaseKey{.suite = one.suite, .size = one.size, .axis = one.axis, .variant = one.variant, .via = one.via};
+    return CaseKey{.suite = one.suite,
+                   .size = one.size,
+                   .axis = one.axis,
+                   .variant = one.variant,
+                   .via = one.via,
+                   .name = one.name};
   };
   const CaseIndex earlier(baseline);
   const CaseIndex later(candidate);
   std::map<CaseKey, const Case*> stand_ins;
   for (const Case& after : candidate.cases) {
-    if (after.status == CaseStatus::ok && earlier.find(after.key()) == nullptr) {
+    if (scope.covers(after) && after.status == CaseStatus::ok && earlier.find(after.key()) == nullptr) {
       stand_ins.emplace(whatever_settings(after), &after);
     }
   }
   std::set<CaseKey> unlike;
   for (const Case& before : baseline.cases) {
-    if (before.via == machine_floor || later.find(before.key()) != nullptr) continue;
+    if (!scope.covers(before) || before.via == machine_floor || later.find(before.key()) != nullptr) continue;
     const auto stand_in = stand_ins.find(whatever_settings(before));
     if (stand_in == stand_ins.end() || before.status != CaseStatus::ok) {
       settle_absence(&before, nullptr, gate);
@@ -235,6 +175,7 @@ void settle_unmatched(const Results& baseline, const Results& candidate, Gate& g
     gate.cases.push_back({.key = before.key(), .reason = other_settings(before, *stand_in->second)});
   }
   for (const Case& after : candidate.cases) {
+    if (!scope.covers(after)) continue;
     const bool passed_over = after.via == machine_floor || unlike.contains(whatever_settings(after));
     if (earlier.find(after.key()) == nullptr && (!passed_over || after.status == CaseStatus::failed)) {
       settle_absence(nullptr, &after, gate);
@@ -253,16 +194,15 @@ void doubt_hardware(const Results& baseline, const Results& candidate, Gate& gat
   }
 }
 
-/// Results from an older hetbench have no median for each round of `jitter`, and are judged by what they do have.
-std::vector<std::string> metrics_of(const Case& before, const Case& after, const Criteria& criteria) {
-  std::vector<std::string> metrics = criteria.metrics_for(after);
-  if (rounds_of(before, metrics[0]) == nullptr || rounds_of(after, metrics[0]) == nullptr) metrics[0] = after.metric;
-  return metrics;
-}
-
 /// All but what differs between any two runs: the times and the seed.
-Facts facts_of(const Results& results) {
+Facts facts_of(const Results& results, bool with_names) {
   Facts facts = results.context;
+  if (with_names) {
+    for (const auto& [key, value] : results.labels) facts["label " + key] = value;
+  } else {
+    for (const char* name : {"commit", "hetbench_commit", "baseline_commit", "command", "executable"})
+      facts.erase(name);
+  }
   facts.erase("time");
   facts.erase("gate_time");
   facts["pinning"] = fmt::format("{}", fmt::join(results.pinning, ","));
@@ -283,51 +223,89 @@ void note_differences(Facts before, Facts after, Gate& gate) {
   }
 }
 
+/// Once for each contender, which `noted` keeps track of.
+void note_other_method(const Case& before, const Case& after, std::set<std::string>& noted, Gate& gate) {
+  const auto note = [&](std::string_view what, const std::string& then, const std::string& now) {
+    if (then == now) return;
+    const std::string name = fmt::format("the {} of {}", what, after.via);
+    if (noted.insert(name).second) note_differences({{name, then}}, {{name, now}}, gate);
+  };
+  note("transport", before.transport, after.transport);
+  note("tool", tool_of(before), tool_of(after));
+}
+
 }  // namespace
 
-Gate judge_stored(const Results& baseline, const Results& candidate, const Criteria& criteria) {
-  Gate gate{.form = "stored", .threshold = criteria.threshold};
-  note_differences(facts_of(baseline), facts_of(candidate), gate);
-  settle_unmatched(baseline, candidate, gate);
+Judgement judge_pair(const StoredCase& before, const StoredCase& after, const std::string& metric, double threshold,
+                     double risk, bool absolute) {
+  const double tolerance = std::log1p(threshold);
+  Judgement judgement = judge_own_figure(before, after, metric, tolerance, risk);
+  if (judgement.reason == same_measurement) return judgement;
+  const std::vector<std::string> baselines = baselines_for(before, after, metric);
+  // One pair of runs says nothing of how far tails differ by chance.
+  if (judgement.slowdown && judgement.slowdown->interval && !baselines.empty() && !is_tail(metric)) {
+    const std::optional<RunLevel> then = level_over(before, baselines[0], metric);
+    const std::optional<RunLevel> now = level_over(after, baselines[0], metric);
+    if (then && now) {
+      Judgement relative = judgement;
+      decide_by_noise(relative, difference_between(*then, *now), tolerance, risk);
+      const bool decides = !absolute && same_system(before.run, after.run);
+      judgement = reconcile(judgement, relative, baselines[0], decides, threshold);
+    }
+  }
+  doubt_contention(before.contended(), after.contended(), judgement);
+  return judgement;
+}
 
+std::vector<const Case*> match_cases(const Results& baseline, const Results& candidate, const Scope& scope,
+                                     Gate& gate) {
+  settle_unmatched(baseline, candidate, scope, gate);
+  const CaseIndex earlier(baseline);
+  std::vector<const Case*> matched;
+  for (const Case& after : candidate.cases) {
+    if (!scope.covers(after) || (after.via == machine_floor && after.status != CaseStatus::failed)) continue;
+    const Case* before = earlier.find(after.key());
+    if (before != nullptr && !settle_absence(before, &after, gate)) matched.push_back(&after);
+  }
+  return matched;
+}
+
+void note_differences(const Results& baseline, const Results& candidate, bool with_names, Gate& gate) {
+  note_differences(facts_of(baseline, with_names), facts_of(candidate, with_names), gate);
+}
+
+Gate judge_stored(const Results& baseline, const Results& candidate, const Criteria& criteria, const Scope& scope) {
+  Gate gate{.form = "stored", .threshold = criteria.threshold};
+  note_differences(baseline, candidate, true, gate);
+  const std::vector<const Case*> matched = match_cases(baseline, candidate, scope, gate);
   const CaseIndex earlier(baseline);
   const CaseIndex later(candidate);
-  struct Question {
-    Side before, after;
-    std::string metric;
-  };
-  std::vector<Question> questions;
-  std::set<std::string> changed_transports;
-  std::set<std::string> changed_tools;
-  for (const Case& after : candidate.cases) {
-    if (after.via == machine_floor && after.status != CaseStatus::failed) continue;
-    const Case* before = earlier.find(after.key());
-    if (before == nullptr || settle_absence(before, &after, gate)) continue;
-    Side then{*before, floor_of(*before, earlier)};
-    Side now{after, floor_of(after, later)};
-    // Floors that were measured in different ways say nothing of how the machine changed.
-    if (then.floor != nullptr && now.floor != nullptr && then.floor->transport != now.floor->transport) {
-      then.floor = now.floor = nullptr;
+  std::size_t figures = 0;
+  for (const Case* after : matched) figures += criteria.metrics_for(*after).size();
+  const double risk =
+      std::min(interval_risk, false_alarm_risk / static_cast<double>(std::max<std::size_t>(figures, 1)));
+  const bool same_hardware = other_hardware(baseline, candidate).empty();
+  Yardsticks yardsticks(candidate, scope);
+  std::set<std::string> noted;
+  for (const Case* after : matched) {
+    const StoredCase then{baseline, earlier, *earlier.find(after->key())};
+    const StoredCase now{candidate, later, *after};
+    const bool yardstick = same_hardware && yardsticks.include(then, now);
+    const auto add = [&](Judgement judgement) {
+      if (yardstick) return yardsticks.set_aside(std::move(judgement), gate);
+      gate.cases.push_back(std::move(judgement));
+    };
+    for (const std::string& metric : metrics_of(then.measured, *after, criteria)) {
+      Judgement judgement = judge_pair(then, now, metric, criteria.threshold_for(metric), risk,
+                                       scope.absolute || yardstick || !same_hardware);
+      doubt_losses(then.measured, *after, criteria.threshold, judgement);
+      add(std::move(judgement));
     }
-    for (std::string& metric : metrics_of(*before, after, criteria))
-      questions.push_back({then, now, std::move(metric)});
-    if (criteria.judges_lateness(*before, after)) {
-      gate.cases.push_back(judge_deadlines(then, now, criteria.threshold_for(late_share)));
-    }
-    if (before->transport != after.transport && changed_transports.insert(after.via).second) {
-      note_differences({{"the transport of " + after.via, before->transport}},
-                       {{"the transport of " + after.via, after.transport}}, gate);
-    }
-    if (before->tool != after.tool && changed_tools.insert(after.via).second) {
-      note_differences({{"the tool of " + after.via, tool_of(*before)}}, {{"the tool of " + after.via, tool_of(after)}},
-                       gate);
-    }
+    if (criteria.judges_lateness(then.measured, *after))
+      add(judge_deadlines(then, now, criteria.threshold_for(late_share)));
+    note_other_method(then.measured, *after, noted, gate);
   }
-  const double risk = std::min(interval_risk, false_alarm_risk / static_cast<double>(questions.size()));
-  for (const auto& [before, after, metric] : questions) {
-    gate.cases.push_back(judge(before, after, metric, criteria.tolerance_for(metric), risk));
-    doubt_losses(before.measured, after.measured, criteria.threshold, gate.cases.back());
-  }
+  yardsticks.add_note(gate);
   doubt_hardware(baseline, candidate, gate);
   allow_for_interruption(gate, candidate);
   if (baseline.incomplete) withhold_pass(gate, "the baseline's run was interrupted; measure a new one");

@@ -6,6 +6,8 @@
 #include <fmt/format.h>
 
 #include "base/errors.hpp"
+#include "import/gbench.hpp"
+#include "import/gbench_json.hpp"
 #include "import/pooling.hpp"
 
 namespace hetbench {
@@ -47,7 +49,11 @@ Findings read_lines(Lines lines, const ImportOptions& options) {
 [[noreturn]] void refuse_whole(const ForeignFile& file, const Findings& findings) {
   if (!findings.notes.empty()) throw UsageError(findings.notes.front() + "; and there is nothing else to import");
   if (has(file.text, "\"hetbench-results\"")) throw UsageError(file.name + ": these are hetbench results already");
-  std::vector<std::string_view> names;
+  if (has(file.text, " Iterations") && has(file.text, "Benchmark ")) {
+    throw UsageError(file.name +
+                     ": Google Benchmark's table is rounded; run the program with --benchmark_out=FILE.json");
+  }
+  std::vector<std::string_view> names{"Google Benchmark"};
   std::ranges::transform(importers, std::back_inserter(names), &Importer::name);
   throw UsageError(
       fmt::format("{}: no line is the heading of a known tool's output: {}", file.name, fmt::join(names, ", ")));
@@ -108,7 +114,12 @@ void note_idle_options(const ImportOptions& options, Imported& imported) {
 Imported import_files(const std::vector<ForeignFile>& files, const ImportOptions& options) {
   Imported imported;
   std::vector<Run> runs;
+  std::vector<const ForeignFile*> of_gbench;
   for (const ForeignFile& file : files) {
+    if (find_gbench(file.text) != std::string_view::npos) {
+      of_gbench.push_back(&file);
+      continue;
+    }
     if (std::ranges::count(file.text, '\n') > most_lines) {
       throw UsageError(fmt::format("{}: the file has more lines than the limit of {}", file.name, most_lines));
     }
@@ -119,10 +130,11 @@ Imported import_files(const std::vector<ForeignFile>& files, const ImportOptions
     add_runs(findings, runs);
   }
   pool(runs, imported);
+  if (!of_gbench.empty()) add_gbench_files(of_gbench, options, runs.empty(), imported);
   note_idle_options(options, imported);
   std::set<std::string> tools;
   for (const Case& one : imported.results.cases) tools.insert(one.tool);
-  imported.results.context["imported_from"] = fmt::format("{}", fmt::join(tools, "; "));
+  imported.results.context.try_emplace("imported_from", fmt::format("{}", fmt::join(tools, "; ")));
   return imported;
 }
 

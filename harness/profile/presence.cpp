@@ -6,6 +6,28 @@
 
 namespace hetbench {
 
+Trial try_out(const Contender& contender, const std::vector<Placement>& ranks) {
+  try {
+    Team team(contender, ranks, Wait::adaptive);
+    std::string reason;
+    for (const std::string suite : {"latency", "read"}) {
+      try {
+        const Outcome outcome = team.measure({.suite = suite, .duration = std::chrono::milliseconds(1)}).at(0);
+        return {"ready",
+                fmt::format("{}{}over {}", team.library(), team.library().empty() ? "" : ", ", outcome.transport),
+                suite == "latency"};
+      } catch (const Unsupported& unsupported) {
+        reason = unsupported.what();
+      }
+    }
+    throw std::runtime_error(reason);
+  } catch (const Unsupported& missing) {
+    return {"missing", missing.what()};
+  } catch (const std::exception& error) {
+    return {"broken", error.what()};
+  }
+}
+
 std::string why_unusable(const std::string& memory, const std::vector<Placement>& ranks) {
   try {
     // TCP is in every build, and reaches any host.

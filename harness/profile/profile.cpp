@@ -148,7 +148,7 @@ void Profile::sign(Results& results) const {
 Profile parse_profile(std::string_view text, const std::string& file) {
   const toml::table document = parse_toml(text, file);
   const Entry root(document, "profile");
-  std::vector<std::string_view> keys{"name", "measured", "budget"};
+  std::vector<std::string_view> keys{"name", "measured", "budget", "waive"};
   for (const Key& key : option_keys) keys.push_back(key.name);
   root.allow_keys(keys);
   if (document.empty()) throw UsageError(file + ": the profile has no keys");
@@ -159,6 +159,12 @@ Profile parse_profile(std::string_view text, const std::string& file) {
   for (const Key& key : option_keys) {
     if (const auto entry = root.find(key.name))
       profile.settings.push_back({std::string(key.option), read_values(*entry, key)});
+  }
+  if (const auto waive = root.find("waive")) {
+    const auto check = [](const std::string& part) {
+      if (part.empty()) throw UsageError("an empty name would waive every case");
+    };
+    profile.waived = read_values(*waive, {"waive", "", Form::list, check});
   }
   if (const auto budgets = root.find("budget")) {
     for (const Entry& table : items_of(*budgets)) profile.budgets.push_back(read_budget(table));

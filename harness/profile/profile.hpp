@@ -31,6 +31,7 @@ struct Profile {
   bool measured = true;  ///< False in a template, whose figures no machine has been seen to reach.
   std::vector<Setting> settings;
   std::vector<Budget> budgets;
+  std::vector<std::string> waived;  ///< Parts of the names of the validation's cases that `check` may be unable to run.
 
   [[nodiscard]] std::vector<std::string> values_of(std::string_view option) const;
   /// Names it in the context, unless it is empty.

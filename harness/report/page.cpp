@@ -3,14 +3,15 @@
 #include <ranges>
 #include <set>
 
-#include <fmt/chrono.h>
 #include <fmt/format.h>
 #include <nlohmann/json.hpp>
 
+#include "base/errors.hpp"
 #include "gate/render.hpp"
 #include "report/findings.hpp"
 #include "results/format.hpp"
 #include "results/headline.hpp"
+#include "results/timestamp.hpp"
 
 namespace hetbench::report {
 namespace {
@@ -28,7 +29,9 @@ Json describe(const Estimate& estimate) {
 }
 
 Json subject_of(const CaseKey& key) {
-  return {{"suite", key.suite}, {"size", key.size}, {"variant", variant_name(key.axis, key.variant)}};
+  Json object{{"suite", key.suite}, {"size", key.size}, {"variant", variant_name(key.axis, key.variant)}};
+  if (!key.name.empty()) object["name"] = key.name;
+  return object;
 }
 
 std::string link_name(const CaseKey& key) { return key.source.empty() ? "" : key.source + " → " + key.target; }
@@ -74,6 +77,7 @@ Json describe_case(const History& history, const Setup& setup) {
                  {"warnings", one.warnings},
                  {"emulated", is_emulated(one)},
                  {"links", history.figures.back().links.size()}});
+  if (!one.counters.empty()) object["counters"] = one.counters;
   for (const double figure : one.rounds) object["rounds"].push_back(rounded(figure));
   if (const auto overhead = overhead_of(history, setup)) {
     object.update({{"baseline", one.baseline}, {"slowdown", describe(*overhead)}});
@@ -168,13 +172,14 @@ std::string host_name(const Setup& setup, const std::vector<Setup>& all) {
 }
 
 Json describe(const Setup& setup, const std::vector<Setup>& all, Regressions& regressions) {
-  const auto& [host, processor, cpus, memory, wait, touch, remote] = setup.conditions;
+  const auto& [host, processor, cpus, memory, wait, touch, remote, programs] = setup.conditions;
   Json object{{"host", host_name(setup, all)},
               {"cpus", cpus},
               {"memory", memory},
               {"wait", wait},
               {"touch", touch},
               {"remote", remote},
+              {"programs", programs},
               {"runs", setup.runs}};
   for (const char* list : {"cases", "advice", "champions", "trends", "maps"}) object[list] = Json::array();
   for (const History& history : setup.histories) {
@@ -196,7 +201,7 @@ Json describe(const Setup& setup, const std::vector<Setup>& all, Regressions& re
 /// Empty if the run does not say when it was measured or judged.
 std::string time_text(const StoredRun& run, std::time_t time) {
   const bool stated = !run.fact("time").empty() || time != run.time;
-  return stated ? fmt::format("{:%FT%TZ}", fmt::gmtime(time)) : "";
+  return stated ? format_timestamp(time) : "";
 }
 
 /// A run goes by its commit, or else by its file. Runs that would share a name are numbered, the oldest first.
@@ -207,7 +212,9 @@ std::vector<std::string> names_of(const std::vector<StoredRun>& runs) {
   for (const StoredRun& run : runs) {
     std::string name = run.fact("commit");
     const std::size_t digits = std::min(name.size(), name.find_first_not_of("0123456789abcdef"));
-    if (digits > short_commit) name.erase(short_commit, digits - short_commit);
+    // A build number or a date differs from the next in its last digits.
+    const bool is_hash = name.find_first_not_of("0123456789") < digits;
+    if (digits > short_commit && is_hash) name.erase(short_commit, digits - short_commit);
     if (name.empty()) name = run.file.filename();
     if (!run.results.cases.empty()) bearers[name].push_back(names.size());
     names.push_back(std::move(name));
@@ -239,14 +246,9 @@ Json describe(const StoredRun& run, const std::string& run_name) {
   for (const auto& [source, target, reason] : results.outliers) {
     outliers.push_back({{"source", source}, {"target", target}, {"reason", reason}});
   }
-  return {{"file", run.file.string()},
-          {"name", run_name},
-          {"time", time_text(run, run.time)},
-          {"commit", run.fact("commit")},
-          {"cpu", run.fact("cpu")},
-          {"incomplete", results.incomplete},
-          {"facts", facts},
-          {"outliers", outliers}};
+  return {{"file", run.file.string()},        {"name", run_name},         {"time", time_text(run, run.time)},
+          {"commit", run.fact("commit")},     {"labels", results.labels}, {"cpu", run.fact("cpu")},
+          {"incomplete", results.incomplete}, {"facts", facts},           {"outliers", outliers}};
 }
 
 std::string_view name_of(Verdict verdict) { return verdict_names.at(static_cast<std::size_t>(verdict)); }
@@ -264,10 +266,14 @@ Json describe(const Gate& gate) {
     if (one.reference) item["reference"] = *one.reference;
     if (one.value) item["value"] = *one.value;
     if (one.slowdown) item["slowdown"] = describe(*one.slowdown);
+    if (one.own && one.relative) {
+      item.update({{"own", describe(*one.own)}, {"relative", describe(*one.relative)}, {"baseline", one.baseline}});
+    }
     cases.push_back(std::move(item));
   }
   Json object{{"form", gate.form},       {"threshold", gate.threshold}, {"verdict", name_of(gate.verdict)},
-              {"counts", Json::array()}, {"notes", gate.notes},         {"cases", cases}};
+              {"counts", Json::array()}, {"notes", gate.notes},         {"cases", cases},
+              {"steps", steps_in(gate)}};
   for (const auto& [verdict, count] : counts_of(gate)) object["counts"].push_back({name_of(verdict), count});
   if (const Judgement* worst = worst_slowdown_in(gate)) object["worst"] = worst - gate.cases.data();
   return object;
@@ -286,8 +292,33 @@ Json gates_of(const std::vector<StoredRun>& runs) {
   return gates;
 }
 
+/// For each host and profile, the newest.
+Json checks_of(const std::vector<StoredRun>& runs) {
+  Json checks = Json::array();
+  std::set<std::pair<std::string, std::string>> seen;
+  for (const StoredRun& run : std::views::reverse(runs)) {
+    const std::optional<Check>& check = run.results.check;
+    if (!check || !seen.emplace(run.fact("host"), run.fact("profile")).second) continue;
+    Json parts = Json::array();
+    for (const CheckPart& part : check->parts) {
+      parts.push_back({{"title", part.title},
+                       {"verdict", name_of(part.verdict)},
+                       {"summary", part.summary},
+                       {"findings", part.findings}});
+    }
+    checks.push_back({{"run", &run - runs.data()},
+                      {"host", run.fact("host")},
+                      {"verdict", name_of(check->verdict)},
+                      {"headline", check->headline},
+                      {"explanation", check->explanation},
+                      {"parts", parts}});
+  }
+  return checks;
+}
+
 /// The gates and, for each host, the newest result of each check.
 void add_verdicts(Json& page, const std::vector<StoredRun>& runs) {
+  page["checks"] = checks_of(runs);
   page["gates"] = gates_of(runs);
   page["validations"] = Json::array();
   std::set<std::pair<std::string, std::string>> checked;
@@ -315,7 +346,7 @@ Json notes_of(const Setup& setup) {
   constexpr std::array kind_names{"failed", "warning", "skipped"};
   struct Concerns {
     std::set<std::string> vias;
-    std::set<std::tuple<std::string, std::size_t>> subjects;
+    std::set<CaseKey> subjects;
     std::set<std::size_t> runs;
   };
   std::set<std::size_t> shown{setup.runs.back()};
@@ -327,7 +358,7 @@ Json notes_of(const Setup& setup) {
     const auto note = [&](Kind kind, const std::string& text) {
       Concerns& concerns = notes[{kind, text, current}];
       concerns.vias.insert(one.via);
-      concerns.subjects.emplace(one.suite, one.size);
+      concerns.subjects.insert({.suite = one.suite, .size = one.size, .name = one.name});
       concerns.runs.insert(run);
     };
     if (one.status != CaseStatus::ok) note(one.status == CaseStatus::failed ? failed : skipped, one.reason);
@@ -343,7 +374,7 @@ Json notes_of(const Setup& setup) {
   for (const auto& [note, concerns] : notes) {
     std::vector<std::string> subjects;
     subjects.reserve(concerns.subjects.size());
-    for (const auto& [suite, size] : concerns.subjects) subjects.push_back(suite + ' ' + format_size(size));
+    for (const CaseKey& subject : concerns.subjects) subjects.push_back(label_of(subject));
     const auto& [kind, text, current] = note;
     all.push_back({{"kind", kind_names.at(kind)},
                    {"text", text},
@@ -354,8 +385,6 @@ Json notes_of(const Setup& setup) {
   }
   return all;
 }
-
-}  // namespace
 
 std::string page_data(const Archive& archive) {
   Json page{{"unreadable", archive.unreadable}, {"setups", Json::array()}};
@@ -374,6 +403,18 @@ std::string page_data(const Archive& archive) {
     data += letter == '<' ? std::string_view("\\u003c") : std::string_view(&letter, 1);
   }
   return data;
+}
+
+}  // namespace
+
+void require_template() {
+  if (page_template.empty()) throw UsageError("this build has no report; install libjs-chart.js and build again");
+}
+
+std::string to_html(const Archive& archive) {
+  constexpr std::string_view placeholder = "HETBENCH_REPORT_DATA";
+  std::string page(page_template);
+  return page.replace(page.find(placeholder), placeholder.size(), page_data(archive));
 }
 
 }  // namespace hetbench::report

@@ -36,7 +36,7 @@ constexpr std::string_view report_opening = R"(<!DOCTYPE html>
 )";
 
 /// By the value of FileKind.
-constexpr std::array<KindInfo, 11> kinds{{
+constexpr std::array<KindInfo, 12> kinds{{
     {"the results of a run or a gate"},
     {"the results of a validation"},
     {"imported results"},
@@ -50,6 +50,8 @@ constexpr std::array<KindInfo, 11> kinds{{
     {"hetbench's metrics", "# HELP hetbench_"},
     {"hetbench's CSV", "time,host,commit,cpus,suite,via,size,variant,memory,wait,touch,locality,"},
     {"hetbench's export for Google Benchmark", "{\n  \"benchmarks\": [", "\n    \"executable\": \"hetbench\",\n"},
+    {"a check's verdict in JUnit XML",
+     "<?xml version=\"1.0\" encoding=\"utf-8\"?>\n<testsuites><testsuite name=\"hetbench check\""},
 }};
 
 const KindInfo& info_of(FileKind kind) { return kinds.at(static_cast<std::size_t>(kind)); }

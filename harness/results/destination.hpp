@@ -21,6 +21,7 @@ enum class FileKind : std::uint8_t {
   metrics,
   csv,
   gbench,
+  check_junit,
 };
 
 /// The value of an option such as --out: a file, `-` for standard output, or empty for nowhere.

@@ -45,6 +45,7 @@ inline Figure figure_of(std::string_view metric) {
   for (const Figure& figure : all_figures) {
     if (figure.metric == metric) return figure;
   }
+  if (metric == "time_ns") return {"time", metric};
   return {metric == late_share ? "late" : metric, metric};
 }
 

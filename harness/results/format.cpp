@@ -53,7 +53,20 @@ std::string format_ratio(const Estimate& ratio) {
   return three_digits(ratio.value) + (ratio.excludes(1) ? "x" : "x (tie)");
 }
 
+std::string format_labels(const RunLabels& labels) {
+  std::string text;
+  for (const auto& [key, value] : labels) text += fmt::format("{}{}={}", text.empty() ? "" : ", ", key, value);
+  return text;
+}
+
+std::string describe(const RunIdentity& run) {
+  std::vector<std::string> facts{run.commit.empty() ? "" : "commit " + run.commit, run.time, format_labels(run.labels)};
+  std::erase(facts, "");
+  return facts.empty() ? run.file : fmt::format("{} ({})", run.file, fmt::join(facts, ", "));
+}
+
 std::string label_of(const CaseKey& key) {
+  if (!key.name.empty()) return printable(key.name);
   const std::string text = printable(key.suite) + " " + format_size(key.size);
   return key.axis.empty() ? text : fmt::format("{}, {}: {}", text, key.axis, key.variant);
 }

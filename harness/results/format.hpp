@@ -19,6 +19,12 @@ std::string format_ratio(const Estimate& ratio);
 /// Under 0.1, two significant digits, so that nothing but 0 is shown as 0.
 std::string three_digits(double value);
 
+/// "board=rev2, compiler=gcc".
+std::string format_labels(const RunLabels& labels);
+
+/// Its file, and in brackets its commit, time and labels.
+std::string describe(const RunIdentity& run);
+
 /// "latency 8 B": what the contenders of one table share.
 std::string label_of(const CaseKey& key);
 

@@ -43,7 +43,10 @@ Interconnect interconnect_of(const Results& results) {
 
 std::string other_hardware(const Results& one, const Results& other) {
   if (!one.hosts.empty() && !other.hosts.empty()) return other_hosts(one, other);
-  if (differ(one.context, other.context, "host") || differ(one.context, other.context, "cpu")) return "another machine";
+  // Google Benchmark names no CPU, but its caches.
+  for (const char* fact : {"host", "cpu", "caches"}) {
+    if (differ(one.context, other.context, fact)) return "another machine";
+  }
   return !one.pinning.empty() && !other.pinning.empty() && one.pinning != other.pinning ? "other CPUs" : "";
 }
 

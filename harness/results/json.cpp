@@ -31,6 +31,7 @@ void put_figures(Json& object, const Case& one) {
   for (const auto& [name, figure] : one.metrics) {
     if (std::isfinite(figure)) object["metrics"][name] = figure;
   }
+  if (!one.counters.empty()) object["counters"] = one.counters;
   put_texts(object, {{"spans", one.spans},
                      {"transport", one.transport},
                      {"route", one.route},
@@ -52,6 +53,7 @@ void put_figures(Json& object, const Case& one) {
 
 Json describe(const CaseKey& key) {
   Json object{{"suite", key.suite}, {"via", key.via}, {"size", key.size}};
+  put_texts(object, {{"name", key.name}});
   if (!key.axis.empty()) object[key.axis] = key.variant;
   object.update({{"memory", key.memory}, {"wait", key.wait}, {"touch", key.touch}});
   put_texts(object, {{"source", key.source}, {"target", key.target}});
@@ -71,15 +73,41 @@ Json describe(const Case& one) {
   return object;
 }
 
+std::string_view name_of(Verdict verdict) { return verdict_names.at(static_cast<std::size_t>(verdict)); }
+
+Json describe(const RunIdentity& run) {
+  Json object{{"file", run.file}};
+  put_texts(object, {{"commit", run.commit}, {"time", run.time}});
+  if (!run.labels.empty()) object["labels"] = run.labels;
+  return object;
+}
+
 Json describe(const Judgement& judgement) {
   Json object = describe(judgement.key);
-  object["verdict"] = verdict_names.at(static_cast<std::size_t>(judgement.verdict));
+  object["verdict"] = name_of(judgement.verdict);
   put_texts(object, {{"metric", judgement.metric}, {"reason", judgement.reason}});
   if (judgement.reference) object["reference"] = *judgement.reference;
   if (judgement.value) object["value"] = *judgement.value;
   if (judgement.slowdown) put(object["slowdown"], *judgement.slowdown);
   if (judgement.rounds != 0) object["rounds"] = judgement.rounds;
+  if (judgement.runs != 0) object["runs"] = judgement.runs;
+  put_texts(object, {{"baseline", judgement.baseline}});
+  if (judgement.own) put(object["own_slowdown"], *judgement.own);
+  if (judgement.relative) put(object["relative_slowdown"], *judgement.relative);
+  if (const auto& step = judgement.step) {
+    object.update({{"first_bad", describe(step->first_bad)},
+                   {"last_good", describe(step->last_good)},
+                   {"bad_runs", step->bad_runs}});
+  }
   return object;
+}
+
+Json describe(const CheckPart& part) {
+  return {{"name", part.name},
+          {"title", part.title},
+          {"verdict", name_of(part.verdict)},
+          {"summary", part.summary},
+          {"findings", part.findings}};
 }
 
 Json describe(const RuleCheck& check) {
@@ -106,6 +134,7 @@ Json describe(const std::vector<Item>& items) {
 
 Json describe(const Results& results) {
   Json context = results.context;
+  if (!results.labels.empty()) context["labels"] = results.labels;
   context["pinning"] = results.pinning;
   context["libraries"] = results.libraries;
   context["seed"] = results.seed;
@@ -113,10 +142,16 @@ Json describe(const Results& results) {
   document["context"] = std::move(context);
   if (!results.hosts.empty()) document["hosts"] = results.hosts;
   if (!results.outliers.empty()) document["outliers"] = describe(results.outliers);
+  if (const auto& check = results.check) {
+    document["check"] = {{"verdict", name_of(check->verdict)},
+                         {"headline", check->headline},
+                         {"explanation", check->explanation},
+                         {"parts", describe(check->parts)}};
+  }
   if (const auto& gate = results.gate) {
     document["gate"] = {{"form", gate->form},
                         {"threshold", gate->threshold},
-                        {"verdict", verdict_names.at(static_cast<std::size_t>(gate->verdict))},
+                        {"verdict", name_of(gate->verdict)},
                         {"notes", gate->notes},
                         {"cases", describe(gate->cases)}};
   }
@@ -136,7 +171,7 @@ void append_object(std::string& text, const Json& object) {
       text += '[';
       for (const Json& item : value) text += (&item == &value.front() ? "\n" : ",\n") + dump(item);
       text += "\n]";
-    } else if (key == "gate") {
+    } else if (key == "gate" || key == "check") {
       append_object(text, value);
     } else {
       text += dump(value);

@@ -77,6 +77,7 @@ void JsonNode::expect(bool holds, const char* what) const {
 
 bool JsonNode::is_object() const { return value_->is_object(); }
 bool JsonNode::is_text() const { return value_->is_string(); }
+bool JsonNode::is_number() const { return value_->is_number(); }
 
 std::optional<JsonNode> JsonNode::find(std::string_view key) const {
   expect(is_object(), "an object");
@@ -104,15 +105,16 @@ std::vector<JsonNode> JsonNode::items(std::string_view key) const {
   return member ? member->items() : std::vector<JsonNode>();
 }
 
-std::vector<JsonNode> JsonNode::members(std::string_view key) const {
+std::vector<JsonNode> JsonNode::members() const {
+  expect(is_object(), "an object");
   std::vector<JsonNode> all;
-  if (const auto object = find(key)) {
-    object->expect(object->is_object(), "an object");
-    for (const auto& [name, value] : object->value_->get_ref<const json::object_t&>()) {
-      all.push_back({source_, &value, name});
-    }
-  }
+  for (const auto& [name, value] : value_->get_ref<const json::object_t&>()) all.push_back({source_, &value, name});
   return all;
+}
+
+std::vector<JsonNode> JsonNode::members(std::string_view key) const {
+  const auto member = find(key);
+  return member ? member->members() : std::vector<JsonNode>();
 }
 
 const std::string& JsonNode::text() const {
@@ -129,6 +131,11 @@ bool JsonNode::flag(std::string_view key) const {
   const auto member = find(key);
   if (member) member->expect(member->value_->is_boolean(), "true or false");
   return member && member->value_->get<bool>();
+}
+
+double JsonNode::number() const {
+  expect(is_number(), "a number");
+  return value_->get<double>();
 }
 
 double JsonNode::figure() const {

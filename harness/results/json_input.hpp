@@ -16,6 +16,7 @@ class JsonNode {
  public:
   [[nodiscard]] bool is_object() const;
   [[nodiscard]] bool is_text() const;
+  [[nodiscard]] bool is_number() const;
 
   /// A member that must be there.
   JsonNode operator[](std::string_view key) const;
@@ -24,12 +25,14 @@ class JsonNode {
   /// Of an array or object. The forms with a key give none if that member is absent.
   [[nodiscard]] std::vector<JsonNode> items() const;
   [[nodiscard]] std::vector<JsonNode> items(std::string_view key) const;
+  [[nodiscard]] std::vector<JsonNode> members() const;
   [[nodiscard]] std::vector<JsonNode> members(std::string_view key) const;
   [[nodiscard]] std::string key() const { return std::string(key_); }
 
   [[nodiscard]] const std::string& text() const;
   [[nodiscard]] std::string text(std::string_view key, std::string_view otherwise = {}) const;
   [[nodiscard]] bool flag(std::string_view key) const;
+  [[nodiscard]] double number() const;
   /// Neither may be negative.
   [[nodiscard]] double figure() const;
   [[nodiscard]] std::uint64_t whole() const;

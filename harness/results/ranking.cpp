@@ -74,7 +74,8 @@ std::vector<Cases> tiers_of(Cases cases, const std::function<bool(const Case&, c
 }
 
 bool is_ranked(const Case& one) {
-  return one.status == CaseStatus::ok && one.via != machine_floor && one.tool.empty() && !one.rounds.empty();
+  return one.status == CaseStatus::ok && one.via != machine_floor && one.tool.empty() && one.name.empty() &&
+         !one.rounds.empty();
 }
 
 std::map<const Case*, std::size_t> ranks_in(const Results& results) {

@@ -52,7 +52,8 @@ CaseKey read_key(const JsonNode& node) {
               .wait = node.text("wait", "unknown"),
               .touch = node.flag("touch"),
               .source = node.text("source"),
-              .target = node.text("target")};
+              .target = node.text("target"),
+              .name = node.text("name")};
   for (const char* axis : {"blocks", "targets", "senders", "endpoints", "pairs"}) {
     if (const auto variant = node.find(axis)) {
       key.axis = axis;
@@ -88,6 +89,7 @@ void read_figures(const JsonNode& node, Case& one) {
   if (const auto samples = node.find("samples")) one.samples = samples->whole();
   for (const JsonNode& metric : node.members("metrics")) one.metrics[metric.key()] = metric.figure();
   one.metrics.emplace(one.metric, one.estimate.value);
+  for (const JsonNode& counter : node.members("counters")) one.counters[counter.key()] = counter.number();
   one.spans = node.text("spans");
   one.transport = node.text("transport");
   one.route = node.text("route");
@@ -117,11 +119,16 @@ Case read_case(const JsonNode& node) {
            .touch = key.touch,
            .source = key.source,
            .target = key.target,
+           .name = key.name,
            .status = read_choice<CaseStatus>(node["status"], case_status_names),
            .reason = node.text("reason"),
            .warnings = read_texts(node, "warnings")};
   if (one.status == CaseStatus::ok) read_figures(node, one);
   return one;
+}
+
+RunIdentity read_identity(const JsonNode& node) {
+  return {node["file"].text(), node.text("commit"), node.text("time"), read_facts(node, "labels")};
 }
 
 Judgement read_judgement(const JsonNode& node) {
@@ -133,7 +140,26 @@ Judgement read_judgement(const JsonNode& node) {
   if (const auto value = node.find("value")) judgement.value = value->figure();
   if (const auto slowdown = node.find("slowdown")) judgement.slowdown = read_estimate(*slowdown);
   if (const auto rounds = node.find("rounds")) judgement.rounds = rounds->whole();
+  if (const auto runs = node.find("runs")) judgement.runs = runs->whole();
+  if (const auto own = node.find("own_slowdown")) judgement.own = read_estimate(*own);
+  if (const auto relative = node.find("relative_slowdown")) judgement.relative = read_estimate(*relative);
+  judgement.baseline = node.text("baseline");
+  if (const auto first_bad = node.find("first_bad")) {
+    judgement.step = {read_identity(*first_bad), read_identity(node["last_good"]), node["bad_runs"].whole()};
+  }
   return judgement;
+}
+
+Check read_check(const JsonNode& node) {
+  Check check{.verdict = read_choice<Verdict>(node["verdict"], verdict_names),
+              .headline = node["headline"].text(),
+              .explanation = node.text("explanation")};
+  for (const JsonNode& part : node["parts"].items()) {
+    check.parts.push_back({part["name"].text(), part["title"].text(),
+                           read_choice<Verdict>(part["verdict"], verdict_names), part.text("summary"),
+                           read_texts(part, "findings")});
+  }
+  return check;
 }
 
 Gate read_gate(const JsonNode& node) {
@@ -148,6 +174,9 @@ Gate read_gate(const JsonNode& node) {
 void read_context(const JsonNode& root, Results& results) {
   results.context = read_facts(root, "context");
   const JsonNode context = root["context"];
+  // Before `labels` meant anything, a user may have added that key in any form.
+  if (const auto labels = context.find("labels"); labels && labels->is_object())
+    results.labels = read_facts(context, "labels");
   results.libraries = read_facts(context, "libraries");
   for (const JsonNode& cpu : context.items("pinning")) results.pinning.push_back(static_cast<int>(cpu.whole()));
   if (const auto seed = context.find("seed")) results.seed = seed->whole();
@@ -170,6 +199,8 @@ Results parse_results(std::string_view text, const std::string& file) {
   Results results{.incomplete = root.flag("incomplete")};
   read_context(root, results);
   for (const JsonNode& item : root["cases"].items()) results.cases.push_back(read_case(item));
+  if (const auto check = root.find("check"); check && check->is_object() && check->find("parts"))
+    results.check = read_check(*check);
   if (const auto gate = root.find("gate")) results.gate = read_gate(*gate);
   for (const JsonNode& item : root.items("validation")) {
     results.validation.push_back({item["name"].text(), item["rule"].text(), item["via"].text(), item["memory"].text(),

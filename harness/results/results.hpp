@@ -23,6 +23,7 @@ struct CaseKey {
   std::string via, memory, wait;
   bool touch = false;
   std::string source, target;
+  std::string name;
 
   friend auto operator<=>(const CaseKey&, const CaseKey&) = default;
 };
@@ -41,6 +42,7 @@ struct Case {
   std::string memory, locality, wait;
   bool touch = false;
   std::string source, target;  ///< The hosts of the two sides; empty in a local run.
+  std::string name;            ///< Of one of the user's own benchmarks. See named_case.hpp.
   CaseStatus status = CaseStatus::ok;
   std::string reason;
   std::vector<std::string> warnings;
@@ -52,6 +54,7 @@ struct Case {
   std::uint64_t samples = 0;   ///< 0 if the tool did not say.
   std::map<std::string, double> metrics;
   std::map<std::string, std::vector<double>> round_metrics;  ///< Other percentiles that every round supports.
+  std::map<std::string, double> counters;                    ///< A benchmark's own, whose meaning only it knows.
   Samples histogram;
   std::vector<CpuTime> cpu;  ///< By rank.
 
@@ -60,13 +63,30 @@ struct Case {
   std::optional<Estimate> variant_ratio;   ///< And over its own at the suite's first variant.
 
   [[nodiscard]] bool lower_is_better() const { return metric.ends_with("_ns"); }
-  [[nodiscard]] CaseKey key() const { return {suite, size, axis, variant, via, memory, wait, touch, source, target}; }
+  [[nodiscard]] CaseKey key() const {
+    return {suite, size, axis, variant, via, memory, wait, touch, source, target, name};
+  }
 };
 
 /// From best to worst.
 enum class Verdict : std::uint8_t { pass, inconclusive, failed, over_budget, regression };
 inline constexpr std::array<std::string_view, 5> verdict_names{"pass", "inconclusive", "failed", "over_budget",
                                                                "regression"};
+
+/// The user's own names for a run.
+using RunLabels = std::map<std::string, std::string>;
+
+/// What tells one stored run from the others.
+struct RunIdentity {
+  std::string file, commit, time;
+  RunLabels labels;
+};
+
+/// Where in a history a case became too slow.
+struct BadStreak {
+  RunIdentity first_bad, last_good;
+  std::size_t bad_runs = 0;  ///< From the first bad run to the judged one, with both.
+};
 
 /// What a gate found of one figure of one case.
 struct Judgement {
@@ -77,10 +97,17 @@ struct Judgement {
   std::optional<Estimate> slowdown;        ///< A ratio of the two, in which more than 1 is always worse.
   std::string reason;
   std::size_t rounds = 0;  ///< In a live gate, how many comparisons it took.
+  std::size_t runs = 0;    ///< Against a history, how many runs `reference` is the median of.
+  std::optional<BadStreak> step;
+
+  /// Of stored runs that share the contender `baseline`: the slowdown of the case's own figure, and that of its figure
+  /// over the baseline's. `slowdown` is the one that decided.
+  std::optional<Estimate> own, relative;
+  std::string baseline;
 };
 
 struct Gate {
-  std::string form;  ///< "live", "stored" or "budgets".
+  std::string form;  ///< "live", "stored", "history" or "budgets".
   double threshold = 0;
   Verdict verdict = Verdict::inconclusive;
   std::vector<Judgement> cases;  ///< The worst first.
@@ -95,6 +122,21 @@ struct RuleCheck {
   double seconds = 0;
 };
 
+/// One of the questions that `hetbench check` answers.
+struct CheckPart {
+  std::string name;  ///< "probe", "validate", "run" or "budgets".
+  std::string title;
+  Verdict verdict = Verdict::inconclusive;
+  std::string summary;
+  std::vector<std::string> findings;
+};
+
+struct Check {
+  Verdict verdict = Verdict::inconclusive;
+  std::string headline, explanation;
+  std::vector<CheckPart> parts;
+};
+
 /// A link that is much worse than the others; or, with no `target`, a host whose links all are.
 struct Outlier {
   std::string source, target;
@@ -104,11 +146,13 @@ struct Outlier {
 struct Results {
   std::map<std::string, std::string> context;
   std::map<std::string, std::string> libraries;  ///< Versions, by stack.
+  RunLabels labels;
   std::vector<int> pinning;
   std::uint64_t seed = 0;
   bool incomplete = false;
   std::vector<Case> cases;  ///< Those that share a suite, size and variant are next to each other.
 
+  std::optional<Check> check;
   std::optional<Gate> gate;
   std::vector<RuleCheck> validation;
   std::map<std::string, std::map<std::string, std::string>> hosts;  ///< The context of each, in a run over several.

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <map>
 #include <numbers>
+#include <numeric>
 
 #include <boost/math/distributions/students_t.hpp>
 
@@ -102,6 +103,32 @@ Interval RunDifference::bounds(double risk) const {
   const auto [entry, added] = known.try_emplace({freedom, risk});
   if (added) entry->second = quantile(complement(boost::math::students_t(freedom), risk));
   return {least - entry->second * noise, most + entry->second * noise};
+}
+
+RunLevel level_of(const std::vector<double>& costs) {
+  // The mean of the middle half ignores stalls almost as the median does, and varies less from run to run.
+  const double low = percentile(costs, 0.25);
+  const double high = percentile(costs, 0.75);
+  RunLevel level;
+  double kept = 0;
+  for (const double cost : costs) {
+    if (cost < low || cost > high) continue;
+    level.cost += cost;
+    ++kept;
+  }
+  level.cost /= kept;
+  // Neighbouring rounds share their workers and the machine's state, so only whole periods count as independent.
+  const std::vector<double> levels = levels_of(costs);
+  const auto periods = static_cast<double>(levels.size());
+  const double centre = std::reduce(levels.begin(), levels.end()) / periods;
+  for (const double one : levels) level.error += (one - centre) * (one - centre);
+  level.error = std::sqrt(level.error / (periods - 1) / periods);
+  return level;
+}
+
+RunDifference difference_between(const RunLevel& earlier, const RunLevel& later) {
+  const double noise = std::hypot(earlier.error, later.error, std::numbers::sqrt2 * least_noise);
+  return RunDifference::exactly(later.cost - earlier.cost, noise, 2 * (static_cast<int>(most_periods) - 1));
 }
 
 Series at_its_best(Series series) {

@@ -27,9 +27,11 @@ if(HETCOMM_CONFORMANCE)
            COMMAND ${HETBENCH_PYTHON} ${CMAKE_CURRENT_SOURCE_DIR}/validate/validate_test.py $<TARGET_FILE:hetbench>
                    $<TARGET_SONAME_FILE:hetcomm> $<TARGET_FILE:faulty_conformance>)
   set_tests_properties(hetbench.Validate PROPERTIES TIMEOUT 900 RUN_SERIAL ON)
+  hetbench_add_script_test(check commands/check_test.py PARTS Verdicts UNSANITIZED Page)
 endif()
 
-hetcomm_add_test(import_test LIBRARIES hetbench_import SOURCES import/import_test.cpp import/sessions_test.cpp)
+hetcomm_add_test(import_test LIBRARIES hetbench_import SOURCES
+  import/gbench_test.cpp import/import_test.cpp import/sessions_test.cpp)
 target_compile_definitions(import_test PRIVATE SAMPLES="${CMAKE_CURRENT_SOURCE_DIR}/import/samples")
 
 hetcomm_add_test(compare_test LIBRARIES hetbench_compare SOURCES compare/compare_test.cpp)
@@ -40,11 +42,13 @@ endif()
 
 hetcomm_add_test(gate_test LIBRARIES hetbench_gate SOURCES
   gate/budgets_test.cpp
+  gate/history_test.cpp
   gate/live_test.cpp
   gate/stored_test.cpp
   gate/verdicts_test.cpp
   stats/sequential_test.cpp)
 hetbench_add_script_test(gate gate/gate_test.py PARTS Stored Live Profiles)
+hetbench_add_script_test(history gate/history_test.py PARTS Labels History Benchmarks)
 
 hetbench_add_script_test(report report/report_test.py PARTS Usage Page UNSANITIZED Scale)
 hetbench_add_script_test(answer report/answer_test.py PARTS Data UNSANITIZED Page)

@@ -35,7 +35,7 @@ const commits = new AnnotationQueryBuilder()
   )
   .useValueForTime(true)
   .titleFormat("{{commit}}")
-  .textFormat("{{kernel}}");
+  .textFormat("{{labels}} {{kernel}}");
 
 export const trends = withHealth(board("trends", "release trends", "now-90d"))
   .withVariable(menu("size", ofCases("hetbench_case_failed")))
@@ -100,13 +100,38 @@ export const trends = withHealth(board("trends", "release trends", "now-90d"))
       ScaleDistribution.Linear,
     ),
   )
+  .withRow(row("Your own benchmarks"))
+  .withPanel(
+    lines({
+      title: "Time of each benchmark",
+      description: "Of one iteration, or of a whole command. Lower is better. Only the menu of hosts applies.",
+      expr: by("name, via", overTime(ofHost("hetbench_benchmark_seconds", 'statistic="time"'))),
+      legend: "{{name}}",
+      unit: "s",
+      span: 24,
+    }),
+  )
   .withRow(row("Details"))
+  .withPanel(
+    rows({
+      title: "First bad runs",
+      description: "Where each regression began, by the newest hetbench gate --history.",
+      expr: `max by (via, suite, size, variant, name, figure, commit, labels, file) (${ofHost("hetbench_gate_first_bad_info")})`,
+    }),
+  )
+  .withPanel(
+    rows({
+      title: "Labels",
+      description: "What --label said of the newest run.",
+      expr: `max by (key, value) (${ofHost("hetbench_label_info")})`,
+    }),
+  )
   .withPanel(
     rows(
       {
         title: "The gate's largest slowdowns",
         description: "Each figure over its baseline or budget. Not every one is significant: the verdicts are above.",
-        expr: `sort_desc(topk(20, max by (form, via, suite, size, variant, memory, figure) (${ofHost("hetbench_gate_slowdown_ratio")})))`,
+        expr: `sort_desc(topk(20, max by (form, via, suite, size, variant, name, memory, figure) (${ofHost("hetbench_gate_slowdown_ratio")})))`,
       },
       { name: "slowdown", unit: "suffix:×" },
     ),

@@ -25,7 +25,7 @@ import sample_results as samples
 
 HETBENCH = Path(sys.argv.pop(1)).resolve()
 DASHBOARDS = Path(__file__).parents[3] / "dashboards"
-REAL_RUN = ["run", "--via", "hetcomm/shm,hetcomm/tcp,sockets/tcp", "--size", "8", "--wait", "adaptive"]
+REAL_RUN = ["run", "--via", "hetcomm/shm,hetcomm/tcp,sockets/tcp", "--size", "8", "--wait", "adaptive", "--label", "board=rev2"]
 os.environ["no_proxy"] = "127.0.0.1"
 
 
@@ -331,6 +331,11 @@ class Prometheus(Base):
         ):
             self.assertEqual(answers[title][0]["value"][1], expected, title)
         self.assertEqual(answers["Runs"][0]["metric"]["commit"], results["context"]["commit"])
+        self.assertEqual(answers["Runs"][0]["metric"]["labels"], "board=rev2")
+        self.assertEqual([one["metric"] for one in answers["Labels"]], [{"key": "board", "value": "rev2"}])
+        self.assertEqual(answers["First bad runs"][0]["metric"]["commit"], "bad")
+        (benchmark,) = answers["Time of each benchmark"]
+        self.assertAlmostEqual(float(benchmark["value"][1]), 250e-9, delta=5e-9)
         eventually(lambda: self.query('ALERTS{alertname="HetbenchRegression", alertstate="firing"}'))
 
     def measure(self, folder, *more):
@@ -343,7 +348,10 @@ class Prometheus(Base):
             if {("latency", "p999_ns"), ("jitter", "p99_ns")} <= figures:
                 break
         (self.scratch / "trial.json").rename(folder / "run.json")
-        return results, samples.save(folder, "verdicts", samples.verdicts(host=results["context"]["host"]))
+        verdicts = samples.verdicts(host=results["context"]["host"])
+        verdicts["cases"] = samples.benchmarks({"BM_Sort/8": 250})["cases"]
+        del verdicts["context"]["time"]  # Otherwise, pushing it would replace the facts of the real run.
+        return results, samples.save(folder, "verdicts", verdicts)
 
     def test_every_panel_has_data_by_scrape(self):
         self.start_servers()

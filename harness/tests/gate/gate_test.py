@@ -186,8 +186,8 @@ class Stored(Base):
                              ([good, good, "--threshold", "0.05"], "5%"),
                              ([good, good, "--tail", "p98"], "p99.9"),
                              ([good, good, "--tail", "p99,none"], "either"),
-                             ([good], "three forms"),
-                             ([good, good, "--baseline", HETBENCH], "three forms"),
+                             ([good], "these forms"),
+                             ([good, good, "--baseline", HETBENCH], "these forms"),
                              (["--baseline", good], "not an executable"),
                              (["--baseline", HETBENCH, "--junit", self.folder], "--junit")]:
             self.assertIn(cause, self.hetbench("gate", *words, "--out", self.out, code=2).stderr)

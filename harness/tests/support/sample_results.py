@@ -113,6 +113,17 @@ def imported(mean_ns: float) -> Json:
     return document(cases) | {"context": {}}
 
 
+def benchmarks(times: dict[str, float], day: int = 0, host: str = "bench") -> Json:
+    """The user's own, with these times in nanoseconds."""
+    noise = random.Random(day)
+    about = {"wait": "unknown", "locality": "unknown", "tool": "Google Benchmark", "metric": "time_ns"}
+    cases = []
+    for name, time in times.items():
+        one = case("gbench", "user/program", 0, [time * noise.gauss(1, 0.005) for _ in range(8)], name=name, **about)
+        cases.append(one | {"metrics": {"time_ns": one["value"]}})
+    return document(cases, day, host)
+
+
 def many_hosts(count: int) -> Json:
     """node1 to node2 is three times slower than the rest, node0 to node1 failed, and the last host is slow."""
     noise = random.Random(count)
@@ -143,7 +154,8 @@ def verdicts(day: int = 1, host: str = "bench", detail: str = "a message came tw
         "reference": 100,
     }
     judged = [
-        key | {"size": 8, "verdict": "regression", "value": 125, "slowdown": {"value": 1.25, "interval": [1.2, 1.3]}},
+        key | {"size": 8, "verdict": "regression", "value": 125, "slowdown": {"value": 1.25, "interval": [1.2, 1.3]}}
+        | {"first_bad": {"file": "bad.json", "commit": "bad"}, "last_good": {"file": "good.json"}, "bad_runs": 1},
         key | {"size": 64, "verdict": "pass", "value": 101, "slowdown": {"value": 1.01, "interval": [0.99, 1.03]}},
     ]
     gate = {"form": "live", "threshold": 0.05, "verdict": "regression", "cases": judged, "notes": [detail]}

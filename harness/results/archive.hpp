@@ -19,10 +19,14 @@ struct StoredRun {
   [[nodiscard]] std::string cpus() const;
 };
 
-/// Throws UsageError.
+/// Both throw UsageError.
 StoredRun read_run(const std::filesystem::path& file);
+StoredRun stored_run(const std::filesystem::path& file, Results results);
 
 std::vector<const StoredRun*> pointers_to(const std::vector<StoredRun>& runs);
+
+/// Whether one is a copy of the other, which may have gained a verdict or labels.
+bool same_measurement(const StoredRun& one, const StoredRun& other);
 
 /// By time, and then by name.
 bool is_older(const StoredRun& one, const StoredRun& other);
@@ -34,11 +38,14 @@ std::vector<const StoredRun*> newest_gates_first(const std::vector<const StoredR
 std::vector<std::filesystem::path> results_files_in(const std::filesystem::path& folder);
 
 struct Archive {
-  std::vector<StoredRun> runs;          ///< The oldest first. Never empty.
+  std::vector<StoredRun> runs;          ///< The oldest first.
   std::vector<std::string> unreadable;  ///< A message for each file of a folder that was left out.
 };
 
-/// A bad file throws UsageError if it is named. In a folder it is only reported, on standard error too.
+/// A bad file throws UsageError if it is named. In a folder it is only listed as unreadable.
+Archive read_whatever_is_in(const std::vector<std::string>& paths);
+
+/// The same, but it names the unreadable files on standard error, and throws UsageError if there is no run.
 Archive read_archive(const std::vector<std::string>& paths);
 
 /// Throws UsageError if `out` is empty.

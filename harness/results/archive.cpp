@@ -1,4 +1,4 @@
-#include "export/archive.hpp"
+#include "results/archive.hpp"
 
 #include <sys/stat.h>
 
@@ -11,26 +11,17 @@
 
 #include "base/errors.hpp"
 #include "base/in_parallel.hpp"
+#include "results/timestamp.hpp"
 
 namespace hetbench {
 namespace {
 
 namespace fs = std::filesystem;
 
-/// RFC 3339, which is what the schema asks for.
 std::time_t parse_time(const StoredRun& run, const std::string& key) {
-  const std::string text = run.fact(key);
-  std::tm parts{};
-  const bool spaced = text.find('T') == std::string::npos;
-  const char* rest = strptime(text.c_str(), spaced ? "%F %T" : "%FT%T", &parts);
-  if (rest != nullptr && *rest == '.') rest += std::strspn(rest, ".0123456789");
-  if (rest != nullptr) rest = strptime(rest, "%z", &parts);
-  if (rest == nullptr || *rest != '\0') {
-    throw UsageError(fmt::format("{}: at .context.{}: expected a time such as 2025-01-31T09:30:00Z, and found '{:.40}'",
-                                 run.file.string(), key, text));
-  }
-  const long offset = parts.tm_gmtoff;
-  return timegm(&parts) - offset;
+  if (const auto time = parse_timestamp(run.fact(key))) return *time;
+  throw UsageError(fmt::format("{}: at .context.{}: expected a time such as 2025-01-31T09:30:00Z, and found '{:.40}'",
+                               run.file.string(), key, run.fact(key)));
 }
 
 struct InputFile {
@@ -54,19 +45,20 @@ std::vector<InputFile> inputs_for(const std::vector<std::string>& paths) {
   return inputs;
 }
 
-/// A gate on stored runs saves its candidate again, with the verdict. Beside the original, that is no second run.
+/// A gate on stored runs saves its candidate again, with the verdict. Beside the original, that is no second run. Any
+/// commit or labels that the gate was given are the original's too.
 void drop_copied_cases(std::vector<StoredRun>& runs) {
-  const auto context_of = [](const StoredRun& run) {
-    std::map<std::string, std::string> context = run.results.context;
-    context.erase("gate_time");
-    return context;
-  };
   for (StoredRun& copy : runs) {
-    const auto is_original = [&](const StoredRun& run) {
-      return &run != &copy && run.time == copy.time && run.results.seed == copy.results.seed &&
-             context_of(run) == context_of(copy) && run.results.cases.size() == copy.results.cases.size();
-    };
-    if (copy.results.gate && std::ranges::any_of(runs, is_original)) copy.results.cases.clear();
+    if (!copy.results.gate || copy.results.cases.empty()) continue;
+    const auto original = std::ranges::find_if(runs, [&](const StoredRun& run) {
+      return &run != &copy && run.time == copy.time && run.fact("host") == copy.fact("host") &&
+             same_measurement(run, copy);
+    });
+    if (original == runs.end()) continue;
+    copy.results.cases.clear();
+    original->results.labels.insert(copy.results.labels.begin(), copy.results.labels.end());
+    const bool renamed = !copy.fact("hetbench_commit").empty() || original->fact("commit").empty();
+    if (renamed && !copy.fact("commit").empty()) original->results.context["commit"] = copy.fact("commit");
   }
 }
 
@@ -90,8 +82,10 @@ std::string StoredRun::fact(const std::string& name) const {
 
 std::string StoredRun::cpus() const { return fmt::format("{}", fmt::join(results.pinning, ",")); }
 
-StoredRun read_run(const fs::path& file) {
-  StoredRun run{file, read_results(file)};
+StoredRun read_run(const fs::path& file) { return stored_run(file, read_results(file)); }
+
+StoredRun stored_run(const fs::path& file, Results results) {
+  StoredRun run{file, std::move(results)};
   if (!run.fact("time").empty()) {
     run.time = parse_time(run, "time");
   } else if (struct stat status{}; stat(file.c_str(), &status) == 0) {
@@ -105,6 +99,14 @@ std::vector<const StoredRun*> pointers_to(const std::vector<StoredRun>& runs) {
   std::vector<const StoredRun*> pointers(runs.size());
   std::iota(pointers.begin(), pointers.end(), runs.data());
   return pointers;
+}
+
+bool same_measurement(const StoredRun& one, const StoredRun& other) {
+  const auto same_case = [](const Case& ours, const Case& theirs) {
+    return ours.rounds == theirs.rounds && ours.estimate.value == theirs.estimate.value && ours.key() == theirs.key();
+  };
+  return one.fact("time") == other.fact("time") &&
+         std::ranges::equal(one.results.cases, other.results.cases, same_case);
 }
 
 bool is_older(const StoredRun& one, const StoredRun& other) {
@@ -142,7 +144,7 @@ std::vector<fs::path> results_files_in(const fs::path& folder) {
   return files;
 }
 
-Archive read_archive(const std::vector<std::string>& paths) {
+Archive read_whatever_is_in(const std::vector<std::string>& paths) {
   std::vector<InputFile> inputs = inputs_for(paths);
   read_in_parallel(inputs);
 
@@ -150,14 +152,21 @@ Archive read_archive(const std::vector<std::string>& paths) {
   for (InputFile& input : inputs) {
     if (input.run) {
       archive.runs.push_back(std::move(*input.run));
-      continue;
+    } else if (input.named) {
+      throw UsageError(input.error);
+    } else {
+      archive.unreadable.push_back(input.error);
     }
-    if (input.named) throw UsageError(input.error);
-    fmt::print(stderr, "hetbench: left out {}\n", archive.unreadable.emplace_back(input.error));
   }
-  if (archive.runs.empty()) throw UsageError(fmt::format("no results in {}", fmt::join(paths, ", ")));
   std::ranges::sort(archive.runs, is_older);
   drop_copied_cases(archive.runs);
+  return archive;
+}
+
+Archive read_archive(const std::vector<std::string>& paths) {
+  Archive archive = read_whatever_is_in(paths);
+  for (const std::string& message : archive.unreadable) fmt::print(stderr, "hetbench: left out {}\n", message);
+  if (archive.runs.empty()) throw UsageError(fmt::format("no results in {}", fmt::join(paths, ", ")));
   return archive;
 }
 

@@ -1,0 +1,227 @@
+#include "commands/check.hpp"
+
+#include <set>
+
+#include <fmt/format.h>
+
+#include "base/errors.hpp"
+#include "base/values.hpp"
+#include "commands/conditions.hpp"
+#include "commands/context.hpp"
+#include "commands/output.hpp"
+#include "gate/acceptance.hpp"
+#include "gate/criteria.hpp"
+#include "os/interrupts.hpp"
+#include "profile/presence.hpp"
+#include "report/page.hpp"
+
+namespace hetbench {
+namespace {
+
+void add_once(std::vector<std::string>& names, const std::string& name) {
+  if (!name.empty() && std::ranges::count(names, name) == 0) names.push_back(name);
+}
+
+/// Does the parts in turn. One that fails does not stop the next, so that one visit to a board finds all its faults.
+class Checker {
+ public:
+  explicit Checker(const CheckOptions& options) : options_(options), profile_(options.plan.profile) {}
+
+  Results run() {
+    add_context(results_);
+    make_plan_or_note_why_not();
+    catch_interrupts();
+    const std::string probe_trouble = attempt("probing", &Checker::probe);
+    const std::string validation_trouble = attempt("validating", &Checker::validate_present);
+    const std::string run_trouble = attempt("measuring", &Checker::measure);
+    results_.incomplete = signal() != 0;
+    if (run_trouble.empty()) add_what_only_the_run_found();
+
+    const std::vector<Judgement> budgets =
+        judge_budgets(results_, profile_.budgets, conditions_of(profile_, options_.plan, results_));
+    Gate gate{.form = "budgets",
+              .cases = run_trouble.empty() || !results_.cases.empty() ? budgets : std::vector<Judgement>{}};
+    allow_for_interruption(gate, results_);
+    conclude(gate);
+    std::vector<Judgement> judged = gate.cases;
+    std::erase_if(judged, [](const Judgement& one) { return one.metric.empty(); });
+
+    const auto allow_for = [](const std::string& trouble, CheckPart part) {
+      return trouble.empty() ? part : unfinished(std::move(part), trouble);
+    };
+    results_.check = conclude_check(
+        {allow_for(probe_trouble, judge_equipment(equipment_)),
+         allow_for(validation_trouble, judge_correctness(results_.validation, profile_.waived)),
+         allow_for(run_trouble, judge_measurement(results_)), allow_for(run_trouble, judge_speed(judged, profile_))},
+        results_.context["host"], profile_.name);
+    results_.gate = std::move(gate);
+    options_.plan.sign(results_);
+    return std::move(results_);
+  }
+
+  /// The one that interrupted the check, or 0. Waiting for a worker takes it from those that are pending.
+  [[nodiscard]] int signal() const { return taken_signal_ != 0 ? taken_signal_ : pending_interrupt(); }
+
+ private:
+  /// A mistake in the options ends the command. A host that cannot be reached is a finding.
+  void make_plan_or_note_why_not() {
+    try {
+      plan_ = make_plan(options_.plan);
+    } catch (const UsageError&) {
+      throw;
+    } catch (const std::runtime_error& error) {
+      equipment_.missing.emplace_back(error.what());
+      return;
+    }
+    options_.plan.given.refuse_unused_by(*plan_);
+    add_context(results_, *plan_);
+    for (const std::string& via : options_.plan.vias) add_once(required_, plain_name(via));
+    for (const Budget& budget : profile_.budgets) {
+      add_once(required_, budget.via);
+      add_once(required_, budget.rival);
+    }
+    // What a budget names is measured, though the profile's list of contenders or of suites may lack it.
+    for (const std::string& via : required_) include(plan_->contenders, choose("contender", via, all_contenders()));
+    for (const Budget& budget : profile_.budgets) include(plan_->suites, choose("suite", budget.suite, all_suites()));
+    for (const Budget& budget : profile_.budgets) {
+      if (budget.size && !plan_->sizes.empty() && std::ranges::count(plan_->sizes, *budget.size) == 0) {
+        plan_->sizes.insert(std::ranges::upper_bound(plan_->sizes, *budget.size), *budget.size);
+      }
+    }
+    measured_kinds_ = {plan_->memory};
+    for (const Budget& budget : profile_.budgets) add_once(measured_kinds_, budget.memory);
+    kinds_ = measured_kinds_;
+    for (const std::string& kind : profile_.values_of("--memory"))
+      add_once(kinds_, parse_memory(kind, memory_kind_names()));
+  }
+
+  template <class Item>
+  static void include(std::vector<const Item*>& items, const Item& item) {
+    if (std::ranges::count(items, &item) == 0) items.push_back(&item);
+  }
+
+  /// Returns why the part was not done to its end, or nothing.
+  std::string attempt(std::string_view doing, void (Checker::*part)()) {
+    if (!plan_) return "the hosts could not be reached";
+    try {
+      if (signal() == 0) {
+        tell_user(fmt::format("hetbench: {}\n", doing));
+        (this->*part)();
+      }
+    } catch (const Interrupted& interrupted) {
+      taken_signal_ = interrupted.signal;
+    } catch (const std::exception& error) {
+      return error.what();
+    }
+    return signal() != 0 ? "the check was interrupted" : "";
+  }
+
+  void probe() {
+    for (const std::string& via : required_) {
+      const Contender& contender = choose("contender", via, all_contenders());
+      // Only a run can start some stacks on other hosts, and its findings are added afterwards.
+      const Trial trial = plan_->cluster && !is_hetcomm(via) ? Trial{"ready"} : try_out(contender, plan_->ranks);
+      if (trial.state == "ready") {
+        equipment_.present.push_back(via);
+        continue;
+      }
+      equipment_.missing.push_back(fmt::format("{} is {}: {}", via, trial.state, trial.detail));
+      std::erase(plan_->contenders, &contender);
+    }
+    std::erase_if(kinds_, [&](const std::string& kind) {
+      if (kind == "host" || kind == "heap") return false;
+      const std::string reason = why_unusable(kind, plan_->ranks);
+      if (reason.empty()) {
+        equipment_.present.push_back(kind + " memory");
+        return false;
+      }
+      equipment_.missing.push_back(fmt::format("{} memory is missing: {}", kind, reason));
+      std::erase(measured_kinds_, kind);
+      return true;
+    });
+  }
+
+  void validate_present() {
+    ValidateOptions options = options_.validation;
+    options.hosts = options_.plan.hosts;
+    const bool chosen = std::ranges::any_of(required_, is_hetcomm);
+    std::ranges::copy_if(equipment_.present, std::back_inserter(options.filter.vias), is_hetcomm);
+    if (chosen && options.filter.vias.empty()) throw std::runtime_error("none of the transports to test is here");
+    if (kinds_.empty()) throw std::runtime_error("none of the kinds of memory to test is here");
+    options.filter.memory_kinds = kinds_;
+    results_.validation = validate(options).results.validation;
+    if (chosen) return;
+    // The profile requires none of hetcomm's transports, so one that this machine lacks is no gap.
+    std::set<std::string> usable;
+    for (const RuleCheck& check : results_.validation) {
+      if (check.verdict == "pass" || check.verdict == "fail") usable.insert(check.via);
+    }
+    std::erase_if(results_.validation, [&](const RuleCheck& check) { return !usable.contains(check.via); });
+  }
+
+  void measure() {
+    if (measured_kinds_.empty()) throw std::runtime_error("none of the kinds of memory to measure is here");
+    if (plan_->contenders.empty()) throw std::runtime_error("none of the contenders to measure is here");
+    for (const std::string& kind : measured_kinds_) {
+      if (signal() != 0) return;
+      Plan plan = *plan_;
+      plan.memory = kind;
+      plan.touch = options_.plan.touch && !options_.plan.no_touch && !Slice{.memory = kind}.uses_device();
+      Measured measured = measure_with_progress(plan);
+      taken_signal_ = measured.signal;
+      Results& part = measured.results;
+      add_context(part, plan);
+      results_.context = part.context;
+      results_.libraries.merge(part.libraries);
+      results_.cases.insert(results_.cases.end(), part.cases.begin(), part.cases.end());
+      results_.outliers.insert(results_.outliers.end(), part.outliers.begin(), part.outliers.end());
+    }
+  }
+
+  /// A contender that started may still have measured nothing, as when it supports none of the suites.
+  void add_what_only_the_run_found() {
+    std::erase_if(equipment_.present, [&](const std::string& via) {
+      const auto first = std::ranges::find(results_.cases, via, &Case::via);
+      const auto measured = [&](const Case& one) { return one.via == via && one.status == CaseStatus::ok; };
+      if (first == results_.cases.end() || std::ranges::any_of(results_.cases, measured)) return false;
+      equipment_.missing.push_back(fmt::format("{} measured nothing: {}", via, first->reason));
+      return true;
+    });
+  }
+
+  const CheckOptions& options_;
+  const Profile& profile_;
+  std::optional<Plan> plan_;
+  std::vector<std::string> required_;                ///< Contenders.
+  std::vector<std::string> kinds_, measured_kinds_;  ///< Of memory.
+  Equipment equipment_;
+  Results results_;
+  int taken_signal_ = 0;
+};
+
+}  // namespace
+
+int check_command(const CheckOptions& options) {
+  if (options.plan.profile.file.empty()) {
+    throw UsageError("check needs --profile: generic suits any machine, and hetbench probe --write-profile drafts one");
+  }
+  if (!options.report.empty()) report::require_template();
+  Destinations outputs({options.plan.profile.file, options.plan.hosts.hostfile, options.validation.program});
+  Destination page = outputs.open("--report", options.report, FileKind::report);
+  Destination junit = outputs.open("--junit", options.junit, FileKind::check_junit);
+  Destination out = outputs.open("--out", options.out, FileKind::measurements);
+
+  Checker checker(options);
+  const Archive archive{{stored_run(options.out.empty() ? "check" : options.out, checker.run())}};
+  const Results& results = archive.runs[0].results;
+  std::string summary = to_text(*results.check);
+  if (page.wanted() && !page.is_standard_output()) {
+    summary += fmt::format("\nReport: {}\n", std::filesystem::absolute(options.report).string());
+  }
+  deliver(summary, {{out, [&] { return to_json(results); }},
+                    {page, [&] { return report::to_html(archive); }},
+                    {junit, [&] { return to_junit(*results.check); }}});
+  return results.incomplete ? 128 + checker.signal() : exit_code_of(results.check->verdict);
+}
+
+}  // namespace hetbench

@@ -1,0 +1,28 @@
+// The gate on one run and the runs before it.
+#pragma once
+
+#include "gate/stored_case.hpp"
+#include "results/archive.hpp"
+
+namespace hetbench {
+
+/// Which runs of a folder count, beyond those rules that always hold.
+struct HistoryFilter {
+  std::string since;                     ///< A commit or a file. Older runs are left out.
+  std::vector<std::string> same_labels;  ///< Keys in which a run must agree with the new one.
+};
+
+struct EarlierRuns {
+  std::vector<const StoredRun*> runs;  ///< The oldest first.
+  std::vector<std::string> notes;      ///< On what was left out, and why.
+};
+
+/// The finished runs of `archive` that came before `newest`, on its hardware, and share a case with it. Each counts
+/// once, however many files hold it. Throws UsageError if `filter.since` names no run.
+EarlierRuns earlier_runs(const Archive& archive, const StoredRun& newest, const HistoryFilter& filter = {});
+
+/// Judges each case against its own figures in the earlier runs, and names the first bad run of each regression.
+Gate judge_history(const EarlierRuns& earlier, const StoredRun& newest, const Criteria& criteria = {},
+                   const Scope& scope = {});
+
+}  // namespace hetbench
