@@ -58,6 +58,7 @@ add_library(hetcomm_internal OBJECT
   os/shared_memory.cpp
   os/socket.cpp
   os/system.cpp
+  protocol/control_frames.cpp
   protocol/frame_reader.cpp
   protocol/frame_writer.cpp
   protocol/lifeline.cpp
@@ -65,11 +66,13 @@ add_library(hetcomm_internal OBJECT
   protocol/packet_driver.cpp
   protocol/protocol_channel.cpp
   protocol/rdma_initiator.cpp
+  protocol/rdma_operations.cpp
   protocol/rdma_target.cpp
   protocol/receiver.cpp
   protocol/record_stream.cpp
   protocol/sender.cpp
   protocol/silence_watch.cpp
+  protocol/winding_down.cpp
   transport/auto/auto.cpp
   transport/raw/raw_tcp.cpp
   transport/raw/raw_udp.cpp

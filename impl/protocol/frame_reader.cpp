@@ -3,10 +3,6 @@
 namespace hetcomm::detail::protocol {
 namespace {
 
-// Reading ahead saves system calls on short frames, and costs a copy on long ones.
-constexpr std::size_t long_read_ahead = std::size_t{32} << 10;
-constexpr std::size_t short_read_ahead = 2048;
-constexpr std::size_t read_ahead_from_memory = 256;
 // A read seldom brings this much, and a poll with one piece is cheaper.
 constexpr std::size_t far_from_trailer = std::size_t{128} << 10;
 
@@ -56,23 +52,6 @@ void FrameReader::consume(Flow flow, std::size_t count) noexcept {
   ahead_.take(count);
   owner_left_ -= count;
   has_turn_ = true;
-}
-
-[[gnu::always_inline]] inline std::size_t FrameReader::read(std::span<iovec> pieces, std::size_t size) noexcept {
-  const std::size_t count = is_dry_ || is_garbled_ ? 0 : driver_.read(pieces);
-  is_dry_ = count == 0;
-  has_turn_ = true;
-  ahead_.grow(count - std::min(count, size));
-  owner_left_ -= std::min(count, size);
-  return std::min(count, size);
-}
-
-void FrameReader::read_ahead(bool expects_long) noexcept {
-  // Within a frame, it is for a payload that cannot go straight to its place.
-  const bool is_short = owner_left_ <= short_read_ahead && (copies_ || expects_long || last_was_long_);
-  const std::size_t most = !is_short ? long_read_ahead : copies_ ? read_ahead_from_memory : short_read_ahead;
-  iovec piece{ahead_.room(most).data(), most};
-  read({&piece, 1}, 0);
 }
 
 std::span<const std::byte> FrameReader::fetch(Flow flow) noexcept {

@@ -3,16 +3,10 @@
 #include "channel/stage.hpp"
 
 namespace hetcomm::detail::protocol {
-namespace {
 
-// A receive of more than this is taken for a sign that a long message is coming.
-constexpr std::uint64_t long_receive = std::uint64_t{32} << 10;
-
-[[gnu::noinline]] void scatter_payload(const Operation& op, std::span<const std::byte> bytes) noexcept {
+void Receiver::scatter_payload(const Operation& op, std::span<const std::byte> bytes) noexcept {
   scatter(op.blocks, 0, bytes);
 }
-
-}  // namespace
 
 Receiver::Receiver(const Driver& driver, FrameReader& reader, Lifeline& lifeline, Registry* registry,
                    Delivery delivery) noexcept
@@ -29,31 +23,6 @@ void Receiver::queue(Operation& op) noexcept {
   op.state<State>() = {};
   queue_.push(op);
   are_adverts_due_ |= owes_answer_ || is_advertised_unasked(op);
-}
-
-// A system call leaves little of this code in the CPU's caches, so a short message runs as little as it can.
-bool Receiver::advance() noexcept {
-  bool moved = false;
-  while (reader_.may_have(messages, !queue_.empty() && queue_.front().size > long_receive)) {
-    if (!take_whole()) return take_frames() || moved;
-    if (queue_.empty()) return true;
-    moved = true;
-  }
-  reader_.want(messages);
-  return moved;
-}
-
-[[gnu::always_inline]] inline bool Receiver::take_whole() noexcept {
-  if (queue_.empty() || message_.active() || queue_.front().stage != nullptr) return false;
-  FrameHeader header;
-  const std::byte* const bytes = reader_.take_message(sequence_, header);
-  if (bytes == nullptr) return false;
-  ++sequence_;
-  Operation& op = take_receive();
-  const std::size_t size = std::min<std::uint64_t>(header.size, op.size);
-  op.only != nullptr ? copy_payload(op.only, bytes, size) : scatter_payload(op, {bytes, size});
-  op.deliver(header.length, header.note, route_);
-  return true;
 }
 
 [[gnu::noinline]] bool Receiver::take_frames() noexcept {
@@ -144,14 +113,6 @@ void Receiver::end_frame(const FrameHeader& header, bool is_good) noexcept {
     ++number_;
     message_.reset();
   }
-}
-
-Operation& Receiver::take_receive() noexcept {
-  // Somebody may be waiting for this one, and another read would most likely find nothing.
-  reader_.allow_system_calls(false);
-  has_offer_ = owes_answer_ = was_recalled_ = false;
-  queue_.front().number = number_++;
-  return queue_.pop();
 }
 
 void Receiver::forget_message() noexcept {

@@ -45,6 +45,9 @@ class Receiver {
   [[nodiscard]] bool may_be_written_to() const noexcept { return needs_recall(queue_.first()); }
 
  private:
+  // A receive of more than this is taken for a sign that a long message is coming.
+  static constexpr std::uint64_t long_receive = std::uint64_t{32} << 10;
+
   struct State {
     bool is_advertised;  // In this epoch.
     bool is_writable;    // By the peer.
@@ -53,6 +56,7 @@ class Receiver {
 
   /// The short way, for a message that is all here and goes to host memory. False if it is not such a one.
   bool take_whole() noexcept;
+  static void scatter_payload(const Operation& op, std::span<const std::byte> bytes) noexcept;
   bool take_frames() noexcept;
   /// Each is false if it has to wait.
   bool take_frame(const FrameHeader& header) noexcept;
@@ -94,5 +98,39 @@ class Receiver {
   bool is_recalling_ = false;
   std::uint64_t epoch_ = 0;
 };
+
+// A system call leaves little of this code in the CPU's caches, and has the returns after it mispredicted. So a short
+// message runs little code, in few functions.
+[[gnu::always_inline]] inline bool Receiver::advance() noexcept {
+  bool moved = false;
+  while (reader_.may_have(messages, !queue_.empty() && queue_.front().size > long_receive)) {
+    if (!take_whole()) return take_frames() || moved;
+    if (queue_.empty()) return true;
+    moved = true;
+  }
+  reader_.want(messages);
+  return moved;
+}
+
+[[gnu::always_inline]] inline bool Receiver::take_whole() noexcept {
+  if (queue_.empty() || message_.active() || queue_.front().stage != nullptr) return false;
+  FrameHeader header;
+  const std::byte* const bytes = reader_.take_message(sequence_, header);
+  if (bytes == nullptr) return false;
+  ++sequence_;
+  Operation& op = take_receive();
+  const std::size_t size = std::min<std::uint64_t>(header.size, op.size);
+  op.only != nullptr ? copy_payload(op.only, bytes, size) : scatter_payload(op, {bytes, size});
+  op.deliver(header.length, header.note, route_);
+  return true;
+}
+
+inline Operation& Receiver::take_receive() noexcept {
+  // Somebody may be waiting for this one, and another read would most likely find nothing.
+  reader_.allow_system_calls(false);
+  has_offer_ = owes_answer_ = was_recalled_ = false;
+  queue_.front().number = number_++;
+  return queue_.pop();
+}
 
 }  // namespace hetcomm::detail::protocol
