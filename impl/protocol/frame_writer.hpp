@@ -55,7 +55,8 @@ class FrameWriter {
 
  private:
   bool may_write(Flow flow) noexcept {
-    if (driver_.traits().resets) lifeline_.check_if_due();
+    // Reading the exact time would add 1% to the latency of a message.
+    if (driver_.traits().resets) lifeline_.check_if_due(flow == messages ? os::rough_now() : os::Clock::now());
     if (flow == requests) announce_requests();
     const Status verdict = flow == messages ? lifeline_.verdict_on_sends() : lifeline_.verdict();
     return verdict == Status::ok && driver_.fault() == Status::ok;

@@ -70,8 +70,8 @@ class Lifeline {
 
   void check_liveness() noexcept;
   /// For a sender that never waits.
-  void check_if_due() noexcept {
-    if (os::Clock::now() - last_checked_ >= std::chrono::milliseconds(1)) check_liveness();
+  void check_if_due(os::Time now = os::Clock::now()) noexcept {
+    if (now - last_checked_ >= std::chrono::milliseconds(1)) check_liveness();
   }
   void arm(os::PollSet& set) const;
 

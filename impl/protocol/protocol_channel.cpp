@@ -182,7 +182,7 @@ std::unique_ptr<AccessStream> ProtocolChannel::open_access_stream(AccessStream::
 
 inline void ProtocolChannel::guard_reads() noexcept {
   if (!driver_->traits().resets || !driver_->traits().copies) return;
-  lifeline_.check_if_due();
+  lifeline_.check_if_due(os::rough_now());
   if (lifeline_.verdict() != Status::ok) wind_down();
 }
 

@@ -87,6 +87,8 @@ OfiDriver::OfiDriver(Side side, std::unique_ptr<Port> port, const Parameters& mi
       provider_(port_->provider()),
       is_reliable_(provider_.reliable()),
       queues_packets_(queues_packets(provider_)),
+      // On shm, posting takes a lock that the peer may be waiting for.
+      least_reposted_(provider_.is_shm() ? repost_batch : 1),
       own_tag_(mine.tag),
       peer_tag_(theirs.tag),
       prefix_size_(prefix_size_of(provider_.info())),
@@ -170,7 +172,7 @@ bool OfiDriver::send(std::size_t size) noexcept {
   if (size != header_size) written_before_[++packets_] = written_ += size - header_size;
   // Now that the packet is on its way, there is time for the rest.
   was_active_ = true;
-  if (!freed_.empty()) repost();
+  if (freed_.size() >= least_reposted_) repost();
   return true;
 }
 
@@ -193,7 +195,7 @@ bool OfiDriver::poll() noexcept {
     return take_last_arrivals();
   }
   const bool any = take_completions();
-  if (!any && !freed_.empty()) repost();
+  if (!any && freed_.size() >= least_reposted_) repost();
   if (owed_signals_ != 0) send_signals();
   return_credits();
   if (started_ != transfers_.size()) submit();

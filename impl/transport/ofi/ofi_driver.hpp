@@ -89,6 +89,7 @@ class OfiDriver final : public PacketDriver, Rdma {
   const Provider& provider_;
   bool is_reliable_;
   bool queues_packets_;  // In the provider, whereas shm puts each into the peer's memory.
+  std::size_t least_reposted_;
   std::uint64_t own_tag_;
   std::uint64_t peer_tag_;
   std::size_t prefix_size_;    // What the provider reserves. A datagram has its tag next, and then comes the packet.

@@ -75,8 +75,9 @@ class Port {
     stalled_ = false;
     if (!lock_) return take_completions();
     if (!lock_->is_poll_due() || !lock_->try_lock()) return false;
+    // Taking the lock again, only to find nothing, would hold up the peer's answer.
     const bool found = take_completions();
-    lock_->set_poll_due_here(found);
+    lock_->set_poll_due_here(found && take_completions());
     lock_->unlock();
     return found;
   }
