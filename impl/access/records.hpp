@@ -26,7 +26,9 @@ struct AccessRequest {
   AtomicOp atomic{};
 
   static constexpr std::size_t wire_size = 48;
-  void fields(auto& io) { io(kind, posted, size, key, at, extent, atomic.kind, atomic.value, atomic.expected); }
+  // Each field is aligned. A load that spans two of the stores that copied the header would wait for them, and so for
+  // the last write's cache miss.
+  void fields(auto& io) { io(key, at, extent, atomic.value, atomic.expected, size, kind, posted, atomic.kind); }
 };
 
 /// The bytes of a successful read follow it.
@@ -39,7 +41,7 @@ struct AccessResponse {
   std::uint64_t value = 0;
 
   static constexpr std::size_t wire_size = 16;
-  void fields(auto& io) { io(status, refused_posted, value); }
+  void fields(auto& io) { io(value, status, refused_posted); }
 };
 
 }  // namespace hetcomm::detail

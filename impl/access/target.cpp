@@ -1,5 +1,6 @@
 #include "access/target.hpp"
 
+#include "base/blocks.hpp"
 #include "base/wire.hpp"
 #include "channel/window.hpp"
 #include "memory/device.hpp"
@@ -50,9 +51,34 @@ bool AccessTarget::progress() noexcept {
   for (int turn = 0; turn < requests_per_turn && stream_->state() == AccessStream::State::open; ++turn) {
     if (step_ == Step::listening && !take_request()) break;
     if (!(step_ == Step::writing ? take_written() : respond())) break;
+    if (request_.posted != 0 && step_ == Step::listening) take_posted_writes();
     moved = true;
   }
   return moved;
+}
+
+// Taking them one by one from the stream would cost several times as much as the writes themselves.
+void AccessTarget::take_posted_writes() noexcept {
+  const std::span<const std::byte> all = stream_->buffered();
+  std::span<const std::byte> rest = all;
+  const os::OnBehalfOfPeer on_behalf;
+  while (rest.size() >= AccessRequest::wire_size) {
+    const auto request = decode<AccessRequest>(rest);
+    const std::span<const std::byte> payload = rest.subspan(AccessRequest::wire_size);
+    if (request.posted == 0 || !is_well_formed(request) || request.size > payload.size()) break;
+    const Exposures::Entry* const entry = find_allowed(request);
+    if (entry == nullptr || entry->region->device()) break;
+    move_bytes(entry->region->address() + request.at, payload.data(), request.size);
+    rest = payload.subspan(request.size);
+  }
+  if (rest.size() != all.size()) stream_->take({.size = all.size() - rest.size()});
+}
+
+inline const Exposures::Entry* AccessTarget::find_allowed(const AccessRequest& request) const noexcept {
+  const Exposures::Entry* const entry = exposures_.find(request.key);
+  const bool is_allowed = entry != nullptr && allows(entry->grant.access, needed_for(request.kind)) &&
+                          is_inside(request.at, request.extent, entry->region->size());
+  return is_allowed ? entry : nullptr;
 }
 
 bool AccessTarget::arm(os::PollSet& set) noexcept {
@@ -76,9 +102,8 @@ bool AccessTarget::take_request() noexcept {
 
 template <class Use>
 void AccessTarget::with_target(Use use) noexcept {
-  const Exposures::Entry* const entry = exposures_.find(request_.key);
-  if (entry == nullptr || !allows(entry->grant.access, needed_for(request_.kind)) ||
-      !is_inside(request_.at, request_.extent, entry->region->size())) {
+  const Exposures::Entry* const entry = find_allowed(request_);
+  if (entry == nullptr) {
     response_.status = Status::invalid_argument;
   } else if (!entry->may_stage && entry->region->device()) {
     response_.status = Status::unsupported;

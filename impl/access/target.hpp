@@ -24,6 +24,10 @@ class AccessTarget {
   bool take_request() noexcept;
   /// Each does what it can now of the current request, and says whether that was anything.
   bool take_written() noexcept;
+  /// The short way for a run of them to host memory. It leaves whatever else it meets.
+  void take_posted_writes() noexcept;
+  /// Null unless the request is within an exposure and its rights.
+  [[nodiscard]] const Exposures::Entry* find_allowed(const AccessRequest& request) const noexcept;
   bool respond() noexcept;
 
   /// Calls `use` with the part of the buffer that the request is about, unless that is refused.

@@ -54,6 +54,9 @@ class AccessStream {
   virtual bool next(std::span<std::byte> header) noexcept = 0;
   /// Fills the start of `payload`, which is not empty, and returns how much. With no blocks, it drops the bytes.
   virtual std::size_t take(const Payload& payload) noexcept = 0;
+  /// Between records: what has come of the next ones, if the stream has them in one piece. `take` drops any start of
+  /// it.
+  virtual std::span<const std::byte> buffered() noexcept { return {}; }
 
   /// Adds what to sleep on: the room that `has_room` last lacked, and records. False if either has come.
   /// It is called just before the channel's own `arm`, and so is `disarm`.

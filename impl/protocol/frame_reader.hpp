@@ -60,11 +60,15 @@ class FrameReader {
 
   /// Takes the payload of the current control frame, if all of it is here.
   std::optional<std::span<const std::byte>> take_control() noexcept;
-  /// Takes the next `size` bytes of the current frame's payload, or returns null unless they have been read ahead.
+  /// The next bytes of the current frame's payload, as far as they have been read ahead.
+  [[nodiscard]] std::span<const std::byte> payload_ahead(Flow flow) const noexcept {
+    const Layout& left = flows_[flow].left;
+    return ahead_.data().first(left.header != 0 || has_aside(flow) ? 0 : std::min(left.payload, ahead_.size()));
+  }
+  /// Takes the first `size` of those, or returns null if there are fewer.
   const std::byte* take_exactly(Flow flow, std::size_t size) noexcept {
-    Layout& left = flows_[flow].left;
-    if (left.header != 0 || left.payload < size || ahead_.size() < size || has_aside(flow)) return nullptr;
-    left.payload -= size;
+    if (payload_ahead(flow).size() < size) return nullptr;
+    flows_[flow].left.payload -= size;
     owner_left_ -= size;
     counts_.consumed[flow] += size;
     has_turn_ = true;

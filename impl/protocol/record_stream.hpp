@@ -20,6 +20,9 @@ class RecordStream final : public AccessStream {
   void push() noexcept override;
   bool next(std::span<std::byte> header) noexcept override;
   std::size_t take(const Payload& payload) noexcept override;
+  std::span<const std::byte> buffered() noexcept override {
+    return header_size_ == 0 ? reader_.payload_ahead(incoming_) : std::span<const std::byte>();
+  }
   bool arm(os::PollSet& set, Interest interest) noexcept override;
   std::uint64_t epoch() noexcept override;
   void note_flush() noexcept override;

@@ -8,6 +8,7 @@
 
 #include <gtest/gtest.h>
 
+#include "access/target.hpp"
 #include "base/wire.hpp"
 #include "os/socket.hpp"
 #include "transport/tcp/tcp.hpp"
@@ -160,6 +161,54 @@ TEST(Frames, ARecordMayHaveTheMostBlocks) {
     taken += target->take({place.op.blocks, taken, place.bytes.size() - taken});
   }
   EXPECT_EQ(place.bytes, written.bytes);
+}
+
+TEST(Frames, EachWriteOfARunIsCheckedWhereverTheStreamIsCut) {
+  for (const std::size_t cut : {1, 70, 5000}) {
+    Relay relay;
+    std::array<std::byte, 12> memory{};  // Four bytes to write, four to read, and four that are not exposed.
+    Exposures exposures;
+    exposures.add({.key = 1, .access = Access::write}, std::make_shared<Region>(memory.data(), 4));
+    exposures.add({.key = 2, .access = Access::read}, std::make_shared<Region>(&memory[4], 4));
+    AccessTarget target(relay.reader->open_access_stream(AccessStream::End::target), exposures);
+    const auto initiator = relay.writer->open_access_stream(AccessStream::End::initiator);
+    std::uint8_t value = 0;
+    const Block block = Block::of(value);
+    using Spot = std::pair<std::uint64_t, std::uint64_t>;
+    for (const auto& [key, at] :
+         {Spot{1, 0}, {1, 1}, {1, 8}, {1, 2}, {2, 0}, {3, 0}, {1, UINT64_MAX}, {1, 0}, {1, 3}}) {
+      ++value;
+      initiator->put(encode(AccessRequest{Operation::Kind::write, 1, 1, key, at, 1}), {{&block, 1}, 0, 1});
+    }
+    initiator->put(encode(AccessRequest{.kind = Operation::Kind::write}), {});
+    initiator->push();
+    for (int step = 0; step < 1000; ++step, relay.pass(cut)) target.progress();
+    EXPECT_EQ((std::bit_cast<std::array<std::uint8_t, 12>>(memory)), (std::array<std::uint8_t, 12>{8, 2, 4, 9}));
+
+    // The relay carries only one way, so the response is read from the socket.
+    std::array<std::byte, alignment> frame{};
+    ASSERT_EQ(os::receive_some(relay.in.first.get(), frame), static_cast<ssize_t>(frame.size()));
+    EXPECT_EQ(decode<AccessResponse>(std::span(frame).subspan(FrameHeader::wire_size)).refused_posted, 1);
+  }
+}
+
+// A kernel may put its acknowledgement off for 40 ms. Here the socket never tells that it has been read.
+TEST(Frames, ASenderMayCloseOnceItsPeerSaysThatAllHasCome) {
+  Relay relay;
+  Transfer send(Operation::Kind::send, 1);
+  Transfer receive(Operation::Kind::recv, 1);
+  relay.writer->start_send(send.op);
+  std::array<std::byte, 1 + Driver::frame_overhead> frame{};
+  ASSERT_EQ(::recv(relay.out.second.get(), frame.data(), frame.size(), MSG_PEEK), static_cast<ssize_t>(frame.size()));
+  relay.inject(frame);
+  relay.reader->start_recv(receive.op);
+  relay.reader->progress();
+  ASSERT_TRUE(receive.op.done());
+  relay.writer->stop_receiving();
+  EXPECT_FALSE(relay.writer->drained());
+  relay.reader->check_liveness();
+  relay.writer->check_liveness();
+  EXPECT_TRUE(relay.writer->drained());
 }
 
 TEST(Frames, ATargetLeavesMessagesAloneUntilARequestIsBehindThem) {
