@@ -12,6 +12,9 @@ using Cause = Watch::Cause;
 // A check makes a system call, which takes about a twentieth of this.
 constexpr auto check_interval = 8us;
 
+// After a burst on thousands of sources, each round is slow until they are parked. That must not wait for their checks.
+constexpr std::size_t rounds_per_review = 2;
+
 // Waking a parked source costs both sides a few system calls, so it stays active for as long as that is the dearer.
 constexpr auto idle_limit_of_cheap_polls = 500us;
 constexpr auto idle_limit_of_costly_polls = 50us;
@@ -108,7 +111,7 @@ void Engine::clear() noexcept {
   for (std::atomic<std::size_t>& count : count_by_waiting_) count.store(0, std::memory_order_relaxed);
   first_active_ = last_active_ = nullptr;
   active_count_ = 0;
-  checked_at_ = reviewed_at_ = {};
+  checked_at_ = sources_checked_at_ = {};
 }
 
 std::size_t Engine::watch_count() const noexcept {
@@ -201,6 +204,7 @@ bool Engine::poll() noexcept {
   bool moved = false;
   for (visits_left_ = active_count_; visits_left_ != 0;) {
     --visits_left_;
+    ++visits_since_review_;
     Watch& watch = pop_active();
     moved |= visit(watch);
     watch.is_retired_.load(std::memory_order_relaxed) ? destroy(watch) : push_active(watch);
@@ -223,15 +227,17 @@ bool Engine::visit(Watch& watch) noexcept {
 
 void Engine::check(os::Time now, bool urgent) noexcept {
   if (now < checked_at_ + check_interval && !urgent && active_count_ != 0) return;
-  review(now);
+  review(now, true);
   take_news(now);
 }
 
 void Engine::check_in_passing(os::Time now) noexcept {
   if (now < checked_at_ + check_interval) return;
-  if (now >= reviewed_at_ + static_cast<os::Clock::rep>(active_count_) * check_interval) {
-    review(now);
-    reviewed_at_ = os::Clock::now();  // On a slow machine, the next would otherwise be due already.
+  if (now >= sources_checked_at_ + static_cast<os::Clock::rep>(active_count_) * check_interval) {
+    review(now, true);
+    sources_checked_at_ = os::Clock::now();  // On a slow machine, the next would otherwise be due already.
+  } else if (visits_since_review_ >= rounds_per_review * active_count_) {
+    review(now, false);
   }
   take_news(now);
 }
@@ -242,8 +248,9 @@ void Engine::take_news(os::Time now) noexcept {
   take_timers(now);
 }
 
-void Engine::review(os::Time now) noexcept {
-  reviewed_at_ = now;
+void Engine::review(os::Time now, bool checks_sources) noexcept {
+  if (checks_sources) sources_checked_at_ = now;
+  visits_since_review_ = 0;
   take_notices();
   const std::size_t count = active_count_;
   unsigned fewest_polls = UINT32_MAX;
@@ -257,7 +264,7 @@ void Engine::review(os::Time now) noexcept {
     if (count > most_unparked_ && !watch.was_woken_ && now - watch.moved_at_ > limit && park(watch)) continue;
     push_active(watch);
     fewest_polls = std::min(fewest_polls, source.traits().polls_per_check);
-    if (now < watch.next_check_) continue;
+    if (!checks_sources || now < watch.next_check_) continue;
     watch.next_check_ = now + Source::check_interval;
     const Source::Guard guard(source);
     source.check(now, false);

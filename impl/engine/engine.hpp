@@ -99,8 +99,8 @@ class Engine {
 
   [[nodiscard]] std::size_t watch_count() const noexcept;
   void take_news(os::Time now) noexcept;
-  /// Checks the active sources, and parks the idle ones.
-  void review(os::Time now) noexcept;
+  /// Parks the idle sources, and may check the others.
+  void review(os::Time now, bool checks_sources) noexcept;
 
   bool visit(Watch& watch) noexcept;
   /// These two need the lock. The first arms the source, and says false if there is no time to sleep.
@@ -125,10 +125,11 @@ class Engine {
   Watch* last_active_ = nullptr;
   std::size_t active_count_ = 0;
   std::size_t visits_left_ = 0;
+  std::size_t visits_since_review_ = 0;
   unsigned polls_per_check_ = 1;
   bool has_parked_ = false;
   os::Time checked_at_;
-  os::Time reviewed_at_;
+  os::Time sources_checked_at_;
 
   // Changed under the mutex. Relaxed: they are hints until that is taken.
   std::atomic<Watch*> noticed_{nullptr};
