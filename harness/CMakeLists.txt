@@ -31,6 +31,7 @@ hetbench_add_layer(stats SOURCES between_runs.cpp estimate.cpp history.cpp seque
                    PRIVATE Boost::headers)
 hetbench_add_layer(os USES base PUBLIC hetbench_posix SOURCES hangup.cpp interrupts.cpp process.cpp quota.cpp)
 hetbench_add_layer(worker USES os PRIVATE ${json} SOURCES mpi_job.cpp peers.cpp protocol.cpp serve.cpp supervisor.cpp)
+set_source_files_properties(worker/protocol.cpp PROPERTIES COMPILE_OPTIONS -DHETBENCH_RELEASE="${hetcomm_abi}")
 hetbench_add_layer(machine USES os PUBLIC hetbench_contenders PRIVATE PkgConfig::hwloc
                    SOURCES machine.cpp topology.cpp tuning.cpp)
 hetbench_add_layer(results USES base stats PUBLIC hetbench_contenders PRIVATE Boost::headers ${json} SOURCES
@@ -55,7 +56,8 @@ hetbench_add_layer(control USES results worker PRIVATE benchmark::benchmark SOUR
   pace.cpp
   run.cpp
   tally.cpp
-  team.cpp)
+  team.cpp
+  user_workers.cpp)
 hetbench_add_layer(hosts USES control SOURCES addresses.cpp batches.cpp cluster.cpp launcher.cpp names.cpp outliers.cpp
                                               schedule.cpp summary.cpp survey.cpp together.cpp)
 hetbench_add_layer(profile USES control machine PRIVATE Boost::headers tomlplusplus::tomlplusplus

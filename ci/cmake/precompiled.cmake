@@ -52,6 +52,7 @@ if(HETCOMM_CONFORMANCE)
 endif()
 if(HETCOMM_HARNESS)
   hetcomm_list_compiled(harness ${PROJECT_SOURCE_DIR}/harness)
+  list(REMOVE_ITEM harness hetbench_contender)  # Its one source is compiled as a user's is.
   hetcomm_precompile(hetbench_base SHARED_WITH ${harness}
                      HEADERS <cmath> <filesystem> <fstream> <random> <set> <variant> <fmt/format.h>)
 endif()

@@ -18,7 +18,7 @@ set(cmake_folder ${CMAKE_INSTALL_LIBDIR}/cmake/hetcomm)
 install(EXPORT hetcomm NAMESPACE hetcomm:: FILE hetcomm-targets.cmake DESTINATION ${cmake_folder} COMPONENT development)
 # Whoever looks for the package is about to compile, so source compatibility is what counts.
 write_basic_package_version_file(hetcomm-config-version.cmake COMPATIBILITY SameMajorVersion)
-install(FILES hetcomm-config.cmake ${CMAKE_CURRENT_BINARY_DIR}/hetcomm-config-version.cmake
+install(FILES hetcomm-config.cmake hetbench-contender.cmake ${CMAKE_CURRENT_BINARY_DIR}/hetcomm-config-version.cmake
         DESTINATION ${cmake_folder} COMPONENT development)
 
 file(RELATIVE_PATH pc_to_include ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig ${CMAKE_INSTALL_FULL_INCLUDEDIR})
@@ -26,6 +26,20 @@ configure_file(hetcomm.pc.in hetcomm.pc @ONLY)
 install(FILES ${CMAKE_CURRENT_BINARY_DIR}/hetcomm.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig COMPONENT development)
 
 if(HETCOMM_HARNESS)
+  # What users build their workers from. The suites are templates, so their headers go too, and the manual links to
+  # two examples.
+  set(detail_folder ${CMAKE_INSTALL_INCLUDEDIR}/hetbench/detail)
+  install(TARGETS hetbench_contender EXPORT hetbench ARCHIVE COMPONENT development
+          INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR} ${detail_folder})
+  install(EXPORT hetbench NAMESPACE hetbench:: FILE hetbench-targets.cmake DESTINATION ${cmake_folder} COMPONENT development)
+  install(DIRECTORY ${root}/suites/include/ TYPE INCLUDE COMPONENT development)
+  install(DIRECTORY ${root}/suites/performance DESTINATION ${detail_folder} COMPONENT development
+          FILES_MATCHING PATTERN *.hpp)
+  install(FILES ${root}/suites/contenders/adapter.hpp ${root}/suites/contenders/posix.hpp
+                ${root}/suites/contenders/waiting.hpp DESTINATION ${detail_folder}/contenders COMPONENT development)
+  install(DIRECTORY ${root}/suites/contenders/standalone DESTINATION ${CMAKE_INSTALL_DOCDIR}/suites/contenders
+          COMPONENT development FILES_MATCHING PATTERN *pp)
+
   install(DIRECTORY ${root}/hw_profiles DESTINATION ${hetcomm_data_folder} COMPONENT hetbench)
   install(FILES ${root}/results/hetbench-results.schema.json DESTINATION ${hetcomm_data_folder} COMPONENT hetbench)
   # The report's page is inside hetbench.

@@ -1,7 +1,7 @@
 // How a contender looks. It depends on the name alone, so it is the same in every chart and in every report.
 //
 // The stack gives the hue and the marker, and the transport gives the shade and the dashes, so nothing is told by
-// colour alone. The hues are those of Okabe and Ito, which people with colour blindness can tell apart; a newer build
+// colour alone. The first hues are those of Okabe and Ito, which people with colour blindness can tell apart; a newer build
 // of a stack has another shade of its hue.
 
 const stackLooks = new Map([
@@ -14,7 +14,16 @@ const stackLooks = new Map([
   ["verbs", { light: "#d55e00", dark: "#f0742a", marker: "crossRot" }],
   ["shmem", { light: "#a89d00", dark: "#f0e442", marker: "star" }],
   ["libfabric", { light: "#3b3b3b", dark: "#e0e0e0", marker: "cross" }],
+  ["zeromq", { light: "#8c510a", dark: "#d8b365", marker: "triangle" }],
+  ["iceoryx", { light: "#2a9fb5", dark: "#56d4e9", marker: "rectRot" }],
 ]);
+
+/** For any other stack, such as a user's own. No stack above has these hues. */
+const otherLooks = [
+  { light: "#6a3d9a", dark: "#b493dd", marker: "rect" },
+  { light: "#b2182b", dark: "#f4747f", marker: "rectRot" },
+  { light: "#5b7f00", dark: "#a6d854", marker: "circle" },
+];
 
 /** From -1, black, to 1, white. Transports that commonly share a stack and a chart differ in both respects. */
 const transportLooks = new Map([
@@ -49,8 +58,7 @@ const hashOf = (/** @type {string} */ text) =>
 function lookOf(one) {
   if (isFloor(one)) return { colour: isDark() ? "#8793a1" : "#8a94a0", marker: "line", dash: [2, 3], hollow: false };
   const [stack, transport = ""] = one.via.split("/");
-  const others = [...stackLooks.values()].slice(6);
-  const { light, dark, marker } = stackLooks.get(stack) ?? others[hashOf(stack) % others.length];
+  const { light, dark, marker } = stackLooks.get(stack) ?? otherLooks[hashOf(stack) % otherLooks.length];
   const { shade, dash } = transportLooks.get(transport) ?? {
     shade: (hashOf(transport) % 13) * 0.05 - 0.28,
     dash: [4 + (hashOf(transport) % 4) * 3, 3, 1, 3],

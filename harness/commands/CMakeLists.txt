@@ -15,6 +15,7 @@ add_executable(hetbench
   gate.cpp
   gate_builds.cpp
   gate_stored.cpp
+  gate_workers.cpp
   given_options.cpp
   host.cpp
   import.cpp
@@ -28,6 +29,7 @@ add_executable(hetbench
   selection.cpp
   validate.cpp
   worker.cpp
+  workers.cpp
   ${commit_source}
   ${option_sources})
 # Only the commands see the whole of harness/, and so this folder.

@@ -4,6 +4,7 @@
 #include "base/values.hpp"
 #include "commands/context.hpp"
 #include "commands/gate.hpp"
+#include "commands/gate_workers.hpp"
 #include "commands/output.hpp"
 #include "gate/live.hpp"
 #include "profile/presence.hpp"
@@ -22,7 +23,7 @@ std::string checked_program(std::string_view option, const std::string& path) {
   std::error_code ignored;
   if (access(path.c_str(), X_OK) != 0 || std::filesystem::is_directory(path, ignored)) {
     throw UsageError(
-        fmt::format("{} '{}' is not an executable file; give the path of a hetbench. For stored runs, use "
+        fmt::format("{} '{}' is not an executable file; give the path of a hetbench or a worker. For stored runs, use "
                     "hetbench gate OLD.json NEW.json",
                     option, path));
   }
@@ -46,26 +47,30 @@ Plan live_plan(PlanOptions options) {
   Plan plan = make_plan(options);
   std::erase_if(plan.contenders, [&](const Contender* contender) {
     const auto names_it = [&](const std::string& via) { return plain_name(via) == contender->name; };
-    return !is_hetcomm(contender->name) && std::ranges::none_of(options.vias, names_it);
+    return !is_hetcomm(contender->name) && !contender->is_users && std::ranges::none_of(options.vias, names_it);
   });
-  plan.time = plan.time.value_or(default_time);
   return plan;
+}
+
+std::array<std::string, 2> hetbench_programs(const GateOptions& options) {
+  return {checked_program("--baseline", options.baseline),
+          options.candidate.empty() ? own_executable().string() : checked_program("--candidate", options.candidate)};
 }
 
 }  // namespace
 
 Measured judge_builds(const GateOptions& options, Destination& out) {
   const Profile& profile = options.plan.profile;
-  const std::array programs{
-      checked_program("--baseline", options.baseline),
-      options.candidate.empty() ? own_executable().string() : checked_program("--candidate", options.candidate)};
+  const std::optional<ComparedWorkers> workers = ComparedWorkers::open(options);
+  const std::array programs = workers ? workers->programs() : hetbench_programs(options);
   LiveGate live(options.criteria, !options.full);
-  Plan plan = live_plan(options.plan);
+  Plan plan = workers ? workers->plan(options.plan) : live_plan(options.plan);
+  plan.time = plan.time.value_or(default_time);
   options.plan.given.refuse_unused_by(plan);
   refuse_unused_tail_threshold(options, std::ranges::any_of(plan.suites, has_deadlines));
   options.plan.given.refuse({"--parallel"}, "on a gate, which measures one pair at a time");
   require_memory_kinds(profile, plan);
-  const std::array commits{commit_of(programs[0]), commit_of(programs[1])};
+  const std::array commits = workers ? workers->versions() : std::array{commit_of(programs[0]), commit_of(programs[1])};
   plan.comparison = {programs, options.criteria.tails.empty() ? short_slice : slice_for_tails,
                      std::bind_front(&LiveGate::wants_more, &live), !options.criteria.median_only};
   const auto describe = [&](Results& results) {
@@ -87,6 +92,11 @@ Measured judge_builds(const GateOptions& options, Destination& out) {
   std::vector<std::string>& notes = results.gate->notes;
   notes.insert(notes.begin(), fmt::format("baseline {}, candidate {}, on {}, seed {}", commits[0], commits[1],
                                           results.context["host"], plan.seed));
+  if (workers) {
+    std::ranges::copy(workers->notes(), std::back_inserter(notes));
+  } else if (!options.plan.workers.empty()) {
+    notes.emplace_back("the worker of --contender ran on both sides; to judge it, give its old build as --baseline");
+  }
   if (!profile.budgets.empty()) notes.emplace_back("budgets are judged only on a stored run: gate NEW.json --profile");
   return measured;
 }

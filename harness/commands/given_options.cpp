@@ -8,8 +8,9 @@
 namespace hetbench {
 namespace {
 
-/// Every contender that takes a device has "verbs" in its name. One that ends in "@DEVICE" has chosen its own.
+/// Every contender of ours that takes a device has "verbs" in its name. One that ends in "@DEVICE" has chosen its own.
 bool takes_rdma_device(const Contender* one) {
+  if (one->is_users) return true;
   return one->name.find("verbs") != std::string_view::npos && one->name.find('@') == std::string_view::npos;
 }
 

@@ -3,6 +3,7 @@
 
 #include "base/errors.hpp"
 #include "commands/machine_commands.hpp"
+#include "commands/workers.hpp"
 #include "contenders/catalog.hpp"
 #include "performance/suite.hpp"
 
@@ -17,7 +18,8 @@ void print_section(const char* heading, const std::vector<Named>& all) {
 
 }  // namespace
 
-int list_command() {
+int list_command(const std::vector<std::string>& workers) {
+  open_workers(workers, {});
   print_section("Suites (--suite)", all_suites());
   print_section("\nContenders (--via)", all_contenders());
   print_section("\nMemory kinds (--memory)", all_memory_kinds());

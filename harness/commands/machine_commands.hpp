@@ -6,7 +6,7 @@
 
 namespace hetbench {
 
-int list_command();
+int list_command(const std::vector<std::string>& workers);
 
 /// `draft` is the value of --write-profile.
 int probe_command(const std::string& draft);

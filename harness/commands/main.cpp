@@ -13,6 +13,12 @@ extern const char* const built_from_commit;
 
 namespace {
 
+Action declare_list(CLI::App& command) {
+  const auto workers = std::make_shared<Texts>();
+  add_worker_option(command, *workers);
+  return [workers] { return list_command(*workers); };
+}
+
 Action declare_probe(CLI::App& command) {
   const auto draft = std::make_shared<Text>();
   command.add_option("--write-profile", *draft, "Drafts a hardware profile for this machine; - for standard output")
@@ -47,7 +53,7 @@ constexpr std::array commands{
     Command{"report", "Draw results as one page that works offline", declare_report},
     Command{"export", "Write results for Prometheus, a spreadsheet or Google Benchmark's tools", declare_export},
     Command{"serve", "Offer a folder of results to Prometheus", declare_serve},
-    Command{"list", "Name the suites, contenders and memory kinds", without_options<list_command>},
+    Command{"list", "Name the suites, contenders and memory kinds", declare_list},
     Command{"probe", "Show what this machine has and lacks", declare_probe},
     Command{"cases", "", without_options<cases_command>},
     Command{"host", "", without_options<host_command>},

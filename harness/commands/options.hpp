@@ -43,6 +43,8 @@ void add_label_options(CLI::App& command, LabelOptions& options);
 /// --history, and the other options that only a gate on stored runs has.
 void add_stored_gate_options(CLI::App& command, StoredGateOptions& options);
 
+void add_worker_option(CLI::App& command, std::vector<std::string>& paths);
+
 void add_host_options(CLI::App& command, HostOptions& options);
 
 /// `default_via` and `default_time` complete the help of the two options whose defaults depend on the command.

@@ -37,7 +37,10 @@ CLI::Option* add_percentage(CLI::App& command, const std::string& name, Target& 
 }
 
 void add_profile(CLI::App& command, Profile& profile, const std::string& help) {
-  const auto read = [&profile](const Text& path) { profile = read_profile(path); };
+  const auto read = [&profile, &command](const Text& path) {
+    const CLI::Option* const workers = command.get_option_no_throw("--contender");
+    profile = read_profile(path, workers != nullptr && !workers->empty());
+  };
   command.add_option_function<Text>("--profile", read, help)->type_name("FILE");
 }
 
@@ -95,6 +98,11 @@ void add_criteria(CLI::App& command, Criteria& criteria) {
 
 }  // namespace
 
+void add_worker_option(CLI::App& command, std::vector<std::string>& paths) {
+  command.add_option("--contender", paths, "Adds the contenders of a worker that you built; may be repeated")
+      ->type_name("PATH");
+}
+
 void add_host_options(CLI::App& command, HostOptions& options) {
   as_list(command.add_option("--hosts", options.hosts,
                              "Run there: a,b or node[01-16] [here, or a Slurm allocation of several nodes]"));
@@ -117,6 +125,7 @@ void add_plan_options(CLI::App& command, PlanOptions& options, const std::string
   as_list(
       command.add_option("--suite", options.suites, "What to measure; see hetbench list [latency,throughput,jitter]"));
   as_list(command.add_option("--via", options.vias, "Contenders, as stack/transport [" + default_via + "]"));
+  add_worker_option(command, options.workers);
   add_traffic_options(command, options);
   const auto cpus = [&](const Texts& texts) {
     for (const Text& text : texts) options.cpus.push_back(parse_whole("--cpus", text));
@@ -162,7 +171,7 @@ Action declare_gate(CLI::App& command) {
       ->type_name("FILE");
   command
       .add_option("--baseline", options->baseline,
-                  "The old hetbench, or a script that runs it, to measure against --candidate")
+                  "The old hetbench or worker, or a script that runs it, to measure against --candidate")
       ->type_name("PROGRAM");
   command.add_option("--candidate", options->candidate, "The new one [this hetbench]")->type_name("PROGRAM");
   add_stored_gate_options(command, options->stored);

@@ -5,6 +5,7 @@
 #include <fmt/format.h>
 
 #include "base/values.hpp"
+#include "commands/workers.hpp"
 #include "hosts/cpu_allocator.hpp"
 #include "hosts/schedule.hpp"
 #include "machine/machine.hpp"
@@ -101,6 +102,7 @@ int checked_cpu(std::uint64_t cpu) {
 
 Plan make_plan(const PlanOptions& options) {
   Plan plan;
+  const std::vector<UserWorker> workers = open_workers(options.workers, options.hosts);
   for (const std::string& via : options.vias) add_fabric_contenders(plain_name(via));
   const auto named =
       select("contender", options.vias, all_contenders(), [](const Contender& /*one*/) { return false; });
@@ -112,7 +114,9 @@ Plan make_plan(const PlanOptions& options) {
   plan.suites = select("suite", options.suites, all_suites(), [&](const SuiteInfo& one) {
     return options.suites.empty() && is_run_by_default(one, hosts.size());
   });
+  const std::vector<std::string> added = added_by(workers, options.vias, hosts.size());
   plan.contenders = select("contender", options.vias, all_contenders(), [&](const Contender& one) {
+    if (one.is_users) return std::ranges::count(added, one.name) != 0;
     return (options.vias.empty() && takes_part_by_default(one, hosts.size())) ||
            (hosts.size() < 2 && one.name == machine_floor);
   });

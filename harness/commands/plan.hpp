@@ -18,6 +18,7 @@ struct PlanOptions {
   /// These stay as typed, since stored runs may hold names that this build cannot measure.
   std::vector<std::string> suites, vias;
   std::string memory;
+  std::vector<std::string> workers;  ///< The paths of --contender.
 
   std::vector<std::size_t> sizes;
   std::vector<std::uint64_t> cpus;

@@ -193,7 +193,7 @@ class Runner {
   void start(Entrant& entrant) {
     if (live_entries(&entrant).empty()) return;
     try {
-      entrant.team = std::make_unique<Team>(*entrant.contender, entrant.ranks, plan_.wait);
+      entrant.team = std::make_unique<Team>(*entrant.contender, entrant.ranks, plan_.wait, sizes_of(plan_));
       const std::string_view name = entrant.contender->name;
       const std::string& library = entrant.team->library();
       if (!library.empty()) entrant.results->libraries[std::string(name.substr(0, name.find('/')))] = library;

@@ -34,6 +34,15 @@ struct Plan {
   std::optional<Comparison> comparison;  ///< With one, every case is measured in both of its builds. It needs a `time`.
 };
 
+/// Every size that the plan measures, in any suite.
+inline std::vector<std::size_t> sizes_of(const Plan& plan) {
+  std::vector<std::size_t> sizes = plan.sizes;
+  for (const SuiteInfo* suite : plan.suites) {
+    if (plan.sizes.empty() || suite->fixed_size) sizes.insert(sizes.end(), suite->sizes.begin(), suite->sizes.end());
+  }
+  return sizes;
+}
+
 /// By the value of Wait.
 inline const std::vector<std::string_view> wait_names{"spin", "sleep", "adaptive"};
 

@@ -107,7 +107,12 @@ void add_ratios(Case& one, std::span<const Case> cases) {
     if (better) one.baseline = rival;
   }
   if (add_ratio(contender.raw)) one.baseline = contender.raw;
-  if (add_ratio(contender.floor)) one.floor = contender.floor;
+  if (const auto ratio = add_ratio(contender.floor)) {
+    one.floor = contender.floor;
+    if (one.route == "in_place" && one.suite != "handoff" && (ratio->value < 1) == one.lower_is_better()) {
+      warn(one, "it hands messages over in place, and so passes the floor, which copies them; see the handoff suite");
+    }
+  }
   if (const Case* plain = find(cases, one.via, cases.front().variant); plain != nullptr && plain != &one) {
     one.variant_ratio = paired_ratio(one.rounds, plain->rounds);
   }

@@ -1,9 +1,13 @@
 #include "control/team.hpp"
 
+#include <sys/prctl.h>
+
 #include <csignal>
 #include <random>
 
 #include <fmt/format.h>
+
+#include "results/format.hpp"
 
 namespace hetbench {
 namespace {
@@ -14,7 +18,7 @@ using std::chrono::steady_clock;
 template <class Kind>
 Kind& expect(Message& message) {
   if (auto* body = std::get_if<Kind>(&message)) return *body;
-  if (auto* refusal = std::get_if<protocol::Refusal>(&message)) throw Unsupported(refusal->reason);
+  if (auto* refusal = std::get_if<protocol::Refusal>(&message)) throw Unsupported(printable(refusal->reason));
   throw WorkerLost("a worker answered out of turn");
 }
 
@@ -25,15 +29,18 @@ Team::Worker::Worker(const Placement& rank, const std::vector<std::string>& comm
       process(rank.remote ? rank.remote->command(command) : command,
               rank.remote ? Process::Kind::launcher : Process::Kind::program) {}
 
-Team::Team(const Contender& contender, const std::vector<Placement>& ranks, Wait wait) {
-  std::signal(SIGPIPE, SIG_IGN);  // A dead worker shows as the end of its output.
+Team::Team(const Contender& contender, const std::vector<Placement>& ranks, Wait wait, std::vector<std::size_t> sizes)
+    : warning_(contender.warning) {
+  prctl(PR_SET_CHILD_SUBREAPER, 1);  // What a worker starts can then be waited for, where no init process would.
+  std::signal(SIGPIPE, SIG_IGN);     // A dead worker shows as the end of its output.
   const std::string job = fmt::format("{}-{:08x}", getpid(), std::random_device()());
-  protocol::Start start{.wait = wait};
+  protocol::Start start{.wait = wait, .sizes = std::move(sizes)};
   for (std::size_t rank = 0; rank < ranks.size(); ++rank) {
     start.cpus.push_back(ranks[rank].cpu);
     start.devices.push_back(ranks[rank].device);
     if (rank != 0 && contender.home.launch == Launch::threads) continue;
     std::vector<std::string> command = ranks[rank].command;
+    if (contender.is_users && !contender.home.program.empty()) command.back() = contender.home.program;
     command.insert(command.end(),
                    {"worker", std::string(contender.name), std::to_string(rank), std::to_string(ranks.size()), job});
     if (const auto& remote = ranks[rank].remote) {
@@ -57,7 +64,7 @@ Team::Team(const Contender& contender, const std::vector<Placement>& ranks, Wait
     }
   }
   tell(start);
-  for (Message& message : gather(deadline)) library_ = expect<protocol::Ready>(message).library;
+  for (Message& message : gather_answers(deadline)) library_ = printable(expect<protocol::Ready>(message).library);
   in_step_ = true;
 }
 
@@ -76,6 +83,7 @@ std::vector<Outcome> Team::measure(const Slice& slice, nanoseconds grace) {
   for (Message& message : messages) {
     for (Outcome& outcome : expect<protocol::Done>(message).outcomes) outcomes.push_back(std::move(outcome));
   }
+  if (!warning_.empty() && !outcomes.empty()) outcomes.front().warnings.push_back(warning_);
   return outcomes;
 }
 
@@ -118,7 +126,7 @@ void Team::tell(const Message& message) {
 void Team::check_alive(std::chrono::milliseconds patience) const {
   for (const Worker& worker : workers_) {
     if (readable(worker.process.handle(), patience / workers_.size()))
-      throw WorkerLost(worker.name + " " + worker.process.how_it_ended());
+      throw WorkerLost(worker.name + " " + printable(worker.process.how_it_ended()));
   }
 }
 
@@ -135,11 +143,7 @@ std::vector<Message> Team::gather(Deadline deadline) {
       if (!heard[rank]) continue;
       // The other ranks may be waiting for this one for ever.
       const auto* refusal = std::get_if<protocol::Refusal>(&*heard[rank]);
-      if (refusal != nullptr && refusal->failed) {
-        // A rank often fails because its peer has died, which is the better reason.
-        check_alive(std::chrono::milliseconds(50));
-        throw std::runtime_error(refusal->reason);
-      }
+      if (refusal != nullptr && refusal->failed) throw_failure(refusal->reason);
       pass_on_swap(rank, heard);
     }
     if (std::ranges::all_of(heard, [](const auto& message) { return message.has_value(); })) break;
@@ -148,6 +152,18 @@ std::vector<Message> Team::gather(Deadline deadline) {
   messages.reserve(heard.size());
   for (std::optional<Message>& message : heard) messages.push_back(std::move(*message));
   return messages;
+}
+
+// A rank often fails because its peer has died, or has found wrong data and closed the connection.
+void Team::throw_failure(std::string reason) {
+  check_alive(std::chrono::milliseconds(50));
+  for (Worker& worker : workers_) {
+    if (readable(worker.process.output(), {})) worker.reader.fill(worker.process.output());
+    const std::optional<Message> message = worker.reader.next();
+    const auto* refusal = message ? std::get_if<protocol::Refusal>(&*message) : nullptr;
+    if (refusal != nullptr && refusal->reason.starts_with("wrong data")) reason = refusal->reason;
+  }
+  throw std::runtime_error(printable(reason));
 }
 
 void Team::await_input(const std::vector<std::optional<Message>>& heard, Deadline deadline) {
@@ -162,7 +178,7 @@ void Team::await_input(const std::vector<std::optional<Message>>& heard, Deadlin
   }
   for (std::size_t rank = 0; rank < heard.size(); ++rank) {
     if (watched[rank].revents != 0 && !workers_[rank].reader.fill(watched[rank].fd)) {
-      throw WorkerLost(workers_[rank].name + " " + workers_[rank].process.how_it_ended());
+      throw WorkerLost(workers_[rank].name + " " + printable(workers_[rank].process.how_it_ended()));
     }
   }
 }

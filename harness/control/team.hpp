@@ -35,7 +35,8 @@ struct Placement {
 /// may be out of step, and the team must be replaced, unless `in_step()`.
 class Team {
  public:
-  Team(const Contender& contender, const std::vector<Placement>& ranks, Wait wait);
+  /// `sizes` are those of the slices to come.
+  Team(const Contender& contender, const std::vector<Placement>& ranks, Wait wait, std::vector<std::size_t> sizes = {});
   ~Team();
 
   /// Returns each rank's outcome.
@@ -63,10 +64,12 @@ class Team {
   std::vector<protocol::Message> gather_answers(Deadline deadline);
   /// If what `rank` said completes a swap, answers both ranks and forgets what they said.
   void pass_on_swap(std::size_t rank, std::vector<std::optional<protocol::Message>>& heard);
+  /// Throws for the failure that one rank has reported, or for the better reason that another has.
+  [[noreturn]] void throw_failure(std::string reason);
   void await_input(const std::vector<std::optional<protocol::Message>>& heard, Deadline deadline);
 
   std::deque<Worker> workers_;
-  std::string library_;
+  std::string library_, warning_;
   bool in_step_ = false;
 };
 

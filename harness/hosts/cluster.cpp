@@ -42,12 +42,16 @@ std::vector<std::string> name_hosts(const HostOptions& options, bool may_use_all
   return {};
 }
 
+std::string launcher_of(const HostOptions& options) {
+  return !options.launcher.empty() ? options.launcher : allocation() != nullptr ? "srun" : "ssh";
+}
+
 std::vector<Host> open_hosts(const std::vector<std::string>& names, const HostOptions& options) {
   if (options.remote_path.starts_with('-')) throw UsageError("--remote-path may not begin with -");
   if (options.interfaces.size() > 1 && options.interfaces.size() != names.size()) {
     throw UsageError("--interface takes one for all hosts, or one for each");
   }
-  const std::string launcher = !options.launcher.empty() ? options.launcher : allocation() != nullptr ? "srun" : "ssh";
+  const std::string launcher = launcher_of(options);
   const std::string bundle = options.bundle.empty() ? "" : read_bundle(options.bundle);
   const std::string secret = new_secret();
   std::vector<Host> hosts;

@@ -31,6 +31,9 @@ struct Cluster {
 /// several. Empty for a local run. Throws UsageError.
 std::vector<std::string> name_hosts(const HostOptions& options, bool may_use_allocation);
 
+/// The one given, or else the usual one here.
+std::string launcher_of(const HostOptions& options);
+
 /// Logs in to every host. Throws std::runtime_error, naming each host that cannot be used and the cause.
 std::vector<Host> open_hosts(const std::vector<std::string>& names, const HostOptions& options);
 

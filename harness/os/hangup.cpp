@@ -5,9 +5,8 @@
 
 #include <array>
 #include <csignal>
+#include <cstdio>
 #include <cstring>
-
-#include <fmt/format.h>
 
 #include "os/child.hpp"
 
@@ -26,7 +25,7 @@ void exit_on_hangup() {
   int status = 0;
   waitpid(child, &status, 0);
   if (dismissed) _exit(0);
-  if (WIFSIGNALED(status)) fmt::print(stderr, "it was ended by a signal ({})\n", strsignal(WTERMSIG(status)));
+  if (WIFSIGNALED(status)) std::fprintf(stderr, "it was ended by a signal (%s)\n", strsignal(WTERMSIG(status)));
   _exit(WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status));
 }
 

@@ -27,6 +27,12 @@ struct Pipe {
   Descriptor read_end, write_end;
 };
 
+std::string read_at(const Descriptor& file, off_t start, off_t most) {
+  std::string text(most, ' ');
+  text.resize(std::max<ssize_t>(0, pread(file.get(), text.data(), text.size(), start)));
+  return text;
+}
+
 }  // namespace
 
 Process::Process(const std::vector<std::string>& command, Kind kind)
@@ -65,7 +71,11 @@ Process::~Process() {
   dismiss();
   if (kind_ == Kind::launcher && !readable(handle(), std::chrono::seconds(2))) kill(-pid_, SIGTERM);
   if (!readable(handle(), std::chrono::seconds(3))) kill(pid_, SIGKILL);
+  // Until it has been waited for, its number cannot come to name another group.
+  if (kind_ == Kind::program) kill(-pid_, SIGKILL);
   while (waitpid(pid_, nullptr, 0) < 0 && errno == EINTR) {
+  }
+  while (kind_ == Kind::program && (waitpid(-pid_, nullptr, 0) > 0 || errno == EINTR)) {
   }
 }
 
@@ -82,10 +92,13 @@ std::string Process::how_it_ended() const {
     words = end.si_code == CLD_EXITED ? fmt::format("ended with status {}", end.si_status)
                                       : fmt::format("was ended by a signal ({})", strsignal(end.si_status));
   }
-  std::string errors(400, ' ');
-  // A program's first words say most, but a launcher's may be a login banner.
-  const off_t start = kind_ == Kind::program ? 0 : std::max<off_t>(0, lseek(errors_.get(), 0, SEEK_CUR) - 400);
-  errors.resize(std::max<ssize_t>(0, pread(errors_.get(), errors.data(), errors.size(), start)));
+  // One program gives its cause first, and another after a log. A launcher's first words may be a login banner.
+  constexpr off_t most = 400;
+  const off_t size = lseek(errors_.get(), 0, SEEK_CUR);
+  const off_t head = kind_ == Kind::program ? most : 0;
+  const off_t tail = std::max(head, size - (kind_ == Kind::program ? most / 2 : most));
+  const std::string errors =
+      read_at(errors_, 0, head) + (head != 0 && tail > head ? " ... " : "") + read_at(errors_, tail, most);
   std::istringstream stream(errors);
   const char* separator = ": ";
   for (std::string word; stream >> word;) {

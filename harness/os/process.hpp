@@ -21,7 +21,7 @@ class Process {
   explicit Process(const std::vector<std::string>& command, Kind kind = Kind::program);
   Process(const Process&) = delete;
   Process& operator=(const Process&) = delete;
-  /// Asks it to end, and kills it if it does not.
+  /// Asks it to end, and kills it if it does not. What a program leaves in its process group is killed too.
   ~Process();
 
   [[nodiscard]] int input() const { return input_.get(); }

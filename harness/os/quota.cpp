@@ -1,8 +1,8 @@
 #include "os/quota.hpp"
 
 #include <fstream>
-
-#include <fmt/format.h>
+#include <iomanip>
+#include <sstream>
 
 namespace hetbench {
 namespace {
@@ -32,9 +32,10 @@ std::uint64_t CpuQuota::throttled_periods() const {
 }
 
 std::string CpuQuota::warning() const {
-  return fmt::format(
-      "{} of {:.3g} CPUs, set in {}, throttles the workers; raise it, or limit them with a cpuset instead",
-      quota_warning_start, cpus, folder.string());
+  std::ostringstream text;  // Users' workers hold this file, and do not link fmt.
+  text << quota_warning_start << " of " << std::setprecision(3) << cpus << " CPUs, set in " << folder.string()
+       << ", throttles the workers; raise it, or limit them with a cpuset instead";
+  return text.str();
 }
 
 std::optional<CpuQuota> find_cpu_quota(const fs::path& root) {

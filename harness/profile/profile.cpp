@@ -6,6 +6,7 @@
 
 #include "base/values.hpp"
 #include "control/run.hpp"
+#include "control/user_workers.hpp"
 #include "profile/entry.hpp"
 #include "profile/shipped.hpp"
 #include "results/figures.hpp"
@@ -19,41 +20,50 @@ constexpr std::size_t most_items = 1000;
 // Each of these checks one value, and returns it as the results would spell it.
 std::string suite_name(const std::string& text) { return std::string(choose("suite", text, all_suites()).name); }
 
-std::string contender_name(const std::string& text) {
+std::string own_contender_name(const std::string& text) {
   add_fabric_contenders(plain_name(text));
   return std::string(choose("contender", text, all_contenders()).name);
 }
 
+std::string any_contender_name(const std::string& text) {
+  return why_bad_name(plain_name(text)).empty() ? plain_name(text) : own_contender_name(text);
+}
+
+using ContenderName = std::string (*)(const std::string& text);
+
 std::string memory_name(const std::string& text) { return parse_memory(text, memory_kind_names()); }
 
-enum class Form : std::uint8_t { one, list, flag };
+enum class Form : std::uint8_t { one, list, paths, flag };
 
 struct Key {
   std::string_view name, option;
   Form form;
   /// Throws UsageError for a value that no machine would take.
-  void (*check)(const std::string& text) = [](const std::string& /*text*/) {};
+  std::function<void(const std::string& text)> check = [](const std::string& /*text*/) {};
 };
 
 using Text = const std::string&;
-const std::vector<Key> option_keys{
-    {"cpus", "--cpus", Form::list, [](Text text) { parse_whole("CPU", text); }},
-    {"hosts", "--hosts", Form::list},
-    {"launcher", "--launcher", Form::one},
-    {"rdma_devices", "--rdma-device", Form::list},
-    {"suites", "--suite", Form::list, [](Text text) { suite_name(text); }},
-    {"sizes", "--size", Form::list, [](Text text) { parse_sizes({text}); }},
-    {"contenders", "--via", Form::list, [](Text text) { contender_name(text); }},
-    {"memory", "--memory", Form::list, [](Text text) { memory_name(text); }},
-    {"wait", "--wait", Form::one, [](Text text) { choose_index("way of waiting", text, wait_names); }},
-    {"touch", "--touch", Form::flag},
-    {"rate", "--rate", Form::one, [](Text text) { parse_rate(text); }},
-    {"deadline", "--deadline", Form::one, [](Text text) { parse_duration("time", text); }},
-    {"time", "--time", Form::one, [](Text text) { parse_duration("time", text); }},
-    {"threshold", "--threshold", Form::one, [](Text text) { parse_percentage("threshold", text); }},
-    {"tails", "--tail", Form::list, [](Text text) { parse_tail(text); }},
-    {"tail_threshold", "--tail-threshold", Form::one, [](Text text) { parse_percentage("threshold", text); }},
-};
+std::vector<Key> option_keys(ContenderName contender_name) {
+  return {
+      {"cpus", "--cpus", Form::list, [](Text text) { parse_whole("CPU", text); }},
+      {"hosts", "--hosts", Form::list},
+      {"launcher", "--launcher", Form::one},
+      {"rdma_devices", "--rdma-device", Form::list},
+      {"suites", "--suite", Form::list, [](Text text) { suite_name(text); }},
+      {"sizes", "--size", Form::list, [](Text text) { parse_sizes({text}); }},
+      {"contenders", "--via", Form::list, contender_name},
+      {"workers", "--contender", Form::paths},
+      {"memory", "--memory", Form::list, [](Text text) { memory_name(text); }},
+      {"wait", "--wait", Form::one, [](Text text) { choose_index("way of waiting", text, wait_names); }},
+      {"touch", "--touch", Form::flag},
+      {"rate", "--rate", Form::one, [](Text text) { parse_rate(text); }},
+      {"deadline", "--deadline", Form::one, [](Text text) { parse_duration("time", text); }},
+      {"time", "--time", Form::one, [](Text text) { parse_duration("time", text); }},
+      {"threshold", "--threshold", Form::one, [](Text text) { parse_percentage("threshold", text); }},
+      {"tails", "--tail", Form::list, [](Text text) { parse_tail(text); }},
+      {"tail_threshold", "--tail-threshold", Form::one, [](Text text) { parse_percentage("threshold", text); }},
+  };
+}
 
 std::vector<Entry> items_of(const Entry& list) {
   std::vector<Entry> items = list.items();
@@ -61,8 +71,9 @@ std::vector<Entry> items_of(const Entry& list) {
   return items;
 }
 
-/// A string in a list may hold several values, between commas, as on the command line.
-std::vector<std::string> read_values(const Entry& entry, const Key& key) {
+/// A string in a list may hold several values, between commas, as on the command line. A path is one
+/// value, and starts from the folder of `file`.
+std::vector<std::string> read_values(const Entry& entry, const Key& key, const std::filesystem::path& file) {
   if (key.form == Form::flag) return std::vector<std::string>(entry.flag() ? 1 : 0, "true");
   if (key.form == Form::one) {
     entry.parsed_by(key.check);
@@ -70,6 +81,11 @@ std::vector<std::string> read_values(const Entry& entry, const Key& key) {
   }
   std::vector<std::string> values;
   for (const Entry& item : items_of(entry)) {
+    if (key.form == Form::paths) {
+      if (item.text().empty()) item.refuse("give the path of a worker");
+      values.push_back(file.parent_path() / item.text());
+      continue;
+    }
     item.parsed_by([&](const std::string& text) {
       std::istringstream parts(text);
       for (std::string part; std::getline(parts, part, ',');) {
@@ -107,7 +123,7 @@ std::string usual_metric(const std::string& suite) {
   return shape == Shape::shares ? "overlap_share" : "p50_ns";
 }
 
-Budget read_budget(const Entry& table) {
+Budget read_budget(const Entry& table, ContenderName contender_name) {
   table.allow_keys({"suite", "via", "size", "memory", "figure", "at_most", "at_least", "within", "of"});
   Budget budget{.place = table.place(),
                 .suite = table.at("suite").parsed_by(suite_name),
@@ -145,37 +161,39 @@ void Profile::sign(Results& results) const {
   if (!name.empty()) results.context["profile"] = name;
 }
 
-Profile parse_profile(std::string_view text, const std::string& file) {
+Profile parse_profile(std::string_view text, const std::string& file, bool has_workers) {
   const toml::table document = parse_toml(text, file);
   const Entry root(document, "profile");
   std::vector<std::string_view> keys{"name", "measured", "budget", "waive"};
-  for (const Key& key : option_keys) keys.push_back(key.name);
+  const ContenderName contender_name = has_workers || root.find("workers") ? any_contender_name : own_contender_name;
+  const std::vector<Key> options = option_keys(contender_name);
+  for (const Key& key : options) keys.push_back(key.name);
   root.allow_keys(keys);
   if (document.empty()) throw UsageError(file + ": the profile has no keys");
 
   Profile profile{.file = file, .name = std::filesystem::path(file).stem()};
   if (const auto name = root.find("name")) profile.name = name->text();
   if (const auto measured = root.find("measured")) profile.measured = measured->flag();
-  for (const Key& key : option_keys) {
+  for (const Key& key : options) {
     if (const auto entry = root.find(key.name))
-      profile.settings.push_back({std::string(key.option), read_values(*entry, key)});
+      profile.settings.push_back({std::string(key.option), read_values(*entry, key, file)});
   }
   if (const auto waive = root.find("waive")) {
     const auto check = [](const std::string& part) {
       if (part.empty()) throw UsageError("an empty name would waive every case");
     };
-    profile.waived = read_values(*waive, {"waive", "", Form::list, check});
+    profile.waived = read_values(*waive, {"waive", "", Form::list, check}, file);
   }
   if (const auto budgets = root.find("budget")) {
-    for (const Entry& table : items_of(*budgets)) profile.budgets.push_back(read_budget(table));
+    for (const Entry& table : items_of(*budgets)) profile.budgets.push_back(read_budget(table, contender_name));
   }
   return profile;
 }
 
-Profile read_profile(const std::filesystem::path& path) {
+Profile read_profile(const std::filesystem::path& path, bool has_workers) {
   if (path.empty()) return {};
   const std::filesystem::path file = find_profile(path);
-  return parse_profile(read_input(file, most_mebibytes), file.string());
+  return parse_profile(read_input(file, most_mebibytes), file.string(), has_workers);
 }
 
 }  // namespace hetbench

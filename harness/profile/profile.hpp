@@ -39,7 +39,8 @@ struct Profile {
 };
 
 /// Throws UsageError, naming the file, the place and the cause. An empty path gives an empty profile.
-Profile read_profile(const std::filesystem::path& path);
-Profile parse_profile(std::string_view text, const std::string& file);
+/// With `has_workers`, or with workers of its own, it may name users' contenders. It starts no worker to check them.
+Profile read_profile(const std::filesystem::path& path, bool has_workers = false);
+Profile parse_profile(std::string_view text, const std::string& file, bool has_workers = false);
 
 }  // namespace hetbench

@@ -14,6 +14,10 @@ hetcomm_add_test(harness_test LIBRARIES hetbench_control SOURCES
 hetbench_add_script_test(hetbench commands/hetbench_test.py PARTS Usage Suites Devices Faults)
 hetbench_add_script_test(files commands/files_test.py PARTS Replacing Saving)
 
+hetbench_add_contender(sample_worker worker/sample_worker.cpp LIBRARIES hetcomm::hetcomm)
+set_target_properties(sample_worker PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+hetbench_add_script_test(contender worker/contender_test.py PARTS Usage Faults Gate Libraries)
+
 hetcomm_add_test(machine_test LIBRARIES hetbench_machine SOURCES machine/machine_test.cpp)
 
 hetcomm_add_test(hosts_test LIBRARIES hetbench_hosts SOURCES hosts/outliers_test.cpp hosts/planning_test.cpp)

@@ -9,3 +9,15 @@ foreach(stack IN LISTS separate_stacks)
     hetbench_install_program(hetbench-worker-${stack})
   endif()
 endforeach()
+
+# What a user's worker links. It is one static library that needs only the C++ runtime, so that the worker is one file
+# which outlasts this release. Hence it takes just those objects that use neither fmt nor hetcomm.
+add_library(hetbench_contender STATIC user_main.cpp $<TARGET_OBJECTS:hetbench_loops> $<TARGET_OBJECTS:hetbench_posix>
+            "$<FILTER:$<TARGET_OBJECTS:hetbench_os>,INCLUDE,/(hangup|quota)[.]cpp[.]o$>"
+            "$<FILTER:$<TARGET_OBJECTS:hetbench_worker>,INCLUDE,/(peers|protocol|serve)[.]cpp[.]o$>")
+add_library(hetbench::contender ALIAS hetbench_contender)
+set_target_properties(hetbench_contender PROPERTIES OUTPUT_NAME hetbench-contender EXPORT_NAME contender)
+target_compile_features(hetbench_contender PUBLIC cxx_std_20)
+target_include_directories(hetbench_contender PRIVATE .. PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/suites/include>
+                                                                $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/suites>)
+target_link_options(hetbench_contender INTERFACE -pthread)

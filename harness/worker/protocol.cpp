@@ -29,8 +29,10 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Outcome, samples, totals, transp
 
 namespace protocol {
 
+const char* const release = HETBENCH_RELEASE;
+
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Hello, version)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Start, wait, cpus, devices, secret)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Start, wait, cpus, devices, secret, sizes)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Ready, library)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Done, outcomes)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Refusal, reason, failed)
@@ -51,13 +53,15 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Swap, partner, bytes)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(NetworkAddress, interface, address, subnet)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Survey, version, facts, program, machine, network, cpus, cores,
                                                 addresses)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Offered, name, summary, library, crosses_hosts, unreliable, baseline)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Offers, version, release, contenders)
 
 namespace {
 
 constexpr std::string_view prefix = "@hetbench ";
 constexpr std::size_t longest_line = 16 << 20;
-constexpr std::array<const char*, std::variant_size_v<Message>> names{"hello", "start",   "ready", "slice", "exchange",
-                                                                      "done",  "refusal", "stop",  "swap",  "survey"};
+constexpr std::array<const char*, std::variant_size_v<Message>> names{
+    "hello", "start", "ready", "slice", "exchange", "done", "refusal", "stop", "swap", "survey", "offers"};
 
 template <std::size_t index = 0>
 Message decode(const json& line) {

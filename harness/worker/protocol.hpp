@@ -13,6 +13,9 @@ namespace hetbench::protocol {
 /// Rises only when an older peer would misread a message. Unknown keys are ignored, so adding one needs no rise.
 inline constexpr int version = 1;
 
+/// This hetbench's, as "MAJOR.MINOR". Within one, the timed loops stay the same.
+extern const char* const release;
+
 struct Hello {
   int version = protocol::version;
 };
@@ -21,6 +24,7 @@ struct Start {
   std::vector<int> cpus;  ///< By rank.
   std::vector<std::string> devices;
   std::string secret;
+  std::vector<std::size_t> sizes;  ///< Of the slices to come.
 };
 struct Ready {
   std::string library;
@@ -55,7 +59,19 @@ struct Survey {
   std::vector<NetworkAddress> addresses;  ///< The fastest interface first, and IPv4 before IPv6.
 };
 
-using Message = std::variant<Hello, Start, Ready, Slice, Exchange, Done, Refusal, Stop, Swap, Survey>;
+struct Offered {
+  std::string name, summary, library;
+  bool crosses_hosts = false, unreliable = false;
+  std::string baseline;
+};
+/// All that a user's worker says to `--version`.
+struct Offers {
+  int version = protocol::version;
+  std::string release = protocol::release;
+  std::vector<Offered> contenders;
+};
+
+using Message = std::variant<Hello, Start, Ready, Slice, Exchange, Done, Refusal, Stop, Swap, Survey, Offers>;
 
 /// Writes one line. False if nobody is reading.
 bool send(int descriptor, const Message& message);

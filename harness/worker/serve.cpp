@@ -1,10 +1,12 @@
 #include "worker/serve.hpp"
 
+#include <poll.h>
 #include <sched.h>
 #include <sys/prctl.h>
 
 #include <thread>
 
+#include "base/errors.hpp"
 #include "contenders/posix.hpp"
 #include "os/quota.hpp"
 #include "worker/peers.hpp"
@@ -64,6 +66,7 @@ struct Worker {
     if (const auto* start = std::get_if<protocol::Start>(&order)) {
       place.wait = start->wait;
       place.secret = start->secret;
+      place.sizes = start->sizes;
       cpus = start->cpus;
       if (place.rank < start->devices.size()) place.device = start->devices[place.rank];
       pin(cpus.at(place.rank));
@@ -104,6 +107,13 @@ std::vector<std::string> Identity::command(const std::string& program) const {
   std::vector<std::string> words{program, via, std::to_string(rank), std::to_string(ranks), job};
   if (is_remote()) words.insert(words.end(), {address, interface});
   return words;
+}
+
+int refuse(const std::string& reason) {
+  protocol::send(STDOUT_FILENO, protocol::Refusal{reason});
+  pollfd input{STDIN_FILENO, POLLIN, 0};
+  poll(&input, 1, std::chrono::milliseconds(protocol::start_deadline).count());
+  return exit_failure;
 }
 
 void serve(const Adapter& adapter, const Identity& identity, bool as_threads) {

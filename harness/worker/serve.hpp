@@ -22,6 +22,9 @@ struct Identity {
   [[nodiscard]] bool is_remote() const { return !address.empty(); }
 };
 
+/// Tells the controller that the contender is missing, and waits to be dismissed. Returns the exit code.
+int refuse(const std::string& reason);
+
 /// Obeys the controller on standard input and output until the input ends. With `as_threads`, it is every rank.
 [[noreturn]] void serve(const Adapter& adapter, const Identity& identity, bool as_threads);
 

@@ -2,10 +2,10 @@
 add_compile_options(-falign-functions=64)
 
 add_library(hetbench_posix STATIC posix.cpp)
-target_link_libraries(hetbench_posix PUBLIC hetbench_suites)
+target_link_libraries(hetbench_posix PUBLIC hetbench_loops)
 
 add_library(hetbench_contenders STATIC catalog.cpp floor.cpp hetcomm.cpp path_mtu.cpp sockets.cpp)
-target_link_libraries(hetbench_contenders PUBLIC hetbench_posix PRIVATE hetcomm::hetcomm)
+target_link_libraries(hetbench_contenders PUBLIC hetbench_posix hetbench_suites PRIVATE hetcomm::hetcomm)
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")  # Otherwise a prefetch for writing is compiled as one for reading.
   set_source_files_properties(floor.cpp PROPERTIES COMPILE_OPTIONS -mprfchw)
 endif()
@@ -15,7 +15,7 @@ add_subdirectory(raw_copies)
 function(hetbench_separate_stack stack)
   string(REPLACE "-newer" "" source ${stack})
   add_library(hetbench_${stack} OBJECT ${source}.cpp)
-  target_link_libraries(hetbench_${stack} PUBLIC hetbench_posix ${ARGN})
+  target_link_libraries(hetbench_${stack} PUBLIC hetbench_posix hetbench_suites ${ARGN})
   set_property(GLOBAL APPEND PROPERTY HETBENCH_SEPARATE_STACKS ${stack})
 endfunction()
 

@@ -15,6 +15,14 @@ constexpr Home libfabric{nullptr, "hetbench-worker-libfabric", "libfabric-dev"};
 /// The `bin` folder of a second UCX and Open MPI, or empty: see ci/newer-peers.
 constexpr std::string_view newer_tools = HETBENCH_NEWER_TOOLS;
 
+/// The libraries that a user might pick instead of hetcomm, or of their own.
+std::vector<std::string_view> rivals_on_shm() {
+  return {"mpi/shm", "ucx/shm", "shmem/shm", "iceoryx/shm", "zeromq/ipc", "mpi-newer/shm", "ucx-newer/shm"};
+}
+std::vector<std::string_view> rivals_on_tcp() {
+  return {"mpi/tcp", "ucx/tcp", "zeromq/tcp", "mpi-newer/tcp", "ucx-newer/tcp"};
+}
+
 std::vector<Contender> with_newer_peers(std::vector<Contender> contenders) {
   if (newer_tools.empty()) return contenders;
   constexpr Home mpi{nullptr, "hetbench-worker-mpi-newer", "it with ci/newer-peers", Launch::mpi, newer_tools};
@@ -42,9 +50,10 @@ std::vector<Contender>& known_contenders() {
   constexpr Home shmem{nullptr, "hetbench-worker-shmem", mpi.packages, Launch::mpi};
   constexpr Home verbs{nullptr, "hetbench-worker-verbs", "libibverbs-dev"};
   constexpr Home ucx{nullptr, "hetbench-worker-ucx", "libucx-dev"};
-  static const std::vector<std::string_view> on_shm{"mpi/shm", "ucx/shm", "shmem/shm", "mpi-newer/shm",
-                                                    "ucx-newer/shm"};
-  static const std::vector<std::string_view> on_tcp{"mpi/tcp", "ucx/tcp", "mpi-newer/tcp", "ucx-newer/tcp"};
+  constexpr Home zeromq{nullptr, "hetbench-worker-zeromq", "libzmq3-dev", Launch::standalone};
+  constexpr Home iceoryx{nullptr, "hetbench-worker-iceoryx", "libiceoryx-posh-dev iceoryx", Launch::standalone};
+  static const std::vector<std::string_view> on_shm = rivals_on_shm();
+  static const std::vector<std::string_view> on_tcp = rivals_on_tcp();
 
   static std::vector<Contender> contenders = with_newer_peers({
       {"hetcomm/thread", "hetcomm between two threads", "thread", hetcomm_threads, {}, on_shm, machine_floor},
@@ -71,6 +80,9 @@ std::vector<Contender>& known_contenders() {
       {"ucx/auto", "UCX over the fabric of its own choice", "process", ucx, {}, {}, machine_floor},
       {"libfabric/tcp", "Raw libfabric over tcp; libfabric/PROVIDER for another", "host", libfabric, "sockets/tcp"},
       {"shmem/shm", "OpenSHMEM over shared memory, one-sided only", "process", shmem, {}, {}, machine_floor},
+      {"zeromq/ipc", "ZeroMQ over a Unix socket", "process", zeromq, "sockets/unix", {}, machine_floor},
+      {"zeromq/tcp", "ZeroMQ over TCP", "host", zeromq, "sockets/tcp"},
+      {"iceoryx/shm", "iceoryx over shared memory, with loaned messages", "process", iceoryx, {}, {}, machine_floor},
       {machine_floor,
        "The hardware's limit: the best bare ring or copy, on one CPU or two, or a device's own copy",
        "process",
@@ -100,6 +112,29 @@ void add_fabric_contenders(std::string_view name) {
                                  Contender{raw, "", locality, libfabric, {}, {}, floor}}) {
     if (std::ranges::count(known, added.name, &Contender::name) == 0) known.push_back(added);
   }
+}
+
+void add_user_contender(UserContender described) {
+  static std::deque<UserContender> texts;
+  const UserContender& one = texts.emplace_back(std::move(described));
+  Contender added{.name = one.name,
+                  .summary = one.summary,
+                  .locality = one.crosses_hosts ? "host" : "process",
+                  .home = {.program = one.program, .packages = "what it links", .launch = Launch::standalone},
+                  .raw = one.baseline,
+                  .rivals = one.crosses_hosts ? rivals_on_tcp() : rivals_on_shm(),
+                  .is_users = true,
+                  .warning = one.warning};
+  if (!one.crosses_hosts) {
+    added.rivals.insert(added.rivals.end(), {"hetcomm/shm", "sockets/unix"});
+    added.floor = machine_floor;
+  } else if (one.unreliable) {
+    added.rivals = {"hetcomm/udp"};
+  } else {
+    added.rivals.emplace_back("hetcomm/tcp");
+  }
+  if (added.raw.empty() && one.crosses_hosts) added.raw = one.unreliable ? "sockets/udp" : "sockets/tcp";
+  known_contenders().push_back(std::move(added));
 }
 
 const std::vector<MemoryKind>& all_memory_kinds() {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -10,9 +11,10 @@
 namespace hetbench {
 
 enum class Launch : std::uint8_t {
-  processes,  ///< A worker for each rank.
-  threads,    ///< One worker, with a thread for each rank.
-  mpi,        ///< A worker for each rank, all started by one `mpiexec`.
+  processes,   ///< A worker for each rank.
+  threads,     ///< One worker, with a thread for each rank.
+  mpi,         ///< A worker for each rank, all started by one `mpiexec`.
+  standalone,  ///< A worker for each rank, from `hetbench_add_contender`. It takes hetbench's own command line.
 };
 
 /// Where a contender's code is: in hetbench, or in a program beside it that is built if its library is found.
@@ -34,11 +36,15 @@ struct Contender {
   std::string_view raw{};
   std::vector<std::string_view> rivals{};
   std::string_view floor{};  ///< What the hardware allows at this locality, where that is measured.
+  /// It is from a user's worker, whose path `home.program` then is. Without a path, the worker stands in hetbench's
+  /// place, as in a gate between two builds of it.
+  bool is_users = false;
+  std::string_view warning{};  ///< For each of its cases.
 
   [[nodiscard]] std::string_view transport() const { return name.substr(name.find('/') + 1); }
   /// One that makes its own choice of fabric takes shared memory on one host, and a network between two.
   [[nodiscard]] bool crosses_hosts() const {
-    return (locality == "host" || transport() == "auto") && home.tools.empty();
+    return (locality == "host" || (transport() == "auto" && !is_users)) && home.tools.empty();
   }
   /// With device memory, what stays within one host reaches from device to device.
   [[nodiscard]] std::string_view locality_in(const Slice& slice) const {
@@ -54,6 +60,15 @@ const std::vector<Contender>& all_contenders();
 /// Any libfabric provider may be named. If `name` is "libfabric/CHOICE" or "hetcomm/ofi-CHOICE", this adds both to the
 /// list, which moves its entries.
 void add_fabric_contenders(std::string_view name);
+
+struct UserContender {
+  std::string name, summary;
+  bool crosses_hosts = false, unreliable = false;
+  std::string baseline, program, warning;
+};
+
+/// This too moves the list's entries.
+void add_user_contender(UserContender described);
 
 struct MemoryKind {
   std::string_view name;
