@@ -52,11 +52,12 @@ class Bundle(unittest.TestCase):
         checks = json.loads(self.hetbench("validate", "--only", "R3.", "--out", "-"))["validation"]
         self.assertLessEqual({"hetcomm/shm", "hetcomm/tcp"}, {check["via"] for check in checks if check["verdict"] == "pass"})
 
-    def test_run_has_every_contender_that_was_built_but_mpi(self):
+    def test_run_has_every_contender_that_was_built_but_mpi_and_iceoryx(self):
         results = self.hetbench("run", "--suite", "latency", "--size", "8", "--time", "1s", "--wait", "adaptive", "--out", "-")
         measured = {case["via"] for case in json.loads(results)["cases"] if case["status"] == "ok"}
         expected = {"hetcomm/shm", "hetcomm/tcp", "sockets/tcp"}
-        for stack, vias in (("ucx", {"ucx/shm", "ucx/tcp"}), ("libfabric", {"libfabric/tcp", "hetcomm/ofi"})):
+        for stack, vias in (("ucx", {"ucx/shm", "ucx/tcp"}), ("libfabric", {"libfabric/tcp", "hetcomm/ofi"}),
+                            ("zeromq", {"zeromq/tcp", "zeromq/ipc"})):
             expected |= vias if (BUILD / "bin" / f"hetbench-worker-{stack}").exists() else set()
         self.assertLessEqual(expected, measured)
 

@@ -11,7 +11,7 @@ import unittest
 from pathlib import Path
 
 import jsonschema
-from support import ROOT, converse, copy_outside_project, files_under, free_address, run
+from support import ROOT, converse, copy_outside_project, files_under, free_address, run, write_manuals_contender
 
 BUILD = Path(sys.argv.pop(1)).resolve()
 CACHE = dict(re.findall(r"^(\w+):\w+=(.*)$", (BUILD / "CMakeCache.txt").read_text(), re.MULTILINE))
@@ -82,6 +82,20 @@ class Installed(unittest.TestCase):
         ends = ([*ALONE, build / f"outside_hello_{end}"] for end in ("server", "client"))
         self.assertEqual(converse(*ends, f"shm://{os.getpid()}"), ("Hello, server\n", "Hello, client\n"))
 
+    def test_the_manuals_contender_is_ranked_beside_ours(self):
+        project = write_manuals_contender(self.folder / "mine")
+        self.assertLessEqual(len((project / "mine.cpp").read_text().splitlines()), 30)
+        run(*ALONE, "cmake", "-S", project, "-B", project / "build", "-DCMAKE_BUILD_TYPE=Release",
+            f"-DCMAKE_PREFIX_PATH={self.prefix}", CXX=CACHE["CMAKE_CXX_COMPILER"])
+        run(*ALONE, "cmake", "--build", project / "build")
+        worker = project / "build/mine"
+        needed = set(re.findall(r"Shared library: \[(lib[a-z+]+)", run("readelf", "-d", worker)))
+        self.assertLessEqual(needed, {"libc", "libm", "libgcc", "libstdc++"})
+        table = self.hetbench("run", "--contender", worker, "--via", "hetcomm/shm,sockets/unix", "--suite", "latency,throughput",
+                              "--time", "1ms", "--wait", "adaptive")
+        for via in ("mine/unix", "hetcomm/shm", "sockets/unix"):
+            self.assertEqual(len(re.findall(rf"^ +=?[123]  {via} ", table, re.MULTILINE)), 6, table)
+
     def test_find_package_refuses_what_this_release_cannot_stand_for(self):
         for version in ("0.1", f"{MAJOR}.{MINOR + 1}", f"{MAJOR + 1}.0"):
             with self.assertRaisesRegex(AssertionError, rf"compatible\s+with\s+requested\s+version\s+\"{version}"):
@@ -151,6 +165,7 @@ class Deb(unittest.TestCase):
     def test_vendors_are_recommended_or_suggested(self):
         optional = " ".join(self.packages_in("Recommends") | self.packages_in("Suggests"))
         for file, package in (("hetbench-worker-mpi", "openmpi-bin"), ("hetbench-worker-ucx", "libucx"),
+                              ("hetbench-worker-zeromq", "libzmq"), ("hetbench-worker-iceoryx", "libiceoryx"),
                               ("libhetcomm-verbs.so", "librdmacm"), ("libhetcomm-ofi.so", "libfabric")):
             self.assertEqual(package in optional, was_built(file), package)
 

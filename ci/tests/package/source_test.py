@@ -7,7 +7,7 @@ import tempfile
 import unittest
 from pathlib import Path
 
-from support import ROOT, converse, copy_outside_project, files_under, free_address, run
+from support import ROOT, converse, copy_outside_project, files_under, free_address, run, write_manuals_contender
 
 CLANG = "-DCMAKE_CXX_COMPILER=clang++-19"
 NO_PACKAGES = [f"-DCMAKE_DISABLE_FIND_PACKAGE_{name}=ON"
@@ -66,6 +66,17 @@ class Subproject(unittest.TestCase):
         self.assertIn("hetcomm", targets)
         cmakes_own = r"edit_cache|rebuild_cache|list_install_components|install|local|strip"
         self.assertEqual([name for name in targets if not re.match(f"hetcomm|outside_|{cmakes_own}", name)], [])
+
+    def test_the_manuals_contender_builds_from_the_sources(self):
+        project = write_manuals_contender(self.folder / "mine")
+        lists = project / "CMakeLists.txt"
+        lists.write_text(re.sub(r"find_package.*", f"add_subdirectory({self.build}/_deps/hetcomm-src hetcomm)", lists.read_text()))
+        configure = ("cmake", "-S", project, "-B", project / "build", CLANG, "-DCMAKE_BUILD_TYPE=Release", "-DHETCOMM_DEVICES=")
+        with self.assertRaisesRegex(AssertionError, "HETCOMM_HARNESS=ON"):
+            run(*configure)
+        run(*configure, "-G", "Ninja", "--fresh", "-DHETCOMM_HARNESS=ON", "-DCMAKE_CXX_COMPILER_LAUNCHER=ccache")
+        run("cmake", "--build", project / "build", "--target", "mine", CCACHE_BASEDIR=str(self.folder), CCACHE_NOHASHDIR="1")
+        self.assertIn('"name":"mine/unix"', run(project / "build/mine", "--version"))
 
     def test_it_installs_nothing(self):
         run("cmake", "--install", self.build, "--prefix", self.folder / "prefix")

@@ -4,8 +4,12 @@ import os
 import shutil
 import socket
 import subprocess
+import sys
 from collections.abc import Sequence
 from pathlib import Path
+
+sys.path.append(str(Path(__file__).parents[1] / "docs"))
+import manual
 
 ROOT = Path(__file__).resolve().parents[3]
 Command = Sequence[str | Path]
@@ -27,6 +31,15 @@ def copy_outside_project(folder: Path) -> Path:
     shutil.copytree(ROOT / "ci/tests/package/outside", folder, dirs_exist_ok=True)
     for name in ("counter", "hello_client", "hello_server"):
         shutil.copy(ROOT / f"api/examples/{name}.cpp", folder)
+    return folder
+
+
+def write_manuals_contender(folder: Path) -> Path:
+    """The project that docs/contenders.md begins with, word for word."""
+    folder.mkdir()
+    blocks = list(manual.blocks_of(ROOT / "docs/contenders.md"))
+    for name, language in (("mine.cpp", "cpp"), ("CMakeLists.txt", "cmake")):
+        (folder / name).write_text(next(block.code for block in blocks if block.language == language))
     return folder
 
 

@@ -8,7 +8,6 @@ import shutil
 import signal
 import subprocess
 import sys
-import time
 import unittest
 import unittest.mock
 from pathlib import Path
@@ -16,31 +15,11 @@ from pathlib import Path
 import jsonschema
 
 sys.path.append(str(Path(__file__).parents[1] / "support"))
-from from_outside import HETBENCH, ROOT, SCHEMA, HetbenchTest, first_progress
+from from_outside import HETBENCH, ROOT, SCHEMA, HetbenchTest, alive, descendants, first_progress
 
 STACKS = [stack for stack in ("mpi", "ucx", "shmem") if HETBENCH.with_name(f"hetbench-worker-{stack}").exists()]
 SHARED_MEMORY = ["hetcomm/shm"] + [f"{stack}/shm" for stack in STACKS]
 SMALL = ["--suite", "latency", "--size", "8"]
-
-
-def descendants(pid):
-    """Process ids and their command lines."""
-    found = {}
-    try:
-        for task in Path(f"/proc/{pid}/task").iterdir():
-            for child in map(int, (task / "children").read_text().split()):
-                found[child] = Path(f"/proc/{child}/cmdline").read_text().replace("\0", " ")
-                found |= descendants(child)
-    except (FileNotFoundError, ProcessLookupError):
-        pass
-    return found
-
-
-def alive(pid):
-    try:
-        return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] != "Z"
-    except (FileNotFoundError, ProcessLookupError):
-        return False
 
 
 class Base(HetbenchTest):
@@ -57,13 +36,6 @@ class Base(HetbenchTest):
         self.addCleanup(run.kill)
         first_progress(run)
         return run
-
-    def eventually(self, condition):
-        deadline = time.monotonic() + 30
-        while not (value := condition()):
-            self.assertLess(time.monotonic(), deadline)
-            time.sleep(0.02)
-        return value
 
 
 class Usage(Base):

@@ -8,6 +8,7 @@ import sys
 import tempfile
 import time
 import unittest
+import unittest.mock
 from pathlib import Path
 
 import jsonschema
@@ -67,6 +68,16 @@ class LabTest(unittest.TestCase):
 
 
 class TwoHosts(LabTest):
+    def test_a_users_worker_runs_on_both(self):
+        sample = HETBENCH.parents[1] / "tests/sample_worker"
+        with unittest.mock.patch.dict(os.environ, OFFERS="mine/tcp mine/unix"):
+            results = self.run_on("h0,h1", "--contender", sample, "--via", "sockets/tcp", *BRIEF)
+        self.assert_measured(results, ["sockets/tcp", "mine/tcp"])
+        self.assertEqual({(case["source"], case["target"]) for case in results["cases"]}, {("h0", "h1")})
+        hosts = ["--hosts", "h0,h1", "--launcher", self.launcher]
+        self.assert_refused([*hosts, "--contender", sample], "no contender of .* reaches another host", status=2)
+        self.assert_refused([*hosts, "--contender", "/no/worker"], "'/no/worker' on h0 .*No such file", status=2)
+
     def test_every_networked_contender_runs_between_their_own_addresses(self):
         lab.shell("nft add table ip lab; nft add chain ip lab in '{ type filter hook input priority 0; }'; "
                   "nft add rule ip lab in ip saddr 10.77.1.1 counter", "h1")

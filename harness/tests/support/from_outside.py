@@ -5,7 +5,9 @@ import re
 import subprocess
 import sys
 import tempfile
+import time
 import unittest
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +24,26 @@ def first_progress(run: subprocess.Popen[str]) -> str:
     return next(line for line in run.stderr if "%  round " in line)
 
 
+def descendants(pid: int) -> dict[int, str]:
+    """Process ids and their command lines."""
+    found = {}
+    try:
+        for task in Path(f"/proc/{pid}/task").iterdir():
+            for child in map(int, (task / "children").read_text().split()):
+                found[child] = Path(f"/proc/{child}/cmdline").read_text().replace("\0", " ")
+                found |= descendants(child)
+    except (FileNotFoundError, ProcessLookupError):
+        pass
+    return found
+
+
+def alive(pid: int) -> bool:
+    try:
+        return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] != "Z"
+    except (FileNotFoundError, ProcessLookupError):
+        return False
+
+
 class HetbenchTest(unittest.TestCase):
     def setUp(self) -> None:
         self.folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
@@ -31,6 +53,13 @@ class HetbenchTest(unittest.TestCase):
         done = subprocess.run([program, *words], capture_output=True, text=True, timeout=280)
         self.assertEqual(done.returncode, code, done.stdout + done.stderr)
         return done
+
+    def eventually(self, condition: Callable[[], Any]) -> Any:
+        deadline = time.monotonic() + 30
+        while not (value := condition()):
+            self.assertLess(time.monotonic(), deadline)
+            time.sleep(0.02)
+        return value
 
     def results(self) -> Any:
         """Those in `self.out`, which must be strict JSON that fits the schema."""

@@ -60,7 +60,7 @@ class Usage(Base):
         self.assertEqual(len({len(case["rounds"]) for case in cases.values()}), 1)
         self.assertEqual((cases["mine/unix"]["locality"], cases["mine/unix"]["baseline"]), ("process", "hetcomm/shm"))
         self.assertEqual((cases["mine/tcp"]["locality"], cases["mine/tcp"]["baseline"]), ("host", "sockets/tcp"))
-        self.assertEqual(self.results()["libraries"]["mine"], "sample 1")
+        self.assertEqual(self.results()["context"]["libraries"]["mine"], "sample 1")
         self.assertRegex(self.last.stdout, r"\d  mine/unix ")
         self.assertIn('via="mine/unix"', self.hetbench("export", self.out).stdout)
 
