@@ -9,7 +9,7 @@ const mostFindingsShown = 3;
 
 /** @param {CheckPart} part */
 function checkPart({ title, verdict, summary, findings }) {
-  const word = verdict === "pass" ? "Yes" : verdict === "inconclusive" ? "Not shown" : "No";
+  const word = verdict === "pass" ? "Yes" : verdict === "inconclusive" ? "Not proven" : "No";
   const list = (/** @type {string[]} */ texts) =>
     make(
       "ul",

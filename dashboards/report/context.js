@@ -9,7 +9,8 @@ const failingElsewhere = () =>
  */
 function statusPills(setup) {
   const notes = (/** @type {string} */ kind) => setup?.notes.filter((note) => note.kind === kind && note.current) ?? [];
-  const failed = distinct(notes("failed").flatMap((note) => note.vias));
+  const failed = distinct(notes("failed").flatMap((note) => (setup?.programs ? note.subjects : note.vias)));
+  const failing = setup?.programs ? "benchmark" : "contender";
   const regressions = setup ? regressionsOf(setup) : [];
   const outliers = distinct(setup?.maps.map((map) => map.run) ?? []).flatMap((run) => report.runs[run].outliers);
   const broken = report.validations.flatMap(({ checks }) => checks.filter((one) => one.verdict === "fail"));
@@ -26,7 +27,7 @@ function statusPills(setup) {
     broken.length === 0 &&
       passed.length > 0 &&
       sectionLink("validation", pill("good", `Validation: ${counted(passed.length, "check")} passed`)),
-    failed.length > 0 && sectionLink("warnings", pill("bad", `Failures in ${counted(failed.length, "contender")}`)),
+    failed.length > 0 && sectionLink("warnings", pill("bad", `Failures in ${counted(failed.length, failing)}`)),
     failingElsewhere().length > 0 &&
       sectionLink("warnings", pill("doubt", `Failures in ${counted(failingElsewhere().length, "other set-up")}`)),
     regressions.length > 0 &&

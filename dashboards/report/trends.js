@@ -89,7 +89,8 @@ function trendsSection(setup) {
     { title: "Since", cell: ({ since }) => runName(report.runs[since]) },
   ];
   const explanation =
-    "By commit, in the order measured. A ring marks a regression: the verdict of hetbench gate on that run and the one before. " +
+    "By commit, in the order measured. A ring marks a regression: the verdict of hetbench gate on that run and " +
+    (setup.programs ? "those before it, of which it takes five. " : "the one before. ") +
     (regressions.length > 0 ? "" : "It found none, which is not to say that every run passed.");
   return [
     lead("Trends", explanation, control),

@@ -49,7 +49,7 @@ function gateSummary({ form, counts, cases, worst }) {
  */
 function blankCases(alike) {
   const { verdict, reason } = alike[0];
-  const what = alike.length === 1 ? capitalised(judgedName(alike[0])) : counted(alike.length, "case");
+  const what = alike.length === 1 ? (alike[0].name ?? capitalised(judgedName(alike[0]))) : counted(alike.length, "case");
   const text = `${what}: ${reason}`;
   const names = () => make("p.muted.small", alike.map(judgedName).join("; "));
   return make(

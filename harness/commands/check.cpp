@@ -22,6 +22,41 @@ void add_once(std::vector<std::string>& names, const std::string& name) {
   if (!name.empty() && std::ranges::count(names, name) == 0) names.push_back(name);
 }
 
+template <class Item>
+void include(std::vector<const Item*>& items, const Item& item) {
+  if (std::ranges::count(items, &item) == 0) items.push_back(&item);
+}
+
+/// What a budget names is measured, though the profile's lists of suites and sizes may lack it.
+void include_budgets(Plan& plan, const std::vector<Budget>& budgets) {
+  std::set<std::size_t> more_sizes;
+  for (const Budget& budget : budgets) {
+    const SuiteInfo& suite = choose("suite", budget.suite, all_suites());
+    include(plan.suites, suite);
+    const std::vector<std::size_t>& sizes = plan.sizes.empty() ? suite.sizes : plan.sizes;
+    if (budget.size && !suite.fixed_size && std::ranges::count(sizes, *budget.size) == 0)
+      more_sizes.insert(*budget.size);
+  }
+  if (more_sizes.empty()) return;
+  for (const SuiteInfo* suite : plan.suites) {
+    const std::vector<std::size_t>& sizes = plan.sizes.empty() ? suite->sizes : plan.sizes;
+    more_sizes.insert(sizes.begin(), sizes.end());
+  }
+  plan.sizes.assign(more_sizes.begin(), more_sizes.end());
+}
+
+/// Whoever reads that a machine meets a profile must be told if it was held to something else.
+std::string replaced_settings(const PlanOptions& options) {
+  std::vector<std::string> names;
+  for (const Setting& setting : options.profile.settings) {
+    if (options.given.has(setting.option)) names.push_back(setting.option);
+  }
+  if (options.touch && options.no_touch) names.emplace_back("--no-touch");
+  return names.empty()
+             ? ""
+             : fmt::format(" The command line replaced the profile's own values by {}.", fmt::join(names, ", "));
+}
+
 /// Does the parts in turn. One that fails does not stop the next, so that one visit to a board finds all its faults.
 class Checker {
  public:
@@ -46,14 +81,19 @@ class Checker {
     std::vector<Judgement> judged = gate.cases;
     std::erase_if(judged, [](const Judgement& one) { return one.metric.empty(); });
 
-    const auto allow_for = [](const std::string& trouble, CheckPart part) {
-      return trouble.empty() ? part : unfinished(std::move(part), trouble);
+    const auto allow_for = [](const std::string& trouble, const CheckPart& part) {
+      return trouble.empty() ? part : unfinished(part, trouble);
     };
-    results_.check = conclude_check(
-        {allow_for(probe_trouble, judge_equipment(equipment_)),
-         allow_for(validation_trouble, judge_correctness(results_.validation, profile_.waived)),
-         allow_for(run_trouble, judge_measurement(results_)), allow_for(run_trouble, judge_speed(judged, profile_))},
-        results_.context["host"], profile_.name);
+    const auto or_gap = [](const std::string& trouble, bool gap) {
+      return trouble.empty() && gap ? "what the machine lacks could not be tried" : trouble;
+    };
+    results_.check = conclude_check({allow_for(probe_trouble, judge_equipment(equipment_)),
+                                     allow_for(or_gap(validation_trouble, validation_has_gap_),
+                                               judge_correctness(results_.validation, profile_.waived)),
+                                     allow_for(or_gap(run_trouble, run_has_gap_), judge_measurement(results_)),
+                                     allow_for(run_trouble, judge_speed(judged, profile_))},
+                                    results_.context["host"], profile_.name);
+    results_.check->explanation += replaced_settings(options_.plan);
     results_.gate = std::move(gate);
     options_.plan.sign(results_);
     return std::move(results_);
@@ -80,24 +120,13 @@ class Checker {
       add_once(required_, budget.via);
       add_once(required_, budget.rival);
     }
-    // What a budget names is measured, though the profile's list of contenders or of suites may lack it.
     for (const std::string& via : required_) include(plan_->contenders, choose("contender", via, all_contenders()));
-    for (const Budget& budget : profile_.budgets) include(plan_->suites, choose("suite", budget.suite, all_suites()));
-    for (const Budget& budget : profile_.budgets) {
-      if (budget.size && !plan_->sizes.empty() && std::ranges::count(plan_->sizes, *budget.size) == 0) {
-        plan_->sizes.insert(std::ranges::upper_bound(plan_->sizes, *budget.size), *budget.size);
-      }
-    }
+    include_budgets(*plan_, profile_.budgets);
     measured_kinds_ = {plan_->memory};
     for (const Budget& budget : profile_.budgets) add_once(measured_kinds_, budget.memory);
     kinds_ = measured_kinds_;
     for (const std::string& kind : profile_.values_of("--memory"))
       add_once(kinds_, parse_memory(kind, memory_kind_names()));
-  }
-
-  template <class Item>
-  static void include(std::vector<const Item*>& items, const Item& item) {
-    if (std::ranges::count(items, &item) == 0) items.push_back(&item);
   }
 
   /// Returns why the part was not done to its end, or nothing.
@@ -127,6 +156,8 @@ class Checker {
       }
       equipment_.missing.push_back(fmt::format("{} is {}: {}", via, trial.state, trial.detail));
       std::erase(plan_->contenders, &contender);
+      validation_has_gap_ = validation_has_gap_ || is_hetcomm(via);
+      run_has_gap_ = true;
     }
     std::erase_if(kinds_, [&](const std::string& kind) {
       if (kind == "host" || kind == "heap") return false;
@@ -135,8 +166,10 @@ class Checker {
         equipment_.present.push_back(kind + " memory");
         return false;
       }
-      equipment_.missing.push_back(fmt::format("{} memory is missing: {}", kind, reason));
-      std::erase(measured_kinds_, kind);
+      equipment_.missing.push_back(reason.starts_with(kind) ? reason
+                                                            : fmt::format("{} memory is missing: {}", kind, reason));
+      validation_has_gap_ = true;
+      if (std::erase(measured_kinds_, kind) != 0) run_has_gap_ = true;
       return true;
     });
   }
@@ -196,6 +229,7 @@ class Checker {
   std::vector<std::string> kinds_, measured_kinds_;  ///< Of memory.
   Equipment equipment_;
   Results results_;
+  bool validation_has_gap_ = false, run_has_gap_ = false;  ///< They would have covered something that is missing.
   int taken_signal_ = 0;
 };
 

@@ -35,29 +35,37 @@ std::string subject_of(const CaseKey& key, const std::string& metric = {}) {
   return key.source.empty() ? text : fmt::format("{} from {} to {}", text, key.source, key.target);
 }
 
-/// A budget's reason begins with its terms and its place in the profile, and goes on with any cause.
-std::string cause_in(const Judgement& one) {
-  const std::size_t end_of_terms = one.reason.find("); ");
-  return end_of_terms == std::string::npos ? "" : one.reason.substr(end_of_terms + 3);
+/// A budget's reason is "budget: TERMS (PLACE)", and then any remarks, each after a semicolon.
+std::string remarks_in(const Judgement& one) {
+  const std::size_t end_of_place = one.reason.find("); ");
+  if (end_of_place == std::string::npos) return {};
+  std::string remarks = one.reason.substr(end_of_place + 1);
+  // Why a slowdown differs from the ratio of its figures is for the engineers' table.
+  if (const std::size_t start = remarks.find("; the two figures alone"); start != std::string::npos) {
+    remarks.erase(start, remarks.find(';', start + 1) - start);
+  }
+  return remarks;
 }
 
 std::string figures_of(const Judgement& one) {
-  return fmt::format("{} is {}, and must be at {} {}", subject_of(one.key, one.metric),
+  const std::size_t terms = one.reason.find(' ') + 1;
+  const std::string relative = one.reason.substr(terms, one.reason.find(" (") - terms);
+  return fmt::format("{} is {}, and must be at {} {}{}", subject_of(one.key, one.metric),
                      format_figure(one.metric, *one.value), more_is_better(one.metric) ? "least" : "most",
-                     format_figure(one.metric, *one.reference));
+                     format_figure(one.metric, *one.reference),
+                     relative.starts_with("within") ? " (" + relative + ")" : "");
 }
 
 std::string finding_of(const Judgement& one) {
-  const std::string cause = cause_in(one);
-  if (!one.value || !one.reference) return fmt::format("{}: {}", subject_of(one.key, one.metric), cause);
-  std::string text = figures_of(one);
-  if (one.verdict == Verdict::inconclusive && cause.empty()) return text + ": too close to call; measure for longer";
-  return cause.empty() ? text : text + "; " + cause;
+  const std::string remarks = remarks_in(one);
+  if (!one.value || !one.reference) return subject_of(one.key, one.metric) + remarks;
+  if (one.verdict != Verdict::inconclusive || !remarks.empty()) return figures_of(one) + remarks;
+  return figures_of(one) + ", but it varied too much to be sure; check again on an idle machine, or with more --time";
 }
 
 const char* answer_for(Verdict verdict) {
   if (verdict == Verdict::pass) return "yes";
-  return verdict == Verdict::inconclusive ? "not shown" : "NO";
+  return verdict == Verdict::inconclusive ? "not proven" : "NO";
 }
 
 }  // namespace
@@ -85,7 +93,8 @@ CheckPart judge_correctness(const std::vector<RuleCheck>& checks, const std::vec
   std::map<std::string, std::vector<const RuleCheck*>> by_cause;
   for (const RuleCheck& check : checks) {
     const auto names_it = [&](const std::string& text) { return check.name.find(text) != std::string::npos; };
-    if (check.verdict == "pass" || check.verdict == "unsupported") {
+    if (check.verdict == "unsupported") continue;
+    if (check.verdict == "pass") {
       ++passed;
     } else if (check.verdict != "not_available") {
       part.findings.push_back(fmt::format("a test of {} failed: {}", check.via, check.name));
@@ -144,7 +153,11 @@ CheckPart judge_measurement(const Results& results) {
     part.summary =
         fmt::format("All {} ran to the end, and delivered the right data.", counted(measured, "measurement"));
   }
-  for (const std::string& warning : warnings) part.findings.push_back("note: " + warning);
+  if (!warnings.empty()) {
+    part.findings.push_back(fmt::format("the figures come with {}, such as that {}",
+                                        counted(warnings.size(), "warning"),
+                                        warnings.begin()->substr(0, warnings.begin()->find(':'))));
+  }
   return part;
 }
 
@@ -180,10 +193,14 @@ CheckPart judge_speed(const std::vector<Judgement>& judgements, const Profile& p
 
 CheckPart unfinished(CheckPart part, const std::string& cause) {
   if (part.verdict > Verdict::inconclusive) {
-    part.findings.push_back("it was not checked to the end: " + cause);
+    part.findings.push_back("it could not be checked in full: " + cause);
     return part;
   }
-  return {.name = part.name, .title = part.title, .summary = "This could not be checked.", .findings = {cause}};
+  const bool begun = part.verdict == Verdict::pass;
+  return {.name = part.name,
+          .title = part.title,
+          .summary = begun ? "Nothing failed, but this could not be checked in full." : "This could not be checked.",
+          .findings = {cause}};
 }
 
 Check conclude_check(std::vector<CheckPart> parts, const std::string& host, const std::string& profile) {
@@ -206,7 +223,7 @@ Check conclude_check(std::vector<CheckPart> parts, const std::string& host, cons
 
 std::string to_text(const Check& check) {
   constexpr std::size_t most_findings = 10;
-  std::string text = printable(check.headline) + "\n";
+  std::string text = printable(check.headline) + "\n" + check.explanation + "\n";
   for (const CheckPart& part : check.parts) {
     text += fmt::format("\n  {:<30}{}\n    {}\n", part.title, answer_for(part.verdict), printable(part.summary));
     for (std::size_t at = 0; at < std::min(part.findings.size(), most_findings); ++at) {

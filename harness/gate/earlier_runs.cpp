@@ -12,11 +12,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// Older runs say little of the machine as it is now.
-constexpr std::size_t most_runs = 30;
-
-using Runs = std::vector<const StoredRun*>;
-
 bool same_file(const fs::path& one, const fs::path& other) {
   std::error_code absent;
   return fs::equivalent(one, other, absent);
@@ -112,7 +107,8 @@ EarlierRuns earlier_runs(const Archive& archive, const StoredRun& newest, const 
     });
   });
   leave_out_other_hardware(earlier, newest);
-  if (earlier.runs.size() > most_runs) earlier.runs.erase(earlier.runs.begin(), earlier.runs.end() - most_runs);
+  if (earlier.runs.size() > most_earlier_runs)
+    earlier.runs.erase(earlier.runs.begin(), earlier.runs.end() - most_earlier_runs);
   return earlier;
 }
 

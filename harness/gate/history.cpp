@@ -2,6 +2,7 @@
 
 #include <cmath>
 #include <deque>
+#include <limits>
 #include <span>
 #include <utility>
 
@@ -35,6 +36,17 @@ RunIdentity identity_of(const StoredRun& run) {
   return {run.file.string(), run.fact("commit"), run.fact("time"), run.results.labels};
 }
 
+/// The inverse of `cost_of`.
+double figure_at(std::string_view metric, double cost) {
+  if (metric.ends_with("_share")) return std::clamp(2 - std::exp(cost), 0.0, 1.0);
+  return std::exp(metric.ends_with("_ns") ? cost : -cost);
+}
+
+/// A few fast runs after slower ones may have been the machine's doing, so a return from them proves nothing.
+bool is_brief_gain(const PeriodComparison& period) {
+  return period.first != 0 && period.end - period.first < fewest_earlier_runs;
+}
+
 /// One reading of a case through the runs that have it, with the new run last.
 struct Track {
   std::vector<const Entry*> entries;
@@ -63,16 +75,14 @@ class Question {
   Judgement judge(bool absolute) {
     if (alike_.size() < fewest_earlier_runs || !has_enough_rounds(newest_.side)) return judge_by_pairs(absolute);
     Judgement judgement = judge_own_figure();
-    for (const std::string& baseline : baselines_for(alike_.back()->side, newest_.side, metric_)) {
-      const Track relative = track_over(baseline, false);
-      if (!relative.long_enough()) continue;
+    if (const std::string baseline = steadiest_baseline(); !baseline.empty()) {
       // After a change of kernel, its effect on the case's own figure is judged until the new kernel has a history.
       const Track on_this_system = track_over(baseline, true);
       const bool decides = !absolute && on_this_system.long_enough() && !began_with_new_system(judgement);
       if (decides) accepted_.clear();
-      const Judgement over = judge_track(decides ? on_this_system : relative, least_relative_noise, decides);
-      judgement = reconcile(judgement, over, baseline, decides, threshold_);
-      break;
+      const Judgement relative =
+          judge_track(decides ? on_this_system : track_over(baseline, false), least_relative_noise, decides);
+      judgement = reconcile(judgement, relative, baseline, decides, threshold_);
     }
     doubt_contention(false, newest_.side.contended(), judgement);
     return judgement;
@@ -88,7 +98,7 @@ class Question {
   }
 
   /// A short history says too little of the noise, so the rule for two runs is used. The oldest run shows a step that
-  /// later runs share, and the latest shows the loss of a gain.
+  /// later runs share, and the latest casts doubt if a gain was lost.
   [[nodiscard]] Judgement judge_by_pairs(bool absolute) const {
     const auto against = [&](const Entry& entry) {
       return judge_pair(entry.side, newest_.side, metric_, threshold_, risk_, absolute);
@@ -96,7 +106,11 @@ class Question {
     if (alike_.empty()) return against(latest_);
     const Judgement oldest = against(*alike_.front());
     const Judgement latest = against(*alike_.back());
-    Judgement judgement = oldest.verdict > latest.verdict ? oldest : latest;
+    Judgement judgement = oldest.verdict >= latest.verdict ? oldest : latest;
+    if (judgement.verdict == Verdict::regression && oldest.verdict != Verdict::regression) {
+      judgement.verdict = Verdict::inconclusive;
+      judgement.reason = "it is slower than the latest run, but not than the oldest";
+    }
     judgement.runs = alike_.size();
     if (judgement.verdict == Verdict::inconclusive && alike_.size() < fewest_earlier_runs) {
       judgement.reason +=
@@ -138,6 +152,23 @@ class Question {
     return add(newest_) ? track : Track{};
   }
 
+  /// The case's baseline, unless the earlier runs show that it follows its floor much more closely. Empty if neither
+  /// has a history.
+  [[nodiscard]] std::string steadiest_baseline() const {
+    constexpr double much_less = 2.0 / 3;
+    std::string steadiest;
+    double least = std::numeric_limits<double>::infinity();
+    for (const std::string& via : baselines_for(alike_.back()->side, newest_.side, metric_)) {
+      const Track track = track_over(via, false);
+      if (!track.long_enough()) continue;
+      const double noise = compare_with_history(track.levels, tolerance_, least_own_noise).noise;
+      if (noise >= much_less * least) continue;
+      steadiest = via;
+      least = noise;
+    }
+    return steadiest;
+  }
+
   /// A case may follow the floor fully or not at all, so a verdict must hold either way.
   Judgement judge_own_figure() {
     Judgement own = judge_track(own_track(), least_own_noise, true);
@@ -160,14 +191,12 @@ class Question {
   }
 
   [[nodiscard]] Judgement judge_period(const Track& track, const PeriodComparison& period) const {
-    std::vector<double> figures;
-    for (std::size_t at = period.first; at < period.end; ++at)
-      figures.push_back(*track.entries[at]->side.figure(metric_));
+    const double figure = *newest_.side.figure(metric_);
     Judgement judgement{.key = newest_.side.measured.key(),
                         .metric = metric_,
-                        .reference = median_of(figures).value,
-                        .value = newest_.side.figure(metric_),
-                        .runs = figures.size()};
+                        .reference = figure_at(metric_, cost_of(metric_, figure) - period.newest.value),
+                        .value = figure,
+                        .runs = period.end - period.first};
     decide_by_noise(judgement, period.newest, tolerance_, risk_);
     if (judgement.verdict == Verdict::inconclusive && period.sustained) {
       Judgement together = judgement;
@@ -176,10 +205,10 @@ class Question {
       if (together.verdict == Verdict::regression) judgement = together;
     }
     if (judgement.verdict != Verdict::regression) return judgement;
-    if (period.first != 0 && figures.size() < fewest_earlier_runs) {
+    if (is_brief_gain(period)) {
       judgement.verdict = Verdict::inconclusive;
       judgement.reason = fmt::format("only {} runs were that fast, from {} on, which may have been the machine",
-                                     figures.size(), track.entries[period.first]->stored->file.string());
+                                     judgement.runs, track.entries[period.first]->stored->file.string());
       return judgement;
     }
     judgement.step = {identity_of(*track.entries[period.first_bad]->stored),
@@ -260,6 +289,18 @@ Results expected_cases(const std::map<CaseKey, Entries>& histories, const Earlie
 }
 
 }  // namespace
+
+std::optional<Estimate> new_step_in(const std::vector<RunLevel>& levels, double threshold) {
+  if (levels.size() <= fewest_earlier_runs) return {};
+  const double tolerance = std::log1p(threshold);
+  for (const PeriodComparison& period : compare_with_history(levels, tolerance, least_own_noise).periods) {
+    Judgement judgement;
+    decide_by_noise(judgement, period.newest, tolerance, false_alarm_risk);
+    const bool is_new = period.first_bad + 1 == levels.size();
+    if (judgement.verdict == Verdict::regression && is_new && !is_brief_gain(period)) return judgement.slowdown;
+  }
+  return {};
+}
 
 Gate judge_history(const EarlierRuns& earlier, const StoredRun& newest, const Criteria& criteria, const Scope& scope) {
   const Results& candidate = newest.results;

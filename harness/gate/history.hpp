@@ -6,6 +6,9 @@
 
 namespace hetbench {
 
+/// Older runs say little of the machine as it is now.
+inline constexpr std::size_t most_earlier_runs = 30;
+
 /// Which runs of a folder count, beyond those rules that always hold.
 struct HistoryFilter {
   std::string since;                     ///< A commit or a file. Older runs are left out.
@@ -24,5 +27,8 @@ EarlierRuns earlier_runs(const Archive& archive, const StoredRun& newest, const 
 /// Judges each case against its own figures in the earlier runs, and names the first bad run of each regression.
 Gate judge_history(const EarlierRuns& earlier, const StoredRun& newest, const Criteria& criteria = {},
                    const Scope& scope = {});
+
+/// The slowdown of the last of a case's own figures, if it is the first bad one of a regression.
+std::optional<Estimate> new_step_in(const std::vector<RunLevel>& levels, double threshold);
 
 }  // namespace hetbench

@@ -183,6 +183,7 @@ Judgement reconcile(const Judgement& own, const Judgement& relative, const std::
   const bool own_settles =
       relative.verdict == Verdict::inconclusive && own.verdict == (too_slow ? Verdict::regression : Verdict::pass);
   Judgement judgement = relative_decides && !own_settles ? relative : own;
+  judgement.reference = own.reference;
   judgement.own = own.slowdown;
   judgement.relative = relative.slowdown;
   judgement.baseline = baseline;
@@ -195,8 +196,10 @@ Judgement reconcile(const Judgement& own, const Judgement& relative, const std::
     judgement.verdict = Verdict::inconclusive;
     judgement.reason = fmt::format("its own figure held, while {} became faster", baseline);
     judgement.step.reset();
-  } else {
-    explain_slowdown(judgement, fmt::format("is against {} in the same rounds", baseline));
+  } else if (const double shared = own.slowdown->value / relative.slowdown->value;
+             std::abs(std::log(shared)) > std::log1p(threshold)) {
+    add_reason(judgement,
+               fmt::format("{} changed by {}, which is taken for the machine", baseline, format_change(shared)));
   }
   return judgement;
 }

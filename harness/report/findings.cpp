@@ -2,10 +2,33 @@
 
 #include <utility>
 
+#include "gate/history.hpp"
 #include "gate/stored.hpp"
 #include "results/headline.hpp"
+#include "results/named_case.hpp"
 
 namespace hetbench::report {
+namespace {
+
+/// A benchmark has neither baseline nor floor, so only the runs before can tell how much its runs differ by chance.
+std::vector<Regression> steps_in_benchmark(const History& history) {
+  std::vector<Regression> regressions;
+  std::vector<RunLevel> levels;
+  std::size_t previous = 0;
+  for (const Figure& figure : history.figures) {
+    const Case& one = figure.shown();
+    if (one.status != CaseStatus::ok || !flaw_in(one).empty()) continue;
+    if (levels.size() > most_earlier_runs) levels.erase(levels.begin());
+    levels.push_back({cost_of(one.metric, one.estimate.value)});
+    const std::size_t since = std::exchange(previous, figure.run);
+    if (const auto slowdown = new_step_in(levels, Criteria{}.threshold)) {
+      regressions.push_back({figure.run, since, {.key = one.key(), .metric = one.metric, .slowdown = slowdown}});
+    }
+  }
+  return regressions;
+}
+
+}  // namespace
 
 std::optional<Estimate> overhead_of(const History& history, const Setup& setup) {
   const Figure& figure = history.figures.back();
@@ -22,6 +45,7 @@ std::optional<Estimate> overhead_of(const History& history, const Setup& setup) 
 }
 
 std::vector<Regression> Regressions::in(const History& history) {
+  if (is_named(history.newest())) return steps_in_benchmark(history);
   std::vector<Regression> regressions;
   const Figure* before = nullptr;
   for (const Figure& figure : history.figures) {

@@ -57,18 +57,24 @@ std::vector<std::size_t> cut_into_periods(Costs costs, double price) {
   return starts;
 }
 
-/// A regression and its fix are two moves. A level that has gone up and down more often is a restless machine's.
+/// Code gets faster, gets slower, or gets slower and is fixed. A level that has been lower for a while and has then
+/// come back shows a machine that changes its speed, until a long steady period shows otherwise. A latest rise from a
+/// lasting level, or from the original one, is no such evidence, since it is what is being judged.
 bool wanders(Costs costs, const std::vector<std::size_t>& starts) {
   const auto level = [&](std::size_t period) {
-    return median({costs.begin() + static_cast<std::ptrdiff_t>(starts[period]),
-                   costs.begin() + static_cast<std::ptrdiff_t>(starts[period + 1])});
+    const Costs own = costs.first(starts[period + 1]).subspan(starts[period]);
+    return median({own.begin(), own.end()});
   };
-  int turns = 0;
-  // The last period is left out, since it is what is being judged.
-  for (std::size_t period = 2; period + 2 < starts.size(); ++period) {
-    if ((level(period) > level(period - 1)) != (level(period - 1) > level(period - 2))) ++turns;
+  bool restless = false;
+  for (std::size_t period = 2; period + 1 < starts.size(); ++period) {
+    const double dip = level(period - 1);
+    const double rise = level(period) - dip;
+    const bool was_normal = starts[period] - starts[period - 1] >= fewest_earlier_runs || level(0) - dip < rise / 2;
+    const bool may_be_regression = period + 2 == starts.size() && was_normal;
+    if (rise > 0 && dip < level(period - 2) && !may_be_regression) restless = true;
+    if (starts[period + 1] - starts[period] > runs_until_accepted) restless = false;
   }
-  return turns >= 2;
+  return restless;
 }
 
 struct Period {
@@ -117,12 +123,15 @@ Spread spread_within(const std::vector<Period>& periods) {
 
 /// The place, after `first`, from which on the runs are most clearly over `bar`. No one run counts for more than
 /// another that is plainly on its side, so an old outlier does not draw the answer to itself.
-std::size_t start_of_step(Costs costs, std::size_t first, double level, double bar) {
+std::size_t start_of_step(Costs costs, std::size_t first, double level, double bar, double noise) {
   std::size_t start = costs.size() - 1;
   double sum = 0;
   double most = 0;
   for (std::size_t at = costs.size() - 2; at > first; --at) {
-    sum += std::clamp(costs[at] - level - bar, -bar, bar);
+    const double excess = costs[at] - level - bar;
+    sum += std::clamp(excess, -bar, bar);
+    // Whatever lies before a run that was plainly good, or before two that seem so, was another regression.
+    if (excess < -2 * noise || sum < most - 1.5 * bar) break;
     if (sum <= most) continue;
     most = sum;
     start = at;
@@ -145,7 +154,7 @@ HistoryComparison compare_with_history(const std::vector<RunLevel>& levels, doub
   const double rough = std::max(least, rough_noise(costs.first(earlier)));
 
   std::vector<std::size_t> starts = cut_into_periods(costs, std::max(price_of_a_cut * rough, tolerance));
-  if (wanders(costs, starts)) starts.erase(starts.begin() + 1, starts.end() - 2);
+  if (wanders(costs, starts)) starts = {0, costs.size()};
   const std::size_t present = starts[starts.size() - 2];
   std::vector<Period> periods;
   for (std::size_t at = 0; starts[at] < earlier; ++at) {
@@ -158,7 +167,7 @@ HistoryComparison compare_with_history(const std::vector<RunLevel>& levels, doub
   // A run that is shorter or more restless than the others is less certain than their spread says.
   const double extra_variance = std::max(0.0, std::pow(levels.back().error, 2) - std::pow(2 * noise, 2));
 
-  HistoryComparison comparison;
+  HistoryComparison comparison{.noise = noise};
   for (std::size_t at = 0; at < periods.size(); ++at) {
     const Period& period = periods[at];
     const double level = mean(period.costs);
@@ -177,7 +186,7 @@ HistoryComparison compare_with_history(const std::vector<RunLevel>& levels, doub
     if (period.end <= present && present < earlier) one.sustained = against_it(costs.subspan(present), 0);
     const double half_step = one.sustained.value_or(one.newest).value / 2;
     const double bar = std::min(half_step, std::max(tolerance, 3 * noise));
-    one.first_bad = bar > 0 ? start_of_step(costs, period.first, level, bar) : earlier;
+    one.first_bad = bar > 0 ? start_of_step(costs, period.first, level, bar, noise) : earlier;
     comparison.periods.push_back(one);
   }
   return comparison;

@@ -25,6 +25,7 @@ struct HistoryComparison {
   /// One for each period that ended too recently for what followed to count as accepted. The oldest is first, and
   /// there is always one.
   std::vector<PeriodComparison> periods;
+  double noise = 0;  ///< The standard deviation of one run.
   /// Where the last accepted step began, and how much cost it added, if that was more than is tolerated.
   std::optional<std::pair<std::size_t, double>> accepted;
 };

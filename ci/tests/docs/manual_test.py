@@ -11,7 +11,8 @@ from from_outside import ROOT, HetbenchTest
 
 FLAG = re.compile(r"(?<![\w-])--[a-z][a-z-]*")
 # The pages on which a span that begins with a flag is about hetbench.
-ABOUT_HETBENCH = {"hetbench", "validate", "comparing", "gating", "dashboards", "profiles", "hosts", "method", "formats"}
+ABOUT_HETBENCH = {"hetbench", "validate", "comparing", "gating", "dashboards", "profiles", "hosts", "method", "formats",
+                  "history", "check"}
 
 
 def spans_of(page):

@@ -67,7 +67,8 @@ class Verdicts(Base):
         self.assertRegex(self.last.stdout, r"atency of 8 B messages over hetcomm/shm is .*, and must be at most 1.00 ns")
         self.assertEqual(self.check(keys + EASY, odd_case="fail", code=1), {"validate": "failed"})
         absent = KEYS + 'contenders = ["hetcomm/shm", "hetcomm/ofi-absent"]\n'
-        self.assertEqual(self.check(absent + EASY, code=1), {"probe": "failed"})
+        self.assertEqual(self.check(absent + EASY, code=1), 
+                         {"probe": "failed", "validate": "inconclusive", "run": "inconclusive"})
         self.assertIn("hetcomm/ofi-absent is", self.last.stdout)
 
     def test_what_could_not_be_checked_is_no_pass(self):
@@ -88,7 +89,13 @@ class Verdicts(Base):
 
     def test_whatever_a_budget_names_is_measured(self):
         more = '[[budget]]\nsuite = "throughput"\nvia = "hetcomm/shm"\nsize = 64\nmemory = "heap"\nat_least = "1 B/s"\n'
-        self.assertEqual(self.check(KEYS + 'contenders = "hetcomm/shm"\n' + EASY + more), {})
+        for keys in (KEYS, KEYS.replace("sizes = 8\n", "")):
+            self.assertEqual(self.check(keys + 'contenders = "hetcomm/shm"\n' + EASY + more), {})
+
+    def test_a_pass_says_where_the_command_line_replaced_the_profile(self):
+        self.check(KEYS + 'contenders = ["hetcomm/shm", "hetcomm/ofi-absent"]\n' + EASY, "--via", "hetcomm/shm")
+        self.assertIn("replaced the profile's own values by --via.", self.last.stdout)
+        self.assertIn("by --via", self.results()["check"]["explanation"])
 
     def test_an_interrupted_check_replaces_an_earlier_pass(self):
         profile = KEYS + 'contenders = "hetcomm/shm"\n' + EASY
@@ -106,7 +113,7 @@ class Verdicts(Base):
         words = self.words(KEYS + EASY)
         self.page.write_text("my notes")
         self.assertRegex(self.hetbench(*words, code=2).stderr, "^hetbench: --report .* would overwrite")
-        self.assertIn("waive every case", self.hetbench(*self.words('waive = [" "]'), code=2).stderr)
+        self.assertIn("waive every case", self.hetbench(*self.words('waive = "a,,b"'), code=2).stderr)
 
 
 class Page(Base):

@@ -221,6 +221,10 @@ TEST_F(History, ACaseWithNoBaselineIsJudgedByTheSpreadOfItsOwnFigure) {
 TEST_F(History, AMachineThatKeepsChangingItsSpeedRaisesNoAlarm) {
   for (int night = 0; night < 25; ++night) store(benchmark(night / 5 % 2 == 0 ? 100 : 120));
   EXPECT_EQ(judge(benchmark(120)).verdict, Verdict::inconclusive);
+  // These were measured on a virtual machine, with one build.
+  archive.runs.clear();
+  for (const double time : {4898, 4928, 4805, 3858, 4516, 3722, 4854, 5001, 4932, 4960}) store(benchmark(time, 1e-6));
+  EXPECT_EQ(judge(benchmark(5328, 1e-6)).verdict, Verdict::inconclusive);
 }
 
 TEST_F(History, WithFewRunsTheRuleForTwoIsUsedAndWithNoneNothingPasses) {

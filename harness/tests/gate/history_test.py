@@ -188,6 +188,7 @@ class Benchmarks(HetbenchTest):
         self.assertEqual(texts("#benchmarks .sheet td:first-child"), NAMES)
         self.assertEqual(texts("#answer *, #latency *, #suites *"), [])
         self.assertEqual(texts("#trends select[name=Case] option"), NAMES)
+        self.assertEqual(len(texts("#trends .sheet tbody tr")), 1)
         self.assertIn("20250107", texts("#trends .sheet td")[-3])
         self.assertIn(f"note={samples.HOSTILE}", texts("#heading p")[0])
         self.assertIn("7.json (commit 20250107", texts("#gate .notice")[0])
