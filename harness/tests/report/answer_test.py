@@ -81,7 +81,7 @@ class Data(HetbenchTest):
             self.assertEqual((self.data(*files), self.rows(*files)), expected)
 
     def test_the_exports_advise_what_the_page_does(self):
-        files = [REFERENCE / name for name in ("libfabric.json", "sockets.json", "generic.json")]
+        files = [REFERENCE / name for name in ("one-sided.json", "sockets.json", "generic.json")]
         (setup,) = self.data(*files)["setups"]
         page = {(one["suite"], str(one["size"]), one["locality"], leader["via"])
                 for one in setup["advice"] for leader in one["leaders"]}
