@@ -51,12 +51,14 @@ hetbench_add_layer(results USES base stats PUBLIC hetbench_contenders PRIVATE Bo
   read.cpp
   table.cpp
   timestamp.cpp)
-hetbench_add_layer(control USES results worker PRIVATE benchmark::benchmark SOURCES
+hetbench_add_layer(rounds USES os results PRIVATE benchmark::benchmark SOURCES pace.cpp scheduler.cpp)
+hetbench_add_layer(control USES rounds worker SOURCES
   black_hole.cpp
-  pace.cpp
   run.cpp
+  slices.cpp
   tally.cpp
   team.cpp
+  team_cases.cpp
   user_workers.cpp)
 hetbench_add_layer(hosts USES control SOURCES addresses.cpp batches.cpp cluster.cpp launcher.cpp names.cpp outliers.cpp
                                               schedule.cpp summary.cpp survey.cpp together.cpp)
@@ -66,6 +68,8 @@ hetbench_add_layer(validate USES hosts SOURCES across.cpp report.cpp runner.cpp 
 hetbench_add_layer(import USES results PRIVATE ${json} SOURCES
   gbench.cpp gbench_json.cpp imb.cpp import.cpp importer.cpp invocation.cpp iperf3.cpp log.cpp osu.cpp perftest.cpp
   pooling.cpp sockperf.cpp table.cpp ucx_perftest.cpp)
+hetbench_add_layer(programs USES import rounds SOURCES command_pair.cpp discovery.cpp gbench_pair.cpp gbench_program.cpp
+                                                       launch.cpp program_case.cpp)
 hetbench_add_layer(compare USES results SOURCES compare.cpp)
 hetbench_add_layer(export USES os results PRIVATE ${json}
                    SOURCES csv.cpp gbench.cpp links.cpp publisher.cpp setups.cpp)

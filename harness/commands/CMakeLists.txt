@@ -14,6 +14,7 @@ add_executable(hetbench
   export.cpp
   gate.cpp
   gate_builds.cpp
+  gate_programs.cpp
   gate_stored.cpp
   gate_workers.cpp
   given_options.cpp
@@ -34,5 +35,6 @@ add_executable(hetbench
   ${option_sources})
 # Only the commands see the whole of harness/, and so this folder.
 target_include_directories(hetbench PRIVATE ..)
-target_link_libraries(hetbench PRIVATE hetbench_compare hetbench_import hetbench_report hetbench_validate CLI11::CLI11)
+target_link_libraries(hetbench PRIVATE hetbench_compare hetbench_import hetbench_programs hetbench_report
+                                       hetbench_validate CLI11::CLI11)
 hetbench_install_program(hetbench)

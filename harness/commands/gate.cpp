@@ -10,6 +10,7 @@ namespace {
 constexpr std::size_t most_mebibytes = 256;
 
 void check_form(const GateOptions& options) {
+  if (!options.gbench && !options.command) options.plan.given.refuse({"--case-timeout"}, "without --gbench or --command");
   if (options.files.empty()) options.plan.given.refuse({"--absolute"}, "without stored runs");
   const bool history = options.plan.given.has("--history");
   const bool live = options.files.empty() && !options.baseline.empty() && !history;
@@ -18,10 +19,12 @@ void check_form(const GateOptions& options) {
   if (live || (stored && options.baseline.empty() && options.candidate.empty())) return;
   throw UsageError(
       "gate has these forms:\n"
-      "  hetbench gate --baseline OLD --candidate NEW   two builds, measured in turns\n"
-      "  hetbench gate OLD.json NEW.json                two stored runs\n"
-      "  hetbench gate NEW.json --history DIR           a stored run and those before it\n"
-      "  hetbench gate NEW.json --profile FILE          a stored run and the profile's budgets");
+      "  hetbench gate --gbench --baseline OLD --candidate NEW    two Google Benchmark programs, measured in turns\n"
+      "  hetbench gate --command --baseline CMD --candidate CMD   two commands\n"
+      "  hetbench gate --baseline OLD --candidate NEW             two builds of hetbench, or of a worker\n"
+      "  hetbench gate OLD.json NEW.json                          two stored runs\n"
+      "  hetbench gate NEW.json --history DIR                     a stored run and those before it\n"
+      "  hetbench gate NEW.json --profile FILE                    a stored run and the profile's budgets");
 }
 
 }  // namespace
@@ -47,7 +50,8 @@ int gate_command(const GateOptions& options) {
 
   const bool live = options.files.empty();
   const std::string stored = live ? "" : read_input(options.files.back(), most_mebibytes);
-  const Measured judged = live ? judge_builds(options, out) : Measured{judge_files(options, stored)};
+  const auto judge_live = options.gbench || options.command ? judge_programs : judge_builds;
+  const Measured judged = live ? judge_live(options, out) : Measured{judge_files(options, stored)};
   const Gate& gate = *judged.results.gate;
   deliver(to_text(gate),
           {{out, [&] { return live ? to_json(judged.results) : to_json_keeping_keys(judged.results, stored); }},

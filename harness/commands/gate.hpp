@@ -15,14 +15,23 @@ struct GateOptions {
   std::vector<std::string> files;
   StoredGateOptions stored;
   std::string baseline, candidate;
+  bool gbench = false, command = false;  ///< What those two are, if not builds of hetbench.
+  std::string filter;
+  std::optional<nanoseconds> case_timeout;
   bool full = false;
   std::string markdown, junit, out;
 };
+
+/// The limit of a live gate.
+inline constexpr nanoseconds default_gate_time = std::chrono::minutes(5);
 
 int gate_command(const GateOptions& options);
 
 /// Measures two builds of hetbench in turns, and saves to `out` as it goes. The results hold the verdict.
 Measured judge_builds(const GateOptions& options, Destination& out);
+
+/// The same for two Google Benchmark programs, or two commands.
+Measured judge_programs(const GateOptions& options, Destination& out);
 
 /// Refuses the options that only a measurement could use.
 void refuse_options_unused_by_files(const GateOptions& options);

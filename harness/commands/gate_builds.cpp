@@ -14,7 +14,6 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr nanoseconds default_time = 5min;
 /// Most of a slice's noise comes from where its buffers lie, so many short slices tell more than a few long ones.
 constexpr nanoseconds short_slice = 2ms;
 constexpr nanoseconds slice_for_tails = 20ms;
@@ -65,7 +64,7 @@ Measured judge_builds(const GateOptions& options, Destination& out) {
   const std::array programs = workers ? workers->programs() : hetbench_programs(options);
   LiveGate live(options.criteria, !options.full);
   Plan plan = workers ? workers->plan(options.plan) : live_plan(options.plan);
-  plan.time = plan.time.value_or(default_time);
+  plan.time = plan.time.value_or(default_gate_time);
   options.plan.given.refuse_unused_by(plan);
   refuse_unused_tail_threshold(options, std::ranges::any_of(plan.suites, has_deadlines));
   options.plan.given.refuse({"--parallel"}, "on a gate, which measures one pair at a time");

@@ -80,6 +80,19 @@ void add_pair_options(CLI::App& command, PlanOptions& options) {
       ->type_name("N");
 }
 
+void add_program_options(CLI::App& command, GateOptions& options) {
+  command.add_flag("--gbench", options.gbench, "Those two are Google Benchmark programs, with a case for each benchmark")
+      ->needs("--baseline", "--candidate");
+  command.add_flag("--command", options.command, "Those two are shell commands, each timed whole")
+      ->needs("--baseline", "--candidate")
+      ->excludes("--gbench");
+  command.add_option("--filter", options.filter, "Only the benchmarks that match; or, after a -, those that do not")
+      ->type_name("REGEX")
+      ->needs("--gbench");
+  add_time(command, "--case-timeout", options.case_timeout,
+           "The time after which one run of such a program counts as hung [a fifth of --time, and at least 10s]");
+}
+
 void add_criteria(CLI::App& command, Criteria& criteria) {
   add_percentage(command, "--threshold", criteria.threshold, "The slowdown that is tolerated [5%]");
   const auto choose_tails = [&](const Texts& texts) {
@@ -171,9 +184,10 @@ Action declare_gate(CLI::App& command) {
       ->type_name("FILE");
   command
       .add_option("--baseline", options->baseline,
-                  "The old hetbench or worker, or a script that runs it, to measure against --candidate")
+                  "The old hetbench or worker, or the old program of --gbench or --command")
       ->type_name("PROGRAM");
   command.add_option("--candidate", options->candidate, "The new one [this hetbench]")->type_name("PROGRAM");
+  add_program_options(command, *options);
   add_stored_gate_options(command, options->stored);
   add_criteria(command, options->criteria);
   command.add_flag("--full", options->full,

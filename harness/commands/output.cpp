@@ -61,14 +61,18 @@ class ProgressLine {
 
 }  // namespace
 
-Measured measure_with_progress(const Plan& plan) {
+Measured with_progress(std::optional<Seconds> budget, const std::function<Measured(const Progress&)>& measure) {
   catch_interrupts();
+  ProgressLine line(budget);
+  return measure([&](const Step& step) { line.show(step); });
+}
+
+Measured measure_with_progress(const Plan& plan) {
   if (!plan.cluster && plan.wait != Wait::sleep) {
     const std::size_t cpus = plan.ranks[0].cpu == plan.ranks[1].cpu ? 1 : 2;
     if (const auto quota = warn_of_cpu_quota(cpus)) tell_user(fmt::format("hetbench: {}\n", *quota));
   }
-  ProgressLine progress(plan.time);
-  return measure_all(plan, [&](const Step& step) { progress.show(step); });
+  return with_progress(plan.time, [&](const Progress& progress) { return measure_all(plan, progress); });
 }
 
 void Checkpoints::offer(const Results& so_far) {

@@ -9,7 +9,11 @@
 
 namespace hetbench {
 
-/// `measure`, with Ctrl-C caught and progress on standard error: a bar on a terminal, elsewhere a line for each tenth.
+/// Calls `measure` with Ctrl-C caught and progress on standard error: a bar on a terminal, elsewhere a line for each
+/// tenth. If it will take much longer than `budget`, the user is told.
+Measured with_progress(std::optional<Pace::Seconds> budget, const std::function<Measured(const Progress&)>& measure);
+
+/// The same, for all that the plan asks for.
 Measured measure_with_progress(const Plan& plan);
 
 /// Saves the results so far now and then, so that SIGKILL or a power cut costs little. A short run needs none.

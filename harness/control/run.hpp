@@ -3,14 +3,22 @@
 
 #include <functional>
 
-#include "control/comparison.hpp"
 #include "control/team.hpp"
 #include "performance/suite.hpp"
-#include "results/results.hpp"
+#include "rounds/scheduler.hpp"
 
 namespace hetbench {
 
 struct Cluster;
+
+/// Two builds measured against each other.
+struct Comparison {
+  /// The baseline's hetbench and the candidate's. Each in turn replaces the last word of every `Placement::command`.
+  std::array<std::string, 2> programs;
+  nanoseconds slice_time;
+  WantsMore wants_more;
+  bool judges_tails = false;  ///< Of `jitter`.
+};
 
 struct Plan {
   std::vector<const SuiteInfo*> suites;
@@ -31,7 +39,7 @@ struct Plan {
   std::vector<int> spare_cpus;             ///< For the suites that need more ranks than those.
   bool oversubscribed = false;             ///< Some of the ranks share a core.
   std::shared_ptr<const Cluster> cluster;  ///< With one, `measure_all` fills in the ranks for each pair of its hosts.
-  std::optional<Comparison> comparison;  ///< With one, every case is measured in both of its builds. It needs a `time`.
+  std::optional<Comparison> comparison;  ///< With one, every case is measured in both builds. It needs a `time`.
 };
 
 /// Every size that the plan measures, in any suite.
@@ -45,20 +53,6 @@ inline std::vector<std::size_t> sizes_of(const Plan& plan) {
 
 /// By the value of Wait.
 inline const std::vector<std::string_view> wait_names{"spin", "sleep", "adaptive"};
-
-struct Step {
-  double done;  ///< The share of the run, from 0 to 1.
-  double seconds_left;
-  std::size_t round;
-};
-
-struct Measured {
-  Results results;   ///< In a comparison, the candidate's.
-  Results baseline;  ///< In a comparison only: the same cases, in the same order.
-  int signal = 0;    ///< The one that cut the run short, if any.
-};
-
-using Progress = std::function<void(const Step&)>;
 
 /// Measures with the ranks of the plan as they are. Calls `progress` between slices, and never during one.
 Measured measure(const Plan& plan, const Progress& progress);

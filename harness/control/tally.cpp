@@ -240,6 +240,20 @@ Case Tally::finish() const {
   return done;
 }
 
+std::optional<double> undisturbed_rate(double rate, const std::vector<Outcome>& outcomes) {
+  const Totals& totals = outcomes.at(0).totals;
+  if (!totals.contains("stall_ns")) return {};
+  double taken_ns = 0;
+  for (const Outcome& rank : outcomes) {
+    // A rank's CPU time includes its library's threads, so waiting for those is not excused.
+    const double ns = std::min(rank.queued_ns, rank.wall_ns - rank.cpu_ns);
+    if (CpuTime{.wall_seconds = rank.wall_ns / 1e9, .queued_seconds = ns / 1e9}.contended()) taken_ns += ns;
+  }
+  const double timed_ns = get(totals, "timed_ns");
+  const double left_ns = timed_ns - std::min(taken_ns, totals.at("stall_ns"));
+  return left_ns > 0 ? rate * timed_ns / left_ns : rate;
+}
+
 void relate(std::span<Case> cases) {
   for (Case& one : cases) {
     if (one.status != CaseStatus::ok) continue;

@@ -38,6 +38,10 @@ class Tally {
   std::size_t rounds_ended_ = 0, round_step_ = 1;
 };
 
+/// The `rate` of a stream's slice without its longest stall, as far as the kernel says that other processes had the
+/// ranks' CPUs. Absent if the slice is no stream, or its workers do not report stalls.
+std::optional<double> undisturbed_rate(double rate, const std::vector<Outcome>& outcomes);
+
 /// Adds the ratios, and the warnings of a noisy floor, to cases that were measured in the same rounds.
 void relate(std::span<Case> cases);
 

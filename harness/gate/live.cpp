@@ -4,6 +4,7 @@
 
 #include "gate/lateness.hpp"
 #include "results/figures.hpp"
+#include "results/named_case.hpp"
 
 namespace hetbench {
 namespace {
@@ -21,13 +22,17 @@ constexpr std::size_t patience = 4;
 /// A tail is so much noisier than a median that at the median's threshold, unchanged code would seldom pass in time.
 constexpr double least_default_tail_threshold = 1;
 
-void note_idle_contenders(const Results& candidate, Gate& gate) {
+constexpr std::string_view cpu_time = "cpu_ns";
+
+/// Names each contender, and each of the user's benchmarks, that was skipped throughout.
+void note_skipped(const Results& candidate, Gate& gate) {
+  const auto subject_of = [](const Case& one) { return is_named(one) ? name_of(one.key()) : one.via; };
   std::map<std::string, std::string> reasons;
-  for (const Case& one : candidate.cases) reasons.emplace(one.via, one.reason);
+  for (const Case& one : candidate.cases) reasons.emplace(subject_of(one), one.reason);
   for (const Case& one : candidate.cases) {
-    if (one.status != CaseStatus::skipped) reasons.erase(one.via);
+    if (one.status != CaseStatus::skipped) reasons.erase(subject_of(one));
   }
-  for (const auto& [via, reason] : reasons) gate.notes.push_back(via + " did not run: " + reason);
+  for (const auto& [subject, reason] : reasons) gate.notes.push_back(subject + " did not run: " + reason);
 }
 
 }  // namespace
@@ -52,7 +57,13 @@ void LiveGate::Evidence::add(const Epoch& epoch, bool is_own_metric) {
     const Observation& before = epoch.baseline[round];
     const Observation& after = epoch.candidate.at(round);
     if (is_own_metric) {
-      take(before.figure, after.figure);
+      // An older build may be unable to tell what other processes cost it, and both must be taken alike.
+      const bool both_tell = before.undisturbed && after.undisturbed;
+      take(both_tell ? *before.undisturbed : before.figure, both_tell ? *after.undisturbed : after.figure);
+      continue;
+    }
+    if (metric == cpu_time) {
+      take(before.cpu_ns.value(), after.cpu_ns.value());
       continue;
     }
     waiting = {pooled(waiting[0], before.samples), pooled(waiting[1], after.samples)};
@@ -72,6 +83,7 @@ bool LiveGate::wants_more(const Case& identity, const Epoch& epoch) {
   std::vector<Evidence>& figures = cases_[identity.key()];
   if (figures.empty()) {
     for (const std::string& metric : criteria_.metrics_for(identity)) figures.push_back({metric});
+    if (epoch.candidate.at(0).cpu_ns) figures.push_back({std::string(cpu_time)});
     figures_ += figures.size();
   }
   for (Evidence& evidence : figures) {
@@ -113,34 +125,39 @@ Judgement LiveGate::judgement_of(const CaseKey& key, const Evidence& evidence) c
   return judgement;
 }
 
+void LiveGate::judge_case(const Case* before, const Case& after, bool interrupted, Gate& gate) const {
+  const auto found = cases_.find(after.key());
+  const bool failed = after.status == CaseStatus::failed || (before != nullptr && before->status == CaseStatus::failed);
+  if (found == cases_.end() && interrupted && !failed) return;
+  if (settle_absence(before, &after, gate) || before == nullptr) return;
+  if (found == cases_.end()) {
+    gate.cases.push_back({.key = after.key(), .reason = "the time ran out before it was compared"});
+    return;
+  }
+  for (const Evidence& evidence : found->second) {
+    gate.cases.push_back(judgement_of(after.key(), evidence));
+    doubt_losses(*before, after, criteria_.threshold, gate.cases.back());
+  }
+  if (criteria_.judges_lateness(*before, after)) {
+    const std::size_t epochs = std::ranges::max_element(found->second, {}, &Evidence::epochs)->epochs;
+    gate.cases.push_back(judge_lateness(*before, after, late_threshold_, {.interleaved = true, .epochs = epochs}));
+  }
+}
+
 Gate LiveGate::finish(const Results& baseline, const Results& candidate) const {
   Gate gate{.form = "live", .threshold = criteria_.threshold};
-  for (std::size_t at = 0; at < candidate.cases.size(); ++at) {
-    const Case& before = baseline.cases.at(at);
-    const Case& after = candidate.cases[at];
-    const auto found = cases_.find(after.key());
-    const bool failed = before.status == CaseStatus::failed || after.status == CaseStatus::failed;
-    if (found == cases_.end() && candidate.incomplete && !failed) continue;
-    if (settle_absence(&before, &after, gate)) continue;
-    if (found == cases_.end()) {
-      gate.cases.push_back({.key = after.key(), .reason = "the time ran out before it was compared"});
-      continue;
-    }
-    for (const Evidence& evidence : found->second) {
-      gate.cases.push_back(judgement_of(after.key(), evidence));
-      doubt_losses(before, after, criteria_.threshold, gate.cases.back());
-    }
-    if (criteria_.judges_lateness(before, after)) {
-      const std::size_t epochs = std::ranges::max_element(found->second, {}, &Evidence::epochs)->epochs;
-      gate.cases.push_back(judge_lateness(before, after, late_threshold_, {.interleaved = true, .epochs = epochs}));
-    }
+  const CaseIndex old_cases(baseline);
+  const CaseIndex new_cases(candidate);
+  for (const Case& after : candidate.cases) judge_case(old_cases.find(after.key()), after, candidate.incomplete, gate);
+  for (const Case& before : baseline.cases) {
+    if (new_cases.find(before.key()) == nullptr) settle_absence(&before, nullptr, gate);
   }
   const double tail_threshold = criteria_.tail_threshold.value_or(criteria_.threshold);
   const auto has_tail = [](const Judgement& one) { return is_tail(one.metric); };
   if (tail_threshold != criteria_.threshold && std::ranges::any_of(gate.cases, has_tail)) {
     gate.notes.push_back(fmt::format("tails have a threshold of {:g}%: see --tail-threshold", tail_threshold * 100));
   }
-  note_idle_contenders(candidate, gate);
+  note_skipped(candidate, gate);
   if (candidate.incomplete) withhold_pass(gate, "the gate was interrupted");
   conclude(gate);
   return gate;

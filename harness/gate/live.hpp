@@ -1,9 +1,9 @@
 // The gate on two builds, judged while they are measured.
 #pragma once
 
-#include "control/comparison.hpp"
 #include "gate/criteria.hpp"
 #include "stats/sequential.hpp"
+#include "rounds/subject.hpp"
 
 namespace hetbench {
 
@@ -12,10 +12,10 @@ class LiveGate {
   /// With `stops_early`, a figure is settled as soon as its verdict is clear.
   LiveGate(Criteria criteria, bool stops_early);
 
-  /// See `Comparison::wants_more`.
+  /// See `WantsMore`.
   bool wants_more(const Case& identity, const Epoch& epoch);
 
-  /// The verdict once measuring has ended. The two hold the same cases, in the same order.
+  /// The verdict once measuring has ended.
   [[nodiscard]] Gate finish(const Results& baseline, const Results& candidate) const;
 
  private:
@@ -34,6 +34,8 @@ class LiveGate {
   /// Regression takes a significant slowdown over `margin`, as a share of the tolerance.
   [[nodiscard]] Verdict verdict_of(const Evidence& evidence, double margin) const;
   [[nodiscard]] Judgement judgement_of(const CaseKey& key, const Evidence& evidence) const;
+  /// `before` is null if the baseline lacks the case.
+  void judge_case(const Case* before, const Case& after, bool interrupted, Gate& gate) const;
 
   Criteria criteria_;
   double late_threshold_;  ///< The wider default for tails does not apply to missed deadlines.

@@ -1,6 +1,6 @@
 #include "hosts/batches.hpp"
 
-#include "control/interim.hpp"
+#include "rounds/interim.hpp"
 #include "hosts/cpu_allocator.hpp"
 #include "hosts/outliers.hpp"
 #include "hosts/schedule.hpp"
@@ -211,7 +211,7 @@ class BatchRunner {
   std::size_t shares_of_pairs_ = 0, done_ = 0;
   steady_clock::time_point started_ = steady_clock::now();
   /// The results so far grow with every batch, so publishing them is kept to a tenth of the time.
-  Interim interim_{plan_, 10};
+  Interim interim_{plan_.interim, 10};
   Measured whole_;
 };
 

@@ -4,12 +4,13 @@
 #include <array>
 #include <cmath>
 #include <limits>
+#include <map>
 
 namespace hetbench {
 namespace {
 
 /// The capital is split evenly among these stakes. Bold ones settle a clear case soon, and careful ones a close case.
-constexpr std::array stakes{0.1, 0.2, 0.35, 0.5, 0.7, 0.85, 0.95};
+constexpr std::array stakes{0.025, 0.05, 0.1, 0.2, 0.35, 0.5, 0.7, 0.85, 0.95};
 
 double middle_of(const std::vector<double>& sorted) {
   return (sorted[(sorted.size() - 1) / 2] + sorted[sorted.size() / 2]) / 2;
@@ -20,15 +21,19 @@ double middle_of(const std::vector<double>& sorted) {
 void SequentialMedian::add(std::vector<double> batch) { batches_.push_back(std::move(batch)); }
 
 double SequentialMedian::capital(double level, int side) const {
-  std::array<double, stakes.size()> logarithms{};  // Thousands of batches would overflow a product.
+  // Batches are small, so thousands of them have few scores among them. Each then costs only one logarithm.
+  std::map<double, double> batches_by_score;
   for (const std::vector<double>& batch : batches_) {
     double score = 0;  // A value on the level itself loses, so that ties never count as evidence.
     for (const double value : batch) score += side * (value - level) > 0 ? 1 : -1;
-    score /= static_cast<double>(batch.size());
-    for (std::size_t at = 0; at < stakes.size(); ++at) logarithms[at] += std::log1p(stakes[at] * score);
+    ++batches_by_score[score / static_cast<double>(batch.size())];
   }
   double total = 0;
-  for (const double logarithm : logarithms) total += std::exp(std::min(logarithm, 100.0));
+  for (const double stake : stakes) {
+    double logarithm = 0;  // A product would overflow.
+    for (const auto& [score, batches] : batches_by_score) logarithm += batches * std::log1p(stake * score);
+    total += std::exp(std::min(logarithm, 100.0));
+  }
   return total / stakes.size();
 }
 

@@ -4,12 +4,13 @@ include_directories(.)
 
 hetcomm_add_test(harness_test LIBRARIES hetbench_control SOURCES
   base/values_test.cpp
-  control/pace_test.cpp
+  control/slices_test.cpp
   control/team_test.cpp
   os/quota_test.cpp
   results/advice_test.cpp
   results/read_test.cpp
   results/results_test.cpp
+  rounds/scheduler_test.cpp
   stats/estimate_test.cpp)
 hetbench_add_script_test(hetbench commands/hetbench_test.py PARTS Usage Suites Devices Faults)
 hetbench_add_script_test(files commands/files_test.py PARTS Replacing Saving)
@@ -53,6 +54,11 @@ hetcomm_add_test(gate_test LIBRARIES hetbench_gate SOURCES
   stats/sequential_test.cpp)
 hetbench_add_script_test(gate gate/gate_test.py PARTS Stored Live Profiles)
 hetbench_add_script_test(history gate/history_test.py PARTS Labels History Benchmarks)
+
+add_executable(sample_benchmarks programs/sample_benchmarks.cpp)
+target_link_libraries(sample_benchmarks PRIVATE benchmark::benchmark)
+set_target_properties(sample_benchmarks PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+hetbench_add_script_test(programs programs/programs_test.py PARTS Gbench Commands)
 
 hetbench_add_script_test(report report/report_test.py PARTS Usage Page UNSANITIZED Scale)
 hetbench_add_script_test(answer report/answer_test.py PARTS Data UNSANITIZED Page)

@@ -70,7 +70,7 @@ class HetbenchTest(unittest.TestCase):
     def command_line(self) -> dict[str, dict[str, bool]]:
         """From the help: each command's flags, and whether each takes a value."""
         commands = re.findall(r"^  ([a-z]+) ", self.hetbench("--help").stdout, re.MULTILINE)
-        option = re.compile(r"^  (?:-\w,)?(--[a-z-]+)( \S)?", re.MULTILINE)
+        option = re.compile(r"^  (?:-\w,)?(--[a-z-]+)( (?!Needs:|Excludes:)\S)?", re.MULTILINE)
         return {
             command: {flag: bool(value) for flag, value in option.findall(self.hetbench(command, "--help").stdout)}
             for command in commands

@@ -1,24 +1,27 @@
 // Hands out the results so far, now and then.
 #pragma once
 
-#include "control/run.hpp"
+#include <chrono>
+#include <functional>
+
+#include "results/results.hpp"
 
 namespace hetbench {
 
 class Interim {
  public:
   /// After each time it rests for 5 s, or for `rest_over_cost` times what that took if this is longer.
-  Interim(const Plan& plan, int rest_over_cost) : plan_(plan), rest_over_cost_(rest_over_cost) {}
+  Interim(std::function<void(Results)> receiver, int rest_over_cost) : receiver_(std::move(receiver)), rest_over_cost_(rest_over_cost) {}
 
-  /// Calls `gather` only if the plan wants results, and it is time for them.
+  /// Calls `gather` only if there is a receiver, and it is time.
   void offer(const std::function<Results()>& gather) {
     const Clock::time_point began = Clock::now();
-    if (!plan_.interim || began < next_) return;
+    if (!receiver_ || began < next_) return;
     Results so_far = gather();
     so_far.incomplete = true;
-    plan_.interim(std::move(so_far));
+    receiver_(std::move(so_far));
     const Clock::time_point ended = Clock::now();
-    next_ = ended + std::max<nanoseconds>(std::chrono::seconds(5), rest_over_cost_ * (ended - began));
+    next_ = ended + std::max<Clock::duration>(std::chrono::seconds(5), rest_over_cost_ * (ended - began));
   }
 
   /// The same from within a round, whose cases are not yet alike, so only if the round is a long one.
@@ -29,7 +32,7 @@ class Interim {
  private:
   using Clock = std::chrono::steady_clock;
 
-  const Plan& plan_;
+  std::function<void(Results)> receiver_;
   int rest_over_cost_;
   Clock::time_point next_ = Clock::now();
 };

@@ -1,0 +1,70 @@
+#include "control/slices.hpp"
+
+#include <algorithm>
+
+namespace hetbench {
+namespace {
+
+using namespace std::chrono_literals;
+using Seconds = Pace::Seconds;
+
+// Without --time, a run ends at whichever of these comes first.
+constexpr nanoseconds default_time = 35s;
+constexpr std::size_t default_rounds = 60;
+
+/// Results are saved between slices, so a slow rate must not make one long.
+constexpr Seconds longest_slice = 20s;
+
+/// A p99 in each round needs a thousand messages. A comparison that judges only medians gains more from short slices.
+double open_loop_messages(const Plan& plan) { return plan.comparison && !plan.comparison->judges_tails ? 50 : 1000; }
+
+std::size_t teams_of(const Plan& plan) { return plan.contenders.size() * (plan.comparison ? 2 : 1); }
+
+nanoseconds time_per_case(const Plan& plan) {
+  std::size_t cases = 0;
+  for (const SuiteInfo* suite : plan.suites) cases += sizes_of(plan, *suite).size() * suite->variants.size();
+  return plan.time.value_or(default_time) / (cases * teams_of(plan));
+}
+
+}  // namespace
+
+Pace pace_of(const Plan& plan) {
+  const Seconds budget = plan.time.value_or(default_time);
+  const std::size_t most_rounds = plan.time ? Pace::unlimited : default_rounds;
+  // A comparison's evidence is counted in epochs, so it spends up to a third of its time on starting workers.
+  if (plan.comparison) {
+    return {.budget = budget, .most_rounds = most_rounds, .age_over_cost = 2, .most_rounds_in_epoch = 8};
+  }
+  return {.budget = budget,
+          .least_rounds = fewest_rounds,
+          .most_rounds = most_rounds,
+          .age_over_cost = 8,
+          .least_age = 1s,
+          .most_rounds_in_epoch = Pace::unlimited};
+}
+
+const std::vector<std::size_t>& sizes_of(const Plan& plan, const SuiteInfo& suite) {
+  return plan.sizes.empty() || suite.fixed_size ? suite.sizes : plan.sizes;
+}
+
+Slice slice_of(const Plan& plan, const SuiteInfo& suite, std::size_t size) {
+  Slice slice{.suite = std::string(suite.name), .size = size, .memory = plan.memory, .touch = plan.touch};
+  slice.duration = plan.comparison ? plan.comparison->slice_time
+                                   : std::clamp<nanoseconds>(time_per_case(plan) / 100, 2ms, plan.time ? 20ms : 5ms);
+  // With two buffers, a receive is posted again while the reply is in flight. For a long message it matters more that
+  // two can overflow a cache in which one fits. The builds of a comparison must run alike, and two is all that some
+  // know.
+  if (suite.ping_pong && size >= 256 * kibibyte && !plan.comparison) slice.buffers = 1;
+  if (suite.shape != Shape::open_loop) return slice;
+
+  slice.rate = plan.rate.value_or(std::clamp(5e8 / static_cast<double>(size), 1.0, 25'000.0));
+  slice.deadline = plan.deadline;
+  // A short budget may be exceeded a little to get the messages, but not a lot.
+  const nanoseconds allowance = nanoseconds(4s) / (sizes_of(plan, suite).size() * teams_of(plan));
+  const Seconds affordable = std::max<nanoseconds>(time_per_case(plan), allowance) / fewest_rounds;
+  const Seconds wanted = std::min({Seconds(open_loop_messages(plan) / slice.rate), affordable, longest_slice});
+  slice.duration = std::chrono::ceil<nanoseconds>(std::max<Seconds>(wanted, slice.duration));
+  return slice;
+}
+
+}  // namespace hetbench

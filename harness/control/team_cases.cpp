@@ -1,0 +1,117 @@
+#include "control/team_cases.hpp"
+
+#include <algorithm>
+
+namespace hetbench {
+namespace {
+
+Case identity_of(const Plan& plan, const SuiteInfo& suite, const Slice& slice, const Contender& contender) {
+  Case identity{.suite = slice.suite,
+                .via = std::string(contender.name),
+                .size = slice.size,
+                .axis = std::string(suite.axis),
+                .variant = slice.variant,
+                .memory = plan.memory,
+                .locality = std::string(contender.locality_in(slice)),
+                .wait = std::string(wait_names[static_cast<std::size_t>(plan.wait)]),
+                .touch = plan.touch};
+  const std::optional<Remote>& first = plan.ranks.front().remote;
+  const std::optional<Remote>& last = plan.ranks.back().remote;
+  if (!first) return identity;
+  if (first->address != last->address) identity.locality = "host";
+  if (plan.ranks.size() == 2 && suite.cast != Cast::senders) {
+    identity.source = first->host;
+    identity.target = last->host;
+  }
+  return identity;
+}
+
+}  // namespace
+
+std::optional<Observation> TeamCases::Member::measure(std::uint64_t seed) {
+  slice_.seed = seed;
+  if (!owner_.team_) owner_.start();
+  return live() ? owner_.measure(*this) : std::nullopt;
+}
+
+TeamCases::Member& TeamCases::add(const SuiteInfo& suite, const Slice& slice) {
+  return members_.emplace_back(*this, identity_of(plan_, suite, slice, contender_), suite, slice);
+}
+
+void TeamCases::start() {
+  if (std::ranges::none_of(members_, &Member::live)) return;
+  try {
+    team_.emplace(contender_, ranks_, plan_.wait, sizes_of(plan_));
+    const std::string stack(contender_.name.substr(0, contender_.name.find('/')));
+    if (!team_->library().empty()) results_.libraries[stack] = team_->library();
+  } catch (const Unsupported& missing) {
+    end_all(plan_.contenders_required ? CaseStatus::failed : CaseStatus::skipped, missing.what());
+  } catch (const std::exception& error) {
+    end_all(CaseStatus::failed, error.what());
+  }
+}
+
+void TeamCases::stop() {
+  try {
+    if (team_) team_->stop();
+    team_.reset();
+  } catch (const std::exception& error) {
+    end_all(CaseStatus::failed, error.what());
+  }
+}
+
+std::optional<Observation> TeamCases::measure(Member& member) {
+  std::optional<Observation> observation;
+  try {
+    // Behind a black hole, a slice that is late is almost surely stuck, and many will be.
+    const nanoseconds grace = path_.black_hole ? std::chrono::seconds(3) : protocol::usual_grace;
+    const std::vector<Outcome> outcomes = team_->measure(member.slice_, grace);
+    Samples samples = member.tally_.add(outcomes);
+    has_measured_ = true;
+    observation = {member.so_far().rounds.back(), std::move(samples)};
+    // Ranks that share a CPU wait for each other, which is a part of what is being measured.
+    const bool share_cpu = plan_.oversubscribed || (!ranks_[0].remote && ranks_[0].cpu == ranks_[1].cpu);
+    if (!share_cpu) observation->undisturbed = undisturbed_rate(observation->figure, outcomes);
+  } catch (const DeadlineMissed& miss) {
+    team_.reset();
+    fail(member, miss.what(), true);
+  } catch (const WorkerLost& loss) {
+    end_all(CaseStatus::failed, loss.what());
+  } catch (const Unsupported& reason) {
+    member.tally_.end(CaseStatus::skipped, reason.what());
+  } catch (const std::exception& error) {
+    fail(member, error.what(), false);
+  }
+  if (team_ && !team_->in_step()) team_.reset();
+  return observation;
+}
+
+void TeamCases::fail(Member& member, std::string reason, bool timed_out) {
+  if (!std::exchange(path_.searched, true)) path_.black_hole = find_black_hole(plan_.ranks.front(), plan_.ranks.back());
+  const std::optional<BlackHole>& black_hole = path_.black_hole;
+  if (black_hole) {
+    // A stack that watches its connection takes the silence for its peer's end.
+    const bool has_stalled = timed_out || reason == PeerLost().what();
+    reason = (has_stalled ? "the transfer stalled" : reason) + ": " + black_hole->description;
+  } else if (timed_out) {
+    reason += ranks_[0].remote ? ": it hung or was stopped, or the link is down or too slow for this size"
+                               : ": it hung or was stopped";
+  }
+  member.tally_.end(CaseStatus::failed, reason);
+  if (!black_hole && !has_measured_ && (timed_out || ranks_[0].remote)) return end_all(CaseStatus::failed, reason);
+  if (!timed_out && !black_hole) return;
+  const Slice& slice = member.slice_;
+  for (Member& other : members_) {
+    const bool alike = other.slice_.suite == slice.suite || (black_hole && slice.size > black_hole->mtu);
+    if (other.live() && alike && other.slice_.size >= slice.size) other.tally_.end(CaseStatus::failed, reason);
+  }
+}
+
+void TeamCases::end_all(CaseStatus status, const std::string& reason) {
+  team_.reset();
+  for (Member& member : members_) {
+    if (member.live()) member.tally_.end(status, reason);
+  }
+}
+
+}  // namespace hetbench

@@ -1,0 +1,63 @@
+// The cases of one contender in one build, as subjects of the scheduler.
+#pragma once
+
+#include "control/black_hole.hpp"
+#include "control/run.hpp"
+#include "control/tally.hpp"
+
+namespace hetbench {
+
+/// What is known of the path between a plan's hosts. It is searched once, at the first failure of any case.
+struct PathFindings {
+  bool searched = false;
+  std::optional<BlackHole> black_hole;
+};
+
+/// They share one team of workers, and so one case's failure may end others.
+class TeamCases {
+ public:
+  class Member : public Subject {
+   public:
+    Member(TeamCases& owner, const Case& identity, const SuiteInfo& suite, const Slice& slice)
+        : owner_(owner), slice_(slice), tally_(identity, suite, slice) {}
+
+    [[nodiscard]] const Case& so_far() const override { return tally_.so_far(); }
+    std::optional<Observation> measure(std::uint64_t seed) override;
+    void end_round() override { tally_.end_round(); }
+    [[nodiscard]] Case finish() const { return tally_.finish(); }
+
+   private:
+    friend class TeamCases;
+    TeamCases& owner_;
+    Slice slice_;
+    Tally tally_;
+  };
+
+  /// The version of the contender's library goes into `results`.
+  TeamCases(const Plan& plan, const Contender& contender, std::vector<Placement> ranks, Results& results,
+            PathFindings& path)
+      : plan_(plan), contender_(contender), ranks_(std::move(ranks)), results_(results), path_(path) {}
+
+  Member& add(const SuiteInfo& suite, const Slice& slice);
+
+  /// Starts new workers, unless no case is live. If either fails, the cases say so.
+  void start();
+  void stop();
+
+ private:
+  std::optional<Observation> measure(Member& member);
+  /// Fails the case, and those that would each wait out a timeout for the same cause.
+  void fail(Member& member, std::string reason, bool timed_out);
+  void end_all(CaseStatus status, const std::string& reason);
+
+  const Plan& plan_;
+  const Contender& contender_;
+  std::vector<Placement> ranks_;
+  Results& results_;
+  PathFindings& path_;
+  std::deque<Member> members_;
+  std::optional<Team> team_;
+  bool has_measured_ = false;
+};
+
+}  // namespace hetbench

@@ -1,0 +1,147 @@
+#include "programs/launch.hpp"
+
+#include <fcntl.h>
+#include <sched.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+
+#include <cstring>
+#include <sstream>
+
+#include <fmt/format.h>
+
+#include "os/child.hpp"
+#include "os/interrupts.hpp"
+#include "os/process.hpp"
+
+namespace hetbench {
+namespace {
+
+using namespace std::chrono_literals;
+using std::chrono::steady_clock;
+
+constexpr std::size_t errors_kept = 400;
+constexpr std::size_t most_output = std::size_t{64} << 20;
+
+/// Moves this process to `cpu`, and frees it again. The kernel then leaves it there while that CPU is otherwise idle.
+void move_to(int cpu) {
+  cpu_set_t allowed;
+  cpu_set_t one;
+  CPU_ZERO(&one);
+  CPU_SET(cpu, &one);
+  if (sched_getaffinity(0, sizeof allowed, &allowed) != 0) return;
+  sched_setaffinity(0, sizeof one, &one);
+  sched_setaffinity(0, sizeof allowed, &allowed);
+}
+
+[[noreturn]] void become(const Launch& launch, const MemoryFile& errors) {
+  setpgid(0, 0);
+  sigset_t none;
+  sigemptyset(&none);
+  sigprocmask(SIG_SETMASK, &none, nullptr);
+  const int nothing = open("/dev/null", O_RDWR | O_CLOEXEC);
+  dup2(nothing, STDIN_FILENO);
+  dup2(launch.output != nullptr ? launch.output->descriptor() : nothing, STDOUT_FILENO);
+  dup2(errors.descriptor(), STDERR_FILENO);
+  if (launch.first_cpu) move_to(*launch.first_cpu);
+  execute(launch.command);
+  dprintf(STDERR_FILENO, "cannot start %s: %s\n", launch.command.front().c_str(), std::strerror(errno));
+  _exit(127);
+}
+
+/// Leaves nothing of a child's process group behind, however the wait for it ends.
+class ProcessGroup {
+ public:
+  explicit ProcessGroup(pid_t leader) : leader_(leader) { setpgid(leader, leader); }
+  ProcessGroup(const ProcessGroup&) = delete;
+  ProcessGroup& operator=(const ProcessGroup&) = delete;
+  ~ProcessGroup() {
+    kill(-leader_, SIGKILL);
+    kill(leader_, SIGKILL);
+    while (waitpid(leader_, nullptr, 0) < 0 && errno == EINTR) {
+    }
+  }
+
+ private:
+  pid_t leader_;
+};
+
+/// Returns why it gave up, or nothing once the child has ended.
+std::string await_end(pid_t child, const Launch& launch, const MemoryFile& errors) {
+  const Descriptor handle = handle_of(child);
+  const steady_clock::time_point deadline = steady_clock::now() + launch.limit;
+  for (std::vector<pollfd> watched{{handle.get(), POLLIN, 0}};;) {
+    await_any(watched, std::min(deadline, steady_clock::now() + 100ms));
+    if (launch.output != nullptr && launch.output->size() > most_output) return "it printed more than 64 MiB";
+    if (watched[0].revents != 0) return {};
+    if (steady_clock::now() >= deadline) {
+      return fmt::format("it did not end within {:g} s (see --case-timeout)",
+                         std::chrono::duration<double>(launch.limit).count());
+    }
+    // A program that logs without end must not fill the memory.
+    if (const std::size_t size = errors.size(); size > errors_kept) {
+      fallocate(errors.descriptor(), FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, 0,
+                static_cast<off_t>(size - errors_kept));
+    }
+  }
+}
+
+std::string on_one_line(const std::string& text) {
+  std::istringstream words(text);
+  std::string line;
+  for (std::string word; words >> word;) line += (line.empty() ? "" : " ") + word;
+  return line;
+}
+
+}  // namespace
+
+MemoryFile::MemoryFile() : file_(memfd_create("hetbench-program", MFD_CLOEXEC), "memfd_create") {}
+
+std::string MemoryFile::path() const { return fmt::format("/proc/{}/fd/{}", getpid(), file_.get()); }
+
+std::size_t MemoryFile::size() const {
+  struct stat status{};
+  checked(fstat(file_.get(), &status), "fstat");
+  return status.st_size;
+}
+
+std::string MemoryFile::tail(std::size_t most) const {
+  const std::size_t end = size();
+  std::string text(std::min(most, end), '\0');
+  text.resize(checked(pread(file_.get(), text.data(), text.size(), static_cast<off_t>(end - text.size())), "pread"));
+  return text;
+}
+
+Exit run_to_end(const Launch& launch) {
+  const MemoryFile errors;
+  const steady_clock::time_point began = steady_clock::now();
+  const pid_t child = fork_dependent();
+  if (child == 0) become(launch, errors);
+  const ProcessGroup group(child);
+  Exit exit{.failure = await_end(child, launch, errors)};
+  exit.time = steady_clock::now() - began;
+  exit.errors = on_one_line(errors.tail(errors_kept));
+  if (exit.failure.empty()) {
+    siginfo_t end{};
+    checked(waitid(P_PID, child, &end, WEXITED | WNOWAIT), "waitid");
+    if (end.si_code == CLD_EXITED) exit.status = end.si_status;
+    if (exit.status == 0) return exit;
+    exit.failure = end.si_code == CLD_EXITED ? fmt::format("it ended with status {}", end.si_status)
+                                             : fmt::format("it was ended by a signal ({})", strsignal(end.si_status));
+  }
+  if (!exit.errors.empty()) exit.failure += ": " + exit.errors;
+  return exit;
+}
+
+int cpu_for_next_round() {
+  cpu_set_t allowed;
+  checked(sched_getaffinity(0, sizeof allowed, &allowed), "sched_getaffinity");
+  const int own = checked(sched_getcpu(), "sched_getcpu");
+  for (int step = 1; step < CPU_SETSIZE; ++step) {
+    if (const int cpu = (own + step) % CPU_SETSIZE; CPU_ISSET(cpu, &allowed)) return cpu;
+  }
+  return own;
+}
+
+}  // namespace hetbench

@@ -1,0 +1,51 @@
+// Runs a user's program once, from its start to its end.
+#pragma once
+
+#include <chrono>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "contenders/posix.hpp"
+
+namespace hetbench {
+
+/// A file in memory, for a program to write to.
+class MemoryFile {
+ public:
+  MemoryFile();
+
+  [[nodiscard]] int descriptor() const { return file_.get(); }
+  /// A name by which other processes can open it.
+  [[nodiscard]] std::string path() const;
+  [[nodiscard]] std::size_t size() const;
+  /// Up to `most` bytes from its end.
+  [[nodiscard]] std::string tail(std::size_t most) const;
+  [[nodiscard]] std::string whole() const { return tail(size()); }
+
+ private:
+  Descriptor file_;
+};
+
+struct Launch {
+  std::vector<std::string> command;
+  std::chrono::nanoseconds limit;  ///< After this it counts as hung, and is killed.
+  /// Where it starts. It is not pinned there, since it may have threads.
+  std::optional<int> first_cpu{};
+  const MemoryFile* output = nullptr;  ///< Without one, its standard output is dropped.
+};
+
+struct Exit {
+  std::chrono::nanoseconds time;
+  int status = -1;      ///< Unless it was killed.
+  std::string errors;   ///< The end of its standard error, on one line.
+  std::string failure;  ///< Such as "it ended with status 1", and those errors. Empty if it succeeded.
+};
+
+/// The program has no input. Whatever it leaves running in its process group is killed. May throw Interrupted.
+Exit run_to_end(const Launch& launch);
+
+/// The CPU on which both programs of a round should start: one that this process is not using, if it may use another.
+int cpu_for_next_round();
+
+}  // namespace hetbench

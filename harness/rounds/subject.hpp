@@ -1,0 +1,48 @@
+// What the scheduler measures.
+#pragma once
+
+#include <functional>
+
+#include "results/results.hpp"
+
+namespace hetbench {
+
+/// What one slice gave.
+struct Observation {
+  double figure;    ///< Of the case's metric.
+  Samples samples;  ///< Empty where no single operation is timed.
+  /// The same figure, had no other process taken the CPU. Absent where that cannot be told.
+  std::optional<double> undisturbed{};
+  /// The CPU time of one iteration, where that is to be judged as well.
+  std::optional<double> cpu_ns{};
+};
+
+/// One case in two builds, during the life of one set of processes. The two of a round were observed back to back.
+struct Epoch {
+  std::vector<Observation> baseline, candidate;
+};
+
+/// Called after each epoch for each case that both builds completed. A case is measured until this returns false.
+using WantsMore = std::function<bool(const Case& identity, const Epoch& epoch)>;
+
+/// Anything that gives a figure in a slice: a case of a team of workers, a benchmark of a program, or a command.
+class Subject {
+ public:
+  virtual ~Subject() = default;
+
+  /// What it is, and whether it has failed or been skipped.
+  [[nodiscard]] virtual const Case& so_far() const = 0;
+  /// Measures one slice. If that gives no figure, the case has ended and says why. Throws only Interrupted.
+  virtual std::optional<Observation> measure(std::uint64_t seed) = 0;
+  /// Once every subject of its group has had the round.
+  virtual void end_round() {}
+
+  [[nodiscard]] bool live() const { return !settled_ && so_far().status == CaseStatus::ok; }
+  /// It needs no more slices.
+  void settle() { settled_ = true; }
+
+ private:
+  bool settled_ = false;
+};
+
+}  // namespace hetbench

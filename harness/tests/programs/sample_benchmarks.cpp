@@ -1,0 +1,106 @@
+// A Google Benchmark program for the tests of `gate --gbench`. Its own arguments choose what it has and how it behaves.
+// Most benchmarks report a fixed manual time, so that no verdict depends on how busy the machine is.
+#include <unistd.h>
+
+#include <chrono>
+#include <csignal>
+#include <cstdio>
+#include <fstream>
+#include <set>
+#include <string>
+#include <thread>
+#include <utility>
+
+#include <benchmark/benchmark.h>
+
+namespace {
+
+using namespace std::chrono_literals;
+
+std::set<std::string> words;
+
+bool has(const char* word) { return words.contains(word); }
+
+void take(benchmark::State& state, double ms) {
+  while (state.KeepRunning()) state.SetIterationTime(ms / 1000);
+  state.counters["items"] = 7;
+  state.SetComplexityN(1);
+}
+
+template <class Body>
+auto* add(const std::string& name, Body body) {
+  return benchmark::RegisterBenchmark(name.c_str(), body);  // NOLINT(clang-analyzer-*): the library owns it.
+}
+
+auto* add_fixed(const std::string& name, double ms) {
+  return add(name, [ms](benchmark::State& state) { take(state, ms); })->UseManualTime();
+}
+
+void spin(benchmark::State& state) {
+  for (int sum = 0; state.KeepRunning();) benchmark::DoNotOptimize(sum += 1);
+}
+
+void add_kinds() {
+  add_fixed("vector<pair<int, T*>>", 1)->Arg(8)->Args({64})->Unit(benchmark::kMillisecond);
+  add_fixed("fixed", 2)->Iterations(3);
+  add_fixed("repeated", 3)->Repetitions(3);
+  add_fixed("aggregated", 4)->Repetitions(3)->ReportAggregatesOnly();
+  add_fixed("complex", 5)->Arg(1)->Arg(2)->Complexity(benchmark::o1);
+  add("threaded", spin)->Threads(2);
+  add("whole", spin)->MeasureProcessCPUTime();
+  add_fixed("DISABLED_off", 1);
+}
+
+void add_names() {
+  add_fixed("a.c", 1);
+  add_fixed("abc", 2);
+  add_fixed(R"(-[x]{2}(y)|*+?^$\ "q" 'r' `s` $(t) </script>, =1+1)", 3);
+  add_fixed("two\nlines", 4);
+  add_fixed("grüße\t\x1b[2J", 5);
+  add_fixed("caf\xE9", 6);
+  add_fixed("twin", 7);
+  add_fixed("twin", has("slower") ? 16 : 8);
+}
+
+/// How often this has been called, over all runs of the program.
+long count_call() {
+  std::ofstream calls(std::getenv("SAMPLE_CALLS"), std::ios::app);
+  return (calls << 'x').flush().tellp();
+}
+
+void misbehave(benchmark::State& state) {
+  if (has("error")) return state.SkipWithError("no such device");
+  if (has("crash") || (has("crash-later") && count_call() > 8)) {
+    std::fputs("the last thing it said\n", stderr);
+    std::raise(SIGKILL);
+  }
+  if (has("quit")) _exit(0);
+  if (has("hang")) pause();
+  take(state, 1);
+}
+
+/// Only its first iteration is slow, and slower still in a `slower` program.
+void fill_table_once(benchmark::State& state) {
+  static bool filled = false;
+  while (state.KeepRunning()) state.SetIterationTime(std::exchange(filled, true) ? 0.2 : has("slower") ? 9 : 3);
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  words = {argv + 1, argv + argc};
+  if (has("abort-at-start")) std::raise(SIGKILL);
+  if (has("costly")) std::this_thread::sleep_for(40ms);
+  if (has("count-starts")) count_call();
+  if (has("chatty")) std::printf("steady/manual_time\n{\"context\": 1}\nprocess %d\nready in %d ms... ", getpid(), getpid());
+  benchmark::Initialize(&argc, argv);
+  add_fixed("steady", 1);
+  add_fixed("changing", has("slower") ? 1.03 : 1);
+  if (has("kinds")) add_kinds();
+  if (has("names")) add_names();
+  if (has("extra")) add_fixed("extra", 1);
+  if (has("faulty")) add("faulty", misbehave)->UseManualTime();
+  if (has("lazy")) add("lazy", fill_table_once)->UseManualTime();
+  benchmark::RunSpecifiedBenchmarks();
+  if (has("chatty")) std::printf("done");
+}
