@@ -1,7 +1,8 @@
 // An ordinary Google Benchmark program for the trials of `gate --gbench`. One benchmark is bound by branches, one by
-// allocation and pointer chasing, and one by arithmetic. -DSLOWER=0, 1 or 2 gives that one 3% more of its own work.
+// allocation and pointer chasing, and one by arithmetic. A build with -DSLOWER=0, 1 or 2 gives that one 3% more work.
 #include <algorithm>
-#include <cstdint>
+#include <array>
+#include <functional>
 #include <random>
 #include <string>
 #include <unordered_map>
@@ -20,16 +21,17 @@ volatile int slower = SLOWER;
 
 std::size_t units_of_work(int benchmark) { return slower == benchmark ? 103 : 100; }
 
+/// The keys are new each time, or the branch predictor would learn them.
 void sort_records(benchmark::State& state) {
-  constexpr std::size_t record = 48;
+  const std::size_t records = units_of_work(0);
   std::mt19937 random(1);
-  std::vector<std::uint32_t> input(units_of_work(0) * record);
-  std::ranges::generate(input, random);
-  std::vector<std::uint32_t> keys;
+  std::array<std::mt19937::result_type, 32> keys{};
   for ([[maybe_unused]] auto iteration : state) {
-    keys = input;
-    for (auto first = keys.begin(); first != keys.end(); first += record) std::sort(first, first + record);
-    benchmark::DoNotOptimize(keys.data());
+    for (std::size_t record = 0; record < records; ++record) {
+      std::ranges::generate(keys, std::ref(random));
+      std::ranges::sort(keys);
+      benchmark::DoNotOptimize(keys);
+    }
   }
 }
 BENCHMARK(sort_records);

@@ -10,7 +10,8 @@ namespace {
 constexpr std::size_t most_mebibytes = 256;
 
 void check_form(const GateOptions& options) {
-  if (!options.gbench && !options.command) options.plan.given.refuse({"--case-timeout"}, "without --gbench or --command");
+  if (!options.gbench && !options.command)
+    options.plan.given.refuse({"--case-timeout"}, "without --gbench or --command");
   if (options.files.empty()) options.plan.given.refuse({"--absolute"}, "without stored runs");
   const bool history = options.plan.given.has("--history");
   const bool live = options.files.empty() && !options.baseline.empty() && !history;

@@ -81,7 +81,8 @@ void add_pair_options(CLI::App& command, PlanOptions& options) {
 }
 
 void add_program_options(CLI::App& command, GateOptions& options) {
-  command.add_flag("--gbench", options.gbench, "Those two are Google Benchmark programs, with a case for each benchmark")
+  command
+      .add_flag("--gbench", options.gbench, "Those two are Google Benchmark programs, with a case for each benchmark")
       ->needs("--baseline", "--candidate");
   command.add_flag("--command", options.command, "Those two are shell commands, each timed whole")
       ->needs("--baseline", "--candidate")

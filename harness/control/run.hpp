@@ -39,7 +39,7 @@ struct Plan {
   std::vector<int> spare_cpus;             ///< For the suites that need more ranks than those.
   bool oversubscribed = false;             ///< Some of the ranks share a core.
   std::shared_ptr<const Cluster> cluster;  ///< With one, `measure_all` fills in the ranks for each pair of its hosts.
-  std::optional<Comparison> comparison;  ///< With one, every case is measured in both builds. It needs a `time`.
+  std::optional<Comparison> comparison;    ///< With one, every case is measured in both builds. It needs a `time`.
 };
 
 /// Every size that the plan measures, in any suite.

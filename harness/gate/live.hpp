@@ -2,8 +2,8 @@
 #pragma once
 
 #include "gate/criteria.hpp"
-#include "stats/sequential.hpp"
 #include "rounds/subject.hpp"
+#include "stats/sequential.hpp"
 
 namespace hetbench {
 

@@ -1,11 +1,11 @@
 #include "hosts/batches.hpp"
 
-#include "rounds/interim.hpp"
 #include "hosts/cpu_allocator.hpp"
 #include "hosts/outliers.hpp"
 #include "hosts/schedule.hpp"
 #include "hosts/together.hpp"
 #include "os/limits.hpp"
+#include "rounds/interim.hpp"
 
 namespace hetbench {
 namespace {

@@ -174,7 +174,8 @@ class GbenchPair {
         continue;
       }
       const std::size_t size = candidate.pattern().size();
-      if (batches_.empty() || !fits_in_batch(batches_.back().members[1].size(), batches_.back().pattern_bytes, size, most)) {
+      if (batches_.empty() ||
+          !fits_in_batch(batches_.back().members[1].size(), batches_.back().pattern_bytes, size, most)) {
         batches_.emplace_back();
       }
       batches_.back().pattern_bytes += size;

@@ -7,6 +7,7 @@
 #include <sys/wait.h>
 
 #include <cstring>
+#include <random>
 #include <sstream>
 
 #include <fmt/format.h>
@@ -35,8 +36,11 @@ void move_to(int cpu) {
   sched_setaffinity(0, sizeof allowed, &allowed);
 }
 
-[[noreturn]] void become(const Launch& launch, const MemoryFile& errors) {
+[[noreturn]] void become(const Launch& launch, std::size_t padding, const MemoryFile& errors) {
   setpgid(0, 0);
+  // The size of the environment sets the stack's alignment, which affects speed. Where addresses are not random, as
+  // Google Benchmark arranges from 1.9.3 on, a longer path would otherwise favour one program in every round.
+  setenv("HETBENCH_PADDING", std::string(padding, '.').c_str(), 1);
   sigset_t none;
   sigemptyset(&none);
   sigprocmask(SIG_SETMASK, &none, nullptr);
@@ -115,9 +119,10 @@ std::string MemoryFile::tail(std::size_t most) const {
 
 Exit run_to_end(const Launch& launch) {
   const MemoryFile errors;
+  const std::size_t padding = std::random_device()() % 4096;
   const steady_clock::time_point began = steady_clock::now();
   const pid_t child = fork_dependent();
-  if (child == 0) become(launch, errors);
+  if (child == 0) become(launch, padding, errors);
   const ProcessGroup group(child);
   Exit exit{.failure = await_end(child, launch, errors)};
   exit.time = steady_clock::now() - began;

@@ -11,7 +11,8 @@ namespace hetbench {
 class Interim {
  public:
   /// After each time it rests for 5 s, or for `rest_over_cost` times what that took if this is longer.
-  Interim(std::function<void(Results)> receiver, int rest_over_cost) : receiver_(std::move(receiver)), rest_over_cost_(rest_over_cost) {}
+  Interim(std::function<void(Results)> receiver, int rest_over_cost)
+      : receiver_(std::move(receiver)), rest_over_cost_(rest_over_cost) {}
 
   /// Calls `gather` only if there is a receiver, and it is time.
   void offer(const std::function<Results()>& gather) {

@@ -16,8 +16,8 @@ struct Pace {
 
   // An epoch is the life of one set of processes. New ones get new pages, so that no one lucky or unlucky placement
   // decides a case.
-  int age_over_cost = 0;  ///< An epoch lasts for this many times what it took to start it,
-  Seconds least_age{};    ///< and for at least this long,
+  int age_over_cost = 0;                 ///< An epoch lasts for this many times what it took to start it,
+  Seconds least_age{};                   ///< and for at least this long,
   std::size_t most_rounds_in_epoch = 1;  ///< but for no more rounds than this.
 
   [[nodiscard]] bool wants_round(std::size_t rounds_done, Seconds elapsed) const;

@@ -92,7 +92,8 @@ int main(int argc, char** argv) {
   if (has("abort-at-start")) std::raise(SIGKILL);
   if (has("costly")) std::this_thread::sleep_for(40ms);
   if (has("count-starts")) count_call();
-  if (has("chatty")) std::printf("steady/manual_time\n{\"context\": 1}\nprocess %d\nready in %d ms... ", getpid(), getpid());
+  if (has("chatty"))
+    std::printf("steady/manual_time\n{\"context\": 1}\nprocess %d\nready in %d ms... ", getpid(), getpid());
   benchmark::Initialize(&argc, argv);
   add_fixed("steady", 1);
   add_fixed("changing", has("slower") ? 1.03 : 1);

@@ -96,8 +96,8 @@ TEST_F(Rounds, AnInterruptionEndsTheRunAndItsEpochIsNotJudged) {
 }
 
 TEST_F(Rounds, ASparseGroupTakesTheLeastRoundsAndThenEveryThird) {
-  run_rounds({.groups = {{{{add('a')}}}, {{{add('b')}}, true}},
-              .pace = {.budget = 1h, .least_rounds = 2, .most_rounds = 7}});
+  run_rounds(
+      {.groups = {{{{add('a')}}}, {{{add('b')}}, true}}, .pace = {.budget = 1h, .least_rounds = 2, .most_rounds = 7}});
   EXPECT_EQ(log, "ababaabaaab");
 }
 
