@@ -68,8 +68,8 @@ hetbench_add_layer(validate USES hosts SOURCES across.cpp report.cpp runner.cpp 
 hetbench_add_layer(import USES results PRIVATE ${json} SOURCES
   gbench.cpp gbench_json.cpp imb.cpp import.cpp importer.cpp invocation.cpp iperf3.cpp log.cpp osu.cpp perftest.cpp
   pooling.cpp sockperf.cpp table.cpp ucx_perftest.cpp)
-hetbench_add_layer(programs USES import rounds SOURCES command_pair.cpp discovery.cpp gbench_pair.cpp gbench_program.cpp
-                                                       launch.cpp program_case.cpp)
+hetbench_add_layer(programs USES import rounds SOURCES
+  batch.cpp command_pair.cpp discovery.cpp gbench_pair.cpp gbench_program.cpp launch.cpp lockstep.cpp program_case.cpp)
 hetbench_add_layer(compare USES results SOURCES compare.cpp)
 hetbench_add_layer(export USES os results PRIVATE ${json}
                    SOURCES csv.cpp gbench.cpp links.cpp publisher.cpp setups.cpp)

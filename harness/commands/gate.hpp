@@ -17,6 +17,7 @@ struct GateOptions {
   std::string baseline, candidate;
   bool gbench = false, command = false;  ///< What those two are, if not builds of hetbench.
   std::string filter;
+  bool no_overlap = false;
   std::optional<nanoseconds> case_timeout;
   bool full = false;
   std::string markdown, junit, out;

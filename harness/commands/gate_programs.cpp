@@ -36,6 +36,7 @@ ProgramPair pair_of(const GateOptions& options) {
           .filter = options.filter,
           .time = time,
           .limit = options.case_timeout.value_or(std::max<nanoseconds>(time / 5, 10s)),
+          .overlap = !options.no_overlap,
           .seed = options.plan.seed.value_or(std::random_device()())};
 }
 
@@ -43,8 +44,8 @@ ProgramPair pair_of(const GateOptions& options) {
 
 Measured judge_programs(const GateOptions& options, Destination& out) {
   options.plan.given.refuse_all_but(
-      {"--gbench", "--command", "--baseline", "--candidate", "--filter", "--case-timeout", "--threshold", "--full",
-       "--time", "--seed", "--cpus", "--label", "--commit", "--markdown", "--junit", "--out"},
+      {"--gbench", "--command", "--baseline", "--candidate", "--filter", "--no-overlap", "--case-timeout",
+       "--threshold", "--full", "--time", "--seed", "--cpus", "--label", "--commit", "--markdown", "--junit", "--out"},
       options.gbench ? "with --gbench" : "with --command");
   if (!options.plan.cpus.empty()) keep_to(options.plan.cpus);
   LiveGate live(options.criteria, !options.full);
@@ -70,6 +71,11 @@ Measured judge_programs(const GateOptions& options, Destination& out) {
   std::vector<std::string>& notes = results.gate->notes;
   notes.insert(notes.begin(), valid_utf8(fmt::format("baseline '{}', candidate '{}', on {}, seed {}", options.baseline,
                                                      options.candidate, results.context["host"], pair.seed)));
+  for (const Case& one : results.cases) {
+    for (const std::string& warning : one.warnings) {
+      if (std::ranges::count(notes, warning) == 0) notes.push_back(warning);
+    }
+  }
   return measured;
 }
 

@@ -90,6 +90,9 @@ void add_program_options(CLI::App& command, GateOptions& options) {
   command.add_option("--filter", options.filter, "Only the benchmarks that match; or, after a -, those that do not")
       ->type_name("REGEX")
       ->needs("--gbench");
+  command
+      .add_flag("--no-overlap", options.no_overlap, "Ends each of the two before it starts the other, which is slower")
+      ->needs("--gbench");
   add_time(command, "--case-timeout", options.case_timeout,
            "The time after which one run of such a program counts as hung [a fifth of --time, and at least 10s]");
 }

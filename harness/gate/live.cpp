@@ -56,6 +56,11 @@ void LiveGate::Evidence::add(const Epoch& epoch, bool is_own_metric) {
   for (std::size_t round = 0; round < epoch.baseline.size(); ++round) {
     const Observation& before = epoch.baseline[round];
     const Observation& after = epoch.candidate.at(round);
+    if (is_own_metric && before.repetitions.size() > 1 && before.repetitions.size() == after.repetitions.size()) {
+      for (std::size_t at = 0; at < before.repetitions.size(); ++at)
+        take(before.repetitions[at], after.repetitions[at]);
+      continue;
+    }
     if (is_own_metric) {
       // An older build may be unable to tell what other processes cost it, and both must be taken alike.
       const bool both_tell = before.undisturbed && after.undisturbed;

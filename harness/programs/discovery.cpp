@@ -15,7 +15,7 @@ using PatternOf = std::string (*)(std::string_view line);
 
 class Discovery {
  public:
-  explicit Discovery(const GbenchProgram& program) : program_(program) {}
+  explicit Discovery(GbenchProgram& program) : program_(program) {}
 
   std::vector<FoundBenchmark> run(const Lines& listed) {
     Lines lines;
@@ -48,7 +48,7 @@ class Discovery {
   void try_batch(const Lines& lines, PatternOf pattern_of) {
     Lines patterns;
     std::ranges::transform(lines, std::back_inserter(patterns), pattern_of);
-    const GbenchProgram::Output output = program_.run(patterns, GbenchProgram::shortest_slice);
+    const GbenchProgram::Output output = program_.run({patterns});
     if (output.failure.empty()) {
       for (const auto& [name, cases] : output.cases) add(name, cases);
     } else if (lines.size() == 1) {
@@ -71,7 +71,7 @@ class Discovery {
     }
   }
 
-  const GbenchProgram& program_;
+  GbenchProgram& program_;
   std::map<std::string, std::string> spellings_;  ///< The bytes of each line, by its form in valid UTF-8.
   std::set<std::string> known_;
   std::map<std::string, int> uses_;
@@ -80,7 +80,7 @@ class Discovery {
 
 }  // namespace
 
-std::vector<FoundBenchmark> discover(const GbenchProgram& program, const std::vector<std::string>& lines) {
+std::vector<FoundBenchmark> discover(GbenchProgram& program, const std::vector<std::string>& lines) {
   return Discovery(program).run(lines);
 }
 

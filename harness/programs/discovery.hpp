@@ -14,7 +14,7 @@ struct FoundBenchmark {
 
 /// A listing is plain text, which the program's own output and odd names make ambiguous, so this runs each line once
 /// and takes the names from the JSON. A line that crashes or hangs the program becomes a case that has failed.
-std::vector<FoundBenchmark> discover(const GbenchProgram& program, const std::vector<std::string>& lines);
+std::vector<FoundBenchmark> discover(GbenchProgram& program, const std::vector<std::string>& lines);
 
 /// Whether one more pattern of `size` bytes may join `count` others of `bytes` in all, in a batch of up to `most`.
 inline bool fits_in_batch(std::size_t count, std::size_t bytes, std::size_t size, std::size_t most) {

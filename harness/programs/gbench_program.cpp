@@ -46,9 +46,6 @@ void read_into(GbenchProgram::Output& output, const std::string& json) {
   for (GbenchRun& run : read_gbench(json, "its output").runs) by_name[run.name].push_back(std::move(run));
   for (const auto& [name, runs] : by_name) {
     std::vector<Case> cases = cases_of(runs);
-    for (const Case& one : cases) {
-      output.overhead -= static_cast<double>(one.samples) * one.estimate.value * 1ns;
-    }
     if (!cases.empty()) output.cases[name] = std::move(cases);
   }
 }
@@ -82,22 +79,23 @@ GbenchProgram::GbenchProgram(std::string option, std::string command, std::chron
 
 std::string GbenchProgram::description() const { return fmt::format("{} '{}'", option_, printable(command_)); }
 
-std::vector<std::string> GbenchProgram::with_flags(const std::string& filter, Seconds min_time) const {
+std::vector<std::string> GbenchProgram::with_flags(const std::string& filter, const Request& request) const {
   std::vector<std::string> words = words_;
   const auto add_unless_given = [&](const std::string& flag, const std::string& value) {
     if (command_.find(flag) == std::string::npos) words.push_back(flag + value);
   };
-  add_unless_given("--benchmark_min_time=", fmt::format("{:.6f}{}", min_time.count(), time_has_unit_ ? "s" : ""));
+  add_unless_given("--benchmark_min_time=",
+                   fmt::format("{:.6f}{}", request.min_time.count(), time_has_unit_ ? "s" : ""));
   // One untimed iteration keeps first use, such as filling a table, out of a slice that has time for only one.
   add_unless_given("--benchmark_min_warmup_time=", "1e-9");
-  add_unless_given("--benchmark_repetitions=", "1");
+  add_unless_given("--benchmark_repetitions=", std::to_string(request.repetitions));
   if (!filter.empty()) words.push_back("--benchmark_filter=" + filter);
   return words;
 }
 
 GbenchProgram::Listing GbenchProgram::list_once(const std::string& filter) {
   const MemoryFile output;
-  Launch launch{.command = with_flags(filter, shortest_slice), .limit = limit_, .output = &output};
+  Launch launch{.command = with_flags(filter, {}), .limit = limit_, .output = &output};
   launch.command.emplace_back("--benchmark_list_tests=true");
   const Exit exit = run_to_end(launch);
   if (exit.status == 126 || exit.status == 127) {
@@ -131,17 +129,31 @@ GbenchProgram::Listing GbenchProgram::list(const std::string& filter) {
   return listing;
 }
 
-GbenchProgram::Output GbenchProgram::run(const std::vector<std::string>& patterns, Seconds min_time,
-                                         std::optional<int> first_cpu) const {
+bool GbenchProgram::Output::has_fault() const {
+  const auto is_spoilt = [](const auto& named) {
+    return std::ranges::any_of(named.second, [](const Case& one) { return one.status != CaseStatus::ok; });
+  };
+  return !failure.empty() || std::ranges::any_of(cases, is_spoilt);
+}
+
+GbenchProgram::Output GbenchProgram::run(const Request& request) {
   const MemoryFile json;
-  Launch launch{with_flags(fmt::format("{}", fmt::join(patterns, "|")), min_time), limit_, first_cpu};
+  return output_of(run_to_end(launch_for(request, json)), json);
+}
+
+Launch GbenchProgram::launch_for(const Request& request, const MemoryFile& json) const {
+  Launch launch{with_flags(fmt::format("{}", fmt::join(request.patterns, "|")), request), limit_, request.first_cpu};
   // The console's format would fill standard error with a description of the machine, and hide why a run failed.
   launch.command.insert(launch.command.end(),
                         {"--benchmark_format=json", "--benchmark_out_format=json", "--benchmark_out=" + json.path()});
-  const Exit exit = run_to_end(launch);
-  Output output{.failure = exit.failure, .overhead = exit.time};
+  return launch;
+}
+
+GbenchProgram::Output GbenchProgram::output_of(const Exit& exit, const MemoryFile& json) {
+  Output output{.failure = exit.failure, .time = exit.time - start_up_};
   if (json.size() == 0 && exit.errors.find("Failed to match any benchmarks") != std::string::npos) return {};
   if (!output.failure.empty() || json.size() == 0) return output;
+  longest_run_ = std::max(longest_run_, exit.time);
   try {
     read_into(output, json.whole());
   } catch (const UsageError& error) {
@@ -153,7 +165,7 @@ GbenchProgram::Output GbenchProgram::run(const std::vector<std::string>& pattern
 std::size_t GbenchProgram::batch_size() const {
   // A benchmark that runs alone is nearest in time to its counterpart, and is disturbed by no other.
   if (start_up_ < 25ms) return 1;
-  return static_cast<std::size_t>(std::min<double>(start_up_ / (4 * shortest_slice), most_in_batch));
+  return static_cast<std::size_t>(std::min<double>(start_up_ / 4ms, most_in_batch));
 }
 
 }  // namespace hetbench

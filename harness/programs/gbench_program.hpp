@@ -6,13 +6,21 @@
 
 namespace hetbench {
 
+/// The shortest time for which a benchmark is asked to run. Many short turns of two programs, close together, tell more
+/// than a few long ones.
+inline constexpr std::chrono::duration<double> shortest_slice = std::chrono::microseconds(500);
+
 class GbenchProgram {
  public:
   using Seconds = std::chrono::duration<double>;
 
-  /// The shortest time for which a benchmark is asked to run. A machine's speed changes within milliseconds, so many
-  /// short runs of the two programs, close together, tell more than a few long ones.
-  static constexpr Seconds shortest_slice = std::chrono::milliseconds(1);
+  /// What one run is to measure.
+  struct Request {
+    std::vector<std::string> patterns;  ///< The benchmarks that match any of these.
+    Seconds min_time = shortest_slice;  ///< Of each repetition.
+    std::size_t repetitions = 1;
+    std::optional<int> first_cpu{};
+  };
 
   struct Listing {
     /// The lines that it printed. Any may be the program's own output and no name, or only a part of a name.
@@ -24,7 +32,9 @@ class GbenchProgram {
     /// By the name that the program gave, which several benchmarks may share.
     std::map<std::string, std::vector<Case>> cases;
     std::string failure;
-    Seconds overhead{};  ///< The part of its time that was not measured: its start, set-up and warm-up.
+    Seconds time{};  ///< Of the whole run, less the program's start.
+
+    [[nodiscard]] bool has_fault() const;
   };
 
   /// `command` is a file, or else a shell's command line to which flags can be added. Messages name it as `option`.
@@ -33,9 +43,15 @@ class GbenchProgram {
   /// Must come first, since it also learns which flags the program takes. Throws UsageError if it cannot be started.
   Listing list(const std::string& filter);
 
-  /// Runs the benchmarks that match any of `patterns`, for about `min_time` each.
-  [[nodiscard]] Output run(const std::vector<std::string>& patterns, Seconds min_time,
-                           std::optional<int> first_cpu = {}) const;
+  Output run(const Request& request);
+
+  /// The two halves of `run`, for a caller that starts the program itself. `json` takes its results.
+  [[nodiscard]] Launch launch_for(const Request& request, const MemoryFile& json) const;
+  Output output_of(const Exit& exit, const MemoryFile& json);
+
+  [[nodiscard]] Seconds start_up() const { return start_up_; }
+  /// Of those that have succeeded.
+  [[nodiscard]] std::chrono::nanoseconds longest_run() const { return longest_run_; }
 
   /// How many benchmarks should share one run, so that little of its time goes into starting the program.
   [[nodiscard]] std::size_t batch_size() const;
@@ -44,7 +60,7 @@ class GbenchProgram {
   [[nodiscard]] std::string description() const;
 
  private:
-  [[nodiscard]] std::vector<std::string> with_flags(const std::string& filter, Seconds min_time) const;
+  [[nodiscard]] std::vector<std::string> with_flags(const std::string& filter, const Request& request) const;
   Listing list_once(const std::string& filter);
 
   std::string option_, command_;
@@ -52,6 +68,7 @@ class GbenchProgram {
   std::vector<std::string> words_;
   bool time_has_unit_ = true;  ///< From version 1.8 on, as in --benchmark_min_time=0.5s.
   Seconds start_up_ = Seconds::max();
+  std::chrono::nanoseconds longest_run_{};
 };
 
 /// The pattern that matches this name and no other.

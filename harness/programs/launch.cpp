@@ -22,7 +22,6 @@ namespace {
 using namespace std::chrono_literals;
 using std::chrono::steady_clock;
 
-constexpr std::size_t errors_kept = 400;
 constexpr std::size_t most_output = std::size_t{64} << 20;
 
 /// Moves this process to `cpu`, and frees it again. The kernel then leaves it there while that CPU is otherwise idle.
@@ -36,7 +35,7 @@ void move_to(int cpu) {
   sched_setaffinity(0, sizeof allowed, &allowed);
 }
 
-[[noreturn]] void become(const Launch& launch, std::size_t padding, const MemoryFile& errors) {
+[[noreturn]] void become(const Launch& launch, std::size_t padding, int errors) {
   setpgid(0, 0);
   // The size of the environment sets the stack's alignment, which affects speed. Where addresses are not random, as
   // Google Benchmark arranges from 1.9.3 on, a longer path would otherwise favour one program in every round.
@@ -47,48 +46,11 @@ void move_to(int cpu) {
   const int nothing = open("/dev/null", O_RDWR | O_CLOEXEC);
   dup2(nothing, STDIN_FILENO);
   dup2(launch.output != nullptr ? launch.output->descriptor() : nothing, STDOUT_FILENO);
-  dup2(errors.descriptor(), STDERR_FILENO);
+  dup2(errors, STDERR_FILENO);
   if (launch.first_cpu) move_to(*launch.first_cpu);
   execute(launch.command);
   dprintf(STDERR_FILENO, "cannot start %s: %s\n", launch.command.front().c_str(), std::strerror(errno));
   _exit(127);
-}
-
-/// Leaves nothing of a child's process group behind, however the wait for it ends.
-class ProcessGroup {
- public:
-  explicit ProcessGroup(pid_t leader) : leader_(leader) { setpgid(leader, leader); }
-  ProcessGroup(const ProcessGroup&) = delete;
-  ProcessGroup& operator=(const ProcessGroup&) = delete;
-  ~ProcessGroup() {
-    kill(-leader_, SIGKILL);
-    kill(leader_, SIGKILL);
-    while (waitpid(leader_, nullptr, 0) < 0 && errno == EINTR) {
-    }
-  }
-
- private:
-  pid_t leader_;
-};
-
-/// Returns why it gave up, or nothing once the child has ended.
-std::string await_end(pid_t child, const Launch& launch, const MemoryFile& errors) {
-  const Descriptor handle = handle_of(child);
-  const steady_clock::time_point deadline = steady_clock::now() + launch.limit;
-  for (std::vector<pollfd> watched{{handle.get(), POLLIN, 0}};;) {
-    await_any(watched, std::min(deadline, steady_clock::now() + 100ms));
-    if (launch.output != nullptr && launch.output->size() > most_output) return "it printed more than 64 MiB";
-    if (watched[0].revents != 0) return {};
-    if (steady_clock::now() >= deadline) {
-      return fmt::format("it did not end within {:g} s (see --case-timeout)",
-                         std::chrono::duration<double>(launch.limit).count());
-    }
-    // A program that logs without end must not fill the memory.
-    if (const std::size_t size = errors.size(); size > errors_kept) {
-      fallocate(errors.descriptor(), FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, 0,
-                static_cast<off_t>(size - errors_kept));
-    }
-  }
 }
 
 std::string on_one_line(const std::string& text) {
@@ -117,26 +79,70 @@ std::string MemoryFile::tail(std::size_t most) const {
   return text;
 }
 
+RunningProgram::RunningProgram(const Launch& launch, int errors) : limit_(launch.limit) {
+  const std::size_t padding = std::random_device()() % 4096;
+  running_since_ = Clock::now();
+  pid_ = fork_dependent();
+  if (pid_ == 0) become(launch, padding, errors);
+  setpgid(pid_, pid_);  // The child may not yet have done so when it is first sent a signal.
+  handle_ = handle_of(pid_);
+}
+
+RunningProgram::~RunningProgram() {
+  kill(-pid_, SIGKILL);
+  kill(pid_, SIGKILL);
+  while (waitpid(pid_, nullptr, 0) < 0 && errno == EINTR) {
+  }
+}
+
+void RunningProgram::pause() {
+  before_pause_ = time();
+  running_since_.reset();
+  kill(-pid_, SIGSTOP);
+}
+
+void RunningProgram::resume() {
+  if (running_since_) return;
+  running_since_ = Clock::now();
+  kill(-pid_, SIGCONT);
+}
+
+std::chrono::nanoseconds RunningProgram::time() const {
+  return before_pause_ + (running_since_ ? Clock::now() - *running_since_ : 0ns);
+}
+
+Exit RunningProgram::exit(const std::string& errors) const {
+  Exit exit{.time = time(), .errors = on_one_line(errors.substr(errors.size() - std::min(errors.size(), errors_kept)))};
+  siginfo_t end{};
+  checked(waitid(P_PID, pid_, &end, WEXITED | WNOHANG | WNOWAIT), "waitid");
+  if (end.si_pid == 0) {
+    exit.failure = fmt::format("it did not end within {:g} s (see --case-timeout)", limit_ / 1.0s);
+  } else if (end.si_code != CLD_EXITED) {
+    exit.failure = fmt::format("it was ended by a signal ({})", strsignal(end.si_status));
+  } else {
+    exit.status = end.si_status;
+    if (exit.status != 0) exit.failure = fmt::format("it ended with status {}", exit.status);
+  }
+  if (!exit.failure.empty() && !exit.errors.empty()) exit.failure += ": " + exit.errors;
+  return exit;
+}
+
 Exit run_to_end(const Launch& launch) {
   const MemoryFile errors;
-  const std::size_t padding = std::random_device()() % 4096;
-  const steady_clock::time_point began = steady_clock::now();
-  const pid_t child = fork_dependent();
-  if (child == 0) become(launch, padding, errors);
-  const ProcessGroup group(child);
-  Exit exit{.failure = await_end(child, launch, errors)};
-  exit.time = steady_clock::now() - began;
-  exit.errors = on_one_line(errors.tail(errors_kept));
-  if (exit.failure.empty()) {
-    siginfo_t end{};
-    checked(waitid(P_PID, child, &end, WEXITED | WNOWAIT), "waitid");
-    if (end.si_code == CLD_EXITED) exit.status = end.si_status;
-    if (exit.status == 0) return exit;
-    exit.failure = end.si_code == CLD_EXITED ? fmt::format("it ended with status {}", end.si_status)
-                                             : fmt::format("it was ended by a signal ({})", strsignal(end.si_status));
+  const RunningProgram program(launch, errors.descriptor());
+  for (std::vector<pollfd> watched{{program.handle(), POLLIN, 0}}; program.time() < launch.limit;) {
+    await_any(watched, steady_clock::now() + std::min<std::chrono::nanoseconds>(100ms, launch.limit - program.time()));
+    if (launch.output != nullptr && launch.output->size() > most_output) {
+      return {.time = program.time(), .failure = "it printed more than 64 MiB"};
+    }
+    if (watched[0].revents != 0) break;
+    // A program that logs without end must not fill the memory.
+    if (const std::size_t size = errors.size(); size > errors_kept) {
+      fallocate(errors.descriptor(), FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, 0,
+                static_cast<off_t>(size - errors_kept));
+    }
   }
-  if (!exit.errors.empty()) exit.failure += ": " + exit.errors;
-  return exit;
+  return program.exit(errors.tail(errors_kept));
 }
 
 int cpu_for_next_round() {

@@ -1,4 +1,4 @@
-// Runs a user's program once, from its start to its end.
+// Runs a user's program once.
 #pragma once
 
 #include <chrono>
@@ -42,7 +42,40 @@ struct Exit {
   std::string failure;  ///< Such as "it ended with status 1", and those errors. Empty if it succeeded.
 };
 
-/// The program has no input. Whatever it leaves running in its process group is killed. May throw Interrupted.
+/// The last of a program's standard error that is worth showing, in bytes.
+inline constexpr std::size_t errors_kept = 400;
+
+/// A program under way. It has no input. Whatever is left of its process group is killed with it.
+class RunningProgram {
+ public:
+  /// `errors` becomes its standard error.
+  RunningProgram(const Launch& launch, int errors);
+  RunningProgram(const RunningProgram&) = delete;
+  RunningProgram& operator=(const RunningProgram&) = delete;
+  ~RunningProgram();
+
+  /// Becomes readable when it has ended.
+  [[nodiscard]] int handle() const { return handle_.get(); }
+
+  /// Stops all its threads and processes, and with them the clock of `time`.
+  void pause();
+  void resume();
+  /// For how long it has been allowed to run.
+  [[nodiscard]] std::chrono::nanoseconds time() const;
+
+  /// Once it has ended, or has had its `limit`. `errors` is what it wrote there.
+  [[nodiscard]] Exit exit(const std::string& errors) const;
+
+ private:
+  using Clock = std::chrono::steady_clock;
+
+  std::chrono::nanoseconds limit_, before_pause_{};
+  std::optional<Clock::time_point> running_since_;
+  pid_t pid_ = 0;
+  Descriptor handle_;
+};
+
+/// May throw Interrupted.
 Exit run_to_end(const Launch& launch);
 
 /// The CPU on which both programs of a round should start: one that this process is not using, if it may use another.

@@ -10,6 +10,7 @@ struct ProgramPair {
   std::string filter;                   ///< As Google Benchmark takes it. Empty for all.
   std::chrono::nanoseconds time;        ///< The budget of the rounds.
   std::chrono::nanoseconds limit;       ///< For one run of a program.
+  bool overlap = true;                  ///< Two Google Benchmark programs may be alive at once, though only one runs.
   std::uint64_t seed = 0;
   WantsMore wants_more;
   std::function<void(Results)> interim;

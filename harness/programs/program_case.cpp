@@ -37,6 +37,8 @@ std::nullopt_t ProgramCase::end(CaseStatus status, const std::string& reason) {
   return std::nullopt;
 }
 
+void ProgramCase::warn(const std::string& warning) { case_.warnings.push_back(valid_utf8(warning)); }
+
 Case ProgramCase::finish() const {
   Case done = case_;
   if (done.status == CaseStatus::ok && !rounds_.empty()) {

@@ -12,6 +12,7 @@ class ProgramCase : public Subject {
 
   [[nodiscard]] const Case& so_far() const final { return case_; }
   [[nodiscard]] Case finish() const;
+  void warn(const std::string& warning);
 
  protected:
   /// Takes the case as one run of the program gave it. If it has no figure, this case ends for the same reason.

@@ -13,6 +13,8 @@ struct Observation {
   Samples samples;  ///< Empty where no single operation is timed.
   /// The same figure, had no other process taken the CPU. Absent where that cannot be told.
   std::optional<double> undisturbed{};
+  /// If `figure` is the median of several, which alternated with the other side's: those, in order.
+  std::vector<double> repetitions{};
   /// The CPU time of one iteration, where that is to be judged as well.
   std::optional<double> cpu_ns{};
 };

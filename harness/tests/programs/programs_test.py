@@ -4,6 +4,7 @@ SAMPLE_BENCHMARKS may name a build of sample_benchmarks.cpp with another version
 """
 
 import csv
+import itertools
 import json
 import os
 import shlex
@@ -108,7 +109,7 @@ class Gbench(Base):
         self.assertEqual(self.gate("extra", "", "--filter", "extra", code=1), {"extra": "failed"})
 
     def test_a_faulty_benchmark_fails_alone(self):
-        for fault, reason in [("error", "no such device"), ("crash", "(Killed): the last thing it said"),
+        for fault, reason in [("error", "no such device"), ("crash", ": the last thing it said"),
                               ("crash costly", "Killed"), ("crash-later", "Killed"), ("crash-later costly", "Killed"),
                               ("quit", "its output")]:
             (self.folder / "calls").unlink(missing_ok=True)
@@ -122,6 +123,23 @@ class Gbench(Base):
         self.assertEqual(self.gate("faulty", "faulty hang", "--case-timeout", "3s", code=1),
                          {"faulty": "failed", "changing": "pass", "steady": "pass"})
         self.assertIn("did not end within 3 s", self.judged["faulty"]["reason"])
+
+    def test_the_programs_alternate_between_repetitions_and_never_within_one(self):
+        def longest_run(*words):
+            (calls := self.folder / "calls").unlink(missing_ok=True)
+            self.gate("turns --benchmark_repetitions=20", "turns slower --benchmark_repetitions=20", "--filter", "turns", *words)
+            turns = calls.read_text().split()
+            self.assertEqual(set(turns), {"aa", "bb"})
+            return max(len(list(run)) for _, run in itertools.groupby(turns[len(turns) // 2:]))
+
+        self.assertLessEqual(longest_run(), 2)
+        self.assertGreater(longest_run("--no-overlap"), 20)
+
+    def test_programs_that_cannot_be_alive_together_take_turns_whole(self):
+        for manner, cause in [("try-lock", "while the other was alive"), ("lock", "while the other was alive"),
+                              ("logging", "writes much to standard error")]:
+            self.assertEqual(self.gate(manner, f"{manner} slower", "--threshold", "2%", code=1)["steady"], "pass")
+            self.assertIn(cause, self.last.stdout)
 
     def test_benchmarks_share_a_costly_start(self):
         self.gate("names costly", "names costly count-starts")

@@ -1,5 +1,7 @@
 // A Google Benchmark program for the tests of `gate --gbench`. Its own arguments choose what it has and how it behaves.
 // Most benchmarks report a fixed manual time, so that no verdict depends on how busy the machine is.
+#include <fcntl.h>
+#include <sys/file.h>
 #include <unistd.h>
 
 #include <chrono>
@@ -79,6 +81,19 @@ void misbehave(benchmark::State& state) {
   take(state, 1);
 }
 
+/// Writes its program's letter to the file of calls, before and after its loop.
+void sign_turn(benchmark::State& state) {
+  const char letter = has("slower") ? 'b' : 'a';
+  std::ofstream(std::getenv("SAMPLE_CALLS"), std::ios::app) << letter;
+  take(state, 0.6);
+  std::ofstream(std::getenv("SAMPLE_CALLS"), std::ios::app) << letter << ' ';
+}
+
+void log_much(benchmark::State& state) {
+  for (int line = 0; line < 100; ++line) std::fputs("working\n", stderr);
+  take(state, 1);
+}
+
 /// Only its first iteration is slow, and slower still in a `slower` program.
 void fill_table_once(benchmark::State& state) {
   static bool filled = false;
@@ -91,6 +106,10 @@ int main(int argc, char** argv) {
   words = {argv + 1, argv + argc};
   if (has("abort-at-start")) std::raise(SIGKILL);
   if (has("costly")) std::this_thread::sleep_for(40ms);
+  if (has("lock") || has("try-lock")) {
+    if (flock(open(std::getenv("SAMPLE_CALLS"), O_CREAT | O_RDWR, 0600), LOCK_EX | (has("lock") ? 0 : LOCK_NB)) != 0)
+      return 1;
+  }
   if (has("count-starts")) count_call();
   if (has("chatty"))
     std::printf("steady/manual_time\n{\"context\": 1}\nprocess %d\nready in %d ms... ", getpid(), getpid());
@@ -101,6 +120,8 @@ int main(int argc, char** argv) {
   if (has("names")) add_names();
   if (has("extra")) add_fixed("extra", 1);
   if (has("faulty")) add("faulty", misbehave)->UseManualTime();
+  if (has("turns")) add("turns", sign_turn)->UseManualTime();
+  if (has("logging")) add("logging", log_much)->UseManualTime();
   if (has("lazy")) add("lazy", fill_table_once)->UseManualTime();
   benchmark::RunSpecifiedBenchmarks();
   if (has("chatty")) std::printf("done");
