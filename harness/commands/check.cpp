@@ -111,6 +111,11 @@ class Checker {
       throw;
     } catch (const std::runtime_error& error) {
       equipment_.missing.emplace_back(error.what());
+      // The verdict is on those hosts, and not on the one that tried to reach them.
+      const HostOptions& hosts = options_.plan.hosts;
+      if (!hosts.hosts.empty() || !hosts.hostfile.empty()) {
+        results_.context["host"] = fmt::format("{}{}", fmt::join(hosts.hosts, ","), hosts.hostfile);
+      }
       return;
     }
     options_.plan.given.refuse_unused_by(*plan_);
@@ -119,6 +124,9 @@ class Checker {
     for (const Budget& budget : profile_.budgets) {
       add_once(required_, budget.via);
       add_once(required_, budget.rival);
+    }
+    for (const Contender* contender : plan_->contenders) {
+      if (contender->is_users) add_once(required_, std::string(contender->name));
     }
     for (const std::string& via : required_) include(plan_->contenders, choose("contender", via, all_contenders()));
     include_budgets(*plan_, profile_.budgets);

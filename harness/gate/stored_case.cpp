@@ -33,8 +33,9 @@ bool same_library(const StoredCase& before, const StoredCase& after) {
 
 /// One of those that come with hetbench, and that are not hetcomm.
 bool is_stock_rival(const Case& one) {
+  const auto is_it = [&](const Contender& known) { return known.name == one.via && !known.is_users; };
   return one.tool.empty() && !is_hetcomm(one.via) &&
-         (one.via.starts_with("libfabric/") || std::ranges::count(all_contenders(), one.via, &Contender::name) != 0);
+         (one.via.starts_with("libfabric/") || std::ranges::any_of(all_contenders(), is_it));
 }
 
 void add_reason(Judgement& judgement, const std::string& reason) {

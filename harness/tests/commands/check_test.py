@@ -97,6 +97,14 @@ class Verdicts(Base):
         self.assertIn("replaced the profile's own values by --via.", self.last.stdout)
         self.assertIn("by --via", self.results()["check"]["explanation"])
 
+    def test_a_contender_of_the_user_is_required_and_may_have_a_budget(self):
+        worker = ["--contender", HETBENCH.parents[1] / "tests/sample_worker"]
+        keys = KEYS + 'contenders = "hetcomm/shm"\n'
+        self.assertEqual(self.check(keys + EASY, *worker), {})
+        self.assertIn("is here: hetcomm/shm, mine/shm.", self.last.stdout)
+        budget = IMPOSSIBLE.replace("hetcomm/shm", "mine/shm")
+        self.assertEqual(self.check(keys + budget, *worker, code=1), {"budgets": "over_budget"})
+
     def test_an_interrupted_check_replaces_an_earlier_pass(self):
         profile = KEYS + 'contenders = "hetcomm/shm"\n' + EASY
         self.check(profile)

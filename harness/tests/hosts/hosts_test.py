@@ -138,6 +138,19 @@ class TwoHosts(LabTest):
                   "nft add rule ip lab in ip saddr 10.77.1.2 meta l4proto udp drop", "h0")
         self.run_on("h0,h1", "--via", "hetcomm/udp", "--memory", "host", "--only", "R3.", "--case-timeout", "5s", command="validate", status=1)
 
+    def test_check_accepts_a_pair_of_hosts_and_fails_one_that_is_absent(self):
+        profile, suite = self.folder / "pair.toml", self.folder / "few-cases"
+        profile.write_text('contenders = "hetcomm/tcp,sockets/tcp"\n'
+                           '[[budget]]\nsuite = "latency"\nvia = "hetcomm/tcp"\nat_most = "10s"\n')
+        suite.write_text(f'#!/bin/sh\n"{HETBENCH.with_name("hetcomm-conformance")}" "$@" | grep ^R3\n')
+        suite.chmod(0o755)
+        words = ["--profile", profile, "--program", suite, *BRIEF]
+        results = self.run_on("h0,h1", *words, command="check")
+        self.assertEqual([(case["verdict"], case["target"]) for case in results["gate"]["cases"]], [("pass", "h1")])
+        parts = self.run_on("h0,absent", *words, command="check", status=1)["check"]["parts"]
+        self.assertEqual([part["verdict"] for part in parts], ["failed", *["inconclusive"] * 3])
+        self.assertIn("absent", parts[0]["findings"][0])
+
     def test_the_gate_runs_between_hosts(self):
         run = hetbench("gate", "--baseline", HETBENCH, "--candidate", HETBENCH, "--hosts", "h0,h1", "--launcher", self.launcher,
                        "--via", "hetcomm/tcp", "--threshold", "300%", "--out", "-", *BRIEF)
