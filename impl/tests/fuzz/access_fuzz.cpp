@@ -1,9 +1,10 @@
-// Any bytes as one-sided requests or responses in the rings: nothing outside an exposed buffer or a
+// Any bytes as one-sided requests or responses, in the rings or in one piece: nothing outside an exposed buffer or a
 // read's blocks is touched, and no right is exceeded.
 #include <vector>
 
 #include "access/initiator.hpp"
 #include "access/target.hpp"
+#include "base/blocks.hpp"
 #include "channel/window.hpp"
 #include "os/socket.hpp"
 #include "tests/fuzz/input.hpp"
@@ -22,6 +23,32 @@ void scribble(RingStream::Ring& in, RingStream::Ring& out, fuzz::Input& input) {
     in.slots[number].bytes = input.value<decltype(RingStream::Slot::bytes)>();
   }
 }
+
+/// Has all its bytes in one piece, as a frame does, and swallows the responses.
+class BufferedStream final : public AccessStream {
+ public:
+  explicit BufferedStream(std::span<const std::byte> bytes) noexcept : bytes_(bytes) {}
+
+  [[nodiscard]] std::size_t chunk_for(std::uint64_t /*size*/) const noexcept override { return max_payload; }
+  bool has_room(std::size_t /*payload*/) noexcept override { return true; }
+  void put(std::span<const std::byte> /*header*/, const Payload& /*payload*/) noexcept override {}
+  void push() noexcept override {}
+  bool next(std::span<std::byte> header) noexcept override {
+    const Block block(header.data(), header.size());
+    return bytes_.size() >= header.size() && take({{&block, 1}, 0, header.size()}) != 0;
+  }
+  std::size_t take(const Payload& payload) noexcept override {
+    const std::size_t size = std::min(payload.size, bytes_.size());
+    scatter(payload.blocks, payload.offset, bytes_.first(size));
+    bytes_ = bytes_.subspan(size);
+    return size;
+  }
+  std::span<const std::byte> buffered() noexcept override { return bytes_; }
+  bool arm(os::PollSet& /*set*/, Interest /*interest*/) noexcept override { return true; }
+
+ private:
+  std::span<const std::byte> bytes_;
+};
 
 void respond(std::unique_ptr<AccessStream> stream) {
   std::vector<std::byte> writable(buffer_size);
@@ -54,7 +81,9 @@ void request(std::unique_ptr<AccessStream> stream) {
 }
 
 void run(fuzz::Input input) {
-  const bool initiates = (input.value<std::uint8_t>() & 1) != 0;
+  const auto choice = input.value<std::uint8_t>();
+  if (choice >= 128) return respond(std::make_unique<BufferedStream>(input.bytes(SIZE_MAX)));
+  const bool initiates = (choice & 1) != 0;
   auto [theirs, ours] = os::socket_pair(SOCK_STREAM);
   const auto memory = os::SharedMemory::create_sparse(sizeof(RingStream::Layout)).first;
   auto& rings = *reinterpret_cast<RingStream::Layout*>(memory->bytes().data());
