@@ -96,6 +96,9 @@ Measured judge_builds(const GateOptions& options, Destination& out) {
   } else if (!options.plan.workers.empty()) {
     notes.emplace_back("the worker of --contender ran on both sides; to judge it, give its old build as --baseline");
   }
+  if (commits[0] == "unknown" && results.gate->verdict == Verdict::failed) {
+    notes.emplace_back("if --baseline is neither a hetbench nor a worker, add --gbench or --command");
+  }
   if (!profile.budgets.empty()) notes.emplace_back("budgets are judged only on a stored run: gate NEW.json --profile");
   return measured;
 }

@@ -62,8 +62,8 @@ Measured judge_programs(const GateOptions& options, Destination& out) {
     describe(so_far);
     checkpoints.offer(so_far);
   };
-  Measured measured =
-      with_progress(pair.time, std::bind_front(options.gbench ? measure_gbench_pair : measure_command_pair, pair));
+  Measured measured = with_progress(pair.time, true,
+                                    std::bind_front(options.gbench ? measure_gbench_pair : measure_command_pair, pair));
 
   Results& results = measured.results;
   describe(results);

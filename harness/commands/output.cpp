@@ -20,7 +20,8 @@ std::string rough_time(double seconds) {
 
 class ProgressLine {
  public:
-  explicit ProgressLine(std::optional<Seconds> budget) : budget_(budget) {}
+  ProgressLine(std::optional<Seconds> budget, bool may_end_early)
+      : budget_(budget), bound_(may_end_early ? "at most " : "") {}
   ~ProgressLine() {
     if (terminal_) tell_user("\r\033[K");
   }
@@ -38,7 +39,7 @@ class ProgressLine {
     if (grew) announced_total_ = total;
     if (grew && step.seconds_left > 1) explain_overrun(total);
     const std::string status =
-        fmt::format("{:3}%  round {}, {} left", percent, step.round, rough_time(step.seconds_left));
+        fmt::format("{:3}%  round {}, {}{} left", percent, step.round, bound_, rough_time(step.seconds_left));
     tell_user(terminal_ ? fmt::format("\r[{:<30}] {}\033[K", std::string(percent * 30 / 100, '#'), status)
                         : status + '\n');
   }
@@ -53,6 +54,7 @@ class ProgressLine {
   }
 
   std::optional<Seconds> budget_;
+  std::string_view bound_;
   bool terminal_ = isatty(STDERR_FILENO) != 0;
   std::chrono::steady_clock::time_point started_ = std::chrono::steady_clock::now();
   double announced_total_ = 0, shown_at_ = 0;
@@ -61,9 +63,10 @@ class ProgressLine {
 
 }  // namespace
 
-Measured with_progress(std::optional<Seconds> budget, const std::function<Measured(const Progress&)>& measure) {
+Measured with_progress(std::optional<Seconds> budget, bool may_end_early,
+                       const std::function<Measured(const Progress&)>& measure) {
   catch_interrupts();
-  ProgressLine line(budget);
+  ProgressLine line(budget, may_end_early);
   return measure([&](const Step& step) { line.show(step); });
 }
 
@@ -72,7 +75,8 @@ Measured measure_with_progress(const Plan& plan) {
     const std::size_t cpus = plan.ranks[0].cpu == plan.ranks[1].cpu ? 1 : 2;
     if (const auto quota = warn_of_cpu_quota(cpus)) tell_user(fmt::format("hetbench: {}\n", *quota));
   }
-  return with_progress(plan.time, [&](const Progress& progress) { return measure_all(plan, progress); });
+  return with_progress(plan.time, plan.comparison.has_value(),
+                       [&](const Progress& progress) { return measure_all(plan, progress); });
 }
 
 void Checkpoints::offer(const Results& so_far) {

@@ -10,8 +10,9 @@
 namespace hetbench {
 
 /// Calls `measure` with Ctrl-C caught and progress on standard error: a bar on a terminal, elsewhere a line for each
-/// tenth. If it will take much longer than `budget`, the user is told.
-Measured with_progress(std::optional<Pace::Seconds> budget, const std::function<Measured(const Progress&)>& measure);
+/// tenth. If it will take much longer than `budget`, the user is told. One that `may_end_early` is a gate.
+Measured with_progress(std::optional<Pace::Seconds> budget, bool may_end_early,
+                       const std::function<Measured(const Progress&)>& measure);
 
 /// The same, for all that the plan asks for.
 Measured measure_with_progress(const Plan& plan);

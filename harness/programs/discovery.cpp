@@ -5,6 +5,7 @@
 
 #include <fmt/format.h>
 
+#include "base/errors.hpp"
 #include "results/named_case.hpp"
 
 namespace hetbench {
@@ -46,6 +47,11 @@ class Discovery {
   }
 
   void try_batch(const Lines& lines, PatternOf pattern_of) {
+    if (!has_announced_ && std::chrono::steady_clock::now() > began_ + std::chrono::seconds(3)) {
+      has_announced_ = true;
+      tell_user(fmt::format("hetbench: running each benchmark of {} once, before the rounds; {} of about {} so far\n",
+                            program_.description(), found_.size(), spellings_.size()));
+    }
     Lines patterns;
     std::ranges::transform(lines, std::back_inserter(patterns), pattern_of);
     const GbenchProgram::Output output = program_.run({patterns});
@@ -76,6 +82,8 @@ class Discovery {
   std::set<std::string> known_;
   std::map<std::string, int> uses_;
   std::vector<FoundBenchmark> found_;
+  std::chrono::steady_clock::time_point began_ = std::chrono::steady_clock::now();
+  bool has_announced_ = false;
 };
 
 }  // namespace

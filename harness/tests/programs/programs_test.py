@@ -119,6 +119,13 @@ class Gbench(Base):
         self.assertEqual(self.gate("faulty crash", "faulty", code=3)["faulty"], "inconclusive")
         self.assertEqual(self.gate("", "abort-at-start", code=1), {"changing": "failed", "steady": "failed"})
 
+    def test_a_skipped_benchmark_is_named(self):
+        self.assertEqual(self.gate("faulty", "faulty skip", code=1)["faulty"], "failed")
+        self.assertIn("not here", self.judged["faulty"]["reason"])
+        is_error = "version 1.7" in self.last.stdout
+        self.gate("faulty skip", "faulty skip", code=1 if is_error else 0)
+        self.assertRegex(self.last.stdout, "faulty/manual_time .*not here")
+
     def test_a_hung_benchmark_is_killed(self):
         self.assertEqual(self.gate("faulty", "faulty hang", "--case-timeout", "3s", code=1),
                          {"faulty": "failed", "changing": "pass", "steady": "pass"})
@@ -171,6 +178,8 @@ class Gbench(Base):
                              ([*both, "--suite", "latency"], "--suite has no effect")]:
             self.assertIn(cause, self.hetbench("gate", "--gbench", *words, code=2).stderr)
         self.assertIn("--gbench", self.hetbench("gate", *both, "--filter", "x", code=2).stderr)
+        self.assertIn("add --gbench", self.hetbench("gate", "--baseline", "/bin/true", "--candidate", "/bin/true", "--via",
+                                                    "hetcomm/shm", code=1).stdout)
         self.assertIn("no effect", self.hetbench("gate", *both, "--case-timeout", "1s", code=2).stderr)
 
     def test_the_results_serve_the_other_commands(self):

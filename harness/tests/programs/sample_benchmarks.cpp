@@ -70,7 +70,18 @@ long count_call() {
   return (calls << 'x').flush().tellp();
 }
 
+/// Version 1.7 can skip only with an error.
+template <class State>
+void skip(State& state) {
+  if constexpr (requires { state.SkipWithMessage(""); }) {
+    state.SkipWithMessage("not here");
+  } else {
+    state.SkipWithError("not here, says version 1.7");
+  }
+}
+
 void misbehave(benchmark::State& state) {
+  if (has("skip")) return skip(state);
   if (has("error")) return state.SkipWithError("no such device");
   if (has("crash") || (has("crash-later") && count_call() > 8)) {
     std::fputs("the last thing it said\n", stderr);
