@@ -1,5 +1,7 @@
 #include "commands/gate.hpp"
 
+#include <fstream>
+
 #include "commands/output.hpp"
 #include "gate/render.hpp"
 #include "results/resave.hpp"
@@ -28,6 +30,17 @@ void check_form(const GateOptions& options) {
       "  hetbench gate NEW.json --profile FILE                    a stored run and the profile's budgets");
 }
 
+void refuse_programs_among(const std::vector<std::string>& files) {
+  for (const std::string& file : files) {
+    std::error_code ignored;
+    std::array<char, 4> start{};
+    // A pipe can be read only once.
+    if (std::filesystem::is_regular_file(file, ignored)) std::ifstream(file).read(start.data(), start.size());
+    if (std::string_view(start.data(), start.size()) != "\177ELF") continue;
+    throw UsageError(file + " is a program, and no results; try hetbench gate --gbench --baseline OLD --candidate NEW");
+  }
+}
+
 }  // namespace
 
 void refuse_unused_tail_threshold(const GateOptions& options, bool has_jitter) {
@@ -38,6 +51,7 @@ void refuse_unused_tail_threshold(const GateOptions& options, bool has_jitter) {
 }
 
 int gate_command(const GateOptions& options) {
+  refuse_programs_among(options.files);
   check_form(options);
   if (!options.files.empty()) refuse_options_unused_by_files(options);
   std::vector<std::string> inputs{options.plan.profile.file, options.baseline, options.candidate,

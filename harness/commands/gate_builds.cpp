@@ -22,18 +22,30 @@ std::string checked_program(std::string_view option, const std::string& path) {
   std::error_code ignored;
   if (access(path.c_str(), X_OK) != 0 || std::filesystem::is_directory(path, ignored)) {
     throw UsageError(
-        fmt::format("{} '{}' is not an executable file; give the path of a hetbench or a worker. For stored runs, use "
+        fmt::format("{} '{}' is not an executable file; give the path of a hetbench or a worker. For a command line, "
+                    "add --gbench or --command; for stored runs, use "
                     "hetbench gate OLD.json NEW.json",
                     option, path));
   }
   return std::filesystem::absolute(path);
 }
 
+/// The start of what the program prints.
+std::string answer_of(const std::string& program, const std::string& option) {
+  const Process process({program, option});
+  std::string text(200, '\0');
+  const ssize_t size = readable(process.output(), 2s) ? read(process.output(), text.data(), text.size()) : 0;
+  return text.substr(0, std::max<ssize_t>(size, 0));
+}
+
+bool is_gbench_program(const std::string& path) {
+  return access(path.c_str(), X_OK) == 0 &&
+         answer_of(std::filesystem::absolute(path), "--help").find("--benchmark_list_tests") != std::string::npos;
+}
+
 /// What `--version` has in brackets. A wrapper script need not pass that option on.
 std::string commit_of(const std::string& program) {
-  const Process process({program, "--version"});
-  std::string line(200, '\0');
-  if (!readable(process.output(), 2s) || read(process.output(), line.data(), line.size()) <= 0) return "unknown";
+  const std::string line = answer_of(program, "--version");
   const std::size_t open = line.find(" (");
   const std::size_t close = line.find(')', open);
   return line.starts_with("hetbench ") && close != std::string::npos ? line.substr(open + 2, close - open - 2)
@@ -59,6 +71,10 @@ std::array<std::string, 2> hetbench_programs(const GateOptions& options) {
 }  // namespace
 
 Measured judge_builds(const GateOptions& options, Destination& out) {
+  // Taken for a hetbench, it would fail every case, which a CI job would show as a regression.
+  if (is_gbench_program(options.baseline)) {
+    throw UsageError(fmt::format("--baseline '{}' is a Google Benchmark program; add --gbench", options.baseline));
+  }
   const Profile& profile = options.plan.profile;
   const std::optional<ComparedWorkers> workers = ComparedWorkers::open(options);
   const std::array programs = workers ? workers->programs() : hetbench_programs(options);

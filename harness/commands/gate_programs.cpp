@@ -40,6 +40,25 @@ ProgramPair pair_of(const GateOptions& options) {
           .seed = options.plan.seed.value_or(std::random_device()())};
 }
 
+void add_notes(const GateOptions& options, Results& results) {
+  std::vector<std::string>& notes = results.gate->notes;
+  notes.insert(notes.begin(), valid_utf8(fmt::format("baseline '{}', candidate '{}', on {}, seed {}", options.baseline,
+                                                     options.candidate, results.context["host"], results.seed)));
+  std::error_code ignored;
+  if (options.baseline == options.candidate ||
+      std::filesystem::equivalent(options.baseline, options.candidate, ignored)) {
+    notes.emplace_back("the baseline and the candidate are the same");
+  }
+  for (const Case& one : results.cases) {
+    for (const std::string& warning : one.warnings) {
+      if (std::ranges::count(notes, warning) == 0) notes.push_back(warning);
+    }
+  }
+  if (options.gbench && std::ranges::count(results.gate->cases, Verdict::failed, &Judgement::verdict) != 0) {
+    notes.emplace_back("--filter=-REGEX leaves out a benchmark that was removed, or cannot run on this machine");
+  }
+}
+
 }  // namespace
 
 Measured judge_programs(const GateOptions& options, Destination& out) {
@@ -68,14 +87,12 @@ Measured judge_programs(const GateOptions& options, Destination& out) {
   Results& results = measured.results;
   describe(results);
   results.gate = live.finish(measured.baseline, results);
-  std::vector<std::string>& notes = results.gate->notes;
-  notes.insert(notes.begin(), valid_utf8(fmt::format("baseline '{}', candidate '{}', on {}, seed {}", options.baseline,
-                                                     options.candidate, results.context["host"], pair.seed)));
-  for (const Case& one : results.cases) {
-    for (const std::string& warning : one.warnings) {
-      if (std::ranges::count(notes, warning) == 0) notes.push_back(warning);
-    }
+  // A command that is mistyped fails in every job, and an inconclusive gate is often only a warning.
+  if (options.command && measured.baseline.cases.at(0).status == CaseStatus::failed) {
+    for (Judgement& one : results.gate->cases) one.verdict = Verdict::failed;
+    conclude(*results.gate);
   }
+  add_notes(options, results);
   return measured;
 }
 

@@ -83,7 +83,9 @@ bool settle_absence(const Case* baseline, const Case* candidate, Gate& gate) {
     gate.cases.push_back({.key = key, .verdict = verdict, .reason = std::move(reason)});
   };
   if (after == CaseStatus::failed) {
-    judge(Verdict::failed, "the candidate failed: " + candidate->reason);
+    judge(Verdict::failed,
+          (before == CaseStatus::failed ? "like the baseline, the candidate failed: " : "the candidate failed: ") +
+              candidate->reason);
   } else if (after == CaseStatus::skipped && before != CaseStatus::skipped) {
     judge(Verdict::failed,
           candidate != nullptr ? "the candidate skipped it: " + candidate->reason : "it is missing from the candidate");

@@ -34,6 +34,10 @@ class GbenchPair {
  private:
   GbenchProgram::Listing list(std::size_t side) {
     GbenchProgram::Listing listing = programs_.sides.at(side).list(pair_.filter);
+    if (listing.errors.find("Could not compile benchmark re") != std::string::npos) {
+      throw UsageError(fmt::format("bad --filter '{}'; give a regular expression, as in 'sort|^BM_map/.*/8$'",
+                                   printable(pair_.filter)));
+    }
     if (listing.lines.size() <= most_lines || !listing.failure.empty()) return listing;
     throw UsageError(fmt::format("{} lists more than the limit of {} benchmarks; choose some with --filter",
                                  programs_.sides.at(side).description(), most_lines));

@@ -73,7 +73,7 @@ GbenchProgram::GbenchProgram(std::string option, std::string command, std::chron
     words_ = {std::filesystem::absolute(command_)};
   } else {
     throw UsageError(description() +
-                     " is not an executable file; give the program itself. For its saved JSON, see hetbench import");
+                     " is not an executable file; a program may need chmod +x, and saved JSON is for hetbench import");
   }
 }
 

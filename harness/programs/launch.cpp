@@ -49,7 +49,12 @@ void move_to(int cpu) {
   dup2(errors, STDERR_FILENO);
   if (launch.first_cpu) move_to(*launch.first_cpu);
   execute(launch.command);
-  dprintf(STDERR_FILENO, "cannot start %s: %s\n", launch.command.front().c_str(), std::strerror(errno));
+  const char* const program = launch.command.front().c_str();
+  const char* cause = std::strerror(errno);
+  if (errno == ENOENT && access(program, F_OK) == 0) {
+    cause = "its interpreter is missing, or its #! line ends in a carriage return";
+  }
+  dprintf(STDERR_FILENO, "cannot start %s: %s\n", program, cause);
   _exit(127);
 }
 

@@ -162,6 +162,8 @@ class Gbench(Base):
 
     def test_mistakes_are_named(self):
         (text := self.folder / "old.json").write_text("{}")
+        (script := self.folder / "crlf.sh").write_text("#!/bin/sh\r\ntrue\r\n")
+        script.chmod(0o755)
         both = ["--baseline", SAMPLE, "--candidate", SAMPLE]
         for words, cause in [(["--baseline", SAMPLE], "--candidate"),
                              (["--baseline", text, "--candidate", SAMPLE], "hetbench import"),
@@ -170,14 +172,16 @@ class Gbench(Base):
                              (["--baseline", "false", "--candidate", "false"], "status 1"),
                              (["--baseline", SAMPLE, "--candidate", " "], "is empty"),
                              ([*both, "--filter", "nothing"], "leaves no benchmark"),
-                             ([*both, "--filter", "("], "leaves no benchmark"),
+                             ([*both, "--filter", "*dma*"], "regular expression"),
+                             (["--baseline", SAMPLE, "--candidate", script], "carriage return"),
                              ([*both, "--command"], "not both"),
                              ([*both, text], "forms"),
                              ([*both, "--cpus", "4096"], "no CPU"),
                              ([*both, "--tail", "p99"], "--tail has no effect"),
                              ([*both, "--suite", "latency"], "--suite has no effect")]:
             self.assertIn(cause, self.hetbench("gate", "--gbench", *words, code=2).stderr)
-        self.assertIn("--gbench", self.hetbench("gate", *both, "--filter", "x", code=2).stderr)
+        for words in ([*both, "--filter", "x"], both, [SAMPLE, SAMPLE]):
+            self.assertIn("--gbench", self.hetbench("gate", *words, code=2).stderr)
         self.assertIn("add --gbench", self.hetbench("gate", "--baseline", "/bin/true", "--candidate", "/bin/true", "--via",
                                                     "hetcomm/shm", code=1).stdout)
         self.assertIn("no effect", self.hetbench("gate", *both, "--case-timeout", "1s", code=2).stderr)
@@ -214,7 +218,10 @@ class Commands(Base):
                                 ("no-such-command", "not found"), (third_time, "status 1")]:
             self.assertEqual(self.verdict("true", command, code=1), "failed")
             self.assertIn(reason, self.judged[command]["reason"])
-        self.assertEqual(self.verdict("false", "true", code=3), "inconclusive")
+        self.assertEqual(self.verdict("false", "true", code=1), "failed")
+        self.assertIn("the baseline failed", self.judged["true"]["reason"])
+        self.verdict("false", "false", code=1)
+        self.assertRegex(self.last.stdout, "(?s)like the baseline.*are the same")
 
     def test_nothing_outlives_a_timeout_or_ctrl_c(self):
         pid = self.folder / "pid"
