@@ -70,6 +70,7 @@ Measured judge_programs(const GateOptions& options, Destination& out) {
   LiveGate live(options.criteria, !options.full);
   ProgramPair pair = pair_of(options);
   pair.wants_more = std::bind_front(&LiveGate::wants_more, &live);
+  pair.length_for = std::bind_front(&LiveGate::length_for, &live);
   const auto describe = [&](Results& results) {
     add_context(results);
     results.context.erase("commit");  // It is hetbench's, and says nothing of these programs.

@@ -1,5 +1,8 @@
 #include "gate/live.hpp"
 
+#include <algorithm>
+#include <cmath>
+
 #include <fmt/format.h>
 
 #include "gate/lateness.hpp"
@@ -21,6 +24,12 @@ constexpr std::size_t patience = 4;
 
 /// A tail is so much noisier than a median that at the median's threshold, unchanged code would seldom pass in time.
 constexpr double least_default_tail_threshold = 1;
+
+/// Where brief slices are right, a long one agrees with them at least half of the time, whatever the noise.
+constexpr std::size_t most_checks = 8;
+
+/// A machine's speed swings by less than this factor. Long and brief slices that differ by more timed different work.
+constexpr double widest_swing = 2.5;
 
 constexpr std::string_view cpu_time = "cpu_ns";
 
@@ -47,6 +56,7 @@ LiveGate::LiveGate(Criteria criteria, bool stops_early)
 void LiveGate::Evidence::add(const Epoch& epoch, bool is_own_metric) {
   rounds += epoch.baseline.size();
   ++epochs;
+  length = epoch.candidate.at(0).length;
   std::vector<double> batch;
   const auto take = [&](double before, double after) {
     baseline.push_back(before);
@@ -58,7 +68,9 @@ void LiveGate::Evidence::add(const Epoch& epoch, bool is_own_metric) {
     const Observation& after = epoch.candidate.at(round);
     if (is_own_metric && before.repetitions.size() > 1 && before.repetitions.size() == after.repetitions.size()) {
       for (std::size_t at = 0; at < before.repetitions.size(); ++at)
-        take(before.repetitions[at], after.repetitions[at]);
+        batch.push_back(cost_of(metric, after.repetitions[at]) - cost_of(metric, before.repetitions[at]));
+      baseline.push_back(before.figure);
+      candidate.push_back(after.figure);
       continue;
     }
     if (is_own_metric) {
@@ -93,13 +105,60 @@ bool LiveGate::wants_more(const Case& identity, const Epoch& epoch) {
   }
   for (Evidence& evidence : figures) {
     if (evidence.settled) continue;
-    evidence.add(epoch, evidence.metric == identity.metric);
-    if (!stops_early_) continue;
+    if (evidence.length == SliceLength::brief && epoch.candidate.at(0).length == SliceLength::long_check) {
+      evidence.checks.push_back(epoch);
+    } else {
+      evidence.add(epoch, evidence.metric == identity.metric);
+    }
+  }
+  drop_misleading(figures, identity);
+  for (Evidence& evidence : figures) {
+    if (evidence.settled || !stops_early_ || awaits_check(evidence)) continue;
     const Verdict verdict = verdict_of(evidence, early_margin);
     if (verdict == Verdict::regression && !last_round_) last_round_ = patience * evidence.rounds;
     evidence.settled = verdict != Verdict::inconclusive || (last_round_ && evidence.rounds >= *last_round_);
   }
   return !std::ranges::all_of(figures, &Evidence::settled);
+}
+
+bool LiveGate::awaits_check(const Evidence& evidence) const {
+  const Verdict verdict = evidence.length == SliceLength::brief ? verdict_of(evidence, 0) : Verdict::inconclusive;
+  if (verdict == Verdict::inconclusive) return false;
+  const auto cost = [&](const Observation& one) {
+    return cost_of(evidence.metric, evidence.metric == cpu_time ? one.cpu_ns.value() : one.figure);
+  };
+  const auto is_near = [&](const Observation& one, const std::vector<double>& brief) {
+    std::vector<double> figures = brief;
+    const auto middle = figures.begin() + std::ssize(figures) / 2;
+    std::ranges::nth_element(figures, middle);
+    return std::abs(cost(one) - cost_of(evidence.metric, *middle)) < std::log(widest_swing);
+  };
+  return std::ranges::none_of(evidence.checks, [&](const Epoch& check) {
+    const double extra = cost(check.candidate[0]) - cost(check.baseline[0]);
+    const bool agrees = verdict == Verdict::pass ? extra <= criteria_.tolerance_for(evidence.metric)
+                                                 : extra >= evidence.extra_costs.value() / 2;
+    return agrees && is_near(check.baseline[0], evidence.baseline) && is_near(check.candidate[0], evidence.candidate);
+  });
+}
+
+void LiveGate::drop_misleading(std::vector<Evidence>& figures, const Case& identity) const {
+  const auto misled = std::ranges::find_if(
+      figures, [&](const Evidence& one) { return one.checks.size() >= most_checks && awaits_check(one); });
+  if (misled == figures.end()) return;
+  const std::vector<Epoch> checks = misled->checks;
+  for (Evidence& evidence : figures) {
+    evidence = {evidence.metric};
+    for (const Epoch& check : checks) evidence.add(check, evidence.metric == identity.metric);
+    evidence.length = SliceLength::long_only;
+  }
+}
+
+SliceLength LiveGate::length_for(const Case& identity) const {
+  const auto found = cases_.find(identity.key());
+  if (found == cases_.end()) return SliceLength::brief;
+  if (found->second.front().length == SliceLength::long_only) return SliceLength::long_only;
+  const auto awaits = [&](const Evidence& one) { return !one.settled && awaits_check(one); };
+  return std::ranges::any_of(found->second, awaits) ? SliceLength::long_check : SliceLength::brief;
 }
 
 Verdict LiveGate::verdict_of(const Evidence& evidence, double margin) const {
@@ -117,7 +176,7 @@ Judgement LiveGate::judgement_of(const CaseKey& key, const Evidence& evidence) c
     judgement.reason = "too few samples for this percentile";
     return judgement;
   }
-  judgement.verdict = verdict_of(evidence, 0);
+  judgement.verdict = awaits_check(evidence) ? Verdict::inconclusive : verdict_of(evidence, 0);
   judgement.reference = median_of(evidence.baseline).value;
   judgement.value = median_of(evidence.candidate).value;
   judgement.slowdown = as_slowdown(evidence.extra_costs.estimate());
@@ -125,6 +184,10 @@ Judgement LiveGate::judgement_of(const CaseKey& key, const Evidence& evidence) c
   if (judgement.verdict == Verdict::inconclusive) {
     judgement.reason =
         evidence.settled ? "left undecided, since another case had regressed" : "undecided when the time ran out";
+  }
+  if (evidence.length == SliceLength::long_only) {
+    judgement.reason += judgement.reason.empty() ? "" : "; ";
+    judgement.reason += "timed in long slices, as short ones disagreed with them";
   }
   explain_slowdown(judgement, "compares them round by round");
   return judgement;

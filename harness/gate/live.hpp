@@ -15,6 +15,9 @@ class LiveGate {
   /// See `WantsMore`.
   bool wants_more(const Case& identity, const Epoch& epoch);
 
+  /// What the case's next slices should be, if it has brief ones.
+  [[nodiscard]] SliceLength length_for(const Case& identity) const;
+
   /// The verdict once measuring has ended.
   [[nodiscard]] Gate finish(const Results& baseline, const Results& candidate) const;
 
@@ -27,12 +30,18 @@ class LiveGate {
     std::array<Samples, 2> waiting{};  ///< For a tail: samples that wait until there are enough.
     std::size_t rounds = 0, epochs = 0;
     bool settled = false;
+    SliceLength length = SliceLength::only;  ///< Of the slices that all this is from.
+    std::vector<Epoch> checks;               ///< Long slices, beside brief ones.
 
     void add(const Epoch& epoch, bool is_own_metric);
   };
 
   /// Regression takes a significant slowdown over `margin`, as a share of the tolerance.
   [[nodiscard]] Verdict verdict_of(const Evidence& evidence, double margin) const;
+  /// Whether it has a verdict from brief slices with which no long one has yet agreed.
+  [[nodiscard]] bool awaits_check(const Evidence& evidence) const;
+  /// Starts again from the long slices, if too many of them have disagreed.
+  void drop_misleading(std::vector<Evidence>& figures, const Case& identity) const;
   [[nodiscard]] Judgement judgement_of(const CaseKey& key, const Evidence& evidence) const;
   /// `before` is null if the baseline lacks the case.
   void judge_case(const Case* before, const Case& after, bool interrupted, Gate& gate) const;

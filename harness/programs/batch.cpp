@@ -10,7 +10,8 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr std::chrono::duration<double> longest_slice = 100ms;
+/// The library makes about 0.1 s of this.
+constexpr std::chrono::duration<double> long_slice = 70ms;
 
 /// A process has a bias of its own, which more repetitions in it do not remove. So it runs for about this long, or for
 /// as long as it took to start if that is more.
@@ -32,7 +33,7 @@ std::optional<Observation> Benchmark::measure(std::uint64_t /*seed*/) {
   }
   if (!pending_) return {};
   const Case slice = *std::exchange(pending_, std::nullopt);
-  std::optional<Observation> observation = record(slice);
+  std::optional<Observation> observation = record(slice, length_);
   if (!observation) return {};
   observation->repetitions = slice.rounds;
   // Its author asked for the CPU time of the whole process, with MeasureProcessCPUTime.
@@ -61,12 +62,15 @@ bool Batch::add(Twins twins) {
   return true;
 }
 
-void Batch::begin_round(std::uint64_t seed, int cpu) {
+void Batch::begin_round(std::uint64_t seed, int cpu, const ProgramPair& pair) {
+  for (const Twins& twins : members_) {
+    if (twins[1]->live()) twins[0]->length_ = twins[1]->length_ = pair.length_for(twins[1]->so_far());
+  }
   // The library chooses a number of iterations in steps. At one fixed time, a benchmark that lies on a step would
   // always get more of them in one program than in the other.
   const double variation = std::exp2(static_cast<double>(seed % 1000) / 1000 - 0.5);
   // Where a repetition is costly anyway, a longer slice makes it more exact for little.
-  request_.min_time = variation * std::clamp(excess_.value_or(0s) / 4, shortest_slice, longest_slice);
+  request_.min_time = variation * std::clamp(excess_.value_or(0s) / 4, shortest_slice, long_slice);
   request_.first_cpu = cpu;
   if (!excess_) return;
   const Seconds start_up = std::max(programs_.sides[0].start_up(), programs_.sides[1].start_up());
@@ -77,9 +81,11 @@ void Batch::begin_round(std::uint64_t seed, int cpu) {
 
 void Batch::run_for(const Benchmark& asker) {
   std::vector<Twins> chosen;
-  GbenchProgram::Request request = request_;
+  const bool is_brief = asker.length_ == SliceLength::brief;
+  GbenchProgram::Request request = is_brief ? request_ : GbenchProgram::Request{{}, long_slice, 1, request_.first_cpu};
   for (const Twins& twins : members_) {
     if (!std::ranges::all_of(twins, &Benchmark::live) || (split_ && twins.at(asker.side_) != &asker)) continue;
+    if ((twins[1]->length_ == SliceLength::brief) != is_brief) continue;
     chosen.push_back(twins);
     request.patterns.push_back(twins[1]->found_.pattern);
   }
@@ -94,6 +100,7 @@ void Batch::run_for(const Benchmark& asker) {
   for (const Twins& twins : chosen) {
     for (Benchmark* one : twins) one->take_from(outputs.at(one->side_));
   }
+  if (!is_brief) return;
   const auto runs = static_cast<double>(chosen.size() * (request.repetitions + trial_runs));
   const Seconds excess = std::max(outputs[0].time, outputs[1].time) / runs - overshoot * request.min_time;
   excess_ = std::clamp(excess, Seconds(0), excess_.value_or(Seconds::max()));

@@ -29,6 +29,7 @@ class Benchmark : public ProgramCase {
   std::size_t side_;
   FoundBenchmark found_;
   Batch* batch_ = nullptr;
+  SliceLength length_ = SliceLength::brief;  ///< In the present round.
   std::optional<Case> pending_;
 };
 
@@ -42,7 +43,7 @@ class Batch {
 
   /// False if there is no room for them.
   bool add(Twins twins);
-  void begin_round(std::uint64_t seed, int cpu);
+  void begin_round(std::uint64_t seed, int cpu, const ProgramPair& pair);
   /// Leaves `asker` with a slice, or ended. It may do the same for the others.
   void run_for(const Benchmark& asker);
 

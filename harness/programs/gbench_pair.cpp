@@ -45,6 +45,7 @@ class GbenchPair {
 
   void find_benchmarks() {
     const std::array listings{list(0), list(1)};
+    if (!listings[0].failure.empty()) refuse_empty(0, listings[0]);
     std::array<std::vector<FoundBenchmark>, 2> found;
     for (std::size_t side = 0; side < 2; ++side) {
       if (listings.at(side).failure.empty())
@@ -57,7 +58,7 @@ class GbenchPair {
       if (found.at(side).empty() && (found.at(1 - side).empty() || !explained)) refuse_empty(side, listing);
     }
     for (std::size_t side = 0; side < 2; ++side) {
-      // A program that cannot even list its benchmarks has failed each that the other has.
+      // A candidate that cannot even list its benchmarks has failed each that the baseline has.
       const std::string& failure = listings.at(side).failure;
       for (FoundBenchmark one : found.at(failure.empty() ? side : 1 - side)) {
         if (!failure.empty()) {
@@ -103,7 +104,7 @@ class GbenchPair {
 
   void begin_round(std::uint64_t seed) {
     const int cpu = cpu_for_next_round();
-    for (Batch& batch : batches_) batch.begin_round(seed, cpu);
+    for (Batch& batch : batches_) batch.begin_round(seed, cpu, pair_);
   }
 
   const ProgramPair& pair_;

@@ -13,6 +13,7 @@ struct ProgramPair {
   bool overlap = true;                  ///< Two Google Benchmark programs may be alive at once, though only one runs.
   std::uint64_t seed = 0;
   WantsMore wants_more;
+  std::function<SliceLength(const Case&)> length_for;
   std::function<void(Results)> interim;
 };
 

@@ -14,21 +14,22 @@ std::vector<double> thinned(const std::vector<double>& rounds) {
   return kept;
 }
 
-Results results_of(const std::vector<ProgramCase*>& cases, bool incomplete) {
+Results results_of(const std::vector<ProgramCase*>& cases, const ProgramPair& pair, bool incomplete) {
   Results results{.incomplete = incomplete};
-  for (const ProgramCase* one : cases) results.cases.push_back(one->finish());
+  for (const ProgramCase* one : cases) results.cases.push_back(one->finish(pair.length_for(one->so_far())));
   return results;
 }
 
 }  // namespace
 
-std::optional<Observation> ProgramCase::record(const Case& slice) {
+std::optional<Observation> ProgramCase::record(const Case& slice, SliceLength length) {
   if (slice.status != CaseStatus::ok) return end(slice.status, slice.reason);
-  rounds_.push_back(slice.estimate.value);
-  for (const auto& [name, figure] : slice.metrics) metrics_[name].push_back(figure);
-  for (const auto& [name, count] : slice.counters) counters_[name].push_back(count);
-  iterations_ += slice.samples;
-  return Observation{slice.estimate.value};
+  Series& series = length == SliceLength::long_check || length == SliceLength::long_only ? long_ : usual_;
+  series.rounds.push_back(slice.estimate.value);
+  for (const auto& [name, figure] : slice.metrics) series.metrics[name].push_back(figure);
+  for (const auto& [name, count] : slice.counters) series.counters[name].push_back(count);
+  series.iterations += slice.samples;
+  return Observation{.figure = slice.estimate.value, .length = length};
 }
 
 std::nullopt_t ProgramCase::end(CaseStatus status, const std::string& reason) {
@@ -39,13 +40,14 @@ std::nullopt_t ProgramCase::end(CaseStatus status, const std::string& reason) {
 
 void ProgramCase::warn(const std::string& warning) { case_.warnings.push_back(valid_utf8(warning)); }
 
-Case ProgramCase::finish() const {
+Case ProgramCase::finish(SliceLength length) const {
+  const Series& series = length == SliceLength::long_only ? long_ : usual_;
   Case done = case_;
-  if (done.status == CaseStatus::ok && !rounds_.empty()) {
-    for (const auto& [name, figures] : metrics_) done.metrics[name] = median_of(figures).value;
-    for (const auto& [name, counts] : counters_) done.counters[name] = median_of(counts).value;
-    done.samples = iterations_;
-    set_rounds(done, thinned(rounds_));
+  if (done.status == CaseStatus::ok && !series.rounds.empty()) {
+    for (const auto& [name, figures] : series.metrics) done.metrics[name] = median_of(figures).value;
+    for (const auto& [name, counts] : series.counters) done.counters[name] = median_of(counts).value;
+    done.samples = series.iterations;
+    set_rounds(done, thinned(series.rounds));
   } else if (done.status == CaseStatus::ok && done.rounds.empty()) {
     done.status = CaseStatus::skipped;
     done.reason = "the run was interrupted before its first round";
@@ -69,8 +71,8 @@ Measured measure_in_turns(const ProgramCases& sides, const ProgramPair& pair, co
                                  .begin_epoch = begin_round,
                                  .progress = progress,
                                  .interim = pair.interim,
-                                 .so_far = [&] { return results_of(sides[1], true); }});
-  return {results_of(sides[1], signal != 0), results_of(sides[0], signal != 0), signal};
+                                 .so_far = [&] { return results_of(sides[1], pair, true); }});
+  return {results_of(sides[1], pair, signal != 0), results_of(sides[0], pair, signal != 0), signal};
 }
 
 }  // namespace hetbench

@@ -11,19 +11,24 @@ class ProgramCase : public Subject {
   explicit ProgramCase(Case first) : case_(std::move(first)) {}
 
   [[nodiscard]] const Case& so_far() const final { return case_; }
-  [[nodiscard]] Case finish() const;
+  /// With the figures of its long slices if `length` is `long_only`, and otherwise of the others.
+  [[nodiscard]] Case finish(SliceLength length) const;
   void warn(const std::string& warning);
 
  protected:
   /// Takes the case as one run of the program gave it. If it has no figure, this case ends for the same reason.
-  std::optional<Observation> record(const Case& slice);
+  std::optional<Observation> record(const Case& slice, SliceLength length = SliceLength::only);
   std::nullopt_t end(CaseStatus status, const std::string& reason);
 
  private:
+  struct Series {
+    std::vector<double> rounds;
+    std::map<std::string, std::vector<double>> metrics, counters;
+    std::uint64_t iterations = 0;
+  };
+
   Case case_;
-  std::vector<double> rounds_;
-  std::map<std::string, std::vector<double>> metrics_, counters_;
-  std::uint64_t iterations_ = 0;
+  Series usual_, long_;
 };
 
 /// The baseline's cases and the candidate's.

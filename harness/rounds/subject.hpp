@@ -7,6 +7,15 @@
 
 namespace hetbench {
 
+/// A benchmark of the user's is measured in short slices, which are quick to give a verdict, but may miss a cost that
+/// comes seldom, or see only cold memory. So a verdict needs a long slice that agrees with it.
+enum class SliceLength : std::uint8_t {
+  only,  ///< The subject has no other.
+  brief,
+  long_check,  ///< Long, to check what brief ones gave.
+  long_only,   ///< Long, since brief ones have proved misleading.
+};
+
 /// What one slice gave.
 struct Observation {
   double figure;    ///< Of the case's metric.
@@ -17,6 +26,7 @@ struct Observation {
   std::vector<double> repetitions{};
   /// The CPU time of one iteration, where that is to be judged as well.
   std::optional<double> cpu_ns{};
+  SliceLength length = SliceLength::only;
 };
 
 /// One case in two builds, during the life of one set of processes. The two of a round were observed back to back.

@@ -97,6 +97,22 @@ TEST(Live, ACaseOnTheThresholdDoesNotHoldUpAGateThatHasFailed) {
   EXPECT_EQ(live.finish(results, results).cases.at(1).reason, "left undecided, since another case had regressed");
 }
 
+TEST(Live, BriefSlicesDecideNothingUntilALongOneAgrees) {
+  const Results results{.cases = {case_with("hetcomm/shm", {100})}};
+  const Case& one = results.cases[0];
+  LiveGate live({}, true);
+  const auto offer = [&](double before, double after) {
+    const SliceLength length = live.length_for(one);
+    return live.wants_more(one, {{{.figure = before, .length = length}}, {{.figure = after, .length = length}}});
+  };
+  while (live.length_for(one) == SliceLength::brief) ASSERT_TRUE(offer(100, 100));
+  EXPECT_TRUE(offer(100, 110)) << "it is past the threshold";
+  EXPECT_TRUE(offer(10, 10)) << "it timed other work";
+  EXPECT_EQ(live.finish(results, results).verdict, Verdict::inconclusive);
+  EXPECT_FALSE(offer(120, 122));
+  EXPECT_EQ(live.finish(results, results).verdict, Verdict::pass);
+}
+
 TEST(Live, ATailWaitsForEnoughSamples) {
   const auto observation = [](double tail_ns) {
     Histogram samples;

@@ -157,6 +157,13 @@ class Gbench(Base):
         self.gate("lazy", "lazy slower", "--filter", "lazy")
         self.assertEqual(self.milliseconds(), {"lazy": 200})
 
+    def test_no_verdict_rests_on_short_slices_that_a_long_run_contradicts(self):
+        self.assertEqual(self.gate("uneven", "uneven slower", "--filter", "flush|pool", code=1),
+                         {"flush": "regression", "pool": "regression"})
+        self.assertIn("long slices", self.judged["flush"]["reason"])
+        self.assertLess(self.milliseconds()["pool"], 0.002)
+        self.assertEqual(self.gate("uneven slower", "uneven", "--filter", "flush|pool"), {"flush": "pass", "pool": "pass"})
+
     def test_too_little_time_is_no_pass(self):
         self.assertEqual(set(self.gate("", "", "--time", "1ms", code=3).values()), {"inconclusive"})
 
@@ -169,7 +176,7 @@ class Gbench(Base):
                              (["--baseline", text, "--candidate", SAMPLE], "hetbench import"),
                              (["--baseline", SAMPLE, "--candidate", self.folder / "none"], "cannot be started"),
                              (["--baseline", "true", "--candidate", SAMPLE], "gate --command"),
-                             (["--baseline", "false", "--candidate", "false"], "status 1"),
+                             (["--baseline", "false", "--candidate", SAMPLE], "status 1"),
                              (["--baseline", SAMPLE, "--candidate", " "], "is empty"),
                              ([*both, "--filter", "nothing"], "leaves no benchmark"),
                              ([*both, "--filter", "*dma*"], "regular expression"),

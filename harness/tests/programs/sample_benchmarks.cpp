@@ -100,6 +100,19 @@ void sign_turn(benchmark::State& state) {
   std::ofstream(std::getenv("SAMPLE_CALLS"), std::ios::app) << letter << ' ';
 }
 
+/// Brief slices never reach a flush, which doubles the time of a `slower` program.
+void flush_now_and_then(benchmark::State& state) {
+  const double flush = has("slower") ? 0.02 : 1e-4;
+  for (int done = 1; state.KeepRunning(); ++done) state.SetIterationTime(done % 200 == 0 ? flush : 1e-4);
+}
+
+/// Brief slices see only the first use of a pool. With `slower`, that is cheaper, and every later use is dearer.
+void reuse_pool(benchmark::State& state) {
+  const double cold = has("slower") ? 1e-4 : 2e-4;
+  const double warm = has("slower") ? 1.4e-6 : 1e-6;
+  for (int done = 0; state.KeepRunning(); ++done) state.SetIterationTime(done < 20 ? cold : warm);
+}
+
 void log_much(benchmark::State& state) {
   for (int line = 0; line < 100; ++line) std::fputs("working\n", stderr);
   take(state, 1);
@@ -131,6 +144,8 @@ int main(int argc, char** argv) {
   if (has("names")) add_names();
   if (has("extra")) add_fixed("extra", 1);
   if (has("faulty")) add("faulty", misbehave)->UseManualTime();
+  if (has("uneven")) add("flush", flush_now_and_then)->UseManualTime();
+  if (has("uneven")) add("pool", reuse_pool)->UseManualTime();
   if (has("turns")) add("turns", sign_turn)->UseManualTime();
   if (has("logging")) add("logging", log_much)->UseManualTime();
   if (has("lazy")) add("lazy", fill_table_once)->UseManualTime();
