@@ -1,2 +1,2 @@
-hetcomm_add_test(performance_test SOURCES performance/histogram_test.cpp performance/suites_test.cpp
+hetcomm_add_test(performance_test SOURCES performance/histogram_test.cpp performance/meter_test.cpp performance/suites_test.cpp
                  LIBRARIES hetbench_suites)

@@ -1,14 +1,4 @@
-// A user's nested class `Window` as a OneSidedWindow. The side that listens makes the accesses, and the other is their
-// passive target. The class has:
-//
-//   Window(const Side& side, std::size_t bytes, std::size_t targets);
-//                                    The target exposes `targets` regions of `bytes` each. The other side has one.
-//   std::byte* memory(std::size_t target);             That region of this side.
-//   void write(target, to, from, size);                From offset `from` here to offset `to` there.
-//   void flush();                                      Returns once all writes have arrived.
-//   void read(offset, size);                           From region 0, to the same offset here. Complete on return.
-//   std::uint64_t fetch_add(offset);   Optional.       Adds one to a word of region 0, and returns its old value.
-//   void meet();                       Optional.       A barrier, for a target that must serve the accesses meanwhile.
+// A user's nested class `Window` as a OneSidedWindow.
 #pragma once
 
 #include <hetbench/detail/open_side.hpp>
