@@ -6,6 +6,7 @@
 #include "base/errors.hpp"
 #include "commands/machine_commands.hpp"
 #include "commands/options.hpp"
+#include "worker/relay.hpp"
 
 namespace hetbench {
 
@@ -26,10 +27,11 @@ Action declare_probe(CLI::App& command) {
   return [draft] { return probe_command(*draft); };
 }
 
-Action declare_worker(CLI::App& command) {
+template <int (*Run)(const Texts&)>
+Action with_words(CLI::App& command) {
   const auto words = std::make_shared<Texts>();
-  command.add_option("identity", *words)->type_name("VIA RANK RANKS JOB");
-  return [words] { return worker_command(*words); };
+  command.add_option("words", *words)->required();
+  return [words] { return Run(*words); };
 }
 
 template <int (*Run)()>
@@ -57,7 +59,8 @@ constexpr std::array commands{
     Command{"probe", "Show what this machine has and lacks", declare_probe},
     Command{"cases", "", without_options<cases_command>},
     Command{"host", "", without_options<host_command>},
-    Command{"worker", "", declare_worker},
+    Command{"relay", "", with_words<relay_to>},
+    Command{"worker", "", with_words<worker_command>},
 };
 
 /// In a command that takes files, a list is one word, or `--suite latency old.json new.json` would name three suites.

@@ -7,6 +7,7 @@
 #include "os/hangup.hpp"
 #include "os/limits.hpp"
 #include "os/process.hpp"
+#include "worker/relay.hpp"
 #include "worker/supervisor.hpp"
 
 namespace hetbench {
@@ -23,9 +24,9 @@ int worker_command(const std::vector<std::string>& identity_words) {
   std::vector<std::string> command = identity.command(program_of(contender));
   if (home.launch == Launch::standalone) {
     command.insert(command.begin() + 1, "worker");
-  } else if (identity.is_remote()) {
-    exit_on_hangup();
+    return relay_to(command);
   }
+  if (identity.is_remote()) exit_on_hangup();
   if (home.adapter != nullptr) serve(*home.adapter, identity, home.launch == Launch::threads);
   execute(command);
   throw std::system_error(errno, std::generic_category(), program_of(contender));

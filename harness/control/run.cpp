@@ -45,7 +45,9 @@ class Measurement {
     for (std::size_t build = 0; build < builds_; ++build) {
       std::vector<Placement> ranks = plan_.ranks;
       for (Placement& rank : ranks) {
-        if (plan_.comparison) rank.command.back() = plan_.comparison->programs.at(build);
+        if (!plan_.comparison) break;
+        if (!contender.is_users) rank.command.back() = plan_.comparison->programs.at(build);
+        if (contender.is_users && contender.home.program.empty()) rank.worker = plan_.comparison->programs.at(build);
       }
       teams_.emplace_back(plan_, contender, std::move(ranks), results_of(build), path_);
     }

@@ -14,6 +14,7 @@ struct Cluster;
 /// Two builds measured against each other.
 struct Comparison {
   /// The baseline's hetbench and the candidate's. Each in turn replaces the last word of every `Placement::command`.
+  /// Two builds of a user's worker go in `Placement::worker` instead.
   std::array<std::string, 2> programs;
   nanoseconds slice_time;
   WantsMore wants_more;
@@ -36,8 +37,8 @@ struct Plan {
   std::vector<Placement> ranks;
   /// Given the results so far after the first round, and then every few seconds. No slice runs until it returns.
   std::function<void(Results)> interim;
-  std::vector<int> spare_cpus;             ///< For the suites that need more ranks than those.
-  bool oversubscribed = false;             ///< Some of the ranks share a core.
+  std::vector<int> spare_cpus;  ///< For the suites that need more ranks than those, and for libraries' threads.
+  bool oversubscribed = false;  ///< Some of the ranks share a core.
   std::shared_ptr<const Cluster> cluster;  ///< With one, `measure_all` fills in the ranks for each pair of its hosts.
   std::optional<Comparison> comparison;    ///< With one, every case is measured in both builds. It needs a `time`.
 };

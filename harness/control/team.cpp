@@ -1,7 +1,5 @@
 #include "control/team.hpp"
 
-#include <sys/prctl.h>
-
 #include <csignal>
 #include <random>
 
@@ -29,18 +27,22 @@ Team::Worker::Worker(const Placement& rank, const std::vector<std::string>& comm
       process(rank.remote ? rank.remote->command(command) : command,
               rank.remote ? Process::Kind::launcher : Process::Kind::program) {}
 
-Team::Team(const Contender& contender, const std::vector<Placement>& ranks, Wait wait, std::vector<std::size_t> sizes)
-    : warning_(contender.warning) {
-  prctl(PR_SET_CHILD_SUBREAPER, 1);  // What a worker starts can then be waited for, where no init process would.
-  std::signal(SIGPIPE, SIG_IGN);     // A dead worker shows as the end of its output.
+Team::Team(const Contender& contender, const std::vector<Placement>& ranks, Wait wait, std::vector<std::size_t> sizes,
+           std::vector<int> spare_cpus)
+    : warning_(contender.warning), standalone_(contender.home.launch == Launch::standalone) {
+  std::signal(SIGPIPE, SIG_IGN);  // A dead worker shows as the end of its output.
   const std::string job = fmt::format("{}-{:08x}", getpid(), std::random_device()());
-  protocol::Start start{.wait = wait, .sizes = std::move(sizes)};
+  protocol::Start start{.wait = wait, .sizes = std::move(sizes), .spare_cpus = std::move(spare_cpus)};
   for (std::size_t rank = 0; rank < ranks.size(); ++rank) {
     start.cpus.push_back(ranks[rank].cpu);
+    std::erase(start.spare_cpus, ranks[rank].cpu);
     start.devices.push_back(ranks[rank].device);
     if (rank != 0 && contender.home.launch == Launch::threads) continue;
     std::vector<std::string> command = ranks[rank].command;
-    if (contender.is_users && !contender.home.program.empty()) command.back() = contender.home.program;
+    if (contender.is_users) {
+      const std::string& compared = ranks[rank].worker;
+      command.insert(command.end(), {"relay", compared.empty() ? std::string(contender.home.program) : compared});
+    }
     command.insert(command.end(),
                    {"worker", std::string(contender.name), std::to_string(rank), std::to_string(ranks.size()), job});
     if (const auto& remote = ranks[rank].remote) {
@@ -66,6 +68,7 @@ Team::Team(const Contender& contender, const std::vector<Placement>& ranks, Wait
   tell(start);
   for (Message& message : gather_answers(deadline)) library_ = printable(expect<protocol::Ready>(message).library);
   in_step_ = true;
+  pause();
 }
 
 Team::~Team() {
@@ -79,6 +82,11 @@ std::vector<Outcome> Team::measure(const Slice& slice, nanoseconds grace) {
   std::vector<Message> messages = gather_answers(deadline);
   const auto like_first = [&](const Message& message) { return message.index() == messages.front().index(); };
   in_step_ = std::ranges::all_of(messages, like_first) && !std::holds_alternative<protocol::Swap>(messages.front());
+  pause();
+  // A rank that refuses alone leaves the others in mid-conversation, and its reason is the one to give.
+  for (Message& message : messages) {
+    if (std::holds_alternative<protocol::Refusal>(message)) expect<protocol::Done>(message);
+  }
   std::vector<Outcome> outcomes;
   for (Message& message : messages) {
     for (Outcome& outcome : expect<protocol::Done>(message).outcomes) outcomes.push_back(std::move(outcome));
@@ -115,6 +123,11 @@ void Team::pass_on_swap(std::size_t rank, std::vector<std::optional<Message>>& h
 void Team::stop() {
   tell(protocol::Stop{});
   gather(steady_clock::now() + protocol::deadline_for({}));
+}
+
+void Team::pause() {
+  if (!standalone_) return;
+  for (Worker& worker : workers_) protocol::send(worker.process.input(), protocol::Pause{});
 }
 
 void Team::tell(const Message& message) {
@@ -156,12 +169,14 @@ std::vector<Message> Team::gather(Deadline deadline) {
 
 // A rank often fails because its peer has died, or has found wrong data and closed the connection.
 void Team::throw_failure(std::string reason) {
-  check_alive(std::chrono::milliseconds(50));
+  constexpr std::string_view wrong_data = "wrong data";
+  if (!reason.starts_with(wrong_data)) check_alive(std::chrono::milliseconds(standalone_ ? 500 : 50));
   for (Worker& worker : workers_) {
     if (readable(worker.process.output(), {})) worker.reader.fill(worker.process.output());
     const std::optional<Message> message = worker.reader.next();
     const auto* refusal = message ? std::get_if<protocol::Refusal>(&*message) : nullptr;
-    if (refusal != nullptr && refusal->reason.starts_with("wrong data")) reason = refusal->reason;
+    if (refusal != nullptr && refusal->reason.starts_with(wrong_data) && !reason.starts_with(wrong_data))
+      reason = refusal->reason;
   }
   throw std::runtime_error(printable(reason));
 }

@@ -28,6 +28,7 @@ struct Placement {
   int cpu = 0;
   std::string device{};  ///< See `Place::device`.
   std::optional<Remote> remote{};
+  std::string worker{};  ///< In a gate between two builds of a user's worker: the one to run.
 };
 
 /// Every step has a deadline, and may throw WorkerLost or Interrupted. A refusal is thrown as Unsupported if the
@@ -35,8 +36,9 @@ struct Placement {
 /// may be out of step, and the team must be replaced, unless `in_step()`.
 class Team {
  public:
-  /// `sizes` are those of the slices to come.
-  Team(const Contender& contender, const std::vector<Placement>& ranks, Wait wait, std::vector<std::size_t> sizes = {});
+  /// `sizes` are those of the slices to come. `spare_cpus` may have the threads that a library starts.
+  Team(const Contender& contender, const std::vector<Placement>& ranks, Wait wait, std::vector<std::size_t> sizes = {},
+       std::vector<int> spare_cpus = {});
   ~Team();
 
   /// Returns each rank's outcome.
@@ -57,6 +59,8 @@ class Team {
   };
 
   void tell(const protocol::Message& message);
+  /// Keeps a standalone worker's threads off the CPUs while other contenders are measured.
+  void pause();
   void check_alive(std::chrono::milliseconds patience) const;
   /// One message from each worker.
   std::vector<protocol::Message> gather(Deadline deadline);
@@ -70,7 +74,7 @@ class Team {
 
   std::deque<Worker> workers_;
   std::string library_, warning_;
-  bool in_step_ = false;
+  bool standalone_, in_step_ = false;
 };
 
 }  // namespace hetbench

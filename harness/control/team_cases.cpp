@@ -41,7 +41,7 @@ TeamCases::Member& TeamCases::add(const SuiteInfo& suite, const Slice& slice) {
 void TeamCases::start() {
   if (std::ranges::none_of(members_, &Member::live)) return;
   try {
-    team_.emplace(contender_, ranks_, plan_.wait, sizes_of(plan_));
+    team_.emplace(contender_, ranks_, plan_.wait, sizes_of(plan_), plan_.spare_cpus);
     const std::string stack(contender_.name.substr(0, contender_.name.find('/')));
     if (!team_->library().empty()) results_.libraries[stack] = team_->library();
   } catch (const Unsupported& missing) {

@@ -27,7 +27,7 @@ std::optional<UserWorker> open_if_worker(std::string_view option, const std::str
 /// Adds its contenders to the catalog, which moves its entries. Throws UsageError if a name is taken.
 void add_contenders(const UserWorker& worker);
 
-/// Adds those of two builds of one worker, to be run by whichever program a placement names.
+/// Adds those of two builds of one worker, to be run by whichever `Placement::worker` names.
 void add_compared_contenders(const UserWorker& baseline, const UserWorker& candidate);
 
 /// Why a user's contender may not have this name, or nothing if it may.

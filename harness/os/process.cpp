@@ -75,8 +75,6 @@ Process::~Process() {
   if (kind_ == Kind::program) kill(-pid_, SIGKILL);
   while (waitpid(pid_, nullptr, 0) < 0 && errno == EINTR) {
   }
-  while (kind_ == Kind::program && (waitpid(-pid_, nullptr, 0) > 0 || errno == EINTR)) {
-  }
 }
 
 bool Process::succeeded() const {

@@ -32,12 +32,14 @@ namespace protocol {
 const char* const release = HETBENCH_RELEASE;
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Hello, version)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Start, wait, cpus, devices, secret, sizes)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Start, wait, cpus, devices, secret, sizes, spare_cpus)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Ready, library)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Done, outcomes)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Refusal, reason, failed)
 void to_json(json& out, const Stop& /*stop*/) { out = json::object(); }
 void from_json(const json& /*in*/, Stop& /*stop*/) {}
+void to_json(json& out, const Pause& /*pause*/) { out = json::object(); }
+void from_json(const json& /*in*/, Pause& /*pause*/) {}
 
 // The values hold any bytes, and a JSON string only text, so each goes as an array of numbers.
 void to_json(json& out, const Exchange& exchange) {
@@ -61,7 +63,7 @@ namespace {
 constexpr std::string_view prefix = "@hetbench ";
 constexpr std::size_t longest_line = 16 << 20;
 constexpr std::array<const char*, std::variant_size_v<Message>> names{
-    "hello", "start", "ready", "slice", "exchange", "done", "refusal", "stop", "swap", "survey", "offers"};
+    "hello", "start", "ready", "slice", "exchange", "done", "refusal", "stop", "swap", "survey", "offers", "pause"};
 
 template <std::size_t index = 0>
 Message decode(const json& line) {

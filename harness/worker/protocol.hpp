@@ -25,6 +25,7 @@ struct Start {
   std::vector<std::string> devices;
   std::string secret;
   std::vector<std::size_t> sizes;  ///< Of the slices to come.
+  std::vector<int> spare_cpus;
 };
 struct Ready {
   std::string library;
@@ -44,6 +45,8 @@ struct Refusal {
   bool failed = false;  ///< Otherwise the contender is missing, or the case does not apply to it.
 };
 struct Stop {};
+/// For the parent of a standalone worker: see relay.hpp. It has no answer.
+struct Pause {};
 
 struct NetworkAddress {
   std::string interface, address, subnet;
@@ -71,7 +74,7 @@ struct Offers {
   std::vector<Offered> contenders;
 };
 
-using Message = std::variant<Hello, Start, Ready, Slice, Exchange, Done, Refusal, Stop, Swap, Survey, Offers>;
+using Message = std::variant<Hello, Start, Ready, Slice, Exchange, Done, Refusal, Stop, Swap, Survey, Offers, Pause>;
 
 /// Writes one line. False if nobody is reading.
 bool send(int descriptor, const Message& message);

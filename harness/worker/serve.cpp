@@ -22,6 +22,8 @@ void pin(int cpu) {
   checked(sched_setaffinity(0, sizeof set, &set), "pinning to a CPU");
 }
 
+std::vector<int> left_over;
+
 struct Worker {
   /// A failure is reported at once, since the other ranks may never return. The controller then ends them all.
   protocol::Message run_rank(const Place& where, const Slice& slice, Peers& peers) {
@@ -67,6 +69,7 @@ struct Worker {
       place.wait = start->wait;
       place.secret = start->secret;
       place.sizes = start->sizes;
+      left_over = start->spare_cpus;
       cpus = start->cpus;
       if (place.rank < start->devices.size()) place.device = start->devices[place.rank];
       pin(cpus.at(place.rank));
@@ -108,6 +111,8 @@ std::vector<std::string> Identity::command(const std::string& program) const {
   if (is_remote()) words.insert(words.end(), {address, interface});
   return words;
 }
+
+const std::vector<int>& cpus_left_over() { return left_over; }
 
 int refuse(const std::string& reason) {
   protocol::send(STDOUT_FILENO, protocol::Refusal{reason});

@@ -25,6 +25,9 @@ struct Identity {
 /// Tells the controller that the contender is missing, and waits to be dismissed. Returns the exit code.
 int refuse(const std::string& reason);
 
+/// The CPUs that the controller has said no rank uses.
+const std::vector<int>& cpus_left_over();
+
 /// Obeys the controller on standard input and output until the input ends. With `as_threads`, it is every rank.
 [[noreturn]] void serve(const Adapter& adapter, const Identity& identity, bool as_threads);
 

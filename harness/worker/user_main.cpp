@@ -1,12 +1,8 @@
-// The `main` of a worker that is built on hetbench/contender.hpp. It takes the same `worker` and `--version` as
-// hetbench, so that a gate can have it in hetbench's place.
-#include <csignal>
+// The `main` of a worker that is built on hetbench/contender.hpp.
 #include <cstdio>
 #include <hetbench/contender.hpp>
 
 #include "base/errors.hpp"
-#include "os/hangup.hpp"
-#include "os/limits.hpp"
 #include "worker/protocol.hpp"
 #include "worker/serve.hpp"
 
@@ -28,9 +24,6 @@ int work(const Identity& identity, const std::vector<Offer>& offers) {
   static const auto offer =
       std::ranges::find(offers, identity.via, [](const Offer& one) { return one.description.name; });
   if (offer == offers.end()) return refuse("this worker does not offer " + identity.via);
-  std::signal(SIGPIPE, SIG_IGN);  // A write to a peer that has gone should give an error that can be reported.
-  lift_descriptor_limit();
-  if (identity.is_remote()) exit_on_hangup();
   const auto start = [](const Place& place, Peers& peers) {
     offer->adapter.start(place, peers);
     return offer->description.library;
@@ -39,6 +32,8 @@ int work(const Identity& identity, const std::vector<Offer>& offers) {
 }
 
 }  // namespace
+
+const std::vector<int>& spare_cpus() { return cpus_left_over(); }
 
 int run_worker(int argc, char** argv, const std::vector<Offer>& offers) {
   const std::string command = argc > 1 ? argv[1] : "";

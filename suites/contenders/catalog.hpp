@@ -14,7 +14,7 @@ enum class Launch : std::uint8_t {
   processes,   ///< A worker for each rank.
   threads,     ///< One worker, with a thread for each rank.
   mpi,         ///< A worker for each rank, all started by one `mpiexec`.
-  standalone,  ///< A worker for each rank, from `hetbench_add_contender`. It takes hetbench's own command line.
+  standalone,  ///< A worker for each rank, from `hetbench_add_contender`, which is stopped between its slices.
 };
 
 /// Where a contender's code is: in hetbench, or in a program beside it that is built if its library is found.
@@ -36,8 +36,8 @@ struct Contender {
   std::string_view raw{};
   std::vector<std::string_view> rivals{};
   std::string_view floor{};  ///< What the hardware allows at this locality, where that is measured.
-  /// It is from a user's worker, whose path `home.program` then is. Without a path, the worker stands in hetbench's
-  /// place, as in a gate between two builds of it.
+  /// It is from a user's worker, whose path `home.program` then is. In a gate between two builds of that worker,
+  /// the path is empty.
   bool is_users = false;
   std::string_view warning{};  ///< For each of its cases.
 

@@ -1,5 +1,6 @@
 """Users' workers, and ZeroMQ and iceoryx, from outside. Usage: contender_test.py HETBENCH [TEST...]"""
 
+import contextlib
 import json
 import os
 import shlex
@@ -18,7 +19,8 @@ SAMPLE = HETBENCH.parents[1] / "tests/sample_worker"
 SMALL = ["--suite", "latency", "--size", "8"]
 BRIEF = ["--time", "1ms", "--wait", "adaptive"]
 HAS_ZEROMQ = HETBENCH.with_name("hetbench-worker-zeromq").exists()
-HAS_ICEORYX = HETBENCH.with_name("hetbench-worker-iceoryx").exists() and shutil.which("iox-roudi")
+HAS_ICEORYX = HETBENCH.with_name("hetbench-worker-iceoryx").exists() and shutil.which("iox-roudi") and subprocess.run(
+    ["unshare", "--map-root-user", "--mount", "mount", "-t", "tmpfs", "test", "/tmp"], capture_output=True, check=False).returncode == 0
 
 
 class Base(HetbenchTest):
@@ -139,7 +141,7 @@ class Faults(Base):
     def test_a_crash_is_reported_with_the_last_words(self):
         reasons = self.reasons(["crash"])
         for size in (8, 4096):
-            self.assertRegex(reasons["crash", size], "Segmentation fault.*out of luck")
+            self.assertRegex(reasons["crash", size], "out of luck.*Segmentation fault")
 
     def test_a_hang_costs_one_deadline(self):
         began = time.monotonic()
@@ -150,7 +152,7 @@ class Faults(Base):
 
     def test_wrong_bytes_are_found_whether_or_not_payloads_are_touched(self):
         for touch in ("--touch", "--no-touch"):
-            reasons = self.reasons(["rare", "first", "large", "later", "drop", "short"], touch)
+            reasons = self.reasons(["rare", "first", "large", "later", "drop", "short", "early"], touch)
             self.assertEqual(reasons["rare", 8], "wrong data at byte 7 of 8, in message 100")
             self.assertIn("wrong data at byte 0 of 8, in message 1:", reasons["first", 8])
             self.assertEqual(reasons["large", 4096], "wrong data at byte 100 of 4096, in message 1")
@@ -158,23 +160,40 @@ class Faults(Base):
             self.assertIn("wrong data", reasons["later", 8])
             self.assertIn("in message 3: it was spoiled, or one was lost", reasons["drop", 8])
             self.assertEqual(reasons["short", 8], "wrong data: a message of 8 B arrived with 7")
+            self.assertIn("the library still read its buffer", reasons["early", 4096])
 
     def test_a_library_that_cannot_run_here_is_missing(self):
         worker = self.worker("mine/absent")
         case = self.by_via(*SMALL, "--contender", worker, "--via", "mine/absent", code=1)["mine/absent"]
         self.assertEqual((case["status"], case["reason"]), ("failed", "no such board here"))
 
-    def test_what_a_worker_starts_ends_with_it(self):
-        seconds = f"1000.{os.getpid()}"
-        worker = self.worker("mine/parent", HELPER_SECONDS=seconds)
-        run = self.enterContext(subprocess.Popen([HETBENCH, "run", *SMALL, "--contender", worker, "--via", "mine/parent", "--time", "1s"],
+    def start(self, worker, *words):
+        run = self.enterContext(subprocess.Popen([HETBENCH, "run", *SMALL, "--contender", worker, "--wait", "sleep", *words],
                                                  stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True))
-        helpers = set()
-        while run.poll() is None:
-            helpers |= {pid for pid, line in descendants(run.pid).items() if seconds in line}
-            time.sleep(0.01)
-        self.assertGreaterEqual(len(helpers), 2)
-        self.assertEqual([pid for pid in helpers if Path(f"/proc/{pid}").exists()], [])
+        self.addCleanup(run.kill)
+        first_progress(run)
+        return run
+
+    def test_what_a_worker_starts_ends_with_it_even_if_hetbench_is_killed(self):
+        for ending in (signal.SIGINT, signal.SIGKILL):
+            run = self.start(self.worker("mine/parent"), "--via", "mine/parent", "--time", "60s")
+            helpers = self.eventually(lambda: [pid for pid, line in descendants(run.pid).items() if line.startswith("sleep")])
+            run.send_signal(ending)
+            self.eventually(lambda: not any(Path(f"/proc/{pid}").exists() for pid in helpers))
+
+    def test_a_workers_threads_do_not_run_in_the_slices_of_others(self):
+        run = self.start(self.worker("mine/spinner"), "--via", "mine/spinner,sockets/unix", "--time", "60s", "--out", self.out)
+
+        def states():
+            threads = [thread for pid, line in descendants(run.pid).items() if line.startswith(str(SAMPLE))
+                       for thread in Path(f"/proc/{pid}/task").glob("*/stat")]
+            with contextlib.suppress(OSError):  # The workers are replaced now and then.
+                return [thread.read_text().rpartition(")")[2].split()[0] for thread in threads]
+
+        self.eventually(lambda: states() == ["T"] * 4)
+        run.send_signal(signal.SIGINT)
+        self.assertEqual(run.wait(60), 130)
+        self.assertEqual({case["status"] for case in self.results()["cases"]}, {"ok"})
 
 
 class Gate(Base):
@@ -219,25 +238,39 @@ class Libraries(Base):
     def test_zeromq_runs_its_suites(self):
         self.assert_runs_its_suites("zeromq/tcp", "zeromq/ipc")
 
-    @unittest.skipUnless(HAS_ICEORYX, "built without iceoryx")
+    @unittest.skipUnless(HAS_ZEROMQ and len(os.sched_getaffinity(0)) > 1, "built without ZeroMQ, or one CPU")
+    def test_zeromq_moves_its_thread_to_a_spare_cpu(self):
+        own, spare = sorted(os.sched_getaffinity(0))[:2]
+        worker = self.enterContext(subprocess.Popen([HETBENCH.with_name("hetbench-worker-zeromq"), "worker", "zeromq/ipc", "0", "2", "1"],
+                                                    stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True))
+        # This test plays the controller and the other rank, as far as the first socket.
+        for order in ({"start": {"cpus": [own, own], "spare_cpus": [spare]}}, {"slice": {"suite": "latency"}},
+                      {"swap": {"partner": 1, "bytes": [[]]}}):
+            worker.stdout.readline()
+            print("@hetbench", json.dumps(order), file=worker.stdin, flush=True)
+        self.assertIn("swap", worker.stdout.readline())
+        self.assertEqual(os.sched_getaffinity(worker.pid), {own})
+        self.eventually(lambda: {spare} in [os.sched_getaffinity(int(task.name)) for task in Path(f"/proc/{worker.pid}/task").iterdir()])
+
+    @unittest.skipUnless(HAS_ICEORYX, "no iceoryx, or no namespace for it")
     def test_iceoryx_runs_its_suites(self):
         self.assert_runs_its_suites("iceoryx/shm")
 
-    @unittest.skipUnless(HAS_ICEORYX, "built without iceoryx")
+    @unittest.skipUnless(HAS_ICEORYX, "no iceoryx, or no namespace for it")
     def test_iceoryx_works_in_place_unless_no_byte_would_move_or_the_memory_is_the_callers(self):
         for words, routes in [([], ["in_place", "in_place"]), (["--no-touch"], [None, "in_place"]), (["--memory", "heap"], [None, "in_place"])]:
             cases = self.measure("--via", "hetcomm/shm,iceoryx/shm", "--suite", "latency,handoff", "--size", "5000", *words)
             self.assertEqual([case.get("route") or None for case in cases if case["via"] == "iceoryx/shm"], routes)
             self.assertEqual(cases[0]["baseline"], "iceoryx/shm")
 
-    @unittest.skipUnless(HAS_ICEORYX, "built without iceoryx")
+    @unittest.skipUnless(HAS_ICEORYX, "no iceoryx, or no namespace for it")
     def test_iceoryx_leaves_nothing_behind_whoever_is_killed(self):
         def files():
             return {file for folder, pattern in (("/dev/shm", "iceoryx*"), ("/tmp", "*roudi*"), ("/tmp", "hetbench-[0-9].lock"))
                     for file in Path(folder).glob(pattern)}
 
         before = files()
-        for victim in ("hetbench run", "iceoryx/shm 0", "iceoryx/shm 1"):
+        for victim in ("hetbench run", "hetbench worker iceoryx/shm 0", "-iceoryx worker iceoryx/shm 0", "-iceoryx worker iceoryx/shm 1"):
             with subprocess.Popen([HETBENCH, "run", *SMALL, "--via", "iceoryx/shm", "--wait", "sleep", "--time", "2s"],
                                   stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True) as run:
                 first_progress(run)
@@ -251,7 +284,7 @@ class Libraries(Base):
             self.eventually(lambda: not any(map(alive, processes)))
             self.assertEqual(files(), before)
 
-    @unittest.skipUnless(HAS_ICEORYX, "built without iceoryx")
+    @unittest.skipUnless(HAS_ICEORYX, "no iceoryx, or no namespace for it")
     @unittest.skipIf(HETBENCH.is_relative_to("/tmp"), "the build is under /tmp, which this test hides")
     def test_iceoryx_keeps_clear_of_a_roudi_that_runs_already(self):
         # That RouDi has folders of its own too, so that this test cannot disturb one of the developer's.
@@ -264,7 +297,7 @@ class Libraries(Base):
                              "--via", "iceoryx/shm", "--out", "-", program="unshare")
         self.assertEqual(json.loads(done.stdout)["cases"][0]["status"], "ok")
 
-    @unittest.skipUnless(HAS_ICEORYX, "built without iceoryx")
+    @unittest.skipUnless(HAS_ICEORYX, "no iceoryx, or no namespace for it")
     def test_iceoryx_needs_no_privilege_and_says_what_it_lacks(self):
         def probe(setting):
             script = f'{setting}; exec /usr/bin/setpriv --bounding-set=-all,+setfcap --inh-caps=-all "$0" "$@"'

@@ -1,5 +1,6 @@
 // A user's worker for the tests, built on the public header alone. $OFFERS names its contenders, with spaces between.
 // A name's transport picks the class, and for the socket also its fault.
+#include <fcntl.h>
 #include <sys/socket.h>
 #include <sys/un.h>
 #include <unistd.h>
@@ -8,6 +9,7 @@
 #include <cstdio>
 #include <hetbench/contender.hpp>
 #include <sstream>
+#include <thread>
 
 #include <hetcomm/hetcomm.hpp>
 
@@ -26,7 +28,11 @@ class Socket {
  public:
   static void start(const hetbench::Job& job) {
     if (job.transport == "absent") throw hetbench::Unsupported("no such board here");
-    if (job.transport == "parent" && fork() == 0) execlp("sleep", "sleep", std::getenv("HELPER_SECONDS"), nullptr);
+    if (job.transport == "spinner")
+      std::thread([] {
+        while (true) sched_yield();
+      }).detach();
+    if (job.transport == "parent" && fork() == 0) execlp("sleep", "sleep", "100", nullptr);
   }
 
   explicit Socket(const Side& side, int type = SOCK_STREAM) : fault_(side.transport) {
@@ -52,6 +58,7 @@ class Socket {
     if (fault_ == "hang") pause();
     if (fault_ == "drop" && ++sent_ == 3) return;
     if (const char* delay = std::getenv("DELAY_US")) usleep(static_cast<useconds_t>(std::stoul(delay)));
+    if (fault_ == "early") return splice_out(out);
     check(write(socket_.get(), out.data(), out.size()) == std::ssize(out));
   }
 
@@ -64,6 +71,17 @@ class Socket {
   }
 
  protected:
+  /// The kernel takes the pages and not their bytes, and so reads them only when the other side receives.
+  void splice_out(ConstBytes out) const {
+    std::array<int, 2> ends{};
+    check(pipe(ends.data()) == 0);
+    const hetbench::Descriptor from(ends[0], "pipe");
+    const hetbench::Descriptor to(ends[1], "pipe");
+    const iovec pages{const_cast<std::byte*>(out.data()), out.size()};
+    check(vmsplice(to.get(), &pages, 1, 0) == std::ssize(out));
+    check(splice(from.get(), nullptr, socket_.get(), nullptr, out.size(), 0) == std::ssize(out));
+  }
+
   static inline int connections = 0;
   std::string fault_;
   hetbench::Descriptor socket_;

@@ -1,6 +1,7 @@
 // iceoryx/shm: an untyped publisher and subscriber on each side, as in iceperf. A message is written in a loaned chunk,
 // and read where it lies.
-#include <csignal>
+#include <unistd.h>
+
 #include <hetbench/contender.hpp>
 #include <iceoryx_posh/popo/untyped_publisher.hpp>
 #include <iceoryx_posh/popo/untyped_subscriber.hpp>
@@ -12,9 +13,6 @@
 
 namespace hetbench {
 namespace {
-
-/// RouDi fills its pools with zeros when it starts, and a size needs eight chunks or more.
-constexpr std::size_t largest_message = 64 * mebibyte;
 
 iox::capro::ServiceDescription topic(std::size_t connection, bool from_listener) {
   const iox::capro::IdString_t instance(iox::cxx::TruncateToCapacity, std::to_string(connection));
@@ -42,14 +40,24 @@ struct Ports {
   std::optional<iox::popo::WaitSet<1>> arrivals;
 };
 
-/// Each direction of a connection may have a window in flight, a chunk that is being read, and one that its publisher
-/// keeps for the next loan. RouDi takes at most 32 pools, so sizes share a pool up to the next power of two.
+/// The number of chunks by their size. Each direction of a connection may have a window in flight, a chunk that is
+/// being read, and one that its publisher keeps for the next loan. RouDi takes at most 32 pools, so sizes share one up
+/// to the next power of two. It fills them all when it starts, so the largest are left out if memory is short.
 std::map<std::size_t, std::size_t> pools_for(const Job& job) {
+  const std::size_t most_bytes = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE) / 16;
   std::map<std::size_t, std::size_t> pools;
   for (const std::size_t size : job.sizes) {
-    if (size > largest_message) break;
-    std::size_t& count = pools[std::bit_ceil(std::max<std::size_t>(size, 64))];
-    count = std::max(count, job.ranks * (window_for(size) + 4));
+    std::map<std::size_t, std::size_t> more = pools;
+    const std::size_t chunk = (size + 63) / 64 * 64;
+    std::size_t count = job.ranks * (window_for(size) + 2) + 2;
+    if (!more.empty() && std::bit_ceil(more.rbegin()->first) == std::bit_ceil(chunk)) {
+      count = std::max(count, more.extract(more.rbegin()->first).mapped());
+    }
+    more[chunk] = count;
+    std::size_t bytes = 0;
+    for (const auto& [each, chunks] : more) bytes += each * chunks;
+    if (bytes > most_bytes) break;
+    pools = more;
   }
   return pools;
 }
@@ -61,7 +69,9 @@ class Iceoryx {
   /// RouDi frees the chunks of a closed port only at its next pass, every 100 ms, by when many slices would have used
   /// up the pools. So the ports are made here, and last as long as the worker.
   static void start(const Job& job) {
-    const pid_t roudi = start_private_roudi(job, pools_for(job));
+    const std::map<std::size_t, std::size_t> pools = pools_for(job);
+    largest_message = pools.rbegin()->first;
+    start_private_roudi(job, pools);
     iox::runtime::PoshRuntime::initRuntime({iox::cxx::TruncateToCapacity, "hetbench-" + std::to_string(job.rank)});
     for (std::size_t connection = 0; connection < job.ranks; ++connection) {
       const bool is_ours = job.rank == 0 || job.rank == std::max<std::size_t>(connection, 1);
@@ -70,14 +80,11 @@ class Iceoryx {
     for (const auto& [connection, ports] : all_ports) {
       while (!ports.is_connected()) std::this_thread::sleep_for(std::chrono::milliseconds(1));
     }
-    job.exchange({});
-    // No message passes through it, and its timers would wake it during the slices of other contenders.
-    if (job.rank == 0) kill(roudi, SIGSTOP);
   }
 
   explicit Iceoryx(const Side& side) : ports_(all_ports.at(side.number)) {
     if (std::max(side.send_size, side.receive_size) > largest_message) {
-      throw Unsupported("its pools are for messages of up to 64 MiB");
+      throw Unsupported("its pools for this size would take over a sixteenth of the memory");
     }
   }
   Iceoryx(const Iceoryx&) = delete;
@@ -121,6 +128,7 @@ class Iceoryx {
     if (held_ != nullptr) ports_.subscriber.release(std::exchange(held_, nullptr));
   }
 
+  static inline std::size_t largest_message = 0;
   static inline std::map<std::size_t, Ports> all_ports;  ///< By `Side::number`.
   Ports& ports_;
   void* loan_ = nullptr;

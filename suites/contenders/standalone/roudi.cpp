@@ -93,7 +93,7 @@ void await_ready(const Descriptor& output) {
   }
 }
 
-pid_t spawn_roudi(const std::map<std::size_t, std::size_t>& pools) {
+void spawn_roudi(const std::map<std::size_t, std::size_t>& pools) {
   write_file(config_file, config_of(pools));
   std::array<int, 2> ends{};
   checked(pipe2(ends.data(), O_CLOEXEC), "pipe");
@@ -103,16 +103,14 @@ pid_t spawn_roudi(const std::map<std::size_t, std::size_t>& pools) {
   if (roudi == 0) become_roudi(parent, ends[1]);
   close(ends[1]);
   await_ready(output);
-  return roudi;
 }
 
 }  // namespace
 
-pid_t start_private_roudi(const Job& job, const std::map<std::size_t, std::size_t>& pools) {
+void start_private_roudi(const Job& job, const std::map<std::size_t, std::size_t>& pools) {
   isolate(job);
-  const pid_t roudi = job.rank == 0 ? spawn_roudi(pools) : 0;
+  if (job.rank == 0) spawn_roudi(pools);
   job.exchange({});
-  return roudi;
 }
 
 }  // namespace hetbench

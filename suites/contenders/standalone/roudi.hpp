@@ -5,15 +5,13 @@
 // its files when its last process ends, however that comes about.
 #pragma once
 
-#include <sys/types.h>
-
 #include <hetbench/side.hpp>
 #include <map>
 
 namespace hetbench {
 
-/// Collective, and only before the process has a second thread. Rank 0 starts `iox-roudi`, which dies with it, and
-/// gets its process id. `pools` has the number of chunks for each size. Throws Unsupported if it cannot run here.
-pid_t start_private_roudi(const Job& job, const std::map<std::size_t, std::size_t>& pools);
+/// Collective, and only before the process has a second thread. Rank 0 starts `iox-roudi`, which dies with it.
+/// `pools` has the number of chunks for each size. Throws Unsupported if it cannot run here.
+void start_private_roudi(const Job& job, const std::map<std::size_t, std::size_t>& pools);
 
 }  // namespace hetbench

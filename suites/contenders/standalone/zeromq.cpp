@@ -29,7 +29,8 @@ class Message {
   zmq_msg_t message_{};
 };
 
-/// It has no `try_receive`, because ZeroMQ's I/O thread shares this side's CPU, and a spinning caller would starve it.
+/// It has no `try_receive`, because ZeroMQ's I/O thread may share this side's CPU, and a spinning caller would starve
+/// it.
 class ZeroMq {
  public:
   static constexpr bool queues_sends = true;  // The high-water mark of 1,000 is over any window.
@@ -40,6 +41,7 @@ class ZeroMq {
     mallopt(M_MMAP_MAX, 0);
     mallopt(M_TRIM_THRESHOLD, -1);
     context = zmq_ctx_new();
+    for (const int cpu : spare_cpus()) check(zmq_ctx_set(context, ZMQ_THREAD_AFFINITY_CPU_ADD, cpu), "zmq_ctx_set");
   }
 
   explicit ZeroMq(const Side& side) : socket_(zmq_socket(context, ZMQ_DEALER), zmq_close) {

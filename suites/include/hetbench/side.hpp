@@ -43,4 +43,8 @@ struct Job {
   std::function<std::vector<std::string>(const std::string&)> exchange;
 };
 
+/// The CPUs that no rank has, from `start` on. A library's own threads may be moved there; they begin on their
+/// caller's. It is empty if the machine has no others, with --cpus, and with --hosts.
+const std::vector<int>& spare_cpus();
+
 }  // namespace hetbench

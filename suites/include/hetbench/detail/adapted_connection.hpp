@@ -16,6 +16,7 @@ template <class T>
 class AdaptedConnection {
  public:
   static constexpr bool always_claims = Loans<T> && !Sends<T> && !StartsSends<T>;
+  static constexpr bool has_requests = StartsSends<T>;
 
   AdaptedConnection(const StackBase& stack, const Layouts& layouts)
       : site_(stack.site), out_{layouts.out}, in_{layouts.in}, side_(open_side(site_, layouts)), own_(side_) {

@@ -65,6 +65,25 @@ void require_message_abilities(const Slice& slice) {
   }
 }
 
+/// Collective. Once for each size in a worker's life, and once more if `handoff` sends in another way.
+template <class T>
+void verify_once(const Site& site) {
+  static std::set<std::pair<std::size_t, bool>> verified;
+  if (site.rank > 1 || !verified.emplace(site.slice.size, Loans<T> && is_one_of<Handoff>(site.slice)).second) return;
+  const RankPair pair(site, 1, 0);
+  AdaptedStack<T> stack(pair.site());
+  Verification<AdaptedConnection<T>>(stack, pair.site()).run();
+}
+
+/// The CPU time of every thread of this process but the caller.
+inline double other_threads_ns() {
+  timespec all{};
+  timespec own{};
+  clock_gettime(CLOCK_THREAD_CPUTIME_ID, &own);
+  clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &all);
+  return static_cast<double>(all.tv_sec - own.tv_sec) * 1e9 + static_cast<double>(all.tv_nsec - own.tv_nsec);
+}
+
 template <class T>
 Outcome run(const Site& site) {
   using Stack = AdaptedStack<T>;
@@ -74,14 +93,14 @@ Outcome run(const Site& site) {
     require_one_sided_abilities<T>(slice);
   } else if constexpr (CanSend<T>) {
     require_message_abilities<T>(slice);
-    // Once for each size in a worker's life, and once more if `handoff` sends in another way.
-    static std::set<std::pair<std::size_t, bool>> verified;
-    if (site.ranks == 2 && verified.emplace(slice.size, Loans<T> && is_one_of<Handoff>(slice)).second) {
-      Stack stack(site);
-      Verification<typename Stack::Connection>(stack, site).run();
-    }
+    verify_once<T>(site);
   }
-  return Suites::run_named<Stack>(site);
+  const double before_ns = other_threads_ns();
+  Outcome outcome = Suites::run_named<Stack>(site);
+  if (spare_cpus().empty() && other_threads_ns() - before_ns > outcome.wall_ns / 10 && outcome.wall_ns > 0) {
+    outcome.warnings.emplace_back("its library's own threads shared the caller's CPU, since there was no spare one");
+  }
+  return outcome;
 }
 
 template <class T>

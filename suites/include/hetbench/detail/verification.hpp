@@ -4,6 +4,8 @@
 // contender that spoils that byte, or only some messages, would hang there or go unnoticed.
 #pragma once
 
+#include <thread>
+
 #include "performance/channel.hpp"
 
 namespace hetbench::detail {
@@ -51,12 +53,21 @@ class Verification {
       fill_pattern(message, key(site_.rank, mark));
       message[0] = std::byte{mark};
       connection_.start_send(slot);
+      if (!Connection::has_requests) take_back(slot);
     }
-    for (std::size_t slot = 0; slot < layout_.slots; ++slot) connection_.wait_send(slot);
+    for (std::size_t slot = 0; Connection::has_requests && slot < layout_.slots; ++slot) take_back(slot);
+  }
+
+  /// A send that is over while the library still reads its buffer would save a copy that every real program pays for.
+  void take_back(std::size_t slot) {
+    connection_.wait_send(slot);
+    std::ranges::fill(box(connection_.outboxes(), slot), reused);
   }
 
   /// Returns whether this round is the last.
   bool receive_burst() {
+    // Holding back lets the sender overwrite what it has sent before this side looks.
+    if (round_ == 0) std::this_thread::sleep_for(std::chrono::microseconds(500));
     Mark mark = last_mark;
     for (std::size_t slot = 0; slot < layout_.slots; ++slot) {
       if (!connection_.lossy()) {
@@ -74,6 +85,10 @@ class Verification {
 
   void check(ConstBytes message, Mark mark, std::size_t slot) const {
     const auto number = [&] { return ", in message " + std::to_string(round_ * layout_.slots + slot + 1); };
+    constexpr std::size_t telling = 7;  // So many bytes of a pattern are never all alike.
+    if (message.size() > telling && std::ranges::count(message.last(telling), reused) == telling) {
+      throw std::runtime_error("wrong data" + number() + ": the send had ended, but the library still read its buffer");
+    }
     if (!connection_.lossy() && mark % marks != slot) {
       throw std::runtime_error("wrong data at byte 0 of " + std::to_string(message.size()) + number() +
                                ": it was spoiled, or one was lost, repeated or out of order");
@@ -84,6 +99,8 @@ class Verification {
       throw std::runtime_error(error.what() + number());
     }
   }
+
+  static constexpr std::byte reused{0xee};
 
   const Site& site_;
   Layout layout_;
