@@ -13,6 +13,7 @@ void check_form(const GateOptions& options) {
   if (!options.gbench && !options.command)
     options.plan.given.refuse({"--case-timeout"}, "without --gbench or --command");
   if (options.files.empty()) options.plan.given.refuse({"--absolute"}, "without stored runs");
+  if (options.files.empty() && !options.gbench) options.plan.given.refuse({"--filter"}, "without --gbench");
   const bool history = options.plan.given.has("--history");
   const bool live = options.files.empty() && !options.baseline.empty() && !history;
   const bool stored = (options.files.size() == 2 && !history) ||

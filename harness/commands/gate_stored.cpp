@@ -69,7 +69,7 @@ void refuse_options_unused_by_files(const GateOptions& options) {
 
 Results judge_files(const GateOptions& options, const std::string& stored) {
   const Profile& profile = options.plan.profile;
-  const Selection selection(options.typed);
+  const Selection selection(options.typed, options.filter);
   const bool by_history = options.plan.given.has("--history");
   if (options.files.size() == 1 && !by_history && profile.budgets.empty()) {
     throw UsageError(profile.file + ": the profile has no [[budget]], so there is nothing to judge one run by");
@@ -77,6 +77,9 @@ Results judge_files(const GateOptions& options, const std::string& stored) {
   const Results baseline = options.files.size() == 2 ? read_results(options.files[0]) : Results{};
   Results candidate = parse_results(stored, options.files.back());
   options.plan.labels.apply_to(candidate);
+  if (std::ranges::all_of(candidate.cases, &std::string::empty, &Case::name)) {
+    options.plan.given.refuse({"--filter"}, "on a run that has none of your own benchmarks; see --suite and --via");
+  }
   const Results chosen = selection.of(candidate);
   refuse_tail_options_unused_by(options, selection.of(baseline), chosen);
 

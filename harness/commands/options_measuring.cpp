@@ -88,8 +88,7 @@ void add_program_options(CLI::App& command, GateOptions& options) {
       ->needs("--baseline", "--candidate")
       ->excludes("--gbench");
   command.add_option("--filter", options.filter, "Only the benchmarks that match; or, after a -, those that do not")
-      ->type_name("REGEX")
-      ->needs("--gbench");
+      ->type_name("REGEX");
   command
       .add_flag("--no-overlap", options.no_overlap, "Ends each of the two before it starts the other, which is slower")
       ->needs("--gbench");

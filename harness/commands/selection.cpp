@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "base/errors.hpp"
 #include "base/values.hpp"
 #include "results/named_case.hpp"
 
@@ -13,10 +14,25 @@ bool allows(const std::vector<Value>& chosen, const Value& value) {
   return chosen.empty() || value == Value{} || std::ranges::count(chosen, value) != 0;
 }
 
+std::shared_ptr<regex_t> compiled(const std::string& pattern) {
+  auto regex = std::make_unique<regex_t>();
+  if (const int error = regcomp(regex.get(), pattern.c_str(), REG_EXTENDED | REG_NOSUB); error != 0) {
+    std::array<char, 200> cause{};
+    regerror(error, regex.get(), cause.data(), cause.size());
+    throw UsageError("bad --filter '" + pattern + "': " + cause.data());
+  }
+  return {regex.release(), [](regex_t* one) {
+            regfree(one);
+            delete one;
+          }};
+}
+
 }  // namespace
 
 // An imported run may have any contender, so those names are not checked.
-Selection::Selection(const PlanOptions& options) : sizes_(options.sizes) {
+Selection::Selection(const PlanOptions& options, std::string_view filter)
+    : sizes_(options.sizes), filter_excludes_(filter.starts_with('-')) {
+  if (!filter.empty()) filter_ = compiled(std::string(filter.substr(filter_excludes_ ? 1 : 0)));
   std::vector<std::string_view> suites{gbench_suite, command_suite};
   for (const SuiteInfo& suite : all_suites()) suites.push_back(suite.name);
   for (const std::string& suite : options.suites) suites_.emplace_back(suites[choose_index("suite", suite, suites)]);
@@ -26,6 +42,8 @@ Selection::Selection(const PlanOptions& options) : sizes_(options.sizes) {
 }
 
 bool Selection::admits(const CaseKey& key) const {
+  if (filter_ && is_named(key) && (regexec(filter_.get(), key.name.c_str(), 0, nullptr, 0) == 0) == filter_excludes_)
+    return false;
   return allows(suites_, key.suite) && allows(vias_, plain_name(key.via)) && allows(sizes_, key.size) &&
          allows(memory_, key.memory) && allows(wait_, key.wait);
 }

@@ -88,7 +88,9 @@ EarlierRuns earlier_runs(const Archive& archive, const StoredRun& newest, const 
       continue;
     earlier.runs.push_back(&run);
   }
-  leave_out(earlier, "measured later", [&](const StoredRun& run) { return run.time > newest.time; });
+  // The time of a file stands in for that of an undated run, and says little once the folder has been copied.
+  leave_out(earlier, "measured later",
+            [&](const StoredRun& run) { return !run.fact("time").empty() && run.time > newest.time; });
   if (!filter.since.empty()) {
     const StoredRun& first = run_named(filter.since, archive, newest);
     std::erase_if(earlier.runs, [&](const StoredRun* run) { return &first == &newest || is_older(*run, first); });

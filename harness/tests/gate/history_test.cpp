@@ -244,6 +244,7 @@ TEST_F(History, OnlyLikeRunsCount) {
     store(run({.code = 0.5})).results.context["host"] = "b";
     store(run({.code = 0.5})).results.incomplete = true;
     store(run({.code = 0.5})).time = 2000;
+    archive.runs.back().results.context["time"] = "later";
     for (Case& one : store(run({.code = 0.5})).results.cases) one.touch = true;
     store(benchmark(100));
   }

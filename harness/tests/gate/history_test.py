@@ -142,6 +142,14 @@ class Benchmarks(HetbenchTest):
             self.assertEqual(verdicts, dict.fromkeys(NAMES, "pass") | {NAMES[0]: "regression"})
             self.assertRegex(done.stdout, rf"REGRESSION +{re.escape(SHOWN)} +time ")
 
+    def test_a_filter_chooses_among_them(self):
+        words = ["gate", self.files[-1], "--history", self.history, "--out", self.out]
+        for pattern, names in [("^(BM_Map<|latency$)", NAMES[1:3]), ("-script", NAMES[1:])]:
+            self.hetbench(*words, f"--filter={pattern}")
+            self.assertCountEqual([one["name"] for one in self.results()["gate"]["cases"]], names)
+        self.hetbench(*words, "--filter", "nothing", code=3)
+        self.assertIn("bad --filter", self.hetbench(*words, "--filter", "(", code=2).stderr)
+
     def test_compare_sets_each_only_against_itself(self):
         tables = self.hetbench("compare", *self.files[-2:]).stdout.split("\n\n")[1:-1]
         ratios = {table.splitlines()[0]: re.findall(r"(\d\.\d)\dx", table) for table in tables}
