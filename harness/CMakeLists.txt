@@ -78,6 +78,7 @@ hetbench_add_layer(gate USES profile PRIVATE Boost::headers SOURCES
   budgets.cpp
   criteria.cpp
   earlier_runs.cpp
+  figure_history.cpp
   history.cpp
   lateness.cpp
   live.cpp

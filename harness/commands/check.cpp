@@ -22,27 +22,43 @@ void add_once(std::vector<std::string>& names, const std::string& name) {
   if (!name.empty() && std::ranges::count(names, name) == 0) names.push_back(name);
 }
 
-template <class Item>
-void include(std::vector<const Item*>& items, const Item& item) {
-  if (std::ranges::count(items, &item) == 0) items.push_back(&item);
-}
+/// Cases that are measured in the same rounds, and the budgets that are judged by them.
+struct Workload {
+  std::vector<const SuiteInfo*> suites;
+  std::vector<std::size_t> sizes;  ///< Each suite's own, if empty.
+  std::string memory;
+  std::vector<Budget> budgets;
+  Results results;
 
-/// What a budget names is measured, though the profile's lists of suites and sizes may lack it.
-void include_budgets(Plan& plan, const std::vector<Budget>& budgets) {
-  std::set<std::size_t> more_sizes;
+  [[nodiscard]] const std::vector<std::size_t>& sizes_of(const SuiteInfo& suite) const {
+    return sizes.empty() || suite.fixed_size ? suite.sizes : sizes;
+  }
+
+  [[nodiscard]] std::size_t cases() const {
+    std::size_t count = 0;
+    for (const SuiteInfo* suite : suites) count += sizes_of(*suite).size() * suite->variants.size();
+    return count;
+  }
+};
+
+/// The plan's own comes first. A budget on a suite, size or kind of memory that the plan lacks gets a workload of its
+/// own, so that no other budget is held to a case that the profile never asked for.
+std::vector<Workload> workloads_of(const Plan& plan, std::vector<Budget> budgets) {
+  std::vector<Workload> workloads{{plan.suites, plan.sizes, plan.memory}};
+  std::ranges::stable_partition(budgets, [](const Budget& budget) { return !budget.size; });
   for (const Budget& budget : budgets) {
     const SuiteInfo& suite = choose("suite", budget.suite, all_suites());
-    include(plan.suites, suite);
-    const std::vector<std::size_t>& sizes = plan.sizes.empty() ? suite.sizes : plan.sizes;
-    if (budget.size && !suite.fixed_size && std::ranges::count(sizes, *budget.size) == 0)
-      more_sizes.insert(*budget.size);
+    const std::string& memory = budget.memory.empty() ? plan.memory : budget.memory;
+    auto home = std::ranges::find_if(workloads, [&](const Workload& one) {
+      return one.memory == memory && std::ranges::count(one.suites, &suite) != 0 &&
+             (!budget.size || suite.fixed_size || std::ranges::count(one.sizes_of(suite), *budget.size) != 0);
+    });
+    if (home == workloads.end()) {
+      home = workloads.insert(home, {{&suite}, budget.size ? std::vector{*budget.size} : plan.sizes, memory});
+    }
+    home->budgets.push_back(budget);
   }
-  if (more_sizes.empty()) return;
-  for (const SuiteInfo* suite : plan.suites) {
-    const std::vector<std::size_t>& sizes = plan.sizes.empty() ? suite->sizes : plan.sizes;
-    more_sizes.insert(sizes.begin(), sizes.end());
-  }
-  plan.sizes.assign(more_sizes.begin(), more_sizes.end());
+  return workloads;
 }
 
 /// Whoever reads that a machine meets a profile must be told if it was held to something else.
@@ -72,10 +88,12 @@ class Checker {
     results_.incomplete = signal() != 0;
     if (run_trouble.empty()) add_what_only_the_run_found();
 
-    const std::vector<Judgement> budgets =
-        judge_budgets(results_, profile_.budgets, conditions_of(profile_, options_.plan, results_));
-    Gate gate{.form = "budgets",
-              .cases = run_trouble.empty() || !results_.cases.empty() ? budgets : std::vector<Judgement>{}};
+    Gate gate{.form = "budgets"};
+    for (const Workload& workload : workloads_) {
+      if (!run_trouble.empty() && workload.results.cases.empty()) continue;
+      const Conditions conditions = conditions_of(profile_, options_.plan, results_);
+      std::ranges::move(judge_budgets(workload.results, workload.budgets, conditions), std::back_inserter(gate.cases));
+    }
     allow_for_interruption(gate, results_);
     conclude(gate);
     std::vector<Judgement> judged = gate.cases;
@@ -128,11 +146,12 @@ class Checker {
     for (const Contender* contender : plan_->contenders) {
       if (contender->is_users) add_once(required_, std::string(contender->name));
     }
-    for (const std::string& via : required_) include(plan_->contenders, choose("contender", via, all_contenders()));
-    include_budgets(*plan_, profile_.budgets);
-    measured_kinds_ = {plan_->memory};
-    for (const Budget& budget : profile_.budgets) add_once(measured_kinds_, budget.memory);
-    kinds_ = measured_kinds_;
+    for (const std::string& via : required_) {
+      const Contender& contender = choose("contender", via, all_contenders());
+      if (std::ranges::count(plan_->contenders, &contender) == 0) plan_->contenders.push_back(&contender);
+    }
+    workloads_ = workloads_of(*plan_, profile_.budgets);
+    for (const Workload& workload : workloads_) add_once(kinds_, workload.memory);
     for (const std::string& kind : profile_.values_of("--memory"))
       add_once(kinds_, parse_memory(kind, memory_kind_names()));
   }
@@ -177,7 +196,7 @@ class Checker {
       equipment_.missing.push_back(reason.starts_with(kind) ? reason
                                                             : fmt::format("{} memory is missing: {}", kind, reason));
       validation_has_gap_ = true;
-      if (std::erase(measured_kinds_, kind) != 0) run_has_gap_ = true;
+      if (std::ranges::count(workloads_, kind, &Workload::memory) != 0) run_has_gap_ = true;
       return true;
     });
   }
@@ -201,16 +220,19 @@ class Checker {
   }
 
   void measure() {
-    if (measured_kinds_.empty()) throw std::runtime_error("none of the kinds of memory to measure is here");
     if (plan_->contenders.empty()) throw std::runtime_error("none of the contenders to measure is here");
-    for (const std::string& kind : measured_kinds_) {
+    for (Workload& workload : workloads_) {
       if (signal() != 0) return;
+      if (std::ranges::count(kinds_, workload.memory) == 0) continue;
       Plan plan = *plan_;
-      plan.memory = kind;
-      plan.touch = options_.plan.touch && !options_.plan.no_touch && !Slice{.memory = kind}.uses_device();
+      plan.suites = workload.suites;
+      plan.sizes = workload.sizes;
+      plan.memory = workload.memory;
+      if (plan.time) plan.time = *plan.time / workloads_[0].cases() * workload.cases();
+      plan.touch = options_.plan.touch && !options_.plan.no_touch && !Slice{.memory = plan.memory}.uses_device();
       Measured measured = measure_with_progress(plan);
       taken_signal_ = measured.signal;
-      Results& part = measured.results;
+      Results& part = workload.results = std::move(measured.results);
       add_context(part, plan);
       results_.context = part.context;
       results_.libraries.merge(part.libraries);
@@ -233,8 +255,9 @@ class Checker {
   const CheckOptions& options_;
   const Profile& profile_;
   std::optional<Plan> plan_;
-  std::vector<std::string> required_;                ///< Contenders.
-  std::vector<std::string> kinds_, measured_kinds_;  ///< Of memory.
+  std::vector<std::string> required_;  ///< Contenders.
+  std::vector<std::string> kinds_;     ///< Of memory.
+  std::vector<Workload> workloads_;
   Equipment equipment_;
   Results results_;
   bool validation_has_gap_ = false, run_has_gap_ = false;  ///< They would have covered something that is missing.

@@ -41,9 +41,7 @@ Gate judge_against_folder(const GateOptions& options, const Results& candidate, 
   const StoredRun newest = stored_run(options.files[0], candidate);
   // A verdict's file holds a run too, so it may replace only an earlier verdict on the same run.
   for (const StoredRun& run : archive.runs) {
-    std::error_code absent;
-    const bool is_target = std::filesystem::equivalent(run.file, options.out, absent);
-    if (is_target && !run.results.cases.empty() && !same_measurement(run, newest)) {
+    if (same_file(run.file, options.out) && !run.results.cases.empty() && !same_measurement(run, newest)) {
       throw UsageError("--out '" + options.out + "' would overwrite an earlier run of the history");
     }
   }

@@ -233,6 +233,8 @@ Action declare_validate(CLI::App& command) {
 
 Action declare_check(CLI::App& command) {
   const auto options = std::make_shared<CheckOptions>();
+  const auto misplaced = [](const Text& word) { throw UsageError("check takes its profile as --profile " + word); };
+  command.add_option_function<Text>("file", misplaced)->group("");
   command.add_option("--report", options->report, "Saves the verdict and its evidence as one page that works offline")
       ->type_name("FILE");
   command.add_option("--junit", options->junit, "Saves the verdict of each part as JUnit XML")->type_name("FILE");

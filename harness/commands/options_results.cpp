@@ -117,7 +117,12 @@ Action declare_export(CLI::App& command) {
       });
   add_out(command, options->out, "Where to write, atomically");
   command.add_option("--push", options->push, "Sends the metrics to this Pushgateway instead")->type_name("URL");
-  return [options] { return export_command(*options); };
+  return [options, &command] {
+    const Text extension = plain_name(std::filesystem::path(options->out).extension().string());
+    if (command.count("--format") == 0 && extension == ".csv") options->format = "csv";
+    if (command.count("--format") == 0 && extension == ".json") options->format = "gbench";
+    return export_command(*options);
+  };
 }
 
 Action declare_serve(CLI::App& command) {

@@ -36,7 +36,10 @@ void add_entry(Json& benchmarks, Json entry, const Case& one, double figure) {
   entry["real_time"] = entry["cpu_time"] = *time;
   if (one.metric == "bytes_per_second") entry["bytes_per_second"] = figure;
   if (!one.lower_is_better() && *time > 0) entry["items_per_second"] = 1e9 / *time;
-  if (is_named(one) && one.metrics.contains("cpu_ns")) entry["cpu_time"] = one.metrics.at("cpu_ns");
+  // Only the median CPU time is kept. Repeating it would show no spread, and any test would call a change significant.
+  if (is_named(one) && one.metrics.contains("cpu_ns") && one.estimate.value > 0) {
+    entry["cpu_time"] = one.metrics.at("cpu_ns") * (figure / one.estimate.value);
+  }
   for (const auto& [name, count] : one.counters) entry.emplace(name, count);
   benchmarks.push_back(std::move(entry));
 }

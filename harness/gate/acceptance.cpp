@@ -63,6 +63,35 @@ std::string finding_of(const Judgement& one) {
   return figures_of(one) + ", but it varied too much to be sure; check again on an idle machine, or with more --time";
 }
 
+/// Adds a finding for each suite and size that every contender skipped, and returns their number. A contender that
+/// skipped what another measured only lacks a feature, and those share one finding.
+std::size_t add_skips(const Results& results, CheckPart& part) {
+  std::map<CaseKey, std::vector<const Case*>> subjects;
+  for (const Case& one : results.cases) {
+    if (one.via != machine_floor)
+      subjects[{.suite = one.suite, .size = one.size, .memory = one.memory}].push_back(&one);
+  }
+  std::size_t untried = 0;
+  std::vector<const Case*> others;
+  const auto is_skipped = [](const Case* one) { return one->status == CaseStatus::skipped; };
+  const auto described = [](const Case* one) {
+    return fmt::format("{}: {}", subject_of(one->key()), first_line(one->reason));
+  };
+  for (const auto& [subject, cases] : subjects) {
+    if (std::ranges::all_of(cases, is_skipped)) {
+      ++untried;
+      part.findings.push_back(described(cases[0]));
+    } else {
+      std::ranges::copy_if(cases, std::back_inserter(others), is_skipped);
+    }
+  }
+  if (!others.empty()) {
+    part.findings.push_back(fmt::format("not every contender can do everything; {} skipped, such as {}", others.size(),
+                                        described(others[0])));
+  }
+  return untried;
+}
+
 const char* answer_for(Verdict verdict) {
   if (verdict == Verdict::pass) return "yes";
   return verdict == Verdict::inconclusive ? "not proven" : "NO";
@@ -139,6 +168,7 @@ CheckPart judge_measurement(const Results& results) {
     warnings.insert(one.warnings.begin(), one.warnings.end());
   }
   const std::size_t failed = part.findings.size();
+  const std::size_t untried = add_skips(results, part);
   for (const Outlier& outlier : results.outliers) {
     part.findings.push_back(fmt::format("{}{}{} is far worse than the others: {}", outlier.source,
                                         outlier.target.empty() ? "" : " to ", outlier.target, outlier.reason));
@@ -148,10 +178,13 @@ CheckPart judge_measurement(const Results& results) {
     part.summary = fmt::format("{} of {} failed.", failed, counted(failed + measured, "measurement"));
   } else if (measured == 0) {
     part.summary = "Nothing was measured.";
+  } else if (untried != 0) {
+    part.summary =
+        fmt::format("Nothing failed, but {} of the workload could not be measured.", counted(untried, "part"));
   } else {
     part.verdict = Verdict::pass;
     part.summary =
-        fmt::format("All {} ran to the end, and delivered the right data.", counted(measured, "measurement"));
+        fmt::format("Each of {} ran to the end, and delivered the right data.", counted(measured, "measurement"));
   }
   if (!warnings.empty()) {
     part.findings.push_back(fmt::format("the figures come with {}, such as that {}",

@@ -4,18 +4,12 @@
 #include "base/errors.hpp"
 #include "contenders/catalog.hpp"
 #include "gate/history.hpp"
+#include "results/destination.hpp"
 #include "results/hardware.hpp"
 #include "stats/history.hpp"
 
 namespace hetbench {
 namespace {
-
-namespace fs = std::filesystem;
-
-bool same_file(const fs::path& one, const fs::path& other) {
-  std::error_code absent;
-  return fs::equivalent(one, other, absent);
-}
 
 std::string label_in(const StoredRun& run, const std::string& key) {
   return run.results.labels.contains(key) ? run.results.labels.at(key) : "";
@@ -93,7 +87,8 @@ EarlierRuns earlier_runs(const Archive& archive, const StoredRun& newest, const 
             [&](const StoredRun& run) { return !run.fact("time").empty() && run.time > newest.time; });
   if (!filter.since.empty()) {
     const StoredRun& first = run_named(filter.since, archive, newest);
-    std::erase_if(earlier.runs, [&](const StoredRun* run) { return &first == &newest || is_older(*run, first); });
+    earlier.starts_here = &first == &newest || same_measurement(first, newest);
+    std::erase_if(earlier.runs, [&](const StoredRun* run) { return earlier.starts_here || is_older(*run, first); });
   }
   for (const std::string& key : filter.same_labels) {
     if (!newest.results.labels.contains(key)) {

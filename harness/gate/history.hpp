@@ -18,6 +18,7 @@ struct HistoryFilter {
 struct EarlierRuns {
   std::vector<const StoredRun*> runs;  ///< The oldest first.
   std::vector<std::string> notes;      ///< On what was left out, and why.
+  bool starts_here = false;            ///< The filter names the new run itself as the first.
 };
 
 /// The finished runs of `archive` that came before `newest`, on its hardware, and share a case with it. Each counts
@@ -27,8 +28,5 @@ EarlierRuns earlier_runs(const Archive& archive, const StoredRun& newest, const 
 /// Judges each case against its own figures in the earlier runs, and names the first bad run of each regression.
 Gate judge_history(const EarlierRuns& earlier, const StoredRun& newest, const Criteria& criteria = {},
                    const Scope& scope = {});
-
-/// The slowdown of the last of a case's own figures, if it is the first bad one of a regression.
-std::optional<Estimate> new_step_in(const std::vector<RunLevel>& levels, double threshold);
 
 }  // namespace hetbench

@@ -9,6 +9,7 @@
 #include "results/figures.hpp"
 #include "results/hardware.hpp"
 #include "results/headline.hpp"
+#include "results/timestamp.hpp"
 #include "stats/between_runs.hpp"
 
 namespace hetbench {
@@ -17,7 +18,7 @@ namespace {
 /// Shared among the cases of a gate. It is higher than the live gate's because the model of noise is itself cautious.
 constexpr double false_alarm_risk = 0.05;
 
-constexpr std::string_view same_measurement = "both files hold the same measurement";
+constexpr std::string_view same_measurement = "both runs have the same figure in every round";
 
 using Facts = std::map<std::string, std::string>;
 
@@ -119,6 +120,11 @@ Judgement judge_own_figure(const StoredCase& before, const StoredCase& after, co
   if (judgement.verdict == Verdict::inconclusive) decide_by_extremes(judgement, earlier, later, tolerance, risk);
   const bool pooled = metric != after.measured.metric;
   if (pooled) heed_all_samples(judgement, tolerance);
+  // With no floor all rounds count, and only the middle of an even number of them is taken in another way.
+  if (!pooled && !with_floor) {
+    const double extra = cost_of(metric, *judgement.value) - cost_of(metric, *judgement.reference);
+    judgement.slowdown = judgement.slowdown->moved_to(as_slowdown({extra}).value);
+  }
   explain_slowdown(judgement, pooled ? "is that of a usual round" : "compares rounds in which the floor was alike");
   return judgement;
 }
@@ -277,6 +283,13 @@ void note_differences(const Results& baseline, const Results& candidate, bool wi
 Gate judge_stored(const Results& baseline, const Results& candidate, const Criteria& criteria, const Scope& scope) {
   Gate gate{.form = "stored", .threshold = criteria.threshold};
   note_differences(baseline, candidate, true, gate);
+  const auto time_of = [](const Results& run) {
+    return parse_timestamp(run.context.contains("time") ? run.context.at("time") : "");
+  };
+  if (const auto then = time_of(baseline), now = time_of(candidate); then && now && *then > *now) {
+    gate.notes.emplace_back(
+        "the baseline was measured after the candidate; the old run comes first on the command line");
+  }
   const std::vector<const Case*> matched = match_cases(baseline, candidate, scope, gate);
   const CaseIndex earlier(baseline);
   const CaseIndex later(candidate);
@@ -291,10 +304,7 @@ Gate judge_stored(const Results& baseline, const Results& candidate, const Crite
     const StoredCase then{baseline, earlier, *earlier.find(after->key())};
     const StoredCase now{candidate, later, *after};
     const bool yardstick = same_hardware && yardsticks.include(then, now);
-    const auto add = [&](Judgement judgement) {
-      if (yardstick) return yardsticks.set_aside(std::move(judgement), gate);
-      gate.cases.push_back(std::move(judgement));
-    };
+    const auto add = [&](Judgement judgement) { yardsticks.file(std::move(judgement), yardstick, gate); };
     for (const std::string& metric : metrics_of(then.measured, *after, criteria)) {
       Judgement judgement = judge_pair(then, now, metric, criteria.threshold_for(metric), risk,
                                        scope.absolute || yardstick || !same_hardware);

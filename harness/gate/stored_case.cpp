@@ -139,7 +139,8 @@ bool Yardsticks::include(const StoredCase& before, const StoredCase& after) cons
          same_system(before.run, after.run);
 }
 
-void Yardsticks::set_aside(Judgement judgement, Gate& gate) {
+void Yardsticks::file(Judgement judgement, bool of_yardstick, Gate& gate) {
+  if (!of_yardstick) return gate.cases.push_back(std::move(judgement));
   if (judgement.verdict == Verdict::regression) {
     judgement.verdict = Verdict::inconclusive;
     add_reason(judgement,

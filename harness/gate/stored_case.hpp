@@ -56,8 +56,9 @@ class Yardsticks {
   Yardsticks(const Results& candidate, const Scope& scope);
   [[nodiscard]] bool include(const StoredCase& before, const StoredCase& after) const;
 
-  /// Keeps its judgement from deciding the gate, unless it became clearly slower, which then withholds a pass.
-  void set_aside(Judgement judgement, Gate& gate);
+  /// Adds the judgement to the gate. That of a yardstick is set aside, unless it became clearly slower, which then
+  /// withholds a pass.
+  void file(Judgement judgement, bool of_yardstick, Gate& gate);
   /// Names those that were set aside.
   void add_note(Gate& gate) const;
 

@@ -56,21 +56,42 @@ void add_run(std::vector<Program>& programs, const GbenchOutput& output, const s
   }
 }
 
-void add_cases(std::vector<Program>& programs, const std::string& via, Imported& imported) {
-  std::map<std::string, std::size_t> uses;
-  for (Program& program : programs) {
-    std::size_t number = 1;
-    for (const Case& one : program.cases) number = std::max(number, uses[one.name] + 1);
-    const std::string own_via = number == 1 ? via : fmt::format("{}#{}", via, number);
-    for (Case& one : program.cases) {
-      uses[one.name] = number;
-      one.via = own_via;
-      imported.results.cases.push_back(std::move(one));
+/// What tells `program` from the others that have a benchmark of the same name. It owes nothing to the order of the
+/// files, so that a case is the same case in the next night's import.
+std::string distinction_of(const Program& program, const std::vector<const Program*>& namesakes) {
+  const auto base_name = [](const Program& one) {
+    return one.identity.contains("executable")
+               ? std::filesystem::path(one.identity.at("executable")).filename().string()
+               : "";
+  };
+  const auto same_base = [&](const Program* other) { return base_name(*other) == base_name(program); };
+  if (std::ranges::count_if(namesakes, same_base) == 1 && !base_name(program).empty()) return base_name(program);
+  std::vector<std::string> facts;
+  for (const auto& [name, fact] : program.identity) {
+    const auto agrees = [&, &key = name, &value = fact](const Program* other) {
+      return other->identity.contains(key) && other->identity.at(key) == value;
+    };
+    if (!std::ranges::all_of(namesakes, agrees))
+      facts.push_back(name.starts_with("label ") ? name.substr(name.find(' ') + 1) + '=' + fact : fact);
+  }
+  return fmt::format("{}", fmt::join(facts, ","));
+}
+
+void add_cases(const std::vector<Program>& programs, const std::string& via, Imported& imported) {
+  std::map<std::string, std::vector<const Program*>> owners;
+  for (const Program& program : programs) {
+    for (const Case& one : program.cases) owners[one.name].push_back(&program);
+  }
+  for (const Program& program : programs) {
+    std::string renamed;
+    for (const Case& one : program.cases) {
+      const std::vector<const Program*>& namesakes = owners.at(one.name);
+      std::string& own_via = imported.results.cases.emplace_back(one).via = via;
+      if (namesakes.size() > 1) renamed = own_via += '#' + distinction_of(program, namesakes);
     }
-    if (number > 1) {
-      imported.notes.push_back(
-          fmt::format("{}: its contender is {}, since another program or host has benchmarks of the same names",
-                      program.file, own_via));
+    if (!renamed.empty()) {
+      imported.notes.push_back(fmt::format(
+          "{}: where another program has a benchmark of the same name, its contender is {}", program.file, renamed));
     }
     if (program.runs > 1) {
       imported.notes.push_back(fmt::format("{}: pooled {} runs of this program; to compare them, import each by itself",

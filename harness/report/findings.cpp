@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "gate/figure_history.hpp"
 #include "gate/history.hpp"
 #include "gate/stored.hpp"
 #include "results/headline.hpp"

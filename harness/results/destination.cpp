@@ -64,12 +64,6 @@ FileKind kind_of(const Results& results) {
   return results.context.contains("imported_from") ? FileKind::imports : FileKind::measurements;
 }
 
-/// False if either is absent.
-bool same_file(const fs::path& one, const fs::path& other) {
-  std::error_code absent;
-  return fs::equivalent(one, other, absent);
-}
-
 /// A device, a pipe or an empty file has nothing to lose.
 bool has_content(const fs::path& path) {
   std::error_code absent;
@@ -163,6 +157,11 @@ void rescue(const std::string& results) {
 }
 
 }  // namespace
+
+bool same_file(const fs::path& one, const fs::path& other) {
+  std::error_code absent;
+  return fs::equivalent(one, other, absent);
+}
 
 Destination Destinations::open(std::string_view option, const std::string& path, FileKind kind,
                                const std::string& kept_input) {

@@ -24,6 +24,9 @@ enum class FileKind : std::uint8_t {
   check_junit,
 };
 
+/// False if either is absent.
+bool same_file(const std::filesystem::path& one, const std::filesystem::path& other);
+
 /// The value of an option such as --out: a file, `-` for standard output, or empty for nowhere.
 class Destination {
  public:

@@ -58,20 +58,21 @@ std::vector<std::size_t> cut_into_periods(Costs costs, double price) {
 }
 
 /// Code gets faster, gets slower, or gets slower and is fixed. A level that has been lower for a while and has then
-/// come back shows a machine that changes its speed, until a long steady period shows otherwise. A latest rise from a
-/// lasting level, or from the original one, is no such evidence, since it is what is being judged.
+/// come back suggests a machine that changes its speed, until a long steady period shows otherwise. The latest rises
+/// from a lasting level, or from the original one, are no such evidence, since they are what is being judged.
 bool wanders(Costs costs, const std::vector<std::size_t>& starts) {
-  const auto level = [&](std::size_t period) {
+  std::vector<double> levels;
+  for (std::size_t period = 0; period + 1 < starts.size(); ++period) {
     const Costs own = costs.first(starts[period + 1]).subspan(starts[period]);
-    return median({own.begin(), own.end()});
-  };
+    levels.push_back(median({own.begin(), own.end()}));
+  }
   bool restless = false;
-  for (std::size_t period = 2; period + 1 < starts.size(); ++period) {
-    const double dip = level(period - 1);
-    const double rise = level(period) - dip;
-    const bool was_normal = starts[period] - starts[period - 1] >= fewest_earlier_runs || level(0) - dip < rise / 2;
-    const bool may_be_regression = period + 2 == starts.size() && was_normal;
-    if (rise > 0 && dip < level(period - 2) && !may_be_regression) restless = true;
+  for (std::size_t period = 2; period < levels.size(); ++period) {
+    const double dip = levels[period - 1];
+    const double rise = levels[period] - dip;
+    const bool was_normal = starts[period] - starts[period - 1] >= fewest_earlier_runs || levels[0] - dip < rise / 2;
+    const bool may_be_regression = was_normal && std::ranges::is_sorted(Costs(levels).subspan(period));
+    if (rise > 0 && dip < levels[period - 2] && !may_be_regression) restless = true;
     if (starts[period + 1] - starts[period] > runs_until_accepted) restless = false;
   }
   return restless;
@@ -139,6 +140,35 @@ std::size_t start_of_step(Costs costs, std::size_t first, double level, double b
   return start;
 }
 
+/// The earlier runs, cut at `starts`, and the noise that is left within the cuts.
+class Periods {
+ public:
+  Periods(Costs earlier, const std::vector<std::size_t>& starts, double rough_noise, double least_noise) {
+    for (std::size_t at = 0; starts[at] < earlier.size(); ++at) {
+      const Costs own = earlier.first(std::min(starts[at + 1], earlier.size())).subspan(starts[at]);
+      all_.push_back({starts[at], starts[at] + own.size(), {own.begin(), own.end()}});
+    }
+    drop_outliers(all_, rough_noise);
+    spread_ = spread_within(all_);
+    spread_.deviation = std::max(spread_.deviation, least_noise);
+  }
+
+  [[nodiscard]] const std::vector<Period>& all() const { return all_; }
+  [[nodiscard]] double noise() const { return spread_.deviation; }
+
+  /// The mean of `later` against that of `period`. `error` is what the rounds of a single later run show.
+  [[nodiscard]] RunDifference difference(const Period& period, Costs later, double error = 0) const {
+    const double share = 1 / static_cast<double>(later.size()) + 1 / static_cast<double>(period.costs.size());
+    // A run that is far shorter or more restless than the others is less certain than their spread says.
+    const double variance = noise() * noise() * share + std::max(0.0, error * error - 4 * noise() * noise());
+    return RunDifference::exactly(mean(later) - mean(period.costs), std::sqrt(variance), spread_.freedom);
+  }
+
+ private:
+  std::vector<Period> all_;
+  Spread spread_;
+};
+
 }  // namespace
 
 HistoryComparison compare_with_history(const std::vector<RunLevel>& levels, double tolerance, double least_noise) {
@@ -149,44 +179,38 @@ HistoryComparison compare_with_history(const std::vector<RunLevel>& levels, doub
   std::ranges::transform(std::span(levels).first(earlier), errors.begin(), &RunLevel::error);
   const Costs costs = all;
   // Runs cannot agree better than the rounds of each allow, though a few may seem to by chance.
-  const double usual_error = median(errors);
-  const double least = std::max(least_noise, usual_error);
+  const double least = std::max(least_noise, median(errors));
   const double rough = std::max(least, rough_noise(costs.first(earlier)));
-
-  std::vector<std::size_t> starts = cut_into_periods(costs, std::max(price_of_a_cut * rough, tolerance));
-  if (wanders(costs, starts)) starts = {0, costs.size()};
+  const std::vector<std::size_t> starts = cut_into_periods(costs, std::max(price_of_a_cut * rough, tolerance));
   const std::size_t present = starts[starts.size() - 2];
-  std::vector<Period> periods;
-  for (std::size_t at = 0; starts[at] < earlier; ++at) {
-    const Costs own = costs.first(std::min(starts[at + 1], earlier)).subspan(starts[at]);
-    periods.push_back({starts[at], starts[at] + own.size(), {own.begin(), own.end()}});
-  }
-  drop_outliers(periods, rough);
-  const Spread spread = spread_within(periods);
-  const double noise = std::max(least, spread.deviation);
-  // A run that is shorter or more restless than the others is less certain than their spread says.
-  const double extra_variance = std::max(0.0, std::pow(levels.back().error, 2) - std::pow(2 * noise, 2));
+  const Periods periods(costs.first(earlier), starts, rough, least);
 
-  HistoryComparison comparison{.noise = noise};
-  for (std::size_t at = 0; at < periods.size(); ++at) {
-    const Period& period = periods[at];
+  HistoryComparison comparison{.noise = periods.noise()};
+  if (wanders(costs, starts)) {
+    const Periods joined(costs.first(earlier), {0, costs.size()}, rough, least);
+    comparison.if_restless = joined.difference(joined.all()[0], costs.last(1), levels.back().error);
+  }
+  for (const Period& period : periods.all()) {
     const double level = mean(period.costs);
-    if (earlier - period.end >= runs_until_accepted) {
-      const double step = mean(periods[at + 1].costs) - level;
-      comparison.accepted = step > tolerance ? std::optional(std::pair(period.end, step)) : std::nullopt;
+    const auto bar_for = [&](double step) { return std::min(step / 2, std::max(tolerance, 3 * periods.noise())); };
+    // A slowdown that was fixed meanwhile has not been accepted, however long ago it began.
+    const auto accepted = std::ranges::find_if(periods.all(), [&](const Period& later) {
+      const double step = mean(later.costs) - level;
+      return later.first > period.first && earlier - later.first >= runs_until_accepted && step > tolerance &&
+             earlier - start_of_step(costs, period.first, level, bar_for(step), periods.noise()) >= runs_until_accepted;
+    });
+    if (accepted != periods.all().end()) {
+      comparison.accepted = {accepted->first, mean(accepted->costs) - level};
       continue;
     }
     if (period.end - period.first < shortest_period) continue;
-    const auto against_it = [&](Costs later, double more_variance) {
-      const double share = 1 / static_cast<double>(later.size()) + 1 / static_cast<double>(period.costs.size());
-      return RunDifference::exactly(mean(later) - level, std::sqrt(noise * noise * share + more_variance),
-                                    spread.freedom);
-    };
-    PeriodComparison one{.first = period.first, .end = period.end, .newest = against_it(costs.last(1), extra_variance)};
-    if (period.end <= present && present < earlier) one.sustained = against_it(costs.subspan(present), 0);
-    const double half_step = one.sustained.value_or(one.newest).value / 2;
-    const double bar = std::min(half_step, std::max(tolerance, 3 * noise));
-    one.first_bad = bar > 0 ? start_of_step(costs, period.first, level, bar, noise) : earlier;
+    PeriodComparison one{.first = period.first,
+                         .end = period.end,
+                         .old = earlier - period.end >= runs_until_accepted,
+                         .newest = periods.difference(period, costs.last(1), levels.back().error)};
+    if (period.end <= present && present < earlier) one.sustained = periods.difference(period, costs.subspan(present));
+    const double bar = bar_for(one.sustained.value_or(one.newest).value);
+    one.first_bad = bar > 0 ? start_of_step(costs, period.first, level, bar, periods.noise()) : earlier;
     comparison.periods.push_back(one);
   }
   return comparison;

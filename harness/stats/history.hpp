@@ -14,6 +14,9 @@ inline constexpr std::size_t runs_until_accepted = 10;
 /// The newest run against one steady period of the earlier ones. Runs are known by their place in the series.
 struct PeriodComparison {
   std::size_t first = 0, end = 0;  ///< The period.
+  /// It ended long ago, and later runs were slower by no more than is tolerated. It only shows whether that has added
+  /// up.
+  bool old = false;
   RunDifference newest;
   /// The same for the mean of the period that the newest run belongs to, if that is a later one and has other runs.
   std::optional<RunDifference> sustained;
@@ -22,10 +25,11 @@ struct PeriodComparison {
 };
 
 struct HistoryComparison {
-  /// One for each period that ended too recently for what followed to count as accepted. The oldest is first, and
-  /// there is always one.
+  /// One for each period that no accepted slowdown followed. The oldest is first, and the last is never `old`.
   std::vector<PeriodComparison> periods;
   double noise = 0;  ///< The standard deviation of one run.
+  /// If the levels may be the machine's and not the code's: the newest run against all others as one period.
+  std::optional<RunDifference> if_restless;
   /// Where the last accepted step began, and how much cost it added, if that was more than is tolerated.
   std::optional<std::pair<std::size_t, double>> accepted;
 };

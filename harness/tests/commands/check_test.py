@@ -76,6 +76,8 @@ class Verdicts(Base):
         self.assertEqual(self.check(keys, code=3), {"budgets": "inconclusive"})
         self.assertEqual(self.check(keys + EASY, odd_case="not available: it needs root", code=3), {"validate": "inconclusive"})
         self.assertIn("it needs root", self.last.stdout)
+        too_long = keys.replace("sizes = 8", 'sizes = "8,1MiB"').replace("hetcomm/shm", "hetcomm/udp")
+        self.assertEqual(self.check(too_long + EASY.replace("hetcomm/shm", "hetcomm/udp") + "size = 8\n", code=3), {"run": "inconclusive"})
         words = self.words(keys + EASY)
         (self.folder / "suite").unlink()
         self.hetbench(*words, code=3)
@@ -91,6 +93,12 @@ class Verdicts(Base):
         more = '[[budget]]\nsuite = "throughput"\nvia = "hetcomm/shm"\nsize = 64\nmemory = "heap"\nat_least = "1 B/s"\n'
         for keys in (KEYS, KEYS.replace("sizes = 8\n", "")):
             self.assertEqual(self.check(keys + 'contenders = "hetcomm/shm"\n' + EASY + more), {})
+
+    def test_no_budget_is_held_to_what_only_another_asks_for(self):
+        other = BUDGET.format("10s") + 'size = 64\n' + BUDGET.format("10s") + 'memory = "heap"\n'
+        self.check(KEYS + 'contenders = "hetcomm/shm"\n' + IMPOSSIBLE + other, code=1)
+        judged = [(one["size"], one["memory"], one["verdict"]) for one in self.results()["gate"]["cases"]]
+        self.assertCountEqual(judged, [(8, "host", "over_budget"), (64, "host", "pass"), (8, "heap", "pass")])
 
     def test_a_pass_says_where_the_command_line_replaced_the_profile(self):
         self.check(KEYS + 'contenders = ["hetcomm/shm", "hetcomm/ofi-absent"]\n' + EASY, "--via", "hetcomm/shm")
@@ -118,6 +126,7 @@ class Verdicts(Base):
 
     def test_mistakes_are_refused_before_anything_runs(self):
         self.assertIn("needs --profile", self.hetbench("check", code=2).stderr)
+        self.assertIn("as --profile board.toml", self.hetbench("check", "board.toml", code=2).stderr)
         words = self.words(KEYS + EASY)
         self.page.write_text("my notes")
         self.assertRegex(self.hetbench(*words, code=2).stderr, "^hetbench: --report .* would overwrite")

@@ -151,6 +151,36 @@ TEST_F(History, AStepIsNamedUntilItIsOldAndThenAccepted) {
   EXPECT_EQ(first_bad(judge(run({.code = 1.21}))), "new");
 }
 
+TEST_F(History, ASlowdownThatWasFixedIsNeverAccepted) {
+  store(10);
+  store(8, {.code = 1.3});
+  store(2);
+  EXPECT_EQ(first_bad(judge(run({.code = 1.15}))), "new");
+  EXPECT_THAT(judge(run()).notes, testing::Not(Contains(HasSubstr("accepted"))));
+}
+
+TEST_F(History, ABaselineDoesNotExcuseWhatTheMachineNeverCameNear) {
+  drift = 0.01;
+  store(10);
+  EXPECT_EQ(judge(run({.machine = 1.7})).verdict, Verdict::pass);
+  EXPECT_THAT(judge(run({.machine = 3})).cases.at(0).reason, HasSubstr("over twice as slow"));
+}
+
+TEST_F(History, AFailureIsDatedAndAnotherSeriesIsNamed) {
+  for (int night = 0; night < 6; ++night) {
+    Results& results = store(run()).results;
+    results.labels["build"] = "debug";
+    if (night >= 4) results.cases[0].status = CaseStatus::failed;
+  }
+  Results tonight = run();
+  tonight.labels = {{"build", "release"}, {"night", "6"}};
+  tonight.cases[0].status = CaseStatus::failed;
+  const Gate gate = judge(tonight);
+  EXPECT_THAT(gate.cases.at(0).reason, HasSubstr("in every run since 4 (commit c4"));
+  EXPECT_THAT(gate.notes, Contains(HasSubstr("label build differs: debug in every earlier run, release now")));
+  EXPECT_THAT(gate.notes, testing::Not(Contains(HasSubstr("label night"))));
+}
+
 TEST_F(History, AStepCanBeAcceptedSooner) {
   store(10);
   store(2, {.code = 1.2});
@@ -206,6 +236,45 @@ TEST_F(History, ASlowerKernelIsARegressionUntilItIsAccepted) {
   EXPECT_EQ(first_bad(judge(upgraded(1.3))), "10");
   for (int night = 0; night < 3; ++night) store(upgraded(1.3));
   EXPECT_EQ(judge(upgraded(1.3)).verdict, Verdict::pass);
+}
+
+TEST_F(History, ANewKernelDoesNotEraseARegression) {
+  store(10);
+  store(2, {.code = 1.1});
+  for (int night = 0; night < 7; ++night) {
+    Results results = run({.code = 1.1});
+    results.context["kernel"] = "6.2";
+    EXPECT_EQ(first_bad(judge(results)), "10") << night;
+    store(results);
+  }
+}
+
+TEST_F(History, StepsThatAreEachToleratedAddUpThoughTheyAreFarApart) {
+  store(11);
+  store(11, {.code = 1.035});
+  EXPECT_EQ(judge(run({.code = 1.035})).cases.at(0).runs, 11);
+  store(2, {.code = 1.07});
+  EXPECT_EQ(judge(run({.code = 1.07})).verdict, Verdict::regression);
+  archive.runs.clear();
+  for (int night = 0; night < 30; ++night) store(benchmark(100 + 0.3 * night, 0.004));
+  EXPECT_EQ(judge(benchmark(109, 0.004)).verdict, Verdict::regression);
+}
+
+TEST_F(History, GainsAndFixesAreNotTakenForARestlessMachine) {
+  const auto verdict_after = [&](std::initializer_list<std::pair<int, double>> periods, double tonight, bool own) {
+    const auto measure = [&](double level) { return own ? benchmark(100 * level, 0.005) : run({.code = level}); };
+    archive.runs.clear();
+    for (const auto& [nights, level] : periods) {
+      for (int night = 0; night < nights; ++night) store(measure(level));
+    }
+    return judge(measure(tonight)).verdict;
+  };
+  for (const bool own : {false, true}) {
+    EXPECT_EQ(verdict_after({{10, 1.2}, {8, 1}, {3, 1.1}, {3, 1.2}}, 1.2, own), Verdict::regression);
+    EXPECT_EQ(verdict_after({{12, 1.1}, {5, 1}, {3, 1.1}, {5, 1}}, 1, own), Verdict::pass);
+    EXPECT_EQ(verdict_after({{12, 1.1}, {5, 1}, {3, 1.1}, {5, 1}, {4, 1.08}}, 1.08, own),
+              own ? Verdict::inconclusive : Verdict::regression);
+  }
 }
 
 TEST_F(History, ACaseWithNoBaselineIsJudgedByTheSpreadOfItsOwnFigure) {
@@ -295,7 +364,10 @@ TEST_F(History, ACaseThatMostRunsHadMayNotVanishOrFail) {
   store(6);
   store(with_shm());
   EXPECT_EQ(judge(run()).verdict, Verdict::pass);
-  for (int night = 0; night < 6; ++night) store(with_shm());
+  EXPECT_THAT(judge(run()).notes, Contains(HasSubstr("this one did not: latency 8 B hetcomm/shm")));
+  store(with_shm());
+  EXPECT_EQ(judge(run()).verdict, Verdict::failed);
+  for (int night = 0; night < 5; ++night) store(with_shm());
   store(1);
   EXPECT_EQ(judge(run()).verdict, Verdict::failed);
   Results broken = with_shm();

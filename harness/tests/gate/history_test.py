@@ -81,6 +81,7 @@ class History(HetbenchTest):
         self.assertIn(named, ElementTree.parse(junit).find(".//failure").text)
         self.assertIn("night-10.json (commit c10", self.hetbench("report", self.out, "--out", "-").stdout)
         self.gate(new, "--since", "c10")
+        self.assertIn("--since starts the history at this run", self.gate(new, "--since", "c12", code=3)["cases"][0]["reason"])
         self.gate(new, "--threshold", "20%")
 
     def test_a_folder_may_hold_anything(self):
@@ -142,6 +143,9 @@ class Benchmarks(HetbenchTest):
             self.assertEqual(verdicts, dict.fromkeys(NAMES, "pass") | {NAMES[0]: "regression"})
             self.assertRegex(done.stdout, rf"REGRESSION +{re.escape(SHOWN)} +time ")
 
+    def test_files_in_the_wrong_order_get_a_note(self):
+        self.assertIn("measured after the candidate", self.hetbench("gate", self.files[-1], self.files[0]).stdout)
+
     def test_a_filter_chooses_among_them(self):
         words = ["gate", self.files[-1], "--history", self.history, "--out", self.out]
         for pattern, names in [("^(BM_Map<|latency$)", NAMES[1:3]), ("-script", NAMES[1:])]:
@@ -158,14 +162,18 @@ class Benchmarks(HetbenchTest):
         self.assertEqual({len(found) for found in ratios.values()}, {1})
 
     def test_exports_keep_names_labels_and_counters(self):
-        rows = list(csv.DictReader(io.StringIO(self.hetbench("export", self.files[0], "--format", "csv").stdout)))
+        self.hetbench("export", self.files[0], "--out", self.folder / "table.CSV")
+        rows = list(csv.DictReader(io.StringIO((self.folder / "table.CSV").read_text())))
         self.assertEqual([row["name"] for row in rows], ["'" + NAMES[0], *NAMES[1:]])
         self.assertEqual({(row["commit"], row["label:note"], row["counter:=n"], row["rank"]) for row in rows},
                          {("20250101", "'" + samples.HOSTILE, "-1", "")})
         exported = self.folder / "exported.json"
-        self.hetbench("export", self.files[0], "--format", "gbench", "--out", exported)
+        self.hetbench("export", self.files[0], "--out", exported)
+        self.assertGreater(len({one["cpu_time"] for one in json.loads(exported.read_text())["benchmarks"]}), len(NAMES))
         self.hetbench("import", exported, "--out", self.out)
-        self.assertEqual(self.results()["cases"], json.loads(self.files[0].read_text())["cases"])
+        for again, one in zip(self.results()["cases"], json.loads(self.files[0].read_text())["cases"], strict=True):
+            self.assertAlmostEqual(again["metrics"].pop("cpu_ns"), one["metrics"].pop("cpu_ns"))
+            self.assertEqual(again, one)
         self.assertEqual(self.results()["context"]["labels"]["note"], samples.HOSTILE)
 
     @unittest.skipUnless(HETBENCH.with_name("hetbench-metrics").exists(), "this build has no metrics")

@@ -95,8 +95,21 @@ TEST(GbenchFiles, RunsOfOneProgramArePooledAndThoseOfTwoStayApart) {
   EXPECT_THAT(pooled.results.cases.at(0).rounds, ElementsAre(2000, 2000, 2000));
   EXPECT_EQ(pooled.results.context.at("time"), "2024-12-31T23:00:00Z");
   const Imported apart = import_files({{"1", document("x", two_us)}, {"2", document("y", two_us)}}, {});
-  EXPECT_EQ(apart.results.cases.at(1).via, "user/program#2");
+  EXPECT_EQ(apart.results.cases.at(1).via, "user/program#y");
   EXPECT_FALSE(apart.results.context.contains("executable"));
+}
+
+TEST(GbenchFiles, OnlyNamesakesAreRenamedAndNotByTheOrderOfTheFiles) {
+  const auto vias_of = [](const std::vector<ForeignFile>& files) {
+    std::map<double, std::string> vias;
+    for (const Case& one : import_files(files, {}).results.cases) vias[one.estimate.value] = one.via;
+    return vias;
+  };
+  const ForeignFile first{"1", document("old/x", R"("real_time": 1, "time_unit": "ns"}, {"name": "b", )" + two_us)};
+  const ForeignFile second{"2", document("new/x", R"("real_time": 2, "time_unit": "ns")")};
+  EXPECT_THAT(vias_of({first, second}),
+              ElementsAre(Pair(1, "user/program#old/x"), Pair(2, "user/program#new/x"), Pair(2000, "user/program")));
+  EXPECT_EQ(vias_of({first, second}), vias_of({second, first}));
 }
 
 TEST(GbenchFiles, BesideAnotherToolsOutputTheirHostIsNotClaimedForAll) {
