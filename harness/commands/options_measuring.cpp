@@ -88,8 +88,7 @@ void add_program_options(CLI::App& command, GateOptions& options) {
       ->needs("--baseline", "--candidate")
       ->excludes("--gbench");
   command.add_option("--filter", options.filter, "Only the benchmarks that match; or, after a -, those that do not")
-      ->type_name("REGEX")
-      ->needs("--gbench");
+      ->type_name("REGEX");
   command
       .add_flag("--no-overlap", options.no_overlap, "Ends each of the two before it starts the other, which is slower")
       ->needs("--gbench");
@@ -234,6 +233,8 @@ Action declare_validate(CLI::App& command) {
 
 Action declare_check(CLI::App& command) {
   const auto options = std::make_shared<CheckOptions>();
+  const auto misplaced = [](const Text& word) { throw UsageError("check takes its profile as --profile " + word); };
+  command.add_option_function<Text>("file", misplaced)->group("");
   command.add_option("--report", options->report, "Saves the verdict and its evidence as one page that works offline")
       ->type_name("FILE");
   command.add_option("--junit", options->junit, "Saves the verdict of each part as JUnit XML")->type_name("FILE");
