@@ -1,5 +1,3 @@
-# Nothing under harness/ runs inside a timed loop, so it is optimised only as far as is quick to compile.
-add_compile_options(-Og)
 # Clang takes libstdc++ 12's own stable_sort for a use of something deprecated.
 add_compile_options($<$<CXX_COMPILER_ID:Clang>:-Wno-deprecated-declarations>)
 
@@ -87,11 +85,6 @@ hetbench_add_layer(gate USES profile PRIVATE Boost::headers SOURCES
   stored.cpp
   stored_case.cpp)
 hetbench_add_layer(report USES export gate PRIVATE ${json} SOURCES findings.cpp page.cpp)
-
-# Parsing is most of the time that a report of many runs takes. A report judges every run against the one before, and a
-# live gate looks again after every epoch.
-set_source_files_properties(results/json_input.cpp gate/stored.cpp stats/between_runs.cpp stats/sequential.cpp
-                            PROPERTIES COMPILE_OPTIONS -O2)
 
 # The programs, and what only they need.
 add_subdirectory(commands)

@@ -2,8 +2,6 @@ set(commit_source ${CMAKE_CURRENT_BINARY_DIR}/commit.cpp)
 add_custom_target(hetbench_commit BYPRODUCTS ${commit_source}
                   COMMAND ${CMAKE_COMMAND} -DOUTPUT=${commit_source} -P ${CMAKE_CURRENT_SOURCE_DIR}/commit.cmake)
 
-set(option_sources main.cpp options_measuring.cpp options_results.cpp)
-set_source_files_properties(${option_sources} PROPERTIES COMPILE_OPTIONS -O0)
 set_source_files_properties(main.cpp PROPERTIES COMPILE_DEFINITIONS HETBENCH_VERSION="${PROJECT_VERSION}")
 add_executable(hetbench
   cases.cpp
@@ -22,6 +20,9 @@ add_executable(hetbench
   import.cpp
   labels.cpp
   list.cpp
+  main.cpp
+  options_measuring.cpp
+  options_results.cpp
   output.cpp
   plan.cpp
   probe.cpp
@@ -31,8 +32,7 @@ add_executable(hetbench
   validate.cpp
   worker.cpp
   workers.cpp
-  ${commit_source}
-  ${option_sources})
+  ${commit_source})
 # Only the commands see the whole of harness/, and so this folder.
 target_include_directories(hetbench PRIVATE ..)
 target_link_libraries(hetbench PRIVATE hetbench_compare hetbench_import hetbench_programs hetbench_report
