@@ -2,11 +2,13 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
 #include <fmt/format.h>
 
 #include "gate/lateness.hpp"
 #include "results/figures.hpp"
+#include "results/format.hpp"
 #include "results/named_case.hpp"
 
 namespace hetbench {
@@ -30,6 +32,9 @@ constexpr std::size_t most_checks = 8;
 
 /// A machine's speed swings by less than this factor. Long and brief slices that differ by more timed different work.
 constexpr double widest_swing = 2.5;
+
+/// Two runs of a command are far apart if one took this many times as long as the other.
+constexpr double far_factor = 1.5;
 
 constexpr std::string_view cpu_time = "cpu_ns";
 
@@ -62,6 +67,7 @@ void LiveGate::Evidence::add(const Epoch& epoch, bool is_own_metric) {
     baseline.push_back(before);
     candidate.push_back(after);
     batch.push_back(cost_of(metric, after) - cost_of(metric, before));
+    if (far_apart && std::abs(batch.back()) > std::log(far_factor)) far_apart->add({batch.back()});
   };
   for (std::size_t round = 0; round < epoch.baseline.size(); ++round) {
     const Observation& before = epoch.baseline[round];
@@ -96,11 +102,17 @@ void LiveGate::Evidence::add(const Epoch& epoch, bool is_own_metric) {
   waiting = {};  // No set of workers may have a part in two batches.
 }
 
+double LiveGate::Evidence::total_extra_cost() const {
+  return cost_of(metric, std::reduce(candidate.begin(), candidate.end())) -
+         cost_of(metric, std::reduce(baseline.begin(), baseline.end()));
+}
+
 bool LiveGate::wants_more(const Case& identity, const Epoch& epoch) {
   std::vector<Evidence>& figures = cases_[identity.key()];
   if (figures.empty()) {
     for (const std::string& metric : criteria_.metrics_for(identity)) figures.push_back({metric});
     if (epoch.candidate.at(0).cpu_ns) figures.push_back({std::string(cpu_time)});
+    if (identity.suite == command_suite) figures.front().far_apart.emplace();
     figures_ += figures.size();
   }
   for (Evidence& evidence : figures) {
@@ -164,8 +176,11 @@ SliceLength LiveGate::length_for(const Case& identity) const {
 Verdict LiveGate::verdict_of(const Evidence& evidence, double margin) const {
   const SequentialMedian& extra = evidence.extra_costs;
   const double tolerance = criteria_.tolerance_for(evidence.metric);
-  const double risk = false_alarm_risk / static_cast<double>(figures_);
+  const double risk = false_alarm_risk / static_cast<double>(evidence.far_apart ? 2 * figures_ : figures_);
   if (extra.is_over(margin * tolerance, risk) && extra.value() > tolerance) return Verdict::regression;
+  if (evidence.far_apart && evidence.total_extra_cost() > tolerance) {
+    return evidence.far_apart->is_over(0, risk) ? Verdict::regression : Verdict::inconclusive;
+  }
   // A gate passes only if every case does, so this risk need not be shared among them.
   return extra.is_under(tolerance, interval_risk) ? Verdict::pass : Verdict::inconclusive;
 }
@@ -185,9 +200,14 @@ Judgement LiveGate::judgement_of(const CaseKey& key, const Evidence& evidence) c
     judgement.reason =
         evidence.settled ? "left undecided, since another case had regressed" : "undecided when the time ran out";
   }
-  if (evidence.length == SliceLength::long_only) {
-    judgement.reason += judgement.reason.empty() ? "" : "; ";
-    judgement.reason += "timed in long slices, as short ones disagreed with them";
+  const auto remark = [&](const std::string& text) {
+    judgement.reason += (judgement.reason.empty() ? "" : "; ") + text;
+  };
+  if (evidence.length == SliceLength::long_only) remark("timed in long slices, as short ones disagreed with them");
+  const double tolerance = criteria_.tolerance_for(evidence.metric);
+  if (evidence.far_apart && evidence.total_extra_cost() > tolerance && evidence.extra_costs.value() <= tolerance) {
+    remark("some runs were much slower, and the change of all runs together is " +
+           format_change(std::exp(evidence.total_extra_cost())));
   }
   explain_slowdown(judgement, "compares them round by round");
   return judgement;

@@ -32,8 +32,13 @@ class LiveGate {
     bool settled = false;
     SliceLength length = SliceLength::only;  ///< Of the slices that all this is from.
     std::vector<Epoch> checks;               ///< Long slices, beside brief ones.
+    /// A command that is far slower in a minority of its runs has an unchanged median. So its total time counts too,
+    /// and these are the extra costs of the rounds in which the two sides were far apart.
+    std::optional<SequentialMedian> far_apart{};
 
     void add(const Epoch& epoch, bool is_own_metric);
+    /// Over all rounds together.
+    [[nodiscard]] double total_extra_cost() const;
   };
 
   /// Regression takes a significant slowdown over `margin`, as a share of the tolerance.

@@ -2,6 +2,7 @@
 
 #include <gtest/gtest.h>
 
+#include "results/named_case.hpp"
 #include "support/cases.hpp"
 
 namespace hetbench {
@@ -111,6 +112,23 @@ TEST(Live, BriefSlicesDecideNothingUntilALongOneAgrees) {
   EXPECT_EQ(live.finish(results, results).verdict, Verdict::inconclusive);
   EXPECT_FALSE(offer(120, 122));
   EXPECT_EQ(live.finish(results, results).verdict, Verdict::pass);
+}
+
+TEST(Live, ACommandThatIsFarSlowerInSomeOfItsRunsRegresses) {
+  const auto judge = [](int old_period, int new_period) {
+    Results results{.cases = {command_case("convert")}};
+    set_rounds(results.cases[0], {100});
+    LiveGate live({}, true);
+    const auto run = [](int round, int period) { return Observation{round % period == 0 ? 1000.0 : 100.0}; };
+    for (int round = 1; live.wants_more(results.cases[0], {{run(round + 2, old_period)}, {run(round, new_period)}});)
+      if (++round == 500) break;
+    return live.finish(results, results).cases.at(0);
+  };
+  const Judgement slower = judge(1000, 4);
+  EXPECT_EQ(slower.verdict, Verdict::regression);
+  EXPECT_EQ(slower.reason, "some runs were much slower, and the change of all runs together is +225%");
+  EXPECT_EQ(judge(4, 4).verdict, Verdict::pass);
+  EXPECT_EQ(judge(4, 1000).verdict, Verdict::pass);
 }
 
 TEST(Live, ATailWaitsForEnoughSamples) {
