@@ -5,6 +5,7 @@ add_library(hetcomm_internal OBJECT
   base/address.cpp
   base/names.cpp
   base/ring_copy.cpp
+  channel/burst.cpp
   channel/copier.cpp
   channel/pinned_pool.cpp
   channel/reassembly.cpp
@@ -29,6 +30,7 @@ add_library(hetcomm_internal OBJECT
   endpoint/returned_messages.cpp
   endpoint/setup_source.cpp
   endpoint/wait_any.cpp
+  engine/alarms.cpp
   engine/biased_lock.cpp
   engine/engine.cpp
   engine/hang_up_watch.cpp

@@ -4,6 +4,7 @@
 #include <memory>
 
 #include "channel/access_stream.hpp"
+#include "channel/burst.hpp"
 #include "channel/grant.hpp"
 #include "channel/operation.hpp"
 #include "channel/report.hpp"
@@ -74,6 +75,11 @@ class Channel {
   /// See `Endpoint::claim`.
   virtual Block claim(Block own) noexcept { return own; }
 
+  /// A channel that holds short sends back, as burst.hpp describes, does so only once it has a timer.
+  virtual void use(PushTimer& /*timer*/) noexcept {}
+  /// The timer has gone off. False if some sends are still held, for lack of room.
+  virtual bool push() noexcept { return true; }
+
   // Progress.
 
   /// Advances both directions by a bounded amount. True if anything moved, so that another call may move more.
@@ -107,7 +113,7 @@ class Channel {
   /// lost, and counts bytes and routes itself.
   virtual Report report() noexcept = 0;
 
-  /// Every one-sided operation has taken effect.
+  /// Every one-sided operation has taken effect, and every send that was `ok` has left the process.
   virtual bool flushed() noexcept { return true; }
 
   /// Called again and again while `close` drains. Once no receive is left, it tells the peer that none will follow, and

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "endpoint/endpoint_state.hpp"
+#include "os/system.hpp"
 
 namespace hetcomm::detail {
 
@@ -113,12 +114,64 @@ class BackgroundWork::Pusher final : public Watch {
   bool is_counted_ = false;
 };
 
+/// This too is only a timer. It pushes the end of a burst, and goes on trying while there is no room for that.
+class BackgroundWork::BurstPusher final : public Watch {
+ public:
+  /// Throws Error.
+  explicit BurstPusher(BackgroundWork& work)
+      : Watch(work.endpoint_.shared()), work_(work), alarms_(work.thread_->engine().alarms()) {
+    alarms_.open();
+  }
+  ~BurstPusher() override { alarms_.cancel(alarm_); }
+
+  /// The alarm is set even if it says false: a thread that has yet to run may be late.
+  bool set(os::Time time) noexcept {
+    alarms_.set(alarm_, time);
+    return has_run_.load(std::memory_order_relaxed);
+  }
+
+ private:
+  bool has_result() noexcept override { return false; }
+
+  std::optional<os::Time> postpone(Cause /*cause*/) noexcept override {
+    if (!has_run_.load(std::memory_order_relaxed)) os::ask_for_short_slices();
+    const bool is_done = !work_.is_wanted.load(std::memory_order_relaxed) || push();
+    has_run_.store(true, std::memory_order_relaxed);
+    pause_ = is_done ? 0us : std::clamp<std::chrono::microseconds>(2 * pause_, 100us, 16ms);
+    return is_done ? os::never : os::deadline_after(pause_);
+  }
+
+  bool push() noexcept {
+    EndpointState& endpoint = work_.endpoint_;
+    const Source::Guard guard(endpoint);
+    return endpoint.has(EndpointState::aborted | EndpointState::ended) || endpoint.channel_->push();
+  }
+
+  BackgroundWork& work_;
+  Alarms& alarms_;
+  Alarms::Alarm alarm_{*this};
+  std::atomic<bool> has_run_{false};  // Relaxed: it publishes nothing.
+  std::chrono::microseconds pause_{};
+};
+
 template <class Job>
 void BackgroundWork::begin(Watch*& job) {
   if (job != nullptr) return;
-  auto made = std::make_unique<Job>(*this);
   if (!thread_) thread_ = std::make_unique<LibraryThread>();
-  job = &thread_->engine().add(std::move(made));
+  job = &thread_->engine().add(std::make_unique<Job>(*this));
+}
+
+bool BackgroundWork::set(os::Time time) noexcept {
+  if (time < next_try_) return false;
+  try {
+    if (!os::is_real_time()) {
+      begin<BurstPusher>(burst_pusher_);
+      return static_cast<BurstPusher*>(burst_pusher_)->set(time);
+    }
+  } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): each send then leaves by itself.
+  }
+  next_try_ = time + 100ms;
+  return false;
 }
 
 void BackgroundWork::advance_everything() {
@@ -136,7 +189,7 @@ void BackgroundWork::schedule_push() noexcept {
 }
 
 std::unique_ptr<LibraryThread> BackgroundWork::stop() noexcept {
-  for (Watch** job : {&server_, &pusher_}) {
+  for (Watch** job : {&server_, &pusher_, &burst_pusher_}) {
     if (*job != nullptr) std::exchange(*job, nullptr)->retire();
   }
   return std::move(thread_);

@@ -3,6 +3,7 @@
 #include <atomic>
 #include <memory>
 
+#include "channel/burst.hpp"
 #include "engine/library_thread.hpp"
 
 namespace hetcomm::detail {
@@ -10,7 +11,7 @@ namespace hetcomm::detail {
 class EndpointState;
 
 /// What the library's thread does for one endpoint. Every call needs the endpoint's lock.
-class BackgroundWork {
+class BackgroundWork final : public PushTimer {
  public:
   explicit BackgroundWork(EndpointState& endpoint) noexcept : endpoint_(endpoint) {}
 
@@ -22,6 +23,9 @@ class BackgroundWork {
   void serve_accesses();
   /// It sends the posted writes that no later call has.
   void push_posted_writes();
+
+  /// The first call starts the job that pushes bursts, and is refused, as are the next until that job has run.
+  bool set(os::Time time) noexcept override;
 
   /// The endpoint calls these after it has started a send or an access, and after it has polled its layers.
   void note_start() noexcept {
@@ -40,6 +44,7 @@ class BackgroundWork {
  private:
   class Server;
   class Pusher;
+  class BurstPusher;
 
   template <class Job>
   void begin(Watch*& job);
@@ -49,7 +54,9 @@ class BackgroundWork {
   std::unique_ptr<LibraryThread> thread_;
   Watch* server_ = nullptr;
   Watch* pusher_ = nullptr;
+  Watch* burst_pusher_ = nullptr;
   bool is_push_due_ = false;
+  os::Time next_try_;  // To start the job for bursts.
   // The thread reads these two without the lock. Relaxed: they only choose when it takes that.
   std::atomic<bool> advances_everything_{false};
   std::atomic<std::uint32_t> polls_{0};

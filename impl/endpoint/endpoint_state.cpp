@@ -42,6 +42,7 @@ EndpointState::EndpointState(std::unique_ptr<Connection> connection, const Optio
       peer_(connection->peer()),
       connection_(std::move(connection)),
       depth_(options.depth) {
+  channel_->use(background_);
   fork_hook_.emplace([this] { disown(); });
 }
 

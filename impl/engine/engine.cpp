@@ -185,6 +185,7 @@ void Engine::take_timers(os::Time now) noexcept {
     set_timer(watch, os::never);
     activate(watch, Cause::timer);
   }
+  while (Watch* const watch = alarms_.take_due(now)) activate(*watch, Cause::timer);
 }
 
 void Engine::activate(Watch& watch, Cause cause) noexcept {
@@ -326,6 +327,7 @@ void Engine::sleep(os::Time deadline, Condition done) noexcept {
   sleep_set_.reset(std::min(deadline, first_timer()));
   event_ ? sleep_set_.watch(event_->fd(), POLLIN) : borrowed.emplace().arm(sleep_set_);
   if (has_parked_) sleep_set_.watch(epoll_.fd(), POLLIN);
+  alarms_.arm(sleep_set_);
 
   // The few that are still active are armed only for this sleep, which needs no call of epoll.
   bool is_idle = fall_asleep(borrowed ? &*borrowed : nullptr);

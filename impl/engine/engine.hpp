@@ -6,6 +6,7 @@
 #include <mutex>
 #include <vector>
 
+#include "engine/alarms.hpp"
 #include "engine/wait.hpp"
 #include "engine/watch.hpp"
 #include "os/epoll.hpp"
@@ -41,6 +42,9 @@ class Engine {
   }
   /// The same for a watch that its caller keeps until `clear`.
   void add(Watch& watch) { adopt(watch, nullptr); }
+
+  /// A watch whose alarm goes off is treated as if its timer had. It cancels its alarm as it is destroyed.
+  [[nodiscard]] Alarms& alarms() noexcept { return alarms_; }
 
   /// Lets go of every watch.
   void clear() noexcept;
@@ -120,6 +124,7 @@ class Engine {
   os::Epoll epoll_;
   std::optional<os::Event> event_;
   Watch::Timers timers_;
+  Alarms alarms_;
   os::PollSet sleep_set_;
   Watch* first_active_ = nullptr;
   Watch* last_active_ = nullptr;

@@ -74,9 +74,11 @@ inline bool is_same_user(int socket) noexcept { return peer_credentials(socket).
 inline ssize_t send_some(int socket, std::span<const std::byte> bytes) noexcept {
   return ::send(socket, bytes.data(), bytes.size(), MSG_DONTWAIT | MSG_NOSIGNAL);
 }
-inline ssize_t send_some(int socket, std::span<iovec> pieces) noexcept {
+inline ssize_t send_some(int socket, std::span<iovec> pieces, int flags = 0) noexcept {
+  flags |= MSG_DONTWAIT | MSG_NOSIGNAL;
+  if (pieces.size() == 1) return ::send(socket, pieces[0].iov_base, pieces[0].iov_len, flags);
   const msghdr message{.msg_iov = pieces.data(), .msg_iovlen = pieces.size()};
-  return ::sendmsg(socket, &message, MSG_DONTWAIT | MSG_NOSIGNAL);
+  return ::sendmsg(socket, &message, flags);
 }
 inline ssize_t receive_some(int socket, std::span<std::byte> bytes) noexcept {
   return ::recv(socket, bytes.data(), bytes.size(), MSG_DONTWAIT);

@@ -2,7 +2,9 @@
 
 #include <fcntl.h>
 #include <pthread.h>
+#include <sched.h>
 #include <sys/eventfd.h>
+#include <sys/syscall.h>
 #include <sys/random.h>
 
 #include <csignal>
@@ -81,6 +83,25 @@ std::thread start_thread(const char* name, std::function<void()> body) {
   } catch (const std::system_error& error) {
     throw_error("start a thread", error.code().value());
   }
+}
+
+bool is_real_time() noexcept {
+  const int policy = ::sched_getscheduler(0) & ~SCHED_RESET_ON_FORK;
+  return policy == SCHED_FIFO || policy == SCHED_RR || policy == SCHED_DEADLINE;
+}
+
+void ask_for_short_slices() noexcept {
+  // The kernel's `sched_attr`, whose header clashes with glibc's.
+  struct {
+    std::uint32_t size, policy;
+    std::uint64_t flags;
+    std::int32_t nice;
+    std::uint32_t priority;
+    std::uint64_t runtime, deadline, period;
+  } attributes{};
+  if (is_real_time() || ::syscall(SYS_sched_getattr, 0, &attributes, sizeof attributes, 0) != 0) return;
+  attributes.runtime = 100'000;  // The least that it takes, in nanoseconds.
+  ::syscall(SYS_sched_setattr, 0, &attributes, 0);
 }
 
 Event::Event() : Event(checked(::eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), "create an event")) {}

@@ -41,6 +41,13 @@ std::uint64_t random_id();
 /// Starts a thread that takes none of the application's signals.
 std::thread start_thread(const char* name, std::function<void()> body);
 
+/// Whether this thread has a real-time policy. It may then keep the library's thread from running at all.
+bool is_real_time() noexcept;
+
+/// Lets this thread take the CPU from a busy one as soon as it wakes. Linux does that from 6.12 on for a thread with
+/// short time slices, and before 6.6 for any that mostly sleeps.
+void ask_for_short_slices() noexcept;
+
 /// A descriptor that any thread can make readable.
 class Event {
  public:

@@ -40,6 +40,8 @@ class Driver {
     bool is_lossy = false;
     /// As on TCP, writing to a peer that has closed destroys what that peer had yet to deliver.
     bool resets = false;
+    /// A `write` costs so much more than a copy that the short frames of a burst should share one.
+    bool batches = false;
     /// See `Channel::Traits`.
     unsigned polls_per_check = 4;
   };
@@ -74,8 +76,16 @@ class Driver {
   /// How many of the last bytes that `write` took would be lost if this process ended now. Their sends stay pending,
   /// and ask again after each `poll`, so `arm` must end a sleep when there are fewer.
   virtual std::uint64_t backlog() noexcept { return 0; }
+  /// The part of those that is in this process, and leaves only through `poll` or `push`.
+  [[nodiscard]] virtual std::uint64_t unsent() const noexcept { return 0; }
   /// From now on the peer may write though this side's application only sends: one-sided access has begun.
   virtual void expect_answers() noexcept {}
+
+  /// For a driver that `batches`: a `write` whose bytes the kernel may keep until the next one, or `push`. They outlast
+  /// this process, unless it ends with `has_unread`.
+  virtual std::size_t write_corked(std::span<iovec> pieces) noexcept { return write(pieces, false); }
+  virtual void push() noexcept {}
+  virtual bool has_unread() noexcept { return false; }
 
   /// A `read` that sleeps for a few milliseconds if nothing has come, and no longer after `interrupt`. Empty if the
   /// driver has none.

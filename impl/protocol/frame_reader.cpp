@@ -62,7 +62,9 @@ std::span<const std::byte> FrameReader::fetch(Flow flow) noexcept {
 }
 
 std::size_t FrameReader::read_direct(Pieces& pieces, std::size_t size) noexcept {
-  if (size < far_from_trailer) pieces.add(ahead_.room(short_read_ahead).first(short_read_ahead));
+  // A short frame that has come in parts is most likely one of a burst.
+  const std::size_t most = flows_[owner_].header.size <= Layout::most_flat && !copies_ ? long_read_ahead : short_read_ahead;
+  if (size < far_from_trailer) pieces.add(ahead_.room(most).first(most));
   return read(pieces.list(), size);
 }
 
@@ -160,6 +162,13 @@ bool FrameReader::set_aside(std::uint64_t until) noexcept {
   }
   has_turn_ = owner_ != flow;
   return aside.size() != before;
+}
+
+void FrameReader::fill() noexcept {
+  const std::size_t most = long_read_ahead - std::min(long_read_ahead, ahead_.size());
+  iovec piece{ahead_.room(most).data(), most};
+  is_dry_ = false;
+  if (most != 0) read({&piece, 1}, 0);
 }
 
 bool FrameReader::sleep_in_read() noexcept {

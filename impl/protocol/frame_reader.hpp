@@ -90,6 +90,9 @@ class FrameReader {
     return owner_left_ != 0 && owner_position() >= reach_of(flow);
   }
 
+  /// Reads ahead as far as there is room, though no consumer has asked.
+  void fill() noexcept;
+
   /// Between frames, if the next is likely to be short: sleeps in the read of it, and says true.
   bool sleep_in_read() noexcept;
 

@@ -13,14 +13,29 @@ std::size_t size_of(const FrameWriter::Payload& payload) noexcept { return paylo
 
 }  // namespace
 
-FrameWriter::FrameWriter(Driver& driver, Lifeline& lifeline, Delivery delivery) noexcept
+FrameWriter::FrameWriter(Driver& driver, Lifeline& lifeline, Delivery delivery)
     : driver_(driver),
       lifeline_(lifeline),
       consumed_(lifeline.peer_flows().consumed),
       most_flat_(driver.traits().copies ? most_flat_for_memory
                                         : std::min(Layout::most_flat, driver.traits().max_payload)),
       has_rdma_(driver.rdma() != nullptr),
-      is_reliable_(delivery == Delivery::reliable) {}
+      is_reliable_(delivery == Delivery::reliable),
+      held_(driver.traits().batches ? most_held + longest_flat : 0) {}
+
+bool FrameWriter::write_held() noexcept {
+  iovec piece{held_.data().data(), held_.size()};
+  held_.take(driver_.write({&piece, 1}, false));
+  return held_.empty();
+}
+
+bool FrameWriter::push() noexcept {
+  if (!may_write(control)) return true;
+  held_.empty() ? driver_.push() : void(write_held());
+  const bool has_left = handed_over() == total_;
+  needs_room_ |= !has_left;
+  return has_left;
+}
 
 // The margin makes this rare, however messages and requests take turns.
 void FrameWriter::announce_requests() noexcept {
@@ -100,6 +115,7 @@ FrameWriter::Written FrameWriter::count(std::size_t bytes) noexcept {
 
 std::size_t FrameWriter::put(const FrameHeader& header, const Layout& layout, std::size_t done,
                              const Payload& payload) noexcept {
+  if (!held_.empty() && !write_held()) return 0;
   const std::size_t left = layout.payload - std::min(layout.payload, done - std::min(done, layout.header));
   const std::span<const std::byte> bytes = payload.bytes.first(std::min(left, payload.bytes.size()));
   const std::size_t rest = std::min(left - bytes.size(), payload.rest.size);

@@ -1,12 +1,13 @@
 #pragma once
 
+#include "base/byte_queue.hpp"
 #include "protocol/frame.hpp"
 #include "protocol/lifeline.hpp"
 
 namespace hetcomm::detail::protocol {
 
-/// Writes the frames of all flows to a driver, one at a time, as far as the credits allow. It keeps no payload: whoever
-/// has begun a frame comes back with the rest in each round.
+/// Writes the frames of all flows to a driver, one at a time, as far as the credits allow. Whoever has begun a frame
+/// comes back with the rest in each round. It keeps only the whole short frames that it is asked to hold.
 class FrameWriter {
  public:
   /// `bytes`, and then the `size` bytes at `offset` in the blocks.
@@ -19,7 +20,8 @@ class FrameWriter {
     bool is_complete = false;
   };
 
-  FrameWriter(Driver& driver, Lifeline& lifeline, Delivery delivery) noexcept;
+  /// Throws std::bad_alloc.
+  FrameWriter(Driver& driver, Lifeline& lifeline, Delivery delivery);
 
   void begin_round() noexcept { needs_room_ = needs_credit_ = false; }
 
@@ -27,7 +29,13 @@ class FrameWriter {
   Written write(FrameHeader header, const Payload& payload) noexcept;
   /// The same by a shorter way, for a frame that can be flat and has nothing to wait for. Empty if it is not such a
   /// one.
-  std::optional<Written> write_short(FrameHeader header, std::span<const std::byte> payload) noexcept;
+  std::optional<Written> write_short(FrameHeader header, std::span<const std::byte> payload,
+                                     bool corks = false) noexcept;
+  /// Keeps such a frame until `push`, or until another is written. False, and nothing has happened, if it cannot.
+  bool hold(FrameHeader header, std::span<const std::byte> payload) noexcept;
+  [[nodiscard]] bool holds_enough() const noexcept { return held_.size() >= most_held; }
+  /// Sends what is held here or by the driver. False if there was no room for all.
+  bool push() noexcept;
   /// Writes all of a control frame, or nothing.
   bool write_control(FrameKind kind, std::uint32_t note, std::span<const std::byte> payload) noexcept;
   /// Lets go of the flow's frame. If a part has been written, the rest follows as zeros before any other frame.
@@ -40,8 +48,11 @@ class FrameWriter {
   /// How much of that flow has been begun, and how much of that the peer is not known to have consumed.
   [[nodiscard]] std::uint64_t position(Flow flow) const noexcept { return positions_[flow]; }
   [[nodiscard]] std::uint64_t unconsumed(Flow flow) const noexcept { return positions_[flow] - consumed_[flow]; }
-  /// The bytes that the driver has taken.
+  /// The bytes that have been written or held.
   [[nodiscard]] std::uint64_t total() const noexcept { return total_; }
+  /// How many of those would outlast this process, and how many have left it.
+  [[nodiscard]] std::uint64_t safe() noexcept { return total_ - std::min(total_, held_.size() + driver_.backlog()); }
+  [[nodiscard]] std::uint64_t handed_over() const noexcept { return total_ - held_.size() - driver_.unsent(); }
 
   /// Has the peer's target read past all messages that have been begun.
   void announce_requests() noexcept;
@@ -54,6 +65,15 @@ class FrameWriter {
   void pause() noexcept { needs_room_ = true; }
 
  private:
+  // With one more frame, it is still one segment on loopback, or for an adapter that cuts segments itself.
+  static constexpr std::size_t most_held = std::size_t{56} << 10;
+  static constexpr std::size_t longest_flat = Layout::most_flat + Layout::alignment;
+
+  /// Fills in the header of a flat frame, and returns its size; or zero if it is no such frame, or would have to wait.
+  std::size_t admit_flat(FrameHeader& header, std::size_t payload) noexcept;
+  static void lay_out(std::span<std::byte> frame, const FrameHeader& header, const std::byte* payload) noexcept;
+  /// False if there was no room for all.
+  bool write_held() noexcept;
   bool may_write(Flow flow) noexcept {
     // Reading the exact time would add 1% to the latency of a message.
     if (driver_.traits().resets) lifeline_.check_if_due(flow == messages ? os::rough_now() : os::Clock::now());
@@ -97,30 +117,51 @@ class FrameWriter {
   std::uint64_t total_ = 0;
   std::array<std::uint64_t, 4> positions_{};
   std::array<std::uint64_t, 4> credit_seen_{};
+  ByteQueue held_;
 };
 
 // A system call leaves little of this code in the CPU's caches, so a short frame runs as little as it can.
-[[gnu::always_inline]] inline std::optional<FrameWriter::Written> FrameWriter::write_short(
-    FrameHeader header, std::span<const std::byte> payload) noexcept {
-  if (payload.size() > std::min(most_flat_, Layout::most_flat) || owner_ || yielder_) return std::nullopt;
+[[gnu::always_inline]] inline std::size_t FrameWriter::admit_flat(FrameHeader& header, std::size_t payload) noexcept {
+  if (payload > std::min(most_flat_, Layout::most_flat) || owner_ || yielder_) return 0;
   const Flow flow = flow_of(header.kind);
-  header.size = static_cast<std::uint32_t>(payload.size());
+  header.size = static_cast<std::uint32_t>(payload);
   header.sequence = sequence_;
   const std::size_t size = Layout(header, !driver_.traits().copies).total();
-  if (!may_write(flow) || !fits(flow, size)) return std::nullopt;
-  alignas(Layout::alignment) std::array<std::byte, Layout::most_flat + Layout::alignment> frame;
-  if (size >= Layout::alignment) std::memset(&frame[size - Layout::alignment], 0, Layout::alignment);
+  return may_write(flow) && fits(flow, size) ? size : 0;
+}
+
+[[gnu::always_inline]] inline void FrameWriter::lay_out(std::span<std::byte> frame, const FrameHeader& header,
+                                                        const std::byte* payload) noexcept {
+  if (frame.size() >= Layout::alignment) std::memset(frame.last(Layout::alignment).data(), 0, Layout::alignment);
   header.write_to(frame);
-  copy_payload(&frame[FrameHeader::wire_size], payload.data(), payload.size());
-  frame[size - 1] = mark_good;
+  copy_payload(&frame[FrameHeader::wire_size], payload, header.size);
+  frame.back() = mark_good;
+}
+
+[[gnu::always_inline]] inline std::optional<FrameWriter::Written> FrameWriter::write_short(
+    FrameHeader header, std::span<const std::byte> payload, bool corks) noexcept {
+  const std::size_t size = held_.empty() ? admit_flat(header, payload.size()) : 0;
+  if (size == 0) return std::nullopt;
+  alignas(Layout::alignment) std::array<std::byte, longest_flat> frame;
+  lay_out({frame.data(), size}, header, payload.data());
   iovec piece{frame.data(), size};
-  const std::size_t taken = driver_.write({&piece, 1}, false);
+  const std::size_t taken = corks ? driver_.write_corked({&piece, 1}) : driver_.write({&piece, 1}, false);
   total_ += taken;
   if (taken != size) [[unlikely]] {
     return begin_late(header, taken);
   }
-  note_begun(flow, size);
+  note_begun(flow_of(header.kind), size);
   return {{payload.size(), true}};
+}
+
+[[gnu::always_inline]] inline bool FrameWriter::hold(FrameHeader header, std::span<const std::byte> payload) noexcept {
+  const std::size_t size = holds_enough() ? 0 : admit_flat(header, payload.size());
+  if (size == 0) return false;
+  (void)held_.room(size);
+  lay_out(held_.grow(size), header, payload.data());
+  total_ += size;
+  note_begun(flow_of(header.kind), size);
+  return true;
 }
 
 }  // namespace hetcomm::detail::protocol

@@ -22,7 +22,7 @@ ProtocolChannel::ProtocolChannel(std::unique_ptr<Driver> driver, os::Fd lifeline
       registry_(rdma_ != nullptr ? std::make_unique<Registry>(*rdma_) : nullptr),
       reader_(*driver_, lifeline_),
       writer_(*driver_, lifeline_, options.delivery),
-      sender_(*driver_, writer_, lifeline_, registry_.get(), options.delivery),
+      sender_(*driver_, writer_, lifeline_, registry_.get(), options),
       receiver_(*driver_, reader_, lifeline_, registry_.get(), options.delivery),
       control_(reader_, writer_, lifeline_, sender_, registry_.get(), options.delivery) {
   if (rdma_ == nullptr) return;
@@ -47,6 +47,7 @@ void ProtocolChannel::start_send(Operation& op) noexcept {
     sender_.queue(op, after);
     send();
   }
+  if (sender_.has_corked() && driver_->has_unread()) protect_corked();
   // The writer has checked the lifeline of a driver that resets.
   if (is_sent && driver_->traits().resets && !driver_->traits().copies) return;
   // A sender that never waits must still learn of the peer's end. One that hears from the peer need not ask.
@@ -110,6 +111,8 @@ bool ProtocolChannel::progress() noexcept {
   bool read = driver_->poll();
   read |= reader_.begin_round();
   writer_.begin_round();
+  sender_.burst().note_wait();
+  if (sender_.burst().is_holding()) read |= sender_.push();
   if (rdma_ != nullptr && reader_.may_have(control)) read |= control_.read();
   if (receiver_.reads()) read |= receive();
   // Most rounds have nothing else to do.
@@ -133,6 +136,8 @@ bool ProtocolChannel::arm(os::PollSet& set, bool peeking) noexcept {
   if (is_troubled() && progress()) return false;
   if (peeking && peek().status != Status::timed_out) return false;
   if (has_ended_) return true;
+  // Somebody may be waiting for a request that is held. Other sends are left to the timer.
+  if (sender_.burst().is_holding() && !sender_.idle() && !writer_.needs_room()) return false;
   const bool wants_messages = receiver_.reads() || peeking;
   if ((wants_messages && reader_.want(messages)) || writer_.has_new_credit()) return false;
   // Records are consumed after `progress`, so their credits may be left for the next.
@@ -158,6 +163,8 @@ bool ProtocolChannel::sleep_in_receive() noexcept {
 }
 
 std::unique_ptr<AccessStream> ProtocolChannel::open_access_stream(AccessStream::End end) {
+  sender_.stop_corking();
+  sender_.push();
   driver_->expect_answers();
   return std::make_unique<RecordStream>(end, reader_, writer_, rdma_ == nullptr ? &lifeline_ : nullptr,
                                         streams_.at(static_cast<std::size_t>(end)));
@@ -184,6 +191,11 @@ inline void ProtocolChannel::guard_reads() noexcept {
   if (!driver_->traits().resets || !driver_->traits().copies) return;
   lifeline_.check_if_due(os::rough_now());
   if (lifeline_.verdict() != Status::ok) wind_down();
+}
+
+void ProtocolChannel::protect_corked() noexcept {
+  reader_.fill();
+  if (driver_->has_unread()) sender_.push();
 }
 
 bool ProtocolChannel::send() noexcept {

@@ -22,6 +22,10 @@ class ProtocolChannel final : public Channel {
   Result peek() noexcept override;
   bool cancel(Operation& op) noexcept override;
   bool relocate(Operation& op, std::span<const Block> copy) noexcept override;
+  void use(PushTimer& timer) noexcept override {
+    if (driver_->traits().batches) sender_.burst().use(timer);
+  }
+  bool push() noexcept override { return has_ended_ || sender_.push(Burst::Pusher::timer); }
   bool progress() noexcept override;
   void check_liveness() noexcept override;
   void acknowledge(std::uint64_t delivered) noexcept override { lifeline_.acknowledge(delivered); }
@@ -47,7 +51,9 @@ class ProtocolChannel final : public Channel {
 
   Status status() noexcept override { return verdict_; }
   Report report() noexcept override;
-  bool flushed() noexcept override { return !initiator_ || verdict_ != Status::ok || initiator_->flushed(); }
+  bool flushed() noexcept override {
+    return verdict_ != Status::ok || (sender_.flush() && (!initiator_ || initiator_->flushed()));
+  }
   void stop_receiving() noexcept override;
   bool drained() noexcept override;
   void say_goodbye() noexcept override { lifeline_.say_goodbye(); }
@@ -66,6 +72,8 @@ class ProtocolChannel final : public Channel {
   /// A driver that copies also writes while it reads, to return its buffers.
   void guard_reads() noexcept;
   bool send() noexcept;
+  /// A process that ends with unread bytes resets the connection, which would lose what is corked.
+  void protect_corked() noexcept;
   bool receive() noexcept;
   void note_arrival() noexcept;
   /// A message may tell the application of a withdrawal.

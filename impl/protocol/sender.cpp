@@ -13,13 +13,14 @@ std::span<const Block> source_of(const Operation& op) noexcept {
 
 }  // namespace
 
-Sender::Sender(Driver& driver, FrameWriter& writer, Lifeline& lifeline, Registry* registry, Delivery delivery)
+Sender::Sender(Driver& driver, FrameWriter& writer, Lifeline& lifeline, Registry* registry, const Options& options)
     : driver_(driver),
       writer_(writer),
       lifeline_(lifeline),
       registry_(registry),
       route_(driver.traits().copies ? Route::buffered : Route::direct),
-      is_reliable_(delivery == Delivery::reliable) {
+      is_reliable_(options.delivery == Delivery::reliable),
+      coalesces_(options.coalesce) {
   if (registry != nullptr) {
     adverts_.resize(is_offloaded() ? Advert::window : 1);
     sources_.reserve(max_blocks);
@@ -31,20 +32,80 @@ Sender::Sender(Driver& driver, FrameWriter& writer, Lifeline& lifeline, Registry
 }
 
 bool Sender::send_at_once(Operation& op) noexcept {
-  if (!idle() || op.only == nullptr || op.stage != nullptr || copy_ || end_of_last_ > left_) return false;
-  const auto written = writer_.write_short({FrameKind::first, op.note, op.size}, {op.only, op.size});
+  has_corked_ = false;
+  if (!queue_.empty() || op.size > Layout::most_flat || op.stage != nullptr || copy_) return false;
+  return op.only != nullptr ? send_short(op, {op.only, op.size}) : driver_.traits().batches && send_gathered(op);
+}
+
+[[gnu::noinline]] bool Sender::send_gathered(Operation& op) noexcept {
+  std::array<std::byte, Layout::most_flat> gathered;
+  const std::span payload = std::span(gathered).first(op.size);
+  gather(op.blocks, 0, payload);
+  return send_short(op, payload);
+}
+
+[[gnu::always_inline]] inline bool Sender::send_short(Operation& op, std::span<const std::byte> payload) noexcept {
+  if (const Burst::Step step = burst_.next(); step != Burst::Step::send) return send_in_burst(op, payload, step);
+  const bool is_taken = write_short(op, payload, false);
+  burst_.note_sent();
+  return is_taken;
+}
+
+[[gnu::always_inline]] inline bool Sender::write_short(Operation& op, std::span<const std::byte> payload,
+                                                       bool corks) noexcept {
+  if (!leaving_.empty() || end_of_last_ > left_) return false;
+  const auto written = writer_.write_short({FrameKind::first, op.note, op.size}, payload, corks);
   if (!written) return false;
   if (written->is_complete && has_left(writer_.total())) [[likely]] {
-    ++number_;
-    ++lifeline_.tally().sent;
-    end_of_last_ = writer_.total();
-    op.finish(Status::ok, op.size, route_);
+    succeed_at_once(op, route_);
     return true;
   }
   op.state<State>() = {};
   copied_ = written->payload;
   written->is_complete ? see_off(op, route_) : queue_.push(op);
   return true;
+}
+
+[[gnu::noinline]] bool Sender::send_in_burst(Operation& op, std::span<const std::byte> payload,
+                                             Burst::Step step) noexcept {
+  if (op.blocking && !(coalesces_ && leaving_.empty())) {
+    has_corked_ = may_cork_ && step == Burst::Step::hold;
+    const bool is_taken = write_short(op, payload, has_corked_);
+    if (!has_corked_ || !is_taken) push();
+    return is_taken;
+  }
+  if (!writer_.hold({FrameKind::first, op.note, op.size}, payload)) return false;
+  if (coalesces_ && leaving_.empty()) {
+    succeed_at_once(op, Route::buffered);
+  } else {
+    ++number_;
+    op.route = route_;
+    op.state<State>() = {.end = end_of_last_ = writer_.total()};
+    leaving_.push(op);
+  }
+  if (step == Burst::Step::push || writer_.holds_enough()) push();
+  return true;
+}
+
+[[gnu::always_inline]] inline void Sender::succeed_at_once(Operation& op, Route route) noexcept {
+  ++number_;
+  ++lifeline_.tally().sent;
+  end_of_last_ = writer_.total();
+  op.finish(Status::ok, op.size, route);
+}
+
+bool Sender::push(Burst::Pusher pusher) noexcept {
+  if (!burst_.is_holding()) return true;
+  const bool has_room = writer_.push();
+  if (has_room) burst_.note_pushed(pusher);
+  if (has_left(end_of_last_) || !leaving_.empty()) take_those_that_left();
+  return has_room;
+}
+
+bool Sender::take_those_that_left() noexcept {
+  bool moved = false;
+  for (; !leaving_.empty() && has_left(leaving_.front()); moved = true) succeed(leaving_.pop());
+  return moved;
 }
 
 void Sender::queue(Operation& op, std::uint64_t after) noexcept {
@@ -66,8 +127,7 @@ void Sender::queue(Operation& op, std::uint64_t after) noexcept {
 }
 
 bool Sender::advance(std::uint64_t ordered) noexcept {
-  bool moved = false;
-  for (; !leaving_.empty() && has_left(leaving_.front()); moved = true) succeed(leaving_.pop());
+  const bool moved = take_those_that_left();
   const std::uint64_t start = writer_.total();
   while (!queue_.empty() && queue_.front().state<State>().after <= ordered && step(queue_.front())) {
     if (writer_.total() - start < bytes_per_turn) continue;
@@ -230,8 +290,14 @@ bool Sender::cancel(Operation& op) noexcept {
     withdraw();
   }
   if (queue_.remove(op)) return true;
-  // The driver has its own copy of what is leaving.
-  while (!is_offloaded() && leaving_.contains(op)) succeed(leaving_.pop());
+  push();
+  // There is a copy of what is leaving. A blocking send cannot stay pending even while that is in this process.
+  if (is_offloaded() || !leaving_.contains(op)) return false;
+  if (op.state<State>().end > writer_.handed_over()) {
+    if (!op.blocking) return false;
+    burst_.demand_push();
+  }
+  while (leaving_.contains(op)) succeed(leaving_.pop());
   return false;
 }
 

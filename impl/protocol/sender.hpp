@@ -12,10 +12,23 @@ namespace hetcomm::detail::protocol {
 class Sender {
  public:
   /// `registry` is null without RDMA. Throws std::bad_alloc.
-  Sender(Driver& driver, FrameWriter& writer, Lifeline& lifeline, Registry* registry, Delivery delivery);
+  Sender(Driver& driver, FrameWriter& writer, Lifeline& lifeline, Registry* registry, const Options& options);
 
-  /// The short way. False, and nothing has happened, unless `op` is one short block and nothing is ahead of it.
+  /// The short way. False, and nothing has happened, unless `op` is short and nothing is in its way.
+  ///
+  /// In a burst, the frame of a request is held by the writer, and the request stays pending. A blocking send must
+  /// outlast the process when it returns, so the kernel holds that one, corked. With `Options::coalesce` the writer
+  /// holds both, and both are `ok` at once.
   bool send_at_once(Operation& op) noexcept;
+  [[nodiscard]] Burst& burst() noexcept { return burst_; }
+  /// Whether the last `send_at_once` corked its frame.
+  [[nodiscard]] bool has_corked() const noexcept { return has_corked_; }
+  /// Only a send that has been transmitted is safe from now on: see `Driver::expect_answers`.
+  void stop_corking() noexcept { may_cork_ = false; }
+  /// Sends what a burst has left held. False if there was no room for all.
+  bool push(Burst::Pusher pusher = Burst::Pusher::application) noexcept;
+  /// Whether no send is held that has been `ok`.
+  bool flush() noexcept { return push() || !coalesces_; }
   /// `op` will wait until the access with the number `after` cannot be overtaken (R5).
   void queue(Operation& op, std::uint64_t after) noexcept;
   /// `ordered` is the number up to which accesses cannot. True if anything moved.
@@ -50,6 +63,13 @@ class Sender {
   enum class Way : std::uint8_t { wait, copy, write };
 
   [[nodiscard]] bool is_offloaded() const noexcept { return registry_ != nullptr && registry_->traits().is_offloaded; }
+  bool send_gathered(Operation& op) noexcept;
+  bool send_short(Operation& op, std::span<const std::byte> payload) noexcept;
+  bool write_short(Operation& op, std::span<const std::byte> payload, bool corks) noexcept;
+  bool send_in_burst(Operation& op, std::span<const std::byte> payload, Burst::Step step) noexcept;
+  /// For a message that the writer has whole, with no send before it pending.
+  void succeed_at_once(Operation& op, Route route) noexcept;
+  bool take_those_that_left() noexcept;
   /// Takes the first send a step further. False if it has to wait.
   bool step(Operation& op) noexcept;
   bool copy_frame(Operation& op) noexcept;
@@ -58,9 +78,7 @@ class Sender {
   void post_writes(Operation& op, const Advert& advert) noexcept;
   void see_off(Operation& op, Route route) noexcept;
   /// Whether the driver has passed on that many bytes.
-  bool has_left(std::uint64_t end) noexcept {
-    return end <= left_ || end <= (left_ = writer_.total() - driver_.backlog());
-  }
+  bool has_left(std::uint64_t end) noexcept { return end <= left_ || end <= (left_ = writer_.safe()); }
   bool has_left(const Operation& op) noexcept;
   void succeed(Operation& op) noexcept;
   /// Lets go of the first send.
@@ -72,8 +90,12 @@ class Sender {
   Registry* registry_;
   Route route_;  // Of a message that goes in frames.
   bool is_reliable_;
+  bool coalesces_;
+  bool may_cork_ = true;
+  bool has_corked_ = false;
+  Burst burst_;
   OperationQueue queue_;
-  OperationQueue leaving_;  // The driver has all their frames, but is not done with them.
+  OperationQueue leaving_;  // All their frames are written or held, but have not left.
   std::uint64_t end_of_last_ = 0;
   std::uint64_t left_ = 0;
   std::uint64_t claimed_ = 0;

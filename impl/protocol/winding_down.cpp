@@ -32,6 +32,7 @@ void ProtocolChannel::stop_receiving() noexcept {
 }
 
 bool ProtocolChannel::drained() noexcept {
+  sender_.push();
   if (!sender_.idle()) return false;
   const bool owes_messages =
       verdict_ == Status::ok && lifeline_.verdict_on_sends() == Status::ok && sender_.posted() > lifeline_.peer_has();
@@ -51,10 +52,8 @@ void ProtocolChannel::end(Status status) noexcept {
     driver_->close();
     if (rdma_ != nullptr) rdma_->stop(was_busy_ || receiver_.may_be_written_to() || initiator_->is_busy());
   }
-  // The kernel goes on sending what it has, so those sends are not cut short.
-  const bool goes_on = verdict_ == Status::ok && driver_->traits().resets && !driver_->traits().copies;
   verdict_ = status;
-  sender_.finish_all(status, goes_on ? UINT64_MAX : 0);
+  sender_.finish_all(status);
   receiver_.finish_all(status);
   if (initiator_) initiator_->finish_all(status);
 }

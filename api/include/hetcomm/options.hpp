@@ -66,9 +66,12 @@ struct Options {
   std::uint32_t depth = 128;                        ///< The most requests started and not yet waited for: 1 to 4096.
   Timeout peer_timeout = std::chrono::seconds(10);  ///< A silent link is reported within this. At least 500 ms.
   std::vector<Feature> require{};                   ///< Set-up fails with `unsupported` if one is absent.
-  std::string secret{};                             ///< Admits only peers that have it. Traffic is not encrypted.
+  std::string secret{};                             ///< Admits only peers that have it. Only `tls` encrypts.
   bool any_user = false;          ///< `shm`: talk to other users' processes too. Set it on both sides.
   bool partial_receives = false;  ///< `tcp+raw`: a receive returns what has come (R11).
+  /// On a network, a short send in a burst is `ok` once the library has it, which is faster. `close` and `flush` wait
+  /// for it to leave, and a crash may lose it.
+  bool coalesce = false;
 };
 
 struct Capabilities {

@@ -19,21 +19,23 @@ class TcpDriver final : public Driver {
  public:
   // A firewall may forget this connection and not the lifeline, so it is watched too.
   TcpDriver(os::Fd socket, Timeout peer_timeout)
-      : Driver({.resets = true}),
+      : Driver({.resets = true, .batches = true}),
         socket_(std::move(socket)),
         watch_(socket_.get(), peer_timeout, SilenceWatch::PeerWindow::may_shut) {
     os::allow_sleeping_in_receive(socket_.get());
   }
 
-  std::size_t write(std::span<iovec> pieces, bool /*more*/) noexcept override {
-    if (wakes_when_sent_) wake_when_sent(false);
-    const ssize_t count =
-        pieces.size() == 1
-            ? os::send_some(socket_.get(), {static_cast<const std::byte*>(pieces[0].iov_base), pieces[0].iov_len})
-            : os::send_some(socket_.get(), pieces);
-    if (count < 0 && !os::would_block(errno)) fail(Status::disconnected);
-    watch_.note_write();
-    return static_cast<std::size_t>(std::max<ssize_t>(count, 0));
+  std::size_t write(std::span<iovec> pieces, bool /*more*/) noexcept override { return send(pieces, false); }
+  std::size_t write_corked(std::span<iovec> pieces) noexcept override { return send(pieces, true); }
+
+  void push() noexcept override {
+    const int on = 1;  // Setting it again sends what is corked.
+    if (std::exchange(is_corked_, false)) ::setsockopt(socket_.get(), IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
+  }
+
+  bool has_unread() noexcept override {
+    int unread = 0;
+    return ::ioctl(socket_.get(), SIOCINQ, &unread) != 0 || unread != 0;
   }
 
   std::size_t read(std::span<iovec> pieces) noexcept override {
@@ -90,11 +92,21 @@ class TcpDriver final : public Driver {
   void interrupt() noexcept override { ::shutdown(socket_.get(), SHUT_RDWR); }
 
   void close() noexcept override {
+    expects_answers_ = false;  // The kernel goes on sending what it has, so those sends are not cut short.
     ::shutdown(socket_.get(), SHUT_WR);
     os::discard_received(socket_.get());
   }
 
  private:
+  std::size_t send(std::span<iovec> pieces, bool corks) noexcept {
+    if (wakes_when_sent_) wake_when_sent(false);
+    const ssize_t count = os::send_some(socket_.get(), pieces, corks ? MSG_MORE : 0);
+    if (count < 0 && !os::would_block(errno)) fail(Status::disconnected);
+    if (count > 0) is_corked_ = corks;
+    watch_.note_write();
+    return static_cast<std::size_t>(std::max<ssize_t>(count, 0));
+  }
+
   std::size_t count_of(ssize_t result) noexcept {
     if (result > 0 && ++reads_ % reads_in_a_stream == 0) delay_acknowledgements();
     if (result > 0) return static_cast<std::size_t>(result);
@@ -119,6 +131,7 @@ class TcpDriver final : public Driver {
   os::Fd socket_;
   SilenceWatch watch_;
   unsigned reads_ = 0;
+  bool is_corked_ = false;
   bool is_draining_ = false;
   bool expects_answers_ = false;
   bool is_backlog_awaited_ = false;  // In this round.

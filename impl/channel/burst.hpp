@@ -1,0 +1,79 @@
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+
+#include "os/poll.hpp"
+
+namespace hetcomm::detail {
+
+/// Calls `Channel::push`, from the library's thread, if the application makes no call in time.
+class PushTimer {
+ public:
+  virtual ~PushTimer() = default;
+
+  /// Replaces the last time that was set. False if that one cannot be kept.
+  virtual bool set(os::Time time) noexcept = 0;
+
+  /// A timer that goes off without this leaves the endpoint's lock alone. Relaxed: see `Burst::start_holding`.
+  std::atomic<bool> is_wanted{false};
+};
+
+/// Decides which short sends are held back, to leave together with those that follow.
+///
+/// It holds only for a sender that spends most of its time in system calls, and has not waited for some messages. What
+/// is held is pushed at the channel's next progress, when there is enough of it, or by the timer. After holding has not
+/// paid, it is tried less and less often.
+class Burst {
+ public:
+  enum class Step : std::uint8_t {
+    send,  ///< Send it now, and call `note_sent`.
+    hold,
+    push,  ///< Hold it, and then push.
+  };
+  enum class Pusher : bool { application, timer };
+
+  /// The timer goes off this long after a send at the latest, which leaves the thread 80 us to wake up.
+  static constexpr std::chrono::microseconds longest_hold{120};
+
+  /// Until this call, it holds nothing.
+  void use(PushTimer& timer) noexcept { timer_ = &timer; }
+
+  /// Call it before each short send. The first after a wait does not even read the clock.
+  Step next() noexcept {
+    if (held_ != 0) return ++held_ % sends_per_look != 0 ? Step::hold : look();
+    return (run_++ == 0 && !goes_on_) || timer_ == nullptr ? Step::send : consider();
+  }
+  void note_sent() noexcept {
+    if (run_ > 1 && timer_ != nullptr) time_send();
+  }
+  void note_wait() noexcept { run_ = 0; }
+
+  /// Whether a push is due. It is until `note_pushed`, which says that nothing is held any more.
+  [[nodiscard]] bool is_holding() const noexcept { return held_ != 0; }
+  void note_pushed(Pusher pusher) noexcept;
+
+  /// Makes a push due for bytes that are held for another reason.
+  void demand_push() noexcept;
+
+ private:
+  static constexpr std::uint32_t sends_per_look = 8;
+
+  Step consider() noexcept;
+  Step look() noexcept;
+  void time_send() noexcept;
+  bool start_holding() noexcept;
+
+  PushTimer* timer_ = nullptr;
+  std::uint32_t held_ = 0;
+  std::uint32_t run_ = 0;  // Sends since the last wait or pause.
+  bool goes_on_ = false;   // The last push paid, so the next send may be held at once.
+  bool has_slowed_ = false;
+  std::uint32_t penalty_ = 0;  // How many chances to hold the next push that does not pay will cost.
+  std::uint32_t forgone_ = 0;  // How many are still to be passed over.
+  os::Time last_;              // The last reading of the clock.
+  os::Time due_;
+  os::Clock::duration cost_ = std::chrono::microseconds(2);  // Of a send that is not held.
+};
+
+}  // namespace hetcomm::detail
