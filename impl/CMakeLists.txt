@@ -52,11 +52,11 @@ add_library(hetcomm_internal OBJECT
   memory/host/host_memory.cpp
   memory/registry.cpp
   memory/window/window.cpp
+  os/datagram_route.cpp
   os/epoll.cpp
   os/fork.cpp
   os/module.cpp
   os/poll.cpp
-  os/reply_source.cpp
   os/shared_memory.cpp
   os/socket.cpp
   os/system.cpp
@@ -95,6 +95,11 @@ add_library(hetcomm_internal OBJECT
   transport/shm/wide_ring.cpp
   transport/tcp/tcp.cpp
   transport/udp/datagram_channel.cpp
+  transport/udp/datagram_receives.cpp
+  transport/udp/datagram_sends.cpp
+  transport/udp/incoming_batch.cpp
+  transport/udp/meeting.cpp
+  transport/udp/outgoing_batch.cpp
   transport/udp/udp.cpp
 )
 target_include_directories(hetcomm_internal PUBLIC .)
@@ -151,6 +156,7 @@ endfunction()
 
 add_subdirectory(memory)
 add_subdirectory(transport/ofi)
+add_subdirectory(transport/tls)
 add_subdirectory(transport/verbs)
 if(HETCOMM_TESTS)
   add_subdirectory(tests)

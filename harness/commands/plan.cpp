@@ -82,6 +82,7 @@ std::shared_ptr<Cluster> open_cluster(const std::vector<std::string>& names, con
 }
 
 bool takes_part_by_default(const Contender& one, std::size_t hosts) {
+  if (one.needs_naming) return false;
   if (hosts > 2) return one.name == "hetcomm/tcp" || one.name == "hetcomm/udp" || one.name == "hetcomm/verbs";
   return hosts == 2 ? one.crosses_hosts() : one.name != "hetcomm/auto";
 }

@@ -37,7 +37,7 @@ std::string suite_beside(const std::string& hetbench) {
 
 bool crosses_hosts(const Case& one) {
   // The IPv6 rows have ::1 for an address; with an IPv6 --interface, the plain ones use that.
-  return one.transport == "tcp" || one.transport == "udp" || one.transport.starts_with("verbs") ||
+  return one.transport == "tcp" || one.transport == "tls" || one.transport == "udp" || one.transport.starts_with("verbs") ||
          (one.transport.starts_with("ofi") && one.transport != "ofi-shm");
 }
 

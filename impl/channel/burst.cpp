@@ -1,5 +1,7 @@
 #include "channel/burst.hpp"
 
+#include <utility>
+
 namespace hetcomm::detail {
 namespace {
 
@@ -67,7 +69,9 @@ void Burst::note_pushed(Pusher pusher) noexcept {
 }
 
 void Burst::demand_push() noexcept {
-  if (held_ == 0 && timer_ != nullptr) start_holding();
+  if (held_ != 0 || timer_ == nullptr) return;
+  start_holding();
+  held_ = 1;
 }
 
 }  // namespace hetcomm::detail

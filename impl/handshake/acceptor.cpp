@@ -44,14 +44,29 @@ struct PendingHandshake {
 };
 using State = PendingHandshake::State;
 
+/// Binds the TCP port, and replaces `factory` if that has more to bind there.
+os::Fd bind_port(const Address& address, SharedFactory& factory) {
+  // The kernel picks a number that is free for TCP.
+  for (int tries = address.host_and_port(true).port == 0 ? 16 : 1;; --tries) {
+    os::Fd socket = bind_address(address, SOCK_STREAM);
+    try {
+      if (SharedFactory listening = factory->listening_at(os::SocketAddress::local_of(socket.get()))) factory = listening;
+      return socket;
+    } catch (const Error& error) {
+      if (error.status() != Status::busy || tries == 1) throw;
+    }
+  }
+}
+
 class HandshakeAcceptor final : public Acceptor {
  public:
   HandshakeAcceptor(const Transport& transport, const Address& address, Options options)
       : scheme_(address.scheme()), options_(std::move(options)) {
-    const SharedFactory factory = transport.factory(address);
+    SharedFactory factory = transport.factory(address);
+    encryption_ = factory->encryption(Side::listener, options_);
     os::Fd socket = transport.unix_socket != nullptr
                         ? os::bind_socket(transport.unix_socket(address), SOCK_STREAM, address.text())
-                        : bind_address(address, SOCK_STREAM);
+                        : bind_port(address, factory);
     address_ = bound_address(address, socket, factory->shared_parameters());
     options_.delivery = factory->capabilities(options_).delivery;
     sockets_.emplace_back(std::move(socket), factory);
@@ -138,7 +153,7 @@ class HandshakeAcceptor final : public Acceptor {
         break;
       }
       if (is_full) drop_unfinished(*worst);
-      pending_.push_back({HandshakeLink(std::move(socket)), &factory, from});
+      pending_.push_back({HandshakeLink(std::move(socket), encryption_), &factory, from});
     }
     keep_descriptors_free();
   }
@@ -234,7 +249,11 @@ class HandshakeAcceptor final : public Acceptor {
 
   void hear_greeting(PendingHandshake& one) {
     const bool is_whole = one.link.fill(Greeting::wire_size, Introduction::wire_size);
+    if (const os::Cipher::Failure* const failure = one.link.cipher_failure()) {
+      return refuse(one, failure->is_foreign ? stats.not_hetcomm : stats.wrong_secret, failure->text);
+    }
     if (!Greeting::may_start_with(one.link.unread())) {
+      if (one.link.has_heard_tls()) one.link.queue(Greeting::fresh());  // So that a tls:// peer stops trying.
       return refuse(one, stats.not_hetcomm, "it does not speak hetcomm");
     }
     if (!is_whole) return;
@@ -289,12 +308,12 @@ class HandshakeAcceptor final : public Acceptor {
       second.state = State::hang_up;
       return;
     }
-    os::Fd socket = second.link.take_socket();
+    os::Stream stream = second.link.take_stream();
     drop(second);
-    dropping_on_failure(*first, [&] { open_connection(*first, std::move(socket), second.theirs.second_link); });
+    dropping_on_failure(*first, [&] { open_connection(*first, std::move(stream), second.theirs.second_link); });
   }
 
-  void open_connection(PendingHandshake& one, os::Fd second_link, std::uint32_t its_number) {
+  void open_connection(PendingHandshake& one, os::Stream second_link, std::uint32_t its_number) {
     const Capabilities capabilities = one.factory->capabilities(options_);
     Introduction mine = Introduction::fresh(capabilities);
     mine.second_link = its_number;
@@ -336,6 +355,7 @@ class HandshakeAcceptor final : public Acceptor {
   std::string scheme_;
   std::string address_;
   Options options_;
+  Encryption encryption_;
   LocalSocket local_socket_;
   std::vector<std::pair<ListeningSocket, SharedFactory>> sockets_;
   std::list<PendingHandshake> pending_;

@@ -12,7 +12,7 @@
 #include <hetcomm/options.hpp>
 
 #include "channel/channel.hpp"
-#include "os/fd.hpp"
+#include "os/stream.hpp"
 
 namespace hetcomm::detail {
 
@@ -33,7 +33,10 @@ struct Offer {
 ///
 /// It throws Error, if it can before it moves the first link, so that the peer can be told. With `disconnected`, the
 /// listener's application is not troubled, and a connector tries again.
-using Completion = std::function<std::unique_ptr<Channel>(Offer theirs, std::span<os::Fd> links)>;
+using Completion = std::function<std::unique_ptr<Channel>(Offer theirs, std::span<os::Stream> links)>;
+
+/// Makes the cipher for a link that has carried nothing yet. Throws Error.
+using Encryption = std::function<std::shared_ptr<os::Cipher>(int socket)>;
 
 class ChannelFactory {
  public:
@@ -47,6 +50,15 @@ class ChannelFactory {
   [[nodiscard]] virtual Completion begin(Side side, const Options& options, int first_link, Offer& mine) const = 0;
 
   [[nodiscard]] virtual bool needs_second_link() const { return false; }
+
+  /// It is asked once, by a listener or a connector. Empty if the links are plain. Throws Error.
+  [[nodiscard]] virtual Encryption encryption(Side /*side*/, const Options& /*options*/) const { return {}; }
+
+  /// For a transport that needs more at a listener's address than its TCP port: the factory that holds that, and takes
+  /// this one's place. Throws Error, with `busy` if it is taken.
+  [[nodiscard]] virtual std::shared_ptr<const ChannelFactory> listening_at(const os::SocketAddress& /*address*/) const {
+    return nullptr;
+  }
 
   /// The parameters of a listener's address that its peers need too. `Listener::address` repeats them.
   [[nodiscard]] virtual std::vector<std::string> shared_parameters() const { return {}; }

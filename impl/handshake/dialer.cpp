@@ -15,7 +15,8 @@ using Verdict = Introduction::Verdict;
 /// right server answers on the first link, and names the one that it has.
 class SecondLinks {
  public:
-  explicit SecondLinks(const os::SocketAddress& target) : dialer_(Resolver(target)) {}
+  SecondLinks(const os::SocketAddress& target, const Encryption& encryption)
+      : dialer_(Resolver(target)), encryption_(encryption) {}
   /// A link that hung up without its greeting would count at the listener as a peer of its own.
   ~SecondLinks() {
     if (step_ == Step::introduce) links_.rbegin()->second.flush();
@@ -28,7 +29,9 @@ class SecondLinks {
     os::Fd socket = dialer_.dial(failure);
     if (!socket) return;
     if (links_.size() == max_open) links_.erase(links_.begin());
-    links_.emplace(++dialed_, std::move(socket)).first->second.queue(Greeting::fresh(Greeting::Purpose::second_link));
+    HandshakeLink link(std::move(socket), encryption_);
+    link.queue(Greeting::fresh(Greeting::Purpose::second_link));
+    links_.emplace(++dialed_, std::move(link));
     step_ = Step::introduce;
   }
 
@@ -48,14 +51,14 @@ class SecondLinks {
   void arm(os::PollSet& set) const {
     if (step_ == Step::dial) dialer_.arm(set);
     if (step_ != Step::await_answer) return;
-    set.watch(links_.at(dialed_).fd(), POLLIN);
+    set.watch(links_.at(dialed_).fd(), links_.at(dialed_).watch(true).events);
     set.wake_by(give_up_at_);
   }
 
   [[nodiscard]] std::uint32_t dialed() const noexcept { return dialed_; }
 
   /// Empty if it has been closed.
-  os::Fd take(std::uint32_t number) { return links_[number].take_socket(); }
+  os::Stream take(std::uint32_t number) { return links_[number].take_stream(); }
 
  private:
   enum class Step { dial, introduce, await_answer };
@@ -63,12 +66,20 @@ class SecondLinks {
 
   /// A wrong server says so at once, unless it is not accepting.
   bool has_gone_astray() {
-    if (os::Clock::now() < give_up_at_) return os::wait_for(links_.at(dialed_).fd(), POLLIN, {});
-    patience_ *= 2;
-    return true;
+    if (os::Clock::now() >= give_up_at_) {
+      patience_ *= 2;
+      return true;
+    }
+    HandshakeLink& link = links_.at(dialed_);
+    if (!link.is_encrypted()) return os::wait_for(link.fd(), POLLIN, {});
+    // The cipher's own handshake goes on here. No message can come yet, since the listener waits for a listing.
+    const bool has_answer = link.fill(1) || link.has_ended();
+    link.flush();
+    return has_answer;
   }
 
   StreamDialer dialer_;
+  const Encryption& encryption_;
   std::map<std::uint32_t, HandshakeLink> links_;
   std::uint32_t dialed_ = 0;
   Step step_ = Step::dial;
@@ -87,6 +98,7 @@ class Attempt {
     os::Time deadline;
     SharedFactory factory;
     SharedFactory local;
+    Encryption encryption = factory->encryption(Side::connector, options);
     /// Of workers that share a listening socket, one may win every second link. Starting again gives it the first too.
     /// This doubles each time, since a load balancer may need one link for each of its servers.
     std::uint32_t most_second_links = 8;
@@ -111,12 +123,16 @@ class Attempt {
     if (state_ == State::listing && link_.receive_listing()) state_ = State::own_channel;
     if (state_ == State::own_channel) establish();
     if (state_ == State::acceptance && link_.flush() && link_.receive<Acceptance>()) state_ = State::nothing;
+    if (const os::Cipher::Failure* const failure = link_.cipher_failure()) {
+      state_ == State::greeting ? refuse(failure->text) : throw Error(Status::disconnected, os::forged_stream);
+    }
     if (link_.has_ended()) throw Error(Status::disconnected, "the listener hung up");
     if (second_links_ && second_links_->dialed() > context_.most_second_links) {
       context_.most_second_links *= 2;
       throw Error(Status::disconnected, "its two connections kept reaching different servers");
     }
     link_.flush();
+    if (link_.cipher_failure() != nullptr) return true;  // The next call tells.
     if (second_links_) {
       second_links_->speak(state_ == State::introduction, [&](std::uint32_t number) {
         mine_.second_link = number;
@@ -143,12 +159,13 @@ class Attempt {
   enum class State { greeting, local_socket, introduction, listing, own_channel, acceptance, nothing };
 
   void greet(os::Fd socket, const ChannelFactory& factory, bool is_unix) {
-    link_ = HandshakeLink(std::move(socket));
+    link_ = HandshakeLink(std::move(socket), context_.encryption);
     factory_ = &factory;
     state_ = State::greeting;
     // It is dialled at once even if it may not be needed, so that it is near the first in the listener's backlog.
+    // But an encrypted one waits for the greeting: a listener that refused both could not tell that they are one peer.
     second_links_.reset();
-    if (factory.needs_second_link()) second_links_.emplace(target_);
+    if (factory.needs_second_link() && !link_.is_encrypted()) second_links_.emplace(target_, context_.encryption);
     if (is_unix) peer_ = local_peer(peer_.address, link_.fd());
     if (const std::string objection = factory.objection(link_.fd(), options()); !objection.empty()) refuse(objection);
 
@@ -184,6 +201,7 @@ class Attempt {
   void hear_greeting() {
     const std::optional<Greeting> theirs = link_.receive<Greeting>();
     if (theirs ? theirs->magic != Greeting::our_magic : !Greeting::may_start_with(link_.unread())) {
+      if (!theirs && link_.has_heard_tls()) refuse("it speaks TLS; use tls:// on both sides");
       refuse("what listens there is not hetcomm; for a third party, use tcp+raw:// or udp+raw://");
     }
     if (!theirs) return;
@@ -191,6 +209,7 @@ class Attempt {
       refuse("it speaks protocol version " + std::to_string(theirs->version) + ", and this library version " +
              std::to_string(Greeting::our_version) + "; use the same release on both sides");
     }
+    if (factory_->needs_second_link() && link_.is_encrypted()) second_links_.emplace(target_, context_.encryption);
     challenge_.listener = theirs->nonce;
     state_ = inquires_ ? State::local_socket : State::introduction;
     if (!inquires_ && !is_pipelined_) introduce();
@@ -221,7 +240,7 @@ class Attempt {
     }
     if (const std::string disagreement = mine_.disagreement_with(*theirs); !disagreement.empty()) refuse(disagreement);
 
-    os::Fd second_link = second_links_ ? second_links_->take(theirs->second_link) : os::Fd();
+    os::Stream second_link = second_links_ ? second_links_->take(theirs->second_link) : os::Stream();
     if (second_links_ && !second_link) throw Error(Status::disconnected, "the listener was too slow to answer");
     second_links_.reset();
     if (has_offered()) fallback_ = factory_->fallback();
@@ -244,7 +263,7 @@ class Attempt {
       return;
     }
     failure_ = "the listener answered, but " + capabilities_.transport +
-               " did not reach it; that needs ports or a fabric of its own";
+               " did not reach it; check the firewall, or the fabric";
     // Nothing is due on the link, so whatever shows there is its end.
     if (os::Clock::now() >= fall_back_at_ || os::wait_for(link_.fd(), POLLIN, {}))
       throw Error(Status::disconnected, failure_);

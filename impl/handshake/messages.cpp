@@ -61,15 +61,28 @@ bool Challenge::is_met_by(const Introduction& introduction, Side author, const s
   return same_digest(introduction.proof, with_proof(introduction, author, secret).proof);
 }
 
+HandshakeLink::HandshakeLink(os::Fd socket, const Encryption& encryption)
+    : fd_(socket.get()), socket_(std::move(socket)), cipher_(encryption ? encryption(fd_) : nullptr) {}
+
 pollfd HandshakeLink::watch(bool reads) const noexcept {
-  return {fd_, static_cast<short>(POLLRDHUP | (reads ? POLLIN : 0) | (outgoing_.empty() ? 0 : POLLOUT)), 0};
+  const auto events = static_cast<short>(POLLRDHUP | (reads ? POLLIN : 0) | (outgoing_.empty() ? 0 : POLLOUT));
+  return {fd_, cipher_ ? cipher_->events(events) : events, 0};
+}
+
+bool HandshakeLink::has_heard_tls() const noexcept {
+  constexpr std::byte alert{21};
+  constexpr std::byte handshake{22};
+  return !cipher_ && !incoming_.empty() && (incoming_[0] == alert || incoming_[0] == handshake);
 }
 
 bool HandshakeLink::fill(std::size_t size, std::size_t ahead) {
   const std::size_t had = incoming_.size();
   if (had >= size || has_ended_) return !has_ended_;
   incoming_.resize(size + ahead);
-  const ssize_t count = os::receive_with_files(fd_, std::span(incoming_).subspan(had), incoming_files_);
+  const std::span room = std::span(incoming_).subspan(had);
+  iovec piece{room.data(), room.size()};
+  const ssize_t count =
+      cipher_ ? cipher_->receive({&piece, 1}, MSG_DONTWAIT) : os::receive_with_files(fd_, room, incoming_files_);
   has_ended_ = count == 0 || (count < 0 && !os::would_block(errno)) || incoming_files_.size() > os::max_passed_files;
   incoming_.resize(had + static_cast<std::size_t>(std::max<ssize_t>(count, 0)));
   return !has_ended_ && incoming_.size() >= size;
@@ -100,10 +113,12 @@ void HandshakeLink::queue_listing(const std::vector<Token>& tokens) {
 }
 
 bool HandshakeLink::flush() {
-  if (outgoing_.empty()) return true;
+  const auto has_left = [this] { return outgoing_.empty() && (!cipher_ || cipher_->flush()); };
+  if (outgoing_.empty()) return has_left();
   std::vector<int> numbers(outgoing_files_.size());
   std::ranges::transform(outgoing_files_, numbers.begin(), &os::Fd::get);
-  const ssize_t count = os::send_with_files(fd_, outgoing_, numbers);
+  iovec piece{outgoing_.data(), outgoing_.size()};
+  const ssize_t count = cipher_ ? cipher_->send({&piece, 1}, 0) : os::send_with_files(fd_, outgoing_, numbers);
   if (count < 0) {
     if (errno == ETOOMANYREFS) os::throw_error("pass a descriptor to the peer");
     if (!os::would_block(errno)) outgoing_.clear();
@@ -111,24 +126,24 @@ bool HandshakeLink::flush() {
   }
   outgoing_files_.clear();
   outgoing_.erase(outgoing_.begin(), outgoing_.begin() + count);
-  return outgoing_.empty();
+  return has_left();
 }
 
-Connection& HandshakeLink::open(const Completion& complete, const Introduction& theirs, os::Fd second_link,
+Connection& HandshakeLink::open(const Completion& complete, const Introduction& theirs, os::Stream second_link,
                                 const Capabilities& capabilities, const Options& options,
                                 Connection::Identity identity) {
   os::require_arrived(incoming_files_);
   const std::size_t count = second_link ? 2 : 1;
-  std::array links{std::move(socket_), std::move(second_link)};
+  std::array links{take_stream(), std::move(second_link)};
   try {
     auto channel = complete({theirs.offer, std::move(incoming_files_)}, std::span(links).first(count));
     connection_ = std::make_unique<Connection>(std::move(channel), capabilities, options, std::move(identity));
   } catch (...) {
-    socket_ = std::move(links[0]);
+    socket_ = std::move(links[0].socket);
     fd_ = socket_.get();  // A channel that took the socket has closed it.
     throw;
   }
-  socket_ = std::move(links[0]);
+  socket_ = std::move(links[0].socket);
   return *connection_;
 }
 

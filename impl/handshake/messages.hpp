@@ -111,11 +111,20 @@ struct Challenge {
 /// A socket during the handshake, and the connection that is made of it.
 class HandshakeLink {
  public:
-  explicit HandshakeLink(os::Fd socket = {}) noexcept : fd_(socket.get()), socket_(std::move(socket)) {}
+  HandshakeLink() noexcept = default;
+  /// Throws Error.
+  explicit HandshakeLink(os::Fd socket, const Encryption& encryption = {});
 
   [[nodiscard]] int fd() const noexcept { return fd_; }
   [[nodiscard]] pollfd watch(bool reads) const noexcept;
-  os::Fd take_socket() noexcept { return std::move(socket_); }
+  os::Stream take_stream() noexcept { return {std::move(socket_), cipher_}; }
+  [[nodiscard]] bool is_encrypted() const noexcept { return cipher_ != nullptr; }
+  /// Null unless that is why it has ended.
+  [[nodiscard]] const os::Cipher::Failure* cipher_failure() const noexcept {
+    return cipher_ ? cipher_->failure() : nullptr;
+  }
+  /// Whether the peer has opened with a record of TLS, on a link that is plain.
+  [[nodiscard]] bool has_heard_tls() const noexcept;
 
   /// Reads what has come. True if `unread` then has `size` bytes. To save a call it may read `ahead` more, which must
   /// still be the handshake's, since what follows that belongs to the channel.
@@ -145,7 +154,7 @@ class HandshakeLink {
   bool flush();
 
   /// Makes the connection, which may take over the sockets. Throws Error.
-  Connection& open(const Completion& complete, const Introduction& theirs, os::Fd second_link,
+  Connection& open(const Completion& complete, const Introduction& theirs, os::Stream second_link,
                    const Capabilities& capabilities, const Options& options, Connection::Identity identity);
   [[nodiscard]] Connection& connection() const noexcept { return *connection_; }
   std::unique_ptr<Connection> take_connection() noexcept { return std::move(connection_); }
@@ -153,8 +162,9 @@ class HandshakeLink {
  private:
   void consume(std::size_t size) { incoming_.erase(incoming_.begin(), incoming_.begin() + static_cast<ssize_t>(size)); }
 
-  int fd_;
+  int fd_ = -1;
   os::Fd socket_;
+  std::shared_ptr<os::Cipher> cipher_;
   std::unique_ptr<Connection> connection_;
   std::vector<std::byte> incoming_;
   std::vector<std::byte> outgoing_;

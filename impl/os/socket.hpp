@@ -83,17 +83,14 @@ inline ssize_t send_some(int socket, std::span<iovec> pieces, int flags = 0) noe
 inline ssize_t receive_some(int socket, std::span<std::byte> bytes) noexcept {
   return ::recv(socket, bytes.data(), bytes.size(), MSG_DONTWAIT);
 }
-inline ssize_t receive_some(int socket, std::span<iovec> pieces) noexcept {
-  if (pieces.size() == 1) return ::recv(socket, pieces[0].iov_base, pieces[0].iov_len, MSG_DONTWAIT);
+inline ssize_t receive_some(int socket, std::span<iovec> pieces, int flags = MSG_DONTWAIT) noexcept {
+  if (pieces.size() == 1) return ::recv(socket, pieces[0].iov_base, pieces[0].iov_len, flags);
   msghdr message{.msg_iov = pieces.data(), .msg_iovlen = pieces.size()};
-  return ::recvmsg(socket, &message, MSG_DONTWAIT);
+  return ::recvmsg(socket, &message, flags);
 }
 
 /// After this, a read without MSG_DONTWAIT sleeps for a few of the kernel's ticks at most. Throws Error.
 void allow_sleeping_in_receive(int socket);
-inline ssize_t receive_or_sleep(int socket, std::span<std::byte> bytes) noexcept {
-  return ::recv(socket, bytes.data(), bytes.size(), 0);
-}
 
 inline constexpr std::size_t max_passed_files = 4;
 

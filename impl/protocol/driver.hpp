@@ -18,11 +18,12 @@
 
 #include <memory>
 #include <span>
+#include <tuple>
 
 #include <hetcomm/options.hpp>
 
 #include "channel/channel.hpp"
-#include "os/fd.hpp"
+#include "os/stream.hpp"
 
 namespace hetcomm::detail {
 
@@ -108,12 +109,15 @@ class Driver {
 
   [[nodiscard]] const Traits& traits() const noexcept { return traits_; }
   [[nodiscard]] Status fault() const noexcept { return fault_; }
+  [[nodiscard]] const char* reason() const noexcept { return reason_; }
   [[nodiscard]] bool has_ended() const noexcept { return has_ended_; }
 
  protected:
   /// Nothing more can be written: the connection is `disconnected`, or has `failed` for a reason other than the peer's
   /// end. If the lifeline knows better, its verdict stands.
-  void fail(Status how) noexcept { fault_ = fault_ == Status::ok ? how : fault_; }
+  void fail(Status how, const char* reason = nullptr) noexcept {
+    if (fault_ == Status::ok) std::tie(fault_, reason_) = std::pair(how, reason);
+  }
   /// `read` has returned all that will ever come.
   void end_input() noexcept {
     has_ended_ = true;
@@ -123,10 +127,11 @@ class Driver {
  private:
   Traits traits_;
   Status fault_ = Status::ok;
+  const char* reason_ = nullptr;
   bool has_ended_ = false;
 };
 
 /// The protocol over `driver`. `lifeline` is the handshake's first link. Throws Error.
-std::unique_ptr<Channel> make_channel(std::unique_ptr<Driver> driver, os::Fd lifeline, const Options& options);
+std::unique_ptr<Channel> make_channel(std::unique_ptr<Driver> driver, os::Stream lifeline, const Options& options);
 
 }  // namespace hetcomm::detail

@@ -26,7 +26,7 @@ bool is_silence(int error) noexcept { return !os::would_block(error) && error !=
 
 }  // namespace
 
-Lifeline::Lifeline(os::Fd socket, Timeout peer_timeout, Delivery delivery)
+Lifeline::Lifeline(os::Stream socket, Timeout peer_timeout, Delivery delivery)
     : socket_(std::move(socket)),
       watch_(socket_.get(), peer_timeout, SilenceWatch::PeerWindow::stays_open),
       quarter_(peer_timeout == forever ? forever : Timeout(peer_timeout.duration() / 4)),
@@ -93,7 +93,9 @@ void Lifeline::read_signals() noexcept {
   // More than an honest peer leaves unread.
   std::array<std::byte, 2 * max_unanswered * Signal::wire_size> bytes;
   std::ranges::copy(partial_, bytes.begin());
-  const ssize_t count = os::receive_some(socket_.get(), std::span(bytes).subspan(partial_size_));
+  iovec room{&bytes[partial_size_], bytes.size() - partial_size_};
+  const ssize_t count = socket_.receive({&room, 1});
+  if (socket_.is_forged()) return give_up(Status::failed, os::forged_stream);
   if (count < 0 && os::would_block(errno)) return;
   if (count <= 0) return count < 0 && is_silence(errno) ? lose_host() : decide(Status::disconnected, false);
 
@@ -149,7 +151,7 @@ void Lifeline::arm(os::PollSet& set) const {
   set.wake_by(give_up_);
   if (verdict_ != Status::ok) return;
   set.watch(socket_.get(), POLLIN);
-  set.wake_by(next_signal());
+  set.wake_by(socket_.has_buffered() ? os::Time() : next_signal());
   watch_.arm(set);
 }
 
@@ -185,8 +187,12 @@ void Lifeline::say(Signal::Kind kind) noexcept {
   if (++unanswered_ > max_unanswered / 2 && kind == Signal::Kind::news) kind = Signal::Kind::ping;
   watch_.note_write();
   const Signal signal{kind, tally_.sent, tally_.received, tally_.dropped, delivered_, withdrawals_, flows_};
-  const ssize_t count = os::send_some(socket_.get(), encode(signal));
-  if (count == Signal::wire_size) return;
+  auto bytes = encode(signal);
+  iovec piece{bytes.data(), bytes.size()};
+  const ssize_t count = socket_.send({&piece, 1});
+  // A cipher takes all, and leaves the socket's error in errno.
+  if (count == Signal::wire_size && socket_.unsent() == 0) return;
+  if (socket_.cipher && !os::would_block(errno)) return is_silence(errno) ? lose_host() : void();
   // Only a kernel that is out of memory takes less. What followed a part would be misread.
   if (count > 0) return hang_up();
   if (is_silence(errno)) return lose_host();

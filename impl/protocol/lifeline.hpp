@@ -5,7 +5,7 @@
 #include <hetcomm/options.hpp>
 
 #include "channel/report.hpp"
-#include "os/fd.hpp"
+#include "os/stream.hpp"
 #include "protocol/silence_watch.hpp"
 
 namespace hetcomm::detail {
@@ -28,7 +28,7 @@ struct FlowCounts {
 class Lifeline {
  public:
   /// Throws Error.
-  Lifeline(os::Fd socket, Timeout peer_timeout, Delivery delivery);
+  Lifeline(os::Stream socket, Timeout peer_timeout, Delivery delivery);
 
   /// `ok` while the peer is there.
   [[nodiscard]] Status verdict() const noexcept { return verdict_; }
@@ -115,7 +115,7 @@ class Lifeline {
   [[nodiscard]] os::Time next_signal() const noexcept;
   void say(Signal::Kind kind) noexcept;
 
-  os::Fd socket_;
+  os::Stream socket_;
   SilenceWatch watch_;
   Timeout quarter_;  // Of `peer_timeout`.
   bool reliable_;

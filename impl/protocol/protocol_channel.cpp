@@ -13,7 +13,7 @@ constexpr std::uint64_t socket_buffer = std::uint64_t{4} << 20;
 
 }  // namespace
 
-ProtocolChannel::ProtocolChannel(std::unique_ptr<Driver> driver, os::Fd lifeline, const Options& options)
+ProtocolChannel::ProtocolChannel(std::unique_ptr<Driver> driver, os::Stream lifeline, const Options& options)
     : Channel({.polls_per_check = driver->traits().polls_per_check,
                .serves_when_polled = driver->rdma() != nullptr && !driver->rdma()->rdma_traits().is_offloaded}),
       driver_(std::move(driver)),
@@ -242,7 +242,7 @@ void ProtocolChannel::send_control() noexcept {
 
 namespace hetcomm::detail {
 
-std::unique_ptr<Channel> make_channel(std::unique_ptr<Driver> driver, os::Fd lifeline, const Options& options) {
+std::unique_ptr<Channel> make_channel(std::unique_ptr<Driver> driver, os::Stream lifeline, const Options& options) {
   return std::make_unique<protocol::ProtocolChannel>(std::move(driver), std::move(lifeline), options);
 }
 

@@ -13,7 +13,7 @@ class ProtocolChannel final : public Channel {
  public:
   // Giving the parts of the protocol their turns: protocol_channel.cpp.
 
-  ProtocolChannel(std::unique_ptr<Driver> driver, os::Fd lifeline, const Options& options);
+  ProtocolChannel(std::unique_ptr<Driver> driver, os::Stream lifeline, const Options& options);
   ~ProtocolChannel() override;
   void amend(Capabilities& capabilities) const override { driver_->amend(capabilities); }
   bool establish() override { return driver_->establish(); }

@@ -82,7 +82,7 @@ bool ProtocolChannel::wind_down() noexcept {
   if (reader_.is_garbled() && !has_ended_) return fail();
   if (verdict_ != Status::ok) return false;
   if (driver_->fault() != Status::ok) lifeline_.expect_verdict();
-  if (driver_->fault() == Status::failed) lifeline_.give_up(Status::failed);
+  if (driver_->fault() == Status::failed) lifeline_.give_up(Status::failed, driver_->reason());
   const Status verdict = lifeline_.verdict();
   if (verdict == Status::ok) {
     return lifeline_.verdict_on_sends() != Status::ok && sender_.finish_all(Status::closed, peer_received());

@@ -26,6 +26,7 @@ const std::initializer_list<ModuleScheme> module_schemes{
     {"verbs", "verbs", "libibverbs1 and librdmacm1", "libibverbs-dev and librdmacm-dev"},
     {"verbs+raw", "verbs", "libibverbs1 and librdmacm1", "libibverbs-dev and librdmacm-dev"},
     {"verbs+mcast", "verbs", "libibverbs1 and librdmacm1", "libibverbs-dev and librdmacm-dev"},
+    {"tls", "tls", "libssl3", "libssl-dev"},
     {"ofi", "ofi", "libfabric1", "libfabric-dev"},
     // clang-format on
 };

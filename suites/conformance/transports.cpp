@@ -11,6 +11,7 @@ namespace {
     add_transport({"shm", "hetcomm/shm", "shm://*", local_processes, "shm"}),
     add_transport({"tcp", "hetcomm/tcp", "tcp://127.0.0.1:0", network | plain_tcp, "tcp"}),
     add_transport({"tcp6", "hetcomm/tcp", "tcp://[::1]:0", network, "tcp"}),
+    add_transport({"tls", "hetcomm/tls", "tls://127.0.0.1:0", network, "tls"}),
     add_transport({"udp", "hetcomm/udp", "udp://127.0.0.1:0", network, "udp"}),
     add_transport({"udp6", "hetcomm/udp", "udp://[::1]:0", network, "udp"}),
     add_transport({"auto", "hetcomm/auto", "auto://127.0.0.1:0", local_processes | automatic, "shm"}),

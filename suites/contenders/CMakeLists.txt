@@ -4,7 +4,8 @@ add_compile_options(-falign-functions=64)
 add_library(hetbench_posix STATIC posix.cpp)
 target_link_libraries(hetbench_posix PUBLIC hetbench_loops)
 
-add_library(hetbench_contenders STATIC catalog.cpp floor.cpp hetcomm.cpp path_mtu.cpp sockets.cpp)
+add_library(hetbench_contenders STATIC batched_sockets.cpp catalog.cpp floor.cpp hetcomm.cpp hetcomm_blocking.cpp
+            path_mtu.cpp sockets.cpp spsc_queue.cpp)
 target_link_libraries(hetbench_contenders PUBLIC hetbench_posix hetbench_suites PRIVATE hetcomm::hetcomm)
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")  # Otherwise a prefetch for writing is compiled as one for reading.
   set_source_files_properties(floor.cpp PROPERTIES COMPILE_OPTIONS -mprfchw)
@@ -53,6 +54,9 @@ if(HETBENCH_NEWER_PEERS)
 endif()
 set_source_files_properties(catalog.cpp PROPERTIES COMPILE_DEFINITIONS HETBENCH_NEWER_TOOLS="${newer_tools}")
 
+if(TARGET PkgConfig::hetcomm_vendor_tls)
+  hetbench_separate_stack(openssl PkgConfig::hetcomm_vendor_tls)
+endif()
 if(TARGET PkgConfig::hetcomm_vendor_verbs)
   hetbench_separate_stack(verbs PkgConfig::hetcomm_vendor_verbs)
 endif()

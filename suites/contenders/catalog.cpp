@@ -6,7 +6,8 @@
 
 namespace hetbench {
 
-extern const Adapter floor_adapter, hetcomm_adapter, sockets_adapter;
+extern const Adapter batched_sockets_adapter, floor_adapter, hetcomm_adapter, hetcomm_blocking_adapter, sockets_adapter,
+    spsc_queue_adapter;
 
 namespace {
 
@@ -21,6 +22,11 @@ std::vector<std::string_view> rivals_on_shm() {
 }
 std::vector<std::string_view> rivals_on_tcp() {
   return {"mpi/tcp", "ucx/tcp", "zeromq/tcp", "mpi-newer/tcp", "ucx-newer/tcp"};
+}
+
+Contender when_named(Contender contender) {
+  contender.needs_naming = true;
+  return contender;
 }
 
 std::vector<Contender> with_newer_peers(std::vector<Contender> contenders) {
@@ -45,7 +51,12 @@ std::vector<Contender> with_newer_peers(std::vector<Contender> contenders) {
 std::vector<Contender>& known_contenders() {
   constexpr Home hetcomm{&hetcomm_adapter};
   constexpr Home hetcomm_threads{.adapter = &hetcomm_adapter, .launch = Launch::threads};
+  constexpr Home blocking{&hetcomm_blocking_adapter};
+  constexpr Home blocking_threads{.adapter = &hetcomm_blocking_adapter, .launch = Launch::threads};
   constexpr Home sockets{&sockets_adapter};
+  constexpr Home batched{&batched_sockets_adapter};
+  constexpr Home spsc{.adapter = &spsc_queue_adapter, .launch = Launch::threads};
+  constexpr Home openssl{nullptr, "hetbench-worker-openssl", "libssl-dev"};
   constexpr Home mpi{nullptr, "hetbench-worker-mpi", "libopenmpi-dev openmpi-bin", Launch::mpi};
   constexpr Home shmem{nullptr, "hetbench-worker-shmem", mpi.packages, Launch::mpi};
   constexpr Home verbs{nullptr, "hetbench-worker-verbs", "libibverbs-dev"};
@@ -63,9 +74,19 @@ std::vector<Contender>& known_contenders() {
       {"hetcomm/ofi", "hetcomm over libfabric's tcp; hetcomm/ofi-PROVIDER for another", "host", hetcomm,
        "libfabric/tcp"},
       {"hetcomm/auto", "hetcomm over the best way to each peer; only when named, or across hosts", "process", hetcomm},
+      when_named({"hetcomm/tls", "hetcomm over TLS 1.3; only when named", "host", hetcomm, "openssl/tls"}),
+      when_named({"hetcomm/thread-blocking", "hetcomm's blocking calls between two threads; only when named", "thread",
+                  blocking_threads, "boost/spsc", {}, machine_floor}),
+      when_named({"hetcomm/tcp-blocking", "The same over TCP", "host", blocking, "sockets/tcp", on_tcp}),
+      when_named({"hetcomm/tcp-coalesce", "The same with Options::coalesce", "host", blocking, "sockets/tcp", on_tcp}),
+      when_named({"hetcomm/udp-coalesce", "The same over UDP, unreliable", "host", blocking, "sockets/udp"}),
       {"sockets/tcp", "A raw TCP socket, with TCP_NODELAY", "host", sockets},
       {"sockets/udp", "A raw UDP socket, unreliable", "host", sockets},
       {"sockets/unix", "A raw Unix stream socket", "process", sockets, {}, {}, machine_floor},
+      {"sockets/tcp-batch", "A raw TCP socket, on which short messages share a call", "host", batched, "sockets/tcp"},
+      {"sockets/udp-gso", "The same on UDP, with the kernel's offloads; unreliable", "host", batched, "sockets/udp"},
+      when_named({"openssl/tls", "OpenSSL's TLS 1.3 on a TCP socket; only when named", "host", openssl, "sockets/tcp"}),
+      {"boost/spsc", "Boost's spsc_queue between two threads", "thread", spsc, {}, {}, machine_floor},
       {"hetcomm/verbs", "hetcomm over an RDMA reliable connection", "host", hetcomm, "verbs/rc"},
       {"hetcomm/verbs-uc", "hetcomm over an RDMA unreliable connection", "host", hetcomm, "verbs/uc"},
       {"hetcomm/verbs-ud", "hetcomm over RDMA unreliable datagrams", "host", hetcomm, "verbs/ud"},

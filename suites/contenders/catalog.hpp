@@ -40,6 +40,7 @@ struct Contender {
   /// the path is empty.
   bool is_users = false;
   std::string_view warning{};  ///< For each of its cases.
+  bool needs_naming = false;   ///< No run takes it by default.
 
   [[nodiscard]] std::string_view transport() const { return name.substr(name.find('/') + 1); }
   /// One that makes its own choice of fabric takes shared memory on one host, and a network between two.

@@ -3,6 +3,7 @@
 
 #include "contenders/adapter.hpp"
 #include "contenders/fabric_choice.hpp"
+#include "contenders/hetcomm_meeting.hpp"
 #include "contenders/posix.hpp"
 #include "contenders/rdma_device.hpp"
 #include "performance/devices/memory.hpp"
@@ -13,19 +14,6 @@ namespace {
 
 using hetcomm::forever;
 using hetcomm::Status;
-
-constexpr std::chrono::seconds setup_timeout(10);
-
-[[noreturn, gnu::cold]] void fail(Status status) {
-  if (status == Status::disconnected) throw PeerLost();
-  throw std::runtime_error("a transfer ended as " + std::string(to_string(status)));
-}
-
-[[gnu::always_inline]] inline void expect_ok(Status status) {
-  if (status != Status::ok) [[unlikely]] {
-    fail(status);
-  }
-}
 
 bool is_verbs(const Place& place) { return place.transport.starts_with("verbs"); }
 
@@ -72,10 +60,6 @@ struct Storage {
   hetcomm::Buffer buffer;
 };
 
-std::string any_port_on(const Place& place) {
-  return (place.address.find(':') != std::string::npos ? "[" + place.address + "]" : place.address) + ":0";
-}
-
 /// Empty unless the transport is over libfabric.
 std::string fabric_address(const Place& place, const std::string& listener = {}) {
   const auto text = FabricChoice::in_transport(place.transport);
@@ -100,11 +84,7 @@ class Hetcomm {
   class DeviceConnection;
   class DeviceWindow;
 
-  explicit Hetcomm(const Site& site) : site_(site) {
-    constexpr std::array waiting{hetcomm::Waiting::spin, hetcomm::Waiting::sleep, hetcomm::Waiting::adaptive};
-    options_.waiting = waiting.at(static_cast<std::size_t>(site.wait));
-    options_.secret = site.secret;
-    options_.depth = 256;  // A full window in each direction.
+  explicit Hetcomm(const Site& site) : site_(site), options_(options_for(site)) {
     if (site.rank == 0) listener_.emplace(on_own_device(listening_address()), options_);
     address_ = on_own_device(site.peers.exchange(listener_ ? listener_->address() : "").front());
   }
@@ -117,11 +97,8 @@ class Hetcomm {
 
  private:
   [[nodiscard]] std::string listening_address() const {
-    if (site_.transport == "thread" || site_.transport == "shm") {
-      return site_.transport + "://hetbench-" + std::to_string(getpid()) + "-" + std::to_string(site_.slice.seed);
-    }
     if (std::string address = fabric_address(site_); !address.empty()) return address;
-    return site_.transport + "://" + any_port_on(site_);
+    return plain_address(site_, site_.transport);
   }
 
   [[nodiscard]] std::string on_own_device(const std::string& address) const {
@@ -149,9 +126,7 @@ class Hetcomm::Connection {
         endpoint_(stack.join()),
         in_size_(layouts.in.size),
         lossy_(endpoint_.capabilities().delivery == hetcomm::Delivery::unreliable) {
-    if (const auto most = endpoint_.capabilities().max_message; std::max(layouts.out.size, layouts.in.size) > most) {
-      throw Unsupported("a datagram holds at most " + std::to_string(most) + " B");
-    }
+    require_room(endpoint_, layouts);
     for (std::size_t slot = 0; slot < layouts.out.slots; ++slot) {
       sends_.push_back(endpoint_.prepare_send(blocks_of(out_, layouts.out, slot)));
       own_blocks_.push_back(out_.buffer.block(slot * layouts.out.stride(), layouts.out.size));
@@ -417,10 +392,11 @@ class Hetcomm::DeviceWindow final : public AnyWindow {
 
 std::string start(const Place& place, Peers& /*peers*/) {
   if (is_verbs(place)) (void)RdmaDevice(place);  // With no device, the contender is missing as a whole.
-  if (const std::string address = fabric_address(place); !address.empty()) {
-    configure_libfabric();
+  const std::string fabric = fabric_address(place);
+  if (!fabric.empty()) configure_libfabric();
+  if (!fabric.empty() || place.transport == "tls") {
     try {
-      const hetcomm::Listener trial(address);
+      const hetcomm::Listener trial(fabric.empty() ? "tls://" + any_port_on(place) : fabric, options_for(place));
     } catch (const hetcomm::Error& error) {
       if (error.status() == Status::unsupported) throw Unsupported(error.what());
       throw;

@@ -1,14 +1,10 @@
 // sockets/{tcp,udp,unix}: one system call for each message, with no header, as both sides know the size.
-#include <netinet/in.h>
-#include <netinet/tcp.h>
-#include <poll.h>
 #include <sys/epoll.h>
 #include <sys/socket.h>
 
 #include "contenders/adapter.hpp"
 #include "contenders/path_mtu.hpp"
-#include "contenders/socket_address.hpp"
-#include "contenders/waiting.hpp"
+#include "contenders/socket_pair.hpp"
 #include "performance/suites.hpp"
 
 namespace hetbench {
@@ -16,59 +12,23 @@ namespace {
 
 constexpr std::size_t largest_datagram = 65507;
 
-class Sockets {
+class Sockets : public SocketPair {
  public:
   class Connection;
   class PolledConnection;
 
-  explicit Sockets(const Site& site) : site_(site), datagrams_(site.transport == "udp") {
-    const std::string wanted = any_address(site);
-    bound_ = open_socket(wanted);
-    checked(bind(bound_.get(), as_address(wanted), static_cast<socklen_t>(wanted.size())), "bind");
-    if (datagrams_) {
-      // Room for a whole window, as far as the system's limit allows.
-      set_option(bound_, SOL_SOCKET, SO_RCVBUF, 4 << 20);
-    } else if (site.rank == 0) {
-      checked(listen(bound_.get(), SOMAXCONN), "listen");
-    }
-    peer_ = site.swap(address_of(bound_));
-  }
+  using SocketPair::SocketPair;
 
   void require_connections() const {
-    if (datagrams_) throw Unsupported("a UDP socket has no connection");
+    if (has_datagrams()) throw Unsupported("a UDP socket has no connection");
   }
   void require_survival() const { require_connections(); }
-
- private:
-  [[nodiscard]] Descriptor open_socket(const std::string& address) const {
-    return {socket(as_address(address)->sa_family, (datagrams_ ? SOCK_DGRAM : SOCK_STREAM) | SOCK_CLOEXEC, 0),
-            "socket"};
-  }
-
-  Descriptor join() {
-    Descriptor joined;
-    if (site_.rank == 0 && !datagrams_) {
-      joined = {accept4(bound_.get(), nullptr, nullptr, SOCK_CLOEXEC), "accept"};
-    } else {
-      joined = datagrams_ ? std::move(bound_) : open_socket(peer_);
-      checked(connect(joined.get(), as_address(peer_), static_cast<socklen_t>(peer_.size())), "connect");
-    }
-    if (site_.transport == "tcp") set_option(joined, IPPROTO_TCP, TCP_NODELAY, 1);
-    // TCP grows its own buffers; a Unix socket keeps what it is given.
-    if (site_.transport == "unix") set_option(joined, SOL_SOCKET, SO_SNDBUF, 4 << 20);
-    return joined;
-  }
-
-  const Site& site_;
-  bool datagrams_;
-  Descriptor bound_;
-  std::string peer_;
 };
 
 class Sockets::Connection {
  public:
   Connection(Sockets& sockets, const Layouts& layouts)
-      : site_(sockets.site_), datagrams_(sockets.datagrams_), out_(site_, layouts.out), in_(site_, layouts.in) {
+      : site_(sockets.site()), datagrams_(sockets.has_datagrams()), out_(site_, layouts.out), in_(site_, layouts.in) {
     if (datagrams_ && std::max(layouts.out.size, layouts.in.size) > largest_datagram) {
       throw Unsupported("a datagram holds at most " + std::to_string(largest_datagram) + " B");
     }
@@ -91,7 +51,7 @@ class Sockets::Connection {
       push();
       return out_.messages >= waited_;
     };
-    await(site_.wait, no_limit, sent, [&](nanoseconds longest) { sleep(POLLOUT, longest); });
+    await(site_.wait, no_limit, sent, [&](nanoseconds longest) { sleep_on(socket_, POLLOUT, longest); });
   }
 
   void post_recv(std::size_t /*slot*/) {}
@@ -110,7 +70,7 @@ class Sockets::Connection {
       return pull(MSG_DONTWAIT);
     };
     return await(site_.wait, limit, arrived,
-                 [&](nanoseconds longest) { sleep(sending() ? POLLIN | POLLOUT : POLLIN, longest); });
+                 [&](nanoseconds longest) { sleep_on(socket_, sending() ? POLLIN | POLLOUT : POLLIN, longest); });
   }
 
   void describe(Outcome& outcome) const {
@@ -143,12 +103,7 @@ class Sockets::Connection {
 
     /// Takes the result of a system call. True if it completed the current message.
     bool advance(ssize_t result) {
-      if (result <= 0) {
-        if (result == 0 || errno == ECONNRESET || errno == EPIPE) throw PeerLost();
-        // A refused datagram is a lost one: the peer has finished.
-        if (errno != EAGAIN && errno != EINTR && errno != ECONNREFUSED) checked(result, "socket transfer");
-        return false;
-      }
+      if (!has_moved(result)) return false;
       moved += result;
       if (moved < layout.size) return false;
       moved = 0;
@@ -182,12 +137,6 @@ class Sockets::Connection {
     }
     msghdr message = in_.rest();
     return in_.advance(recvmsg(socket_.get(), &message, flags));
-  }
-
-  void sleep(int events, nanoseconds longest) const {
-    pollfd watched{socket_.get(), static_cast<short>(events), 0};
-    const timespec limit = to_timespec(longest);
-    ppoll(&watched, 1, longest == no_limit ? nullptr : &limit, nullptr);
   }
 
   const Site& site_;

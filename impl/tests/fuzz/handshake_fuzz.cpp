@@ -15,8 +15,8 @@ class PlainFactory final : public ChannelFactory {
   }
   [[nodiscard]] Completion begin(Side /*side*/, const Options& /*options*/, int /*link*/,
                                  Offer& /*mine*/) const override {
-    return [](const Offer& /*theirs*/, std::span<os::Fd> links) {
-      return std::make_unique<DatagramChannel>(std::move(links[0]), std::nullopt);
+    return [](const Offer& /*theirs*/, std::span<os::Stream> links) {
+      return std::make_unique<DatagramChannel>(std::move(links[0].socket), Options(), std::nullopt);
     };
   }
 };

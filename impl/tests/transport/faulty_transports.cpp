@@ -91,7 +91,7 @@ class FaultyFactory final : public ChannelFactory {
   [[nodiscard]] Capabilities capabilities(const Options& options) const override { return tcp_->capabilities(options); }
   [[nodiscard]] bool needs_second_link() const override { return true; }
   [[nodiscard]] Completion begin(Side /*side*/, const Options& options, int /*link*/, Offer& /*mine*/) const override {
-    return [this, &options](const Offer& /*theirs*/, std::span<os::Fd> links) {
+    return [this, &options](const Offer& /*theirs*/, std::span<os::Stream> links) {
       auto driver = std::make_unique<FaultyDriver>(fault_, make_tcp_driver(std::move(links[1]), options.peer_timeout));
       return make_channel(std::move(driver), std::move(links[0]), options);
     };

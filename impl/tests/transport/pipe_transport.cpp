@@ -71,7 +71,7 @@ class PipeFactory final : public ChannelFactory {
       *socket = os::bind_socket(address_of(name), SOCK_STREAM, "a pipe").closed_on_fork();
       if (::listen(socket->get(), 1) != 0) os::throw_error("listen on a pipe");
     }
-    return [side, socket, &options](const Offer& theirs, std::span<os::Fd> links) {
+    return [side, socket, &options](const Offer& theirs, std::span<os::Stream> links) {
       if (side == Side::connector) {
         std::uint64_t name = 0;
         WireReader{theirs.data}(name);

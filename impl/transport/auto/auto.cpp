@@ -20,10 +20,10 @@ class NetworkFactory final : public ChannelFactory {
     Completion tcp = tcp_->begin(side, options, first_link, mine);
     Completion faster = try_faster(side, options, first_link, mine);
     if (!faster) return tcp;
-    return [tcp = std::move(tcp), faster = std::move(faster)](Offer theirs, std::span<os::Fd> links) {
+    return [tcp = std::move(tcp), faster = std::move(faster)](Offer theirs, std::span<os::Stream> links) {
       if (theirs.data == Offer().data) return tcp(std::move(theirs), links);
       // If this fails, the link is still needed to tell the connector, which comes again with a blank offer.
-      std::array copy{os::duplicate(links[0].get())};
+      std::array copy{os::Stream(os::duplicate(links[0].get()))};
       try {
         return faster(std::move(theirs), copy);
       } catch (const Error& error) {

@@ -65,7 +65,7 @@ class OfiFactory final : public ChannelFactory {
     const auto port = std::make_shared<std::unique_ptr<Port>>(open_port(options, first_link));
     const Parameters mine = Parameters::of(**port);
     offer.data = encode(mine);
-    return [=, this, &options](const Offer& answer, std::span<os::Fd> links) {
+    return [=, this, &options](const Offer& answer, std::span<os::Stream> links) {
       const auto theirs = decode<Parameters>(answer.data);
       if (theirs.provider != mine.provider) {
         throw Error(Status::invalid_argument, "the two sides disagree on the provider: " + provider_in(mine) +

@@ -83,7 +83,7 @@ class ShmFactory final : public ChannelFactory {
     }
     if (os::Fd self = threads_ ? os::Fd() : open_own_process()) mine.files.push_back(std::move(self));
 
-    return [=, this, delivery = options.delivery](Offer theirs, std::span<os::Fd> /*links*/) {
+    return [=, this, delivery = options.delivery](Offer theirs, std::span<os::Stream> /*links*/) {
       theirs.files.resize(3);
       auto file = theirs.files.begin();
       shm::MappedLane peer = import_lane(decode<LaneOffer>(theirs.data), *file++);

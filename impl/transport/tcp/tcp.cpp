@@ -18,7 +18,7 @@ constexpr unsigned reads_in_a_stream = 256;
 class TcpDriver final : public Driver {
  public:
   // A firewall may forget this connection and not the lifeline, so it is watched too.
-  TcpDriver(os::Fd socket, Timeout peer_timeout)
+  TcpDriver(os::Stream socket, Timeout peer_timeout)
       : Driver({.resets = true, .batches = true}),
         socket_(std::move(socket)),
         watch_(socket_.get(), peer_timeout, SilenceWatch::PeerWindow::may_shut) {
@@ -29,6 +29,7 @@ class TcpDriver final : public Driver {
   std::size_t write_corked(std::span<iovec> pieces) noexcept override { return send(pieces, true); }
 
   void push() noexcept override {
+    if (has_unsent()) flush();
     const int on = 1;  // Setting it again sends what is corked.
     if (std::exchange(is_corked_, false)) ::setsockopt(socket_.get(), IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
   }
@@ -39,15 +40,18 @@ class TcpDriver final : public Driver {
   }
 
   std::size_t read(std::span<iovec> pieces) noexcept override {
-    return count_of(os::receive_some(socket_.get(), pieces));
+    return count_of(socket_.receive(pieces));
   }
 
   std::optional<std::size_t> read_or_sleep(std::span<std::byte> bytes) noexcept override {
-    if (is_draining_ || is_backlog_awaited_) return std::nullopt;
-    return count_of(os::receive_or_sleep(socket_.get(), bytes));
+    if (is_draining_ || is_backlog_awaited_ || has_unsent()) return std::nullopt;
+    iovec piece{bytes.data(), bytes.size()};
+    return count_of(socket_.receive({&piece, 1}, 0));
   }
 
   bool arm(os::PollSet& set, bool reads, bool writes) noexcept override {
+    if (reads && socket_.has_buffered()) return false;
+    writes = writes || has_unsent();
     if (is_backlog_awaited_) {
       if (!writes && !wakes_when_sent_) wake_when_sent(true);
       // That tells only when all has gone. Until then this looks, less and less often while nothing goes.
@@ -65,7 +69,7 @@ class TcpDriver final : public Driver {
 
   // The kernel goes on sending after the socket is closed, but only until the peer sends anything more.
   bool drained(std::uint64_t spare) noexcept override {
-    is_draining_ = os::unacknowledged_bytes(socket_.get()) > spare;
+    is_draining_ = os::unacknowledged_bytes(socket_.get()) + unsent() > spare;
     return !is_draining_;
   }
 
@@ -73,17 +77,20 @@ class TcpDriver final : public Driver {
   void expect_answers() noexcept override { expects_answers_ = true; }
 
   std::uint64_t backlog() noexcept override {
-    int unsent = 0;
-    if (!expects_answers_ || ::ioctl(socket_.get(), SIOCOUTQNSD, &unsent) != 0) return 0;
-    if (std::exchange(unsent_, unsent) != unsent && unsent != 0) unsent_since_ = os::Clock::now();
-    is_backlog_awaited_ = unsent != 0;
-    return static_cast<std::uint64_t>(unsent);
+    int queued = 0;
+    if (!expects_answers_ || ::ioctl(socket_.get(), SIOCOUTQNSD, &queued) != 0) return unsent();
+    if (std::exchange(unsent_, queued) != queued && queued != 0) unsent_since_ = os::Clock::now();
+    is_backlog_awaited_ = queued != 0;
+    return unsent() + static_cast<std::uint64_t>(queued);
   }
+  [[nodiscard]] std::uint64_t unsent() const noexcept override { return socket_.unsent(); }
 
   bool poll() noexcept override {
     is_backlog_awaited_ = false;
-    return false;
+    return has_unsent() && flush();
   }
+
+  void lose_peer(Status /*verdict*/) noexcept override { has_lost_peer_ = true; }
 
   void check_liveness() noexcept override {
     if (watch_.finds_silence(os::Clock::now())) fail(Status::disconnected);
@@ -100,16 +107,28 @@ class TcpDriver final : public Driver {
  private:
   std::size_t send(std::span<iovec> pieces, bool corks) noexcept {
     if (wakes_when_sent_) wake_when_sent(false);
-    const ssize_t count = os::send_some(socket_.get(), pieces, corks ? MSG_MORE : 0);
+    const ssize_t count = socket_.send(pieces, corks ? MSG_MORE : 0);
     if (count < 0 && !os::would_block(errno)) fail(Status::disconnected);
     if (count > 0) is_corked_ = corks;
     watch_.note_write();
     return static_cast<std::size_t>(std::max<ssize_t>(count, 0));
   }
 
+  /// Whether the cipher has records that can still be sent.
+  [[nodiscard]] bool has_unsent() const noexcept { return unsent() != 0 && !has_lost_peer_ && fault() == Status::ok; }
+
+  bool flush() noexcept {
+    if (wakes_when_sent_) wake_when_sent(false);
+    const bool has_left = socket_.cipher->flush();
+    if (!has_left && !os::would_block(errno)) fail(Status::disconnected);
+    watch_.note_write();
+    return has_left;
+  }
+
   std::size_t count_of(ssize_t result) noexcept {
     if (result > 0 && ++reads_ % reads_in_a_stream == 0) delay_acknowledgements();
     if (result > 0) return static_cast<std::size_t>(result);
+    if (socket_.is_forged()) fail(Status::failed, os::forged_stream);
     if (result == 0 || !os::would_block(errno)) end_input();
     return 0;
   }
@@ -128,10 +147,11 @@ class TcpDriver final : public Driver {
     ::setsockopt(socket_.get(), IPPROTO_TCP, TCP_QUICKACK, &off, sizeof off);
   }
 
-  os::Fd socket_;
+  os::Stream socket_;
   SilenceWatch watch_;
   unsigned reads_ = 0;
   bool is_corked_ = false;
+  bool has_lost_peer_ = false;
   bool is_draining_ = false;
   bool expects_answers_ = false;
   bool is_backlog_awaited_ = false;  // In this round.
@@ -140,40 +160,34 @@ class TcpDriver final : public Driver {
   os::Time unsent_since_;
 };
 
-class TcpFactory final : public ChannelFactory {
- public:
-  [[nodiscard]] Capabilities capabilities(const Options& options) const override {
-    return settle_capabilities("tcp",
-                               {{Feature::reliable, Support::native},
-                                {Feature::unreliable, Support::emulated},
-                                {Feature::messages, Support::emulated},
-                                {Feature::notes, Support::native},
-                                {Feature::peer_detection, Support::native},
-                                {Feature::one_sided, Support::emulated},
-                                {Feature::atomics, Support::emulated}},
-                               options);
-  }
-
-  [[nodiscard]] bool needs_second_link() const override { return true; }
-
-  [[nodiscard]] Completion begin(Side /*side*/, const Options& options, int /*first_link*/,
-                                 Offer& /*mine*/) const override {
-    return [&options](const Offer& /*theirs*/, std::span<os::Fd> links) {
-      auto driver = make_tcp_driver(std::move(links[1]), options.peer_timeout);
-      return make_channel(std::move(driver), std::move(links[0]), options);
-    };
-  }
-};
-
 }  // namespace
 
-std::unique_ptr<Driver> make_tcp_driver(os::Fd socket, Timeout peer_timeout) {
+Capabilities TcpFactory::capabilities(const Options& options) const {
+  return settle_capabilities(name_,
+                             {{Feature::reliable, Support::native},
+                              {Feature::unreliable, Support::emulated},
+                              {Feature::messages, Support::emulated},
+                              {Feature::notes, Support::native},
+                              {Feature::peer_detection, Support::native},
+                              {Feature::one_sided, Support::emulated},
+                              {Feature::atomics, Support::emulated}},
+                             options);
+}
+
+Completion TcpFactory::begin(Side /*side*/, const Options& options, int /*first_link*/, Offer& /*mine*/) const {
+  return [&options](const Offer& /*theirs*/, std::span<os::Stream> links) {
+    auto driver = make_tcp_driver(std::move(links[1]), options.peer_timeout);
+    return make_channel(std::move(driver), std::move(links[0]), options);
+  };
+}
+
+std::unique_ptr<Driver> make_tcp_driver(os::Stream socket, Timeout peer_timeout) {
   return std::make_unique<TcpDriver>(std::move(socket), peer_timeout);
 }
 
 const Transport tcp_transport{"tcp", [](const Address& address) -> SharedFactory {
                                 address.allow_parameters({});
-                                return std::make_shared<TcpFactory>();
+                                return std::make_shared<TcpFactory>("tcp");
                               }};
 
 }  // namespace hetcomm::detail

@@ -2,60 +2,55 @@
 
 #include <linux/sock_diag.h>
 
-#include "base/blocks.hpp"
-#include "base/wire.hpp"
-#include "os/system.hpp"
-
 namespace hetcomm::detail {
 namespace {
 
-// Up to this size, copying a datagram through one piece costs less than having the kernel walk a list.
-constexpr std::size_t flat_limit = 8192;
-using FlatDatagram = std::array<std::byte, sizeof(std::uint32_t) + flat_limit>;
-
 // Room for a burst. The kernel grants at most net.core.rmem_max.
 constexpr int receive_buffer = 4 << 20;
+// Linux forgets a flow that has had no answer after twice this long, and few others do so sooner.
+constexpr std::chrono::seconds keep_alive_interval{15};
 
 }  // namespace
 
-DatagramChannel::DatagramChannel(os::Fd socket) : Channel({.polls_per_check = 4}), socket_(std::move(socket)) {
+DatagramChannel::DatagramChannel(os::Fd socket, const Options& options)
+    : Channel({.polls_per_check = 4}),
+      socket_(std::move(socket)),
+      coalesces_(options.coalesce),
+      outgoing_(socket_.get()),
+      incoming_(socket_.get()) {
   os::set_option(socket_.get(), SOL_SOCKET, SO_RCVBUF, receive_buffer);
 }
 
-DatagramChannel::DatagramChannel(os::Fd socket, Lifeline lifeline) : DatagramChannel(std::move(socket)) {
+DatagramChannel::DatagramChannel(os::Fd socket, const Options& options, Lifeline lifeline,
+                                 std::unique_ptr<Meeting> meeting)
+    : DatagramChannel(std::move(socket), options) {
   lifeline_.emplace(std::move(lifeline));
+  meeting_ = std::move(meeting);
+  next_upkeep_ = os::deadline_after(keep_alive_interval);
   os::allow_sleeping_in_receive(socket_.get());
 }
 
-DatagramChannel::DatagramChannel(os::Fd socket, std::optional<os::SocketAddress> destination)
-    : DatagramChannel(std::move(socket)) {
-  destination_ = destination;
+DatagramChannel::DatagramChannel(os::Fd socket, const Options& options,
+                                 const std::optional<os::SocketAddress>& destination)
+    : DatagramChannel(std::move(socket), options) {
   answers_ = !destination;
+  if (destination) route_.peer = *destination;
   const os::SocketAddress here = os::SocketAddress::local_of(socket_.get());
-  if (answers_ && here.text() == os::SocketAddress::wildcard(here.family(), here.port()).text()) {
-    reply_source_.emplace(socket_.get(), here.family());
-  }
+  needs_control_ = answers_ && here.text() == os::SocketAddress::wildcard(here.family(), here.port()).text();
+  if (needs_control_) os::DatagramRoute::ask_for_local_addresses(socket_.get(), here.family());
 }
 
-[[gnu::flatten]] void DatagramChannel::start_send(Operation& op) noexcept {
-  if (const Status end = status(); end != Status::ok) return op.finish(end);
-  if (answers_ && !destination_) return op.finish(Status::invalid_argument);
-  sends_.push(op);
-  send_one();
-  if (lifeline_) lifeline_->check_if_due();
-}
+bool DatagramChannel::cancel(Operation& op) noexcept { return sends_.remove(op) || receives_.remove(op); }
 
-void DatagramChannel::start_recv(Operation& op) noexcept {
-  ended_ == Status::ok ? receives_.push(op) : op.finish(ended_);
-}
-
-[[gnu::flatten]] bool DatagramChannel::progress() noexcept {
-  bool moved = false;
-  while (!sends_.empty() && send_one()) moved = true;
-  // One at a time: somebody may be waiting for it, and another read would most likely find nothing.
-  if (!receives_.empty() && receive_one(MSG_DONTWAIT)) return true;
+bool DatagramChannel::progress() noexcept {
+  burst_.note_wait();
+  const bool moved = (burst_.is_holding() || !sends_.empty()) && advance_sends();
+  if (!receives_.empty() && receive(MSG_DONTWAIT)) return true;
   if (const Status verdict = status(); verdict != Status::ok && ended_ == Status::ok) {
-    if (receives_.empty()) return sends_.finish_all(verdict) || moved;
+    if (receives_.empty()) {
+      const bool had_held = held_.finish_all(verdict);
+      return sends_.finish_all(verdict) || had_held || moved;
+    }
     lifeline_->count_lost();
     end(verdict);
     return true;
@@ -63,123 +58,32 @@ void DatagramChannel::start_recv(Operation& op) noexcept {
   return moved;
 }
 
-bool DatagramChannel::send_one() noexcept {
-  ssize_t count = write_datagram(sends_.front());
-  // That was the news of an earlier datagram, and it stopped this one.
-  if (count < 0 && errno == ECONNREFUSED) count = write_datagram(sends_.front());
-  if (count < 0 && os::would_block(errno)) return false;
-
-  // Towards a hetcomm peer any other refusal is a loss: the lifeline tells whether the peer is gone.
-  Operation& op = sends_.pop();
-  if (count < 0 && errno != ENOBUFS && errno != ECONNREFUSED && !lifeline_) {
-    op.finish(Status::failed);
-    return true;
-  }
-  ++tally().sent;
-  tally().dropped += count < 0 ? 1 : 0;
-  op.finish(Status::ok, op.size, count < 0 ? Route::none : Route::direct);
-  return true;
-}
-
-ssize_t DatagramChannel::write_datagram(const Operation& op) noexcept {
-  sockaddr* const to = destination_ ? destination_->get() : nullptr;
-  const socklen_t to_size = destination_ ? destination_->size : 0;
-  alignas(64) FlatDatagram flat;
-  WireWriter{flat}(op.note);
-  if (op.size <= flat_limit && !reply_source_) {
-    gather(op.blocks, 0, std::span(flat).subspan(header_size(), op.size));
-    return ::sendto(socket_.get(), flat.data(), header_size() + op.size, MSG_DONTWAIT | MSG_NOSIGNAL, to, to_size);
-  }
-  Pieces pieces;
-  pieces.add(std::span(flat).first(header_size()));
-  pieces.add(op.blocks, 0, op.size);
-  msghdr message{to, to_size, pieces.list().data(), pieces.list().size()};
-  if (reply_source_) reply_source_->apply(message);
-  return ::sendmsg(socket_.get(), &message, MSG_DONTWAIT | MSG_NOSIGNAL);
-}
-
-bool DatagramChannel::receive_one(int flags) noexcept {
-  std::uint32_t note = 0;
-  const ssize_t count = read_datagram(receives_.front(), note, flags | MSG_TRUNC);  // So the count is the true length.
-  // Any other error is the news of a datagram that this side sent, and reading it has cleared it.
-  if (count < 0) return !os::would_block(errno);
-  if (const auto size = static_cast<std::size_t>(count); size >= header_size()) {
-    receives_.front().number = tally().received++;
-    receives_.pop().deliver(size - header_size(), note, Route::direct);
-  }
-  return true;
-}
-
-ssize_t DatagramChannel::read_datagram(const Operation& op, std::uint32_t& note, int flags) noexcept {
-  std::optional<os::SocketAddress> sender;
-  if (answers_) sender.emplace();
-  sockaddr* const from = sender ? sender->get() : nullptr;
-  alignas(64) FlatDatagram flat;
-  ssize_t count = 0;
-  if (op.size <= flat_limit && !reply_source_) {
-    count =
-        ::recvfrom(socket_.get(), flat.data(), header_size() + op.size, flags, from, sender ? &sender->size : nullptr);
-    if (const auto size = static_cast<std::size_t>(count); count > 0 && size > header_size()) {
-      scatter(op.blocks, 0, std::span(flat).subspan(header_size(), std::min(size - header_size(), op.size)));
-    }
-  } else {
-    Pieces pieces;
-    pieces.add(std::span(flat).first(header_size()));
-    pieces.add(op.blocks, 0, op.size);
-    msghdr message{from, sender ? sender->size : 0, pieces.list().data(), pieces.list().size()};
-    if (reply_source_) reply_source_->expect(message);
-    count = ::recvmsg(socket_.get(), &message, flags);
-    if (reply_source_ && count >= 0) reply_source_->learn(message);
-    if (sender) sender->size = message.msg_namelen;
-  }
-  if (count >= 0 && sender) destination_ = sender;
-  if (count >= static_cast<ssize_t>(sizeof(note)) && lifeline_) WireReader{flat}(note);
-  return count;
-}
-
-Result DatagramChannel::peek() noexcept {
-  if (ended_ != Status::ok) return {ended_};
-  if (!receives_.empty()) return {Status::timed_out};
-  const Status end = status();
-  std::array<std::byte, sizeof(std::uint32_t)> header{};
-  const ssize_t count = ::recv(socket_.get(), header.data(), header_size(), MSG_DONTWAIT | MSG_PEEK | MSG_TRUNC);
-  if (count >= static_cast<ssize_t>(header_size())) {
-    Result next{.bytes = static_cast<std::size_t>(count) - header_size()};
-    WireReader{header}(next.note);
-    return next;
-  }
-  if (count >= 0) ::recv(socket_.get(), nullptr, 0, MSG_DONTWAIT);  // A receive would drop it too.
-  return {end != Status::ok && count < 0 && os::would_block(errno) ? end : Status::timed_out};
-}
-
 void DatagramChannel::acknowledge(std::uint64_t delivered) noexcept {
   if (lifeline_) lifeline_->acknowledge(delivered);
 }
 
 void DatagramChannel::check_liveness() noexcept {
-  if (lifeline_) lifeline_->check_liveness();
-}
-
-bool DatagramChannel::sleep_in_receive() noexcept {
-  if (!lifeline_ || status() != Status::ok || !sends_.empty() || receives_.empty()) return false;
-  receive_one(0);
-  return true;
+  if (!lifeline_) return;
+  lifeline_->check_liveness();
+  if (os::Clock::now() < next_upkeep_ || status() != Status::ok) return;
+  next_upkeep_ = os::deadline_after(keep_alive_interval);
+  if (meeting_->needs_keep_alives()) ::send(socket_.get(), nullptr, 0, MSG_DONTWAIT | MSG_NOSIGNAL);
+  next_message();  // The peer's keep-alives would in the end fill a socket that is not read.
 }
 
 bool DatagramChannel::arm(os::PollSet& set, bool peeking) noexcept {
-  const int events = (receives_.empty() && !peeking ? 0 : POLLIN) | (sends_.empty() ? 0 : POLLOUT);
-  if (events != 0) set.watch(socket_.get(), events);
+  const bool reads = !receives_.empty() || peeking;
+  // Somebody may be waiting for a request that is held. Other sends are left to the timer.
+  if ((reads && !incoming_.empty()) || (!held_.empty() && !lacks_room_)) return false;
+  const bool writes = !sends_.empty() || (burst_.is_holding() && lacks_room_);
+  if (reads || writes) set.watch(socket_.get(), (reads ? POLLIN : 0) | (writes ? POLLOUT : 0));
   if (lifeline_) lifeline_->arm(set);
-  return events == 0 || status() == Status::ok;
+  if (meeting_ && meeting_->needs_keep_alives() && status() == Status::ok) set.wake_by(next_upkeep_);
+  return !(reads || writes) || status() == Status::ok;
 }
 
-Status DatagramChannel::status() noexcept { return ended_ == Status::ok && lifeline_ ? lifeline_->verdict() : ended_; }
-
 Report DatagramChannel::report() noexcept {
-  if (pollfd waiting{socket_.get(), POLLIN, 0};
-      lifeline_ && ended_ == Status::ok && !os::poll_until({&waiting, 1}, {})) {
-    lifeline_->count_lost();
-  }
+  if (lifeline_ && ended_ == Status::ok && !next_message()) lifeline_->count_lost();
   Report report = lifeline_ ? lifeline_->report() : Report{own_tally_};
   // The peer's count is exact but late, and third parties have none. The kernel's own shows a full queue at once.
   std::array<std::uint32_t, SK_MEMINFO_VARS> counts{};
@@ -202,6 +106,7 @@ void DatagramChannel::hang_up() noexcept {
 
 void DatagramChannel::end(Status status) noexcept {
   ended_ = status;
+  held_.finish_all(status);
   sends_.finish_all(status);
   receives_.finish_all(status);
 }

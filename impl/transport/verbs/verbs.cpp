@@ -53,7 +53,7 @@ class VerbsFactory final : public ChannelFactory {
     const auto driver =
         std::make_shared<std::unique_ptr<ReliableDriver>>(std::make_unique<ReliableDriver>(side, port, settings_));
     mine.data = encode((*driver)->pair_address());
-    return [driver, &options](const Offer& theirs, std::span<os::Fd> links) {
+    return [driver, &options](const Offer& theirs, std::span<os::Stream> links) {
       (*driver)->connect(decode<PairAddress>(theirs.data), options);
       return make_channel(std::move(*driver), std::move(links[0]), options);
     };
@@ -64,7 +64,7 @@ class VerbsFactory final : public ChannelFactory {
     PairAddress pair_address = plain->queues.pair().pair_address();
     pair_address.longest = plain->longest;
     mine.data = encode(pair_address);
-    return [plain, &options](const Offer& theirs, std::span<os::Fd> links) {
+    return [plain, &options](const Offer& theirs, std::span<os::Stream> links) {
       const auto peer = decode<PairAddress>(theirs.data);
       plain->queues.pair().connect(peer, options.peer_timeout, Unready::is_fatal);
       plain->longest = std::min(plain->longest, peer.longest);

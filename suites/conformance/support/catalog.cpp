@@ -117,7 +117,11 @@ bool& plays_peer() {
 }
 
 Options options() {
-  return {.delivery = current().delivery, .waiting = current().waiting, .progress = current().progress};
+  const bool needs_secret = current().transport != nullptr && current().transport->resolves_to == "tls";
+  return {.delivery = current().delivery,
+          .waiting = current().waiting,
+          .progress = current().progress,
+          .secret = needs_secret ? "the suite's own secret" : ""};
 }
 
 }  // namespace hetcomm::conformance
