@@ -43,8 +43,12 @@ bool Burst::start_holding() noexcept {
   timer_->is_wanted.store(true, std::memory_order_relaxed);
   last_ = os::Clock::now();
   if (due_ < last_ + margin + margin / 2) {
-    if (!timer_->set(last_ + longest_hold)) return false;
+    if (!timer_->set(last_ + longest_hold)) {
+      timer_->is_wanted.store(false, std::memory_order_relaxed);
+      return false;
+    }
     due_ = last_ + longest_hold;
+    last_ = os::Clock::now();
   }
   held_ = 1;
   return true;
@@ -70,7 +74,7 @@ void Burst::note_pushed(Pusher pusher) noexcept {
 
 void Burst::demand_push() noexcept {
   if (held_ != 0 || timer_ == nullptr) return;
-  start_holding();
+  if (!start_holding()) timer_->is_wanted.store(true, std::memory_order_relaxed);
   held_ = 1;
 }
 

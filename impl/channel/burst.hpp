@@ -51,6 +51,8 @@ class Burst {
 
   /// Whether a push is due. It is until `note_pushed`, which says that nothing is held any more.
   [[nodiscard]] bool is_holding() const noexcept { return held_ != 0; }
+  /// For what costs too much to do at each send: true for the first that is held, and then for one in eight.
+  [[nodiscard]] bool is_due_a_check() const noexcept { return held_ % sends_per_look == 1; }
   void note_pushed(Pusher pusher) noexcept;
 
   /// Makes a push due for bytes that are held for another reason.

@@ -124,19 +124,26 @@ class BackgroundWork::BurstPusher final : public Watch {
   }
   ~BurstPusher() override { alarms_.cancel(alarm_); }
 
-  /// The alarm is set even if it says false: a thread that has yet to run may be late.
   bool set(os::Time time) noexcept {
+    // Until it has run once, the thread may have to wait for a whole time slice of the caller.
+    if (!has_run_.load(std::memory_order_relaxed)) {
+      std::this_thread::yield();
+      return false;
+    }
     alarms_.set(alarm_, time);
-    return has_run_.load(std::memory_order_relaxed);
+    return true;
   }
 
  private:
   bool has_result() noexcept override { return false; }
 
   std::optional<os::Time> postpone(Cause /*cause*/) noexcept override {
-    if (!has_run_.load(std::memory_order_relaxed)) os::ask_for_short_slices();
+    if (!has_run_.load(std::memory_order_relaxed)) {
+      os::ask_for_short_slices();
+      has_run_.store(true, std::memory_order_relaxed);
+      return os::deadline_after(1ms);  // For a push that was demanded meanwhile.
+    }
     const bool is_done = !work_.is_wanted.load(std::memory_order_relaxed) || push();
-    has_run_.store(true, std::memory_order_relaxed);
     pause_ = is_done ? 0us : std::clamp<std::chrono::microseconds>(2 * pause_, 100us, 16ms);
     return is_done ? os::never : os::deadline_after(pause_);
   }

@@ -47,7 +47,7 @@ void ProtocolChannel::start_send(Operation& op) noexcept {
     sender_.queue(op, after);
     send();
   }
-  if (sender_.has_corked() && driver_->has_unread()) protect_corked();
+  if (sender_.has_corked() && sender_.burst().is_due_a_check() && driver_->has_unread()) protect_corked();
   // The writer has checked the lifeline of a driver that resets.
   if (is_sent && driver_->traits().resets && !driver_->traits().copies) return;
   // A sender that never waits must still learn of the peer's end. One that hears from the peer need not ask.

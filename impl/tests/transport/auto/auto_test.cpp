@@ -45,7 +45,7 @@ class FabricFactory final : public ChannelFactory {
   [[nodiscard]] Completion begin(Side side, const Options& /*options*/, int /*link*/, Offer& mine) const override {
     mine.data[0] = std::byte{1};
     return [side](const Offer& /*theirs*/, std::span<os::Stream> links) {
-      auto channel = std::make_unique<FabricChannel>(side, std::move(links[0]));
+      auto channel = std::make_unique<FabricChannel>(side, std::move(links[0].socket));
       if (fabric ==
           (side == Side::listener ? Fabric::has_no_route_from_listener : Fabric::has_no_route_from_connector)) {
         throw Error(Status::failed, "no route");
