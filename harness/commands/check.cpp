@@ -283,10 +283,11 @@ int check_command(const CheckOptions& options) {
   if (page.wanted() && !page.is_standard_output()) {
     summary += fmt::format("\nReport: {}\n", std::filesystem::absolute(options.report).string());
   }
-  deliver(summary, {{out, [&] { return to_json(results); }},
-                    {page, [&] { return report::to_html(archive); }},
-                    {junit, [&] { return to_junit(*results.check); }}});
-  return results.incomplete ? 128 + checker.signal() : exit_code_of(results.check->verdict);
+  const int delivery = deliver(summary, {{out, [&] { return to_json(results); }},
+                                         {page, [&] { return report::to_html(archive); }},
+                                         {junit, [&] { return to_junit(*results.check); }}});
+  if (results.incomplete) return 128 + checker.signal();
+  return results.check->verdict == Verdict::pass ? delivery : exit_code_of(results.check->verdict);
 }
 
 }  // namespace hetbench

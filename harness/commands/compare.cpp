@@ -48,8 +48,7 @@ int compare_command(const CompareOptions& options) {
   if (std::ranges::all_of(files, [](const NamedResults& file) { return file.results.cases.empty(); })) {
     throw UsageError("there is no case to compare");
   }
-  deliver(side_by_side(files, against), {});
-  return exit_success;
+  return deliver(side_by_side(files, against), {});
 }
 
 }  // namespace hetbench

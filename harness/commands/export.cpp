@@ -49,7 +49,7 @@ int export_command(const ExportOptions& options) {
     throw UsageError(fmt::format("no cases to write as {}; verdicts go only into metrics and reports", format));
   }
   out.write(format == "csv" ? to_csv(runs) : to_gbench(runs));
-  return exit_success;
+  return out.was_diverted() ? exit_failure : exit_success;
 }
 
 int serve_command(const ServeOptions& options) {

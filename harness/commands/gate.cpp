@@ -69,11 +69,13 @@ int gate_command(const GateOptions& options) {
   const auto judge_live = options.gbench || options.command ? judge_programs : judge_builds;
   const Measured judged = live ? judge_live(options, out) : Measured{judge_files(options, stored)};
   const Gate& gate = *judged.results.gate;
-  deliver(to_text(gate),
-          {{out, [&] { return live ? to_json(judged.results) : to_json_keeping_keys(judged.results, stored); }},
-           {markdown, [&] { return to_markdown(gate); }},
-           {junit, [&] { return to_junit(gate); }}});
-  return judged.signal != 0 ? 128 + judged.signal : exit_code_of(gate.verdict);
+  const int delivery =
+      deliver(to_text(gate),
+              {{out, [&] { return live ? to_json(judged.results) : to_json_keeping_keys(judged.results, stored); }},
+               {markdown, [&] { return to_markdown(gate); }},
+               {junit, [&] { return to_junit(gate); }}});
+  if (judged.signal != 0) return 128 + judged.signal;
+  return gate.verdict == Verdict::pass ? delivery : exit_code_of(gate.verdict);
 }
 
 }  // namespace hetbench

@@ -56,8 +56,7 @@ int import_command(const ImportCommandOptions& options) {
   for (const std::string& name : options.files) files.push_back({name, read_input(name, most_mebibytes)});
   Imported imported = import_files(files, options.import);
   options.labels.apply_to(imported.results);
-  deliver(summary_of(imported), {{out, [&] { return to_json(imported.results); }}});
-  return exit_success;
+  return deliver(summary_of(imported), {{out, [&] { return to_json(imported.results); }}});
 }
 
 }  // namespace hetbench

@@ -85,7 +85,7 @@ void Checkpoints::offer(const Results& so_far) {
   next_ = Clock::now() + std::chrono::seconds(15);
 }
 
-void deliver(const std::string& summary, const std::vector<Document>& documents) {
+int deliver(const std::string& summary, const std::vector<Document>& documents) {
   std::signal(SIGPIPE, SIG_IGN);  // A reader that has gone, such as `head`, must not cost the files.
   const auto takes_output = [](const Document& document) { return document.destination.is_standard_output(); };
   std::fputs(summary.c_str(), std::ranges::any_of(documents, takes_output) ? stderr : stdout);
@@ -99,6 +99,8 @@ void deliver(const std::string& summary, const std::vector<Document>& documents)
     }
   }
   if (first_error) std::rethrow_exception(first_error);
+  const auto was_diverted = [](const Document& document) { return document.destination.was_diverted(); };
+  return std::ranges::any_of(documents, was_diverted) ? exit_failure : exit_success;
 }
 
 }  // namespace hetbench

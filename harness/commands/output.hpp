@@ -37,6 +37,8 @@ struct Document {
 
 /// Prints `summary`, on standard error if a document takes standard output, and writes the documents that are wanted.
 /// Neither a full disk nor a closed standard output costs another copy: the first error is thrown after all were tried.
-void deliver(const std::string& summary, const std::vector<Document>& documents);
+/// Returns the exit code of a command that has otherwise succeeded. It is a failure if a document had to go beside its
+/// file, since a script would go on to read the old one.
+[[nodiscard]] int deliver(const std::string& summary, const std::vector<Document>& documents);
 
 }  // namespace hetbench

@@ -85,7 +85,7 @@ int probe_command(const std::string& draft) {
   Destination profile = Destinations().open("--write-profile", draft, FileKind::profile_draft);
   const Survey survey = Probe(profile.is_standard_output() ? stderr : stdout).run();
   if (profile.wanted()) profile.write(draft_profile(survey));
-  return exit_success;
+  return profile.was_diverted() ? exit_failure : exit_success;
 }
 
 }  // namespace hetbench

@@ -14,7 +14,7 @@ int report_command(const ReportOptions& options) {
   Destination out = Destinations(options.paths).open("--out", options.out, FileKind::report);
   out.write(report::to_html(read_archive(options.paths)));
   if (!out.is_standard_output()) fmt::print("Report: {}\n", std::filesystem::absolute(options.out).string());
-  return exit_success;
+  return out.was_diverted() ? exit_failure : exit_success;
 }
 
 }  // namespace hetbench

@@ -63,9 +63,9 @@ int run_command(const RunOptions& options) {
   Results& results = measured.results;
   add_context(results, plan);
   options.plan.sign(results);
-  deliver(summary_of(results, plan), {{out, [&] { return to_json(results); }}});
+  const int delivery = deliver(summary_of(results, plan), {{out, [&] { return to_json(results); }}});
   if (publisher) publisher->push_final(results);
-  return measured.signal != 0 ? 128 + measured.signal : exit_code_of(results, plan);
+  return measured.signal != 0 ? 128 + measured.signal : std::max(exit_code_of(results, plan), delivery);
 }
 
 }  // namespace hetbench

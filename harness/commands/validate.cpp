@@ -100,12 +100,12 @@ int validate_command(ValidateOptions options) {
   if (cases.empty()) return 128 + signal;
 
   profile.sign(results);
-  deliver(done.matrices, {{junit, [&] { return validation::to_junit(cases, results.incomplete); }},
-                          {out, [&] { return to_json(results); }}});
+  const int delivery = deliver(done.matrices, {{junit, [&] { return validation::to_junit(cases, results.incomplete); }},
+                                               {out, [&] { return to_json(results); }}});
   if (signal != 0) return 128 + signal;
   const bool all_ran = validation::all_named_ran(done.selection, options.filter);
   return all_ran && std::ranges::count(cases, validation::Verdict::fail, &validation::Case::verdict) == 0
-             ? exit_success
+             ? delivery
              : exit_failure;
 }
 

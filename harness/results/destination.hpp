@@ -37,6 +37,9 @@ class Destination {
   /// Throws std::system_error if it cannot write, after it has kept any results somewhere else.
   void write(const std::string& content);
 
+  /// Whether the latest content went beside the file, which still has what it had before.
+  [[nodiscard]] bool was_diverted() const { return !saved_.empty() && saved_ != path_; }
+
   /// Saves the results of a run that is still going, until `write` supersedes them. Only a file takes them. The first
   /// failure is reported on standard error, and none is thrown.
   void checkpoint(const std::string& content);

@@ -121,6 +121,28 @@ class Replacing(Base):
         self.assertIn(str(self.beside), self.hetbench(*BRIEF, "--via", "libfabric/absent", "--out", self.out, code=1).stderr)
         self.assertEqual(self.out.read_text(), baseline)
 
+    def test_an_import_that_goes_beside_its_file_fails(self):
+        source = self.folder / "bench.json"
+
+        def run_import(code, **entry):
+            benchmarks = [{"name": name, "run_type": "iteration", "iterations": 1, "real_time": 1, "cpu_time": 1,
+                           "time_unit": "ns", **more} for name, more in [("a", {}), ("b", entry)]]
+            source.write_text(json.dumps({"context": {"num_cpus": 1}, "benchmarks": benchmarks}))
+            return self.hetbench("import", source, "--out", self.out, code=code)
+
+        run_import(0)
+        baseline = self.out.read_text()
+        self.assertIn(str(self.beside), run_import(1, error_occurred=True, error_message="wrong").stderr)
+        self.assertEqual(self.out.read_text(), baseline)
+        self.out.unlink()
+        run_import(0, error_occurred=True, error_message="wrong")
+
+    def test_a_run_whose_file_has_become_another_kind_fails(self):
+        run = self.start_measuring("--time", "3s")
+        self.out.write_text("A week of notes\n")
+        self.assertIn(str(self.beside), run.stderr.read())
+        self.assertEqual((run.wait(60), self.out.read_text()), (1, "A week of notes\n"))
+
     def test_a_verdict_without_figures_takes_the_place_of_the_last_and_keeps_its_results(self):
         self.hetbench(*GATE, "--out", self.out)
         measured, previous = self.out.read_text(), self.folder / "out.previous.json"
