@@ -27,7 +27,8 @@ set(json nlohmann_json::nlohmann_json)
 hetbench_add_layer(base SOURCES values.cpp PUBLIC fmt::fmt Threads::Threads)
 hetbench_add_layer(stats SOURCES between_runs.cpp estimate.cpp history.cpp sequential.cpp
                    PRIVATE Boost::headers)
-hetbench_add_layer(os USES base PUBLIC hetbench_posix SOURCES hangup.cpp interrupts.cpp process.cpp quota.cpp)
+hetbench_add_layer(os USES base PUBLIC hetbench_posix
+                   SOURCES error_log.cpp hangup.cpp interrupts.cpp process.cpp quota.cpp)
 hetbench_add_layer(worker USES os PRIVATE ${json}
                    SOURCES mpi_job.cpp peers.cpp protocol.cpp relay.cpp serve.cpp supervisor.cpp)
 set_source_files_properties(worker/protocol.cpp PROPERTIES COMPILE_OPTIONS -DHETBENCH_RELEASE="${hetcomm_abi}")

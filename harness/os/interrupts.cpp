@@ -1,7 +1,10 @@
 #include "os/interrupts.hpp"
 
+#include <algorithm>
+
 #include "contenders/waiting.hpp"
 #include "os/child.hpp"
+#include "os/error_log.hpp"
 
 namespace hetbench {
 namespace {
@@ -29,8 +32,13 @@ int pending_interrupt() {
 
 bool await_any(std::vector<pollfd>& watched, std::chrono::steady_clock::time_point deadline) {
   watched.push_back({interrupts.get(), POLLIN, 0});
-  const timespec limit = to_timespec(std::max<nanoseconds>(deadline - std::chrono::steady_clock::now(), {}));
-  const int ready = ppoll(watched.data(), watched.size(), &limit, nullptr);
+  int ready = 0;
+  for (nanoseconds left = nanoseconds::max(); ready == 0 && left > trim_period;) {
+    left = deadline - std::chrono::steady_clock::now();
+    const timespec limit = to_timespec(std::clamp<nanoseconds>(left, {}, trim_period));
+    ready = ppoll(watched.data(), watched.size(), &limit, nullptr);
+    trim_error_logs();
+  }
   const bool interrupted = watched.back().revents != 0;
   watched.pop_back();
   if (signalfd_siginfo caught{}; interrupted && read(interrupts.get(), &caught, sizeof caught) > 0) {

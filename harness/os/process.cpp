@@ -2,9 +2,9 @@
 
 #include <fcntl.h>
 #include <poll.h>
-#include <sys/mman.h>
 #include <sys/wait.h>
 
+#include <algorithm>
 #include <array>
 #include <csignal>
 #include <cstring>
@@ -27,16 +27,9 @@ struct Pipe {
   Descriptor read_end, write_end;
 };
 
-std::string read_at(const Descriptor& file, off_t start, off_t most) {
-  std::string text(most, ' ');
-  text.resize(std::max<ssize_t>(0, pread(file.get(), text.data(), text.size(), start)));
-  return text;
-}
-
 }  // namespace
 
-Process::Process(const std::vector<std::string>& command, Kind kind)
-    : kind_(kind), errors_(memfd_create("worker-errors", MFD_CLOEXEC), "memfd_create") {
+Process::Process(const std::vector<std::string>& command, Kind kind) : kind_(kind) {
   Pipe in;
   Pipe out;
   pid_ = fork_dependent();
@@ -51,7 +44,7 @@ Process::Process(const std::vector<std::string>& command, Kind kind)
     sigprocmask(SIG_SETMASK, &none, nullptr);
     dup2(in.read_end.get(), STDIN_FILENO);
     dup2(out.write_end.get(), STDOUT_FILENO);
-    dup2(errors_.get(), STDERR_FILENO);
+    dup2(errors_.descriptor(), STDERR_FILENO);
     execute(command);
     fmt::print(stderr, "cannot start {}: {}\n", command.front(), std::strerror(errno));
     _exit(127);
@@ -92,12 +85,7 @@ std::string Process::how_it_ended() const {
   }
   // One program gives its cause first, and another after a log. A launcher's first words may be a login banner.
   constexpr off_t most = 400;
-  const off_t size = lseek(errors_.get(), 0, SEEK_CUR);
-  const off_t head = kind_ == Kind::program ? most : 0;
-  const off_t tail = std::max(head, size - (kind_ == Kind::program ? most / 2 : most));
-  const std::string errors =
-      read_at(errors_, 0, head) + (head != 0 && tail > head ? " ... " : "") + read_at(errors_, tail, most);
-  std::istringstream stream(errors);
+  std::istringstream stream(kind_ == Kind::program ? errors_.excerpt(most, most / 2) : errors_.excerpt(0, most));
   const char* separator = ": ";
   for (std::string word; stream >> word;) {
     if (!word.starts_with("-----")) words += std::exchange(separator, " ") + word;
@@ -107,11 +95,14 @@ std::string Process::how_it_ended() const {
 
 bool readable(int descriptor, std::chrono::milliseconds patience) {
   pollfd watched{descriptor, POLLIN, 0};
-  int ready = 0;
-  do {
-    ready = poll(&watched, 1, static_cast<int>(patience.count()));
-  } while (ready < 0 && errno == EINTR);
-  return ready > 0;
+  const auto deadline = std::chrono::steady_clock::now() + patience;
+  for (;;) {
+    const auto left = std::chrono::ceil<std::chrono::milliseconds>(deadline - std::chrono::steady_clock::now());
+    const int ready = poll(&watched, 1, static_cast<int>(std::clamp(left, {}, trim_period).count()));
+    const bool is_over = ready == 0 ? left <= trim_period : ready > 0 || errno != EINTR;
+    trim_error_logs();
+    if (is_over) return ready > 0;
+  }
 }
 
 void execute(const std::vector<std::string>& command) {

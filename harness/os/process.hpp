@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "contenders/posix.hpp"
+#include "os/error_log.hpp"
 
 namespace hetbench {
 
@@ -17,7 +18,7 @@ class Process {
   enum class Kind : std::uint8_t { program, launcher };
 
   /// Starts `command` in a process group of its own, so that Ctrl-C reaches only the owner. Standard input and output
-  /// are pipes; standard error is kept. The kernel kills it if the owner dies.
+  /// are pipes; the ends of its standard error are kept. The kernel kills it if the owner dies.
   explicit Process(const std::vector<std::string>& command, Kind kind = Kind::program);
   Process(const Process&) = delete;
   Process& operator=(const Process&) = delete;
@@ -39,7 +40,8 @@ class Process {
  private:
   Kind kind_;
   pid_t pid_ = 0;
-  Descriptor input_, output_, errors_, handle_;
+  ErrorLog errors_;
+  Descriptor input_, output_, handle_;
 };
 
 /// Whether `descriptor` became readable in time.

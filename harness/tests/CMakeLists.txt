@@ -6,6 +6,7 @@ hetcomm_add_test(harness_test LIBRARIES hetbench_control SOURCES
   base/values_test.cpp
   control/slices_test.cpp
   control/team_test.cpp
+  os/process_test.cpp
   os/quota_test.cpp
   results/advice_test.cpp
   results/read_test.cpp
