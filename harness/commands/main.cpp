@@ -1,5 +1,6 @@
 #include <array>
 #include <map>
+#include <span>
 
 #include <fmt/format.h>
 
@@ -72,6 +73,25 @@ void keep_lists_from_taking_files(CLI::App& command) {
   }
 }
 
+/// A variable that is not set gives an empty word, which must not pass for an option that was left out. This looks at
+/// the words themselves, since CLI11 drops one from a list, and takes the word after `--out=` for its value.
+void refuse_empty_values(const CLI::App& command, std::span<char* const> words) {
+  const auto refuse_if_option = [&](const std::string& name) {
+    const CLI::Option* const option = name.starts_with("--") ? command.get_option_no_throw(name) : nullptr;
+    if (option == nullptr || option->get_items_expected_max() == 0) return;
+    throw UsageError(name + " is empty; give it a value, or leave it out");
+  };
+  std::string previous;
+  for (const std::string_view word : words) {
+    if (word.empty()) {
+      refuse_if_option(previous);
+      throw UsageError("an argument is empty; a variable may not be set");
+    }
+    previous = word;
+    if (word.ends_with('=')) refuse_if_option(previous.substr(0, word.size() - 1));
+  }
+}
+
 int dispatch(int argc, char** argv) {
   CLI::App app("Validates and compares interconnects.", "hetbench");
   app.set_version_flag("--version", fmt::format("hetbench {} ({})", HETBENCH_VERSION, built_from_commit));
@@ -87,6 +107,9 @@ int dispatch(int argc, char** argv) {
     }
     actions[command] = one.declare(*command);
     keep_lists_from_taking_files(*command);
+    if (*one.summary != '\0' && argc > 1 && std::string_view(argv[1]) == one.name) {
+      refuse_empty_values(*command, {argv + 2, argv + argc});
+    }
   }
   try {
     app.parse(argc, argv);

@@ -161,6 +161,13 @@ class Usage(Base):
                        stdout=subprocess.DEVNULL, stderr=terminal, timeout=100)
         self.assertRegex(os.read(reader, 4096).decode(), r"\r\[#* *\] .* s left")
 
+    def test_no_option_takes_an_empty_value(self):
+        for command, flags in self.command_line().items():
+            for flag in (flag for flag, takes_value in flags.items() if takes_value):
+                for words in ([flag, ""], [f"{flag}=", "next"]):
+                    self.assertIn(f"{flag} is empty", self.hetbench(command, *words, code=2).stderr)
+        self.assertIn("is empty", self.hetbench("run", "--suite", "latency", "", code=2).stderr)
+
 
 class Suites(Base):
     def test_the_default_suites_on_every_contender(self):

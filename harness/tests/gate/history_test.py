@@ -109,7 +109,7 @@ class History(HetbenchTest):
     def test_mistakes_are_refused(self):
         new = self.night(0)
         for words, message in [([new, "--history", self.folder / "absent"], "not a folder"),
-                               ([new, "--history", ""], "not a folder"),
+                               ([new, "--history", ""], "is empty"),
                                ([new, new, "--history", self.history], "forms"), (["--history", self.history], "forms"),
                                ([new, new, "--since", "c0"], "--history"),
                                ([new, "--history", self.history, "--since", "nothing"], "neither the commit nor")]:
