@@ -8,7 +8,6 @@ import shutil
 import signal
 import subprocess
 import sys
-import time
 import unittest
 from pathlib import Path
 
@@ -91,7 +90,7 @@ class Usage(Base):
 
     def test_a_path_that_is_no_worker_is_refused_with_the_cause(self):
         (text := self.folder / "mine.cpp").write_text("int main() {}")
-        for path, cause in [(self.folder / "missing", "no such file"), ("", "no such file"), (text, "not an executable"),
+        for path, cause in [(self.folder / "missing", "no such file"), ("", "is empty"), (text, "not an executable"),
                             (self.folder, "not an executable"), (HETBENCH, "offered no contenders"),
                             (self.script("broken", "echo libmine.so is missing >&2; exit 127"), "127: libmine.so is missing"),
                             (self.script("garbled", "echo '@hetbench {\"offers\": 3}'"), "malformed")]:
@@ -132,7 +131,8 @@ class Usage(Base):
 class Faults(Base):
     def reasons(self, faults, *words):
         """Of each faulty contender, by size. All others must have been measured."""
-        worker = self.worker(" ".join(f"mine/{fault}" for fault in ["unix", *faults]))
+        faulty = self.worker(" ".join(f"mine/{fault}" for fault in ["unix", *faults]))
+        worker = self.script("logged", f'echo "$@" >>{self.folder / "starts"}; exec {faulty} "$@"')
         cases = self.measure("--suite", "latency", "--size", "8,4KiB", "--contender", worker, "--via", "sockets/unix", *words, code=1)
         sound = [case for case in cases if case["via"].partition("/")[2] not in faults]
         self.assertEqual([case["status"] for case in sound], ["ok"] * 6)
@@ -144,11 +144,11 @@ class Faults(Base):
             self.assertRegex(reasons["crash", size], "out of luck.*Segmentation fault")
 
     def test_a_hang_costs_one_deadline(self):
-        began = time.monotonic()
         reasons = self.reasons(["hang"])
         self.assertEqual(list(reasons), [("hang", 8), ("hang", 4096)])
         self.assertIn("it hung", reasons["hang", 8])
-        self.assertLess(time.monotonic() - began, 60)
+        # Workers that miss a deadline are killed, so a second deadline would need new ones.
+        self.assertEqual((self.folder / "starts").read_text().count("worker mine/hang 0 "), 1)
 
     def test_wrong_bytes_are_found_whether_or_not_payloads_are_touched(self):
         for touch in ("--touch", "--no-touch"):
