@@ -143,16 +143,28 @@ class Question {
     return add(newest_) ? track : Track{};
   }
 
+  /// Whether `via` got its present library, or way of measuring, within the recent runs.
+  [[nodiscard]] bool has_changed(const std::string& via) const {
+    for (std::size_t at = 0; at < alike_.size(); ++at) {
+      if (share_baseline(alike_[at]->side, newest_.side, via, metric_)) break;
+      if (alike_[at]->side.beside(via) && alike_.size() - at <= runs_until_accepted) return true;
+    }
+    return false;
+  }
+
   /// The case's baseline, unless the earlier runs show that it follows its floor much more closely. Empty if neither
   /// has a history.
   [[nodiscard]] std::string steadiest_baseline() const {
     constexpr double much_less = 2.0 / 3;
     std::string steadiest;
     double least = std::numeric_limits<double>::infinity();
-    for (const std::string& via : baselines_for(alike_.back()->side, newest_.side, metric_)) {
-      const Track track = track_over(via);
-      if (!track.long_enough()) continue;
-      const double noise = compare_with_history(track.levels, tolerance_, least_own_noise).noise;
+    std::vector<std::string> vias = baselines_for(alike_.back()->side, newest_.side, metric_);
+    std::erase_if(vias, [&](const std::string& via) { return !track_over(via).long_enough(); });
+    // The track of one that has changed begins at the change, and so hides a slowdown from then or before.
+    const auto changed = std::bind_front(&Question::has_changed, this);
+    if (!std::ranges::all_of(vias, changed)) std::erase_if(vias, changed);
+    for (const std::string& via : vias) {
+      const double noise = compare_with_history(track_over(via).levels, tolerance_, least_own_noise).noise;
       if (noise >= much_less * least) continue;
       steadiest = via;
       least = noise;

@@ -149,7 +149,10 @@ Gate judge_history(const EarlierRuns& earlier, const StoredRun& newest, const Cr
   for (const Case* one : matched) {
     const CaseHistory& entries = histories.at(one->key());
     const HistoryEntry now{&newest, {candidate, index, *one}};
-    const bool yardstick = yardsticks.include(entries.back().side, now.side);
+    // A new library or kernel is judged up to the night on which a slowdown that came with it counts as accepted.
+    const bool yardstick =
+        std::ranges::all_of(std::span(entries).last(std::min(entries.size(), runs_until_accepted + 1)),
+                            [&](const HistoryEntry& entry) { return yardsticks.include(entry.side, now.side); });
     const auto add = [&](Judgement judgement) { yardsticks.file(std::move(judgement), yardstick, gate); };
     for (const std::string& metric : metrics_of(entries.back().side.measured, *one, criteria)) {
       auto [judgement, accepted] = judge_figure(entries, now, metric, criteria, risk, scope.absolute || yardstick);

@@ -17,6 +17,8 @@ constexpr std::size_t shortest_period = 3;
 constexpr double price_of_a_cut = 6;
 /// In standard deviations: how far from its period a run must lie to be left out of it.
 constexpr double outlier_distance = 4;
+/// In standard deviations: how much slower than a history's first runs the next ones must all be, to be another level.
+constexpr double opening_distance = 3;
 
 double median(std::vector<double> values) {
   std::ranges::sort(values);
@@ -55,6 +57,16 @@ std::vector<std::size_t> cut_into_periods(Costs costs, double price) {
   std::vector<std::size_t> starts{costs.size()};
   while (starts.front() != 0) starts.insert(starts.begin(), last_start[starts.front()]);
   return starts;
+}
+
+/// How many runs came before a slowdown, if they are too few for a period, and otherwise 0. No steady runs precede them
+/// to show that they were odd, so they are the level to keep until that slowdown has been accepted.
+std::size_t short_opening(Costs earlier, double noise) {
+  for (std::size_t runs = 1; runs < shortest_period; ++runs) {
+    const double gap = std::ranges::min(earlier.subspan(runs, shortest_period)) - std::ranges::max(earlier.first(runs));
+    if (gap > opening_distance * noise && earlier.size() - runs <= runs_until_accepted) return runs;
+  }
+  return 0;
 }
 
 /// Code gets faster, gets slower, or gets slower and is fixed. A level that has been lower for a while and has then
@@ -181,7 +193,11 @@ HistoryComparison compare_with_history(const std::vector<RunLevel>& levels, doub
   // Runs cannot agree better than the rounds of each allow, though a few may seem to by chance.
   const double least = std::max(least_noise, median(errors));
   const double rough = std::max(least, rough_noise(costs.first(earlier)));
-  const std::vector<std::size_t> starts = cut_into_periods(costs, std::max(price_of_a_cut * rough, tolerance));
+  const std::size_t opening = short_opening(costs.first(earlier), rough);
+  std::vector<std::size_t> starts =
+      cut_into_periods(costs.subspan(opening), std::max(price_of_a_cut * rough, tolerance));
+  for (std::size_t& start : starts) start += opening;
+  if (opening != 0) starts.insert(starts.begin(), 0);
   const std::size_t present = starts[starts.size() - 2];
   const Periods periods(costs.first(earlier), starts, rough, least);
 
@@ -203,7 +219,7 @@ HistoryComparison compare_with_history(const std::vector<RunLevel>& levels, doub
       comparison.accepted = {accepted->first, mean(accepted->costs) - level};
       continue;
     }
-    if (period.end - period.first < shortest_period) continue;
+    if (period.first != 0 && period.end - period.first < shortest_period) continue;
     PeriodComparison one{.first = period.first,
                          .end = period.end,
                          .old = earlier - period.end >= runs_until_accepted,

@@ -151,6 +151,70 @@ TEST_F(History, AStepIsNamedUntilItIsOldAndThenAccepted) {
   EXPECT_EQ(first_bad(judge(run({.code = 1.21}))), "new");
 }
 
+TEST_F(History, AStepAfterTheVeryFirstRunsIsNamedForJustAsLong) {
+  for (const int good : {1, 2, 3}) {
+    for (const bool own : {false, true}) {
+      const auto measure = [&](double level) { return own ? benchmark(100 * level, 0.002) : run({.code = level}); };
+      archive.runs.clear();
+      for (int night = 0; night < good; ++night) store(measure(1));
+      for (int bad = 0; bad < 10; ++bad) {
+        SCOPED_TRACE(testing::Message() << good << " good, " << bad << " bad, own: " << own);
+        // Two runs with one round each can show nothing.
+        if (!own || good + bad >= 5) {
+          EXPECT_EQ(first_bad(judge(measure(1.12))), bad == 0 ? "new" : std::to_string(good));
+          EXPECT_EQ(judge(measure(1)).verdict, Verdict::pass);
+        }
+        store(measure(1.12));
+      }
+      const Gate gate = judge(measure(1.12));
+      EXPECT_EQ(gate.verdict, Verdict::pass);
+      EXPECT_THAT(gate.notes, Contains(HasSubstr("10 runs ago")));
+    }
+  }
+}
+
+TEST_F(History, NeitherASlowFirstRunNorALaterFastOneIsALevelToKeep) {
+  for (const auto& [odd_night, level] : {std::pair(0, 1.5), {1, 0.7}, {2, 0.7}}) {
+    archive.runs.clear();
+    for (int night = 0; night < 8; ++night) store(1, {.code = night == odd_night ? level : 1});
+    EXPECT_EQ(judge(run()).verdict, Verdict::pass) << odd_night;
+  }
+}
+
+TEST_F(History, ARivalThatANewLibraryOrKernelSlowedIsARegressionUntilItIsAccepted) {
+  drift = 0.01;
+  for (const bool is_library : {true, false}) {
+    const auto upgraded = [&] {
+      Results results = run({.sockets = 1.4});
+      (is_library ? results.libraries["sockets"] : results.context["kernel"]) = "9";
+      return results;
+    };
+    archive.runs.clear();
+    store(8);
+    for (int night = 0; night < 10; ++night) {
+      const Gate gate = judge(upgraded());
+      EXPECT_EQ(first_bad(gate), night == 0 ? "new" : "8") << night;
+      EXPECT_EQ(gate.cases.at(0).key.via, "sockets/tcp");
+      store(upgraded());
+    }
+    EXPECT_EQ(judge(upgraded()).verdict, Verdict::pass);
+    EXPECT_THAT(judge(upgraded()).notes, Contains(HasSubstr("counts as accepted")));
+    store(upgraded());
+    EXPECT_THAT(judge(upgraded()).notes, Contains(HasSubstr("only show what the machine did")));
+  }
+}
+
+TEST_F(History, ABaselinesNewLibraryDoesNotEraseARegression) {
+  store(10);
+  for (int night = 0; night < 10; ++night) {
+    Results results = run({.code = 1.1});
+    results.cases[0].floor = "floor/shm";
+    results.libraries["sockets"] = "2";
+    EXPECT_EQ(first_bad(judge(results)), night == 0 ? "new" : "10") << night;
+    store(results);
+  }
+}
+
 TEST_F(History, ASlowdownThatWasFixedIsNeverAccepted) {
   store(10);
   store(8, {.code = 1.3});
