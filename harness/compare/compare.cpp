@@ -9,6 +9,7 @@
 #include "results/format.hpp"
 #include "results/hardware.hpp"
 #include "results/headline.hpp"
+#include "results/named_case.hpp"
 #include "results/ranking.hpp"
 #include "results/ratio_text.hpp"
 #include "stats/between_runs.hpp"
@@ -89,6 +90,7 @@ std::string remarks_on(const Entry& entry, const Entry& reference, const std::op
   if (one.touch != other.touch)
     unlike.emplace_back(one.touch ? "touched against untouched" : "untouched against touched");
   if (one.tool != other.tool) unlike.emplace_back("another tool");
+  if (is_named(one)) differ(fmt::format("'{}'", one.spans), fmt::format("'{}'", other.spans), "");
   if (entry.file != reference.file) {
     if (fact(entry, "host").empty() || fact(reference, "host").empty()) {
       unlike.emplace_back("an unknown machine");

@@ -32,7 +32,8 @@ std::optional<Observation> Benchmark::measure(std::uint64_t /*seed*/) {
     end(CaseStatus::failed, error.what());
   }
   if (!pending_) return {};
-  const Case slice = *std::exchange(pending_, std::nullopt);
+  Case slice = *std::exchange(pending_, std::nullopt);
+  if (length_ == SliceLength::brief) slice.spans = found_.first.spans;
   std::optional<Observation> observation = record(slice, length_);
   if (!observation) return {};
   observation->repetitions = slice.rounds;

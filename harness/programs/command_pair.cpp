@@ -1,3 +1,4 @@
+#include "os/interrupts.hpp"
 #include "programs/launch.hpp"
 #include "programs/program_case.hpp"
 #include "results/named_case.hpp"
@@ -13,17 +14,27 @@ class TimedCommand : public ProgramCase {
 
   void start_on(int cpu) { launch_.first_cpu = cpu; }
 
+  /// The first run may fill a cache or read the program from disk, and one such run would sway the total time.
+  void warm_up() { run(); }
+
   std::optional<Observation> measure(std::uint64_t /*seed*/) override {
+    const std::optional<std::chrono::nanoseconds> time = run();
+    if (!time) return {};
+    return record({.spans = so_far().spans, .estimate = {static_cast<double>(time->count())}, .samples = 1});
+  }
+
+ private:
+  /// Nothing if it fails, which ends the case.
+  std::optional<std::chrono::nanoseconds> run() {
     try {
       const Exit exit = run_to_end(launch_);
       if (!exit.failure.empty()) return end(CaseStatus::failed, exit.failure);
-      return record({.estimate = {static_cast<double>(exit.time.count())}, .samples = 1});
+      return exit.time;
     } catch (const std::exception& error) {
       return end(CaseStatus::failed, error.what());
     }
   }
 
- private:
   Launch launch_;
 };
 
@@ -32,6 +43,15 @@ class TimedCommand : public ProgramCase {
 Measured measure_command_pair(const ProgramPair& pair, const Progress& progress) {
   TimedCommand baseline(pair, 0);
   TimedCommand candidate(pair, 1);
+  try {
+    baseline.warm_up();
+    candidate.warm_up();
+  } catch (const Interrupted& interruption) {
+    const auto results_of = [](const TimedCommand& side) {
+      return Results{.incomplete = true, .cases = {side.finish(SliceLength::only)}};
+    };
+    return {results_of(candidate), results_of(baseline), interruption.signal};
+  }
   return measure_in_turns({{{&baseline}, {&candidate}}}, pair, progress, [&](std::uint64_t /*seed*/) {
     const int cpu = cpu_for_next_round();
     baseline.start_on(cpu);

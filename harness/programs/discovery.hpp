@@ -6,14 +6,15 @@
 namespace hetbench {
 
 struct FoundBenchmark {
-  Case first;              ///< From its first run. No other benchmark of the program has this case's name.
+  Case first;              ///< From a first, brief run. No other benchmark of the program has this case's name.
   std::string name;        ///< As the program's output has it,
   std::size_t occurrence;  ///< and which of the benchmarks of that name this is.
   std::string pattern;
 };
 
 /// A listing is plain text, which the program's own output and odd names make ambiguous, so this runs each line once
-/// and takes the names from the JSON. A line that crashes or hangs the program becomes a case that has failed.
+/// and takes the names from the JSON. A line that crashes or hangs the program becomes a case that has failed, and
+/// so does a benchmark that gives no result.
 std::vector<FoundBenchmark> discover(GbenchProgram& program, const std::vector<std::string>& lines);
 
 /// Whether one more pattern of `size` bytes may join `count` others of `bytes` in all, in a batch of up to `most`.

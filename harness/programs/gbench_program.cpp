@@ -116,7 +116,7 @@ GbenchProgram::Listing GbenchProgram::list(const std::string& filter) {
   if (!listing.failure.empty()) return listing;
   // What it also prints when it has nothing to list is its own.
   std::map<std::string, std::size_t> own;
-  for (const std::string& line : list_once(std::string(matches_nothing)).lines) ++own[line];
+  for (const std::string& line : lines_listed_for({})) ++own[line];
   std::vector<std::string> lines;
   for (std::string& line : listing.lines) {
     if (own[line] == 0) {
@@ -127,6 +127,16 @@ GbenchProgram::Listing GbenchProgram::list(const std::string& filter) {
   }
   listing.lines = std::move(lines);
   return listing;
+}
+
+std::vector<std::string> GbenchProgram::lines_listed_for(const std::vector<std::string>& patterns) {
+  return list_once(patterns.empty() ? std::string(matches_nothing) : fmt::format("{}", fmt::join(patterns, "|"))).lines;
+}
+
+bool GbenchProgram::obeys_min_time(std::string_view benchmark) const {
+  return command_.find("--benchmark_min_time=") == std::string::npos &&
+         benchmark.find("/min_time:") == std::string_view::npos &&
+         benchmark.find("/iterations:") == std::string_view::npos;
 }
 
 bool GbenchProgram::Output::has_fault() const {

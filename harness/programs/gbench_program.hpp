@@ -43,6 +43,12 @@ class GbenchProgram {
   /// Must come first, since it also learns which flags the program takes. Throws UsageError if it cannot be started.
   Listing list(const std::string& filter);
 
+  /// All that it prints when it lists the benchmarks that match any of these. With none, that is its own output alone.
+  std::vector<std::string> lines_listed_for(const std::vector<std::string>& patterns);
+
+  /// False if its command line or the benchmark itself sets a length, which then overrules that of a request.
+  [[nodiscard]] bool obeys_min_time(std::string_view benchmark) const;
+
   Output run(const Request& request);
 
   /// The two halves of `run`, for a caller that starts the program itself. `json` takes its results.

@@ -25,6 +25,7 @@ Results results_of(const std::vector<ProgramCase*>& cases, const ProgramPair& pa
 std::optional<Observation> ProgramCase::record(const Case& slice, SliceLength length) {
   if (slice.status != CaseStatus::ok) return end(slice.status, slice.reason);
   Series& series = length == SliceLength::long_check || length == SliceLength::long_only ? long_ : usual_;
+  series.spans = slice.spans;
   series.rounds.push_back(slice.estimate.value);
   for (const auto& [name, figure] : slice.metrics) series.metrics[name].push_back(figure);
   for (const auto& [name, count] : slice.counters) series.counters[name].push_back(count);
@@ -46,6 +47,7 @@ Case ProgramCase::finish(SliceLength length) const {
   if (done.status == CaseStatus::ok && !series.rounds.empty()) {
     for (const auto& [name, figures] : series.metrics) done.metrics[name] = median_of(figures).value;
     for (const auto& [name, counts] : series.counters) done.counters[name] = median_of(counts).value;
+    done.spans = series.spans;
     done.samples = series.iterations;
     set_rounds(done, thinned(series.rounds));
   } else if (done.status == CaseStatus::ok && done.rounds.empty()) {

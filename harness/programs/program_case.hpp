@@ -22,6 +22,7 @@ class ProgramCase : public Subject {
 
  private:
   struct Series {
+    std::string spans;
     std::vector<double> rounds;
     std::map<std::string, std::vector<double>> metrics, counters;
     std::uint64_t iterations = 0;

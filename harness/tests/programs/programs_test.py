@@ -119,6 +119,28 @@ class Gbench(Base):
         self.assertEqual(self.gate("faulty crash", "faulty", code=3)["faulty"], "inconclusive")
         self.assertEqual(self.gate("", "abort-at-start", code=1), {"changing": "failed", "steady": "failed"})
 
+    def test_a_listed_benchmark_that_gives_no_result_fails(self):
+        script = self.folder / "both.sh"
+        script.write_text(f'#!/bin/sh\n{self.sample("extra")} "$@"\n{self.sample("")} "$@"\n')
+        script.chmod(0o755)
+        self.assertEqual(self.judge("--gbench", script, script, "--filter", "extra|steady", code=1),
+                         {"extra": "failed", "steady": "pass", "steady/manual_time #2": "failed"})
+        self.assertIn("gave no result", self.judged["extra"]["reason"])
+
+    def test_saved_figures_of_short_and_long_slices_are_not_set_against_each_other(self):
+        def spans():
+            return {plain(one["name"]): one["spans"] for one in self.results()["cases"]}
+
+        self.gate("uneven slower", "uneven slower", "--filter", "flush|steady", "--threshold", "2%")
+        self.assertEqual(spans(), dict.fromkeys(["flush", "steady"], "one iteration, in short slices"))
+        short = self.out.rename(self.folder / "short.json")
+        self.gate("uneven", "uneven slower", "--filter", "flush|steady", code=1)
+        self.assertEqual(spans(), {"flush": "one iteration", "steady": "one iteration, in short slices"})
+        self.assertRegex(self.hetbench("gate", short, self.out, code=3).stdout, "flush.*spans are not alike")
+        self.assertIn("in short slices", self.hetbench("compare", short, self.out).stdout)
+        self.gate("--benchmark_min_time=0.1", "--benchmark_min_time=0.1", "--filter", "steady")
+        self.assertEqual(spans(), {"steady": "one iteration"})
+
     def test_a_skipped_benchmark_is_named(self):
         self.assertEqual(self.gate("faulty", "faulty skip", code=1)["faulty"], "failed")
         self.assertIn("not here", self.judged["faulty"]["reason"])
@@ -218,6 +240,15 @@ class Commands(Base):
         self.assertGreater(self.judged[slow]["value"], 0.1e9)
         self.assertNotRegex(self.last.stdout, "(?m)^out$")
         self.assertEqual(self.verdict(slow, "cat"), "pass")
+
+    def test_the_first_run_of_a_command_is_not_timed(self):
+        def cold(name):
+            return f"cd {shlex.quote(str(self.folder))}; test -e {name} || sleep 2; touch {name}"
+
+        self.assertEqual(self.verdict("sleep 0.05", cold("new")), "pass")
+        self.assertLess(max(self.results()["cases"][0]["rounds"]), 2e9)
+        self.assertEqual(self.verdict(cold("old"), "sleep 0.05", "--time", "1ms", code=3), "inconclusive")
+        self.assertLess(self.judged["sleep 0.05"]["reference"], 1e9)
 
     def test_a_command_that_fails_has_failed_however_fast_or_late(self):
         third_time = f"cd {shlex.quote(str(self.folder))}; echo >>runs; test $(wc -l <runs) != 3"
