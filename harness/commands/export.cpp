@@ -40,7 +40,6 @@ int export_command(const ExportOptions& options) {
     if (format != "prometheus" || options.out != "-") throw UsageError("--push takes no --out, and no other --format");
     become_metrics({"push", pushgateway_url(options.push)}, options.paths);
   }
-  check_out_option(options.out);
   const FileKind kind = format == "csv" ? FileKind::csv : format == "gbench" ? FileKind::gbench : FileKind::metrics;
   Destination out = Destinations(options.paths).open("--out", options.out, kind);
   if (kind == FileKind::metrics) become_metrics({format, out.is_standard_output() ? "-" : options.out}, options.paths);

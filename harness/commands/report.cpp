@@ -10,7 +10,6 @@ namespace hetbench {
 
 int report_command(const ReportOptions& options) {
   report::require_template();
-  check_out_option(options.out);
   Destination out = Destinations(options.paths).open("--out", options.out, FileKind::report);
   out.write(report::to_html(read_archive(options.paths)));
   if (!out.is_standard_output()) fmt::print("Report: {}\n", std::filesystem::absolute(options.out).string());

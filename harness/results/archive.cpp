@@ -170,10 +170,6 @@ Archive read_archive(const std::vector<std::string>& paths) {
   return archive;
 }
 
-void check_out_option(const std::string& out) {
-  if (out.empty()) throw UsageError("--out needs a file, or - for standard output");
-}
-
 std::string variant_name(const std::string& axis, std::size_t variant) {
   return axis.empty() ? "" : fmt::format("{}: {}", axis, variant);
 }

@@ -48,9 +48,6 @@ Archive read_whatever_is_in(const std::vector<std::string>& paths);
 /// The same, but it names the unreadable files on standard error, and throws UsageError if there is no run.
 Archive read_archive(const std::vector<std::string>& paths);
 
-/// Throws UsageError if `out` is empty.
-void check_out_option(const std::string& out);
-
 /// Such as "blocks: 16"; empty in a suite that has no variants.
 std::string variant_name(const std::string& axis, std::size_t variant);
 
