@@ -40,7 +40,6 @@ int export_command(const ExportOptions& options) {
     if (format != "prometheus" || options.out != "-") throw UsageError("--push takes no --out, and no other --format");
     become_metrics({"push", pushgateway_url(options.push)}, options.paths);
   }
-  check_out_option(options.out);
   const FileKind kind = format == "csv" ? FileKind::csv : format == "gbench" ? FileKind::gbench : FileKind::metrics;
   Destination out = Destinations(options.paths).open("--out", options.out, kind);
   if (kind == FileKind::metrics) become_metrics({format, out.is_standard_output() ? "-" : options.out}, options.paths);
@@ -49,7 +48,7 @@ int export_command(const ExportOptions& options) {
     throw UsageError(fmt::format("no cases to write as {}; verdicts go only into metrics and reports", format));
   }
   out.write(format == "csv" ? to_csv(runs) : to_gbench(runs));
-  return exit_success;
+  return out.was_diverted() ? exit_failure : exit_success;
 }
 
 int serve_command(const ServeOptions& options) {
