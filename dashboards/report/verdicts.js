@@ -147,6 +147,8 @@ const ruleMeanings = new Map([
   ["R14", "Event loops: a poller hands over each result once"],
   ["R15", "Peek: the next message shows its size, and stays"],
   ["R16", "Counts: a sender knows what was delivered"],
+  ["R17", "Bursts: short sends share a call, and still leave"],
+  ["R18", "Encryption: only the right peer, and nothing altered"],
   ["API", "Set-up, transfers that allocate nothing, and confined machines"],
   ["Group", "The collective layer"],
   ["Model", "Random scripts of operations"],

@@ -38,7 +38,7 @@ if(NOT HETCOMM_HARNESS)
   # Once connected, these run the same code as tcp, udp and shm, so the sanitizers see them only while setting up.
   set(repeats "*/tcp6/*:*/udp6/*:*/auto/*")
   set(rest "")
-  foreach(rule R1 R2 R3 R4 R5 R6 R7 R8 R9 R10 R12 R14 R15 R16 Model)
+  foreach(rule R1 R2 R3 R4 R5 R6 R7 R8 R9 R10 R12 R14 R15 R16 R17 R18 Model)
     add_conformance_test(${rule} ${rule}.*-${repeats})
     string(APPEND rest "${rule}.*:")
   endforeach()

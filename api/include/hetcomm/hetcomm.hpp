@@ -1,4 +1,4 @@
-// hetcomm: point-to-point communication between threads, processes and hosts. docs/api.md has the rules, R1 to R16.
+// hetcomm: point-to-point communication between threads, processes and hosts. docs/api.md has the rules, R1 to R18.
 #pragma once
 
 #include <hetcomm/buffer.hpp>    // IWYU pragma: export

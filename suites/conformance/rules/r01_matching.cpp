@@ -220,7 +220,7 @@ CONFORMANCE(R1, TheGreatestDepthCanBeFilled, reliable()) {
   static constexpr Seed depth = 4096;
   static constexpr Seed stretch = 256;  // An emulated device may take longer than `patience` to start them all.
   static constexpr std::size_t size = 100;
-  static constexpr auto deep = [] { return Options{.delivery = Delivery::reliable, .depth = depth}; };
+  static constexpr auto deep = [] { return usable({.delivery = Delivery::reliable, .depth = depth}); };
   const Peer peer([](Side& other) {
     const Area area(depth * size, 1);
     Endpoint endpoint = other.connect(deep());

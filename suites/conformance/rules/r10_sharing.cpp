@@ -395,7 +395,7 @@ CONFORMANCE(R10, TheLibraryHasOneThreadAtMostAndOnlyWhileItIsNeeded, plentiful()
       EXPECT_EQ(receive_number(pairs[0].accepted), 1U);
       must_have_at_most(0, "plain messages need no thread");
       for (const Progress progress : {Progress::on_call, Progress::thread, Progress::on_call, Progress::thread}) {
-        use_all_that_needs_a_thread(pairs.emplace_back(make_pair({.progress = progress})), wrapped, allocated);
+        use_all_that_needs_a_thread(pairs.emplace_back(make_pair(usable({.progress = progress}))), wrapped, allocated);
       }
       must_have_at_most(1, "one thread serves all endpoints");
       pairs.clear();

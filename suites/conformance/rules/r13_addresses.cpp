@@ -67,6 +67,7 @@ CONFORMANCE(R13, AThirdPartyIsKnownByItsAddress, set_up(raw_stream | raw_datagra
 }
 
 CONFORMANCE(R13, AListenerCountsEachRefusalOnceByItsCause, unreliable().with(Feature::reliable).any_memory()) {
+  require_plain_handshake();
   const std::vector<OpenSocket> before = listening_sockets();
   const Options right{.delivery = Delivery::unreliable, .secret = "open sesame"};
   Listener listener(fresh_address(), right);

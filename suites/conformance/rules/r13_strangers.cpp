@@ -22,7 +22,7 @@ CONFORMANCE(R13, AListenerBindsOnlyTheAddressGiven, set_up()) {
       EXPECT_EQ(socket.host(), HostAndPort(fresh_address()).host);
     }
   }
-  must_throw(Status::busy, [&] { const Listener second(listener.address()); });
+  must_throw(Status::busy, [&] { const Listener second(listener.address(), options()); });
 }
 
 CONFORMANCE(R13, WrongSilentAndOversizedHandshakesDelayNobody, set_up()) {
@@ -96,7 +96,7 @@ CONFORMANCE(R13, APeerKilledStoppedOrMuteInAnyPhaseBlocksNobody, set_up().on(pro
 
 CONFORMANCE(R13, BothSidesNameAnOptionOnWhichTheyDisagree, unreliable().with(Feature::reliable).any_memory()) {
   const Peer peer([](Side& other) {
-    must_throw(Status::invalid_argument, [&] { (void)other.connect({.delivery = Delivery::reliable}); }, "delivery");
+    must_throw(Status::invalid_argument, [&] { (void)other.connect(usable({.delivery = Delivery::reliable})); }, "delivery");
   });
   Listener listener(fresh_address(), options());
   peer.tell(listener.address());
@@ -131,7 +131,7 @@ OpenSocket socket_of(const Listener& listener) {
 }
 
 CONFORMANCE(R13, TheSecretNeverCrossesTheWireAndARecordingAdmitsNobody, set_up().on(network)) {
-  forget_far_host();  // The relay carries only what goes over TCP.
+  forget_far_host();
   static constexpr std::string_view secret = "correct horse battery staple";
   Listener listener(fresh_address(), {.secret = std::string(secret)});
   const OpenSocket door = socket_of(listener);
@@ -162,6 +162,7 @@ CONFORMANCE(R13, TheSecretNeverCrossesTheWireAndARecordingAdmitsNobody, set_up()
 }
 
 CONFORMANCE(R13, APeerOfAnotherVersionIsToldSoAndDelaysNobody, set_up().on(network)) {
+  require_plain_handshake();
   Listener listener(fresh_address(), options());
   // Every version begins alike: eight bytes of magic, then its number, lowest byte first.
   const Relay relay(socket_of(listener), [](std::size_t place, char& byte) { byte = place == 8 ? char{99} : byte; });

@@ -69,7 +69,7 @@ CONFORMANCE(R14, AListenerHasAnEventAtEachWaitUntilItIsServed, natural().any_mem
 CONFORMANCE(R14, AnEventTellsWhatSetUpWillThrow, plentiful()) {
   Poller poller;
   Listener listener(fresh_address(), options());
-  Connector connector(listener.address(), {.delivery = Delivery::unreliable}, patience);
+  Connector connector(listener.address(), usable({.delivery = Delivery::unreliable}), patience);
   poller.add(listener, 1);
   poller.add(connector, 2);
   std::set<std::uint64_t> told;

@@ -143,7 +143,7 @@ CONFORMANCE(R14, AConnectorRefusesAtOnceWhatCanNeverWork, every_address()) {
   must_throw(Status::invalid_argument, [&] { const Connector connector(unknown, patience); }, "colour");
   must_throw(Status::invalid_argument, [&] { const Connector connector(address, {.depth = 0}, patience); }, "depth");
   must_throw(
-      Status::unsupported, [&] { const Connector connector(address, {.require = {Feature::multicast}}, patience); },
+      Status::unsupported, [&] { const Connector connector(address, usable({.require = {Feature::multicast}}), patience); },
       "multicast");
 }
 

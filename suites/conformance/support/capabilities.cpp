@@ -11,7 +11,7 @@ namespace {
 const Capabilities& declared(Delivery delivery) {
   static std::map<std::pair<const Transport*, Delivery>, Capabilities> known;
   const std::pair key(current().transport, delivery);
-  if (!known.contains(key)) known[key] = make_pair({.delivery = delivery}).accepted.capabilities();
+  if (!known.contains(key)) known[key] = make_pair(usable({.delivery = delivery})).accepted.capabilities();
   return known[key];
 }
 
@@ -50,13 +50,13 @@ void require_capabilities() {
   if (delivery != Delivery::natural) {
     const Feature feature = delivery == Delivery::reliable ? Feature::reliable : Feature::unreliable;
     if (!declared(Delivery::natural).has(feature)) {
-      set_up_must_be_refused({.delivery = delivery});
+      set_up_must_be_refused(usable({.delivery = delivery}));
       skip(feature);
     }
   }
   for (const Feature feature : current().check->scope.needs) {
     if (declared(delivery).has(feature)) continue;
-    set_up_must_be_refused({.delivery = delivery, .require = {feature}});
+    set_up_must_be_refused(usable({.delivery = delivery, .require = {feature}}));
     calls_must_be_refused(feature);
     skip(feature);
   }

@@ -117,11 +117,12 @@ bool& plays_peer() {
 }
 
 Options options() {
-  const bool needs_secret = current().transport != nullptr && current().transport->resolves_to == "tls";
-  return {.delivery = current().delivery,
-          .waiting = current().waiting,
-          .progress = current().progress,
-          .secret = needs_secret ? "the suite's own secret" : ""};
+  return usable({.delivery = current().delivery, .waiting = current().waiting, .progress = current().progress});
+}
+
+Options usable(Options chosen) {
+  if ((current().transport->reach & encrypted) != 0) chosen.secret = "the suite's own secret";
+  return chosen;
 }
 
 }  // namespace hetcomm::conformance

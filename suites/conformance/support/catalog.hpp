@@ -25,6 +25,8 @@ enum Reach : unsigned {
   raw_multicast = 32,
   automatic = 64,   ///< Chooses a transport for each peer.
   plain_tcp = 128,  ///< The one networked transport that stands for the kernel's sockets.
+  kernel_sockets = 256,  ///< A system call carries its messages, so a burst shares one.
+  encrypted = 512,
   processes = local_processes | network,
   library_peers = threads | processes,
 };
@@ -129,6 +131,8 @@ bool& plays_peer();
 
 /// The current case's delivery and way of waiting.
 Options options();
+/// These, with a secret if the transport cannot do without one.
+Options usable(Options chosen);
 
 }  // namespace hetcomm::conformance
 

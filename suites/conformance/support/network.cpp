@@ -153,6 +153,10 @@ void reset_connection(int socket) {
   system_call(::syscall(SYS_connect, socket, &nowhere, sizeof nowhere));
 }
 
+void require_plain_handshake() {
+  if ((current().transport->reach & encrypted) != 0) throw Unsupported("its handshake cannot be read or imitated");
+}
+
 void enter_own_network() {
   if (::unshare(CLONE_NEWNET) != 0) {
     const std::string user = std::to_string(::geteuid());
@@ -196,7 +200,11 @@ void link_to(Peer& far) {
   far.meet();
 }
 
-void end_silence() { run_with_input({find_tool("nft", "nftables"), "delete table inet cut"}, "", "filter packets"); }
+void filter_packets(const std::string& commands) {
+  run_with_input({find_tool("nft", "nftables"), commands}, "", "filter packets");
+}
+
+void end_silence() { filter_packets("delete table inet cut"); }
 
 void silence_network(const std::string& port) {
   // On input, because a sender is told when its packet is dropped on output.
@@ -204,7 +212,7 @@ void silence_network(const std::string& port) {
   for (const std::string end : {"sport", "dport"}) {
     rules += "; add rule inet cut input " + (port.empty() ? "" : "tcp " + end + " " + port) + " drop";
   }
-  run_with_input({find_tool("nft", "nftables"), rules}, "", "filter packets");
+  filter_packets(rules);
 }
 
 }  // namespace hetcomm::conformance

@@ -29,6 +29,9 @@ void require_address_family();
 /// The same if it needs an RDMA device and the kernel has none; with `real`, if the device is emulated.
 void require_rdma_device(bool real = false);
 
+/// Throws Unsupported if the current transport encrypts its handshake.
+void require_plain_handshake();
+
 /// An address that can be named before anyone listens on it, and that no other program can take meanwhile.
 class ReservedAddress {
  public:
@@ -80,6 +83,9 @@ void configure_network(const std::string& commands);
 /// Joins this process's own network, as 10.77.0.1, to that of a peer which calls the second and becomes 10.77.0.2.
 void link_to(Peer& far);
 void become_far_host(const Side& near);
+
+/// Gives `nft` these commands. Throws NotAvailable.
+void filter_packets(const std::string& commands);
 
 /// Makes this network drop every packet without a word, or only those to and from a TCP port. Throws NotAvailable.
 void silence_network(const std::string& port = {});

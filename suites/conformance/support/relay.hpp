@@ -1,4 +1,5 @@
 // Stands between a connector and a listener of this process, to see or alter what crosses their TCP connections.
+// It also carries the datagrams of the last connector that has sent any.
 #pragma once
 
 #include <functional>
@@ -35,11 +36,14 @@ class Relay {
   void run(const std::stop_token& stop);
   /// Passes on what has come to one socket. False at the end of its stream.
   bool forward(std::size_t from);
+  void forward_datagram();
 
   std::vector<OpenSocket> listeners_;
   Edit edit_;
   Descriptor door_;
   OpenSocket bound_;
+  Descriptor datagrams_;
+  OpenSocket last_sender_;
   // In pairs, the connector's first. Each stream is what came from the socket with its index.
   std::vector<Descriptor> sockets_;
   std::vector<Stream> streams_;
