@@ -1,6 +1,7 @@
 #include "os/socket.hpp"
 
 #include <fcntl.h>
+#include <linux/sock_diag.h>
 #include <linux/sockios.h>
 #include <netdb.h>
 #include <netinet/in.h>
@@ -232,6 +233,13 @@ void allow_sleeping_in_receive(int socket) {
 std::size_t unacknowledged_bytes(int socket) noexcept {
   int bytes = 0;
   return ::ioctl(socket, SIOCOUTQ, &bytes) == 0 ? static_cast<std::size_t>(bytes) : 0;
+}
+
+std::size_t free_send_buffer(int socket) noexcept {
+  std::array<std::uint32_t, SK_MEMINFO_VARS> counts{};
+  socklen_t size = sizeof counts;
+  if (::getsockopt(socket, SOL_SOCKET, SO_MEMINFO, counts.data(), &size) != 0 || size != sizeof counts) return SIZE_MAX;
+  return counts[SK_MEMINFO_SNDBUF] - std::min(counts[SK_MEMINFO_SNDBUF], counts[SK_MEMINFO_WMEM_QUEUED]);
 }
 
 ssize_t discard_received(int socket) noexcept {

@@ -103,6 +103,9 @@ void require_arrived(const std::vector<Fd>& files);
 /// The bytes written to a stream that the peer's host has not yet acknowledged.
 std::size_t unacknowledged_bytes(int socket) noexcept;
 
+/// How much more memory the kernel would give to what is written to a stream; the most, if it does not tell.
+std::size_t free_send_buffer(int socket) noexcept;
+
 /// Throws away a bounded amount of what has come on a TCP socket. Returns as `receive_some` does.
 /// Closing one with unread bytes resets the connection, and loses what the peer has not acknowledged.
 ssize_t discard_received(int socket) noexcept;

@@ -77,6 +77,7 @@ class TcpDriver final : public Driver {
   void expect_answers() noexcept override { expects_answers_ = true; }
 
   std::uint64_t backlog() noexcept override {
+    if (has_unsent()) flush();
     int queued = 0;
     if (!expects_answers_ || ::ioctl(socket_.get(), SIOCOUTQNSD, &queued) != 0) return unsent();
     if (std::exchange(unsent_, queued) != queued && queued != 0) unsent_since_ = os::Clock::now();

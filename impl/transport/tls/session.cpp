@@ -12,6 +12,9 @@ namespace {
 // The peer decrypts these while the next are encrypted. The few bytes that end a frame go with the last of them.
 constexpr std::size_t bytes_per_call = std::size_t{32} << 10;
 constexpr std::size_t short_tail = 1024;
+// With less room than this, no socket counts as writable.
+constexpr std::size_t least_record = 1024;
+constexpr std::size_t cost_of_a_call = 512;
 constexpr std::size_t read_ahead = std::size_t{66} << 10;
 // RFC 8446 allows 2^24.5 for AES-GCM, and OpenSSL leaves the counting to its user.
 constexpr std::uint64_t most_records_with_key = std::uint64_t{1} << 23;
@@ -121,22 +124,31 @@ bool Session::flush(int flags) noexcept {
   return records_.empty();
 }
 
-std::span<const std::byte> Session::next_record(std::span<iovec>& pieces, std::size_t& offset) noexcept {
-  const auto take = [&](std::size_t most) {
+std::span<const std::byte> Session::next_record(std::span<iovec>& pieces, std::size_t& offset, std::size_t most) noexcept {
+  const auto take = [&](std::size_t wanted) {
     const std::span rest = std::span(static_cast<const std::byte*>(pieces[0].iov_base), pieces[0].iov_len).subspan(offset);
-    const std::size_t size = std::min(rest.size(), most);
+    const std::size_t size = std::min(rest.size(), wanted);
     offset = size == rest.size() ? 0 : offset + size;
     if (offset == 0) pieces = pieces.subspan(1);
     return rest.first(size);
   };
-  std::span<const std::byte> part = take(record_size);
-  if (part.size() == record_size || pieces.empty()) return part;
+  std::span<const std::byte> part = take(most);
+  if (part.size() == most || pieces.empty()) return part;
   std::size_t size = 0;
-  for (;; part = take(record_size - size)) {
+  for (;; part = take(most - size)) {
     std::memcpy(&gathered_[size], part.data(), part.size());
     size += part.size();
-    if (size == record_size || pieces.empty()) return {gathered_.get(), size};
+    if (size == most || pieces.empty()) return {gathered_.get(), size};
   }
+}
+
+std::size_t Session::room_for(std::size_t left) noexcept {
+  const std::size_t wanted = std::min(left, record_size);
+  // The kernel charges for its own structures too, which at worst take as much as the bytes.
+  if (room_ < wanted) room_ = std::max(os::free_send_buffer(socket_) / 2, records_.size()) - records_.size();
+  if (room_ >= std::min(wanted, least_record)) return std::min(wanted, room_);
+  os::wait_for(socket_, POLLOUT, {});  // The kernel enlarges a buffer only once somebody has found it full.
+  return 0;
 }
 
 ssize_t Session::send(std::span<iovec> pieces, int flags) noexcept {
@@ -150,7 +162,14 @@ ssize_t Session::send(std::span<iovec> pieces, int flags) noexcept {
   const std::size_t total = std::accumulate(pieces.begin(), pieces.end(), std::size_t{0}, add_size);
   std::size_t taken = 0;
   for (std::size_t offset = 0; taken != total;) {
-    const std::span<const std::byte> record = next_record(pieces, offset);
+    const std::size_t most = room_for(total - taken);
+    if (most == 0) {
+      flush(flags);
+      errno = EAGAIN;
+      return taken != 0 ? static_cast<ssize_t>(taken) : -1;
+    }
+    const std::span<const std::byte> record = next_record(pieces, offset, most);
+    room_ -= std::min(room_, record.size() + cost_of_a_call);
     read_error_.reset();
     if (++records_with_key_ % most_records_with_key == 0) SSL_key_update(ssl_.get(), SSL_KEY_UPDATE_NOT_REQUESTED);
     if (SSL_write(ssl_.get(), record.data(), static_cast<int>(record.size())) <= 0) return stopped();

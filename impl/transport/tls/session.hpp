@@ -9,7 +9,8 @@
 namespace hetcomm::detail::tls {
 
 /// TLS 1.3 on one socket. OpenSSL writes its records to a queue here, so that several share a system call, and a write
-/// never has to be repeated with the same bytes.
+/// never has to be repeated with the same bytes. What is encrypted cannot be taken back, so it encrypts only what the
+/// socket has room for; the kernel leaves some of that only when it is short of memory.
 ///
 /// It sends no `close_notify`. The lifeline's goodbye, and the count of messages in it, tell a clean end from a cut.
 class Session final : public os::Cipher {
@@ -41,7 +42,9 @@ class Session final : public os::Cipher {
   /// 1 once the handshake is done, and otherwise the same.
   ssize_t shake_hands() noexcept;
   /// Takes the next record's bytes off the pieces, of which `offset` have been taken from the first.
-  std::span<const std::byte> next_record(std::span<iovec>& pieces, std::size_t& offset) noexcept;
+  std::span<const std::byte> next_record(std::span<iovec>& pieces, std::size_t& offset, std::size_t most) noexcept;
+  /// How many bytes the next record may have, of those that are left. Zero if the socket is full.
+  std::size_t room_for(std::size_t left) noexcept;
   bool flush(int flags) noexcept;
 
   std::shared_ptr<const Credentials> credentials_;
@@ -58,6 +61,7 @@ class Session final : public os::Cipher {
   std::unique_ptr<std::byte[]> gathered_ = std::make_unique_for_overwrite<std::byte[]>(record_size);
   ByteQueue records_{4 * record_size};
   std::size_t unsent_ = 0;
+  std::size_t room_ = 0;  // The socket has at least this much.
   std::uint64_t records_with_key_ = 0;
 };
 

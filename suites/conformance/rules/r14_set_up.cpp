@@ -18,7 +18,7 @@ Scope every_address() { return with_handshake().on(library_peers | raw_stream | 
 
 CONFORMANCE(R14, OneThreadAcceptsAndConnectsWithoutWaiting, every_address()) {
   const bool has_handshake = (current().transport->reach & library_peers) != 0;
-  for (const char* secret : {"", has_handshake ? "open sesame" : ""}) {
+  for (const std::string& secret : {options().secret, std::string(has_handshake ? "open sesame" : "")}) {
     Listener listener(fresh_address(), {.secret = secret});
     Connector connector(listener.address(), {.secret = secret}, patience);
     Pair pair = take_turns(listener, connector);
