@@ -37,8 +37,8 @@ std::string suite_beside(const std::string& hetbench) {
 
 bool crosses_hosts(const Case& one) {
   // The IPv6 rows have ::1 for an address; with an IPv6 --interface, the plain ones use that.
-  return one.transport == "tcp" || one.transport == "tls" || one.transport == "udp" || one.transport.starts_with("verbs") ||
-         (one.transport.starts_with("ofi") && one.transport != "ofi-shm");
+  return one.transport == "tcp" || one.transport == "tls" || one.transport == "udp" ||
+         one.transport.starts_with("verbs") || (one.transport.starts_with("ofi") && one.transport != "ofi-shm");
 }
 
 void run_cases_across(const Host& near, const Host& far, const std::vector<Case*>& cases,

@@ -50,7 +50,8 @@ os::Fd bind_port(const Address& address, SharedFactory& factory) {
   for (int tries = address.host_and_port(true).port == 0 ? 16 : 1;; --tries) {
     os::Fd socket = bind_address(address, SOCK_STREAM);
     try {
-      if (SharedFactory listening = factory->listening_at(os::SocketAddress::local_of(socket.get()))) factory = listening;
+      if (SharedFactory listening = factory->listening_at(os::SocketAddress::local_of(socket.get())))
+        factory = listening;
       return socket;
     } catch (const Error& error) {
       if (error.status() != Status::busy || tries == 1) throw;

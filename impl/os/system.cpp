@@ -4,8 +4,8 @@
 #include <pthread.h>
 #include <sched.h>
 #include <sys/eventfd.h>
-#include <sys/syscall.h>
 #include <sys/random.h>
+#include <sys/syscall.h>
 
 #include <csignal>
 #include <system_error>

@@ -63,7 +63,8 @@ std::span<const std::byte> FrameReader::fetch(Flow flow) noexcept {
 
 std::size_t FrameReader::read_direct(Pieces& pieces, std::size_t size) noexcept {
   // A short frame that has come in parts is most likely one of a burst.
-  const std::size_t most = flows_[owner_].header.size <= Layout::most_flat && !copies_ ? long_read_ahead : short_read_ahead;
+  const std::size_t most =
+      flows_[owner_].header.size <= Layout::most_flat && !copies_ ? long_read_ahead : short_read_ahead;
   if (size < far_from_trailer) pieces.add(ahead_.room(most).first(most));
   return read(pieces.list(), size);
 }

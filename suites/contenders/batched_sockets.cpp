@@ -46,8 +46,9 @@ class BatchedSockets::Connection : public SimpleConnection {
   void wait_recv(std::size_t slot) { wait_recv_for(slot, no_limit); }
   bool wait_recv_for(std::size_t /*slot*/, nanoseconds limit) {
     if (unsent_ != 0) flush();
-    if (end_ - next_ < in_size_ && !await(site().wait, limit, [&] { return read(); },
-                                          [&](nanoseconds longest) { sleep_on(socket_, POLLIN, longest); })) {
+    if (end_ - next_ < in_size_ && !await(
+                                       site().wait, limit, [&] { return read(); },
+                                       [&](nanoseconds longest) { sleep_on(socket_, POLLIN, longest); })) {
       return false;
     }
     next_ += in_size_;
@@ -60,7 +61,8 @@ class BatchedSockets::Connection : public SimpleConnection {
     const bool is_ipv6 = as_address(address_of(socket_))->sa_family == AF_INET6;
     int mtu = 0;
     socklen_t size = sizeof mtu;
-    checked(getsockopt(socket_.get(), is_ipv6 ? SOL_IPV6 : SOL_IP, is_ipv6 ? IPV6_MTU : IP_MTU, &mtu, &size), "getsockopt");
+    checked(getsockopt(socket_.get(), is_ipv6 ? SOL_IPV6 : SOL_IP, is_ipv6 ? IPV6_MTU : IP_MTU, &mtu, &size),
+            "getsockopt");
     const std::size_t least = std::min<std::size_t>(mtu, std::stoul(site().swap(std::to_string(mtu))));
     if (std::max(out_size_, in_size_) + (is_ipv6 ? 48 : 28) > least) throw Unsupported("a segment must fit the MTU");
     set_option(socket_, SOL_UDP, UDP_SEGMENT, static_cast<int>(out_size_));
@@ -75,7 +77,8 @@ class BatchedSockets::Connection : public SimpleConnection {
       if (has_moved(count)) sent += count;
       return sent == unsent_;
     };
-    if (unsent_ != 0) await(site().wait, no_limit, has_left, [&](nanoseconds longest) { sleep_on(socket_, POLLOUT, longest); });
+    if (unsent_ != 0)
+      await(site().wait, no_limit, has_left, [&](nanoseconds longest) { sleep_on(socket_, POLLOUT, longest); });
     unsent_ = 0;
   }
 

@@ -58,8 +58,10 @@ class OpenSsl::Connection : public SimpleConnection {
   void start_send(std::size_t slot) {
     const Bytes message = outbox(slot);
     std::size_t count = 0;
-    await(site().wait, no_limit, [&] { return is_done(SSL_write_ex(ssl_.get(), message.data(), message.size(), &count)); },
-          [&](nanoseconds longest) { sleep_on(socket_, POLLOUT, longest); });
+    await(
+        site().wait, no_limit,
+        [&] { return is_done(SSL_write_ex(ssl_.get(), message.data(), message.size(), &count)); },
+        [&](nanoseconds longest) { sleep_on(socket_, POLLOUT, longest); });
   }
 
   void wait_recv(std::size_t slot) { wait_recv_for(slot, no_limit); }
@@ -91,8 +93,9 @@ class OpenSsl::Connection : public SimpleConnection {
 
 }  // namespace
 
-extern const Adapter linked_adapter{
-    [](const Place& /*place*/, Peers& /*peers*/) { return "OpenSSL " + std::string(OpenSSL_version(OPENSSL_VERSION_STRING)); },
-    run_simply<OpenSsl>};
+extern const Adapter linked_adapter{[](const Place& /*place*/, Peers& /*peers*/) {
+                                      return "OpenSSL " + std::string(OpenSSL_version(OPENSSL_VERSION_STRING));
+                                    },
+                                    run_simply<OpenSsl>};
 
 }  // namespace hetbench

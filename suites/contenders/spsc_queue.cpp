@@ -46,7 +46,8 @@ class SpscQueues<cell_size>::Connection : public SimpleConnection {
     const std::span<Cell> message = cells_of(inbox(slot));
     const auto has_come = [&] {
       if (message.size() == 1) return in_->pop(message[0]);
-      filled_ = (filled_ % message.size()) + in_->pop(&message[filled_ % message.size()], message.size() - filled_ % message.size());
+      filled_ = (filled_ % message.size()) +
+                in_->pop(&message[filled_ % message.size()], message.size() - filled_ % message.size());
       return filled_ == message.size();
     };
     return await(site().wait, limit, has_come, yield);

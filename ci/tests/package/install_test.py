@@ -60,7 +60,7 @@ class Installed(unittest.TestCase):
         expected |= {f"share/hetcomm/{file.relative_to(ROOT)}" for pattern in ("hw_profiles/*", "dashboards/*/boards/*")
                      for file in ROOT.glob(pattern)}
         expected |= {f"bin/{file.name}" for file in BUILD.glob("bin/hetbench*") if not file.name.endswith("-newer")}
-        expected |= {f"{MODULES}/libhetcomm-{name}.so" for name in ("cuda", "hip", "ofi", "opencl", "verbs")
+        expected |= {f"{MODULES}/libhetcomm-{name}.so" for name in ("cuda", "hip", "ofi", "opencl", "tls", "verbs")
                      if was_built(f"libhetcomm-{name}.so")}
         expected |= {"share/hetcomm/dashboards/prometheus/rules.yml", f"{LIBDIR}/libhetcomm.so.{VERSION}"}
         self.assertEqual(expected - files, set())
@@ -166,7 +166,8 @@ class Deb(unittest.TestCase):
         optional = " ".join(self.packages_in("Recommends") | self.packages_in("Suggests"))
         for file, package in (("hetbench-worker-mpi", "openmpi-bin"), ("hetbench-worker-ucx", "libucx"),
                               ("hetbench-worker-zeromq", "libzmq"), ("hetbench-worker-iceoryx", "libiceoryx"),
-                              ("libhetcomm-verbs.so", "librdmacm"), ("libhetcomm-ofi.so", "libfabric")):
+                              ("libhetcomm-verbs.so", "librdmacm"), ("libhetcomm-ofi.so", "libfabric"),
+                              ("libhetcomm-tls.so", "libssl")):
             self.assertEqual(package in optional, was_built(file), package)
 
     def test_apt_can_satisfy_it(self):

@@ -28,8 +28,8 @@ Capabilities check(const Address& address, const Options& options) {
 
 std::unique_ptr<Acceptor> accept_on(os::Fd socket, std::string address, const Capabilities& capabilities,
                                     const Options& options) {
-  auto channel =
-      std::make_shared<std::unique_ptr<Channel>>(std::make_unique<DatagramChannel>(std::move(socket), options, std::nullopt));
+  auto channel = std::make_shared<std::unique_ptr<Channel>>(
+      std::make_unique<DatagramChannel>(std::move(socket), options, std::nullopt));
   return std::make_unique<SoleAcceptor>(std::move(address), [=] {
     return std::make_unique<Connection>(std::move(*channel), capabilities, options, Connection::Identity{});
   });
@@ -56,9 +56,9 @@ class DatagramDialer final : public Dialer {
     const std::vector<os::SocketAddress>& targets = resolver_.addresses(last_failure);
     if (targets.empty()) return false;
     auto [socket, to, peer] = open_(address_, targets);
-    connection_ =
-        std::make_unique<Connection>(std::make_unique<DatagramChannel>(std::move(socket).closed_on_fork(), options_, to),
-                                     capabilities_, options_, Connection::Identity{std::move(peer)});
+    connection_ = std::make_unique<Connection>(
+        std::make_unique<DatagramChannel>(std::move(socket).closed_on_fork(), options_, to), capabilities_, options_,
+        Connection::Identity{std::move(peer)});
     return true;
   }
 

@@ -39,9 +39,7 @@ class TcpDriver final : public Driver {
     return ::ioctl(socket_.get(), SIOCINQ, &unread) != 0 || unread != 0;
   }
 
-  std::size_t read(std::span<iovec> pieces) noexcept override {
-    return count_of(socket_.receive(pieces));
-  }
+  std::size_t read(std::span<iovec> pieces) noexcept override { return count_of(socket_.receive(pieces)); }
 
   std::optional<std::size_t> read_or_sleep(std::span<std::byte> bytes) noexcept override {
     if (is_draining_ || is_backlog_awaited_ || has_unsent()) return std::nullopt;

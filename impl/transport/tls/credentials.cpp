@@ -125,7 +125,8 @@ Ssl Credentials::open_session() const {
   Ssl session(SSL_new(context_.get()));
   if (!session) throw_openssl_error();
   // NOLINTNEXTLINE(*-cstyle-cast, google-readability-casting): in OpenSSL's macro.
-  if (!server_name_.empty() && SSL_set_tlsext_host_name(session.get(), server_name_.c_str()) != 1) throw_openssl_error();
+  if (!server_name_.empty() && SSL_set_tlsext_host_name(session.get(), server_name_.c_str()) != 1)
+    throw_openssl_error();
   side_ == Side::listener ? SSL_set_accept_state(session.get()) : SSL_set_connect_state(session.get());
   return session;
 }

@@ -90,13 +90,15 @@ ssize_t Session::stopped() noexcept {
     const bool is_foreign = first_byte_ != char{SSL3_RT_HANDSHAKE} && first_byte_ != char{SSL3_RT_ALERT};
     failure_.emplace().is_foreign = is_foreign;
     try {
-      failure_->text = is_foreign ? "it does not speak TLS; use tls:// on both sides" : credentials_->explain_failure(*ssl_);
+      failure_->text =
+          is_foreign ? "it does not speak TLS; use tls:// on both sides" : credentials_->explain_failure(*ssl_);
     } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): it has failed all the same.
     }
     ERR_clear_error();
     // OpenSSL tells nothing to a peer that speaks something else, and a tcp:// one would try until its timeout.
     constexpr std::array<char, 7> alert{SSL3_RT_ALERT, 3, 3, 0, 2, SSL3_AL_FATAL, SSL_AD_PROTOCOL_VERSION};
-    if (is_foreign && credentials_->side() == Side::listener && records_.empty()) queue_record(alert.data(), alert.size());
+    if (is_foreign && credentials_->side() == Side::listener && records_.empty())
+      queue_record(alert.data(), alert.size());
     flush();
   }
   errno = EBADMSG;
@@ -124,9 +126,11 @@ bool Session::flush(int flags) noexcept {
   return records_.empty();
 }
 
-std::span<const std::byte> Session::next_record(std::span<iovec>& pieces, std::size_t& offset, std::size_t most) noexcept {
+std::span<const std::byte> Session::next_record(std::span<iovec>& pieces, std::size_t& offset,
+                                                std::size_t most) noexcept {
   const auto take = [&](std::size_t wanted) {
-    const std::span rest = std::span(static_cast<const std::byte*>(pieces[0].iov_base), pieces[0].iov_len).subspan(offset);
+    const std::span rest =
+        std::span(static_cast<const std::byte*>(pieces[0].iov_base), pieces[0].iov_len).subspan(offset);
     const std::size_t size = std::min(rest.size(), wanted);
     offset = size == rest.size() ? 0 : offset + size;
     if (offset == 0) pieces = pieces.subspan(1);

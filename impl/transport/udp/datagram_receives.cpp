@@ -81,7 +81,8 @@ bool DatagramChannel::receive_flat(int flags) noexcept {
 }
 
 void DatagramChannel::deliver_from_batch() noexcept {
-  for (; !incoming_.empty() && !receives_.empty(); incoming_.pop()) deliver(incoming_.front(), incoming_.front().size());
+  for (; !incoming_.empty() && !receives_.empty(); incoming_.pop())
+    deliver(incoming_.front(), incoming_.front().size());
 }
 
 void DatagramChannel::deliver(std::span<const std::byte> start, std::size_t size) noexcept {

@@ -38,7 +38,8 @@ void DatagramChannel::hold(Operation& op) noexcept {
     lacks_room_ = datagrams == 0;
     if (lacks_room_) return false;
     if (coalesces_ && error != 0) tally().dropped += datagrams;
-    for (std::size_t left = coalesces_ ? 0 : datagrams; left != 0; --left) finish_send(held_.pop(), error, Route::direct);
+    for (std::size_t left = coalesces_ ? 0 : datagrams; left != 0; --left)
+      finish_send(held_.pop(), error, Route::direct);
   }
   burst_.note_pushed(pusher);
   return true;

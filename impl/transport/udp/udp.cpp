@@ -45,7 +45,8 @@ class UdpFactory final : public ChannelFactory {
 
   static Completion connect(const Options& options, int first_link, Offer& mine) {
     const os::SocketAddress here = os::SocketAddress::local_of(first_link);
-    auto socket = std::make_shared<os::Fd>(os::bind_socket(here.with_port(0), SOCK_DGRAM, "a UDP port").closed_on_fork());
+    auto socket =
+        std::make_shared<os::Fd>(os::bind_socket(here.with_port(0), SOCK_DGRAM, "a UDP port").closed_on_fork());
     Hello hello{};
     os::fill_random(hello);
     WireWriter{mine.data}(hello);
@@ -66,8 +67,9 @@ class UdpFactory final : public ChannelFactory {
 
   static std::unique_ptr<Channel> open(os::Fd socket, const Options& options, std::unique_ptr<Meeting> meeting,
                                        os::Stream& link) {
-    return std::make_unique<DatagramChannel>(
-        std::move(socket), options, Lifeline(std::move(link), options.peer_timeout, options.delivery), std::move(meeting));
+    return std::make_unique<DatagramChannel>(std::move(socket), options,
+                                             Lifeline(std::move(link), options.peer_timeout, options.delivery),
+                                             std::move(meeting));
   }
 
   std::shared_ptr<SharedPort> port_;  // A listener's.

@@ -96,7 +96,8 @@ CONFORMANCE(R13, APeerKilledStoppedOrMuteInAnyPhaseBlocksNobody, set_up().on(pro
 
 CONFORMANCE(R13, BothSidesNameAnOptionOnWhichTheyDisagree, unreliable().with(Feature::reliable).any_memory()) {
   const Peer peer([](Side& other) {
-    must_throw(Status::invalid_argument, [&] { (void)other.connect(usable({.delivery = Delivery::reliable})); }, "delivery");
+    must_throw(
+        Status::invalid_argument, [&] { (void)other.connect(usable({.delivery = Delivery::reliable})); }, "delivery");
   });
   Listener listener(fresh_address(), options());
   peer.tell(listener.address());

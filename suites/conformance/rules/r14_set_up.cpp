@@ -143,8 +143,8 @@ CONFORMANCE(R14, AConnectorRefusesAtOnceWhatCanNeverWork, every_address()) {
   must_throw(Status::invalid_argument, [&] { const Connector connector(unknown, patience); }, "colour");
   must_throw(Status::invalid_argument, [&] { const Connector connector(address, {.depth = 0}, patience); }, "depth");
   must_throw(
-      Status::unsupported, [&] { const Connector connector(address, usable({.require = {Feature::multicast}}), patience); },
-      "multicast");
+      Status::unsupported,
+      [&] { const Connector connector(address, usable({.require = {Feature::multicast}}), patience); }, "multicast");
 }
 
 CONFORMANCE(R14, AbortEndsEveryAcceptAndFreesTheAddressAtOnce, with_connections()) {

@@ -23,7 +23,8 @@ constexpr std::uint32_t bursts = 30;
 /// Requests for a burst, each with its own memory, so that starting them takes no time.
 struct Sends {
   Sends(Endpoint& endpoint, std::size_t size) {
-    for (Seed seed = 1; seed <= burst; ++seed) requests.push_back(endpoint.prepare_send(areas.emplace_back(size, seed).block()));
+    for (Seed seed = 1; seed <= burst; ++seed)
+      requests.push_back(endpoint.prepare_send(areas.emplace_back(size, seed).block()));
   }
   void start() {
     Seed seed = 0;
@@ -182,7 +183,8 @@ CONFORMANCE(R17, AThirdPartySeesEachDatagramOfABurstByItself, natural().on(raw_d
 CONFORMANCE(R17, ARawListenerTakesABurstApartAndAnswersItsSender, natural().on(raw_datagrams).any_memory()) {
   Listener listener(address_at(is_ipv6() ? "[::1]:0" : "127.0.0.1:0"), options());
   Endpoint server = listener.accept(patience);
-  std::array clients{connect(listener.address(), options(), patience), connect(listener.address(), options(), patience)};
+  std::array clients{connect(listener.address(), options(), patience),
+                     connect(listener.address(), options(), patience)};
   std::array sends{Sends(clients[0], 100), Sends(clients[1], 200)};
   const Area area(150);
   for (std::uint32_t round = 0; round < bursts; ++round) {
@@ -190,7 +192,8 @@ CONFORMANCE(R17, ARawListenerTakesABurstApartAndAnswersItsSender, natural().on(r
     for (Request& send : sends.at(round % 2).requests) must(send.start());
     sends.at(round % 2).wait();
     for (Seed seed = 1; seed <= burst; ++seed) {
-      ASSERT_EQ(must(server.recv(area.block(), patience), size > area.size() ? Status::truncated : Status::ok).bytes, size);
+      ASSERT_EQ(must(server.recv(area.block(), patience), size > area.size() ? Status::truncated : Status::ok).bytes,
+                size);
       area.must_hold(seed, 0, 100);
     }
     must(server.send(area.block(0, round), patience));

@@ -56,7 +56,8 @@ CONFORMANCE(R18, NothingCrossesInTheClear, secured()) {
   must(both.pair.accepted.recv(got, patience), Status::closed);
   const std::vector<Relay::Stream> streams = both.relay.finish();
   must_hold(streams.size() >= 4, "both connections were seen");
-  const std::array<std::string, 3> plain_texts{text.substr(0, 8), std::string("hetcomm\0\3\0\0", 11), std::string(24, '\0')};
+  const std::array<std::string, 3> plain_texts{text.substr(0, 8), std::string("hetcomm\0\3\0\0", 11),
+                                               std::string(24, '\0')};
   for (const Relay::Stream& stream : streams) {
     // A ClientHello may be padded with zeros, and is the only record with that type in this direction.
     const std::string later = stream.bytes.substr(stream.bytes.find("\x17\3\3"));
@@ -64,7 +65,8 @@ CONFORMANCE(R18, NothingCrossesInTheClear, secured()) {
   }
 }
 
-/// Sends messages through a relay that does something to them after the first few, and expects that to end the endpoint.
+/// Sends messages through a relay that does something to them after the first few, and expects that to end the
+/// endpoint.
 void must_notice(const Relay::Edit& edit) {
   static constexpr std::size_t size = 500;
   Relayed both(edit);
@@ -97,7 +99,8 @@ CONFORMANCE(R18, AChangedOrRepeatedRecordEndsTheEndpoint, secured()) {
 CONFORMANCE(R18, AChangedGoodbyeIsNoCleanEnd, secured()) {
   forget_far_host();
   std::atomic<bool> changes = false;
-  Relayed both([&](std::size_t place, char& byte) { byte = static_cast<char>(byte ^ (changes && place % 97 == 0 ? 1 : 0)); });
+  Relayed both(
+      [&](std::size_t place, char& byte) { byte = static_cast<char>(byte ^ (changes && place % 97 == 0 ? 1 : 0)); });
   changes = true;
   (void)both.pair.connected.close(patience);
   must_be_among(both.pair.accepted.recv({}, patience).status, {Status::failed, Status::disconnected});
@@ -136,15 +139,17 @@ class Certificates {
   [[nodiscard]] std::string being(const std::string& name) const {
     return "cert=" + file(name + ".pem") + "&key=" + file(name + ".key");
   }
-  [[nodiscard]] std::string trusting(const std::string& name = "authority") const { return "ca=" + file(name + ".pem"); }
+  [[nodiscard]] std::string trusting(const std::string& name = "authority") const {
+    return "ca=" + file(name + ".pem");
+  }
 
  private:
   void make(const std::string& name, const std::string& names, bool is_signed) const {
     const std::string signing = is_signed ? " -CA authority.pem -CAkey authority.key" : "";
     Tool tool({"/bin/sh", "-c",
-               R"(cd "$1" && "$0" req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 1 -subj /CN=)" + name +
-                   " -addext subjectAltName=" + names + " -keyout " + name + ".key -out " + name + ".pem" + signing +
-                   " 2>/dev/null",
+               R"(cd "$1" && "$0" req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 1 -subj /CN=)" +
+                   name + " -addext subjectAltName=" + names + " -keyout " + name + ".key -out " + name + ".pem" +
+                   signing + " 2>/dev/null",
                find_tool("openssl", "openssl"), folder_.string()});
     must_hold(tool.finish() == 0, "openssl makes a certificate");
   }

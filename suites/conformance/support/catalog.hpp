@@ -23,8 +23,8 @@ enum Reach : unsigned {
   raw_stream = 8,
   raw_datagrams = 16,
   raw_multicast = 32,
-  automatic = 64,   ///< Chooses a transport for each peer.
-  plain_tcp = 128,  ///< The one networked transport that stands for the kernel's sockets.
+  automatic = 64,        ///< Chooses a transport for each peer.
+  plain_tcp = 128,       ///< The one networked transport that stands for the kernel's sockets.
   kernel_sockets = 256,  ///< A system call carries its messages, so a burst shares one.
   encrypted = 512,
   processes = local_processes | network,
