@@ -7,8 +7,6 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// So that a message in a few parts is not taken for a burst.
-constexpr std::uint32_t least_run = 5;
 // A burst may go on after a push, and a wait, of this long.
 constexpr auto longest_pause = 50us;
 // A sender that is still at work pushes by itself, this long before the timer would wake the thread.
@@ -19,7 +17,7 @@ constexpr std::uint32_t max_penalty = 1023;
 
 }  // namespace
 
-Burst::Step Burst::consider() noexcept {
+Burst::Step Burst::consider(std::uint32_t least_run) noexcept {
   const os::Time now = os::Clock::now();
   const os::Clock::duration gap = now - std::exchange(last_, now);
   if (std::exchange(goes_on_, false) && gap <= longest_pause) {

@@ -36,13 +36,16 @@ class Burst {
   /// The timer goes off this long after a send at the latest, which leaves the thread 80 us to wake up.
   static constexpr std::chrono::microseconds longest_hold{120};
 
+  /// So many sends leave at once, so that a message in a few parts is not taken for a burst.
+  static constexpr std::uint32_t usual_run = 5;
+
   /// Until this call, it holds nothing.
   void use(PushTimer& timer) noexcept { timer_ = &timer; }
 
   /// Call it before each short send. The first after a wait does not even read the clock.
-  Step next() noexcept {
+  Step next(std::uint32_t least_run = usual_run) noexcept {
     if (held_ != 0) return ++held_ % sends_per_look != 0 ? Step::hold : look();
-    return (run_++ == 0 && !goes_on_) || timer_ == nullptr ? Step::send : consider();
+    return (run_++ == 0 && !goes_on_) || timer_ == nullptr ? Step::send : consider(least_run);
   }
   void note_sent() noexcept {
     if (run_ > 1 && timer_ != nullptr) time_send();
@@ -61,7 +64,7 @@ class Burst {
  private:
   static constexpr std::uint32_t sends_per_look = 8;
 
-  Step consider() noexcept;
+  Step consider(std::uint32_t least_run) noexcept;
   Step look() noexcept;
   void time_send() noexcept;
   bool start_holding() noexcept;

@@ -18,6 +18,8 @@ struct Report : Stats {
   std::optional<std::uint64_t> peer_received;
   /// Why the connection ended, with the cure, where its status does not say it all.
   const char* reason = nullptr;
+  /// Those of `dropped` whose sends had ended as `buffered` before.
+  std::uint64_t dropped_late = 0;
 };
 
 inline constexpr const char* no_memory_to_keep_message =

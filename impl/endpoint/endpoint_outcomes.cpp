@@ -96,7 +96,8 @@ std::string EndpointState::reason() {
 
 Stats EndpointState::stats() noexcept {
   check(os::Clock::now(), true);
-  Stats stats = report();
+  const Report known = report();
+  Stats stats = known;
   returned_.amend(stats);
   stats.received -= std::min(stats.received, used_up_);
   stats.lost += used_up_;
@@ -114,6 +115,7 @@ Stats EndpointState::stats() noexcept {
   stats.bytes_received = counts[1].bytes();
   stats.sent_by_route = counts[0].messages();
   stats.sent_by_route.counts[static_cast<std::size_t>(Route::none)] = stats.dropped;
+  stats.sent_by_route.counts[static_cast<std::size_t>(Route::buffered)] -= known.dropped_late;
   stats.received_by_route = counts[1].messages();
   return stats;
 }

@@ -32,7 +32,7 @@ class FrameReader {
   void allow_system_calls(bool allowed) noexcept { is_dry_ = !allowed && !copies_; }
 
   /// Whether `front` could find anything. Between frames it reads, and `expects_long` spares a copy of a long payload.
-  bool may_have(Flow flow, bool expects_long = false) noexcept {
+  [[gnu::always_inline]] bool may_have(Flow flow, bool expects_long = false) noexcept {
     if (owner_left_ != 0 || has_aside(flow)) return owner_ == flow || has_aside(flow);
     if (ahead_.size() < FrameHeader::wire_size && !is_dry_) read_ahead(expects_long);
     return !ahead_.empty() && flow_of(static_cast<FrameKind>(ahead_.data()[0])) == flow;

@@ -6,6 +6,9 @@
 namespace hetcomm::detail::protocol {
 namespace {
 
+// An answer that comes just as the sender dies loses what is corked. A run this long may leave a backlog anyway.
+constexpr std::uint32_t run_before_corking = 32;
+
 /// For a send that is written: if it has a stage, the adapter reaches its device memory.
 std::span<const Block> source_of(const Operation& op) noexcept {
   return op.stage != nullptr ? op.stage->blocks() : op.blocks;
@@ -45,7 +48,8 @@ bool Sender::send_at_once(Operation& op) noexcept {
 }
 
 [[gnu::always_inline]] inline bool Sender::send_short(Operation& op, std::span<const std::byte> payload) noexcept {
-  if (const Burst::Step step = burst_.next(); step != Burst::Step::send) return send_in_burst(op, payload, step);
+  const Burst::Step step = burst_.next(op.blocking && !coalesces_ ? run_before_corking : Burst::usual_run);
+  if (step != Burst::Step::send) return send_in_burst(op, payload, step);
   const bool is_taken = write_short(op, payload, false);
   burst_.note_sent();
   return is_taken;

@@ -52,16 +52,16 @@ class OpenSsl::Connection : public SimpleConnection {
     ssl_.reset(SSL_new(context.get()));
     if (!ssl_ || SSL_set_fd(ssl_.get(), socket_.get()) != 1) fail("SSL_new");
     if ((site().rank == 0 ? SSL_accept(ssl_.get()) : SSL_connect(ssl_.get())) != 1) fail("the TLS handshake");
+    if (layouts.out.size > SSL3_RT_MAX_PLAIN_LENGTH) buffer_records();
     checked(fcntl(socket_.get(), F_SETFL, O_NONBLOCK), "fcntl");
   }
 
   void start_send(std::size_t slot) {
     const Bytes message = outbox(slot);
+    const auto sleep = [&](nanoseconds longest) { sleep_on(socket_, POLLOUT, longest); };
     std::size_t count = 0;
-    await(
-        site().wait, no_limit,
-        [&] { return is_done(SSL_write_ex(ssl_.get(), message.data(), message.size(), &count)); },
-        [&](nanoseconds longest) { sleep_on(socket_, POLLOUT, longest); });
+    await(site().wait, no_limit, [&] { return is_done(SSL_write_ex(ssl_.get(), message.data(), message.size(), &count)); }, sleep);
+    if (buffer_ != nullptr) await(site().wait, no_limit, [&] { return has_moved(BIO_flush(buffer_)); }, sleep);
   }
 
   void wait_recv(std::size_t slot) { wait_recv_for(slot, no_limit); }
@@ -78,6 +78,13 @@ class OpenSsl::Connection : public SimpleConnection {
   }
 
  private:
+  /// Two records of a long message then share a system call.
+  void buffer_records() {
+    buffer_ = BIO_new(BIO_f_buffer());
+    if (buffer_ == nullptr || BIO_set_write_buffer_size(buffer_, 2 * (SSL3_RT_MAX_PLAIN_LENGTH + 22)) != 1) fail("BIO_new");
+    SSL_set0_wbio(ssl_.get(), BIO_push(buffer_, BIO_new_socket(socket_.get(), BIO_NOCLOSE)));
+  }
+
   [[nodiscard]] bool is_done(int result) const {
     if (result == 1) return true;
     const int error = SSL_get_error(ssl_.get(), result);
@@ -88,6 +95,7 @@ class OpenSsl::Connection : public SimpleConnection {
 
   Descriptor socket_;
   std::unique_ptr<SSL, void (*)(SSL*)> ssl_{nullptr, SSL_free};
+  BIO* buffer_ = nullptr;  // The session owns it.
   std::size_t filled_ = 0;
 };
 

@@ -208,6 +208,7 @@ bool OfiDriver::take_completions() noexcept {
   was_active_ = true;
   while (!awaited_.empty() && !receives_[awaited_.front()].pending) hear(awaited_.pop());
   while (!sends_.empty() && !sends_.front().work.pending) sends_.pop();
+  if (sends_.empty()) next_send_ = 0;  // That buffer is still in the cache.
   for (; started_ != 0 && !transfers_.front().work.pending; --started_, ++completed_) transfers_.pop();
   return true;
 }

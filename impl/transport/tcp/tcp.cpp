@@ -6,6 +6,8 @@
 #include <netinet/tcp.h>
 #include <sys/ioctl.h>
 
+#include <climits>
+
 #include "os/socket.hpp"
 #include "os/system.hpp"
 #include "protocol/silence_watch.hpp"
@@ -23,6 +25,7 @@ class TcpDriver final : public Driver {
         socket_(std::move(socket)),
         watch_(socket_.get(), peer_timeout, SilenceWatch::PeerWindow::may_shut) {
     os::allow_sleeping_in_receive(socket_.get());
+    if (socket_.cipher) wake_when_sent(false);
   }
 
   std::size_t write(std::span<iovec> pieces, bool /*more*/) noexcept override { return send(pieces, false); }
@@ -134,7 +137,9 @@ class TcpDriver final : public Driver {
 
   /// Makes the socket writable only when nothing is unsent, or again as usual.
   void wake_when_sent(bool wakes) noexcept {
-    const int most_unsent = wakes ? 1 : 0;
+    // Zero is the system's limit, which would have the kernel refuse what a cipher has found room for.
+    const int usual = socket_.cipher ? INT_MAX : 0;
+    const int most_unsent = wakes ? 1 : usual;
     ::setsockopt(socket_.get(), IPPROTO_TCP, TCP_NOTSENT_LOWAT, &most_unsent, sizeof most_unsent);
     wakes_when_sent_ = wakes;
   }

@@ -34,7 +34,7 @@ DatagramChannel::DatagramChannel(os::Fd socket, const Options& options,
                                  const std::optional<os::SocketAddress>& destination)
     : DatagramChannel(std::move(socket), options) {
   answers_ = !destination;
-  if (destination) route_.peer = *destination;
+  destination ? void(route_.peer = *destination) : incoming_.expect_merging();
   const os::SocketAddress here = os::SocketAddress::local_of(socket_.get());
   needs_control_ = answers_ && here.text() == os::SocketAddress::wildcard(here.family(), here.port()).text();
   if (needs_control_) os::DatagramRoute::ask_for_local_addresses(socket_.get(), here.family());
@@ -85,6 +85,7 @@ bool DatagramChannel::arm(os::PollSet& set, bool peeking) noexcept {
 Report DatagramChannel::report() noexcept {
   if (lifeline_ && ended_ == Status::ok && !next_message()) lifeline_->count_lost();
   Report report = lifeline_ ? lifeline_->report() : Report{own_tally_};
+  report.dropped_late = dropped_late_;
   // The peer's count is exact but late, and third parties have none. The kernel's own shows a full queue at once.
   std::array<std::uint32_t, SK_MEMINFO_VARS> counts{};
   socklen_t size = sizeof counts;

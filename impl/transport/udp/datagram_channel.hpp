@@ -98,7 +98,9 @@ class DatagramChannel final : public Channel {
   Burst burst_;
   OutgoingBatch outgoing_;
   bool lacks_room_ = false;  // For that.
+  std::uint64_t dropped_late_ = 0;
   os::DatagramRoute route_;
+  os::DatagramRoute held_route_;
 
   OperationQueue receives_;
   IncomingBatch incoming_;

@@ -32,7 +32,7 @@ bool DatagramChannel::sleep_in_receive() noexcept {
 [[gnu::flatten]] bool DatagramChannel::receive(int flags) noexcept {
   if (!incoming_.is_on()) {
     // MSG_TRUNC makes the count the true length.
-    const bool is_flat = receives_.front().size <= flat_limit && !needs_control_;
+    const bool is_flat = receives_.front().size <= flat_limit;
     return is_flat ? receive_flat(flags | MSG_TRUNC) : receive_in_place(flags | MSG_TRUNC);
   }
   if (incoming_.empty() && !read_batch(flags)) return false;
@@ -43,9 +43,7 @@ bool DatagramChannel::sleep_in_receive() noexcept {
 bool DatagramChannel::receive_flat(int flags) noexcept {
   alignas(64) FlatDatagram flat;
   const std::size_t room = std::max(header_size() + receives_.front().size, sizeof(Hello));
-  heard_.peer.size = sizeof heard_.peer.storage;
-  const ssize_t count = ::recvfrom(socket_.get(), flat.data(), room, flags, answers_ ? heard_.peer.get() : nullptr,
-                                   answers_ ? &heard_.peer.size : nullptr);
+  const ssize_t count = ::recv(socket_.get(), flat.data(), room, flags);
   const bool has_found = has_found_something(count);
   if (const auto size = static_cast<std::size_t>(count); count >= 0) deliver({flat.data(), std::min(size, room)}, size);
   incoming_.note_read(count);
@@ -58,13 +56,9 @@ bool DatagramChannel::receive_flat(int flags) noexcept {
   Pieces pieces;
   pieces.add(std::span(start).first(header_size()));
   pieces.add(op.blocks, 0, op.size);
-  msghdr message = answers_ ? heard_.to_receive() : msghdr{};
-  message.msg_iov = pieces.list().data();
-  message.msg_iovlen = pieces.list().size();
-  const ssize_t count = ::recvmsg(socket_.get(), &message, flags);
+  const ssize_t count = os::receive_some(socket_.get(), pieces.list(), flags);
   const bool has_found = has_found_something(count);
   if (const auto size = static_cast<std::size_t>(count); count >= 0) {
-    if (answers_) heard_.keep(message);
     if (lifeline_ && size == start.size()) gather(op.blocks, 0, std::span(start).subspan(header_size()));
     if (is_message(start.data(), size)) complete_receive(start.data(), size);
   }

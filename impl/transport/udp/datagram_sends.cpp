@@ -9,7 +9,7 @@ namespace hetcomm::detail {
 [[gnu::flatten]] void DatagramChannel::start_send(Operation& op) noexcept {
   if (const Status end = status(); end != Status::ok) return op.finish(end);
   if (answers_ && route_.peer.size == 0) return op.finish(Status::invalid_argument);
-  const auto may_hold = [&] { return (coalesces_ || !op.blocking) && outgoing_.takes(header_size() + op.size); };
+  const auto may_hold = [&] { return (coalesces_ || !op.blocking) && !lacks_room_ && outgoing_.takes(header_size() + op.size); };
   if (!outgoing_.empty() && !may_hold()) push(Burst::Pusher::application);
   const Burst::Step step = sends_.empty() && may_hold() ? burst_.next() : Burst::Step::send;
   if (step == Burst::Step::send) {
@@ -25,6 +25,7 @@ namespace hetcomm::detail {
 }
 
 void DatagramChannel::hold(Operation& op) noexcept {
+  if (outgoing_.empty()) held_route_ = route_;
   const std::span<std::byte> datagram = outgoing_.add(header_size() + op.size);
   if (lifeline_) WireWriter{datagram}(op.note);
   gather(op.blocks, 0, datagram.subspan(header_size()));
@@ -34,10 +35,13 @@ void DatagramChannel::hold(Operation& op) noexcept {
 [[gnu::noinline]] bool DatagramChannel::push(Burst::Pusher pusher) noexcept {
   if (!burst_.is_holding()) return true;
   while (!outgoing_.empty() && status() == Status::ok) {
-    const auto [datagrams, error] = outgoing_.send(route_.to_send());
+    const auto [datagrams, error] = outgoing_.send(held_route_.to_send());
     lacks_room_ = datagrams == 0;
     if (lacks_room_) return false;
-    if (coalesces_ && error != 0) tally().dropped += datagrams;
+    if (coalesces_ && error != 0) {
+      tally().dropped += datagrams;
+      dropped_late_ += datagrams;
+    }
     for (std::size_t left = coalesces_ ? 0 : datagrams; left != 0; --left)
       finish_send(held_.pop(), error, Route::direct);
   }

@@ -15,12 +15,12 @@ constexpr int queuing_to_switch_on = 16;
 
 void IncomingBatch::note_read(ssize_t count) noexcept {
   const bool follows_one = std::exchange(found_one_, count >= 0);
-  if (count < 0) return;
+  if (count < 0 || has_asked_) return;
   queuing_ = follows_one && count <= longest_merged ? queuing_ + 1 : std::max(queuing_ - 1, 0);
   if (queuing_ < queuing_to_switch_on) return;
   const int on = 1;
-  is_on_ = ::setsockopt(socket_, SOL_UDP, UDP_GRO, &on, sizeof on) == 0;
-  queuing_ = 0;
+  is_on_ |= ::setsockopt(socket_, SOL_UDP, UDP_GRO, &on, sizeof on) == 0;
+  has_asked_ = true;
 }
 
 ssize_t IncomingBatch::read(msghdr& message, int flags) noexcept {
@@ -30,6 +30,10 @@ ssize_t IncomingBatch::read(msghdr& message, int flags) noexcept {
   message.msg_iovlen = 1;
   const ssize_t count = ::recvmsg(socket_, &message, flags);
   message.msg_iov = nullptr;
+  if (const int error = errno; !has_asked_) {
+    note_read(count);
+    errno = error;
+  }
   if (count < 0) return count;
   size_ = bytes_.grow(static_cast<std::size_t>(count)).size();
   for (cmsghdr* control = CMSG_FIRSTHDR(&message); control != nullptr; control = CMSG_NXTHDR(&message, control)) {

@@ -19,7 +19,9 @@ class IncomingBatch {
   explicit IncomingBatch(int socket) : socket_(socket) {}
 
   [[nodiscard]] bool is_on() const noexcept { return is_on_; }
-  /// Until it is on, it is told what each read returned.
+  /// For a socket that forked processes may share, any of which may switch merging on: all reads go through this.
+  void expect_merging() noexcept { is_on_ = true; }
+  /// It is told what each read returned that was not its own.
   void note_read(ssize_t count) noexcept;
 
   /// For one that is on and empty. Returns as `recvmsg` does, to which it gives `message` and `flags`.
@@ -37,6 +39,7 @@ class IncomingBatch {
  private:
   int socket_;
   bool is_on_ = false;
+  bool has_asked_ = false;  // The kernel, to merge.
   bool found_one_ = false;  // The last read did.
   int queuing_ = 0;         // Grows while datagrams are found in a row, and shrinks while they are waited for.
   std::size_t size_ = 0;    // The last may be shorter.

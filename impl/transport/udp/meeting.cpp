@@ -70,6 +70,7 @@ class SharedPort::Host final : public Meeting {
     if (::connect(socket, guest_->source->get(), guest_->source->size) != 0) {
       throw Error(Status::disconnected, "there is no route to the peer's UDP port, " + guest_->source->text());
     }
+    guest_->own_port.reset();
     discard_datagrams(socket);  // Anybody's may have come in between.
     return is_connected_ = true;
   }
@@ -85,11 +86,23 @@ SharedPort::SharedPort(const os::SocketAddress& address) : socket_(os::open_sock
   bind_shared(socket_.get(), address);
 }
 
-std::unique_ptr<Meeting> SharedPort::expect(const Hello& hello, int link) {
+bool SharedPort::can_be_shared() const {
+  const os::SocketAddress here = os::SocketAddress::local_of(socket_.get());
+  const os::Fd trial = os::open_socket(here.family(), SOCK_DGRAM);
+  try {
+    bind_shared(trial.get(), here);
+    return true;
+  } catch (const Error&) {
+    return false;
+  }
+}
+
+std::unique_ptr<Meeting> SharedPort::expect(const Hello& hello, int link, bool keeps_port) {
   std::erase_if(expected_, [](const auto& entry) { return entry.second.expired(); });
   const auto guest = std::make_shared<Guest>(Guest{os::SocketAddress::peer_of(link).with_port(0)});
   expected_.emplace(hello, guest);
-  return std::make_unique<Host>(weak_from_this(), hello, guest, os::SocketAddress::local_of(link));
+  if (keeps_port) guest->own_port = shared_from_this();
+  return std::make_unique<Host>(weak_from_this(), hello, guest, os::SocketAddress::local_of(link).with_port(number()));
 }
 
 // A hello for another process that shares the listener is lost here, and comes again.

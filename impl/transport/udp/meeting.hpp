@@ -36,14 +36,20 @@ class SharedPort : public std::enable_shared_from_this<SharedPort> {
   /// Throws Error.
   explicit SharedPort(const os::SocketAddress& address);
 
+  [[nodiscard]] std::uint16_t number() const { return os::SocketAddress::local_of(socket_.get()).port(); }
+  /// False once the process has become another user, or has lost the right to a low port.
+  [[nodiscard]] bool can_be_shared() const;
+
   /// For the peer at the other end of `link`. It is given an unbound socket, and is used under the listener's lock.
-  std::unique_ptr<Meeting> expect(const Hello& hello, int link);
+  /// With `keeps_port`, it keeps this open until that socket is connected.
+  std::unique_ptr<Meeting> expect(const Hello& hello, int link, bool keeps_port);
 
  private:
   class Host;
   struct Guest {
     os::SocketAddress host;  ///< From its TCP connection, so that nobody can turn the messages on a third party.
     std::optional<os::SocketAddress> source{};
+    std::shared_ptr<SharedPort> own_port{};
   };
 
   void read_hellos();

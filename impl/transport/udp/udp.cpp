@@ -1,7 +1,5 @@
 #include "transport/udp/udp.hpp"
 
-#include <bit>
-
 #include "base/wire.hpp"
 #include "os/system.hpp"
 #include "transport/udp/datagram_channel.hpp"
@@ -31,15 +29,25 @@ class UdpFactory final : public ChannelFactory {
   }
 
  private:
-  /// The offer tells the connector where it seems to be.
+  /// The listener's offer.
+  struct Directions {
+    std::uint16_t port = 0;           ///< Zero for the one that the connector has dialled, which may be a forwarded one.
+    std::array<char, 62> seen_as{};  ///< Where the connector seems to be.
+
+    static constexpr std::size_t wire_size = Offer::size;
+    void fields(auto& io) { io(port, seen_as); }
+  };
+
   Completion accept(const Options& options, int first_link, Offer& mine) const {
     const os::SocketAddress there = os::SocketAddress::peer_of(first_link);
     auto socket = std::make_shared<os::Fd>(os::open_socket(there.family(), SOCK_DGRAM).closed_on_fork());
-    mine.data = as_offer(there);
-    return [this, socket, &options](const Offer& theirs, std::span<os::Stream> links) {
+    const bool needs_own = !port_->can_be_shared();
+    const auto port = needs_own ? std::make_shared<SharedPort>(os::SocketAddress::local_of(first_link).with_port(0)) : port_;
+    mine.data = encode(Directions{needs_own ? port->number() : std::uint16_t{0}, text_of(there)});
+    return [=, &options](const Offer& theirs, std::span<os::Stream> links) {
       Hello hello{};
       WireReader{theirs.data}(hello);
-      return open(std::move(*socket), options, port_->expect(hello, links[0].get()), links[0]);
+      return open(std::move(*socket), options, port->expect(hello, links[0].get(), needs_own), links[0]);
     };
   }
 
@@ -51,18 +59,20 @@ class UdpFactory final : public ChannelFactory {
     os::fill_random(hello);
     WireWriter{mine.data}(hello);
     return [socket, here, hello, &options](const Offer& theirs, std::span<os::Stream> links) {
-      const os::SocketAddress there = os::SocketAddress::peer_of(links[0].get());
+      const auto directions = decode<Directions>(theirs.data);
+      os::SocketAddress there = os::SocketAddress::peer_of(links[0].get());
+      if (directions.port != 0) there = there.with_port(directions.port);
       if (::connect(socket->get(), there.get(), there.size) != 0) {
         throw Error(Status::disconnected, "there is no route to the peer's UDP port, " + there.text());
       }
-      return open(std::move(*socket), options, meet_listener(hello, theirs.data != as_offer(here)), links[0]);
+      return open(std::move(*socket), options, meet_listener(hello, directions.seen_as != text_of(here)), links[0]);
     };
   }
 
-  static std::array<std::byte, Offer::size> as_offer(const os::SocketAddress& address) {
-    std::array<char, Offer::size> text{};
+  static decltype(Directions::seen_as) text_of(const os::SocketAddress& address) {
+    decltype(Directions::seen_as) text{};
     address.text().copy(text.data(), text.size());
-    return std::bit_cast<std::array<std::byte, Offer::size>>(text);
+    return text;
   }
 
   static std::unique_ptr<Channel> open(os::Fd socket, const Options& options, std::unique_ptr<Meeting> meeting,

@@ -1,9 +1,15 @@
 // R17 Bursts: short sends that share a system call. Nothing here depends on whether the library chose to hold any.
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
 #include <csignal>
+#include <fstream>
 
 #include "support/far_host.hpp"
 #include "support/network.hpp"
 #include "support/suite.hpp"
+#include "support/turns.hpp"
 
 namespace hetcomm::conformance {
 namespace {
@@ -199,6 +205,61 @@ CONFORMANCE(R17, ARawListenerTakesABurstApartAndAnswersItsSender, natural().on(r
     must(server.send(area.block(0, round), patience));
     EXPECT_EQ(must(clients.at(round % 2).recv(area.block(), patience)).bytes, round);
   }
+}
+
+// What one of them has the kernel do to the socket holds for the other too.
+CONFORMANCE(R17, ForkedWorkersThatShareARawListenerBothTakeBurstsApart, natural().on(raw_datagrams).any_memory()) {
+  in_own_process([] {
+    Listener listener(fresh_address(), options());
+    const auto work = [&] {
+      Endpoint server = listener.accept(patience);
+      Endpoint client = connect(listener.address(), options(), patience);
+      Sends sends(client, 64);
+      const Area area(8192);
+      for (std::uint32_t round = 0; round < bursts; ++round) {
+        for (Request& send : sends.requests) must(send.start());
+        sends.wait();
+        for (Seed seed = 1; seed <= burst; ++seed) must_hold(must(server.recv(area.block(), patience)).bytes == 64, "it is one datagram");
+      }
+    };
+    const pid_t child = system_call(::fork());
+    if (child == 0) {
+      record_failures(work);
+      ::_exit(testing::Test::HasFailure() ? 1 : 0);
+    }
+    int status = -1;
+    system_call(::waitpid(child, &status, 0));
+    EXPECT_EQ(status, 0);
+    work();
+  });
+}
+
+CONFORMANCE(R17, AListenerGoesOnAfterItsProcessHasBecomeAnotherUser, batching()) {
+  in_own_process([] {
+    Listener listener(fresh_address(), options());
+    constexpr uid_t nobody = 65534;
+    if (::geteuid() != 0 || ::setuid(nobody) != 0) throw NotAvailable("only root can become another user");
+    ::prctl(PR_SET_DUMPABLE, 1);  // LeakSanitizer needs it.
+    Connector connector(listener.address(), options(), patience);
+    Pair pair = take_turns(listener, connector);
+    must_be_joined(pair);
+  });
+}
+
+CONFORMANCE(R17, SendsThatWereOkHaveLeftThoughTheKernelTakesLittle, batching(reliable())) {
+  in_own_process([] {
+    enter_own_network();
+    if (!(std::ofstream("/proc/sys/net/ipv4/tcp_notsent_lowat") << 131072 << std::flush)) {
+      throw NotAvailable("the network's settings cannot be changed");
+    }
+    Pair pair = make_pair();
+    const Area area(3000, 1);
+    std::uint64_t sent = 0;
+    while (pair.connected.send(area.block(), moment)) ++sent;
+    pair.connected.abort();
+    while (pair.accepted.recv(area.block(), patience)) --sent;
+    EXPECT_EQ(sent, 0U);
+  });
 }
 
 // The link's MTU is 1,500, so the longer datagrams are fragments, and cannot be segments.
