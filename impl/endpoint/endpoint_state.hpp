@@ -116,8 +116,10 @@ class EndpointState final : public Source {
   /// Lets the layers and the channel get ready for it. Throws Error.
   Request prepare(std::unique_ptr<RequestState> request);
   Status start(RequestState& request, std::uint64_t size, std::uint32_t note) noexcept;
-  /// See `Request::wait`. It takes the lock itself.
-  Result await(RequestState& request, Timeout timeout) noexcept;
+  /// These two are `Request::wait`, and take the lock themselves. In a stream the message is already there, and the one
+  /// poll of the first is much cheaper than getting ready to wait.
+  bool succeeds_at_once(RequestState& request) noexcept;
+  Result wait_for(RequestState& request, Timeout timeout) noexcept;
   /// Call it before looking whether a started request is done.
   void catch_up(RequestState& request) noexcept;
   /// Whether that has receives to start again, which somebody may be waiting for.
@@ -180,7 +182,6 @@ class EndpointState final : public Source {
   template <bool advertised>
   static Status start_simple_receive(RequestHead& head, std::uint32_t note) noexcept;
   static Status start_whole(RequestHead& head, std::uint32_t note) noexcept;
-  Result wait_for(RequestState& request, Timeout timeout) noexcept;
   void rearm(RequestState& request, std::uint64_t size, std::uint32_t note) noexcept;
 
   /// Corrects the status of a finished operation by what only the endpoint knows, and keeps the reason for a failure.

@@ -48,8 +48,7 @@ Request EndpointState::prepare(std::unique_ptr<RequestState> request) {
   return Internals::request(*request.release());
 }
 
-[[gnu::always_inline]] inline Result EndpointState::await(RequestState& request, Timeout timeout) noexcept {
-  // In a stream the message is already there, and one poll is much cheaper than getting ready to wait.
+[[gnu::always_inline]] inline bool EndpointState::succeeds_at_once(RequestState& request) noexcept {
   BiasedLock::ThreadRecord& me = BiasedLock::own_record();
   if (lock().try_lock_biased(me) && !has_detours() && request.channel != nullptr && request.started()) [[likely]] {
     const Operation& op = request.op;
@@ -57,14 +56,14 @@ Request EndpointState::prepare(std::unique_ptr<RequestState> request) {
     if (op.done() && op.status == Status::ok) {
       request.ticket.store(0, std::memory_order_relaxed);
       BiasedLock::unlock_biased(me);
-      return op.result();
+      return true;
     }
   }
   BiasedLock::unlock_biased(me);
-  return wait_for(request, timeout);
+  return false;
 }
 
-[[gnu::noinline]] Result EndpointState::wait_for(RequestState& request, Timeout timeout) noexcept {
+[[gnu::hot, gnu::noinline]] Result EndpointState::wait_for(RequestState& request, Timeout timeout) noexcept {
   const Guard guard(*this);
   const auto done = [&request] { return request.op.done(); };
   // Another thread may meanwhile move the message to an earlier receive, or a Poller hand the result over.
@@ -81,7 +80,7 @@ void EndpointState::catch_up(RequestState& request) noexcept {
   returned_.put_in_order();
 }
 
-Result EndpointState::collect(RequestState& request) noexcept {
+[[gnu::hot]] Result EndpointState::collect(RequestState& request) noexcept {
   AccessOperation& op = request.op;
   const bool has_succeeded = conclude(op, request.started_as());
   if (!has_succeeded && op.queue() == 1) op.note = 0;
@@ -171,10 +170,11 @@ Status Request::start_prefix(std::size_t bytes, std::uint32_t note) noexcept {
   return state->endpoint->start(*state, bytes, note);
 }
 
-Result Request::await(Timeout timeout) noexcept {
+[[gnu::hot]] Result Request::await(Timeout timeout) noexcept {
   RequestState* const state = RequestState::of(*this);
   if (state == nullptr) return {Status::invalid_argument};
-  return state->endpoint->await(*state, timeout);
+  if (state->endpoint->succeeds_at_once(*state)) return state->op.Operation::result();
+  return state->endpoint->wait_for(*state, timeout);
 }
 
 bool Request::cancel() noexcept {

@@ -56,7 +56,7 @@ void DepthLimit::release(RequestState& request) noexcept {
 // Where the CPU may not move a load ahead of a store, as under many hypervisors, a small message costs what its chain
 // of pointers does. So the channel is taken from the request, and not from the endpoint.
 template <class Exact, Kind kind>
-[[gnu::noinline]] Status EndpointState::start_on_fast_path(RequestHead& head, std::uint32_t note) noexcept {
+[[gnu::hot, gnu::noinline]] Status EndpointState::start_on_fast_path(RequestHead& head, std::uint32_t note) noexcept {
   constexpr bool sends = kind == Kind::send;
   auto& request = static_cast<RequestState&>(head);
   EndpointState& endpoint = *request.endpoint;

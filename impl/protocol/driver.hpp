@@ -37,6 +37,8 @@ class Driver {
     std::size_t max_payload = std::size_t{1} << 20;
     /// Bytes pass through the driver's own memory, so a `read` makes no system call.
     bool copies = false;
+    /// If it `copies`: a frame with up to this much payload is copied once more, which takes less code.
+    std::size_t most_flat = 128;
     /// It never holds a writer back for the reader, and may lose the bytes of a `write`, though only all together.
     bool is_lossy = false;
     /// As on TCP, writing to a peer that has closed destroys what that peer had yet to deliver.

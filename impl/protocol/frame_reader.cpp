@@ -12,6 +12,7 @@ FrameReader::FrameReader(Driver& driver, Lifeline& lifeline)
     : driver_(driver),
       counts_(lifeline.flows()),
       peer_counts_(lifeline.peer_flows()),
+      read_ahead_from_memory_(driver.traits().most_flat + 2 * Layout::alignment),
       copies_(driver.traits().copies),
       has_rdma_(driver.rdma() != nullptr),
       ahead_(long_read_ahead + short_read_ahead) {}

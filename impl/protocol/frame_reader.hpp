@@ -103,7 +103,6 @@ class FrameReader {
   // Reading ahead saves system calls on short frames, and costs a copy on long ones.
   static constexpr std::size_t long_read_ahead = std::size_t{32} << 10;
   static constexpr std::size_t short_read_ahead = 2048;
-  static constexpr std::size_t read_ahead_from_memory = 256;
 
   struct Incoming {
     FrameHeader header;
@@ -132,6 +131,7 @@ class FrameReader {
   Driver& driver_;
   FlowCounts& counts_;
   const FlowCounts& peer_counts_;
+  std::size_t read_ahead_from_memory_;
   bool copies_;
   bool has_rdma_;
   bool is_garbled_ = false;
@@ -157,7 +157,7 @@ class FrameReader {
 [[gnu::always_inline]] inline void FrameReader::read_ahead(bool expects_long) noexcept {
   // Within a frame, it is for a payload that cannot go straight to its place.
   const bool is_short = owner_left_ <= short_read_ahead && (copies_ || expects_long || last_was_long_);
-  const std::size_t most = !is_short ? long_read_ahead : copies_ ? read_ahead_from_memory : short_read_ahead;
+  const std::size_t most = !is_short ? long_read_ahead : copies_ ? read_ahead_from_memory_ : short_read_ahead;
   iovec piece{ahead_.room(most).data(), most};
   read({&piece, 1}, 0);
 }

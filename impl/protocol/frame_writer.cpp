@@ -5,8 +5,6 @@
 namespace hetcomm::detail::protocol {
 namespace {
 
-// A driver that copies walks a list cheaply.
-constexpr std::size_t most_flat_for_memory = 128;
 constexpr std::array<std::byte, 16384> zeros{};
 
 std::size_t size_of(const FrameWriter::Payload& payload) noexcept { return payload.bytes.size() + payload.rest.size; }
@@ -17,8 +15,8 @@ FrameWriter::FrameWriter(Driver& driver, Lifeline& lifeline, Delivery delivery)
     : driver_(driver),
       lifeline_(lifeline),
       consumed_(lifeline.peer_flows().consumed),
-      most_flat_(driver.traits().copies ? most_flat_for_memory
-                                        : std::min(Layout::most_flat, driver.traits().max_payload)),
+      most_flat_(std::min(driver.traits().copies ? driver.traits().most_flat : Layout::most_flat,
+                          driver.traits().max_payload)),
       has_rdma_(driver.rdma() != nullptr),
       is_reliable_(delivery == Delivery::reliable),
       held_(driver.traits().batches ? most_held + longest_flat : 0) {}

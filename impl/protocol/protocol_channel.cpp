@@ -36,7 +36,8 @@ ProtocolChannel::~ProtocolChannel() {
   if (rdma_ != nullptr && !has_ended_) rdma_->stop(false);
 }
 
-void ProtocolChannel::start_send(Operation& op) noexcept {
+// What a short message runs is marked as hot, which keeps it together on a few pages.
+[[gnu::hot]] void ProtocolChannel::start_send(Operation& op) noexcept {
   if (const Status end = verdict_ != Status::ok ? verdict_ : lifeline_.verdict_on_sends(); end != Status::ok) {
     return op.finish(end);
   }
@@ -59,7 +60,7 @@ void ProtocolChannel::start_send(Operation& op) noexcept {
   if ((driver_->traits().copies && sender_.has_unsent()) || is_troubled()) progress();
 }
 
-void ProtocolChannel::start_recv(Operation& op) noexcept {
+[[gnu::hot]] void ProtocolChannel::start_recv(Operation& op) noexcept {
   if (has_ended_) return op.finish(verdict_);
   receiver_.queue(op);
   if (reader_.is_empty() && !driver_->traits().copies) return;
@@ -105,7 +106,7 @@ bool ProtocolChannel::relocate(Operation& op, std::span<const Block> copy) noexc
   return true;
 }
 
-bool ProtocolChannel::progress() noexcept {
+[[gnu::hot]] bool ProtocolChannel::progress() noexcept {
   if (has_ended_) return false;
   guard_reads();
   bool read = driver_->poll();
@@ -209,14 +210,9 @@ bool ProtocolChannel::send() noexcept {
   return moved;
 }
 
-void ProtocolChannel::note_arrival() noexcept {
+[[gnu::always_inline]] inline void ProtocolChannel::note_arrival() noexcept {
   note_news();
   if (verdict_ != Status::ok) lifeline_.heard_data();
-}
-
-void ProtocolChannel::note_news() noexcept {
-  if (RecordStream* const stream = streams_[static_cast<std::size_t>(AccessStream::End::initiator)])
-    stream->note_news();
 }
 
 bool ProtocolChannel::awaits_control() const noexcept {

@@ -77,7 +77,10 @@ class ProtocolChannel final : public Channel {
   bool receive() noexcept;
   void note_arrival() noexcept;
   /// A message may tell the application of a withdrawal.
-  void note_news() noexcept;
+  void note_news() noexcept {
+    if (RecordStream* const stream = streams_[static_cast<std::size_t>(AccessStream::End::initiator)])
+      stream->note_news();
+  }
   /// Whether messages that have no receive must be set aside: to reach a control frame, or because the peer's sends may
   /// be waiting for this side to read, just as this side's are.
   [[nodiscard]] bool awaits_control() const noexcept;

@@ -34,7 +34,7 @@ Sender::Sender(Driver& driver, FrameWriter& writer, Lifeline& lifeline, Registry
   }
 }
 
-bool Sender::send_at_once(Operation& op) noexcept {
+[[gnu::hot]] bool Sender::send_at_once(Operation& op) noexcept {
   has_corked_ = false;
   if (!queue_.empty() || op.size > Layout::most_flat || op.stage != nullptr || copy_) return false;
   return op.only != nullptr ? send_short(op, {op.only, op.size}) : driver_.traits().batches && send_gathered(op);

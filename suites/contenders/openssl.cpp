@@ -60,7 +60,9 @@ class OpenSsl::Connection : public SimpleConnection {
     const Bytes message = outbox(slot);
     const auto sleep = [&](nanoseconds longest) { sleep_on(socket_, POLLOUT, longest); };
     std::size_t count = 0;
-    await(site().wait, no_limit, [&] { return is_done(SSL_write_ex(ssl_.get(), message.data(), message.size(), &count)); }, sleep);
+    await(
+        site().wait, no_limit,
+        [&] { return is_done(SSL_write_ex(ssl_.get(), message.data(), message.size(), &count)); }, sleep);
     if (buffer_ != nullptr) await(site().wait, no_limit, [&] { return has_moved(BIO_flush(buffer_)); }, sleep);
   }
 
@@ -81,7 +83,8 @@ class OpenSsl::Connection : public SimpleConnection {
   /// Two records of a long message then share a system call.
   void buffer_records() {
     buffer_ = BIO_new(BIO_f_buffer());
-    if (buffer_ == nullptr || BIO_set_write_buffer_size(buffer_, 2 * (SSL3_RT_MAX_PLAIN_LENGTH + 22)) != 1) fail("BIO_new");
+    if (buffer_ == nullptr || BIO_set_write_buffer_size(buffer_, 2 * (SSL3_RT_MAX_PLAIN_LENGTH + 22)) != 1)
+      fail("BIO_new");
     SSL_set0_wbio(ssl_.get(), BIO_push(buffer_, BIO_new_socket(socket_.get(), BIO_NOCLOSE)));
   }
 

@@ -77,6 +77,8 @@ OfiDriver::OfiDriver(Side side, std::unique_ptr<Port> port, const Parameters& mi
     : PacketDriver({.max_payload = std::clamp<std::size_t>(theirs.packet_size, smallest_packet, mine.packet_size) -
                                    packet_overhead,
                     .copies = true,
+                    // The provider's system calls leave little of our code in the caches.
+                    .most_flat = port->provider().is_tcp() ? 4096U : 128U,
                     .is_lossy = !port->provider().reliable(),
                     .resets = port->provider().is_tcp(),
                     .polls_per_check = port->provider().is_shm() ? 32U : 4U},

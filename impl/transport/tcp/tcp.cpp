@@ -28,7 +28,9 @@ class TcpDriver final : public Driver {
     if (socket_.cipher) wake_when_sent(false);
   }
 
-  std::size_t write(std::span<iovec> pieces, bool /*more*/) noexcept override { return send(pieces, false); }
+  [[gnu::hot]] std::size_t write(std::span<iovec> pieces, bool /*more*/) noexcept override {
+    return send(pieces, false);
+  }
   std::size_t write_corked(std::span<iovec> pieces) noexcept override { return send(pieces, true); }
 
   void push() noexcept override {
@@ -42,7 +44,7 @@ class TcpDriver final : public Driver {
     return ::ioctl(socket_.get(), SIOCINQ, &unread) != 0 || unread != 0;
   }
 
-  std::size_t read(std::span<iovec> pieces) noexcept override { return count_of(socket_.receive(pieces)); }
+  [[gnu::hot]] std::size_t read(std::span<iovec> pieces) noexcept override { return count_of(socket_.receive(pieces)); }
 
   std::optional<std::size_t> read_or_sleep(std::span<std::byte> bytes) noexcept override {
     if (is_draining_ || is_backlog_awaited_ || has_unsent()) return std::nullopt;

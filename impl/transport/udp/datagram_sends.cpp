@@ -9,7 +9,9 @@ namespace hetcomm::detail {
 [[gnu::flatten]] void DatagramChannel::start_send(Operation& op) noexcept {
   if (const Status end = status(); end != Status::ok) return op.finish(end);
   if (answers_ && route_.peer.size == 0) return op.finish(Status::invalid_argument);
-  const auto may_hold = [&] { return (coalesces_ || !op.blocking) && !lacks_room_ && outgoing_.takes(header_size() + op.size); };
+  const auto may_hold = [&] {
+    return (coalesces_ || !op.blocking) && !lacks_room_ && outgoing_.takes(header_size() + op.size);
+  };
   if (!outgoing_.empty() && !may_hold()) push(Burst::Pusher::application);
   const Burst::Step step = sends_.empty() && may_hold() ? burst_.next() : Burst::Step::send;
   if (step == Burst::Step::send) {

@@ -31,7 +31,7 @@ class UdpFactory final : public ChannelFactory {
  private:
   /// The listener's offer.
   struct Directions {
-    std::uint16_t port = 0;           ///< Zero for the one that the connector has dialled, which may be a forwarded one.
+    std::uint16_t port = 0;          ///< Zero for the one that the connector has dialled, which may be a forwarded one.
     std::array<char, 62> seen_as{};  ///< Where the connector seems to be.
 
     static constexpr std::size_t wire_size = Offer::size;
@@ -42,7 +42,8 @@ class UdpFactory final : public ChannelFactory {
     const os::SocketAddress there = os::SocketAddress::peer_of(first_link);
     auto socket = std::make_shared<os::Fd>(os::open_socket(there.family(), SOCK_DGRAM).closed_on_fork());
     const bool needs_own = !port_->can_be_shared();
-    const auto port = needs_own ? std::make_shared<SharedPort>(os::SocketAddress::local_of(first_link).with_port(0)) : port_;
+    const auto port =
+        needs_own ? std::make_shared<SharedPort>(os::SocketAddress::local_of(first_link).with_port(0)) : port_;
     mine.data = encode(Directions{needs_own ? port->number() : std::uint16_t{0}, text_of(there)});
     return [=, &options](const Offer& theirs, std::span<os::Stream> links) {
       Hello hello{};

@@ -219,7 +219,8 @@ CONFORMANCE(R17, ForkedWorkersThatShareARawListenerBothTakeBurstsApart, natural(
       for (std::uint32_t round = 0; round < bursts; ++round) {
         for (Request& send : sends.requests) must(send.start());
         sends.wait();
-        for (Seed seed = 1; seed <= burst; ++seed) must_hold(must(server.recv(area.block(), patience)).bytes == 64, "it is one datagram");
+        for (Seed seed = 1; seed <= burst; ++seed)
+          must_hold(must(server.recv(area.block(), patience)).bytes == 64, "it is one datagram");
       }
     };
     const pid_t child = system_call(::fork());
