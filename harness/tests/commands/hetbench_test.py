@@ -84,10 +84,12 @@ class Usage(Base):
         self.assertIn("8.0 h left", first_progress(run))
 
     def test_a_cpu_quota_is_named(self):
-        # A made-up control group, whose count of throttled periods rises all the time.
+        # A made-up control group, whose count of throttled periods rises with each reading.
         script = """mount -t tmpfs made-up /sys/fs/cgroup; (cd /sys/fs/cgroup; mkdir cpu; echo 50000 100000 >cpu.max
                     echo 50000 >cpu/cpu.cfs_quota_us; echo 100000 >cpu/cpu.cfs_period_us; ln -s ../cpu.stat cpu/cpu.stat
-                    while echo nr_throttled $((n += 1)) >next; do mv next cpu.stat; done) & trap "kill $!" EXIT; "$@" """
+                    mkfifo cpu.stat)
+                    (trap '' PIPE; while :; do echo nr_throttled $((n += 1)) >/sys/fs/cgroup/cpu.stat || :; done) 2>/dev/null &
+                    trap "kill $!" EXIT; "$@" """
         inside = ["--map-root-user", "--mount", "sh", "-ec", script, "sh", HETBENCH]
         cpu = min(os.sched_getaffinity(0))
         done = self.hetbench(*inside, "run", "--suite", "jitter", "--via", "sockets/unix", "--cpus", f"{cpu},{cpu}", "--wait",
@@ -177,19 +179,30 @@ class Suites(Base):
         self.assertIn("between processes:", self.last.stdout)
         self.assertEqual(self.last.stdout.count("shmem/shm"), 1)
         for case in cases:
-            if case["via"] in SHARED_MEMORY and case["via"] != "shmem/shm" or case["via"].startswith("sockets/t"):
+            if case["via"] in SHARED_MEMORY and case["via"] != "shmem/shm" or case["via"] == "sockets/tcp":
                 self.assertEqual(case["status"], "ok", case)
+            if case["via"] in ("sockets/tcp-batch", "sockets/udp-gso", "boost/spsc") and case["size"] == 8:
+                self.assertEqual(case["status"], "skipped" if case["suite"] == "jitter" else "ok", case)
             if case["status"] != "ok":
                 continue
             self.assertTrue(0 < case["interval"][0] <= case["value"] <= case["interval"][1], case["via"])
             self.assertEqual(case["value"], case["metrics"][case["metric"]])
-            self.assertEqual("lost" in case["metrics"], case["via"].endswith(("udp", "uc", "ud")))
-            self.assertEqual("tcp" in case["transport"], case["via"].endswith(("/tcp", "/ofi")))
+            self.assertEqual("lost" in case["metrics"], case["via"].endswith(("udp", "udp-gso", "uc", "ud")))
+            self.assertEqual("tcp" in case["transport"], case["via"].endswith(("/tcp", "/tcp-batch", "/ofi")))
             if case["suite"] != "throughput":
                 self.assertEqual(sum(case["histogram"]["counts"]), case["samples"])
             if case["via"] == "hetcomm/tcp":
                 self.assertIn("interval", case["ratios"][case["baseline"]])
                 self.assertEqual(case["baseline"], "sockets/tcp")
+
+    def test_the_contenders_that_run_only_when_named(self):
+        baselines = {"hetcomm/tls": "openssl/tls", "hetcomm/thread-blocking": "boost/spsc", "hetcomm/tcp-blocking": "sockets/tcp",
+                     "hetcomm/tcp-coalesce": "sockets/tcp", "hetcomm/udp-coalesce": "sockets/udp"}
+        vias = {*baselines, *baselines.values()}
+        cases = self.measure("--suite", "latency,throughput", "--size", "100,40kB", "--via", ",".join(vias))
+        cases = [case for case in cases if case["via"] != "floor/shm"]
+        self.assertEqual([case["status"] for case in cases], ["ok"] * 4 * len(vias))
+        self.assertEqual({case["via"]: case["baseline"] for case in cases if case["via"] in baselines}, baselines)
 
     def test_the_other_suites(self):
         suites = "bidirectional,write,read,atomic,random,handoff,blocks,overlap,loaded,incast,setup,recovery"
