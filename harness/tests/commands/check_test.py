@@ -14,10 +14,10 @@ from from_outside import HETBENCH, HetbenchTest, first_progress
 KEYS = 'suites = "latency"\nsizes = 8\ntime = "200ms"\nwait = "adaptive"\n'
 BUDGET = '[[budget]]\nsuite = "latency"\nvia = "hetcomm/shm"\nat_most = "{}"\n'
 EASY, IMPOSSIBLE = BUDGET.format("10s"), BUDGET.format("1ns")
-# The whole suite takes half a minute, so this passes on one real case of each transport and kind of memory.
+# The whole suite takes half a minute, so this passes on one real case of each transport, delivery and kind of memory.
 FEW_CASES = """#!/bin/sh
 case $1 in
---list) "{suite}" "$@" | awk '$6 == "quick" && $2 == "R1" && !seen[$3, $5]++'; {more} ;;
+--list) "{suite}" "$@" | awk '$6 == "quick" && $2 == "R1" && !seen[$3, $5, $1 ~ /unreliable/]++'; {more} ;;
 --run=Odd) echo "verdict: {verdict}" ;;
 *) exec "{suite}" "$@" ;;
 esac
