@@ -195,7 +195,7 @@ class HandshakeAcceptor final : public Acceptor {
 
   /// A peer counts once, by its first link.
   void drop(PendingHandshake& one, std::uint64_t& count) noexcept {
-    if (!one.is_over() && one.purpose != Purpose::second_link) ++count;
+    if (!one.is_over() && one.purpose != Purpose::second_link && !one.link.is_marked_as_second()) ++count;
     drop(one);
   }
 

@@ -30,6 +30,7 @@ class SecondLinks {
     if (!socket) return;
     if (links_.size() == max_open) links_.erase(links_.begin());
     HandshakeLink link(std::move(socket), encryption_);
+    link.mark_as_second();
     link.queue(Greeting::fresh(Greeting::Purpose::second_link));
     links_.emplace(++dialed_, std::move(link));
     step_ = Step::introduce;
@@ -163,7 +164,7 @@ class Attempt {
     factory_ = &factory;
     state_ = State::greeting;
     // It is dialled at once even if it may not be needed, so that it is near the first in the listener's backlog.
-    // But an encrypted one waits for the greeting: a listener that refused both could not tell that they are one peer.
+    // But an encrypted one waits for the greeting: a refusal then costs the listener only one handshake of the cipher.
     second_links_.reset();
     if (factory.needs_second_link() && !link_.is_encrypted()) second_links_.emplace(target_, context_.encryption);
     if (is_unix) peer_ = local_peer(peer_.address, link_.fd());

@@ -119,6 +119,11 @@ class HandshakeLink {
   [[nodiscard]] pollfd watch(bool reads) const noexcept;
   os::Stream take_stream() noexcept { return {std::move(socket_), cipher_}; }
   [[nodiscard]] bool is_encrypted() const noexcept { return cipher_ != nullptr; }
+  /// A second link says so in its cipher's handshake too, since it may be hung up before its greeting can be sent.
+  void mark_as_second() const noexcept {
+    if (cipher_) cipher_->mark();
+  }
+  [[nodiscard]] bool is_marked_as_second() const noexcept { return cipher_ && cipher_->is_marked(); }
   /// Null unless that is why it has ended.
   [[nodiscard]] const os::Cipher::Failure* cipher_failure() const noexcept {
     return cipher_ ? cipher_->failure() : nullptr;

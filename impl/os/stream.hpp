@@ -29,6 +29,10 @@ class Cipher {
   /// Whether `receive` may find bytes though the socket has none.
   [[nodiscard]] virtual bool has_buffered() const noexcept = 0;
 
+  /// One bit that a connector may set before its first call, and that its peer has from the first bytes on.
+  virtual void mark() noexcept = 0;
+  [[nodiscard]] virtual bool is_marked() const noexcept = 0;
+
   /// The events to poll for, given those of its user.
   [[nodiscard]] virtual short events(short wanted) const noexcept = 0;
   /// Null if there is none.

@@ -23,8 +23,17 @@ std::string take_error() {
 
 [[noreturn]] void throw_openssl_error() { throw Error(Status::failed, "cannot set up TLS: " + take_error()); }
 
-[[noreturn]] void reject_file(const Address& address, const std::string& parameter, const std::string& wanted) {
-  address.reject("cannot use '" + address.parameter(parameter) + "' as " + wanted + " (" + take_error() + ")");
+[[noreturn]] void reject_file(const Address& address, const std::string& parameter, const std::string& wanted,
+                              const std::string& cure = {}) {
+  address.reject("cannot use '" + address.parameter(parameter) + "' as " + wanted + " (" + take_error() + ")" + cure);
+}
+
+int select_protocol(SSL* /*session*/, const unsigned char** name, unsigned char* size, const unsigned char* offered,
+                    unsigned offered_size, void* /*context*/) {
+  if (!std::ranges::equal(std::span(offered, offered_size), marking_protocol)) return SSL_TLSEXT_ERR_NOACK;
+  *name = &marking_protocol[1];
+  *size = marking_protocol[0];
+  return SSL_TLSEXT_ERR_OK;
 }
 
 }  // namespace
@@ -54,6 +63,7 @@ Credentials::Credentials(const Address& address, Side side, const std::string& s
   if (SSL_CTX_set_ciphersuites(context, "TLS_AES_128_GCM_SHA256:TLS_CHACHA20_POLY1305_SHA256") != 1) {
     throw_openssl_error();
   }
+  SSL_CTX_set_alpn_select_cb(context, select_protocol, nullptr);
   if (uses_secret_) use_secret(secret);
   if (has_certificate) use_certificate(address);
   if (has_authority) check_peers(address);
@@ -99,7 +109,7 @@ void Credentials::use_certificate(const Address& address) {
   const std::string parameter = address.parameter("key").empty() ? "cert" : "key";
   if (SSL_CTX_use_PrivateKey_file(context_.get(), address.parameter(parameter).c_str(), SSL_FILETYPE_PEM) != 1 ||
       SSL_CTX_check_private_key(context_.get()) != 1) {
-    reject_file(address, parameter, "key=FILE, the certificate's private key in PEM with no pass phrase");
+    reject_file(address, parameter, "the certificate's private key", "; give key=FILE, in PEM and with no pass phrase");
   }
 }
 
@@ -144,7 +154,7 @@ std::string Credentials::explain_failure(const SSL& session) const {
     return "its certificate is not accepted (" + std::string(X509_verify_cert_error_string(verdict)) +
            "); check ca=FILE, and the clocks";
   }
-  return "the TLS handshake was refused (" + error + "); check cert= and ca= on both sides";
+  return "the TLS handshake was refused (" + error + "); check cert=, ca= and name= on both sides";
 }
 
 }  // namespace hetcomm::detail::tls

@@ -17,6 +17,9 @@ struct Freeing {
 };
 using Ssl = std::unique_ptr<SSL, Freeing<SSL_free>>;
 
+/// The application protocol that stands for `Cipher::mark`, after its length.
+inline constexpr std::array<unsigned char, 10> marking_protocol{9, 'h', 'e', 't', 'c', 'o', 'm', 'm', '-', '2'};
+
 /// How one side proves who it is, and whom it accepts: by the certificates that its address names, or else by the
 /// secret.
 class Credentials {

@@ -208,6 +208,15 @@ ssize_t Session::receive(std::span<iovec> pieces, int flags) noexcept {
   return total;
 }
 
+void Session::mark() noexcept { SSL_set_alpn_protos(ssl_.get(), marking_protocol.data(), marking_protocol.size()); }
+
+bool Session::is_marked() const noexcept {
+  const unsigned char* name = nullptr;
+  unsigned size = 0;
+  SSL_get0_alpn_selected(ssl_.get(), &name, &size);
+  return size != 0;
+}
+
 short Session::events(short wanted) const noexcept {
   const int own = records_.empty() ? 0 : POLLOUT;
   return static_cast<short>(own | (is_established_ ? wanted : (wanted & ~POLLOUT) | POLLIN));

@@ -25,6 +25,9 @@ class Session final : public os::Cipher {
   ssize_t receive(std::span<iovec> pieces, int flags) noexcept override;
   [[nodiscard]] bool has_buffered() const noexcept override { return !is_dry_ && SSL_has_pending(ssl_.get()) == 1; }
 
+  void mark() noexcept override;
+  [[nodiscard]] bool is_marked() const noexcept override;
+
   [[nodiscard]] short events(short wanted) const noexcept override;
   [[nodiscard]] const Failure* failure() const noexcept override { return failure_ ? &*failure_ : nullptr; }
 

@@ -190,6 +190,21 @@ CONFORMANCE(R18, ACertificateMustBeTrustedAndHaveTheRightName, secured()) {
   must_refuse(checking + "&name=other.test", files.trusting() + "&" + files.being("client"), "bad certificate");
 }
 
+CONFORMANCE(R18, ASecretIsCheckedBesideACertificateAndARefusalCountsOnce, secured()) {
+  const Certificates files;
+  Listener listener(address_at("127.0.0.1:0") + "?" + files.being("server"), options());
+  const std::string address = listener.address() + "?" + files.trusting();
+  for (int count = 0; count < 10; ++count) {
+    const auto stranger = in_background([&] {
+      must_throw(Status::invalid_argument, [&] { (void)connect(address, {.secret = "a guess"}, patience); }, "secret");
+    });
+    eventually([&] { return !listener.try_accept() && std::cmp_greater(listener.stats().wrong_secret, count); });
+  }
+  Connector connector(address, options(), patience);
+  const Pair pair = take_turns(listener, connector);
+  EXPECT_EQ(listener.stats().refused, 10U);
+}
+
 CONFORMANCE(R18, FilesThatWillNotDoAreNamedAtOnce, secured()) {
   const Certificates files;
   const auto must_refuse = [](const std::string& parameters, std::string_view word) {
