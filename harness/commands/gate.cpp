@@ -2,8 +2,11 @@
 
 #include <fstream>
 
+#include <fmt/format.h>
+
 #include "commands/output.hpp"
 #include "gate/render.hpp"
+#include "results/format.hpp"
 #include "results/resave.hpp"
 
 namespace hetbench {
@@ -31,6 +34,12 @@ void check_form(const GateOptions& options) {
       "  hetbench gate NEW.json --profile FILE                    a stored run and the profile's budgets");
 }
 
+/// The later words of a command that has no quotes are parsed as the names of stored runs.
+void refuse_stray_words(const GateOptions& options) {
+  if (options.files.empty() || (!options.gbench && !options.command)) return;
+  throw UsageError(fmt::format("unexpected word '{}'; {}", printable(options.files.front()), quoting_advice));
+}
+
 void refuse_programs_among(const std::vector<std::string>& files) {
   for (const std::string& file : files) {
     std::error_code ignored;
@@ -52,22 +61,25 @@ void refuse_unused_tail_threshold(const GateOptions& options, bool has_jitter) {
 }
 
 int gate_command(const GateOptions& options) {
+  refuse_stray_words(options);
   refuse_programs_among(options.files);
   check_form(options);
-  if (!options.files.empty()) refuse_options_unused_by_files(options);
+  const bool live = options.files.empty();
+  if (!live) refuse_options_unused_by_files(options);
+  // Stored runs are judged before the outputs are opened, since only that shows which files of a history are inputs.
+  const std::string stored = live ? "" : read_input(options.files.back(), most_mebibytes);
+  Measured judged{live ? Results{} : judge_files(options, stored)};
+
   std::vector<std::string> inputs{options.plan.profile.file, options.baseline, options.candidate,
                                   options.plan.hosts.hostfile};
   inputs.insert(inputs.end(), options.files.begin(), options.files.end());
   Destinations outputs(inputs);
-  Destination out =
-      outputs.open("--out", options.out, FileKind::measurements, options.files.empty() ? "" : options.files.back());
+  Destination out = outputs.open("--out", options.out, FileKind::measurements, live ? "" : options.files.back());
   Destination markdown = outputs.open("--markdown", options.markdown, FileKind::gate_markdown);
   Destination junit = outputs.open("--junit", options.junit, FileKind::gate_junit);
 
-  const bool live = options.files.empty();
-  const std::string stored = live ? "" : read_input(options.files.back(), most_mebibytes);
   const auto judge_live = options.gbench || options.command ? judge_programs : judge_builds;
-  const Measured judged = live ? judge_live(options, out) : Measured{judge_files(options, stored)};
+  if (live) judged = judge_live(options, out);
   const Gate& gate = *judged.results.gate;
   const int delivery =
       deliver(to_text(gate),

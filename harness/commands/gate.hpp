@@ -8,6 +8,9 @@
 
 namespace hetbench {
 
+inline constexpr std::string_view quoting_advice =
+    "put quotes around a command of several words, as in --baseline 'sleep 1'";
+
 struct GateOptions {
   PlanOptions plan;
   PlanOptions typed;  ///< As `plan` was before the profile filled it in.

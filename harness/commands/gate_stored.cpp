@@ -1,4 +1,6 @@
 // hetbench gate on stored runs.
+#include <fmt/format.h>
+
 #include "commands/conditions.hpp"
 #include "commands/context.hpp"
 #include "commands/gate.hpp"
@@ -32,19 +34,34 @@ void refuse_tail_options_unused_by(const GateOptions& options, const Results& ba
   refuse_unused_tail_threshold(options, any_case([](const Case& one) { return one.suite == "jitter"; }));
 }
 
-Gate judge_against_folder(const GateOptions& options, const Results& candidate, const Scope& scope) {
+void refuse_outputs_over(const Archive& history, const StoredRun& newest, const GateOptions& options) {
+  for (const StoredRun& run : history.runs) {
+    const auto refuse = [&](std::string_view option, const std::string& path) {
+      if (!same_file(run.file, path)) return;
+      throw UsageError(fmt::format(
+          "{} '{}' would overwrite a run that the gate reads from --history; choose another name", option, path));
+    };
+    // A verdict's file holds a run too, so it may be replaced only if that is the new run, or another file has it.
+    const bool is_spare_verdict = run.results.gate && (run.results.cases.empty() || same_run(run, newest));
+    if (!is_spare_verdict && !same_file(run.file, newest.file)) refuse("--out", options.out);
+    refuse("--markdown", options.markdown);
+    refuse("--junit", options.junit);
+  }
+}
+
+Gate judge_against_folder(const GateOptions& options, Results as_saved, const Scope& scope) {
   const std::string& folder = options.stored.history;
   if (std::error_code absent; !std::filesystem::is_directory(folder, absent)) {
     throw UsageError("--history '" + folder + "' is not a folder; for a first run, make an empty one");
   }
-  const Archive archive = read_whatever_is_in({folder});
-  const StoredRun newest = stored_run(options.files[0], candidate);
-  // A verdict's file holds a run too, so it may replace only an earlier verdict on the same run.
-  for (const StoredRun& run : archive.runs) {
-    if (same_file(run.file, options.out) && !run.results.cases.empty() && !same_measurement(run, newest)) {
-      throw UsageError("--out '" + options.out + "' would overwrite an earlier run of the history");
-    }
+  Archive archive = read_whatever_is_in({folder});
+  StoredRun newest = stored_run(options.files[0], std::move(as_saved));
+  // --commit and --label name the run in every file that holds it, or its copies would pass for earlier runs.
+  for (StoredRun& run : archive.runs) {
+    if (same_run(run, newest)) options.plan.labels.apply_to(run.results);
   }
+  options.plan.labels.apply_to(newest.results);
+  refuse_outputs_over(archive, newest, options);
   return judge_history(earlier_runs(archive, newest, options.stored.filter), newest, options.criteria, scope);
 }
 
@@ -73,7 +90,8 @@ Results judge_files(const GateOptions& options, const std::string& stored) {
     throw UsageError(profile.file + ": the profile has no [[budget]], so there is nothing to judge one run by");
   }
   const Results baseline = options.files.size() == 2 ? read_results(options.files[0]) : Results{};
-  Results candidate = parse_results(stored, options.files.back());
+  Results as_saved = parse_results(stored, options.files.back());
+  Results candidate = as_saved;
   options.plan.labels.apply_to(candidate);
   if (std::ranges::all_of(candidate.cases, &std::string::empty, &Case::name)) {
     options.plan.given.refuse({"--filter"}, "on a run that has none of your own benchmarks; see --suite and --via");
@@ -83,7 +101,7 @@ Results judge_files(const GateOptions& options, const std::string& stored) {
 
   const Scope scope{std::bind_front(&Selection::admits, &selection), !options.typed.vias.empty(),
                     options.stored.absolute};
-  Gate gate = by_history                  ? judge_against_folder(options, candidate, scope)
+  Gate gate = by_history                  ? judge_against_folder(options, std::move(as_saved), scope)
               : options.files.size() == 2 ? judge_stored(baseline, candidate, options.criteria, scope)
                                           : Gate{.form = "budgets", .cases = judge_failures(chosen)};
   std::vector<Judgement> budgets =

@@ -5,6 +5,7 @@
 #include <fmt/format.h>
 
 #include "base/errors.hpp"
+#include "commands/gate.hpp"
 #include "commands/machine_commands.hpp"
 #include "commands/options.hpp"
 #include "worker/relay.hpp"
@@ -92,6 +93,11 @@ void refuse_empty_values(const CLI::App& command, std::span<char* const> words) 
   }
 }
 
+/// Whether a word that `command` did not expect may be a flag of one of the user's programs.
+bool runs_users_programs(const CLI::App& command) {
+  return command.get_name() == "gate" && command.count("--command") + command.count("--gbench") != 0;
+}
+
 int dispatch(int argc, char** argv) {
   CLI::App app("Validates and compares interconnects.", "hetbench");
   app.set_version_flag("--version", fmt::format("hetbench {} ({})", HETBENCH_VERSION, built_from_commit));
@@ -121,7 +127,11 @@ int dispatch(int argc, char** argv) {
     if (app.get_subcommands().empty()) {
       throw UsageError(fmt::format("{}; the commands are {}", error.what(), fmt::join(names, ", ")));
     }
-    throw UsageError(fmt::format("{}; see hetbench {} --help", error.what(), app.get_subcommands()[0]->get_name()));
+    const CLI::App& command = *app.get_subcommands()[0];
+    if (dynamic_cast<const CLI::ExtrasError*>(&error) != nullptr && runs_users_programs(command)) {
+      throw UsageError(fmt::format("{}; {}, or see hetbench gate --help", error.what(), quoting_advice));
+    }
+    throw UsageError(fmt::format("{}; see hetbench {} --help", error.what(), command.get_name()));
   }
   if (!app.get_subcommands().empty()) return actions.at(app.get_subcommands()[0])();
   tell_user(app.help());

@@ -29,6 +29,14 @@ std::vector<const Named*> select(const char* what, const std::vector<std::string
   return chosen;
 }
 
+std::vector<const Contender*> named_contenders(const std::vector<std::string>& vias) {
+  try {
+    return select("contender", vias, all_contenders(), [](const Contender& /*one*/) { return false; });
+  } catch (const UsageError& unknown) {
+    throw UsageError(fmt::format("{}; for one of your own, give its worker as --contender PATH", unknown.what()));
+  }
+}
+
 std::vector<int> choose_cpus(const std::vector<std::uint64_t>& given) {
   if (given.empty()) return default_cpus(2);
   std::vector<int> cpus;
@@ -105,8 +113,7 @@ Plan make_plan(const PlanOptions& options) {
   Plan plan;
   const std::vector<UserWorker> workers = open_workers(options.workers, options.hosts);
   for (const std::string& via : options.vias) add_fabric_contenders(plain_name(via));
-  const auto named =
-      select("contender", options.vias, all_contenders(), [](const Contender& /*one*/) { return false; });
+  const std::vector<const Contender*> named = named_contenders(options.vias);
   const auto local = std::ranges::find_if_not(named, &Contender::crosses_hosts);
   const std::vector<std::string> hosts = name_hosts(options.hosts, local == named.end());
   if (hosts.size() > 1 && local != named.end()) {

@@ -12,7 +12,17 @@ namespace hetbench {
 namespace {
 
 std::string label_in(const StoredRun& run, const std::string& key) {
-  return run.results.labels.contains(key) ? run.results.labels.at(key) : "";
+  return run.results.labels.contains(key) ? run.results.labels.at(key) : key == executable_key ? run.fact(key) : "";
+}
+
+void require_label(const StoredRun& run, const std::string& key) {
+  if (run.results.labels.contains(key) || !label_in(run, key).empty()) return;
+  if (const std::size_t sign = key.find('='); sign != std::string::npos) {
+    throw UsageError(
+        fmt::format("bad --same-label '{}'; give only the key, as in --same-label {}. The value is that of {}", key,
+                    key.substr(0, sign), run.file.string()));
+  }
+  throw UsageError(fmt::format("--same-label '{}': {} has no such label", key, run.file.string()));
 }
 
 /// Leaves out the runs for which `unfit` holds, with a note.
@@ -26,6 +36,19 @@ void leave_out(EarlierRuns& earlier, std::string_view cause, const std::function
   if (names.empty()) return;
   earlier.notes.push_back(fmt::format("left out, as {}: {}{}", cause, names.back(),
                                       names.size() > 1 ? fmt::format(" and {} more", names.size() - 1) : ""));
+}
+
+/// Runs of one second are in the order of their names. A new run that the folder does not hold is the last of them.
+void leave_out_later_runs(EarlierRuns& earlier, const Archive& archive, const StoredRun& newest) {
+  const auto place = std::ranges::find_if(archive.runs, [&](const StoredRun& run) {
+    return !run.results.cases.empty() && (same_file(run.file, newest.file) || same_run(run, newest));
+  });
+  leave_out(earlier, "measured later", [&](const StoredRun& run) {
+    // The time of a file stands in for that of an undated run, and says little once the folder has been copied.
+    if (run.fact("time").empty()) return false;
+    if (run.time != newest.time) return run.time > newest.time;
+    return place != archive.runs.end() && is_older(*place, run);
+  });
 }
 
 /// A CI service gives each job another machine of one kind, or only another name. Then no host has a history of its
@@ -76,24 +99,20 @@ EarlierRuns earlier_runs(const Archive& archive, const StoredRun& newest, const 
   EarlierRuns earlier;
   for (const std::string& message : archive.unreadable) earlier.notes.push_back("left out " + message);
   for (const StoredRun& run : archive.runs) {
-    const auto is_copy = [&](const StoredRun* other) { return same_measurement(run, *other); };
+    const auto is_copy = [&](const StoredRun* other) { return same_run(run, *other); };
     if (run.results.cases.empty() || same_file(run.file, newest.file) || is_copy(&newest) ||
         std::ranges::any_of(earlier.runs, is_copy))
       continue;
     earlier.runs.push_back(&run);
   }
-  // The time of a file stands in for that of an undated run, and says little once the folder has been copied.
-  leave_out(earlier, "measured later",
-            [&](const StoredRun& run) { return !run.fact("time").empty() && run.time > newest.time; });
+  leave_out_later_runs(earlier, archive, newest);
   if (!filter.since.empty()) {
     const StoredRun& first = run_named(filter.since, archive, newest);
-    earlier.starts_here = &first == &newest || same_measurement(first, newest);
+    earlier.starts_here = &first == &newest || same_run(first, newest);
     std::erase_if(earlier.runs, [&](const StoredRun* run) { return earlier.starts_here || is_older(*run, first); });
   }
   for (const std::string& key : filter.same_labels) {
-    if (!newest.results.labels.contains(key)) {
-      throw UsageError(fmt::format("--same-label '{}': {} has no such label", key, newest.file.string()));
-    }
+    require_label(newest, key);
     std::erase_if(earlier.runs, [&](const StoredRun* run) { return label_in(*run, key) != label_in(newest, key); });
   }
   leave_out(earlier, "interrupted", [](const StoredRun& run) { return run.results.incomplete; });

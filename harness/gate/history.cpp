@@ -94,8 +94,8 @@ void date_failures(const EarlierRuns& earlier, const std::deque<CaseIndex>& inde
 /// A label that changes with every run says nothing. One on which all earlier runs agree may mean another series.
 void note_other_series(const EarlierRuns& earlier, const StoredRun& newest, Gate& gate) {
   const auto names_of = [](const StoredRun& run) {
-    std::map<std::string, std::string> names{{"the executable", run.fact("executable")}};
-    for (const auto& [key, value] : run.results.labels) names["label " + key] = value;
+    std::map<std::string, std::string> names = run.results.labels;
+    names.try_emplace(executable_key, run.fact(executable_key));
     return names;
   };
   std::map<std::string, std::string> shared = names_of(*earlier.runs.back());
@@ -107,8 +107,11 @@ void note_other_series(const EarlierRuns& earlier, const StoredRun& newest, Gate
   std::map<std::string, std::string> now = names_of(newest);
   for (const auto& [name, value] : shared) {
     if (earlier.runs.size() < 2 || value.empty() || now[name] == value) continue;
-    gate.notes.push_back(fmt::format("{} differs: {} in every earlier run, {} now; --same-label keeps series apart",
-                                     name, value, now[name].empty() ? "nothing" : now[name]));
+    const std::string subject = name == executable_key ? "the executable" : "label " + name;
+    // --same-label needs a value in the new run.
+    const std::string ending =
+        now[name].empty() ? "nothing now" : fmt::format("{} now; --same-label {} keeps series apart", now[name], name);
+    gate.notes.push_back(fmt::format("{} differs: {} in every earlier run, {}", subject, value, ending));
   }
 }
 

@@ -9,6 +9,9 @@ namespace hetbench {
 /// Older runs say little of the machine as it is now.
 inline constexpr std::size_t most_earlier_runs = 30;
 
+/// --same-label takes the path of a Google Benchmark program under this key, as if it were a label.
+inline constexpr const char* executable_key = "executable";
+
 /// Which runs of a folder count, beyond those rules that always hold.
 struct HistoryFilter {
   std::string since;                     ///< A commit or a file. Older runs are left out.
@@ -22,7 +25,7 @@ struct EarlierRuns {
 };
 
 /// The finished runs of `archive` that came before `newest`, on its hardware, and share a case with it. Each counts
-/// once, however many files hold it. Throws UsageError if `filter.since` names no run.
+/// once, however many files hold it. Throws UsageError if `filter` names no run, or no label of `newest`.
 EarlierRuns earlier_runs(const Archive& archive, const StoredRun& newest, const HistoryFilter& filter = {});
 
 /// Judges each case against its own figures in the earlier runs, and names the first bad run of each regression.

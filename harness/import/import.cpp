@@ -53,7 +53,12 @@ Findings read_lines(Lines lines, const ImportOptions& options) {
     throw UsageError(file.name +
                      ": Google Benchmark's table is rounded; run the program with --benchmark_out=FILE.json");
   }
-  std::vector<std::string_view> names{"Google Benchmark"};
+  if (has(file.text, "name,iterations,real_time,cpu_time,")) {
+    throw UsageError(
+        file.name +
+        ": Google Benchmark's CSV is not read; save JSON, with --benchmark_out=FILE.json --benchmark_out_format=json");
+  }
+  std::vector<std::string_view> names{"Google Benchmark (JSON)"};
   std::ranges::transform(importers, std::back_inserter(names), &Importer::name);
   throw UsageError(
       fmt::format("{}: no line is the heading of a known tool's output: {}", file.name, fmt::join(names, ", ")));

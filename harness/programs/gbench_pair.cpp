@@ -81,8 +81,9 @@ class GbenchPair {
                                    printable(listing.errors)));
     }
     throw UsageError(fmt::format(
-        "{} ran no benchmark. It must be a Google Benchmark program, or a script that passes its arguments on to one; "
-        "for any other program, use gate --command",
+        "{} listed no benchmark on standard output. hetbench reads the list there, so do not redirect it. It must be a "
+        "Google Benchmark program, or a script that passes its arguments on to one; for any other program, use gate "
+        "--command",
         program));
   }
 

@@ -45,17 +45,34 @@ std::vector<InputFile> inputs_for(const std::vector<std::string>& paths) {
   return inputs;
 }
 
+bool same_figures(const StoredRun& one, const StoredRun& other) {
+  const auto same_case = [](const Case& ours, const Case& theirs) {
+    return ours.rounds == theirs.rounds && ours.estimate.value == theirs.estimate.value && ours.key() == theirs.key();
+  };
+  return std::ranges::equal(one.results.cases, other.results.cases, same_case);
+}
+
+/// Whether `copy` has the commit and labels of `original`, and besides only what a gate may have added.
+bool is_named_after(const StoredRun& copy, const StoredRun& original) {
+  const std::string commit = original.fact("commit");
+  if (!copy.results.gate && !copy.has_judged_copy) {
+    return copy.fact("commit") == commit && copy.results.labels == original.results.labels;
+  }
+  return (commit.empty() || commit == copy.fact("commit") || commit == copy.fact("hetbench_commit")) &&
+         std::ranges::includes(copy.results.labels, original.results.labels);
+}
+
 /// A gate on stored runs saves its candidate again, with the verdict. Beside the original, that is no second run. Any
 /// commit or labels that the gate was given are the original's too.
 void drop_copied_cases(std::vector<StoredRun>& runs) {
   for (StoredRun& copy : runs) {
     if (!copy.results.gate || copy.results.cases.empty()) continue;
     const auto original = std::ranges::find_if(runs, [&](const StoredRun& run) {
-      return &run != &copy && run.time == copy.time && run.fact("host") == copy.fact("host") &&
-             same_measurement(run, copy);
+      return &run != &copy && run.time == copy.time && run.fact("host") == copy.fact("host") && same_run(run, copy);
     });
     if (original == runs.end()) continue;
     copy.results.cases.clear();
+    original->has_judged_copy = true;
     original->results.labels.insert(copy.results.labels.begin(), copy.results.labels.end());
     const bool renamed = !copy.fact("hetbench_commit").empty() || original->fact("commit").empty();
     if (renamed && !copy.fact("commit").empty()) original->results.context["commit"] = copy.fact("commit");
@@ -101,16 +118,13 @@ std::vector<const StoredRun*> pointers_to(const std::vector<StoredRun>& runs) {
   return pointers;
 }
 
-bool same_measurement(const StoredRun& one, const StoredRun& other) {
-  const auto same_case = [](const Case& ours, const Case& theirs) {
-    return ours.rounds == theirs.rounds && ours.estimate.value == theirs.estimate.value && ours.key() == theirs.key();
-  };
-  return one.fact("time") == other.fact("time") &&
-         std::ranges::equal(one.results.cases, other.results.cases, same_case);
+bool same_run(const StoredRun& one, const StoredRun& other) {
+  return one.fact("time") == other.fact("time") && same_figures(one, other) &&
+         (is_named_after(one, other) || is_named_after(other, one));
 }
 
 bool is_older(const StoredRun& one, const StoredRun& other) {
-  return std::tie(one.time, one.file) < std::tie(other.time, other.file);
+  return one.time != other.time ? one.time < other.time : strverscmp(one.file.c_str(), other.file.c_str()) < 0;
 }
 
 std::vector<const StoredRun*> newest_gates_first(const std::vector<const StoredRun*>& runs) {

@@ -10,8 +10,9 @@ namespace hetbench {
 struct StoredRun {
   std::filesystem::path file;
   Results results;
-  std::time_t time = 0;       ///< When it was measured or, if it does not say, when its file was written.
-  std::time_t gate_time = 0;  ///< When its gate gave the verdict, which for stored runs may be long after.
+  std::time_t time = 0;          ///< When it was measured or, if it does not say, when its file was written.
+  std::time_t gate_time = 0;     ///< When its gate gave the verdict, which for stored runs may be long after.
+  bool has_judged_copy = false;  ///< Another file holds it with a verdict, and has lent it its commit and labels.
 
   /// Empty if the context lacks it.
   [[nodiscard]] std::string fact(const std::string& name) const;
@@ -25,10 +26,11 @@ StoredRun stored_run(const std::filesystem::path& file, Results results);
 
 std::vector<const StoredRun*> pointers_to(const std::vector<StoredRun>& runs);
 
-/// Whether one is a copy of the other, which may have gained a verdict or labels.
-bool same_measurement(const StoredRun& one, const StoredRun& other);
+/// Whether one is a copy of the other: it has the same time, figures, commit and labels. A gate that saved the copy may
+/// have added labels, and a commit if the user had given none.
+bool same_run(const StoredRun& one, const StoredRun& other);
 
-/// By time, and then by name.
+/// By time, and then by the name of the file, in which 9 comes before 10.
 bool is_older(const StoredRun& one, const StoredRun& other);
 
 /// Those that have a gate, the newest verdict first. Of verdicts of the same second, the worst is first.

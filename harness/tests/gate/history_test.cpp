@@ -381,9 +381,8 @@ TEST_F(History, OnlyLikeRunsCount) {
     for (Case& one : store(run({.code = 0.5})).results.cases) one.touch = true;
     store(benchmark(100));
   }
-  const Results tonight = run();
-  store(tonight);
-  store(archive.runs[0].results);
+  const Results tonight = store(run()).results;
+  archive.runs.push_back({"copy", archive.runs[0].results});
   const Gate gate = judge(tonight);
   EXPECT_EQ(gate.verdict, Verdict::pass);
   EXPECT_EQ(gate.cases.at(0).runs, 6);

@@ -106,6 +106,52 @@ class History(HetbenchTest):
         self.assertIn("would overwrite", self.hetbench("gate", new, "--history", self.history, "--out", old, code=2).stderr)
         self.assertEqual(old.read_text(), content)
 
+    def twin(self, name, **context):
+        """A run with the time and the figures of every other twin."""
+        results = samples.run(0, sizes=(8,), buckets=2)
+        results["context"] |= {"commit": "c", "hetbench_commit": "own", "labels": {}} | context
+        return samples.save(self.history, name, results)
+
+    def earlier(self, new, *words):
+        """How many runs count as earlier."""
+        done = subprocess.run([HETBENCH, "gate", new, "--history", self.history, *words], capture_output=True, text=True)
+        self.assertNotEqual(done.returncode, 2, done.stderr)
+        found = re.search(r"the history has (\d+) earlier", done.stdout)
+        return int(found[1]) if found else 0
+
+    def test_a_copy_agrees_in_commit_and_labels(self):
+        files = [self.twin("1"), self.twin("2"), self.twin("3", commit="d"), self.twin("4", labels={"a": "b"})]
+        self.assertEqual(self.earlier(self.night(1)), 3)
+        self.earlier(files[2], "--out", files[2])
+        self.assertEqual(self.earlier(self.night(1)), 3)
+
+    def test_what_a_gate_adds_to_a_run_does_not_make_it_another(self):
+        new = self.folder / "new.json"
+        new.write_text(self.twin("copy").read_text())
+        self.assertEqual(self.earlier(new, "--commit", "d"), 0)
+        for _ in range(2):
+            self.assertEqual(self.earlier(new, "--label", "a=b", "--out", self.history / "verdict.json"), 0)
+        self.assertEqual(self.earlier(new), 0)
+        self.assertEqual(self.earlier(self.night(1)), 1)
+
+    def test_runs_of_one_second_are_in_the_order_of_their_names(self):
+        files = [self.twin(name, commit=name) for name in ("8", "9", "10")]
+        self.assertEqual([self.earlier(file) for file in files], [0, 1, 2])
+        self.assertEqual(self.earlier(self.history / "../history/9.json"), 1)
+        self.assertEqual(self.earlier(files[0].rename(self.folder / "0.json")), 2)
+
+    def test_same_label_takes_the_key_that_a_note_names(self):
+        for name in "12":
+            self.twin(name, commit=name, executable="./old", labels={"board": "rev1"})
+        new = self.twin("3", executable="./new", labels={"board": "rev2"})
+        notes = subprocess.run([HETBENCH, "gate", new, "--history", self.history], capture_output=True, text=True).stdout
+        self.assertEqual(self.earlier(new), 2)
+        for key in ("executable", "board"):
+            self.assertIn(f"--same-label {key} keeps", notes)
+            self.assertEqual(self.earlier(new, "--same-label", key), 0)
+        for key, message in [("board=rev2", "only the key, as in --same-label board."), ("colour", "no such label")]:
+            self.assertIn(message, self.hetbench("gate", new, "--history", self.history, "--same-label", key, code=2).stderr)
+
     def test_mistakes_are_refused(self):
         new = self.night(0)
         for words, message in [([new, "--history", self.folder / "absent"], "not a folder"),
@@ -142,6 +188,14 @@ class Benchmarks(HetbenchTest):
             verdicts = {one["name"]: one["verdict"] for one in self.results()["gate"]["cases"]}
             self.assertEqual(verdicts, dict.fromkeys(NAMES, "pass") | {NAMES[0]: "regression"})
             self.assertRegex(done.stdout, rf"REGRESSION +{re.escape(SHOWN)} +time ")
+
+    def test_no_output_replaces_an_imported_run_of_the_history(self):
+        content = self.files[2].read_text()
+        for option in ("--out", "--markdown", "--junit"):
+            done = self.hetbench("gate", self.files[-1], "--history", self.history, option, self.files[2], code=2)
+            self.assertIn("a run that the gate reads", done.stderr)
+            self.assertNotIn("remove", done.stderr)
+        self.assertEqual(self.files[2].read_text(), content)
 
     def test_files_in_the_wrong_order_get_a_note(self):
         self.assertIn("measured after the candidate", self.hetbench("gate", self.files[-1], self.files[0]).stdout)

@@ -121,6 +121,8 @@ TEST(GbenchFiles, BesideAnotherToolsOutputTheirHostIsNotClaimedForAll) {
 TEST(GbenchFiles, WhatIsNotItsJsonIsRefusedWithTheCure) {
   EXPECT_THAT(refusal_of("Benchmark      Time     CPU   Iterations\nBM_a  1 ns  1 ns  100\n"),
               HasSubstr("--benchmark_out"));
+  EXPECT_THAT(refusal_of("Running ./a\nname,iterations,real_time,cpu_time,time_unit\n\"BM_a\",100,1,1,ns\n"),
+              HasSubstr("save JSON, with --benchmark_out"));
   EXPECT_THAT(refusal_of(R"({"context": {}, "benchmarks": []})"), HasSubstr("lists no benchmark"));
   EXPECT_THAT(refusal_of(R"({"benchmarks": )" + std::string(100'000, '{')), HasSubstr("nested deeper"));
 }

@@ -204,7 +204,8 @@ class Gbench(Base):
                              ([*both, "--filter", "*dma*"], "regular expression"),
                              (["--baseline", SAMPLE, "--candidate", script], "carriage return"),
                              ([*both, "--command"], "not both"),
-                             ([*both, text], "forms"),
+                             ([*both, text], f"unexpected word '{text}'"),
+                             (["--baseline", self.sample(">/dev/null"), "--candidate", SAMPLE], "do not redirect"),
                              ([*both, "--cpus", "4096"], "no CPU"),
                              ([*both, "--tail", "p99"], "--tail has no effect"),
                              ([*both, "--suite", "latency"], "--suite has no effect")]:
@@ -240,6 +241,11 @@ class Commands(Base):
         self.assertGreater(self.judged[slow]["value"], 0.1e9)
         self.assertNotRegex(self.last.stdout, "(?m)^out$")
         self.assertEqual(self.verdict(slow, "cat"), "pass")
+
+    def test_a_command_without_quotes_is_refused_with_the_cure(self):
+        for word in ("0.01", "-x", "/bin/true"):
+            done = self.hetbench("gate", "--command", "--baseline", "sleep", word, "--candidate", "true", code=2)
+            self.assertRegex(done.stderr, f"{word}.*put quotes around")
 
     def test_the_first_run_of_a_command_is_not_timed(self):
         def cold(name):

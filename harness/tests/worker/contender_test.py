@@ -72,6 +72,9 @@ class Usage(Base):
         self.assertEqual(cases["mine/unix"]["baseline"], "sockets/udp")
         self.assertIn("'sockets/upd'", self.refusal("list", "--contender", self.worker("mine/unix", BASELINE="sockets/upd")))
 
+    def test_via_without_the_worker_says_how_to_add_it(self):
+        self.assertRegex(self.refusal("run", "--via", "mine/unix"), "unknown contender 'mine/unix'.*--contender PATH")
+
     def test_list_shows_them_as_plain_text(self):
         listed = self.hetbench("list", "--contender", self.worker("mine/unix")).stdout
         self.assertRegex(listed, r"\n  mine/unix +A .*sample\n")
