@@ -20,8 +20,8 @@ std::optional<ComparedWorkers> ComparedWorkers::open(const GateOptions& options)
   if (!has_candidate && options.plan.workers.size() != 1) {
     throw UsageError("--baseline is a worker, so give the new build of it as --candidate");
   }
-  const ComparedWorkers both{{*baseline, has_candidate ? open_worker("--candidate", options.candidate, host)
-                                                       : open_worker("--contender", options.plan.workers[0], host)}};
+  ComparedWorkers both{{*baseline, has_candidate ? open_worker("--candidate", options.candidate, host)
+                                                 : open_worker("--contender", options.plan.workers[0], host)}};
   add_compared_contenders(both.builds[0], both.builds[1]);
   return both;
 }

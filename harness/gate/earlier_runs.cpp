@@ -84,12 +84,12 @@ bool same_commit(std::string_view one, std::string_view other) {
 }
 
 /// The oldest run that has this commit or file.
-const StoredRun& run_named(const std::string& name, const Archive& archive, const StoredRun& newest) {
+const StoredRun& run_named(const std::string& name, const Archive& archive, const StoredRun* newest) {
   const auto is_it = [&](const StoredRun& run) {
     return same_commit(run.fact("commit"), name) || same_file(run.file, name) || run.file.filename() == name;
   };
   if (const auto found = std::ranges::find_if(archive.runs, is_it); found != archive.runs.end()) return *found;
-  if (is_it(newest)) return newest;
+  if (is_it(*newest)) return *newest;
   throw UsageError(fmt::format("--since '{}' is neither the commit nor the file of any run in the history", name));
 }
 
@@ -107,7 +107,7 @@ EarlierRuns earlier_runs(const Archive& archive, const StoredRun& newest, const 
   }
   leave_out_later_runs(earlier, archive, newest);
   if (!filter.since.empty()) {
-    const StoredRun& first = run_named(filter.since, archive, newest);
+    const StoredRun& first = run_named(filter.since, archive, &newest);
     earlier.starts_here = &first == &newest || same_run(first, newest);
     std::erase_if(earlier.runs, [&](const StoredRun* run) { return earlier.starts_here || is_older(*run, first); });
   }

@@ -155,6 +155,7 @@ void Yardsticks::file(Judgement judgement, bool of_yardstick, Gate& gate) {
 
 void Yardsticks::add_note(Gate& gate) const {
   std::vector<std::string> changes;
+  changes.reserve(largest_changes_.size());
   for (const auto& [via, change] : largest_changes_) changes.push_back(via + " " + format_change(change));
   if (changes.empty()) return;
   gate.notes.push_back(

@@ -31,7 +31,7 @@ class Entry {
 
   /// Gives `text()` to a function that throws UsageError, and adds the place to what it throws.
   template <class Parse>
-  auto parsed_by(Parse parse) const {
+  auto parsed_by(const Parse& parse) const {
     const std::string value = text();
     try {
       return parse(value);

@@ -128,8 +128,8 @@ std::optional<Batch::Outputs> Batch::run_overlapping(const GbenchProgram::Reques
     if (is_first_time) launch.limit = std::min(launch.limit, 2s + 10 * program.longest_run());
   }
   const Lockstep done = run_in_lockstep(launches, first);
-  const Outputs outputs{programs_.sides[0].output_of(done.exits[0], json[0]),
-                        programs_.sides[1].output_of(done.exits[1], json[1])};
+  Outputs outputs{programs_.sides[0].output_of(done.exits[0], json[0]),
+                  programs_.sides[1].output_of(done.exits[1], json[1])};
   const bool has_fault = outputs[0].has_fault() || outputs[1].has_fault();
   if (has_fault ? !is_first_time : !done.was_hindered) return outputs;
   warn(has_fault ? "a program failed while the other was alive, so they took turns as with --no-overlap"
