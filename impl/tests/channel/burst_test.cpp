@@ -20,11 +20,38 @@ struct IdleTimer final : PushTimer {
   bool works = true;
 };
 
+/// A send must take much longer than the gap to the next, also under a sanitizer.
+void take_a_while() {
+  for (const os::Time end = os::deadline_after(std::chrono::microseconds(40)); os::Clock::now() < end;) {
+  }
+}
+
+/// It changes no byte.
+struct SlowCipher final : os::Cipher {
+  explicit SlowCipher(int its_socket) : socket(its_socket) {}
+  ssize_t send(std::span<iovec> pieces, int flags) noexcept override {
+    take_a_while();
+    return os::send_some(socket, pieces, flags);
+  }
+  ssize_t receive(std::span<iovec> pieces, int flags) noexcept override {
+    return os::receive_some(socket, pieces, flags);
+  }
+  bool flush() noexcept override { return true; }
+  [[nodiscard]] std::size_t unsent() const noexcept override { return 0; }
+  [[nodiscard]] bool has_buffered() const noexcept override { return false; }
+  void mark() noexcept override {}
+  [[nodiscard]] bool is_marked() const noexcept override { return false; }
+  [[nodiscard]] short events(short wanted) const noexcept override { return wanted; }
+  [[nodiscard]] const Failure* failure() const noexcept override { return nullptr; }
+  int socket;
+};
+
 /// Sends until one is held, and says false if none of so many is. `between` comes after each.
 template <class Between>
 bool comes_to_hold(Burst& burst, int sends, Between between) {
   for (; sends != 0; --sends) {
     if (burst.next() != Step::send) return true;
+    take_a_while();
     burst.note_sent();
     between();
   }
@@ -35,7 +62,7 @@ class Bursts : public testing::Test {
  protected:
   Bursts() { burst.use(timer); }
   bool holds_a_stream() {
-    return comes_to_hold(burst, 1'000'000, [] {});
+    return comes_to_hold(burst, 50'000, [] {});
   }
 
   IdleTimer timer;
@@ -50,7 +77,7 @@ TEST_F(Bursts, AStreamIsHeldAndWantsTheTimerUntilItIsPushed) {
 }
 
 TEST_F(Bursts, AFewSendsBetweenWaitsAreNeverHeld) {
-  EXPECT_FALSE(comes_to_hold(burst, 10'000, [&, count = 0]() mutable {
+  EXPECT_FALSE(comes_to_hold(burst, 1000, [&, count = 0]() mutable {
     if (++count % 5 == 0) burst.note_wait();
   }));
 }
@@ -61,7 +88,7 @@ TEST_F(Bursts, PacedSendsAreNeverHeld) {
 
 TEST_F(Bursts, NothingIsHeldWithoutATimerThatWorks) {
   timer.works = false;
-  EXPECT_FALSE(comes_to_hold(burst, 10'000, [] {}));
+  EXPECT_FALSE(comes_to_hold(burst, 1000, [] {}));
   EXPECT_FALSE(timer.is_wanted);
 }
 
@@ -86,7 +113,8 @@ class HeldFrames : public testing::Test {
     ASSERT_TRUE(os::wait_for(listener.get(), POLLIN, os::never) && os::wait_for(socket.get(), POLLOUT, os::never));
     peer = os::accept_stream(listener, address);
     own = socket.get();
-    channel = make_channel(make_tcp_driver(std::move(socket), forever), std::move(lifeline.first),
+    channel = make_channel(make_tcp_driver({std::move(socket), std::make_shared<SlowCipher>(own)}, forever),
+                           std::move(lifeline.first),
                            {.delivery = Delivery::reliable, .peer_timeout = forever, .coalesce = coalesce});
     channel->use(timer);
   }

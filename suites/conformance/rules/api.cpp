@@ -88,6 +88,7 @@ bool copies_allocate() {
 }
 
 CONFORMANCE(API, SteadyTransfersAllocateNothing, both_deliveries()) {
+  if (is_sanitized && (current().transport->reach & encrypted) != 0) throw Unsupported("OpenSSL allocates");
   if (current().memory->named && copies_allocate()) {
     throw NotAvailable("the device's runtime allocates for each copy, so the library's own count cannot be seen");
   }

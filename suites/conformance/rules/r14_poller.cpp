@@ -361,6 +361,7 @@ CONFORMANCE(R14, ThreadsThatShareAPollerGetEachResultOnce, reliable().any_memory
 }
 
 CONFORMANCE(R14, SteadyEventsAllocateNothing, natural().any_memory().all_waits()) {
+  if (is_sanitized && (current().transport->reach & encrypted) != 0) throw Unsupported("OpenSSL allocates");
   std::array pairs{make_pair(), make_pair()};
   const std::size_t size = at_most(100 * kib, pairs[0].accepted);
   const Area area(2 * size);

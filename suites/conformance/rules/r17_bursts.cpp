@@ -14,7 +14,7 @@
 namespace hetcomm::conformance {
 namespace {
 
-Scope batching(Scope scope = natural()) { return std::move(scope).on(kernel_sockets).any_memory(); }
+Scope batching(const Scope& scope = natural()) { return scope.on(kernel_sockets).any_memory(); }
 
 Options coalescing() {
   Options chosen = options();
