@@ -86,6 +86,12 @@ TEST_F(Pair, TheBaselineTakesOutWhatTheMachineDid) {
   EXPECT_EQ(judge_stored(run(), run({.code = 1.12, .machine = 0.7})).verdict, Verdict::regression);
 }
 
+TEST_F(Pair, ARatioThatMovedWithAMachineInAnotherStateIsNoRegression) {
+  drift = 0;
+  EXPECT_EQ(judge_stored(run(), run({.code = 1.15, .machine = 0.3})).verdict, Verdict::inconclusive);
+  EXPECT_EQ(judge_stored(run(), run({.code = 1.5, .machine = 0.3})).verdict, Verdict::regression);
+}
+
 TEST_F(Pair, ABaselineThatClearlyMovedGivesNeitherAPassNorARegression) {
   drift = 0;
   const Gate both_slower = judge_stored(run(), run({.code = 1.5, .sockets = 1.5}));
