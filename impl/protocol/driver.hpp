@@ -87,6 +87,8 @@ class Driver {
   /// For a driver that `batches`: a `write` whose bytes the kernel may keep until the next one, or `push`. They outlast
   /// this process, unless it ends with `has_unread`.
   virtual std::size_t write_corked(std::span<iovec> pieces) noexcept { return write(pieces, false); }
+  /// The longest payload for which that pays.
+  [[nodiscard]] virtual std::size_t most_corked() const noexcept { return 0; }
   virtual void push() noexcept {}
   virtual bool has_unread() noexcept { return false; }
 

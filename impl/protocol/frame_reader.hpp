@@ -101,7 +101,8 @@ class FrameReader {
 
  private:
   // Reading ahead saves system calls on short frames, and costs a copy on long ones.
-  static constexpr std::size_t long_read_ahead = std::size_t{32} << 10;
+  // A frame of 32 KiB just fits.
+  static constexpr std::size_t long_read_ahead = (std::size_t{32} << 10) + 2 * Layout::alignment;
   static constexpr std::size_t short_read_ahead = 2048;
 
   struct Incoming {

@@ -23,7 +23,8 @@ Sender::Sender(Driver& driver, FrameWriter& writer, Lifeline& lifeline, Registry
       registry_(registry),
       route_(driver.traits().copies ? Route::buffered : Route::direct),
       is_reliable_(options.delivery == Delivery::reliable),
-      coalesces_(options.coalesce) {
+      coalesces_(options.coalesce),
+      most_corked_(driver.most_corked()) {
   if (registry != nullptr) {
     adverts_.resize(is_offloaded() ? Advert::window : 1);
     sources_.reserve(max_blocks);
@@ -48,7 +49,10 @@ Sender::Sender(Driver& driver, FrameWriter& writer, Lifeline& lifeline, Registry
 }
 
 [[gnu::always_inline]] inline bool Sender::send_short(Operation& op, std::span<const std::byte> payload) noexcept {
-  const Burst::Step step = burst_.next(op.blocking && !coalesces_ ? run_before_corking : Burst::usual_run);
+  const bool needs_cork = op.blocking && !coalesces_;
+  const Burst::Step step = !needs_cork               ? burst_.next()
+                           : op.size <= most_corked_ ? burst_.next(run_before_corking)
+                                                     : Burst::Step::send;
   if (step != Burst::Step::send) return send_in_burst(op, payload, step);
   const bool is_taken = write_short(op, payload, false);
   burst_.note_sent();
@@ -73,7 +77,7 @@ Sender::Sender(Driver& driver, FrameWriter& writer, Lifeline& lifeline, Registry
 [[gnu::noinline]] bool Sender::send_in_burst(Operation& op, std::span<const std::byte> payload,
                                              Burst::Step step) noexcept {
   if (op.blocking && !(coalesces_ && leaving_.empty())) {
-    has_corked_ = may_cork_ && step == Burst::Step::hold;
+    has_corked_ = op.size <= most_corked_ && step == Burst::Step::hold;
     const bool is_taken = write_short(op, payload, has_corked_);
     if (!has_corked_ || !is_taken) push();
     return is_taken;

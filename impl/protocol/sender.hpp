@@ -24,7 +24,7 @@ class Sender {
   /// Whether the last `send_at_once` corked its frame.
   [[nodiscard]] bool has_corked() const noexcept { return has_corked_; }
   /// Only a send that has been transmitted is safe from now on: see `Driver::expect_answers`.
-  void stop_corking() noexcept { may_cork_ = false; }
+  void stop_corking() noexcept { most_corked_ = std::nullopt; }
   /// Sends what a burst has left held. False if there was no room for all.
   bool push(Burst::Pusher pusher = Burst::Pusher::application) noexcept;
   /// Whether no send is held that has been `ok`.
@@ -91,7 +91,7 @@ class Sender {
   Route route_;  // Of a message that goes in frames.
   bool is_reliable_;
   bool coalesces_;
-  bool may_cork_ = true;
+  std::optional<std::size_t> most_corked_;
   bool has_corked_ = false;
   Burst burst_;
   OperationQueue queue_;

@@ -33,6 +33,14 @@ class TcpDriver final : public Driver {
   }
   std::size_t write_corked(std::span<iovec> pieces) noexcept override { return send(pieces, true); }
 
+  // The kernel holds back only what is less than a segment.
+  [[nodiscard]] std::size_t most_corked() const noexcept override {
+    int segment = 0;
+    socklen_t size = sizeof segment;
+    ::getsockopt(socket_.get(), IPPROTO_TCP, TCP_MAXSEG, &segment, &size);
+    return static_cast<std::size_t>(segment) / 4;
+  }
+
   void push() noexcept override {
     if (has_unsent()) flush();
     const int on = 1;  // Setting it again sends what is corked.
