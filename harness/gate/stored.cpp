@@ -240,21 +240,13 @@ void note_other_method(const Case& before, const Case& after, std::set<std::stri
   note("tool", tool_of(before), tool_of(after));
 }
 
-bool held_against_floor(const StoredCase& before, const StoredCase& after, const std::string& metric,
-                        double tolerance) {
-  const std::optional<RunLevel> then = level_over(before, std::string(machine_floor), metric);
-  const std::optional<RunLevel> now = level_over(after, std::string(machine_floor), metric);
-  return then && now && now->cost - then->cost <= tolerance;
-}
-
 /// Two runs do not show how far a ratio moves with the state of the machine, as when a guest's CPUs are moved apart.
-void doubt_ratio(Judgement& judgement, bool held_against_floor, double tolerance) {
+void doubt_ratio(Judgement& judgement, double tolerance) {
   if (judgement.verdict != Verdict::regression || !judgement.own || !judgement.relative) return;
   constexpr double share_of_the_machine = 0.125;
   const double own = std::log(judgement.own->value);
   const double relative = std::log(judgement.relative->value);
-  const bool has_held = held_against_floor && own <= tolerance;
-  if (!has_held && relative > tolerance + share_of_the_machine * std::abs(own - relative)) return;
+  if (relative > tolerance + share_of_the_machine * std::abs(own - relative)) return;
   judgement.verdict = Verdict::inconclusive;
   judgement.reason =
       fmt::format("{} changed by {}, and two runs cannot tell whether the machine alone explains the rest",
@@ -276,11 +268,11 @@ Judgement judge_pair(const StoredCase& before, const StoredCase& after, const st
     if (then && now) {
       Judgement relative = judgement;
       decide_by_noise(relative, difference_between(*then, *now), tolerance, risk);
-      const bool decides = !absolute && same_system(before.run, after.run);
+      // Within a host the baseline is another library, and the ratio to that differs by a tenth from run to run.
+      const bool decides = !absolute && same_system(before.run, after.run) && after.measured.floor.empty();
       const bool is_slower_itself = judgement.verdict == Verdict::regression;
       judgement = reconcile(judgement, relative, baselines[0], decides, threshold);
-      if (decides && !is_slower_itself)
-        doubt_ratio(judgement, held_against_floor(before, after, metric, tolerance), tolerance);
+      if (decides && !is_slower_itself) doubt_ratio(judgement, tolerance);
     }
   }
   doubt_contention(before.contended(), after.contended(), judgement);

@@ -92,6 +92,14 @@ TEST_F(Pair, ARatioThatMovedWithAMachineInAnotherStateIsNoRegression) {
   EXPECT_EQ(judge_stored(run(), run({.code = 1.5, .machine = 0.3})).verdict, Verdict::regression);
 }
 
+TEST_F(Pair, WithinAHostARivalDecidesNothing) {
+  drift = 0;
+  Results before = run();
+  Results after = run({.sockets = 0.8});
+  before.cases[0].floor = after.cases[0].floor = "floor/shm";
+  EXPECT_EQ(judge_stored(before, after).cases.at(0).verdict, Verdict::pass);
+}
+
 TEST_F(Pair, ABaselineThatClearlyMovedGivesNeitherAPassNorARegression) {
   drift = 0;
   const Gate both_slower = judge_stored(run(), run({.code = 1.5, .sockets = 1.5}));
