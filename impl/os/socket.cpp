@@ -235,11 +235,12 @@ std::size_t unacknowledged_bytes(int socket) noexcept {
   return ::ioctl(socket, SIOCOUTQ, &bytes) == 0 ? static_cast<std::size_t>(bytes) : 0;
 }
 
-std::size_t free_send_buffer(int socket) noexcept {
+SocketMemory socket_memory(int socket) noexcept {
   std::array<std::uint32_t, SK_MEMINFO_VARS> counts{};
   socklen_t size = sizeof counts;
-  if (::getsockopt(socket, SOL_SOCKET, SO_MEMINFO, counts.data(), &size) != 0 || size != sizeof counts) return SIZE_MAX;
-  return counts[SK_MEMINFO_SNDBUF] - std::min(counts[SK_MEMINFO_SNDBUF], counts[SK_MEMINFO_WMEM_QUEUED]);
+  if (::getsockopt(socket, SOL_SOCKET, SO_MEMINFO, counts.data(), &size) != 0 || size != sizeof counts) return {};
+  const std::uint32_t limit = counts[SK_MEMINFO_SNDBUF];
+  return {limit - std::min(limit, counts[SK_MEMINFO_WMEM_QUEUED]), counts[SK_MEMINFO_DROPS]};
 }
 
 ssize_t discard_received(int socket) noexcept {

@@ -103,8 +103,12 @@ void require_arrived(const std::vector<Fd>& files);
 /// The bytes written to a stream that the peer's host has not yet acknowledged.
 std::size_t unacknowledged_bytes(int socket) noexcept;
 
-/// How much more memory the kernel would give to what is written to a stream; the most, if it does not tell.
-std::size_t free_send_buffer(int socket) noexcept;
+/// It has these defaults if the kernel does not tell.
+struct SocketMemory {
+  std::size_t free_to_send = SIZE_MAX;  ///< How much more memory the kernel would give to what is written.
+  std::uint64_t drops = 0;              ///< Packets that came, and found no room.
+};
+SocketMemory socket_memory(int socket) noexcept;
 
 /// Throws away a bounded amount of what has come on a TCP socket. Returns as `receive_some` does.
 /// Closing one with unread bytes resets the connection, and loses what the peer has not acknowledged.

@@ -149,7 +149,7 @@ std::span<const std::byte> Session::next_record(std::span<iovec>& pieces, std::s
 std::size_t Session::room_for(std::size_t left) noexcept {
   const std::size_t wanted = std::min(left, record_size);
   // The kernel charges for its own structures too, which at worst take as much as the bytes.
-  if (room_ < wanted) room_ = std::max(os::free_send_buffer(socket_) / 2, records_.size()) - records_.size();
+  if (room_ < wanted) room_ = std::max(os::socket_memory(socket_).free_to_send / 2, records_.size()) - records_.size();
   if (room_ >= std::min(wanted, least_record)) return std::min(wanted, room_);
   os::wait_for(socket_, POLLOUT, {});  // The kernel enlarges a buffer only once somebody has found it full.
   return 0;

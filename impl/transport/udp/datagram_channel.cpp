@@ -1,7 +1,5 @@
 #include "transport/udp/datagram_channel.hpp"
 
-#include <linux/sock_diag.h>
-
 namespace hetcomm::detail {
 namespace {
 
@@ -87,11 +85,7 @@ Report DatagramChannel::report() noexcept {
   Report report = lifeline_ ? lifeline_->report() : Report{own_tally_};
   report.dropped_late = dropped_late_;
   // The peer's count is exact but late, and third parties have none. The kernel's own shows a full queue at once.
-  std::array<std::uint32_t, SK_MEMINFO_VARS> counts{};
-  socklen_t size = sizeof counts;
-  if (ended_ != Status::closed && ::getsockopt(socket_.get(), SOL_SOCKET, SO_MEMINFO, counts.data(), &size) == 0) {
-    report.lost = std::max<std::uint64_t>(report.lost, counts[SK_MEMINFO_DROPS]);
-  }
+  if (ended_ != Status::closed) report.lost = std::max(report.lost, os::socket_memory(socket_.get()).drops);
   return report;
 }
 
