@@ -25,7 +25,7 @@ set(json nlohmann_json::nlohmann_json)
 
 # The layers, from the bottom up.
 hetbench_add_layer(base SOURCES values.cpp PUBLIC fmt::fmt Threads::Threads)
-hetbench_add_layer(stats SOURCES between_runs.cpp estimate.cpp history.cpp sequential.cpp
+hetbench_add_layer(stats SOURCES between_runs.cpp estimate.cpp history.cpp matching.cpp sequential.cpp
                    PRIVATE Boost::headers)
 hetbench_add_layer(os USES base PUBLIC hetbench_posix
                    SOURCES error_log.cpp hangup.cpp interrupts.cpp process.cpp quota.cpp)
@@ -69,7 +69,8 @@ hetbench_add_layer(import USES results PRIVATE ${json} SOURCES
   gbench.cpp gbench_json.cpp imb.cpp import.cpp importer.cpp invocation.cpp iperf3.cpp log.cpp osu.cpp perftest.cpp
   pooling.cpp sockperf.cpp table.cpp ucx_perftest.cpp)
 hetbench_add_layer(programs USES import rounds SOURCES
-  batch.cpp command_pair.cpp discovery.cpp gbench_pair.cpp gbench_program.cpp launch.cpp lockstep.cpp program_case.cpp)
+  batch.cpp code_pages.cpp command_pair.cpp discovery.cpp gbench_pair.cpp gbench_program.cpp launch.cpp lockstep.cpp
+  program_case.cpp)
 hetbench_add_layer(compare USES results SOURCES compare.cpp)
 hetbench_add_layer(export USES os results PRIVATE ${json}
                    SOURCES csv.cpp gbench.cpp links.cpp publisher.cpp setups.cpp)

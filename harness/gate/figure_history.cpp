@@ -12,6 +12,7 @@
 #include "results/figures.hpp"
 #include "results/format.hpp"
 #include "stats/history.hpp"
+#include "stats/matching.hpp"
 
 namespace hetbench {
 namespace {
@@ -44,8 +45,10 @@ enum class Reading : std::uint8_t { own, over_floor, relative };
 
 /// One reading of a case through the runs that have it, with the new run last.
 struct Track {
-  std::vector<const HistoryEntry*> entries;
-  std::vector<RunLevel> levels;
+  std::vector<const HistoryEntry*> entries{};
+  std::vector<RunLevel> levels{};
+  std::string baseline{};   ///< Empty for the case's own figure.
+  bool is_matched = false;  ///< Each round was set against like rounds of the other runs.
 
   [[nodiscard]] bool long_enough() const { return levels.size() > fewest_earlier_runs; }
 };
@@ -71,12 +74,14 @@ class Question {
   Judgement judge(bool absolute) {
     if (alike_.size() < fewest_earlier_runs || !has_enough_rounds(newest_.side)) return judge_by_pairs(absolute);
     Judgement judgement = judge_own_figure();
-    if (const std::string baseline = steadiest_baseline(); !baseline.empty()) {
+    if (const Track ratio = steadiest_ratio(); ratio.long_enough()) {
       const std::string accepted_own = std::exchange(accepted_, "");
-      const Judgement relative = judge_track(track_over(baseline), Reading::relative);
+      Judgement relative = judge_track(ratio, Reading::relative);
+      if (ratio.is_matched && relative.reason.empty())
+        relative.reason = "compared in rounds where the machine was alike";
       const bool decides = !absolute && ratio_decides(judgement, relative);
       if (!decides) accepted_ = accepted_own;
-      judgement = reconcile(judgement, relative, baseline, decides, threshold_);
+      judgement = reconcile(judgement, relative, ratio.baseline, decides, threshold_);
       if (judgement.step && relative.step) judgement.step = relative.step;  // A ratio shows the start more sharply.
       if (judgement.verdict == Verdict::pass) doubt_unheard_of_figure(judgement);
     }
@@ -118,7 +123,7 @@ class Question {
   }
 
   [[nodiscard]] Track own_track() const {
-    Track track{alike_};
+    Track track{.entries = alike_};
     track.entries.push_back(&newest_);
     for (const HistoryEntry* entry : track.entries) {
       const std::vector<double> costs = is_tail(metric_) ? std::vector<double>{} : entry->side.costs(metric_);
@@ -130,7 +135,7 @@ class Question {
 
   /// Empty unless the new run has `via` too.
   [[nodiscard]] Track track_over(std::string_view via) const {
-    Track track;
+    Track track{.baseline = std::string(via)};
     const auto add = [&](const HistoryEntry& entry) {
       if (!share_baseline(entry.side, newest_.side, via, metric_)) return false;
       const std::optional<RunLevel> level = level_over(entry.side, via, metric_);
@@ -152,24 +157,59 @@ class Question {
     return false;
   }
 
-  /// The case's baseline, unless the earlier runs show that it follows its floor much more closely. Empty if neither
-  /// has a history.
-  [[nodiscard]] std::string steadiest_baseline() const {
-    constexpr double much_less = 2.0 / 3;
-    std::string steadiest;
-    double least = std::numeric_limits<double>::infinity();
+  /// The same runs, as far as their rounds have matches in the others. Empty unless the new run's have.
+  [[nodiscard]] Track matched(const Track& ratio) const {
+    std::vector<std::string> vias = controls_for(newest_.side);
+    std::erase_if(vias, [&](const std::string& via) {
+      return via == ratio.baseline || track_over(via).entries != ratio.entries;
+    });
+    vias.insert(vias.begin(), ratio.baseline);
+    std::vector<ControlledRun> runs;
+    for (const HistoryEntry* entry : ratio.entries) {
+      ControlledRun& run = runs.emplace_back(ControlledRun{entry->side.costs(metric_), {}});
+      for (const std::string& via : vias) {
+        run.controls.push_back(entry->side.beside(via)->costs(metric_));
+        run.costs.resize(std::min(run.costs.size(), run.controls.back().size()));
+      }
+    }
+    const std::vector<std::optional<RunLevel>> levels = matched_levels(runs);
+    Track track{.baseline = ratio.baseline, .is_matched = true};
+    for (std::size_t at = 0; levels.back() && at < levels.size(); ++at) {
+      if (!levels[at]) continue;
+      track.entries.push_back(ratio.entries[at]);
+      track.levels.push_back(*levels[at]);
+    }
+    return track;
+  }
+
+  /// The ratio to the case's baseline, unless the earlier runs show another to be much steadier: that to its floor, or
+  /// either in matched rounds. Empty if none has a history.
+  [[nodiscard]] Track steadiest_ratio() const {
     std::vector<std::string> vias = baselines_for(alike_.back()->side, newest_.side, metric_);
     std::erase_if(vias, [&](const std::string& via) { return !track_over(via).long_enough(); });
     // The track of one that has changed begins at the change, and so hides a slowdown from then or before.
     const auto changed = std::bind_front(&Question::has_changed, this);
     if (!std::ranges::all_of(vias, changed)) std::erase_if(vias, changed);
-    for (const std::string& via : vias) {
-      const double noise = compare_with_history(track_over(via).levels, tolerance_, least_own_noise).noise;
-      if (noise >= much_less * least) continue;
-      steadiest = via;
+    Track steadiest;
+    double least = std::numeric_limits<double>::infinity();
+    const auto consider = [&](Track track) {
+      constexpr double much_less = 2.0 / 3;
+      if (!track.long_enough()) return;
+      const double noise = noise_of(track);
+      if (noise >= much_less * least) return;
+      steadiest = std::move(track);
       least = noise;
-    }
+    };
+    for (const std::string& via : vias) consider(track_over(via));
+    if (is_tail(metric_) || least < tolerance_ / 4) return steadiest;  // Matching could sharpen no verdict.
+    for (const std::string& via : vias) consider(matched(track_over(via)));
     return steadiest;
+  }
+
+  /// A ratio that jumps between levels with the machine's state may look steady within each.
+  [[nodiscard]] double noise_of(const Track& track) const {
+    const HistoryComparison comparison = compare_with_history(track.levels, tolerance_, least_own_noise);
+    return comparison.if_restless ? std::max(comparison.noise, comparison.if_restless->noise) : comparison.noise;
   }
 
   /// A case may follow the floor fully or not at all, so a verdict must hold either way.

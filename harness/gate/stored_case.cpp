@@ -123,6 +123,16 @@ std::optional<RunLevel> level_over(const StoredCase& side, std::string_view via,
   return level_of(costs);
 }
 
+std::vector<std::string> controls_for(const StoredCase& side) {
+  std::vector<std::string> vias;
+  for (const Case& one : side.run.cases) {
+    const std::optional<StoredCase> other = side.beside(one.via);
+    if (other && &other->measured == &one && (one.via == side.measured.floor || is_stock_rival(one)))
+      vias.push_back(one.via);
+  }
+  return vias;
+}
+
 Yardsticks::Yardsticks(const Results& candidate, const Scope& scope) {
   if (scope.named_contenders || scope.absolute) return;
   bool any_other = false;

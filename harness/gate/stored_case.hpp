@@ -49,6 +49,9 @@ std::vector<std::string> baselines_for(const StoredCase& before, const StoredCas
 /// The case's cost less that of `via`, which must have been measured beside it. Absent with too few rounds.
 std::optional<RunLevel> level_over(const StoredCase& side, std::string_view via, const std::string& metric);
 
+/// The contenders beside the case that show the state of the machine: its floor, and hetbench's own rivals.
+std::vector<std::string> controls_for(const StoredCase& side);
+
 /// Whether the case is only there to show what the machine did: another's stack that has not changed, in a run that has
 /// something else to judge.
 class Yardsticks {

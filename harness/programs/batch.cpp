@@ -128,6 +128,7 @@ std::optional<Batch::Outputs> Batch::run_overlapping(const GbenchProgram::Reques
     if (is_first_time) launch.limit = std::min(launch.limit, 2s + 10 * program.longest_run());
   }
   const Lockstep done = run_in_lockstep(launches, first);
+  programs_.code_pages.move(done.code);
   Outputs outputs{programs_.sides[0].output_of(done.exits[0], json[0]),
                   programs_.sides[1].output_of(done.exits[1], json[1])};
   const bool has_fault = outputs[0].has_fault() || outputs[1].has_fault();

@@ -1,6 +1,7 @@
 // Benchmarks that share one run of each of two Google Benchmark programs.
 #pragma once
 
+#include "programs/code_pages.hpp"
 #include "programs/discovery.hpp"
 #include "programs/program_case.hpp"
 
@@ -10,6 +11,7 @@ namespace hetbench {
 struct GbenchPrograms {
   std::array<GbenchProgram, 2> sides;
   bool overlap;  ///< Both may be alive at once, which lets them alternate after each repetition.
+  CodePages code_pages{};
 };
 
 class Batch;

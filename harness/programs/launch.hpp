@@ -54,6 +54,7 @@ class RunningProgram {
   RunningProgram& operator=(const RunningProgram&) = delete;
   ~RunningProgram();
 
+  [[nodiscard]] pid_t pid() const { return pid_; }
   /// Becomes readable when it has ended.
   [[nodiscard]] int handle() const { return handle_.get(); }
 

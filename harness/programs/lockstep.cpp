@@ -37,8 +37,9 @@ class Stepper {
       if (watched_[0].revents == 0 && watched_[1].revents != 0) break;
       if (watched_[0].revents == 0 || !read_ends_repetition()) continue;
       was_hindered_ = was_hindered_ || (has_repeated_ && writes > most_writes_in_turn);
-      has_repeated_ = true;
-      return program_->pause();  // Its other threads may spin.
+      program_->pause();  // Its other threads may spin.
+      if (!std::exchange(has_repeated_, true)) code_ = code_files_of(program_->pid());
+      return;
     }
     exit_ = program_->exit(own_errors_ + line_.substr(0, line_.find(start_of_log)));
     program_.reset();
@@ -46,6 +47,7 @@ class Stepper {
 
   [[nodiscard]] const std::optional<Exit>& exit() const { return exit_; }
   [[nodiscard]] bool was_hindered() const { return was_hindered_; }
+  [[nodiscard]] const CodeFiles& code() const { return code_; }
 
  private:
   bool read_ends_repetition() {
@@ -69,6 +71,7 @@ class Stepper {
   std::string line_, own_errors_;
   bool has_repeated_ = false, was_hindered_ = false;
   std::optional<Exit> exit_;
+  CodeFiles code_;
 };
 
 }  // namespace
@@ -83,7 +86,9 @@ Lockstep run_in_lockstep(std::array<Launch, 2> launches, std::size_t first) {
     }
     programs.at(side)->take_turn();
   }
-  return {{*programs[0]->exit(), *programs[1]->exit()}, programs[0]->was_hindered() || programs[1]->was_hindered()};
+  return {{*programs[0]->exit(), *programs[1]->exit()},
+          programs[0]->was_hindered() || programs[1]->was_hindered(),
+          {programs[0]->code(), programs[1]->code()}};
 }
 
 }  // namespace hetbench

@@ -8,6 +8,7 @@
 
 #include <array>
 
+#include "programs/code_pages.hpp"
 #include "programs/launch.hpp"
 
 namespace hetbench {
@@ -16,6 +17,7 @@ struct Lockstep {
   std::array<Exit, 2> exits;
   /// A program wrote much of its own to standard error, and so was slowed by the narrow pipe.
   bool was_hindered = false;
+  std::array<CodeFiles, 2> code;  ///< Empty for one that ran to its end in one turn.
 };
 
 /// `first` has the first turn. May throw Interrupted.

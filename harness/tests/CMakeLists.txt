@@ -52,6 +52,7 @@ hetcomm_add_test(gate_test LIBRARIES hetbench_gate SOURCES
   gate/live_test.cpp
   gate/stored_test.cpp
   gate/verdicts_test.cpp
+  stats/matching_test.cpp
   stats/sequential_test.cpp)
 hetbench_add_script_test(gate gate/gate_test.py PARTS Stored Live Profiles)
 hetbench_add_script_test(history gate/history_test.py PARTS Labels History Benchmarks)

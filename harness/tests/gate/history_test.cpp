@@ -131,6 +131,17 @@ TEST_F(Pair, ABaselineWithAnotherLibraryIsJudgedAndIsNoYardstick) {
   EXPECT_EQ(std::ranges::count(gate.cases, Verdict::regression, &Judgement::verdict), 2);
 }
 
+TEST_F(History, ARatioThatMovesWithTheMachinesStateIsJudgedInLikeRounds) {
+  drift = 0.01;
+  const auto far_apart = [](double code) { return Night{.code = 0.85 * code, .machine = 3}; };
+  for (int lap = 0; lap < 5; ++lap) {
+    store(1);
+    store(1, far_apart(1));
+  }
+  for (const Night& night : {Night{}, far_apart(1)}) EXPECT_EQ(judge(run(night)).verdict, Verdict::pass);
+  for (const Night& night : {Night{.code = 1.1}, far_apart(1.1)}) EXPECT_EQ(first_bad(judge(run(night))), "new");
+}
+
 TEST_F(History, OnADriftingMachineTheSameCodePassesAndASlowdownIsCaught) {
   std::map<Verdict, int> same;
   int named = 0;
