@@ -55,8 +55,10 @@ add_library(hetcomm_internal OBJECT
   os/datagram_route.cpp
   os/epoll.cpp
   os/fork.cpp
+  os/memory_file.cpp
   os/module.cpp
   os/poll.cpp
+  os/sealed_memory.cpp
   os/shared_memory.cpp
   os/socket.cpp
   os/system.cpp
@@ -75,6 +77,19 @@ add_library(hetcomm_internal OBJECT
   protocol/sender.cpp
   protocol/silence_watch.cpp
   protocol/winding_down.cpp
+  topic/datagram_forwarder.cpp
+  topic/datagram_subscription.cpp
+  topic/frame_ring.cpp
+  topic/mapped_subscription.cpp
+  topic/network_subscription.cpp
+  topic/publisher.cpp
+  topic/server.cpp
+  topic/slots.cpp
+  topic/stream_forwarder.cpp
+  topic/stream_subscription.cpp
+  topic/subscribe.cpp
+  topic/subscriber.cpp
+  topic/subscription.cpp
   transport/auto/auto.cpp
   transport/raw/raw_tcp.cpp
   transport/raw/raw_udp.cpp

@@ -5,7 +5,8 @@ function(add_example name)
   set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/examples)
 endfunction()
 
-foreach(name camera_pipeline counter echo_client echo_server hello_client hello_server sensor_reader telemetry_collector)
+foreach(name camera_pipeline camera_topic counter echo_client echo_server hello_client hello_server sensor_reader
+             telemetry_collector)
   add_example(${name})
 endforeach()
 

@@ -63,6 +63,24 @@ class Examples(unittest.TestCase):
             self.assertEqual(self.output(viewer), f"30 frames, {uncopied} without a copy\n")
             self.output(camera)
 
+    def test_camera_topic(self):
+        both = list(addresses("shm", "tcp"))
+        for near, far in (both, both[::-1]):
+            camera = self.start("camera_topic", "camera", near, far)
+            recorder = self.start("camera_topic", "recorder", near)
+            detector = self.start("camera_topic", "detector", far)
+            self.assertEqual(self.output(recorder), "100 frames, 0 missed\n")
+            taken, missed = map(int, re.findall(r"\d+", self.output(detector)))
+            self.assertEqual(taken + missed, 100)
+            self.output(camera)
+
+    def test_camera_topic_viewers_come_and_go(self):
+        address = next(addresses("shm"))
+        camera = self.start("camera_topic", "camera", address)
+        for viewer in [self.start("camera_topic", "viewer", address) for _ in range(2)]:
+            self.assertRegex(self.output(viewer), r"^[1-5] frames, \d+ missed\n$")
+        self.output(camera)
+
     @unittest.skipUnless((EXAMPLES / "openacc_array").exists(), "it is built only by GCC, without sanitizers")
     def test_openacc_array(self):
         for address in addresses("shm", "tcp"):

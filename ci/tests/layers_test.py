@@ -31,7 +31,7 @@ class Layered:
 class Library(Layered, unittest.TestCase):
     part = "impl"
     order = ["os", "base", "memory", "engine", "channel", "access", "connection", "handshake", "protocol", "transport",
-             "endpoint", "group"]
+             "endpoint", "group", "topic"]
 
     def test_modules_leave_the_engine_to_the_library(self):
         """A module has its own copy of what it includes, and there must be one lock record and one thread."""

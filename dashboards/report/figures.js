@@ -48,6 +48,7 @@ const caseColumns = [
   metricColumn("Messages due", "offered"),
   metricColumn("Lost", "lost"),
   metricColumn("Fairness", "fairness_share"),
+  metricColumn("To publish", "publish_ns"),
   metricColumn("Load", "bulk_bytes_per_second"),
   { title: "Route", cell: (one) => one.route },
   { title: "Run", cell: (one) => report.runs.length > 1 && runName(report.runs[one.run]) },

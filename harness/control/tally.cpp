@@ -14,6 +14,8 @@ namespace {
 
 using Totals = std::map<std::string, double>;
 
+constexpr const char* publish_time = "publish_ns";
+
 double get(const Totals& totals, const std::string& name) { return totals.contains(name) ? totals.at(name) : 0; }
 
 void warn(Case& one, const std::string& warning) {
@@ -151,6 +153,7 @@ Samples Tally::add(const std::vector<Outcome>& outcomes) {
       totals["messages"] *= totals["received"] / totals["sent"];
     }
     case_.rounds.push_back(totals["messages"] * static_cast<double>(case_.size) * 1e9 / totals["timed_ns"]);
+    if (totals.contains(publish_time)) case_.round_metrics[publish_time].push_back(totals[publish_time]);
   } else if (shape_ == Shape::shares) {
     case_.rounds.push_back((totals["sender_share"] + totals["receiver_share"]) / 2);
   } else {
@@ -213,6 +216,8 @@ Case Tally::finish() const {
   if (shape_ == Shape::stream) {
     done.samples = static_cast<std::uint64_t>(get(totals_, "messages"));
     done.metrics["messages_per_second"] = done.estimate.value / static_cast<double>(done.size);
+    if (done.round_metrics.contains(publish_time))
+      done.metrics[publish_time] = median_of(done.round_metrics[publish_time]).value;
   } else if (shape_ == Shape::shares) {
     done.samples = std::max(done.rounds.size(), rounds_ended_);
   } else {

@@ -19,7 +19,7 @@ Case identity_of(const Plan& plan, const SuiteInfo& suite, const Slice& slice, c
   const std::optional<Remote>& last = plan.ranks.back().remote;
   if (!first) return identity;
   if (first->address != last->address) identity.locality = "host";
-  if (plan.ranks.size() == 2 && suite.cast != Cast::senders) {
+  if (plan.ranks.size() == 2 && suite.cast != Cast::star) {
     identity.source = first->host;
     identity.target = last->host;
   }

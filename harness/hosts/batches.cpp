@@ -15,7 +15,7 @@ using std::chrono::steady_clock;
 
 /// Each pair at work holds a few launchers for every contender.
 constexpr std::size_t most_at_once = 32;
-constexpr std::size_t fewest_senders = 3, most_senders = 64, most_holders = 64;
+constexpr std::size_t most_in_star = 64, most_holders = 64;
 /// Without --time, for each pair of many.
 constexpr nanoseconds time_for_each = 1s;
 
@@ -34,8 +34,10 @@ class BatchRunner {
       SuiteInfo& suite = suites_.emplace_back(*listed);
       // Many links are told apart by one size: the smallest for a time, and the largest for a rate.
       if (hosts() > 2) suite.sizes = {suite.shape == Shape::stream ? suite.sizes.back() : suite.sizes.front()};
-      if (suite.cast == Cast::senders) suite.variants = {1, senders()};
-      if (suite.cast == Cast::senders || (suite.cast == Cast::targets && hosts() > 1)) {
+      // Each other host takes part, and there are at least as many ranks as on one host.
+      if (suite.cast == Cast::star)
+        suite.variants.back() = std::clamp(hosts(), suite.variants.back() + 1, most_in_star + 1) - 1;
+      if (suite.cast == Cast::star || (suite.cast == Cast::targets && hosts() > 1)) {
         many_ranks.push_back({.suite = &suite});
       } else {
         pairwise_.push_back(&suite);
@@ -68,7 +70,6 @@ class BatchRunner {
 
  private:
   [[nodiscard]] std::size_t hosts() const { return cluster_ == nullptr ? 0 : cluster_->hosts.size(); }
-  [[nodiscard]] std::size_t senders() const { return std::clamp(hosts(), fewest_senders + 1, most_senders + 1) - 1; }
 
   std::vector<Placement> place(CpuAllocator& allocator, Pair pair) const {
     const auto chosen = [&](std::size_t side) {
@@ -121,17 +122,18 @@ class BatchRunner {
 
   [[nodiscard]] Plan many_rank_plan(const SuiteInfo& suite) const {
     Plan plan = part_of({&suite}, 1);
+    const std::size_t others = suite.cast == Cast::star ? suite.variants.back() : std::min(hosts(), most_holders);
     if (cluster_ == nullptr) {
-      for (std::size_t extra = 0; plan.ranks.size() <= senders(); ++extra) {
+      for (std::size_t extra = 0; plan.ranks.size() <= others; ++extra) {
         plan.ranks.push_back(plan.ranks[1]);
         if (extra < plan.spare_cpus.size()) plan.ranks.back().cpu = plan.spare_cpus[extra];
       }
-      plan.oversubscribed = plan.spare_cpus.size() < senders() - 1;
+      plan.oversubscribed = plan.spare_cpus.size() < others - 1;
     } else {
       const std::vector<Host>& all = cluster_->hosts;
       CpuAllocator allocator;
       plan.ranks = {allocator.place(all[0])};
-      for (std::size_t at = 0; at < (suite.cast == Cast::senders ? senders() : std::min(hosts(), most_holders)); ++at) {
+      for (std::size_t at = 0; at < others; ++at) {
         plan.ranks.push_back(allocator.place(all[suite.cast == Cast::targets ? at
                                                  : hosts() == 1              ? 0
                                                                              : 1 + at % (hosts() - 1)]));

@@ -7,7 +7,7 @@
 
 namespace hetcomm::detail {
 
-class SetupSource;
+class ReadySource;
 
 /// The implementation's one way to the private parts of the public classes.
 struct Internals {
@@ -24,6 +24,10 @@ struct Internals {
   static Block part(Block block, std::size_t offset, std::size_t size) noexcept {
     block.address_ += offset;
     block.size_ = size;
+    return block;
+  }
+  static Block as_read_only(Block block) noexcept {
+    block.traits_ |= Block::read_only;
     return block;
   }
   static Block whole(Region& region) noexcept;
@@ -44,11 +48,14 @@ struct Internals {
     return endpoint;
   }
 
+  static EndpointState& state(const Endpoint& endpoint) noexcept { return *endpoint.state_; }
+
   static Remote remote(std::unique_ptr<RemoteState> state) noexcept;
 
   /// Null for one that was moved from.
-  static SetupSource* source(Listener& listener) noexcept;
-  static SetupSource* source(Connector& connector) noexcept;
+  static ReadySource* source(Listener& listener) noexcept;
+  static ReadySource* source(Connector& connector) noexcept;
+  static ReadySource* source(Subscriber& subscriber) noexcept;
 };
 
 }  // namespace hetcomm::detail

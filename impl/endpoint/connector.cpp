@@ -74,7 +74,7 @@ class ConnectorState final : public SetupSource {
   }};
 };
 
-SetupSource* Internals::source(Connector& connector) noexcept { return connector.state_.get(); }
+ReadySource* Internals::source(Connector& connector) noexcept { return connector.state_.get(); }
 
 }  // namespace detail
 

@@ -73,6 +73,10 @@ class EndpointState final : public Source {
   }
   /// The same, but throws Error.
   Connection& open_connection();
+  /// The socket beside an open endpoint's shared memory. Null on other transports.
+  [[nodiscard]] shm::Control* control() noexcept {
+    return connection() != nullptr && shm_ != nullptr ? &shm_->control() : nullptr;
+  }
 
   [[gnu::always_inline]] bool poll() noexcept override {
     if (has_detours()) [[unlikely]] {

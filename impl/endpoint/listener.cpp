@@ -82,7 +82,7 @@ class ListenerState final : public SetupSource {
   os::ForkHook fork_hook_{[this] { waiting_threads_ = 0; }};
 };
 
-SetupSource* Internals::source(Listener& listener) noexcept { return listener.state_.get(); }
+ReadySource* Internals::source(Listener& listener) noexcept { return listener.state_.get(); }
 
 }  // namespace detail
 

@@ -3,14 +3,14 @@
 #include <hetcomm/poller.hpp>
 
 #include "endpoint/polled_requests.hpp"
-#include "endpoint/setup_source.hpp"
+#include "endpoint/ready_source.hpp"
 
 namespace hetcomm::detail {
 
-/// A listener or a connector in a Poller.
+/// A listener, a connector or a subscriber in a Poller.
 class PollerEntry final : public Watch {
  public:
-  PollerEntry(SetupSource& source, EventSink& sink) : Watch(source.shared_from_this()), source_(source), sink_(sink) {}
+  PollerEntry(ReadySource& source, EventSink& sink) : Watch(source.shared_from_this()), source_(source), sink_(sink) {}
 
   void remove() noexcept {
     detach();
@@ -29,14 +29,13 @@ class PollerEntry final : public Watch {
   bool has_result() noexcept override { return source_.event().has_value(); }
   void detach() noexcept override { source_.entry_ = nullptr; }
 
-  // A handshake's hops are worth a moment's polling, but a listener must not decide how the endpoints are waited for.
-  [[nodiscard]] Waiting waiting() const noexcept override { return Waiting::sleep; }
+  [[nodiscard]] Waiting waiting() const noexcept override { return source_.waiting_in_poller(); }
 
-  SetupSource& source_;
+  ReadySource& source_;
   EventSink& sink_;
 };
 
-void SetupSource::leave_poller() noexcept {
+void ReadySource::leave_poller() noexcept {
   const Guard guard(*this);
   if (entry_ != nullptr) entry_->remove();
 }
@@ -55,9 +54,9 @@ class PollerState {
     request->key = key;
   }
 
-  void add(SetupSource* source, std::uint64_t key) {
+  void add(ReadySource* source, std::uint64_t key) {
     if (source == nullptr)
-      throw Error(Status::invalid_argument, "cannot add a Listener or Connector that was moved from");
+      throw Error(Status::invalid_argument, "cannot add a Listener, Connector or Subscriber that was moved from");
     reopen_if_inherited();
     const Source::Guard guard(*source);
     if (source->entry_ == nullptr) source->entry_ = &engine_.add(std::make_unique<PollerEntry>(*source, sink_));
@@ -74,7 +73,7 @@ class PollerState {
     requests->retire_if_unused();
   }
 
-  void remove(SetupSource* source) noexcept {
+  void remove(ReadySource* source) noexcept {
     if (source == nullptr) return;
     const Source::Guard guard(*source);
     if (is_own(source->entry_)) source->entry_->remove();
@@ -204,6 +203,7 @@ Poller::~Poller() = default;
 void Poller::add(Request& request, std::uint64_t key) { usable(state_).add(RequestState::of(request), key); }
 void Poller::add(Listener& listener, std::uint64_t key) { usable(state_).add(Internals::source(listener), key); }
 void Poller::add(Connector& connector, std::uint64_t key) { usable(state_).add(Internals::source(connector), key); }
+void Poller::add(Subscriber& subscriber, std::uint64_t key) { usable(state_).add(Internals::source(subscriber), key); }
 
 void Poller::remove(Request& request) noexcept {
   if (state_) state_->remove(RequestState::of(request));
@@ -215,6 +215,10 @@ void Poller::remove(Listener& listener) noexcept {
 
 void Poller::remove(Connector& connector) noexcept {
   if (state_) state_->remove(Internals::source(connector));
+}
+
+void Poller::remove(Subscriber& subscriber) noexcept {
+  if (state_) state_->remove(Internals::source(subscriber));
 }
 
 std::size_t Poller::wait(std::span<Event> events, Timeout timeout) noexcept {

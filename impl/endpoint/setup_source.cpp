@@ -26,8 +26,8 @@ void check_options(const Options& options) {
 // A handshake's next message is often only microseconds away, but no peer may come for hours. So even `Waiting::spin`
 // spins only for a moment after each step.
 SetupSource::SetupSource(const Options& options)
-    : Source({.waiting = options.waiting == Waiting::sleep ? Waiting::sleep : Waiting::adaptive,
-              .reuses_descriptors = true}),
+    : ReadySource({.waiting = options.waiting == Waiting::sleep ? Waiting::sleep : Waiting::adaptive,
+                   .reuses_descriptors = true}),
       options_(options) {
   check_options(options);
 }

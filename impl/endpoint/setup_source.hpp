@@ -5,16 +5,13 @@
 #include <optional>
 #include <string>
 
-#include "engine/source.hpp"
+#include "endpoint/ready_source.hpp"
 #include "handshake/transport.hpp"
 
 namespace hetcomm::detail {
 
-class PollerEntry;
-
-/// What a Listener and a Connector share: a transport's Setup, and the error that is to be thrown next. To a Poller it
-/// is a source that has an event for as long as a call would succeed or throw.
-class SetupSource : public Source {
+/// What a Listener and a Connector share: a transport's Setup, and the error that is to be thrown next.
+class SetupSource : public ReadySource {
  public:
   /// Throws Error for options that can never work.
   explicit SetupSource(const Options& options);
@@ -22,10 +19,10 @@ class SetupSource : public Source {
   bool poll() noexcept final;
 
   /// `ok` if there is an endpoint to take, the status of an error that is to be thrown, or nothing. It needs the lock.
-  [[nodiscard]] std::optional<Status> event() const noexcept;
+  [[nodiscard]] std::optional<Status> event() const noexcept final;
 
-  /// Its owner calls this as it is destroyed, without the lock.
-  void leave_poller() noexcept;
+  // A handshake's hops are worth a moment's polling, but a listener must not decide how the endpoints are waited for.
+  [[nodiscard]] Waiting waiting_in_poller() const noexcept final { return Waiting::sleep; }
 
  protected:
   bool arm(os::PollSet& set) noexcept override;
@@ -46,9 +43,6 @@ class SetupSource : public Source {
   bool is_inherited_ = false;
 
  private:
-  friend class PollerEntry;
-  friend class PollerState;
-  PollerEntry* entry_ = nullptr;
   std::exception_ptr error_;
   Status error_status_ = Status::ok;
   os::Time spin_until_;

@@ -57,7 +57,7 @@ void BiasedLock::lock_mutex() noexcept {
     mutex_.lock();
     break;
   }
-  const bool may_have_bias = can_revoke && take_record();
+  const bool may_have_bias = may_be_biased_ && can_revoke && take_record();
   ThreadRecord* const me = this_thread;
   if (const ThreadRecord* const owner = owner_.load(std::memory_order_relaxed); owner != nullptr) revoke(*owner);
   turns_.store(turns_.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed);

@@ -21,6 +21,9 @@ class BiasedLock {
     std::atomic<bool> is_taken{false};
   };
 
+  /// A thread has one record, so a lock under which `try_lock_biased` is called must have no bias itself.
+  explicit BiasedLock(bool may_be_biased = true) noexcept : may_be_biased_(may_be_biased) {}
+
   [[nodiscard, gnu::always_inline]] static ThreadRecord& own_record() noexcept { return *this_thread; }
 
   /// For a thread that holds no such lock. False unless it has the bias, and has now taken the lock.
@@ -72,6 +75,7 @@ class BiasedLock {
   std::atomic<ThreadRecord*> owner_{nullptr};  // Changed only under the mutex.
   std::atomic<std::uint32_t> waiting_{0};
   bool is_held_by_bias_ = false;  // The holder's.
+  bool may_be_biased_;
 
   // All relaxed: they are only hints, or concern the thread that stored them.
   std::atomic<bool> was_contended_{false};

@@ -5,9 +5,9 @@
 namespace hetcomm::detail {
 
 Source::Source(const Traits& traits)
-    : traits_(traits), fork_hook_([this] {
+    : lock_(!traits.uses_endpoints), traits_(traits), fork_hook_([this] {
         // A child has none of the threads that held the lock, or slept.
-        std::construct_at(&lock_);
+        std::construct_at(&lock_, !traits_.uses_endpoints);
         sleepers_ = nullptr;
         is_exclusive_ = false;
       }) {}

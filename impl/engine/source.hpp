@@ -47,6 +47,8 @@ class Source : public std::enable_shared_from_this<Source> {
     unsigned polls_per_check = 1;
     /// It closes descriptors that it has named, and may then name others of the same number: see `note_closing`.
     bool reuses_descriptors = false;
+    /// It starts and waits for requests under its own lock.
+    bool uses_endpoints = false;
   };
 
   /// Throws Error.

@@ -3,9 +3,6 @@
 #include <fcntl.h>
 #include <pthread.h>
 #include <sys/mman.h>
-#include <sys/resource.h>
-#include <sys/stat.h>
-#include <sys/sysinfo.h>
 
 #include <algorithm>
 #include <map>
@@ -13,19 +10,14 @@
 
 #include <hetcomm/result.hpp>
 
+#include "os/memory_file.hpp"
 #include "os/system.hpp"
 
 namespace hetcomm::os {
 namespace {
 
-constexpr std::size_t huge_page = std::size_t{2} << 20;
-// Older C libraries lack these names, and older kernels refuse the advice, which costs only speed.
+// Older C libraries lack this name, and older kernels refuse the advice, which costs only speed.
 constexpr int advise_populate_write = 23;
-constexpr int advise_collapse = 25;
-
-constexpr std::size_t round_up(std::size_t size, std::size_t unit) { return (size + unit - 1) / unit * unit; }
-
-std::size_t page_size() noexcept { return static_cast<std::size_t>(::getpagesize()); }
 
 /// The mappings of this process, by id and inode.
 struct Directory {
@@ -43,29 +35,6 @@ Directory& directory() {
   return *instance;
 }
 
-struct stat status_of(const Fd& file) {
-  struct stat status{};
-  if (::fstat(file.get(), &status) != 0) throw_error("examine shared memory");
-  return status;
-}
-
-/// A memory file is not charged until it is touched, and then the kernel kills instead of refusing.
-void refuse_if_beyond_memory(std::size_t size) {
-  struct sysinfo info{};
-  if (::sysinfo(&info) == 0 && size / info.mem_unit > info.totalram + info.totalswap) {
-    throw Error(Status::failed, "cannot allocate " + std::to_string(size) + " bytes: this host has less memory");
-  }
-}
-
-/// The kernel answers a file that grows past this limit with a signal that kills.
-void refuse_if_beyond_file_size_limit(std::size_t size) {
-  if (rlimit limit{}; ::getrlimit(RLIMIT_FSIZE, &limit) == 0 && size > limit.rlim_cur) {
-    throw Error(Status::failed, "cannot allocate " + std::to_string(size) +
-                                    " bytes of shared memory: files are limited to " + std::to_string(limit.rlim_cur) +
-                                    "; raise the limit on file size (RLIMIT_FSIZE, `ulimit -f`)");
-  }
-}
-
 }  // namespace
 
 void Mapping::reserve(std::size_t size) {
@@ -78,11 +47,10 @@ void Mapping::reserve(std::size_t size) {
   bytes_ = {static_cast<std::byte*>(start), size};
 }
 
-Mapping::Mapping(int file, std::size_t size) : Mapping() {
+Mapping::Mapping(int file, std::size_t size, int protection) : Mapping() {
   const bool is_aligned = size >= huge_page;
   if (is_aligned) reserve(size);
-  void* const start =
-      ::mmap(bytes_.data(), size, PROT_READ | PROT_WRITE, MAP_SHARED | (is_aligned ? MAP_FIXED : 0), file, 0);
+  void* const start = ::mmap(bytes_.data(), size, protection, MAP_SHARED | (is_aligned ? MAP_FIXED : 0), file, 0);
   if (start == MAP_FAILED) throw_error("map shared memory");
   if (!is_aligned) reserved_ = bytes_ = {static_cast<std::byte*>(start), size};
 }
@@ -118,7 +86,8 @@ bool Mapping::unshare(std::size_t offset, std::span<const std::byte> contents) c
   return false;
 }
 
-SharedMemory::SharedMemory(std::uint64_t id, int file, std::size_t size) : id_(id), mapping_(file, size) {
+SharedMemory::SharedMemory(std::uint64_t id, int file, std::size_t size)
+    : id_(id), mapping_(file, size, PROT_READ | PROT_WRITE) {
   directory();  // The destructor needs it, and cannot allocate.
 }
 
@@ -130,14 +99,9 @@ SharedMemory::~SharedMemory() {
 
 std::pair<std::shared_ptr<SharedMemory>, Fd> SharedMemory::create_sparse(std::size_t size) {
   size = round_up(std::max<std::size_t>(size, 1), page_size());
-  refuse_if_beyond_file_size_limit(size);
-  Fd file = checked(::memfd_create("hetcomm", MFD_CLOEXEC | MFD_ALLOW_SEALING), "create shared memory");
-  if (::ftruncate(file.get(), static_cast<off_t>(size)) != 0 ||
-      ::fcntl(file.get(), F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) != 0) {
-    throw_error("allocate " + std::to_string(size) + " bytes of shared memory");
-  }
+  Fd file = create_memory_file(size, F_SEAL_SEAL);
   auto memory = std::make_shared<SharedMemory>(random_id(), file.get(), size);
-  memory->inode_ = status_of(file).st_ino;
+  memory->inode_ = examine_memory_file(file).st_ino;
   const std::scoped_lock lock(directory().mutex);
   directory().mappings[{memory->id_, memory->inode_}] = memory;
   return {std::move(memory), std::move(file)};
@@ -148,14 +112,7 @@ std::shared_ptr<SharedMemory> SharedMemory::create(std::size_t size) {
   if (size >= huge_page / 2) size = round_up(size, huge_page);
   auto [memory, file] = create_sparse(size);
   memory->file_ = std::move(file);
-
-  const auto bytes = memory->bytes();
-  if (size >= huge_page) {
-    // Collapsing passes over a range that has no page yet.
-    for (std::size_t at = 0; at < size; at += huge_page) bytes[at] = std::byte{0};
-    ::madvise(bytes.data(), size, advise_collapse);
-  }
-  if (!fault_in(bytes)) throw_error("allocate " + std::to_string(size) + " bytes of shared memory");
+  populate(memory->bytes());
   memory->has_pages_ = true;
   return memory;
 }
@@ -166,9 +123,7 @@ bool SharedMemory::fault_in(std::span<std::byte> bytes) noexcept {
 }
 
 std::shared_ptr<SharedMemory> SharedMemory::import(std::uint64_t id, const Fd& file) {
-  const int seals = ::fcntl(file.get(), F_GET_SEALS);
-  if (seals < 0 || (seals & F_SEAL_SHRINK) == 0) throw Error(Status::failed, "the peer sent memory that is not sealed");
-  const struct stat status = status_of(file);
+  const struct stat status = examine_memory_file(file);
 
   std::shared_ptr<SharedMemory> memory;  // Declared before the lock, which its destructor takes.
   const std::scoped_lock lock(directory().mutex);

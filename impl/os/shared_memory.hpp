@@ -16,7 +16,7 @@ namespace hetcomm::os {
 /// Owns a range of addresses that is mapped to shared pages. The constructors throw Error.
 class Mapping {
  public:
-  Mapping(int file, std::size_t size);
+  Mapping(int file, std::size_t size, int protection);
   /// The same pages as `shared`, which is the whole of another Mapping, at other addresses.
   explicit Mapping(std::span<std::byte> shared);
   Mapping(const Mapping&) = delete;

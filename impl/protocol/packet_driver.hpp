@@ -1,7 +1,7 @@
 #pragma once
 
+#include "base/ring.hpp"
 #include "protocol/driver.hpp"
-#include "protocol/ring.hpp"
 
 namespace hetcomm::detail {
 

@@ -2,9 +2,9 @@
 
 #include <optional>
 
+#include "base/ring.hpp"
 #include "protocol/memory.hpp"
 #include "protocol/rdma_target.hpp"
-#include "protocol/ring.hpp"
 
 namespace hetcomm::detail::protocol {
 

@@ -5,7 +5,7 @@ add_library(hetbench_posix STATIC posix.cpp)
 target_link_libraries(hetbench_posix PUBLIC hetbench_loops)
 
 add_library(hetbench_contenders STATIC batched_sockets.cpp catalog.cpp floor.cpp hetcomm.cpp hetcomm_blocking.cpp
-            path_mtu.cpp sockets.cpp spsc_queue.cpp)
+            hetcomm_topic_peers.cpp path_mtu.cpp sockets.cpp spsc_queue.cpp)
 target_link_libraries(hetbench_contenders PUBLIC hetbench_posix hetbench_suites PRIVATE hetcomm::hetcomm)
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")  # Otherwise a prefetch for writing is compiled as one for reading.
   set_source_files_properties(floor.cpp PROPERTIES COMPILE_OPTIONS -mprfchw)

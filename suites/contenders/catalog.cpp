@@ -6,8 +6,8 @@
 
 namespace hetbench {
 
-extern const Adapter batched_sockets_adapter, floor_adapter, hetcomm_adapter, hetcomm_blocking_adapter, sockets_adapter,
-    spsc_queue_adapter;
+extern const Adapter batched_sockets_adapter, floor_adapter, hetcomm_adapter, hetcomm_blocking_adapter,
+    hetcomm_each_adapter, hetcomm_topic_adapter, sockets_adapter, spsc_queue_adapter;
 
 namespace {
 
@@ -53,6 +53,8 @@ std::vector<Contender>& known_contenders() {
   constexpr Home hetcomm_threads{.adapter = &hetcomm_adapter, .launch = Launch::threads};
   constexpr Home blocking{&hetcomm_blocking_adapter};
   constexpr Home blocking_threads{.adapter = &hetcomm_blocking_adapter, .launch = Launch::threads};
+  constexpr Home each{&hetcomm_each_adapter};
+  constexpr Home topic{&hetcomm_topic_adapter};
   constexpr Home sockets{&sockets_adapter};
   constexpr Home batched{&batched_sockets_adapter};
   constexpr Home spsc{.adapter = &spsc_queue_adapter, .launch = Launch::threads};
@@ -85,6 +87,17 @@ std::vector<Contender>& known_contenders() {
       when_named({"hetcomm/tcp-blocking", "The same over TCP", "host", blocking, "sockets/tcp", on_tcp}),
       when_named({"hetcomm/tcp-coalesce", "The same with Options::coalesce", "host", blocking, "sockets/tcp", on_tcp}),
       when_named({"hetcomm/udp-coalesce", "The same over UDP, unreliable", "host", blocking, "sockets/udp"}),
+      when_named({"hetcomm/shm-topic",
+                  "A topic each way in place of an endpoint; only when named",
+                  "process",
+                  topic,
+                  "hetcomm/shm",
+                  {},
+                  machine_floor}),
+      when_named({"hetcomm/tcp-topic", "The same over TCP", "host", topic, "hetcomm/tcp"}),
+      when_named({"hetcomm/shm-each", "In fanout, a send to each reader in place of a topic; only when named",
+                  "process", each, "hetcomm/shm"}),
+      when_named({"hetcomm/tcp-each", "The same over TCP", "host", each, "hetcomm/tcp"}),
       {"sockets/tcp", "A raw TCP socket, with TCP_NODELAY", "host", sockets},
       {"sockets/udp", "A raw UDP socket, unreliable", "host", sockets},
       {"sockets/unix", "A raw Unix stream socket", "process", sockets, {}, {}, machine_floor},

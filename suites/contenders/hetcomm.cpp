@@ -3,7 +3,7 @@
 
 #include "contenders/adapter.hpp"
 #include "contenders/fabric_choice.hpp"
-#include "contenders/hetcomm_meeting.hpp"
+#include "contenders/hetcomm_topics.hpp"
 #include "contenders/posix.hpp"
 #include "contenders/rdma_device.hpp"
 #include "performance/devices/memory.hpp"
@@ -76,6 +76,16 @@ void describe_fabric(const Place& place, Outcome& outcome) {
   FabricChoice(*text, place).warn_if_emulated(outcome);
 }
 
+std::string on_own_device(const Site& site, const std::string& address) {
+  if (std::string own = fabric_address(site, address); !own.empty()) return own;
+  return is_verbs(site) ? verbs_address(site, address) : address;
+}
+
+std::string listening_address(const Site& site) {
+  const std::string fabric = fabric_address(site);
+  return on_own_device(site, fabric.empty() ? plain_address(site, site.transport) : fabric);
+}
+
 class Hetcomm {
  public:
   class Connection;
@@ -84,9 +94,17 @@ class Hetcomm {
   class DeviceConnection;
   class DeviceWindow;
 
+  struct Publisher : HetcommPublisher {
+    explicit Publisher(const Topic& topic) : HetcommPublisher(topic, listening_address(topic.site)) {}
+  };
+  struct Subscriber : HetcommSubscriber {
+    Subscriber(const Topic& topic, const std::string& address)
+        : HetcommSubscriber(topic, on_own_device(topic.site, address)) {}
+  };
+
   explicit Hetcomm(const Site& site) : site_(site), options_(options_for(site)) {
-    if (site.rank == 0) listener_.emplace(on_own_device(listening_address()), options_);
-    address_ = on_own_device(site.peers.exchange(listener_ ? listener_->address() : "").front());
+    if (site.rank == 0) listener_.emplace(listening_address(site), options_);
+    address_ = on_own_device(site, site.peers.exchange(listener_ ? listener_->address() : "").front());
   }
 
   void require_connections() const {}
@@ -96,16 +114,6 @@ class Hetcomm {
   }
 
  private:
-  [[nodiscard]] std::string listening_address() const {
-    if (std::string address = fabric_address(site_); !address.empty()) return address;
-    return plain_address(site_, site_.transport);
-  }
-
-  [[nodiscard]] std::string on_own_device(const std::string& address) const {
-    if (std::string own = fabric_address(site_, address); !own.empty()) return own;
-    return is_verbs(site_) ? verbs_address(site_, address) : address;
-  }
-
   hetcomm::Endpoint join() {
     return listener_ ? listener_->accept(setup_timeout) : hetcomm::connect(address_, options_, setup_timeout);
   }
@@ -390,7 +398,7 @@ class Hetcomm::DeviceWindow final : public AnyWindow {
   bool met_ = false;
 };
 
-std::string start(const Place& place, Peers& /*peers*/) {
+std::string start(const Place& place, Peers& peers) {
   if (is_verbs(place)) (void)RdmaDevice(place);  // With no device, the contender is missing as a whole.
   const std::string fabric = fabric_address(place);
   if (!fabric.empty()) configure_libfabric();
@@ -402,11 +410,17 @@ std::string start(const Place& place, Peers& /*peers*/) {
       throw;
     }
   }
-  return "hetcomm " + std::string(hetcomm::version());
+  return start_hetcomm(place, peers);
+}
+
+Outcome run(const Site& site) {
+  const bool may_lose = site.transport == "udp" || site.transport.starts_with("verbs-");
+  if (may_lose && site.slice.suite == Fanout::info().name) throw Unsupported("this suite takes only reliable delivery");
+  return Suites::run<Hetcomm>(site);
 }
 
 }  // namespace
 
-extern const Adapter hetcomm_adapter{start, Suites::run<Hetcomm>};
+extern const Adapter hetcomm_adapter{start, run};
 
 }  // namespace hetbench

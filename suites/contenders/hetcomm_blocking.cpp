@@ -51,8 +51,6 @@ class BlockingHetcomm::Connection : public SimpleConnection {
 
 }  // namespace
 
-extern const Adapter hetcomm_blocking_adapter{
-    [](const Place& /*place*/, Peers& /*peers*/) { return "hetcomm " + std::string(hetcomm::version()); },
-    run_simply<BlockingHetcomm>};
+extern const Adapter hetcomm_blocking_adapter{start_hetcomm, run_simply<BlockingHetcomm>};
 
 }  // namespace hetbench

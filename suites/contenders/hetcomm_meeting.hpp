@@ -22,6 +22,10 @@ inline constexpr std::chrono::seconds setup_timeout(10);
   }
 }
 
+inline std::string start_hetcomm(const Place& /*place*/, Peers& /*peers*/) {
+  return "hetcomm " + std::string(hetcomm::version());
+}
+
 inline hetcomm::Options options_for(const Place& place) {
   constexpr std::array waiting{hetcomm::Waiting::spin, hetcomm::Waiting::sleep, hetcomm::Waiting::adaptive};
   return {.waiting = waiting.at(static_cast<std::size_t>(place.wait)),

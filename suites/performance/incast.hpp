@@ -19,7 +19,7 @@ struct Incast {
             .sizes = {64 * kibibyte},
             .axis = "senders",
             .variants = {1, 3},
-            .cast = Cast::senders};
+            .cast = Cast::star};
   }
 
   template <MessageStack Stack>

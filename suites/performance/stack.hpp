@@ -108,6 +108,27 @@ template <class S>
 concept PollingStack =
     MessageConnection<typename S::PolledConnection> && requires { S::PolledConnection::descriptors_each; };
 
+/// What rank 0 publishes to the next `readers` ranks. No frame may be lost: a publisher that is ahead waits.
+struct Topic {
+  std::string name{};     ///< The same on every rank, and of no other topic. It has only letters, digits and hyphens.
+  std::size_t size = 0;   ///< Of every frame.
+  std::size_t slots = 0;  ///< How many frames the publisher may be ahead.
+  std::size_t readers = 1;
+  const Site& site;
+};
+
+template <class S>
+concept TopicStack = std::constructible_from<typename S::Publisher, const Topic&> &&
+                     std::constructible_from<typename S::Subscriber, const Topic&, const std::string&> &&
+                     requires(S::Publisher publisher, S::Subscriber subscriber) {
+                       { publisher.address() } -> std::same_as<std::string>;
+                       publisher.await_subscribers();  // It is called while they are being made.
+                       { publisher.loan() } -> std::same_as<Bytes>;
+                       publisher.publish();
+                       publisher.flush();  // After this, frames reach the readers though the publisher makes no call.
+                       { subscriber.take() } -> std::same_as<ConstBytes>;  // The view lasts until the next call.
+                     };
+
 /// Rank 1 exposes `targets` separate regions of `bytes` each, and rank 0 has `bytes` of its own.
 struct Exposure {
   std::size_t bytes = 0;

@@ -19,7 +19,7 @@ enum class Shape : std::uint8_t {
 /// Who takes part.
 enum class Cast : std::uint8_t {
   pair,
-  senders,  ///< Rank 0, and as many others as the variant says.
+  star,     ///< Rank 0, and as many others as the variant says.
   targets,  ///< A pair on one host. Across hosts: rank 0, a rank beside it, and one on each other host.
 };
 

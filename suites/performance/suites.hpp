@@ -2,6 +2,7 @@
 #pragma once
 
 #include "performance/devices/any_stack.hpp"
+#include "performance/fanout.hpp"
 #include "performance/idle.hpp"
 #include "performance/incast.hpp"
 #include "performance/jitter.hpp"
@@ -50,6 +51,6 @@ struct SuiteList {
 
 /// A suite is a class with `info()` and a function template `run`, whose constraint says which stacks it takes.
 using Suites = SuiteList<Latency, Throughput, Jitter, Bidirectional, Write, Read, Atomic, Random, Handoff, Blocks,
-                         Overlap, Loaded, Incast, Idle, Setup, Recovery>;
+                         Overlap, Loaded, Incast, Fanout, Idle, Setup, Recovery>;
 
 }  // namespace hetbench

@@ -1,4 +1,4 @@
-// Waiting on many requests, listeners and connectors at once, alone or inside another event loop.
+// Waiting on many requests, listeners, connectors and subscribers at once, alone or inside another event loop.
 #pragma once
 
 #include <cstddef>
@@ -13,6 +13,8 @@
 
 namespace hetcomm {
 
+class Subscriber;
+
 namespace detail {
 class PollerState;
 }  // namespace detail
@@ -23,7 +25,7 @@ class HETCOMM_API Poller {
  public:
   struct Event {
     std::uint64_t key = 0;  ///< The one that was given to `add`.
-    Result result;          ///< A request's. For a listener or connector: `ok`, or the status that its call will throw.
+    Result result;          ///< A request's. For the others: `ok`, or the status with which their call will fail.
   };
 
   /// Throws Error.
@@ -39,11 +41,14 @@ class HETCOMM_API Poller {
   /// The same. There is an event at each `wait` while `try_accept` or `try_connect` has an endpoint or an error.
   void add(Listener& listener, std::uint64_t key);
   void add(Connector& connector, std::uint64_t key);
+  /// And while `take` has a frame, or the topic has ended.
+  void add(Subscriber& subscriber, std::uint64_t key);
 
   /// No event follows, and a started request goes on. Each does nothing for what is not in this Poller.
   void remove(Request& request) noexcept;
   void remove(Listener& listener) noexcept;
   void remove(Connector& connector) noexcept;
+  void remove(Subscriber& subscriber) noexcept;
 
   /// Fills the start of `events`, and returns how many. Zero after the timeout, or after `wake`.
   [[nodiscard]] std::size_t wait(std::span<Event> events, Timeout timeout) noexcept;

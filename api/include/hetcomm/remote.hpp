@@ -59,7 +59,7 @@ class HETCOMM_API Remote {
     if (!is_plain_copy(at, blocks, Access::write, Block::on_device | Block::ambiguous)) {
       return transfer(Access::write, at, blocks, timeout);
     }
-    std::memmove(base_ + at, blocks.one_.address_, blocks.one_.size_);
+    move(base_ + at, blocks.one_.address_, blocks.one_.size_);
     return {.route = Route::mapped, .bytes = blocks.one_.size_};
   }
 
@@ -68,7 +68,7 @@ class HETCOMM_API Remote {
     if (!is_plain_copy(at, blocks, Access::read, Block::on_device | Block::read_only)) {
       return transfer(Access::read, at, blocks, timeout);
     }
-    std::memmove(blocks.one_.address_, base_ + at, blocks.one_.size_);
+    move(blocks.one_.address_, base_ + at, blocks.one_.size_);
     return {.route = Route::mapped, .bytes = blocks.one_.size_};
   }
 
@@ -97,6 +97,10 @@ class HETCOMM_API Remote {
     return (rights_->load(std::memory_order_relaxed) & static_cast<std::uint64_t>(right)) != 0 &&
            blocks.one_.size_ != 0 && blocks.one_.address_ != nullptr && (blocks.one_.traits_ & barred_traits) == 0 &&
            at <= size_ && blocks.one_.size_ <= size_ - at;
+  }
+  static void move(std::byte* to, const std::byte* from, std::size_t size) noexcept {
+    // For one word, a call would take longer than all the rest.
+    size == sizeof(std::uint64_t) ? std::memmove(to, from, sizeof(std::uint64_t)) : std::memmove(to, from, size);
   }
   // Takes the blocks by value, so that the inline path need not build them in memory.
   Result transfer(Access right, std::uint64_t at, Blocks blocks, Timeout timeout) const noexcept;

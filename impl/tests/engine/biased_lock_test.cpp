@@ -18,6 +18,18 @@ void use(BiasedLock& lock, int times) {
   for (int turn = 0; turn < times; ++turn) const std::scoped_lock held(lock);
 }
 
+TEST(BiasedLock, OneWithoutBiasStaysHeldWhileAnotherIsTakenByItsShortWay) {
+  BiasedLock outer(false);
+  BiasedLock inner;
+  for (int turn = 0; turn < 3; ++turn) {
+    const std::scoped_lock lock(outer);
+    BiasedLock::ThreadRecord& me = BiasedLock::own_record();
+    (void)inner.try_lock_biased(me);
+    BiasedLock::unlock_biased(me);
+    EXPECT_TRUE(outer.is_held_here());
+  }
+}
+
 TEST(BiasedLock, TheBiasFollowsTheThreadThatKeepsUsingIt) {
   BiasedLock lock;
   use(lock, 1);

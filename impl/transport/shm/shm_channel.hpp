@@ -51,6 +51,8 @@ class ShmChannel final : public Channel {
     link_.ours->messages_delivered.store(delivered, std::memory_order_relaxed);
   }
 
+  [[nodiscard]] Control& control() noexcept { return link_.control; }
+
   void prepare(Region& region) override { link_.control.share(region); }
   void prepare(Operation& op) override;
   Result peek() noexcept override { return receiver_.peek(); }

@@ -1,7 +1,7 @@
 #include "transport/verbs/plain_channel.hpp"
 
 #include "base/blocks.hpp"
-#include "protocol/ring.hpp"
+#include "base/ring.hpp"
 
 namespace hetcomm::detail::verbs {
 namespace {

@@ -5,25 +5,11 @@
 #include <cstdlib>
 
 #include "support/far_host.hpp"
+#include "support/faults.hpp"
 #include "support/suite.hpp"
 
 namespace hetcomm::conformance {
 namespace {
-
-/// Runs `body` in a forked child. Its failures are the check's.
-void in_forked_child(const std::function<void()>& body) {
-  std::fflush(stdout);
-  const pid_t child = system_call(::fork());
-  if (child == 0) {
-    ::alarm(patience.count());
-    record_failures(body);
-    std::fflush(stdout);
-    ::_exit(testing::Test::HasFailure() ? 1 : 0);
-  }
-  int status = 0;
-  system_call(::waitpid(child, &status, 0));
-  must_hold(status == 0, "the forked child ends well");
-}
 
 CONFORMANCE(R7, AForkedChildsCopyFailsAndTouchesNothing, both_deliveries().on(processes).any_memory().all_waits()) {
   const Peer peer([](Side& other) {

@@ -4,6 +4,7 @@
 #include <cerrno>
 #include <cstring>
 
+#include "support/faults.hpp"
 #include "support/suite.hpp"
 
 namespace hetcomm::conformance {
@@ -13,15 +14,6 @@ Scope mapping() { return one_sided().with(Feature::direct_access).any_memory(); 
 
 bool shows(std::span<const std::byte> view, Seed seed, std::size_t size) {
   return view.size() == size && std::memcmp(view.data(), pattern(seed, size).data(), size) == 0;
-}
-
-/// Lets the kernel make the store, which then gives an error in place of a signal.
-bool a_store_faults(const std::byte* place) {
-  std::array<int, 2> ends{};
-  system_call(::pipe(ends.data()));
-  const std::array owned{Descriptor(ends[0]), Descriptor(ends[1])};
-  system_call(::write(ends[1], place, 1));
-  return ::read(ends[0], const_cast<std::byte*>(place), 1) < 0 && errno == EFAULT;
 }
 
 CONFORMANCE(R9, AViewShowsTheTargetsStoresAndTakesNone, mapping()) {

@@ -20,24 +20,74 @@ iox::capro::ServiceDescription topic(std::size_t connection, bool from_listener)
   return {"hetbench", instance, event};
 }
 
-/// One side of a connection. The subscriber's default queue of 256 holds any window, so nothing is dropped.
-struct Ports {
-  Ports(std::size_t connection, const Job& job)
-      : publisher(topic(connection, job.rank == 0)), subscriber(topic(connection, job.rank != 0)) {
+/// A subscriber, and the chunk in its hands.
+class Inlet {
+ public:
+  Inlet(const iox::capro::ServiceDescription& service, const iox::popo::SubscriberOptions& options, Wait wait)
+      : subscriber_(service, options) {
     // A publisher pays for waking a subscriber that is in a wait set, so one that only spins is in none.
-    if (job.wait == Wait::spin) return;
-    if (arrivals.emplace().attachState(subscriber, iox::popo::SubscriberState::HAS_DATA).has_error()) {
+    if (wait == Wait::spin) return;
+    if (arrivals_.emplace().attachState(subscriber_, iox::popo::SubscriberState::HAS_DATA).has_error()) {
       throw std::runtime_error("iceoryx did not attach a subscriber to its wait set");
     }
   }
 
   [[nodiscard]] bool is_connected() const {
-    return publisher.hasSubscribers() && subscriber.getSubscriptionState() == iox::SubscribeState::SUBSCRIBED;
+    return subscriber_.getSubscriptionState() == iox::SubscribeState::SUBSCRIBED;
   }
 
+  ConstBytes try_take() {
+    release();
+    auto chunk = subscriber_.take();
+    if (chunk.has_error()) return {};
+    held_ = chunk.value();
+    return {static_cast<const std::byte*>(held_), iox::mepoo::ChunkHeader::fromUserPayload(held_)->userPayloadSize()};
+  }
+
+  ConstBytes take() {
+    for (;;) {
+      if (const ConstBytes message = try_take(); !message.empty()) return message;
+      if (arrivals_) arrivals_->wait();
+    }
+  }
+
+  ConstBytes take_within(nanoseconds limit) {
+    const auto end = std::chrono::steady_clock::now() + limit;
+    for (;;) {
+      const ConstBytes message = try_take();
+      const nanoseconds left = end - std::chrono::steady_clock::now();
+      if (!message.empty() || left <= nanoseconds(0)) return message;
+      arrivals_->timedWait(iox::units::Duration(left));
+    }
+  }
+
+  void release() {
+    if (held_ != nullptr) subscriber_.release(std::exchange(held_, nullptr));
+  }
+
+ private:
+  iox::popo::UntypedSubscriber subscriber_;
+  std::optional<iox::popo::WaitSet<1>> arrivals_;
+  const void* held_ = nullptr;
+};
+
+Bytes loan_from(iox::popo::UntypedPublisher& publisher, std::size_t size) {
+  auto chunk = publisher.loan(static_cast<std::uint32_t>(size));
+  if (chunk.has_error()) throw std::runtime_error("iceoryx has no free chunk");
+  return {static_cast<std::byte*>(chunk.value()), size};
+}
+
+void pause_until(const auto& condition) {
+  while (!condition()) std::this_thread::sleep_for(std::chrono::milliseconds(1));
+}
+
+/// One side of a connection. The subscriber's default queue of 256 holds any window, so nothing is dropped.
+struct Ports {
+  Ports(std::size_t connection, const Job& job)
+      : publisher(topic(connection, job.rank == 0)), inlet(topic(connection, job.rank != 0), {}, job.wait) {}
+
   iox::popo::UntypedPublisher publisher;
-  iox::popo::UntypedSubscriber subscriber;
-  std::optional<iox::popo::WaitSet<1>> arrivals;
+  Inlet inlet;
 };
 
 /// The number of chunks by their size. Each direction of a connection may have a window in flight, a chunk that is
@@ -62,8 +112,39 @@ std::map<std::size_t, std::size_t> pools_for(const Job& job) {
   return pools;
 }
 
+/// The ports of a topic, which lose nothing: the publisher waits while a subscriber's queue is full.
+struct TopicPorts {
+  static iox::capro::ServiceDescription service(const Topic& topic) {
+    return {"hetbench",
+            {iox::cxx::TruncateToCapacity, std::to_string(topic.readers)},
+            {iox::cxx::TruncateToCapacity, std::to_string(topic.slots)}};
+  }
+
+  struct Out {
+    explicit Out(const Topic& topic)
+        : publisher(service(topic), {.subscriberTooSlowPolicy = iox::popo::ConsumerTooSlowPolicy::WAIT_FOR_CONSUMER}) {}
+    iox::popo::UntypedPublisher publisher;
+  };
+  struct In : Inlet {
+    explicit In(const Topic& topic)
+        : Inlet(service(topic),
+                {.queueCapacity = topic.slots, .queueFullPolicy = iox::popo::QueueFullPolicy::BLOCK_PRODUCER},
+                topic.site.wait) {}
+  };
+
+  /// They last as long as the worker: see `Iceoryx::start`.
+  template <class Port>
+  static Port& of(const Topic& topic) {
+    static std::map<std::pair<std::size_t, std::size_t>, Port> ports;
+    return ports.try_emplace({topic.readers, topic.slots}, topic).first->second;
+  }
+};
+
 class Iceoryx {
  public:
+  class Publisher;
+  class Subscriber;
+
   static constexpr bool queues_sends = true;
 
   /// RouDi frees the chunks of a closed port only at its next pass, every 100 ms, by when many slices would have used
@@ -77,62 +158,68 @@ class Iceoryx {
       const bool is_ours = job.rank == 0 || job.rank == std::max<std::size_t>(connection, 1);
       if (is_ours) all_ports.try_emplace(connection, connection, job);
     }
-    for (const auto& [connection, ports] : all_ports) {
-      while (!ports.is_connected()) std::this_thread::sleep_for(std::chrono::milliseconds(1));
+    for (const auto& entry : all_ports) {
+      pause_until([&ports = entry.second] { return ports.publisher.hasSubscribers() && ports.inlet.is_connected(); });
     }
   }
 
   explicit Iceoryx(const Side& side) : ports_(all_ports.at(side.number)) {
-    if (std::max(side.send_size, side.receive_size) > largest_message) {
-      throw Unsupported("its pools for this size would take over a sixteenth of the memory");
-    }
+    require_pool(std::max(side.send_size, side.receive_size));
   }
   Iceoryx(const Iceoryx&) = delete;
   Iceoryx& operator=(const Iceoryx&) = delete;
-  ~Iceoryx() { release(); }
+  ~Iceoryx() { ports_.inlet.release(); }
 
-  Bytes loan(std::size_t size) {
-    auto chunk = ports_.publisher.loan(static_cast<std::uint32_t>(size));
-    if (chunk.has_error()) throw std::runtime_error("iceoryx has no free chunk");
-    loan_ = chunk.value();
-    return {static_cast<std::byte*>(loan_), size};
-  }
-  void send_loan() { ports_.publisher.publish(loan_); }
+  Bytes loan(std::size_t size) { return loan_ = loan_from(ports_.publisher, size); }
+  void send_loan() { ports_.publisher.publish(loan_.data()); }
 
-  ConstBytes try_receive() {
-    release();
-    auto chunk = ports_.subscriber.take();
-    if (chunk.has_error()) return {};
-    held_ = chunk.value();
-    return {static_cast<const std::byte*>(held_), iox::mepoo::ChunkHeader::fromUserPayload(held_)->userPayloadSize()};
-  }
-
-  ConstBytes receive() {
-    for (;; ports_.arrivals->wait()) {
-      if (const ConstBytes message = try_receive(); !message.empty()) return message;
-    }
-  }
-
-  ConstBytes receive_for(nanoseconds limit) {
-    const auto end = std::chrono::steady_clock::now() + limit;
-    for (;;) {
-      const ConstBytes message = try_receive();
-      const nanoseconds left = end - std::chrono::steady_clock::now();
-      if (!message.empty() || left <= nanoseconds(0)) return message;
-      ports_.arrivals->timedWait(iox::units::Duration(left));
-    }
-  }
+  ConstBytes try_receive() { return ports_.inlet.try_take(); }
+  ConstBytes receive() { return ports_.inlet.take(); }
+  ConstBytes receive_for(nanoseconds limit) { return ports_.inlet.take_within(limit); }
 
  private:
-  void release() {
-    if (held_ != nullptr) ports_.subscriber.release(std::exchange(held_, nullptr));
+  static void require_pool(std::size_t size) {
+    if (size > largest_message) throw Unsupported("its pools for this size would take over a sixteenth of the memory");
   }
 
   static inline std::size_t largest_message = 0;
   static inline std::map<std::size_t, Ports> all_ports;  ///< By `Side::number`.
   Ports& ports_;
-  void* loan_ = nullptr;
-  const void* held_ = nullptr;
+  Bytes loan_;
+};
+
+class Iceoryx::Publisher {
+ public:
+  explicit Publisher(const Topic& topic)
+      : publisher_(TopicPorts::of<TopicPorts::Out>(topic).publisher), size_(topic.size) {
+    require_pool(size_);
+  }
+
+  static std::string address() { return {}; }
+  static void await_subscribers() {}  // Each waits until it is connected.
+  Bytes loan() { return loan_ = loan_from(publisher_, size_); }
+  void publish() { publisher_.publish(loan_.data()); }
+  static void flush() {}
+
+ private:
+  iox::popo::UntypedPublisher& publisher_;
+  std::size_t size_;
+  Bytes loan_;
+};
+
+class Iceoryx::Subscriber {
+ public:
+  Subscriber(const Topic& topic, const std::string& /*address*/) : inlet_(TopicPorts::of<TopicPorts::In>(topic)) {
+    pause_until([this] { return inlet_.is_connected(); });
+  }
+  Subscriber(const Subscriber&) = delete;
+  Subscriber& operator=(const Subscriber&) = delete;
+  ~Subscriber() { inlet_.release(); }
+
+  ConstBytes take() { return inlet_.take(); }
+
+ private:
+  Inlet& inlet_;
 };
 
 }  // namespace

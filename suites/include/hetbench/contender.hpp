@@ -21,6 +21,7 @@
 //   Bytes allocate(std::size_t size);  Memory for messages, on a 64-byte boundary, which the destructor frees.
 //   static void start(const Job& job); Runs once in each process, after it has been pinned to its CPU.
 //   class Window;                      One-sided access: see the guide.
+//   class Publisher;  class Subscriber;  One to many: see the guide.
 //
 //   static constexpr bool queues_sends = true;      `send` never waits for the other side to receive.
 //   static constexpr bool loans_are_copied = true;  The receiver gets a copy of a loan, and not the same memory.

@@ -33,7 +33,8 @@ struct Side {
 
 /// One process of a contender, when it starts.
 struct Job {
-  /// Rank 0 listens, and has a connection to each other rank. There are two ranks in every suite but `incast`.
+  /// Rank 0 listens, and has a connection to each other rank. There are two ranks in every suite but `incast` and
+  /// `fanout`.
   std::size_t rank = 0, ranks = 2;
   std::string transport;
   Wait wait = Wait::spin;

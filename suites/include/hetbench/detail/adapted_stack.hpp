@@ -26,7 +26,15 @@ struct OneSidedPart<T> {
 };
 
 template <class T>
-struct AdaptedStack : StackBase, MessagePart<T>, OneSidedPart<T> {
+struct TopicPart {};
+template <TopicStack T>
+struct TopicPart<T> {
+  using Publisher = T::Publisher;
+  using Subscriber = T::Subscriber;
+};
+
+template <class T>
+struct AdaptedStack : StackBase, MessagePart<T>, OneSidedPart<T>, TopicPart<T> {
   static_assert(CanSend<T> || (HasWindow<T> && !CanReceive<T>),
                 "a contender needs a public `void send(hetbench::ConstBytes)`, or start_send and wait_send, or loan "
                 "and send_loan");
@@ -91,6 +99,8 @@ Outcome run(const Site& site) {
   if (slice.uses_device()) throw Unsupported("it takes only host or heap memory");
   if (is_one_of<Write, Read, Atomic, Random>(slice)) {
     require_one_sided_abilities<T>(slice);
+  } else if (is_one_of<Fanout>(slice)) {
+    if (!TopicStack<T>) throw Unsupported("it has no Publisher and Subscriber");
   } else if constexpr (CanSend<T>) {
     require_message_abilities<T>(slice);
     verify_once<T>(site);

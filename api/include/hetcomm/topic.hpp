@@ -1,0 +1,219 @@
+// An optional layer: one publisher's frames for many subscribers. docs/topics.md has the rules, R19 to R22.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <initializer_list>
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include <hetcomm/hetcomm.hpp>
+
+namespace hetcomm {
+
+namespace detail::topic {
+class FrameRing;
+class PublisherState;
+class Subscription;
+}  // namespace detail::topic
+
+/// Which frames a subscriber wants.
+enum class Keep : std::uint8_t {
+  all,     ///< Every one, in order.
+  newest,  ///< Only the latest. It never holds the publisher back.
+};
+
+/// What `loan` does when subscribers with `Keep::all` are behind by all the slots.
+enum class WhenFull : std::uint8_t {
+  wait,  ///< It waits for them.
+  skip,  ///< It takes back the oldest frame, which they then count as missed.
+};
+
+struct PublisherOptions {
+  std::size_t size = 0;      ///< The longest frame. It must be given.
+  std::uint32_t slots = 16;  ///< How many frames may be on loan or unread: 1 to 4096.
+  WhenFull when_full = WhenFull::wait;
+  Memory memory{};                      ///< Where the slots are.
+  std::uint32_t max_subscribers = 128;  ///< 1 to 1024.
+  /// The most samples in the hands of a subscriber that is never waited for: 1 to 64. Any other may hold `slots`.
+  std::uint32_t max_held = 8;
+  std::uint64_t datagram_rate = 100'000'000;  ///< Bytes a second to each `udp` subscriber, and to each group.
+  // As in Options.
+  Waiting waiting = Waiting::adaptive;
+  Timeout peer_timeout = std::chrono::seconds(10);
+  std::string secret{};
+  bool any_user = false;
+};
+
+struct SubscriberOptions {
+  Keep keep = Keep::all;
+  bool from_last = false;  ///< Begin with the last frame that was published before, if there is one.
+  Memory memory{};         ///< Where samples are wanted. They are in place only if the slots are of this kind.
+  std::size_t max_size = std::size_t{1} << 30;  ///< Frames that must be copied here may be no longer.
+  // As in Options.
+  Waiting waiting = Waiting::adaptive;
+  Timeout peer_timeout = std::chrono::seconds(10);
+  std::string secret{};
+  bool any_user = false;
+};
+
+/// A slot to build a frame in. It holds what an earlier frame left. If it is not published, its end gives it back.
+class HETCOMM_API Loan {
+ public:
+  Loan() noexcept = default;
+  Loan(Loan&& other) noexcept { swap(other); }
+  Loan& operator=(Loan&& other) noexcept {
+    Loan(std::move(other)).swap(*this);
+    return *this;
+  }
+  ~Loan() {
+    if (ring_) give_back();
+  }
+
+  explicit operator bool() const noexcept { return status_ == Status::ok; }
+  /// `ok`; `timed_out` or `busy` if no slot came free; `closed`; or `failed`.
+  [[nodiscard]] Status status() const noexcept { return status_; }
+
+  /// Empty unless the CPU can address the slot.
+  [[nodiscard]] std::span<std::byte> bytes() const noexcept { return block_.bytes(); }
+  [[nodiscard]] Block block() const noexcept { return block_; }
+
+ private:
+  friend class Publisher;
+  friend class detail::topic::FrameRing;
+  void give_back() noexcept;
+  void swap(Loan& other) noexcept {
+    ring_.swap(other.ring_);
+    std::swap(block_, other.block_);
+    std::swap(slot_, other.slot_);
+    std::swap(status_, other.status_);
+  }
+
+  std::shared_ptr<detail::topic::FrameRing> ring_;
+  Block block_;
+  std::uint32_t slot_ = 0;
+  Status status_ = Status::invalid_argument;
+};
+
+/// A frame in a subscriber's hands. It stays whole until this ends, whatever becomes of either side (R20).
+class HETCOMM_API Sample {
+ public:
+  Sample() noexcept = default;
+  Sample(Sample&& other) noexcept { swap(other); }
+  Sample& operator=(Sample&& other) noexcept {
+    Sample(std::move(other)).swap(*this);
+    return *this;
+  }
+  ~Sample() {
+    if (subscription_) give_back();
+  }
+
+  explicit operator bool() const noexcept { return facts_.status == Status::ok; }
+  /// `ok`; `timed_out`; `closed` or `disconnected` once the publisher has closed or died and no frame is left; `busy`
+  /// if too many samples are held; `cancelled` after `Subscriber::close`; or `failed`.
+  [[nodiscard]] Status status() const noexcept { return facts_.status; }
+
+  /// Empty unless the CPU can address the frame. Where it is in place, a store faults.
+  [[nodiscard]] std::span<const std::byte> bytes() const noexcept { return facts_.block.bytes(); }
+  [[nodiscard]] Block block() const noexcept { return facts_.block; }
+  [[nodiscard]] std::uint32_t note() const noexcept { return facts_.note; }
+  /// How many frames were published before this one.
+  [[nodiscard]] std::uint64_t sequence() const noexcept { return facts_.sequence; }
+  /// The frames between this one and the subscriber's last. At the first `closed`, those after its last.
+  [[nodiscard]] std::uint64_t missed() const noexcept { return facts_.missed; }
+
+ private:
+  friend class Subscriber;
+  friend class detail::topic::Subscription;
+  void give_back() noexcept;
+  void swap(Sample& other) noexcept {
+    subscription_.swap(other.subscription_);
+    std::swap(facts_, other.facts_);
+  }
+
+  struct Facts {
+    Block block;
+    std::uint64_t sequence = 0;
+    std::uint64_t missed = 0;
+    std::uint32_t note = 0;
+    std::uint32_t hold = 0;
+    Status status = Status::invalid_argument;
+  };
+
+  std::shared_ptr<detail::topic::Subscription> subscription_;
+  Facts facts_;
+};
+
+/// Holds one or more addresses. Subscribers come, go and are served while it makes no call. Any threads may use it at
+/// once, and loans may outlive it.
+class HETCOMM_API Publisher {
+ public:
+  /// Throws Error: `busy` if an address is taken.
+  Publisher(std::string_view address, const PublisherOptions& options);
+  Publisher(std::initializer_list<std::string_view> addresses, const PublisherOptions& options);
+  Publisher(std::span<const std::string> addresses, const PublisherOptions& options);
+  Publisher(Publisher&& other) noexcept;
+  Publisher& operator=(Publisher&& other) noexcept;
+  /// Closes, draining for at most a second.
+  ~Publisher();
+
+  /// One of its addresses, with the port that was picked. Throws Error if there are fewer.
+  [[nodiscard]] std::string address(std::size_t index = 0) const;
+
+  [[nodiscard]] Loan loan(Timeout timeout) noexcept;
+
+  /// Hands the frame, or its first `bytes`, to every subscriber. It never waits. The loan is used up only by `ok`.
+  Result publish(Loan&& frame) noexcept { return publish(std::move(frame), frame.block_.size()); }
+  Result publish(Loan&& frame, std::size_t bytes, std::uint32_t note = 0) noexcept;
+
+  /// Each that is counted gets the frames from now on.
+  [[nodiscard]] std::size_t subscribers() const noexcept;
+
+  /// Frees the addresses, and waits until the frames have left for other hosts. Subscribers get `closed` after their
+  /// last. Returns `timed_out` if one was too slow for that; its end is then `disconnected`.
+  [[nodiscard]] Status close(Timeout timeout) noexcept;
+
+  /// Ends it now, as a death would: waits return `closed`, and subscribers get `disconnected`.
+  void abort() noexcept;
+
+  /// Why a call last failed, with the cure. Empty if none has.
+  [[nodiscard]] std::string reason() const;
+
+ private:
+  std::unique_ptr<detail::topic::PublisherState> state_;
+};
+
+/// Any threads may use it at once, and samples may outlive it. It can be added to a Poller.
+class HETCOMM_API Subscriber {
+ public:
+  /// Tries until the timeout, so either side may start first. It gets the frames from its return on.
+  /// Throws Error: `busy` if the publisher has all the subscribers that it may.
+  Subscriber(std::string_view address, const SubscriberOptions& options, Timeout timeout);
+  Subscriber(std::string_view address, Timeout timeout);
+  Subscriber(Subscriber&& other) noexcept;
+  Subscriber& operator=(Subscriber&& other) noexcept;
+  ~Subscriber();
+
+  /// The next frame, or with `Keep::newest` the latest that is new.
+  [[nodiscard]] Sample take(Timeout timeout) noexcept;
+
+  /// The sum of `Sample::missed` so far.
+  [[nodiscard]] std::uint64_t missed() const noexcept;
+
+  /// Whether samples are the publisher's own slots, and not copies.
+  [[nodiscard]] bool in_place() const noexcept;
+
+  /// Leaves the topic. Every `take`, also one that is waiting, is then `cancelled`.
+  void close() noexcept;
+
+  /// Why it ended, or else why a `take` last failed, with the cure. Empty if neither has happened.
+  [[nodiscard]] std::string reason() const;
+
+ private:
+  friend struct detail::Internals;
+  std::shared_ptr<detail::topic::Subscription> state_;
+};
+
+}  // namespace hetcomm

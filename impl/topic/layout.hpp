@@ -1,0 +1,97 @@
+// What a publisher shares with the readers on its host.
+//
+//   Directory   One. It tells which frame is in which slot. Only the publisher can write to it.
+//   Slots       One file, or a handle for each that is on a device. The same.
+//   ReaderPage  One for each reader, who says there how far it has read, and which slots it holds.
+//
+// So all that a reader can write is its own page. The publisher reads each field there once, and then checks it.
+#pragma once
+
+#include <atomic>
+#include <bit>
+#include <span>
+
+#include "memory/region.hpp"
+#include "topic/messages.hpp"
+
+namespace hetcomm::detail::topic {
+
+/// What different CPUs write stays this far apart, because prefetchers fetch lines in pairs.
+inline constexpr std::size_t line_pair = 128;
+
+/// The fields are stored with release and loaded with acquire, so whoever has read one of a later frame also sees the
+/// tail that has retired the earlier.
+struct alignas(line_pair) DirectoryEntry {
+  std::atomic<std::uint64_t> stamp;  ///< One more than the sequence. See `ReaderPage::awaits_frame`.
+  std::atomic<std::uint64_t> length;
+  std::atomic<std::uint32_t> slot, note;
+  std::atomic<std::uint32_t> likely_next_slot;  // Relaxed: it is only prefetched.
+};
+
+class Directory {
+ public:
+  struct Header {
+    alignas(
+        line_pair) std::atomic<std::uint64_t> head;  ///< How many frames there have been. It publishes their entries.
+    /// Frames before this one are retired: their slots are reused once no reader holds them. See `ReaderPage::holds`.
+    alignas(line_pair) std::atomic<std::uint64_t> tail;
+    alignas(line_pair) std::atomic<Status> end;  ///< Stored after the last frame. See `ReaderPage::awaits_frame`.
+  };
+
+  /// With room for the handles of that many slots on a device.
+  static std::size_t size_for(std::uint32_t slots, std::uint32_t handles) noexcept {
+    return sizeof(Header) + entries_for(slots) * sizeof(DirectoryEntry) + handles * sizeof(DeviceHandle);
+  }
+
+  Directory(std::byte* memory, std::uint32_t slots) noexcept
+      : header_(reinterpret_cast<Header*>(memory)), mask_(entries_for(slots) - 1) {}
+
+  Header* operator->() const noexcept { return header_; }
+  [[nodiscard]] DirectoryEntry& entry(std::uint64_t sequence) const noexcept { return entries()[sequence & mask_]; }
+  /// It is written before the slot's first frame, and never again.
+  [[nodiscard]] DeviceHandle& handle(std::uint32_t slot) const noexcept {
+    return reinterpret_cast<DeviceHandle*>(entries() + mask_ + 1)[slot];
+  }
+
+ private:
+  /// The last frame is kept on top of those that fill the slots.
+  static std::size_t entries_for(std::uint32_t slots) noexcept { return std::bit_ceil(slots + 2); }
+  [[nodiscard]] DirectoryEntry* entries() const noexcept { return reinterpret_cast<DirectoryEntry*>(header_ + 1); }
+
+  Header* header_;
+  std::size_t mask_;
+};
+
+struct ReaderPage {
+  /// As the cursor of a reader that takes no more, and may still hold samples.
+  static constexpr std::uint64_t has_left = UINT64_MAX;
+
+  static std::size_t size_for(std::uint32_t max_held) noexcept {
+    return sizeof(ReaderPage) + max_held * sizeof(std::uint32_t);
+  }
+
+  /// The sleeper raises one of these and then looks again for what it awaits. The other side stores that, and then
+  /// lowers the flag and wakes the sleeper. All four steps are sequentially consistent, so one sees the other.
+  alignas(line_pair) std::atomic<std::uint32_t> awaits_frame;
+  alignas(line_pair) std::atomic<std::uint32_t> publisher_awaits_room;
+  std::atomic<std::uint32_t> is_evicted;  // Relaxed: it publishes nothing.
+
+  /// The sequence of the next frame that it wants, plus `Terms::topic`, so that garbage is not taken for one.
+  /// It is stored after the hold on the frame before, and loaded before the holds.
+  alignas(line_pair) std::atomic<std::uint64_t> cursor;
+  std::atomic<std::uint32_t> holds_used;  ///< The others have always been zero.
+
+  /// Hazard pointers: each is zero, or one more than a slot. A reader that is not waited for stores one and then loads
+  /// the tail, and the publisher stores the tail and then loads them, all with sequential consistency.
+  [[nodiscard]] std::atomic<std::uint32_t>& holds(std::uint32_t index) noexcept {
+    return reinterpret_cast<std::atomic<std::uint32_t>*>(this + 1)[index];
+  }
+};
+
+/// Slots start on a page, or on a pair of cache lines if they are shorter.
+constexpr std::size_t slot_stride(std::size_t size) noexcept {
+  const std::size_t unit = size >= 4096 ? 4096 : line_pair;
+  return (size + unit - 1) / unit * unit;
+}
+
+}  // namespace hetcomm::detail::topic

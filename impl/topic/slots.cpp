@@ -1,0 +1,78 @@
+#include "topic/slots.hpp"
+
+#include <map>
+#include <mutex>
+
+#include "base/internals.hpp"
+#include "memory/host/host_memory.hpp"
+
+namespace hetcomm::detail::topic {
+namespace {
+
+/// It names no file, so an endpoint never maps it into its peer, which could then write to it.
+class SlotRegion final : public Region {
+ public:
+  SlotRegion(std::shared_ptr<os::SealedMemory> memory, std::size_t offset, std::size_t size) noexcept
+      : Region(memory->data() + offset, size, nullptr, Lifetime::owned), memory_(std::move(memory)) {}
+
+ private:
+  std::shared_ptr<os::SealedMemory> memory_;
+};
+
+struct SlotsList {
+  std::mutex mutex;
+  std::map<std::uint64_t, std::weak_ptr<const Slots>> by_topic;
+  // A forked child cannot use its parent's devices.
+  os::ForkHook fork_hook{[this] {
+    std::construct_at(&mutex);
+    is_inherited = true;
+  }};
+  bool is_inherited = false;
+
+  void forget_stale() {
+    if (std::exchange(is_inherited, false)) by_topic.clear();
+    std::erase_if(by_topic, [](const auto& entry) { return entry.second.expired(); });
+  }
+};
+
+SlotsList& slots_list() {
+  static auto* const instance = new SlotsList;  // Never freed: static Publishers may need it after it would be.
+  return *instance;
+}
+
+}  // namespace
+
+Slots::Slots(std::size_t size, std::uint32_t count, std::uint32_t capacity, const Memory& memory)
+    : size_(size), kind_(memory.kind), match_(memory.match), device_(memory.device), buffers_(capacity) {
+  if (&find_memory_kind(kind_) == &host_memory) {
+    memory_ = std::make_shared<os::SealedMemory>(capacity * slot_stride(size));
+    memory_->open(count * slot_stride(size));
+  }
+  while (count_ < count) add();
+}
+
+std::uint32_t Slots::add() {
+  if (count_ == capacity()) throw Error(Status::failed, "every spare slot is in use");
+  if (memory_) {
+    memory_->open((count_ + 1) * slot_stride(size_));
+    buffers_[count_] = Internals::buffer(std::make_shared<SlotRegion>(memory_, count_ * slot_stride(size_), size_));
+  } else {
+    buffers_[count_] = Buffer::allocate(size_, {kind_, device_, match_});
+  }
+  return count_++;
+}
+
+void list_slots(std::uint64_t topic, const std::shared_ptr<const Slots>& slots) {
+  const std::scoped_lock lock(slots_list().mutex);
+  slots_list().forget_stale();
+  slots_list().by_topic.emplace(topic, slots);
+}
+
+std::shared_ptr<const Slots> find_slots(std::uint64_t topic) {
+  const std::scoped_lock lock(slots_list().mutex);
+  slots_list().forget_stale();
+  const auto found = slots_list().by_topic.find(topic);
+  return found == slots_list().by_topic.end() ? nullptr : found->second.lock();
+}
+
+}  // namespace hetcomm::detail::topic

@@ -1,0 +1,76 @@
+// Each frame is one message, sent straight from its slot.
+#include <unordered_map>
+
+#include "topic/forwarder.hpp"
+
+namespace hetcomm::detail::topic {
+namespace {
+
+/// Enough for short frames to share system calls.
+constexpr std::uint32_t most_in_flight = 32;
+
+/// A frame in the network's buffers is out of reach, and grows old there. So for `Keep::newest` there are only two.
+constexpr std::uint32_t most_unconfirmed = 2;
+
+class StreamForwarder final : public Forwarder {
+ public:
+  using Forwarder::Forwarder;
+
+  bool advance(os::Time /*now*/) override {
+    const std::uint32_t before = sent_;
+    while (has_room() && reader_.has_frame()) send(reader_.take().value());
+    return sent_ != before;
+  }
+
+  void note_sent(std::uint32_t key) noexcept override {
+    --in_flight_;
+    release(transfers_.find(key)->second.frame);
+  }
+
+  void hear(std::span<const std::byte> /*bytes*/, std::uint32_t note) override { confirmed_ = note; }
+
+  bool arm(os::PollSet& /*set*/) noexcept override { return !has_room() || await_frame(); }
+
+  [[nodiscard]] bool is_done() const noexcept override { return in_flight_ == 0 && has_taken_the_last(); }
+
+ private:
+  /// One for each slot, which is never sent twice at once.
+  struct Transfer {
+    FrameHeader header{};
+    Request request;
+    Reader::Frame frame{};
+  };
+
+  [[nodiscard]] bool has_room() const noexcept {
+    if (in_flight_ == std::min(context_.link.max_held, most_in_flight)) return false;
+    return context_.link.keep == Keep::all || sent_ - confirmed_ < most_unconfirmed || reader_.end() != Status::ok;
+  }
+
+  void send(const Reader::Frame& frame) {
+    const auto [entry, is_new] = transfers_.try_emplace(frame.slot);
+    Transfer& transfer = entry->second;
+    if (is_new) {
+      transfer.request = context_.endpoint.prepare_send({transfer.header.sequence, context_.ring.slots()[frame.slot]});
+      context_.poller.add(transfer.request, context_.first_key + frame.slot);
+    }
+    transfer.frame = frame;
+    WireWriter{transfer.header.sequence}(frame.sequence);
+    const Status status = transfer.request.start_prefix(transfer.header.sequence.size() + frame.length, frame.note);
+    if (status != Status::ok) throw Error(status, context_.endpoint.reason());
+    ++in_flight_;
+    ++sent_;
+  }
+
+  std::unordered_map<std::uint32_t, Transfer> transfers_;
+  std::uint32_t in_flight_ = 0;
+  std::uint32_t sent_ = 0;  // These two wrap around.
+  std::uint32_t confirmed_ = 0;
+};
+
+}  // namespace
+
+std::unique_ptr<Forwarder> forward_as_messages(const Forwarder::Context& context) {
+  return std::make_unique<StreamForwarder>(context);
+}
+
+}  // namespace hetcomm::detail::topic
