@@ -32,7 +32,7 @@ class DatagramForwarder final : public Forwarder {
         member_timeout_(member_timeout) {
     if (context.terms.size / stride_ >= UINT32_MAX)
       throw Error(Status::invalid_argument, "frames are too long for datagrams");
-    if (Block(context.ring.slots()[0]).bytes().empty()) staged_.resize(context.terms.size);
+    if (context.ring.slots()[0].bytes().empty()) staged_.resize(context.terms.size);
   }
 
   bool advance(os::Time now) override {
@@ -107,7 +107,7 @@ class DatagramForwarder final : public Forwarder {
   void begin_frame() {
     frame_ = reader_.take().value();
     index_ = 0;
-    const Block block = Block(context_.ring.slots()[frame_->slot]).first(frame_->length);
+    const Block block = context_.ring.slots()[frame_->slot].first(frame_->length);
     bytes_ = staged_.empty() ? block.bytes() : std::span(staged_).first(block.size());
     if (!staged_.empty() && copy(bytes_, block) != Status::ok) throw Error(Status::failed, "the device failed to copy");
   }
@@ -132,7 +132,7 @@ class DatagramForwarder final : public Forwarder {
   const std::optional<Timeout> member_timeout_;
   std::vector<std::byte> staged_;  // For slots on a device, so that it copies once for a frame.
 
-  std::optional<Reader::Frame> frame_;
+  std::optional<Frame> frame_;
   std::span<std::byte> bytes_;  // What is left of it.
   std::uint32_t index_ = 0;
   os::Time next_batch_, next_heartbeat_;

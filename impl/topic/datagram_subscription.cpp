@@ -22,7 +22,7 @@ class DatagramSubscription final : public NetworkSubscription {
         peer_timeout_(options.peer_timeout),
         published_(terms.next),
         receive_(endpoint_.prepare_recv(datagram_)) {
-    if (Block(slots_[0]).bytes().empty()) staged_.resize(terms.size);
+    if (slots_[0].bytes().empty()) staged_.resize(terms.size);
     has_come_.reserve(terms.size / least_stride + 1);
     poller_.add(receive_, 0);
     if (is_group_) note_heartbeat();
@@ -92,12 +92,13 @@ class DatagramSubscription final : public NetworkSubscription {
       return;
     }
     has_come_[piece.index] = true;
-    const Block slot = Block(slots_[*slot_]).first(frame_.length);
+    const Block slot = slots_[*slot_].first(frame_.length);
     std::ranges::copy(bytes, (staged_.empty() ? slot.bytes().data() : staged_.data()) + offset);
     if (--missing_ != 0) return;
     if (!staged_.empty() && copy(slot, std::span(staged_).first(slot.size())) != Status::ok)
       throw Error(Status::failed, "the device failed to copy a frame");
-    enqueue({frame_.sequence, frame_.length, *std::exchange(slot_, std::nullopt), frame_.note});
+    enqueue({frame_.sequence, frame_.length, *slot_, frame_.note, *slot_});
+    slot_.reset();
   }
 
   /// What there is of an earlier frame is given up. So is this one, if the application is too far behind.

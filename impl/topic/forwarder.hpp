@@ -40,11 +40,11 @@ class Forwarder {
  protected:
   /// Asks for the poller to be woken by the next frame. False if there is one already.
   bool await_frame() noexcept {
-    reader_.await_frame();
+    reader_.await_frame(ReaderPage::on_socket);
     return !reader_.has_frame();
   }
   [[nodiscard]] bool has_taken_the_last() const noexcept { return reader_.end() != Status::ok && !reader_.has_frame(); }
-  void release(const Reader::Frame& frame) noexcept {
+  void release(const Frame& frame) noexcept {
     if (reader_.release(frame.hold)) context_.ring.wake();
   }
 

@@ -2,6 +2,7 @@
 
 #include "base/internals.hpp"
 #include "engine/wait.hpp"
+#include "os/futex.hpp"
 
 namespace hetcomm::detail::topic {
 namespace {
@@ -109,8 +110,8 @@ bool FrameRing::settle(Loan& loan) noexcept {
   }
   --room_;
   ++loans_;
-  loan.ring_ = std::static_pointer_cast<FrameRing>(shared_from_this());
-  loan.block_ = (*slots_)[loan.slot_];
+  loan.ring_ = this;
+  loan.block_ = &(*slots_)[loan.slot_];
   loan.status_ = Status::ok;
   return true;
 }
@@ -127,9 +128,10 @@ std::uint32_t FrameRing::take_spare() {
 }
 
 void FrameRing::give_back(std::uint32_t slot) noexcept {
+  std::shared_ptr<Source> last_owner;
   const Guard guard(*this);
   if (is_inherited()) return;
-  --loans_;
+  if (--loans_ == 0) last_owner = std::move(kept_for_loans_);
   ++room_;
   slot < terms_.slots ? void(free_.push(slot)) : free_spares_.push_back(slot);
 }
@@ -138,7 +140,7 @@ Result FrameRing::publish(Loan& frame, std::size_t bytes, std::uint32_t note) no
   const Guard guard(*this);
   if (is_inherited()) return {refuse(Status::failed, is_forked)};
   if (has_ended_) return {refuse(Status::closed, is_closed)};
-  if (frame.ring_.get() != this) {
+  if (frame.ring_ != this) {
     return {refuse(Status::invalid_argument, frame ? "that Loan is another Publisher's"
                                                    : "that Loan has no slot: it failed, or has been published")};
   }
@@ -150,21 +152,28 @@ Result FrameRing::publish(Loan& frame, std::size_t bytes, std::uint32_t note) no
   entry.slot.store(frame.slot_, std::memory_order_release);
   entry.note.store(note, std::memory_order_release);
   entry.likely_next_slot.store(free_.empty() ? oldest : free_.front(), std::memory_order_relaxed);
-  directory_->head.store(++head_, std::memory_order_release);
-  entry.stamp.store(head_);
+  entry.stamp.store(++head_, std::memory_order_release);
+  directory_->head.store(head_);
   wake_readers();
   --loans_;
-  frame.ring_.reset();
+  frame.ring_ = nullptr;
   frame = {};
   return {Status::ok, Route::in_place, note, bytes};
 }
 
 void FrameRing::wake_readers() noexcept {
   Poller* poller = nullptr;
+  std::uint32_t all_ways = 0;
   for (const auto& link : readers_) {
     std::atomic<std::uint32_t>& flag = link->page().awaits_frame;
-    if (flag.load() == 0 || flag.exchange(0) == 0) continue;
-    link->poller != nullptr ? void(poller = link->poller) : link->socket.wake();
+    const std::uint32_t ways = flag.load() == 0 ? 0 : flag.exchange(0);
+    all_ways |= ways;
+    if ((ways & ReaderPage::on_socket) != 0)
+      link->poller != nullptr ? void(poller = link->poller) : link->socket.wake();
+  }
+  if ((all_ways & ReaderPage::on_futex) != 0) {
+    ++directory_->wake_ups;
+    os::wake_all_on_word(directory_->wake_ups);
   }
   if (poller != nullptr) poller->wake();
 }
@@ -182,6 +191,7 @@ std::string FrameRing::reason() {
 void FrameRing::end(Status status) noexcept {
   const Guard guard(*this);
   if (std::exchange(has_ended_, true)) return;
+  if (loans_ != 0) kept_for_loans_ = shared_from_this();
   directory_->end.store(status);
   wake_readers();
 }

@@ -115,6 +115,8 @@ class FrameRing final : public Source {
   std::vector<std::shared_ptr<ReaderLink>> readers_;
   const char* reason_ = "";
 
+  // From the end on. If each loan shared ownership, counting that would take a good part of a short frame's time.
+  std::shared_ptr<Source> kept_for_loans_;
   std::shared_ptr<Source> self_;  // A child's copy holds itself, and so is never destroyed.
   os::ForkHook fork_hook_{[this] { self_ = weak_from_this().lock(); }};
 };

@@ -22,7 +22,7 @@ inline constexpr std::size_t line_pair = 128;
 /// The fields are stored with release and loaded with acquire, so whoever has read one of a later frame also sees the
 /// tail that has retired the earlier.
 struct alignas(line_pair) DirectoryEntry {
-  std::atomic<std::uint64_t> stamp;  ///< One more than the sequence. See `ReaderPage::awaits_frame`.
+  std::atomic<std::uint64_t> stamp;  ///< One more than the sequence. It is stored last.
   std::atomic<std::uint64_t> length;
   std::atomic<std::uint32_t> slot, note;
   std::atomic<std::uint32_t> likely_next_slot;  // Relaxed: it is only prefetched.
@@ -31,11 +31,13 @@ struct alignas(line_pair) DirectoryEntry {
 class Directory {
  public:
   struct Header {
-    alignas(
-        line_pair) std::atomic<std::uint64_t> head;  ///< How many frames there have been. It publishes their entries.
+    /// How many frames there have been. It is stored after the stamp: see `ReaderPage::awaits_frame`.
+    alignas(line_pair) std::atomic<std::uint64_t> head;
     /// Frames before this one are retired: their slots are reused once no reader holds them. See `ReaderPage::holds`.
     alignas(line_pair) std::atomic<std::uint64_t> tail;
     alignas(line_pair) std::atomic<Status> end;  ///< Stored after the last frame. See `ReaderPage::awaits_frame`.
+    /// It is changed before those who sleep on it are woken.
+    alignas(line_pair) std::atomic<std::uint32_t> wake_ups;
   };
 
   /// With room for the handles of that many slots on a device.
@@ -66,6 +68,9 @@ struct ReaderPage {
   /// As the cursor of a reader that takes no more, and may still hold samples.
   static constexpr std::uint64_t has_left = UINT64_MAX;
 
+  /// The bits of `awaits_frame`. A futex is the quicker, but shows no death, and cannot join an event loop.
+  enum Sleep : std::uint32_t { on_socket = 1, on_futex = 2 };
+
   static std::size_t size_for(std::uint32_t max_held) noexcept {
     return sizeof(ReaderPage) + max_held * sizeof(std::uint32_t);
   }
@@ -86,6 +91,13 @@ struct ReaderPage {
   [[nodiscard]] std::atomic<std::uint32_t>& holds(std::uint32_t index) noexcept {
     return reinterpret_cast<std::atomic<std::uint32_t>*>(this + 1)[index];
   }
+};
+
+/// One that a reader has taken.
+struct Frame {
+  std::uint64_t sequence, length;
+  std::uint32_t slot, note;
+  std::uint32_t hold;  ///< What the reader gives it back by.
 };
 
 /// Slots start on a page, or on a pair of cache lines if they are shorter.

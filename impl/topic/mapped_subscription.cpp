@@ -1,6 +1,7 @@
 // A subscriber that reads the publisher's slots in place.
 #include "endpoint/endpoint_state.hpp"
 #include "memory/device.hpp"
+#include "os/futex.hpp"
 #include "topic/reader.hpp"
 #include "topic/slots.hpp"
 #include "topic/subscription.hpp"
@@ -115,7 +116,24 @@ class MappedSubscription final : public Subscription {
     drain();
   }
 
+  bool sleep_briefly() noexcept override {
+    const std::uint32_t wake_ups = directory_->wake_ups.load();
+    reader_.await_frame(ReaderPage::on_futex);
+    ++on_futex_;
+    if (!event()) unlocked([&] { os::sleep_on_word(directory_->wake_ups, wake_ups, longest_futex_sleep); });
+    if (--on_futex_ == 0) reader_.stop_awaiting(ReaderPage::on_futex);
+    return true;
+  }
+
  private:
+  /// It spans the gap between a camera's frames. The publisher's death may show this much later.
+  static constexpr std::chrono::milliseconds longest_futex_sleep{50};
+
+  void wait(Timeout timeout) noexcept override {
+    // Called by its own type, a poll is a few loads.
+    wait_until(*this, timeout, [this] { return has_frame() || end() != Status::ok || is_closed() || is_inherited(); });
+  }
+
   [[nodiscard]] Status end() const noexcept override {
     const Status told = reader_.end();
     const Status seen = Subscription::end();
@@ -126,11 +144,13 @@ class MappedSubscription final : public Subscription {
   [[nodiscard]] bool has_frame() const noexcept override { return reader_.has_frame(); }
 
   Frame take_frame() override {
-    const std::optional<Reader::Frame> frame = reader_.take();
+    const std::optional<Frame> frame = reader_.take();
     if (page_.is_evicted.load(std::memory_order_relaxed) != 0) throw Error(Status::failed, was_evicted);
     if (!frame || frame->slot >= terms().all_slots || frame->length > terms().size) throw_garbled();
-    return {slots_[frame->slot].first(frame->length), frame->sequence, frame->note, frame->hold};
+    return *frame;
   }
+
+  Block open_slot(std::uint32_t slot) override { return slots_[slot]; }
 
   void release(std::uint32_t hold) noexcept override {
     if (reader_.release(hold)) socket_.wake();
@@ -139,6 +159,7 @@ class MappedSubscription final : public Subscription {
   /// The endpoint and the socket stay until the last sample has gone, or the publisher would take its slot back.
   std::unique_ptr<LibraryThread> leave() noexcept override {
     if (reader_.leave()) socket_.wake();
+    if (on_futex_ != 0) os::wake_all_on_word(directory_->wake_ups);
     return nullptr;
   }
 
@@ -146,14 +167,15 @@ class MappedSubscription final : public Subscription {
     if (is_inherited() || is_closed()) return true;
     if (std::exchange(was_woken_, false)) drain();
     if (Subscription::end() != Status::ok) return true;
-    reader_.await_frame();
+    reader_.await_frame(ReaderPage::on_socket);
     is_armed_ = true;
     set.watch(socket_.fd(), POLLIN);
     return true;
   }
 
   void disarm() noexcept override {
-    if (std::exchange(is_armed_, false) && !is_inherited() && !reader_.stop_awaiting()) was_woken_ = true;
+    if (std::exchange(is_armed_, false) && !is_inherited() && !reader_.stop_awaiting(ReaderPage::on_socket))
+      was_woken_ = true;
   }
 
   void drain() noexcept {
@@ -175,6 +197,7 @@ class MappedSubscription final : public Subscription {
   Reader reader_;
   SlotView slots_;
   os::Time next_check_;
+  std::uint32_t on_futex_ = 0;  // Threads.
   bool is_armed_ = false;
   bool was_woken_ = false;
 };

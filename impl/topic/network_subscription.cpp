@@ -41,8 +41,8 @@ NetworkSubscription::NetworkSubscription(Endpoint endpoint, const Terms& terms, 
     : Subscription({.waiting = options.waiting, .uses_endpoints = true}, terms),
       keep_(options.keep),
       // One is in the application's hands and one is ready, while the next arrive.
-      slots_(terms.size, std::min(2 + arriving, slots_needed(terms, keep_, arriving)), slots_needed(terms, keep_, arriving),
-             options.memory),
+      slots_(terms.size, std::min(2 + arriving, slots_needed(terms, keep_, arriving)),
+             slots_needed(terms, keep_, arriving), options.memory),
       endpoint_(std::move(endpoint)),
       queue_(terms.slots) {
   free_.reserve(slots_.capacity());
@@ -86,20 +86,20 @@ std::uint32_t NetworkSubscription::take_slot() {
   return slot;
 }
 
-void NetworkSubscription::enqueue(const Arrival& arrival) noexcept {
+void NetworkSubscription::enqueue(const Frame& frame) noexcept {
   if (keep_ == Keep::newest && !queue_.empty()) release(queue_.pop().slot);
-  queue_.push(arrival);
+  queue_.push(frame);
 }
 
-Subscription::Frame NetworkSubscription::take_frame() {
-  const Arrival arrival = queue_.pop();
+Frame NetworkSubscription::take_frame() {
+  const Frame frame = queue_.pop();
   if (!has_hung_up_) resume();
-  return {Block(slots_[arrival.slot]).first(arrival.length), arrival.sequence, arrival.note, arrival.slot};
+  return frame;
 }
 
 void NetworkSubscription::wait(Timeout timeout) noexcept {
   ++waiters_;
-  Subscription::wait(timeout);
+  wait_until(*this, timeout, [this] { return event().has_value(); });
   if (--waiters_ == 0 && job_stands_back_.exchange(false) && job_ != nullptr) job_->notify();
 }
 

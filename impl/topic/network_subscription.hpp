@@ -19,11 +19,6 @@ class NetworkSubscription : public Subscription {
   bool poll() noexcept final;
 
  protected:
-  struct Arrival {
-    std::uint64_t sequence, length;
-    std::uint32_t slot, note;
-  };
-
   // These throw Error, which ends the subscription.
 
   /// One of its requests in `poller_` has ended.
@@ -39,7 +34,8 @@ class NetworkSubscription : public Subscription {
   }
   std::uint32_t take_slot();
   void release(std::uint32_t slot) noexcept final { free_.push_back(slot); }
-  void enqueue(const Arrival& arrival) noexcept;
+  /// Its hold is its slot.
+  void enqueue(const Frame& frame) noexcept;
 
   bool arm(os::PollSet& set) noexcept override;
 
@@ -53,11 +49,12 @@ class NetworkSubscription : public Subscription {
 
   [[nodiscard]] bool has_frame() const noexcept final { return !queue_.empty(); }
   Frame take_frame() final;
+  Block open_slot(std::uint32_t slot) final { return slots_[slot]; }
   void wait(Timeout timeout) noexcept final;
   std::unique_ptr<LibraryThread> leave() noexcept final;
   void hang_up() noexcept;
 
-  Ring<Arrival> queue_;
+  Ring<Frame> queue_;
   std::vector<std::uint32_t> free_;  // The last is taken first, since it is still in the cache.
   std::unique_ptr<LibraryThread> thread_;
   Watch* job_ = nullptr;

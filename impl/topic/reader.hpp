@@ -10,12 +10,6 @@ namespace hetcomm::detail::topic {
 /// not. Whatever instruction it stops at, its page is true.
 class Reader {
  public:
-  struct Frame {
-    std::uint64_t sequence, length;
-    std::uint32_t slot, note;
-    std::uint32_t hold;  ///< For `release`.
-  };
-
   Reader(Directory directory, ReaderPage& page, const Terms& terms, Keep keep)
       : directory_(directory),
         page_(page),
@@ -28,7 +22,10 @@ class Reader {
 
   /// The sequence of the first frame that it has neither taken nor passed over.
   [[nodiscard]] std::uint64_t cursor() const noexcept { return cursor_; }
-  [[nodiscard]] bool has_frame() const noexcept { return directory_.entry(cursor_).stamp.load() > cursor_; }
+  [[nodiscard]] bool has_frame() const noexcept {
+    // The stamp comes in the same cache line as the rest of the entry.
+    return (is_waited_for_ ? directory_.entry(cursor_).stamp : directory_->head).load() > cursor_;
+  }
   [[nodiscard]] std::uint32_t likely_next_slot() const noexcept { return likely_next_slot_; }
   /// `ok`, or how the publisher has ended. Ask this before `has_frame`.
   [[nodiscard]] Status end() const noexcept { return directory_->end.load(); }
@@ -68,9 +65,14 @@ class Reader {
   }
 
   /// Asks to be woken by the next frame, or the end. The caller then looks again.
-  void await_frame() noexcept { page_.awaits_frame.store(1); }
+  void await_frame(ReaderPage::Sleep how) noexcept {
+    page_.awaits_frame.fetch_or(how);
+    (void)directory_->head.load();  // Whoever has seen it sees the stamps before it.
+  }
   /// False if the publisher has done so, or is about to.
-  bool stop_awaiting() noexcept { return page_.awaits_frame.load() != 0 && page_.awaits_frame.exchange(0) != 0; }
+  bool stop_awaiting(ReaderPage::Sleep how) noexcept {
+    return (page_.awaits_frame.load() & how) != 0 && (page_.awaits_frame.fetch_and(~how) & how) != 0;
+  }
 
  private:
   [[nodiscard]] std::uint64_t choose() const noexcept {

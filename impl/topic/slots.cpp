@@ -43,23 +43,25 @@ SlotsList& slots_list() {
 }  // namespace
 
 Slots::Slots(std::size_t size, std::uint32_t count, std::uint32_t capacity, const Memory& memory)
-    : size_(size), kind_(memory.kind), match_(memory.match), device_(memory.device), buffers_(capacity) {
+    : size_(size), kind_(memory.kind), match_(memory.match), device_(memory.device), blocks_(capacity) {
   if (&find_memory_kind(kind_) == &host_memory) {
     memory_ = std::make_shared<os::SealedMemory>(capacity * slot_stride(size));
     memory_->open(count * slot_stride(size));
   }
-  while (count_ < count) add();
+  while (buffers_.size() < count) add();
 }
 
 std::uint32_t Slots::add() {
-  if (count_ == capacity()) throw Error(Status::failed, "every spare slot is in use");
+  const std::uint32_t slot = count();
+  if (slot == capacity()) throw Error(Status::failed, "every spare slot is in use");
   if (memory_) {
-    memory_->open((count_ + 1) * slot_stride(size_));
-    buffers_[count_] = Internals::buffer(std::make_shared<SlotRegion>(memory_, count_ * slot_stride(size_), size_));
+    memory_->open((slot + 1) * slot_stride(size_));
+    buffers_.push_back(Internals::buffer(std::make_shared<SlotRegion>(memory_, slot * slot_stride(size_), size_)));
   } else {
-    buffers_[count_] = Buffer::allocate(size_, {kind_, device_, match_});
+    buffers_.push_back(Buffer::allocate(size_, {kind_, device_, match_}));
   }
-  return count_++;
+  blocks_[slot] = buffers_.back();
+  return slot;
 }
 
 void list_slots(std::uint64_t topic, const std::shared_ptr<const Slots>& slots) {

@@ -13,13 +13,13 @@ class Slots {
   /// `capacity` is the most that there may be. Throws Error.
   Slots(std::size_t size, std::uint32_t count, std::uint32_t capacity, const Memory& memory);
 
-  [[nodiscard]] std::uint32_t count() const noexcept { return count_; }
-  [[nodiscard]] std::uint32_t capacity() const noexcept { return static_cast<std::uint32_t>(buffers_.size()); }
+  [[nodiscard]] std::uint32_t count() const noexcept { return static_cast<std::uint32_t>(buffers_.size()); }
+  [[nodiscard]] std::uint32_t capacity() const noexcept { return static_cast<std::uint32_t>(blocks_.size()); }
   /// Returns the new one's number. Throws Error.
   std::uint32_t add();
 
   /// Any thread may ask for a slot that it has been told of.
-  [[nodiscard]] const Buffer& operator[](std::uint32_t slot) const noexcept { return buffers_[slot]; }
+  [[nodiscard]] const Block& operator[](std::uint32_t slot) const noexcept { return blocks_[slot]; }
 
   [[nodiscard]] bool is_host_memory() const noexcept { return memory_ != nullptr; }
   /// Of host memory. Whoever is given it can only read.
@@ -31,7 +31,7 @@ class Slots {
   unsigned device_;
   std::shared_ptr<os::SealedMemory> memory_;
   std::vector<Buffer> buffers_;
-  std::uint32_t count_ = 0;
+  std::vector<Block> blocks_;  // As many as there may be.
 };
 
 /// A runtime cannot open a handle that its own process has made, so readers in the publisher's process look its slots

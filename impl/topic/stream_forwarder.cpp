@@ -38,7 +38,7 @@ class StreamForwarder final : public Forwarder {
   struct Transfer {
     FrameHeader header{};
     Request request;
-    Reader::Frame frame{};
+    Frame frame{};
   };
 
   [[nodiscard]] bool has_room() const noexcept {
@@ -46,7 +46,7 @@ class StreamForwarder final : public Forwarder {
     return context_.link.keep == Keep::all || sent_ - confirmed_ < most_unconfirmed || reader_.end() != Status::ok;
   }
 
-  void send(const Reader::Frame& frame) {
+  void send(const Frame& frame) {
     const auto [entry, is_new] = transfers_.try_emplace(frame.slot);
     Transfer& transfer = entry->second;
     if (is_new) {

@@ -42,7 +42,7 @@ class StreamSubscription final : public NetworkSubscription {
     next_ = sequence + 1;
     --arriving_;
     ++received_;
-    enqueue({sequence, result.bytes - header.sequence.size(), slot, result.note});
+    enqueue({sequence, result.bytes - header.sequence.size(), slot, result.note, slot});
   }
 
   void resume() override {

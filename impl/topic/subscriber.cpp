@@ -5,7 +5,7 @@ namespace hetcomm {
 
 detail::ReadySource* detail::Internals::source(Subscriber& subscriber) noexcept { return subscriber.state_.get(); }
 
-void Sample::give_back() noexcept { subscription_->give_back(facts_.hold); }
+void Sample::give_back() noexcept { subscription_->give_back(hold_); }
 
 Subscriber::Subscriber(std::string_view address, const SubscriberOptions& options, Timeout timeout)
     : state_(detail::topic::subscribe(address, options, timeout)) {}
@@ -28,7 +28,7 @@ Subscriber::~Subscriber() {
 Sample Subscriber::take(Timeout timeout) noexcept {
   if (state_) return state_->take(timeout);
   Sample none;
-  none.facts_.status = Status::cancelled;
+  none.status_ = Status::cancelled;
   return none;
 }
 

@@ -12,55 +12,55 @@ std::optional<Status> Subscription::event() const noexcept {
   return ended == Status::ok ? std::nullopt : std::optional(ended);
 }
 
-void Subscription::wait(Timeout timeout) noexcept {
-  wait_until(*this, timeout, [this] { return event().has_value(); });
-}
-
 Sample Subscription::take(Timeout timeout) noexcept {
   Sample sample;
-  Sample::Facts& facts = sample.facts_;
   const Guard guard(*this);
-  std::optional<Status> status = event();
-  if (!status && held_ != terms_.max_held) {
-    wait(timeout);
-    status = event();
+  if (held_ != terms_.max_held && !event()) wait(timeout);
+  sample.status_ = event().value_or(held_ == terms_.max_held ? Status::busy : Status::timed_out);
+  if (sample.status_ == Status::ok) {
+    hand_over(sample);
+  } else if ((sample.status_ == Status::closed || sample.status_ == Status::disconnected) && published() > next_) {
+    sample.missed_ = published() - next_;
+    next_ = published();
   }
-  facts.status = status.value_or(held_ == terms_.max_held ? Status::busy : Status::timed_out);
-  if (facts.status == Status::ok) {
-    try {
-      const Frame frame = take_frame();
-      facts = {Internals::as_read_only(frame.block),
-               frame.sequence,
-               frame.sequence - next_,
-               frame.note,
-               frame.hold,
-               Status::ok};
-      next_ = frame.sequence + 1;
-      ++held_;
-      sample.subscription_ = std::static_pointer_cast<Subscription>(shared_from_this());
-    } catch (const std::exception& error) {
-      end_ = Status::ok;
-      finish(facts.status = Status::failed, error.what());
-    }
-  } else if ((facts.status == Status::closed || facts.status == Status::disconnected) && published() > next_) {
-    facts.missed = published() - std::exchange(next_, published());
-  }
-  if (facts.status != Status::ok) last_ = facts.status;
-  missed_ += facts.missed;
+  if (sample.status_ != Status::ok) last_ = sample.status_;
+  missed_ += sample.missed_;
   return sample;
 }
 
+void Subscription::hand_over(Sample& sample) noexcept try {
+  const Frame frame = take_frame();
+  if (frame.slot >= slots_.size()) slots_.resize(frame.slot + 1);
+  Block& slot = slots_[frame.slot];
+  if (slot.size() == 0) slot = Internals::as_read_only(open_slot(frame.slot));
+  sample.subscription_ = this;
+  sample.slot_ = &slot;
+  sample.length_ = frame.length;
+  sample.sequence_ = frame.sequence;
+  sample.missed_ = frame.sequence - next_;
+  sample.note_ = frame.note;
+  sample.hold_ = frame.hold;
+  next_ = frame.sequence + 1;
+  ++held_;
+} catch (const std::exception& error) {
+  end_ = Status::ok;
+  finish(sample.status_ = Status::failed, error.what());
+}
+
 void Subscription::give_back(std::uint32_t hold) noexcept {
+  std::shared_ptr<Source> last_owner;
   const Guard guard(*this);
   if (is_inherited()) return;
-  --held_;
+  if (--held_ == 0) last_owner = std::move(kept_for_samples_);
   release(hold);
 }
 
 void Subscription::close() noexcept {
   std::unique_ptr<LibraryThread> thread;  // Its end may wait for the thread, which may be waiting for the lock.
   const Guard guard(*this);
-  if (!is_inherited() && !std::exchange(is_closed_, true)) thread = leave();
+  if (is_inherited() || std::exchange(is_closed_, true)) return;
+  if (held_ != 0) kept_for_samples_ = shared_from_this();
+  thread = leave();
 }
 
 void Subscription::finish(Status status, std::string_view reason) noexcept try {

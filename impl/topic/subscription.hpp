@@ -1,15 +1,18 @@
 #pragma once
 
+#include <deque>
+
 #include "endpoint/ready_source.hpp"
 #include "engine/library_thread.hpp"
-#include "topic/messages.hpp"
+#include "topic/layout.hpp"
 
 namespace hetcomm::detail::topic {
 
 /// What is behind a Subscriber, and is kept by its samples. A derived class says where frames come from.
 class Subscription : public ReadySource {
  public:
-  Subscription(const Traits& traits, const Terms& terms) : ReadySource(traits), terms_(terms), next_(terms.next) {}
+  Subscription(const Traits& traits, const Terms& terms)
+      : ReadySource(traits), terms_(terms), slots_(terms.slots), next_(terms.next) {}
 
   // These take the lock themselves.
   Sample take(Timeout timeout) noexcept;
@@ -22,24 +25,18 @@ class Subscription : public ReadySource {
   [[nodiscard]] std::optional<Status> event() const noexcept final;
 
  protected:
-  struct Frame {
-    Block block;
-    std::uint64_t sequence;
-    std::uint32_t note;
-    std::uint32_t hold;  ///< For `release`.
-  };
-
   /// `ok`, or how the topic has ended. Once it has, no frame is added.
   [[nodiscard]] virtual Status end() const noexcept { return end_; }
   [[nodiscard]] virtual bool has_frame() const noexcept = 0;
-  /// Throws Error, which ends the subscription.
+  /// These two throw Error, which ends the subscription. The second is called before a slot's first frame is shown.
   virtual Frame take_frame() = 0;
+  virtual Block open_slot(std::uint32_t slot) = 0;
   virtual void release(std::uint32_t hold) noexcept = 0;
   /// The sequence before which all frames are known to have been published.
   [[nodiscard]] virtual std::uint64_t published() const noexcept { return 0; }
 
   /// Waits for an event, with the lock held.
-  virtual void wait(Timeout timeout) noexcept;
+  virtual void wait(Timeout timeout) noexcept = 0;
   /// No frame will be taken any more. The result is destroyed without the lock.
   virtual std::unique_ptr<LibraryThread> leave() noexcept = 0;
 
@@ -49,7 +46,10 @@ class Subscription : public ReadySource {
   [[nodiscard]] bool is_closed() const noexcept { return is_closed_; }
 
  private:
+  void hand_over(Sample& sample) noexcept;
+
   const Terms terms_;
+  std::deque<Block> slots_;  // Samples point to these.
   std::uint64_t next_;
   std::uint64_t missed_ = 0;
   std::uint32_t held_ = 0;
@@ -58,7 +58,8 @@ class Subscription : public ReadySource {
   bool is_closed_ = false;
   std::string end_reason_;
 
-  std::shared_ptr<Source> self_;  // A child's copy holds itself, and so is never destroyed.
+  std::shared_ptr<Source> kept_for_samples_;  // From the close on.
+  std::shared_ptr<Source> self_;              // A child's copy holds itself, and so is never destroyed.
   os::ForkHook fork_hook_{[this] { self_ = weak_from_this().lock(); }};
 };
 

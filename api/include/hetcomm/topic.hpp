@@ -8,6 +8,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <utility>
 
 #include <hetcomm/hetcomm.hpp>
 
@@ -17,6 +18,8 @@ namespace detail::topic {
 class FrameRing;
 class PublisherState;
 class Subscription;
+/// Loans and samples point to a block, since copying one that has just been written would stall the processor.
+inline constexpr Block no_block;
 }  // namespace detail::topic
 
 /// Which frames a subscriber wants.
@@ -63,13 +66,18 @@ struct SubscriberOptions {
 class HETCOMM_API Loan {
  public:
   Loan() noexcept = default;
-  Loan(Loan&& other) noexcept { swap(other); }
+  Loan(Loan&& other) noexcept { *this = std::move(other); }
   Loan& operator=(Loan&& other) noexcept {
-    Loan(std::move(other)).swap(*this);
+    if (this == &other) return *this;
+    if (ring_ != nullptr) give_back();
+    ring_ = std::exchange(other.ring_, nullptr);
+    block_ = std::exchange(other.block_, &detail::topic::no_block);
+    slot_ = other.slot_;
+    status_ = std::exchange(other.status_, Status::invalid_argument);
     return *this;
   }
   ~Loan() {
-    if (ring_) give_back();
+    if (ring_ != nullptr) give_back();
   }
 
   explicit operator bool() const noexcept { return status_ == Status::ok; }
@@ -77,22 +85,16 @@ class HETCOMM_API Loan {
   [[nodiscard]] Status status() const noexcept { return status_; }
 
   /// Empty unless the CPU can address the slot.
-  [[nodiscard]] std::span<std::byte> bytes() const noexcept { return block_.bytes(); }
-  [[nodiscard]] Block block() const noexcept { return block_; }
+  [[nodiscard]] std::span<std::byte> bytes() const noexcept { return block_->bytes(); }
+  [[nodiscard]] Block block() const noexcept { return *block_; }
 
  private:
   friend class Publisher;
   friend class detail::topic::FrameRing;
   void give_back() noexcept;
-  void swap(Loan& other) noexcept {
-    ring_.swap(other.ring_);
-    std::swap(block_, other.block_);
-    std::swap(slot_, other.slot_);
-    std::swap(status_, other.status_);
-  }
 
-  std::shared_ptr<detail::topic::FrameRing> ring_;
-  Block block_;
+  detail::topic::FrameRing* ring_ = nullptr;  // It lasts while it has loans.
+  const Block* block_ = &detail::topic::no_block;
   std::uint32_t slot_ = 0;
   Status status_ = Status::invalid_argument;
 };
@@ -101,49 +103,51 @@ class HETCOMM_API Loan {
 class HETCOMM_API Sample {
  public:
   Sample() noexcept = default;
-  Sample(Sample&& other) noexcept { swap(other); }
+  Sample(Sample&& other) noexcept { *this = std::move(other); }
   Sample& operator=(Sample&& other) noexcept {
-    Sample(std::move(other)).swap(*this);
+    if (this == &other) return *this;
+    if (subscription_ != nullptr) give_back();
+    subscription_ = std::exchange(other.subscription_, nullptr);
+    slot_ = std::exchange(other.slot_, &detail::topic::no_block);
+    length_ = other.length_;
+    sequence_ = other.sequence_;
+    missed_ = other.missed_;
+    note_ = other.note_;
+    hold_ = other.hold_;
+    status_ = std::exchange(other.status_, Status::invalid_argument);
     return *this;
   }
   ~Sample() {
-    if (subscription_) give_back();
+    if (subscription_ != nullptr) give_back();
   }
 
-  explicit operator bool() const noexcept { return facts_.status == Status::ok; }
+  explicit operator bool() const noexcept { return status_ == Status::ok; }
   /// `ok`; `timed_out`; `closed` or `disconnected` once the publisher has closed or died and no frame is left; `busy`
   /// if too many samples are held; `cancelled` after `Subscriber::close`; or `failed`.
-  [[nodiscard]] Status status() const noexcept { return facts_.status; }
+  [[nodiscard]] Status status() const noexcept { return status_; }
 
   /// Empty unless the CPU can address the frame. Where it is in place, a store faults.
-  [[nodiscard]] std::span<const std::byte> bytes() const noexcept { return facts_.block.bytes(); }
-  [[nodiscard]] Block block() const noexcept { return facts_.block; }
-  [[nodiscard]] std::uint32_t note() const noexcept { return facts_.note; }
+  [[nodiscard]] std::span<const std::byte> bytes() const noexcept { return block().bytes(); }
+  [[nodiscard]] Block block() const noexcept { return slot_->first(length_); }
+  [[nodiscard]] std::uint32_t note() const noexcept { return note_; }
   /// How many frames were published before this one.
-  [[nodiscard]] std::uint64_t sequence() const noexcept { return facts_.sequence; }
+  [[nodiscard]] std::uint64_t sequence() const noexcept { return sequence_; }
   /// The frames between this one and the subscriber's last. At the first `closed`, those after its last.
-  [[nodiscard]] std::uint64_t missed() const noexcept { return facts_.missed; }
+  [[nodiscard]] std::uint64_t missed() const noexcept { return missed_; }
 
  private:
   friend class Subscriber;
   friend class detail::topic::Subscription;
   void give_back() noexcept;
-  void swap(Sample& other) noexcept {
-    subscription_.swap(other.subscription_);
-    std::swap(facts_, other.facts_);
-  }
 
-  struct Facts {
-    Block block;
-    std::uint64_t sequence = 0;
-    std::uint64_t missed = 0;
-    std::uint32_t note = 0;
-    std::uint32_t hold = 0;
-    Status status = Status::invalid_argument;
-  };
-
-  std::shared_ptr<detail::topic::Subscription> subscription_;
-  Facts facts_;
+  detail::topic::Subscription* subscription_ = nullptr;  // It lasts while it has samples.
+  const Block* slot_ = &detail::topic::no_block;
+  std::size_t length_ = 0;
+  std::uint64_t sequence_ = 0;
+  std::uint64_t missed_ = 0;
+  std::uint32_t note_ = 0;
+  std::uint32_t hold_ = 0;
+  Status status_ = Status::invalid_argument;
 };
 
 /// Holds one or more addresses. Subscribers come, go and are served while it makes no call. Any threads may use it at
@@ -165,7 +169,7 @@ class HETCOMM_API Publisher {
   [[nodiscard]] Loan loan(Timeout timeout) noexcept;
 
   /// Hands the frame, or its first `bytes`, to every subscriber. It never waits. The loan is used up only by `ok`.
-  Result publish(Loan&& frame) noexcept { return publish(std::move(frame), frame.block_.size()); }
+  Result publish(Loan&& frame) noexcept { return publish(std::move(frame), frame.block_->size()); }
   Result publish(Loan&& frame, std::size_t bytes, std::uint32_t note = 0) noexcept;
 
   /// Each that is counted gets the frames from now on.

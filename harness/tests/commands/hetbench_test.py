@@ -216,6 +216,21 @@ class Suites(Base):
         self.assertEqual([case["metrics"]["bulk_bytes_per_second"] > 0 for case in ours if case["suite"] == "loaded"], [True])
         self.assertEqual([case["senders"] for case in ours if case["suite"] == "incast"], [1, 3])
 
+    def test_fanout(self):
+        vias = ["hetcomm/shm", "hetcomm/thread", "hetcomm/tcp", "hetcomm/shm-each", "hetcomm/tcp-each"]
+        cases = self.measure("--suite", "fanout", "--size", "20001", "--via", ",".join(vias + ["hetcomm/udp", "sockets/tcp"]))
+        measured = [case for case in cases if case["status"] == "ok"]
+        self.assertEqual({(case["via"], case["readers"]) for case in measured}, {(via, count) for via in vias for count in (1, 4)})
+        for case in measured:
+            self.assertGreater(case["metrics"]["publish_ns"], 0)
+            self.assertEqual(len(case["round_metrics"]["publish_ns"]), len(case["rounds"]))
+
+    def test_a_topic_each_way_is_set_against_an_endpoint(self):
+        cases = self.measure("--suite", "latency,throughput", "--size", "100", "--wait", "adaptive",
+                             "--via", "hetcomm/shm,hetcomm/tcp,hetcomm/shm-topic,hetcomm/tcp-topic")
+        self.assertEqual(sorted(case["baseline"] for case in cases if case["via"].endswith("-topic")),
+                         2 * ["hetcomm/shm"] + 2 * ["hetcomm/tcp"])
+
     def test_the_idle_suite_raises_its_own_limit_or_says_that_it_cannot(self):
         vias = ["hetcomm/shm", "hetcomm/tcp", "sockets/tcp"]
         for hard, wait in ((resource.getrlimit(resource.RLIMIT_NOFILE)[1], "spin"), (1000, "sleep")):

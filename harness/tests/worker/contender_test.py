@@ -230,7 +230,7 @@ class Gate(Base):
 
 
 class Libraries(Base):
-    SUITES = "latency,throughput,jitter,bidirectional,handoff,overlap,loaded,incast"
+    SUITES = "latency,throughput,jitter,bidirectional,handoff,overlap,loaded,incast,fanout"
 
     def assert_runs_its_suites(self, *vias):
         cases = self.measure("--via", ",".join(vias), "--suite", self.SUITES, "--size", "70001", "--rate", "1M")

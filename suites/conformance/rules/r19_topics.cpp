@@ -24,7 +24,6 @@ std::uint64_t must_account_for(const Side& peer, std::uint64_t frames, Where whe
 }
 
 CONFORMANCE(R19, EverySubscriberGetsWholeFramesInOrder, natural().all_waits()) {
-  if (current().progress == Progress::thread) throw Unsupported("a topic always has the library's thread");
   const bool loses_nothing = is_lossless();
   for (const std::size_t size : {std::size_t{1}, 300 * kib + 1}) {
     Source source({.size = size, .slots = 3});
