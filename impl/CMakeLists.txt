@@ -1,3 +1,10 @@
+# SHA-256. The archive is preferred, so that a target needs only the C and C++ runtimes.
+find_library(HETCOMM_LIBMD NAMES libmd.a md)
+find_path(HETCOMM_LIBMD_HEADERS sha2.h)
+if(NOT HETCOMM_LIBMD OR NOT HETCOMM_LIBMD_HEADERS)
+  message(FATAL_ERROR "hetcomm needs libmd to build: install libmd-dev (Debian) or libmd-devel, for the target's processor")
+endif()
+
 # The library's objects. Tests link them directly, to reach what the shared library hides.
 add_library(hetcomm_internal OBJECT
   access/initiator.cpp
@@ -118,14 +125,15 @@ add_library(hetcomm_internal OBJECT
   transport/udp/udp.cpp
 )
 target_include_directories(hetcomm_internal PUBLIC .)
-target_link_libraries(hetcomm_internal PUBLIC hetcomm_api Threads::Threads ${CMAKE_DL_LIBS})
+target_link_libraries(hetcomm_internal PUBLIC hetcomm_api Threads::Threads ${CMAKE_DL_LIBS} ${HETCOMM_LIBMD})
+target_include_directories(hetcomm_internal SYSTEM PRIVATE ${HETCOMM_LIBMD_HEADERS})
 target_compile_definitions(hetcomm_internal PUBLIC HETCOMM_VERSION="${PROJECT_VERSION}")
 # Vectorising would merge the loads that channel/operation.hpp keeps apart on purpose.
 target_compile_options(hetcomm_internal PRIVATE -fno-tree-slp-vectorize -fno-semantic-interposition -fno-plt)
 
 add_library(hetcomm SHARED $<TARGET_OBJECTS:hetcomm_internal>)
 add_library(hetcomm::hetcomm ALIAS hetcomm)
-target_link_libraries(hetcomm PUBLIC $<BUILD_INTERFACE:hetcomm_api> PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
+target_link_libraries(hetcomm PUBLIC $<BUILD_INTERFACE:hetcomm_api> PRIVATE Threads::Threads ${CMAKE_DL_LIBS} ${HETCOMM_LIBMD})
 target_compile_features(hetcomm PUBLIC cxx_std_20)
 set_target_properties(hetcomm PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${hetcomm_abi})
 hetcomm_limit_exports(hetcomm exports.map)

@@ -1,5 +1,5 @@
 # A toolchain file for 64-bit Arm Linux, with Debian's g++-aarch64-linux-gnu. -DCMAKE_FIND_ROOT_PATH=FOLDER names a copy
-# of the target's files, in which to find the packages of the modules, the conformance suite and hetbench.
+# of the target's files, in which to find libmd, and the packages of the modules, the conformance suite and hetbench.
 set(CMAKE_SYSTEM_NAME Linux)
 set(CMAKE_SYSTEM_PROCESSOR aarch64)
 set(CMAKE_CXX_COMPILER aarch64-linux-gnu-g++)

@@ -8,6 +8,7 @@ install(TARGETS hetcomm EXPORT hetcomm
 # Even when empty, since the library would otherwise look for modules beside itself.
 install(DIRECTORY DESTINATION ${CMAKE_INSTALL_LIBDIR}/${hetcomm_module_folder} COMPONENT library)
 install(DIRECTORY ${root}/api/include/ TYPE INCLUDE COMPONENT development)
+install(FILES NOTICE TYPE DOC COMPONENT library)
 install(FILES ${root}/README.md ${root}/CHANGELOG.md TYPE DOC COMPONENT development)
 install(DIRECTORY ${root}/docs TYPE DOC COMPONENT development)
 install(DIRECTORY ${root}/api/examples DESTINATION ${CMAKE_INSTALL_DOCDIR}/api COMPONENT development

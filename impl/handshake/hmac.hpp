@@ -1,4 +1,4 @@
-// HMAC-SHA-256 (RFC 2104, FIPS 180-4). It is written out here because the library links no other.
+// HMAC-SHA-256 (RFC 2104), on libmd's hash.
 #pragma once
 
 #include <array>
