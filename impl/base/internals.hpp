@@ -52,6 +52,9 @@ struct Internals {
 
   static Remote remote(std::unique_ptr<RemoteState> state) noexcept;
 
+  /// See `Acceptor::close_on_fork`.
+  static void close_on_fork(Listener& listener) noexcept;
+
   /// Null for one that was moved from.
   static ReadySource* source(Listener& listener) noexcept;
   static ReadySource* source(Connector& connector) noexcept;

@@ -22,7 +22,8 @@ class Ring {
   /// Adds the item that is at index `size()`, as it is.
   Item& grow() noexcept { return items_[tail_++ & mask_]; }
   Item& push(const Item& item) noexcept { return grow() = item; }
-  /// The item stays readable until the next `push`.
+  // With each of these, the item stays readable until the next `push`.
+  Item& pop_back() noexcept { return items_[--tail_ & mask_]; }
   Item& pop() noexcept { return items_[head_++ & mask_]; }
 
  private:

@@ -52,6 +52,11 @@ class ListenerState final : public SetupSource {
     stop_sleeping();
   }
 
+  void close_on_fork() noexcept {
+    const Guard guard(*this);
+    acceptor().close_on_fork();
+  }
+
   ListenerStats stats() noexcept {
     const Guard guard(*this);
     ListenerStats all = setup_ ? acceptor().stats : stats_;
@@ -81,6 +86,8 @@ class ListenerState final : public SetupSource {
   std::size_t waiting_threads_ = 0;
   os::ForkHook fork_hook_{[this] { waiting_threads_ = 0; }};
 };
+
+void Internals::close_on_fork(Listener& listener) noexcept { listener.state_->close_on_fork(); }
 
 ReadySource* Internals::source(Listener& listener) noexcept { return listener.state_.get(); }
 

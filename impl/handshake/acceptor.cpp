@@ -79,6 +79,13 @@ class HandshakeAcceptor final : public Acceptor {
 
   [[nodiscard]] std::string address() const override { return address_; }
 
+  void close_on_fork() noexcept override {
+    for (auto& [socket, factory] : sockets_) {
+      socket.close_on_fork();
+      factory->close_on_fork();
+    }
+  }
+
   bool advance() override {
     std::erase_if(pending_, std::mem_fn(&PendingHandshake::is_over));
     std::vector<pollfd> watches;

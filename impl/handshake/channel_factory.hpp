@@ -60,6 +60,9 @@ class ChannelFactory {
     return nullptr;
   }
 
+  /// See `Acceptor::close_on_fork`. It is for what `listening_at` has bound.
+  virtual void close_on_fork() const noexcept {}
+
   /// The parameters of a listener's address that its peers need too. `Listener::address` repeats them.
   [[nodiscard]] virtual std::vector<std::string> shared_parameters() const { return {}; }
 

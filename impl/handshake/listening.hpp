@@ -21,6 +21,7 @@ class ListeningSocket {
   explicit ListeningSocket(os::Fd bound);
 
   [[nodiscard]] const os::Fd& fd() const noexcept { return socket_; }
+  void close_on_fork() noexcept { socket_ = std::move(socket_).closed_on_fork(); }
   [[nodiscard]] pollfd watch() const noexcept;
   [[nodiscard]] bool is_readable() const noexcept { return os::wait_for(watch().fd, POLLIN, {}); }
   void arm(os::PollSet& set) const;

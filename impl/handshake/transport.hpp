@@ -44,6 +44,8 @@ class Acceptor : public Setup {
   [[nodiscard]] virtual std::string address() const = 0;
   /// Throws Error if waiting for a peer would be in vain.
   virtual void expect_peer() const {}
+  /// For an owner that is of no use in a forked child, which then does not hold the address. Call it at most once.
+  virtual void close_on_fork() noexcept {}
 
   /// It counts whom it refuses, and the Listener the rest.
   ListenerStats stats;

@@ -62,7 +62,7 @@ class DatagramForwarder final : public Forwarder {
     if (hello->is_goodbye != 0) {
       members_.erase(hello->member);
     } else if (members_.size() < most_subscribers || members_.contains(hello->member)) {
-      members_[hello->member] = os::deadline_after(*member_timeout_);
+      members_[hello->member] = {os::deadline_after(*member_timeout_), hello->keep == Keep::all};
     }
     count_members();
   }
@@ -95,11 +95,16 @@ class DatagramForwarder final : public Forwarder {
   void beat(os::Time now) {
     next_heartbeat_ = now + heartbeat_interval;
     if (farewells_ == 0) tell(Terms::Verdict::copied, reader_.cursor());
-    std::erase_if(members_, [&](const auto& member) { return member.second < now; });
+    std::erase_if(members_, [&](const auto& member) { return member.second.gone_at < now; });
     count_members();
   }
 
+  /// A group gets every frame only while some member wants that. It follows that before the member is counted.
   void count_members() {
+    const bool keeps_all = std::ranges::any_of(members_, [](const auto& member) { return member.second.keeps_all; });
+    keep_ = keeps_all ? Keep::all : Keep::newest;
+    if (frame_) return;
+    if (keep_ != context_.link.keep) reader_.change(context_.ring.change_keep(context_.link, keep_), keep_);
     if (std::exchange(counted_, members_.size()) != members_.size())
       context_.ring.set_subscribers(context_.link, counted_);
   }
@@ -124,7 +129,9 @@ class DatagramForwarder final : public Forwarder {
     const std::span piece = bytes_.first(std::min<std::size_t>(bytes_.size(), stride_));
     (void)context_.endpoint.send({header, piece}, at_once);
     bytes_ = bytes_.subspan(piece.size());
-    if (bytes_.empty()) release(*std::exchange(frame_, std::nullopt));
+    if (!bytes_.empty()) return;
+    release(*std::exchange(frame_, std::nullopt));
+    if (is_group() && (keep_ != context_.link.keep || counted_ != members_.size())) count_members();
   }
 
   const std::uint32_t stride_;
@@ -137,7 +144,12 @@ class DatagramForwarder final : public Forwarder {
   std::uint32_t index_ = 0;
   os::Time next_batch_, next_heartbeat_;
   int farewells_ = 0;
-  std::map<std::uint64_t, os::Time> members_;  // With the time at which each counts as gone.
+  struct Member {
+    os::Time gone_at;
+    bool keeps_all;
+  };
+  std::map<std::uint64_t, Member> members_;
+  Keep keep_ = context_.link.keep;  // From the next frame on.
   std::size_t counted_ = 0;
 };
 

@@ -11,6 +11,7 @@ constexpr Timeout at_once = 0s;
 
 /// So that a flood does not keep the lock for long.
 constexpr int most_in_poll = 512;
+constexpr auto longest_pause = 20ms;
 /// This bounds the record of which pieces have come.
 constexpr std::uint32_t least_stride = 128;
 
@@ -31,18 +32,31 @@ class DatagramSubscription final : public NetworkSubscription {
  private:
   void handle(std::uint64_t /*key*/, const Result& first) override {
     Result result = first;
-    for (int count = 1; take_in(result) && count != most_in_poll; ++count) result = endpoint_.recv(datagram_, at_once);
+    for (int count = 1; take_in(result) && count != most_in_poll && !pauses(); ++count)
+      result = endpoint_.recv(datagram_, at_once);
   }
 
   void resume() override {
     if (os::Clock::now() >= silent_at_ && !endpoint_.peek(at_once)) {
       return finish(Status::disconnected, "the publisher has been silent for SubscriberOptions::peer_timeout");
     }
-    (void)receive_.start();  // It is `busy` if it is still started.
+    if (!pauses()) (void)receive_.start();  // It is `busy` if it is still started.
+  }
+
+  /// Whether datagrams are left in the socket for now, because there is no room for another frame. A burst waits there
+  /// for an application that is keeping up. For one that is not, they are read and dropped, so that the end is still
+  /// heard.
+  bool pauses() noexcept {
+    if (has_room(0)) {
+      pause_ends_.reset();
+    } else if (!pause_ends_) {
+      pause_ends_ = os::deadline_after(longest_pause);
+    }
+    return is_pausing_ = pause_ends_ && os::Clock::now() < *pause_ends_;
   }
 
   bool arm(os::PollSet& set) noexcept override {
-    if (end() == Status::ok && !is_closed()) set.wake_by(silent_at_);
+    if (end() == Status::ok && !is_closed()) set.wake_by(std::min(silent_at_, is_pausing_ ? *pause_ends_ : os::never));
     return NetworkSubscription::arm(set);
   }
 
@@ -79,7 +93,7 @@ class DatagramSubscription final : public NetworkSubscription {
 
   void note_heartbeat() noexcept {
     silent_at_ = os::deadline_after(peer_timeout_);
-    say({.member = member_});
+    say({.keep = keep_, .member = member_});
   }
 
   void take_piece(const Piece& piece, std::span<const std::byte> bytes) {
@@ -117,6 +131,8 @@ class DatagramSubscription final : public NetworkSubscription {
   const Timeout peer_timeout_;
   const std::uint64_t member_ = os::random_id();
   os::Time silent_at_ = os::never;
+  std::optional<os::Time> pause_ends_;
+  bool is_pausing_ = false;
   std::uint64_t published_;
 
   Piece frame_;  // The first that came of the frame that is being put together.

@@ -14,7 +14,7 @@ class Forwarder {
     ReaderLink& link;
     Endpoint& endpoint;
     Poller& poller;
-    std::uint64_t first_key;  ///< It may use the next `max_all_slots` for its requests.
+    std::uint64_t first_key;  ///< Its requests may have this, plus up to `max_all_slots`.
     Terms terms;              ///< The subscriber's.
   };
 

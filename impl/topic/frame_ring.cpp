@@ -12,10 +12,15 @@ using namespace std::chrono_literals;
 /// Spare slots take addresses before they take memory, and a process has only so many.
 constexpr std::uint64_t most_spare_bytes = std::uint64_t{32} << 30;
 
+/// From this size, a loan looks for the slot that came free last, which is still in the cache. That takes a cache miss
+/// for each reader. Shorter slots go round in order, so that one look frees many, and a reader can tell which is next.
+constexpr std::size_t least_size_kept_in_cache = std::size_t{256} << 10;
+
 /// Garbage in a reader's page may lose its wake-up, and is found when the page is next read.
 constexpr auto recheck_interval = 100ms;
 
 constexpr const char* is_forked = "this process is a forked child, and the Publisher is its parent's";
+constexpr const char* all_on_loan = "every slot is on loan; publish one, or raise PublisherOptions::slots";
 constexpr const char* is_closed = "the Publisher has been closed";
 
 void require(bool holds, const char* otherwise) {
@@ -80,11 +85,10 @@ Loan FrameRing::loan(Timeout timeout) noexcept {
   bool is_settled = settle(loan);
   // Another thread may settle it, as it lets go of the lock.
   if (!is_settled && !wait_until(*this, timeout, [&] { return is_settled = is_settled || settle(loan); })) {
-    loan.status_ =
-        refuse(Status::timed_out, loans_ == terms_.slots
-                                      ? "every slot is on loan; publish one, or raise PublisherOptions::slots"
-                                      : "a subscriber with Keep::all is behind by all the slots; wait longer, raise "
-                                        "PublisherOptions::slots, or use WhenFull::skip");
+    loan.status_ = refuse(Status::timed_out, all_on_loan);
+    const auto slowest = std::ranges::min_element(
+        readers_, {}, [this](const auto& link) { return std::pair(!is_in_the_way(*link), link->cursor); });
+    if (loans_ != terms_.slots && slowest != readers_.end()) blocker_ = *slowest;
   }
   return loan;
 }
@@ -94,14 +98,15 @@ bool FrameRing::settle(Loan& loan) noexcept {
     loan.status_ = is_inherited() ? refuse(Status::failed, is_forked) : refuse(Status::closed, is_closed);
     return true;
   }
-  if (room_ == 0 || free_.empty()) reclaim();
+  const bool takes_latest = terms_.size >= least_size_kept_in_cache;
+  if (room_ == 0 || free_.empty() || takes_latest) reclaim();
   if (room_ == 0) {
     if (when_full_ == WhenFull::wait) return false;
-    loan.status_ = refuse(Status::busy, "every slot is on loan; publish one, or raise PublisherOptions::slots");
+    loan.status_ = refuse(Status::busy, all_on_loan);
     return true;
   }
   try {
-    loan.slot_ = free_.empty() ? take_spare() : free_.pop();
+    loan.slot_ = free_.empty() ? take_spare() : takes_latest ? free_.pop_back() : free_.pop();
   } catch (const std::exception&) {
     loan.status_ = refuse(Status::failed,
                           "subscribers hold the free slots, and there is no memory for a spare one; free some, or "
@@ -179,13 +184,29 @@ void FrameRing::wake_readers() noexcept {
 }
 
 Status FrameRing::refuse(Status status, const char* reason) noexcept {
+  blocker_ = nullptr;
   reason_ = reason;
   return status;
 }
 
 std::string FrameRing::reason() {
   const Guard guard(*this);
-  return reason_;
+  if (!blocker_) return reason_ != nullptr ? reason_ : explanation_;
+  if (blocker_->is_paced) {
+    return "frames come faster than they leave for " + blocker_->name +
+           ", which has Keep::all; raise PublisherOptions::datagram_rate, or use WhenFull::skip";
+  }
+  const bool holds_all = blocker_->poller == nullptr && blocker_->held == terms_.slots;
+  return blocker_->name + ", which has Keep::all, " +
+         (holds_all ? "holds a sample of every slot; it must let some go"
+                    : "is behind by all the slots; wait longer, raise PublisherOptions::slots") +
+         ", or use WhenFull::skip";
+}
+
+void FrameRing::explain(std::string reason) noexcept {
+  const Guard guard(*this);
+  refuse(Status::failed, nullptr);
+  explanation_ = std::move(reason);
 }
 
 void FrameRing::end(Status status) noexcept {
@@ -267,8 +288,8 @@ bool FrameRing::admit(std::shared_ptr<ReaderLink> link, bool from_last, Terms& t
   std::size_t subscribers = link->subscribers;
   std::uint64_t slots = terms_.slots + 1 + (link->is_waited_for ? 0 : link->max_held);
   for (const auto& other : readers_) {
-    subscribers += other->has_left() ? 0 : other->subscribers;
-    if (!other->is_waited_for) slots += other->has_left() ? other->held : other->max_held;
+    subscribers += other->has_left() || other->is_group ? 0 : 1;
+    if (!other->is_waited_for || other->is_group) slots += other->has_left() ? other->held : other->max_held;
   }
   if (has_ended_ || subscribers > terms_.max_subscribers || slots > terms_.all_slots) {
     using enum Terms::Verdict;
@@ -304,6 +325,18 @@ void FrameRing::set_subscribers(ReaderLink& link, std::size_t count) noexcept {
   link.subscribers = count;
 }
 
+Terms FrameRing::change_keep(ReaderLink& link, Keep keep) noexcept {
+  const Guard guard(*this);
+  read_cursors();
+  Terms terms = terms_for(keep);
+  link.keep = keep;
+  link.is_waited_for = terms.is_waited_for != 0;
+  terms.next = link.cursor = std::max(link.cursor, tail_);
+  link.page().cursor.store(link.cursor + terms_.topic);
+  room_ = 0;
+  return terms;
+}
+
 std::size_t FrameRing::subscribers() noexcept {
   const Guard guard(*this);
   if (has_ended_ || is_inherited()) return 0;
@@ -322,12 +355,13 @@ bool FrameRing::has_mapped_readers() noexcept {
 
 // Sleeping.
 
+bool FrameRing::is_in_the_way(const ReaderLink& link) const noexcept {
+  return link.is_waited_for && (link.held != 0 || (link.cursor == slowest_ && link.cursor != head_));
+}
+
 bool FrameRing::arm(os::PollSet& set) noexcept {
   if (has_ended_) return true;
   // A reader may get into the way, or out of it, before its flag is up. So this looks until it finds no new one.
-  const auto is_in_the_way = [this](const ReaderLink& link) {
-    return link.is_waited_for && (link.held != 0 || (link.cursor == slowest_ && link.cursor != head_));
-  };
   for (bool has_raised = true; has_raised;) {
     reclaim();
     has_raised = false;

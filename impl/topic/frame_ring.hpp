@@ -17,6 +17,9 @@ struct ReaderLink {
   Keep keep = Keep::all;
   bool is_waited_for = false;
   std::uint32_t max_held = 0;
+  bool is_group = false;
+  bool is_paced = false;        ///< Its frames leave at `datagram_rate`.
+  std::string name;             ///< For messages.
   std::size_t subscribers = 1;  ///< How many it stands for.
 
   std::uint64_t cursor = 0;  ///< As it was last read. It never goes back.
@@ -53,6 +56,8 @@ class FrameRing final : public Source {
   /// Frees what it holds.
   void remove(ReaderLink& link) noexcept;
   void set_subscribers(ReaderLink& link, std::size_t count) noexcept;
+  /// For a group's forwarder that holds no frame. Returns its new terms.
+  Terms change_keep(ReaderLink& link, Keep keep) noexcept;
   /// For a forwarder whose reader says that the publisher must be woken.
   void wake() noexcept { const Guard leaving_serves_sleepers(*this); }
 
@@ -60,6 +65,8 @@ class FrameRing final : public Source {
   /// Whether any process still reads in place.
   [[nodiscard]] bool has_mapped_readers() noexcept;
   [[nodiscard]] std::string reason();
+  /// Makes this the reason.
+  void explain(std::string reason) noexcept;
 
   // These need no lock.
   [[nodiscard]] bool is_inherited() const noexcept { return self_ != nullptr; }
@@ -90,6 +97,7 @@ class FrameRing final : public Source {
   /// The first frame that some reader with `Keep::all` has yet to take.
   std::uint64_t read_cursors() noexcept;
   void read_holds() noexcept;
+  [[nodiscard]] bool is_in_the_way(const ReaderLink& link) const noexcept;
   void evict(ReaderLink& link) noexcept;
   void forget_evicted() noexcept;
   void wake_readers() noexcept;
@@ -108,12 +116,15 @@ class FrameRing final : public Source {
   std::uint32_t loans_ = 0;
   std::uint32_t room_;  // In the budget. There may be more since the last `reclaim`.
   bool has_ended_ = false;
-  Ring<std::uint32_t> free_;  // In the order in which they came free, so that a reader can tell which is next.
+  Ring<std::uint32_t> free_;  // In the order in which they came free.
   std::vector<std::uint32_t> free_spares_;
   std::vector<std::uint32_t> retired_;  // Those that were still held.
   std::vector<Pin> pins_;               // By slot.
   std::vector<std::shared_ptr<ReaderLink>> readers_;
-  const char* reason_ = "";
+  // The reason is the first of these that is set. A loan that times out must not allocate.
+  std::shared_ptr<const ReaderLink> blocker_;
+  const char* reason_ = nullptr;
+  std::string explanation_;
 
   // From the end on. If each loan shared ownership, counting that would take a good part of a short frame's time.
   std::shared_ptr<Source> kept_for_loans_;

@@ -18,7 +18,7 @@ class SlotView {
   SlotView(const os::Fd& file, Directory directory, const Terms& terms, const Memory& memory)
       : directory_(directory), size_(terms.size), stride_(slot_stride(terms.size)), slots_(terms.slots) {
     if (file) {
-      host_.emplace(file);
+      reserve_slots([&] { host_.emplace(file); });
       host_->open(terms.slots * stride_);
     } else if (own_ = find_slots(terms.topic); !own_) {
       device_ = Internals::region(Buffer::allocate(1, memory))->device();
@@ -44,6 +44,8 @@ class SlotView {
     if (!import(slot)) throw Error(Status::failed, "the device's runtime cannot open one of the publisher's slots");
     return imported_[slot];
   }
+
+  void close_imports() noexcept { imported_.clear(); }
 
   void prefetch(std::uint32_t slot) const noexcept {
     if (host_ && slot < slots_) __builtin_prefetch(host_->data() + slot * stride_);
@@ -111,7 +113,7 @@ class MappedSubscription final : public Subscription {
   }
 
   void check(os::Time now, bool urgent) noexcept override {
-    if ((now < next_check_ && !urgent) || is_inherited()) return;
+    if ((now < next_check_ && !urgent) || is_inherited() || is_closed()) return;
     next_check_ = now + check_interval;
     drain();
   }
@@ -147,10 +149,15 @@ class MappedSubscription final : public Subscription {
     const std::optional<Frame> frame = reader_.take();
     if (page_.is_evicted.load(std::memory_order_relaxed) != 0) throw Error(Status::failed, was_evicted);
     if (!frame || frame->slot >= terms().all_slots || frame->length > terms().size) throw_garbled();
+    last_hold_ = frame->hold;
     return *frame;
   }
 
-  Block open_slot(std::uint32_t slot) override { return slots_[slot]; }
+  Block open_slot(std::uint32_t slot) override try { return slots_[slot]; } catch (const std::exception&) {
+    release(last_hold_);  // A subscriber that has failed must not hold the publisher back.
+    leave();
+    throw;
+  }
 
   void release(std::uint32_t hold) noexcept override {
     if (reader_.release(hold)) socket_.wake();
@@ -161,6 +168,13 @@ class MappedSubscription final : public Subscription {
     if (reader_.leave()) socket_.wake();
     if (on_futex_ != 0) os::wake_all_on_word(directory_->wake_ups);
     return nullptr;
+  }
+
+  void let_go() noexcept override {
+    slots_.close_imports();
+    socket_ = {};
+    endpoint_ = {};
+    note_closing();
   }
 
   bool arm(os::PollSet& set) noexcept override {
@@ -198,6 +212,7 @@ class MappedSubscription final : public Subscription {
   SlotView slots_;
   os::Time next_check_;
   std::uint32_t on_futex_ = 0;  // Threads.
+  std::uint32_t last_hold_ = 0;
   bool is_armed_ = false;
   bool was_woken_ = false;
 };

@@ -6,7 +6,7 @@
 //               <----------   Frames       Reliably, each is a FrameHeader and its bytes. Otherwise, many Pieces.
 //   Count       ---------->                With `Keep::newest`: an empty message, whose note counts the frames
 //   received.
-//               <----------   Terms        Unreliably, these tell the end, until a Hello says goodbye.
+//               <----------   End          Reliably, an empty message. Otherwise Terms, until a Hello says goodbye.
 //
 // To a multicast group the publisher repeats its Terms as a heartbeat, and each member answers with a Hello.
 #pragma once

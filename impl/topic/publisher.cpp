@@ -38,12 +38,9 @@ class PublisherState {
   }
 
   Status end(Status status, Timeout timeout) const noexcept {
-    if (ring->is_inherited()) {
-      server->disown();
-      return Status::failed;
-    }
+    if (ring->is_inherited()) return Status::failed;
     ring->end(status);
-    return server->stop(timeout);
+    return server->stop(timeout, status != Status::closed);
   }
 
   const std::shared_ptr<FrameRing> ring;

@@ -20,6 +20,13 @@ class Reader {
     free_holds_.reserve(terms.max_held);
   }
 
+  /// Goes on with what `FrameRing::change_keep` has given.
+  void change(const Terms& terms, Keep keep) noexcept {
+    cursor_ = terms.next;
+    is_waited_for_ = terms.is_waited_for != 0;
+    keep_ = keep;
+  }
+
   /// The sequence of the first frame that it has neither taken nor passed over.
   [[nodiscard]] std::uint64_t cursor() const noexcept { return cursor_; }
   [[nodiscard]] bool has_frame() const noexcept {

@@ -10,10 +10,16 @@ using namespace std::chrono_literals;
 
 // The high half of a key in the poller is a client's number, or zero for a listener. These are the low halves of a
 // client's own requests, and its forwarder has the lower ones.
-constexpr std::uint32_t receive_key = max_all_slots, answer_key = max_all_slots + 1;
+constexpr std::uint32_t receive_key = max_all_slots + 1, answer_key = max_all_slots + 2;
 
 /// Past this many that have connected and are no subscribers, the oldest is dropped.
 constexpr std::size_t most_strangers = 256;
+
+constexpr const char* refusal = "a subscriber was turned away: ";
+
+std::string name_of(const Peer& peer) {
+  return "the subscriber " + (peer.pid != 0 ? "in process " + std::to_string(peer.pid) : "at " + peer.address);
+}
 
 std::uint64_t first_key_of(std::uint32_t client) { return std::uint64_t{client} << 32; }
 
@@ -71,6 +77,7 @@ Server::Server(std::shared_ptr<FrameRing> ring, std::span<const std::string> add
       addresses_.push_back(text);
     } else {
       Listener& listener = listeners_.emplace_back(text, endpoint_options(address, options));
+      Internals::close_on_fork(listener);
       poller_.add(listener, listeners_.size() - 1);
       addresses_.push_back(listener.address());
     }
@@ -93,7 +100,7 @@ Server::Client& Server::add_client(Endpoint endpoint) {
     clients_.erase(std::ranges::find_if(clients_, is_stranger));
   while (++last_number_ == 0 || clients_.contains(last_number_)) {
   }
-  auto client = std::make_unique<Client>(*ring_, last_number_, std::move(endpoint));
+  auto client = std::make_shared<Client>(*ring_, last_number_, std::move(endpoint));
   client->receive = client->endpoint.prepare_recv(client->inbox);
   poller_.add(client->receive, first_key_of(client->number) + receive_key);
   expect_ok(client->receive.start());
@@ -103,13 +110,15 @@ Server::Client& Server::add_client(Endpoint endpoint) {
 void Server::add_group(const std::string& address, const Options& options) {
   Client& client = add_client(connect(address, options, peer_timeout_));
   client.is_group = client.has_said_hello = true;
-  if (admit(client, {}).verdict != Terms::Verdict::copied) {
+  if (admit(client, {.keep = Keep::newest}).verdict != Terms::Verdict::copied) {
     throw Error(Status::invalid_argument, "there are too few spare slots for " + address + "; raise max_subscribers");
   }
 }
 
-void Server::accept(Listener& listener) {
+void Server::accept(Listener& listener) try {
   if (std::optional<Endpoint> endpoint = listener.try_accept()) add_client(std::move(*endpoint));
+} catch (const Error& error) {
+  ring_->explain(refusal + std::string(error.what()));
 }
 
 bool Server::reads_in_place(const Client& client, const Hello& hello) const {
@@ -125,7 +134,10 @@ Terms Server::admit(Client& client, const Hello& hello) {
   link->keep = keep;
   link->is_waited_for = terms.is_waited_for != 0;
   link->max_held = terms.max_held;
+  link->is_group = client.is_group;
+  link->is_paced = client.endpoint.capabilities().delivery != Delivery::reliable;
   link->subscribers = client.is_group ? 0 : 1;
+  link->name = client.is_group ? "a multicast group" : name_of(client.endpoint.peer());
   os::Fd page;
   std::tie(link->memory, page) = os::SharedMemory::create_sparse(ReaderPage::size_for(terms.max_held));
   if (reads_in_place(client, hello)) {
@@ -144,7 +156,7 @@ Terms Server::admit(Client& client, const Hello& hello) {
   client.link = link;
   if (link->poller == nullptr) return terms;
   const Forwarder::Context context{*ring_, *link, client.endpoint, poller_, first_key_of(client.number), terms};
-  client.forwarder = client.endpoint.capabilities().delivery == Delivery::reliable
+  client.forwarder = !link->is_paced
                          ? forward_as_messages(context)
                          : forward_as_datagrams(context, datagram_rate_,
                                                 client.is_group ? std::optional(peer_timeout_) : std::nullopt);
@@ -164,7 +176,8 @@ void Server::handle(Client& client, std::uint32_t what, const Result& result) {
     if (!hello) expect_ok(Status::failed);
     try {
       client.terms = encode(admit(client, *hello));
-    } catch (const Error&) {
+    } catch (const Error& error) {
+      ring_->explain(refusal + std::string(error.what()));
       if (client.link) ring_->remove(*std::exchange(client.link, nullptr));
       client.terms = encode(Terms{.verdict = Terms::Verdict::failure});
     }
@@ -178,6 +191,7 @@ void Server::handle(Client& client, std::uint32_t what, const Result& result) {
 }
 
 bool Server::poll() noexcept {
+  if (is_stopped_) return false;
   std::array<Poller::Event, 64> room;
   const std::span events = std::span(room).first(poller_.wait(room, 0s));
   // Whatever goes wrong with one subscriber ends that one alone.
@@ -208,6 +222,7 @@ bool Server::poll() noexcept {
 }
 
 bool Server::arm(os::PollSet& set) noexcept {
+  if (is_stopped_) return true;
   set.watch(poller_.fd(), POLLIN);
   return std::ranges::all_of(
       clients_, [&](const auto& entry) { return !entry.second->forwarder || entry.second->forwarder->arm(set); });
@@ -218,33 +233,36 @@ bool Server::is_drained() const noexcept {
       clients_, [](const auto& entry) { return !entry.second->forwarder || entry.second->forwarder->is_done(); });
 }
 
-Status Server::stop(Timeout timeout) noexcept {
-  const os::Time deadline = os::deadline_after(timeout);
-  std::unique_ptr<LibraryThread> thread;  // Its end may wait for the thread, which may be waiting for the lock.
-  decltype(clients_) clients;
-  {
-    const Guard guard(*this);
-    listeners_.clear();
-    poller_.wake();  // A forwarder that has no room does not await the end.
-    if (!wait_until(*this, timeout, [this] { return is_drained(); })) is_cut_short_ = true;
-    if (job_ != nullptr) std::exchange(job_, nullptr)->retire();
-    thread = std::move(thread_);
-    clients.swap(clients_);
-  }
-  const bool has_closed = ring_->directory()->end.load() == Status::closed;
-  bool is_in_time = true;
-  for (const auto& [number, client] : clients) {
-    if (!has_closed || (client->forwarder && !client->forwarder->is_done())) continue;
-    is_in_time &= client->endpoint.close(os::time_left(deadline)) != Status::timed_out;
-  }
-  clients.clear();
-  const Guard guard(*this);
-  is_cut_short_ = is_cut_short_ || !is_in_time;
-  return is_cut_short_ ? Status::timed_out : Status::ok;
+void Server::note_cut(const Client& client, Status status) noexcept try {
+  if (outcome_ != Status::ok) return;
+  outcome_ = status;
+  ring_->explain("the Publisher ended before " + client.link->name + " had taken its frames; give `close` more time");
+} catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): the status says it too.
 }
 
-void Server::disown() noexcept {
-  for (Listener& listener : listeners_) listener.abort();
+Status Server::stop(Timeout timeout, bool aborts) noexcept {
+  const os::Time deadline = os::deadline_after(timeout);
+  std::unique_ptr<LibraryThread> thread;  // Its end may wait for the thread, which may be waiting for the lock.
+  const Guard guard(*this);
+  listeners_.clear();
+  poller_.wake();  // A forwarder that has no room does not await the end.
+  if (!aborts) wait_until(*this, timeout, [this] { return is_stopped_ || is_drained(); });
+  is_stopped_ = true;
+  if (job_ != nullptr) std::exchange(job_, nullptr)->retire();
+  thread = std::move(thread_);
+  // Each stays listed until its endpoint has closed, so that another thread can abort that, or wait for it too.
+  while (!clients_.empty()) {
+    const std::shared_ptr<Client> client = clients_.begin()->second;
+    Status status = aborts ? Status::cancelled : Status::timed_out;
+    if (aborts) {
+      client->endpoint.abort();
+    } else if (!client->forwarder || client->forwarder->is_done()) {
+      unlocked([&] { status = client->endpoint.close(os::time_left(deadline)); });
+    }
+    if (client->forwarder && (status == Status::timed_out || status == Status::cancelled)) note_cut(*client, status);
+    clients_.erase(client->number);
+  }
+  return outcome_;
 }
 
 }  // namespace hetcomm::detail::topic

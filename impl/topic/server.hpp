@@ -21,10 +21,9 @@ class Server final : public Source {
 
   /// Throws Error.
   void start();
-  /// For a ring that has ended. `timed_out` if some forwarder had more to send.
-  Status stop(Timeout timeout) noexcept;
-  /// In a forked child: frees its copies of the addresses, and touches nothing else.
-  void disown() noexcept;
+  /// For a ring that has ended. It says what `Publisher::close` does. With `aborts`, it ends the calls of other
+  /// threads.
+  Status stop(Timeout timeout, bool aborts) noexcept;
 
   bool poll() noexcept override;
 
@@ -41,6 +40,7 @@ class Server final : public Source {
   Terms admit(Client& client, const Hello& hello);
   [[nodiscard]] bool reads_in_place(const Client& client, const Hello& hello) const;
   [[nodiscard]] bool is_drained() const noexcept;
+  void note_cut(const Client& client, Status status) noexcept;
 
   const std::shared_ptr<FrameRing> ring_;
   const Hello::Kind kind_;
@@ -49,11 +49,12 @@ class Server final : public Source {
   std::vector<std::string> addresses_;
   Poller poller_;
   std::vector<Listener> listeners_;
-  std::map<std::uint32_t, std::unique_ptr<Client>> clients_;  // By their numbers, which rise.
+  std::map<std::uint32_t, std::shared_ptr<Client>> clients_;  // By their numbers, which rise.
   std::uint32_t last_number_ = 0;
   std::unique_ptr<LibraryThread> thread_;
   Watch* job_ = nullptr;
-  bool is_cut_short_ = false;
+  bool is_stopped_ = false;
+  Status outcome_ = Status::ok;
 };
 
 }  // namespace hetcomm::detail::topic

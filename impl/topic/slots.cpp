@@ -45,7 +45,7 @@ SlotsList& slots_list() {
 Slots::Slots(std::size_t size, std::uint32_t count, std::uint32_t capacity, const Memory& memory)
     : size_(size), kind_(memory.kind), match_(memory.match), device_(memory.device), blocks_(capacity) {
   if (&find_memory_kind(kind_) == &host_memory) {
-    memory_ = std::make_shared<os::SealedMemory>(capacity * slot_stride(size));
+    reserve_slots([&] { memory_ = std::make_shared<os::SealedMemory>(capacity * slot_stride(size)); });
     memory_->open(count * slot_stride(size));
   }
   while (buffers_.size() < count) add();
@@ -62,6 +62,12 @@ std::uint32_t Slots::add() {
   }
   blocks_[slot] = buffers_.back();
   return slot;
+}
+
+void reserve_slots(const std::function<void()>& reserve) try { reserve(); } catch (const Error& error) {
+  throw Error(error.status(), std::string(error.what()) +
+                                  ". A topic reserves addresses for spare slots: lower the publisher's max_subscribers "
+                                  "and max_held, or raise `ulimit -v`, `-f` or, under mlockall, `-l`");
 }
 
 void list_slots(std::uint64_t topic, const std::shared_ptr<const Slots>& slots) {

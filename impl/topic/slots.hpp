@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <vector>
 
 #include "os/sealed_memory.hpp"
@@ -33,6 +34,9 @@ class Slots {
   std::vector<Buffer> buffers_;
   std::vector<Block> blocks_;  // As many as there may be.
 };
+
+/// Runs `reserve`, which maps all the slots that there may be, and adds the cure to its Error.
+void reserve_slots(const std::function<void()>& reserve);
 
 /// A runtime cannot open a handle that its own process has made, so readers in the publisher's process look its slots
 /// up by `Terms::topic`. Null in any other process.

@@ -29,8 +29,11 @@ class StreamSubscription final : public NetworkSubscription {
 
   void handle(std::uint64_t key, const Result& result) override {
     if (key == count_key) return;  // If the publisher has gone, the receives say how.
+    if (result && result.bytes == 0) return finish(Status::closed);
     if (result.status == Status::closed || result.status == Status::disconnected) {
-      return finish(result.status, endpoint_.reason());
+      return finish(Status::disconnected,
+                    "the publisher has died or fallen silent, or ended before this subscriber had taken its frames; "
+                    "subscribe again");
     }
     if (!result && result.status != Status::truncated) throw Error(result.status, endpoint_.reason());
     const auto slot = static_cast<std::uint32_t>(key);

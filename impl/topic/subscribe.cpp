@@ -24,6 +24,8 @@ class Joining {
                .from_last = options.from_last ? std::uint8_t{1} : std::uint8_t{0},
                .in_place = Hello::kind_of(options.memory)} {
     (void)find_memory_kind(options.memory.kind);
+    if (timeout.duration().count() == 0)
+      fail(Status::timed_out, "that takes a few round trips, so give it a timeout above zero");
     if (is_multicast(address_) && options.from_last) {
       throw Error(Status::unsupported, "a multicast group cannot repeat a frame for one member; leave out from_last");
     }

@@ -51,16 +51,18 @@ void Subscription::give_back(std::uint32_t hold) noexcept {
   std::shared_ptr<Source> last_owner;
   const Guard guard(*this);
   if (is_inherited()) return;
-  if (--held_ == 0) last_owner = std::move(kept_for_samples_);
   release(hold);
+  if (--held_ != 0 || !is_closed_) return;
+  let_go();
+  last_owner = std::move(kept_for_samples_);
 }
 
 void Subscription::close() noexcept {
   std::unique_ptr<LibraryThread> thread;  // Its end may wait for the thread, which may be waiting for the lock.
   const Guard guard(*this);
   if (is_inherited() || std::exchange(is_closed_, true)) return;
-  if (held_ != 0) kept_for_samples_ = shared_from_this();
   thread = leave();
+  held_ == 0 ? let_go() : void(kept_for_samples_ = shared_from_this());
 }
 
 void Subscription::finish(Status status, std::string_view reason) noexcept try {

@@ -40,6 +40,9 @@ class Subscription : public ReadySource {
   /// No frame will be taken any more. The result is destroyed without the lock.
   virtual std::unique_ptr<LibraryThread> leave() noexcept = 0;
 
+  /// It has left, and the last sample has gone.
+  virtual void let_go() noexcept {}
+
   /// Only the first counts. Frames that have come are still handed over, unless it is `failed`.
   void finish(Status status, std::string_view reason = {}) noexcept;
   [[nodiscard]] bool is_inherited() const noexcept { return self_ != nullptr; }

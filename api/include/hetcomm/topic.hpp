@@ -99,7 +99,8 @@ class HETCOMM_API Loan {
   Status status_ = Status::invalid_argument;
 };
 
-/// A frame in a subscriber's hands. It stays whole until this ends, whatever becomes of either side (R20).
+/// A frame in a subscriber's hands. Its bytes stay whole until this ends, whatever becomes of either side (R20), and no
+/// longer.
 class HETCOMM_API Sample {
  public:
   Sample() noexcept = default;
@@ -176,13 +177,14 @@ class HETCOMM_API Publisher {
   [[nodiscard]] std::size_t subscribers() const noexcept;
 
   /// Frees the addresses, and waits until the frames have left for other hosts. Subscribers get `closed` after their
-  /// last. Returns `timed_out` if one was too slow for that; its end is then `disconnected`.
+  /// last. Returns `timed_out` if one was too slow for that, and `cancelled` if `abort` cut it short; that one's end
+  /// may then be `disconnected`.
   [[nodiscard]] Status close(Timeout timeout) noexcept;
 
   /// Ends it now, as a death would: waits return `closed`, and subscribers get `disconnected`.
   void abort() noexcept;
 
-  /// Why a call last failed, with the cure. Empty if none has.
+  /// Why a call last failed, or a subscriber was turned away, with the cure. Empty if neither has happened.
   [[nodiscard]] std::string reason() const;
 
  private:

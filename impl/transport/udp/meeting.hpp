@@ -37,6 +37,7 @@ class SharedPort : public std::enable_shared_from_this<SharedPort> {
   explicit SharedPort(const os::SocketAddress& address);
 
   [[nodiscard]] std::uint16_t number() const { return os::SocketAddress::local_of(socket_.get()).port(); }
+  void close_on_fork() noexcept { socket_ = std::move(socket_).closed_on_fork(); }
   /// False once the process has become another user, or has lost the right to a low port.
   [[nodiscard]] bool can_be_shared() const;
 

@@ -24,6 +24,8 @@ class UdpFactory final : public ChannelFactory {
     return listening;
   }
 
+  void close_on_fork() const noexcept override { port_->close_on_fork(); }
+
   [[nodiscard]] Completion begin(Side side, const Options& options, int first_link, Offer& mine) const override {
     return side == Side::listener ? accept(options, first_link, mine) : connect(options, first_link, mine);
   }

@@ -1,4 +1,6 @@
 // R19 Topics: every subscriber gets whole frames in order, and knows exactly how many it has missed.
+#include <set>
+
 #include "support/events.hpp"
 #include "support/far_host.hpp"
 #include "support/network.hpp"
@@ -61,6 +63,8 @@ CONFORMANCE(R19, AFullRingMakesLoanWaitAndLosesNothing, lossless_topics().all_wa
     source.publish(std::move(loan));
   }
   must_mention(source.publisher.reason(), "Keep::all");
+  must_mention(source.publisher.reason(),
+               follower.subscriber.in_place() ? std::to_string(::getpid()) : "subscriber at");
   if (follower.subscriber.in_place()) {
     EXPECT_EQ(source.published, 2);
   }
@@ -184,7 +188,33 @@ CONFORMANCE(R19, SteadyFramesAllocateNothing, lossless_topics().on(threads | loc
       "a hundred frames pass without an allocation");
 }
 
+CONFORMANCE(R19, ALongFrameGoesIntoASlotThatWasLatelyUsed, topics().on(local_processes)) {
+  Source source({.size = mib});
+  Follower follower(source.subscribe());
+  std::set<const std::byte*> slots;
+  for (int frame = 0; frame < 20; ++frame) {
+    source.publish();
+    slots.insert(follower.take().bytes().data());
+  }
+  EXPECT_EQ(slots.size(), 2);
+}
+
 Scope datagrams() { return topics().on(kernel_sockets).with(Feature::unreliable); }
+
+CONFORMANCE(R19, ABurstOfShortFramesWaitsForASubscriberThatKeepsUp, datagrams()) {
+  must_come_true(
+      [] {
+        Source source({.size = 64, .slots = 2});
+        Follower follower(source.subscribe());
+        const auto publisher = in_background([&] {
+          source.publish(60);
+          must(source.publisher.close(patience));
+        });
+        follower.take_all();
+        return follower.taken == 60;
+      },
+      "a burst is not dropped for lack of slots");
+}
 
 CONFORMANCE(R19, AFrameThatLosesAPieceIsCountedAsMissed, datagrams()) {
   if (is_lossless()) throw Unsupported("it loses nothing");
@@ -227,8 +257,14 @@ CONFORMANCE(R19, AGroupsMembersGetFramesAndItsEnd, topics().on(raw_multicast)) {
         },
         "the group can be reached");
     must_throw(Status::timed_out, [] { const Subscriber alone(fresh_address(), moment); }, "no Publisher");
+    {
+      // A frame takes three seconds to leave, which holds the publisher back only for a member that keeps all.
+      Source slow({.size = 30 * kib, .slots = 1, .datagram_rate = 10'000});
+      for (int frame = 0; frame < 5; ++frame) slow.publish(slow.publisher.loan(0s));
+      slow.publisher.abort();
+    }
     for (const Status end : {Status::closed, Status::disconnected}) {
-      Source source({.size = 30 * kib});
+      Source source({.size = 30 * kib, .max_subscribers = 1});
       must_throw(Status::unsupported, [&] { (void)source.subscribe(Keep::all, true); }, "from_last");
       std::array<std::optional<Follower>, 2> members;
       for (auto& member : members) member.emplace(Subscriber(fresh_address(), {.peer_timeout = 2s}, patience));
@@ -237,6 +273,10 @@ CONFORMANCE(R19, AGroupsMembersGetFramesAndItsEnd, topics().on(raw_multicast)) {
         must(stranger.send(pattern(frame + 1, 700 * frame), patience));
         source.publish();
         for (auto& member : members) EXPECT_EQ(member->take().missed(), 0);
+      }
+      source.publish(10);
+      for (auto& member : members) {
+        while (member->next != source.published) EXPECT_EQ(member->take().missed(), 0);
       }
       members[0].reset();
       source.await_subscribers(1);

@@ -1,7 +1,9 @@
 // R22 The end of a topic: a close differs from a death, frames come first, and a Poller shows it all.
 #include <poll.h>
+#include <sys/socket.h>
 
 #include "support/events.hpp"
+#include "support/faults.hpp"
 #include "support/resources.hpp"
 #include "support/topics.hpp"
 
@@ -68,10 +70,50 @@ CONFORMANCE(R22, ACloseThatTimesOutIsNeverTakenForAWholeOne, lossless_topics().o
   while (Loan loan = source.publisher.loan(10 * moment)) source.publish(std::move(loan));
   const Status closing = source.publisher.close(moment);
   must_be_among(closing, {Status::timed_out, Status::ok});
-  follower.take_all(closing == Status::ok ? Status::closed : Status::disconnected);
-  if (closing == Status::ok) {
-    EXPECT_EQ(follower.taken, source.published);
+  EXPECT_EQ(source.publisher.reason().find("more time") != std::string::npos, closing == Status::timed_out);
+  Status end = Status::ok;
+  while (end == Status::ok) end = follower.try_take(patience).status();
+  EXPECT_TRUE(end == Status::closed ? follower.taken == source.published : closing == Status::timed_out);
+}
+
+CONFORMANCE(R22, AStalledSubscriberDelaysNoOthersEndAndAbortEndsTheClose, lossless_topics().on(network)) {
+  // The first size leaves the stalled one's frames with the publisher, and the second with the network.
+  for (const auto& [size, frames] : {std::pair(mib, 60), {64 * kib, 20}}) {
+    Source source({.size = size, .slots = 2, .when_full = WhenFull::skip});
+    const Subscriber stalled = source.subscribe();
+    Follower healthy(source.subscribe());
+    for (int frame = 0; frame < frames; ++frame) {
+      source.publish();
+      (void)healthy.take();
+    }
+    const auto closer =
+        in_background([&] { must_be_among(source.publisher.close(forever), {Status::ok, Status::cancelled}); });
+    healthy.take_all();
+    sleep_for(moment);
+    source.publisher.abort();
   }
+}
+
+CONFORMANCE(R22, AClosedSubscriberLetsGoOfItsConnection, topics().on(threads | local_processes)) {
+  const Source source({.size = 100});
+  Subscriber kept = source.subscribe();
+  const std::int64_t before = Resources::now().descriptors;
+  kept.close();
+  must_come_true([&] { return Resources::now().descriptors <= before - 4; }, "both sides close their descriptors");
+}
+
+CONFORMANCE(R22, AForkedChildDoesNotHoldTheAddress, topics().on(local_processes | kernel_sockets)) {
+  std::optional<Source> source(std::in_place, PublisherOptions{.size = 100});
+  const std::string address = source->publisher.address();
+  std::array<int, 2> ends{};
+  system_call(::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()));
+  const Line parent{Descriptor(ends[0])};
+  const Line child{Descriptor(ends[1])};
+  const auto forker = in_background([&] { in_forked_child([&] { child.meet(); }); });
+  parent.await();
+  source.reset();
+  record_failures([&] { const Source successor({.size = 100}, address); });
+  parent.signal();
 }
 
 CONFORMANCE(R22, SubscribersJoinAPoller, topics().all_waits()) {
