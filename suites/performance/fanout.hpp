@@ -3,6 +3,7 @@
 
 #include <unistd.h>
 
+#include <cmath>
 #include <ctime>
 #include <thread>
 
@@ -14,11 +15,11 @@ namespace hetbench {
 struct Fanout {
   static SuiteInfo info() {
     return {.name = "fanout",
-            .summary = "How fast frames reach each of several readers, and what one costs its publisher",
-            .spans = "a window on each reader's clock, while the publisher streams",
+            .summary = "How fast frames reach all of several readers, and what one costs its publisher",
+            .spans = "a window on the slowest reader's clock, while the publisher streams",
             .shape = Shape::stream,
             .sizes = {64, 4 * mebibyte},
-            .axis = "readers",
+            .axis = "targets",
             .variants = {1, 4},
             .cast = Cast::star};
   }
@@ -103,10 +104,11 @@ struct Fanout {
       publisher.publish();
     };
     stream(warm_up(site.slice), opens_window);
+    const std::uint64_t first = number;
     stream(site.slice.duration, closes_window);
+    Outcome outcome{.totals = {{"messages", static_cast<double>(number - first)}}};
     stream({}, last);
     publisher.flush();
-    Outcome outcome;
     meter.stop(outcome);
 
     // CPU time leaves out a reader that takes this CPU as it wakes.
@@ -123,14 +125,16 @@ struct Fanout {
       publisher.flush();
       cost += thread_cpu_ns();
     }
-    site.peers.barrier();
+    double& longest = outcome.totals["timed_ns"];
+    for (const std::string& window : site.peers.exchange({})) {
+      if (!window.empty()) longest = std::max(longest, std::stod(window));
+    }
     std::ranges::sort(costs);
     outcome.totals["publish_ns"] = costs[costs.size() / 2];
     outcome.transport = site.transport;
     return outcome;
   }
 
-  /// Totals add up over ranks, so the rate is that of the mean reader.
   template <class Subscriber>
   static Outcome read(const Topic& topic, const std::string& address) {
     const Site& site = topic.site;
@@ -143,19 +147,18 @@ struct Fanout {
     const auto read_until = [&](FrameMark mark) {
       while (read_frame(subscriber.take(), number++, site.slice) != mark) {
       }
-      return std::pair(number, clock.now());
+      return clock.now();
     };
-    const auto [first, start] = read_until(opens_window);
-    const auto [after, end] = read_until(closes_window);
+    const Ticks start = read_until(opens_window);
+    const Ticks end = read_until(closes_window);
     read_until(last);
-    Outcome outcome{
-        .totals = {{"messages", static_cast<double>(after - first)}, {"timed_ns", clock.to_ns(end - start)}}};
+    Outcome outcome;
     meter.stop(outcome);
     for (int frame = 0; frame < paced_frames; ++frame) {
       site.peers.barrier();
       read_until(plain);
     }
-    site.peers.barrier();
+    site.peers.exchange(std::to_string(std::llround(clock.to_ns(end - start))));
     return outcome;
   }
 };

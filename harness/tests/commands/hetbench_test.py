@@ -220,7 +220,7 @@ class Suites(Base):
         vias = ["hetcomm/shm", "hetcomm/thread", "hetcomm/tcp", "hetcomm/shm-each", "hetcomm/tcp-each"]
         cases = self.measure("--suite", "fanout", "--size", "20001", "--via", ",".join(vias + ["hetcomm/udp", "sockets/tcp"]))
         measured = [case for case in cases if case["status"] == "ok"]
-        self.assertEqual({(case["via"], case["readers"]) for case in measured}, {(via, count) for via in vias for count in (1, 4)})
+        self.assertEqual({(case["via"], case["targets"]) for case in measured}, {(via, count) for via in vias for count in (1, 4)})
         for case in measured:
             self.assertGreater(case["metrics"]["publish_ns"], 0)
             self.assertEqual(len(case["round_metrics"]["publish_ns"]), len(case["rounds"]))
