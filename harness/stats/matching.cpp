@@ -71,6 +71,7 @@ RunLevel level_against(const std::vector<MatchedRound>& rounds, const std::vecto
   std::vector<double> excesses;
   for (const MatchedRound& round : rounds) {
     std::vector<double> expected;
+    expected.reserve(round.matches.size());
     for (const Match& match : round.matches)
       expected.push_back(match.ratio - levels[match.run].value_or(RunLevel{}).cost);
     std::ranges::sort(expected);

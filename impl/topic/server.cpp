@@ -98,8 +98,9 @@ Server::Client& Server::add_client(Endpoint endpoint) {
   const auto is_stranger = [](const auto& entry) { return !entry.second->link; };
   if (std::cmp_greater_equal(std::ranges::count_if(clients_, is_stranger), most_strangers))
     clients_.erase(std::ranges::find_if(clients_, is_stranger));
-  while (++last_number_ == 0 || clients_.contains(last_number_)) {
-  }
+  do {
+    ++last_number_;
+  } while (last_number_ == 0 || clients_.contains(last_number_));
   auto client = std::make_shared<Client>(*ring_, last_number_, std::move(endpoint));
   client->receive = client->endpoint.prepare_recv(client->inbox);
   poller_.add(client->receive, first_key_of(client->number) + receive_key);

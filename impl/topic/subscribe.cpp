@@ -54,6 +54,12 @@ class Joining {
     throw Error(status, "cannot subscribe to " + address_.text() + ": " + why);
   }
 
+  /// Anyone may send to a group, so there a refusal or an end counts for nothing.
+  [[nodiscard]] bool is_answer(const Terms& terms) const {
+    if (is_multicast(address_)) return terms.verdict == Verdict::copied && terms.is_sane();
+    return terms.verdict == Verdict::ended || terms.verdict > Verdict::in_place || terms.is_sane();
+  }
+
   /// Nothing if the time is up, or the publisher has gone.
   std::optional<Terms> ask(Endpoint& endpoint) const {
     const bool is_reliable = endpoint.capabilities().delivery == Delivery::reliable;
@@ -67,10 +73,7 @@ class Joining {
       if (result.status == Status::timed_out) continue;
       if (!result && result.status != Status::truncated) return std::nullopt;
       const auto terms = result ? decode_tagged<Terms>(std::span(bytes).first(result.bytes)) : std::nullopt;
-      const bool is_refusal = terms && terms->verdict > Verdict::in_place;
-      if (is_multicast(address_) && (!terms || terms->verdict != Verdict::copied || !terms->is_sane())) continue;
-      if (terms && terms->verdict == Verdict::ended) return std::nullopt;
-      if (terms && (is_refusal || terms->is_sane())) return terms;
+      if (terms && is_answer(*terms)) return terms->verdict == Verdict::ended ? std::nullopt : terms;
       if (is_reliable) fail(Status::invalid_argument, "what listens there is not a Publisher of this release");
     }
     return std::nullopt;

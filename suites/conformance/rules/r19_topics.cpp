@@ -133,6 +133,7 @@ CONFORMANCE(R19, OnePublisherServesSeveralAddresses, topics().on(plain_tcp)) {
                                            "auto://127.0.0.1:0", "udp://127.0.0.1:0"};
   Source source({.size = 5000}, addresses);
   std::vector<Follower> followers;
+  followers.reserve(addresses.size());
   for (std::size_t at = 0; at < addresses.size(); ++at)
     followers.emplace_back(Subscriber(source.publisher.address(at), patience));
   must_throw(Status::invalid_argument, [&] { (void)source.publisher.address(5); }, "no address 5");
