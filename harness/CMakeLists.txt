@@ -28,15 +28,16 @@ hetbench_add_layer(base SOURCES values.cpp PUBLIC fmt::fmt Threads::Threads)
 hetbench_add_layer(stats SOURCES between_runs.cpp estimate.cpp history.cpp matching.cpp sequential.cpp
                    PRIVATE Boost::headers)
 hetbench_add_layer(os USES base PUBLIC hetbench_posix
-                   SOURCES error_log.cpp hangup.cpp interrupts.cpp process.cpp quota.cpp)
+                   SOURCES error_log.cpp hangup.cpp interrupts.cpp process.cpp quota.cpp scheduling.cpp)
 hetbench_add_layer(worker USES os PRIVATE ${json}
-                   SOURCES mpi_job.cpp peers.cpp protocol.cpp relay.cpp serve.cpp supervisor.cpp)
+                   SOURCES mpi_job.cpp peers.cpp protocol.cpp real_time.cpp relay.cpp serve.cpp supervisor.cpp)
 set_source_files_properties(worker/protocol.cpp PROPERTIES COMPILE_OPTIONS -DHETBENCH_RELEASE="${hetcomm_abi}")
 hetbench_add_layer(machine USES os PUBLIC hetbench_contenders PRIVATE PkgConfig::hwloc
-                   SOURCES machine.cpp topology.cpp tuning.cpp)
+                   SOURCES machine.cpp real_time.cpp topology.cpp tuning.cpp)
 hetbench_add_layer(results USES base stats PUBLIC hetbench_contenders PRIVATE Boost::headers ${json} SOURCES
   advice.cpp
   archive.cpp
+  deadlines.cpp
   destination.cpp
   figures.cpp
   file.cpp
@@ -54,6 +55,9 @@ hetbench_add_layer(results USES base stats PUBLIC hetbench_contenders PRIVATE Bo
 hetbench_add_layer(rounds USES os results PRIVATE benchmark::benchmark SOURCES pace.cpp scheduler.cpp)
 hetbench_add_layer(control USES rounds worker SOURCES
   black_hole.cpp
+  deadline_options.cpp
+  load.cpp
+  rehearsal.cpp
   run.cpp
   slices.cpp
   tally.cpp
@@ -66,8 +70,8 @@ hetbench_add_layer(profile USES control machine PRIVATE Boost::headers tomlplusp
                    SOURCES draft.cpp entry.cpp presence.cpp profile.cpp shipped.cpp)
 hetbench_add_layer(validate USES hosts SOURCES across.cpp report.cpp runner.cpp selection.cpp tiers.cpp)
 hetbench_add_layer(import USES results PRIVATE ${json} SOURCES
-  gbench.cpp gbench_json.cpp imb.cpp import.cpp importer.cpp invocation.cpp iperf3.cpp log.cpp osu.cpp perftest.cpp
-  pooling.cpp sockperf.cpp table.cpp ucx_perftest.cpp)
+  cyclictest.cpp gbench.cpp gbench_json.cpp imb.cpp import.cpp importer.cpp invocation.cpp iperf3.cpp log.cpp osu.cpp
+  perftest.cpp pooling.cpp sockperf.cpp table.cpp ucx_perftest.cpp)
 hetbench_add_layer(programs USES import rounds SOURCES
   batch.cpp code_pages.cpp command_pair.cpp discovery.cpp gbench_pair.cpp gbench_program.cpp launch.cpp lockstep.cpp
   program_case.cpp)

@@ -119,11 +119,16 @@ std::chrono::nanoseconds parse_duration(std::string_view option, std::string_vie
       fmt::format("bad {} '{}'; give a time from 1ns to 24h with its unit: ns, us, ms, s, min or h", option, text));
 }
 
-double parse_rate(std::string_view text) {
-  if (const auto rate = quantity(text, {{"", 1}, {"/s", 1}, {"Hz", 1}, {"k", 1e3}, {"kHz", 1e3}, {"M", 1e6}}, 1, 1e9)) {
+double parse_rate(std::string_view text, std::string_view option) {
+  // Units match in any case, but a millihertz is no megahertz.
+  if (const auto rate = quantity(
+          text, {{"", 1}, {"/s", 1}, {"Hz", 1}, {"k", 1e3}, {"kHz", 1e3}, {"M", 1e6}, {"MHz", 1e6}, {"fps", 1}}, 1,
+          1e9);
+      rate && !trim(text).ends_with("mHz")) {
     return *rate;
   }
-  throw UsageError(fmt::format("bad --rate '{}'; give messages a second from 1 to 1e9, as in 25000 or 25k", text));
+  throw UsageError(
+      fmt::format("bad {} '{}'; give messages a second from 1 to 1e9, as in 25000, 25k or 200Hz", option, text));
 }
 
 double parse_percentage(std::string_view option, std::string_view text) {
@@ -131,6 +136,13 @@ double parse_percentage(std::string_view option, std::string_view text) {
   if (const auto share = quantity(text, {{"", 0.01}}, 0.01, 100)) return *share;
   throw UsageError(
       fmt::format("bad {} '{}'; give a percentage from 0% to 10000% with its sign, as in 5% or 0.5%", option, text));
+}
+
+double parse_share(std::string_view option, std::string_view text) {
+  if (const auto share = quantity(text, {{"%", 0.01}}, 0, 1)) return *share;
+  if (trim(text) == "0") return 0;
+  throw UsageError(
+      fmt::format("bad {} '{}'; give from 0% to 100% with its sign, as in \"80%\" or \"0.01%\"", option, text));
 }
 
 double parse_factor(std::string_view text) {

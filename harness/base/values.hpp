@@ -39,10 +39,13 @@ std::vector<std::size_t> parse_sizes(const std::vector<std::string>& texts);
 std::chrono::nanoseconds parse_duration(std::string_view option, std::string_view text);
 
 /// "25000", "25k".
-double parse_rate(std::string_view text);
+double parse_rate(std::string_view text, std::string_view option = "--rate");
 
 /// "5%", or "5". Returns a share. A bare number under 1 is ambiguous, and so is refused.
 double parse_percentage(std::string_view option, std::string_view text);
+
+/// "0.01%", up to "100%", or "0". Any other bare number may be a count, a share or a percentage, and so is refused.
+double parse_share(std::string_view option, std::string_view text);
 
 /// "1.1", "1.1x".
 double parse_factor(std::string_view text);

@@ -20,6 +20,7 @@ add_executable(hetbench
   import.cpp
   labels.cpp
   list.cpp
+  load.cpp
   main.cpp
   options_measuring.cpp
   options_results.cpp

@@ -227,6 +227,7 @@ class Checker {
       Plan plan = *plan_;
       plan.suites = workload.suites;
       plan.sizes = workload.sizes;
+      if (std::ranges::none_of(plan.suites, runs_flows)) plan.flows.clear();
       plan.memory = workload.memory;
       if (plan.time) plan.time = *plan.time / workloads_[0].cases() * workload.cases();
       plan.touch = options_.plan.touch && !options_.plan.no_touch && !Slice{.memory = plan.memory}.uses_device();
@@ -234,7 +235,7 @@ class Checker {
       taken_signal_ = measured.signal;
       Results& part = workload.results = std::move(measured.results);
       add_context(part, plan);
-      results_.context = part.context;
+      for (const auto& [name, fact] : part.context) results_.context[name] = fact;
       results_.libraries.merge(part.libraries);
       results_.cases.insert(results_.cases.end(), part.cases.begin(), part.cases.end());
       results_.outliers.insert(results_.outliers.end(), part.outliers.begin(), part.outliers.end());

@@ -6,6 +6,7 @@
 #include <fmt/format.h>
 
 #include "base/values.hpp"
+#include "control/deadline_options.hpp"
 #include "hosts/names.hpp"
 #include "performance/suite.hpp"
 #include "results/headline.hpp"
@@ -37,19 +38,33 @@ class Statement {
     if (options.touch || options.no_touch || std::ranges::count(profile.settings, "--touch", &Setting::option) != 0) {
       touch_ = options.touch && !options.no_touch;
     }
+    const auto compare = [&](const char* key, const std::string& stated) {
+      const bool is_same = results.context.contains(key) ? results.context.at(key) == stated : stated == "normal";
+      if (!stated.empty() && !is_same) unlike_.emplace_back(key);
+    };
+    compare("priority", options.scheduling.priority ? options.scheduling.priority->name() : "");
+    compare("lock_memory", options.scheduling.locks_memory ? "true" : "");
+    compare("load", fmt::format("{}", fmt::join(options.load, ",")));
+    const auto flows = results.context.find("flows");
+    other_flows_ =
+        !options.flows.empty() && (flows == results.context.end() || flows->second != format_flows(options.flows));
     rate_ = options.rate;
     if (options.deadline) deadline_ns_ = options.deadline->count();
   }
 
   std::string operator()(const Budget& budget, const Case& one) const {
     if (is_emulated(one)) return one.via + " ran on an emulated device";
-    std::vector<std::string_view> keys;
+    std::vector<std::string_view> keys = unlike_;
     if (other_hosts_) keys.emplace_back("hosts");
     if (budget.memory.empty() && !memory_.empty() && !memory_.contains(one.memory)) keys.emplace_back("memory");
     if (wait_ && one.wait != *wait_) keys.emplace_back("wait");
     if (touch_ && one.touch != *touch_) keys.emplace_back("touch");
-    if (differs(one, "offered_per_second", rate_)) keys.emplace_back("rate");
-    if (differs(one, "deadline_ns", deadline_ns_)) keys.emplace_back("deadline");
+    if (one.suite == "flows") {
+      if (other_flows_) keys.emplace_back("flow");
+    } else {
+      if (differs(one, "offered_per_second", rate_)) keys.emplace_back("rate");
+      if (differs(one, "deadline_ns", deadline_ns_)) keys.emplace_back("deadline");
+    }
     return keys.empty() ? "" : fmt::format("the run differs from the profile in {}", fmt::join(keys, ", "));
   }
 
@@ -60,7 +75,8 @@ class Statement {
   }
 
  private:
-  bool other_hosts_;
+  bool other_hosts_, other_flows_ = false;
+  std::vector<std::string_view> unlike_;  ///< The keys in which the whole run differs.
   std::set<std::string> memory_;
   std::optional<std::string_view> wait_;
   std::optional<bool> touch_;

@@ -4,6 +4,7 @@
 
 #include <fmt/format.h>
 
+#include "control/deadline_options.hpp"
 #include "machine/machine.hpp"
 #include "results/timestamp.hpp"
 
@@ -18,6 +19,21 @@ std::string command_line() {
   std::string line;
   for (std::string word; std::getline(words, word, '\0');) line += (line.empty() ? "" : " ") + word;
   return line;
+}
+
+/// A priority that was given replaces the one that the workers would have inherited.
+void add_conditions(Results& results, const Plan& plan) {
+  auto& context = results.context;
+  if (!plan.flows.empty()) context["flows"] = format_flows(plan.flows);
+  if (!plan.load.empty()) context["load"] = fmt::format("{}", fmt::join(plan.load, ","));
+  if (plan.scheduling.locks_memory) context["lock_memory"] = "true";
+  if (const auto& priority = plan.scheduling.priority) {
+    context["priority"] = priority->name();
+    for (auto& [name, facts] : results.hosts) facts.erase("priority");
+  } else if (plan.cluster) {
+    const auto& first = results.hosts[plan.cluster->hosts[0].remote.host];
+    if (first.contains("priority")) context["priority"] = first.at("priority");
+  }
 }
 
 }  // namespace
@@ -42,6 +58,7 @@ void add_hosts(Results& results, const std::vector<Host>& hosts) {
   }
   results.context["controller"] = results.context["host"];
   results.context.erase("cpu_quota");
+  results.context.erase("priority");
   for (const char* name : {"cpu", "kernel", "clock", "commit"})
     results.context[name] = results.hosts[hosts[0].remote.host][name];
   results.context["host"] = names.size() <= 2 ? fmt::format("{}", fmt::join(names, ","))
@@ -55,7 +72,9 @@ void add_hosts(Results& results, const std::vector<Host>& hosts) {
 void add_context(Results& results, const Plan& plan) {
   add_context(results);
   results.seed = plan.seed;
-  if (plan.cluster) return add_hosts(results, plan.cluster->hosts);
+  if (plan.cluster) add_hosts(results, plan.cluster->hosts);
+  add_conditions(results, plan);
+  if (plan.cluster) return;
   results.pinning = {plan.ranks[0].cpu, plan.ranks[1].cpu};
   if (!same_core(results.pinning[0], results.pinning[1])) return;
   for (Case& one : results.cases) {

@@ -31,7 +31,8 @@ void refuse_tail_options_unused_by(const GateOptions& options, const Results& ba
   };
   if (!any_case(has_tail))
     options.plan.given.refuse({"--tail", "--tail-threshold"}, "on these cases, which have no percentiles");
-  refuse_unused_tail_threshold(options, any_case([](const Case& one) { return one.suite == "jitter"; }));
+  refuse_unused_tail_threshold(options,
+                               any_case([](const Case& one) { return one.suite == "jitter" || one.suite == "flows"; }));
 }
 
 void refuse_outputs_over(const Archive& history, const StoredRun& newest, const GateOptions& options) {
@@ -75,7 +76,9 @@ void refuse_options_unused_by_files(const GateOptions& options) {
                             why);
   // With budgets, these replace the profile's conditions.
   if (options.plan.profile.budgets.empty())
-    options.plan.given.refuse({"--rate", "--deadline", "--touch", "--no-touch", "--hosts"}, why);
+    options.plan.given.refuse(
+        {"--rate", "--deadline", "--flow", "--touch", "--no-touch", "--hosts", "--priority", "--lock-memory", "--load"},
+        why);
   if (options.files.size() == 1 && !options.plan.given.has("--history")) {
     options.plan.given.refuse({"--threshold", "--tail", "--tail-threshold", "--absolute"}, "on a profile's budgets");
     if (options.out.empty()) options.plan.given.refuse({"--label", "--commit"}, "without --out");

@@ -32,8 +32,13 @@ void GivenOptions::refuse_unused_by(const Plan& plan) const {
   const auto no_suite = [&](auto is_so) {
     return std::ranges::none_of(plan.suites, [&](const SuiteInfo* suite) { return is_so(*suite); });
   };
+  if (no_suite([](const SuiteInfo& suite) { return suite.name == "jitter"; })) {
+    refuse({"--rate", "--deadline"}, plan.flows.empty()
+                                         ? "without the jitter suite; add it to --suite"
+                                         : "on flows, which have their own, as in 64B@5kHz,deadline=500us");
+  }
   if (no_suite([](const SuiteInfo& suite) { return suite.shape == Shape::open_loop; })) {
-    refuse({"--rate", "--deadline"}, "without the jitter suite; add it to --suite");
+    refuse({"--max-late"}, "without --flow or the jitter suite");
   }
   if (no_suite([](const SuiteInfo& suite) { return suite.shape == Shape::open_loop || suite.shape == Shape::times; })) {
     refuse({"--tail", "--tail-threshold"}, "on these suites, which time no single operation");

@@ -13,6 +13,7 @@ int probe_command(const std::string& draft);
 
 int host_command();
 int cases_command();
+int load_command(const std::vector<std::string>& kinds);
 int worker_command(const std::vector<std::string>& identity_words);
 
 }  // namespace hetbench

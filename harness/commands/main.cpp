@@ -61,6 +61,7 @@ constexpr std::array commands{
     Command{"probe", "Show what this machine has and lacks", declare_probe},
     Command{"cases", "", without_options<cases_command>},
     Command{"host", "", without_options<host_command>},
+    Command{"load", "", with_words<load_command>},
     Command{"relay", "", with_words<relay_to>},
     Command{"worker", "", with_words<worker_command>},
 };

@@ -7,6 +7,8 @@
 #include "commands/options.hpp"
 #include "commands/run.hpp"
 #include "commands/validate.hpp"
+#include "control/deadline_options.hpp"
+#include "control/load.hpp"
 #include "results/figures.hpp"
 
 namespace hetbench {
@@ -63,6 +65,26 @@ void add_traffic_options(CLI::App& command, PlanOptions& options) {
   command.add_option_function<Text>("--rate", rate, "jitter: messages a second [25000, and fewer for large sizes]")
       ->type_name("N");
   add_time(command, "--deadline", options.deadline, "jitter: the time past which a round trip is late [100us]");
+}
+
+void add_deadline_options(CLI::App& command, PlanOptions& options) {
+  const auto flows = [&](const Texts& texts) { options.flows = parse_flows(texts); };
+  command
+      .add_option_function<Texts>(
+          "--flow", flows,
+          "Traffic, as in 2MiB@200Hz or 64B@5kHz,deadline=500us; repeat it for flows that run together")
+      ->type_name("FLOW");
+  const auto priority = [&](const Text& text) { options.scheduling.priority = parse_priority(text); };
+  command.add_option_function<Text>("--priority", priority, "Of the workers: fifo:N, rr:N or normal [inherited]")
+      ->type_name("POLICY");
+  command.add_flag("--lock-memory", options.scheduling.locks_memory, "The workers lock all their memory");
+  const auto load = [&](const Texts& texts) {
+    std::set<std::string> kinds;
+    for (const Text& text : texts) kinds.emplace(choose("load", text, all_load_kinds).name);
+    options.load.assign(kinds.begin(), kinds.end());
+  };
+  as_list(command.add_option_function<Texts>("--load", load,
+                                             "Runs stress-ng beside them: cpu, memory, cache, io, interrupts [none]"));
 }
 
 void add_pair_options(CLI::App& command, PlanOptions& options) {
@@ -143,6 +165,7 @@ void add_plan_options(CLI::App& command, PlanOptions& options, const std::string
   as_list(command.add_option("--via", options.vias, "Contenders, as stack/transport [" + default_via + "]"));
   add_worker_option(command, options.workers);
   add_traffic_options(command, options);
+  add_deadline_options(command, options);
   const auto cpus = [&](const Texts& texts) {
     for (const Text& text : texts) options.cpus.push_back(parse_whole("--cpus", text));
   };
@@ -171,6 +194,11 @@ void apply_profile(CLI::App& command, PlanOptions& options) {
 Action declare_run(CLI::App& command) {
   const auto options = std::make_shared<RunOptions>();
   add_plan_options(command, options->plan, "all that can run here", "35s, or less if 60 rounds fit");
+  const auto max_late = [options](const Text& text) { options->max_late = parse_share("--max-late", text); };
+  command
+      .add_option_function<Text>("--max-late", max_late,
+                                 "Fails if more of any case's messages miss their deadline, as in 0.01%")
+      ->type_name("PERCENT");
   command.add_option("--out", options->out, "Saves the results as JSON; - for standard output")->type_name("FILE");
   command
       .add_option("--push", options->push, "Publishes the metrics to this Pushgateway, between rounds and at the end")

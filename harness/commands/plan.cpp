@@ -6,6 +6,8 @@
 
 #include "base/values.hpp"
 #include "commands/workers.hpp"
+#include "control/load.hpp"
+#include "control/rehearsal.hpp"
 #include "hosts/cpu_allocator.hpp"
 #include "hosts/schedule.hpp"
 #include "machine/machine.hpp"
@@ -76,6 +78,12 @@ std::shared_ptr<Cluster> open_cluster(const std::vector<std::string>& names, con
   }
   for (const std::uint64_t cpu : options.cpus) cluster->cpus.push_back(static_cast<int>(cpu));
   cluster->hosts = open_hosts(names, options.hosts);
+  // A worker knows only its own pair, so pairs that shared a machine could take all its CPUs between them.
+  const auto shares_machine = [&](const Host& host) {
+    const auto same = [&](const Host& other) { return other.survey.machine == host.survey.machine; };
+    return std::ranges::count_if(cluster->hosts, same) > 1;
+  };
+  if (options.scheduling.priority && std::ranges::any_of(cluster->hosts, shares_machine)) cluster->parallel = 1;
   for (std::size_t at = 0; at < names.size(); ++at) {
     Host& host = cluster->hosts[at];
     if (!options.devices.empty()) host.device = trim(options.devices[at % options.devices.size()]);
@@ -100,7 +108,57 @@ bool is_run_by_default(const SuiteInfo& one, std::size_t hosts) {
   return hosts > 2 ? one.name == "latency" || one.name == "throughput" || one.name == "bidirectional" : one.by_default;
 }
 
+/// Flows bring their suite with them. Those of a profile run beside its suites, and give way to a typed --suite.
+std::vector<const SuiteInfo*> choose_suites(const PlanOptions& options, std::size_t hosts) {
+  std::vector<std::string> names = options.suites;
+  const bool is_typed = options.given.has("--flow");
+  if (is_typed && !options.given.has("--suite")) names.clear();
+  if (is_typed || (!options.flows.empty() && !options.given.has("--suite"))) names.emplace_back("flows");
+  std::vector<const SuiteInfo*> suites = select("suite", names, all_suites(), [&](const SuiteInfo& one) {
+    return names.empty() && is_run_by_default(one, hosts);
+  });
+  if (options.flows.empty() && std::ranges::any_of(suites, runs_flows)) {
+    throw UsageError("the flows suite needs a --flow, such as 64B@5kHz,deadline=500us");
+  }
+  return suites;
+}
+
+void place(Plan& plan, const std::vector<std::string>& hosts, const PlanOptions& options) {
+  if (!options.cpus.empty() && options.cpus.size() != 2)
+    throw UsageError("--cpus takes two CPUs, one for each side, as in 0,1");
+  if (!hosts.empty()) {
+    plan.cluster = open_cluster(hosts, options);
+    CpuAllocator allocator;
+    const auto chosen = [&](std::size_t side) {
+      return options.cpus.empty() ? std::optional<int>() : plan.cluster->cpus[side];
+    };
+    plan.ranks = {allocator.place(plan.cluster->hosts.front(), chosen(0)),
+                  allocator.place(plan.cluster->hosts.back(), chosen(1))};
+    return;
+  }
+  plan.ranks = place_ranks(options);
+  if (const std::vector<int> cpus = default_cpus(allowed_cpus().size()); options.cpus.empty() && cpus.size() > 2) {
+    plan.spare_cpus.assign(cpus.begin() + 2, cpus.end());
+  }
+}
+
+/// Tries the priority, the locked memory and the load, so that a refusal comes before anything is measured.
+void try_conditions(const Plan& plan) {
+  if (plan.scheduling.is_asked_for() || (!plan.cluster && own_priority().is_real_time())) {
+    const std::string refusal = why_refused(plan.scheduling, plan.ranks, plan.wait);
+    if (!refusal.empty()) throw UsageError(refusal);
+  }
+  const Load trial(plan.load, places_of(plan));
+}
+
 }  // namespace
+
+std::vector<Placement> places_of(const Plan& plan) {
+  if (!plan.cluster) return plan.ranks;
+  std::vector<Placement> places;
+  for (const Host& host : plan.cluster->hosts) places.push_back({.command = {host.program}, .remote = host.remote});
+  return places;
+}
 
 int checked_cpu(std::uint64_t cpu) {
   const std::vector<int> allowed = allowed_cpus();
@@ -119,9 +177,7 @@ Plan make_plan(const PlanOptions& options) {
   if (hosts.size() > 1 && local != named.end()) {
     throw UsageError(fmt::format("{} does not reach another host; leave it out, or name one host", (*local)->name));
   }
-  plan.suites = select("suite", options.suites, all_suites(), [&](const SuiteInfo& one) {
-    return options.suites.empty() && is_run_by_default(one, hosts.size());
-  });
+  plan.suites = choose_suites(options, hosts.size());
   const std::vector<std::string> added = added_by(workers, options.vias, hosts.size());
   plan.contenders = select("contender", options.vias, all_contenders(), [&](const Contender& one) {
     if (one.is_users) return std::ranges::count(added, one.name) != 0;
@@ -131,6 +187,10 @@ Plan make_plan(const PlanOptions& options) {
   plan.contenders_required = !options.vias.empty();
   check_sizes(options.sizes);
   plan.sizes = options.sizes;
+  if (std::ranges::any_of(plan.suites, runs_flows)) plan.flows = options.flows;
+  std::size_t flows_size = 0;
+  for (const Flow& flow : plan.flows) flows_size += flow.size;
+  check_sizes({flows_size});
   if (!options.memory.empty()) plan.memory = parse_memory(options.memory, memory_kind_names());
   plan.wait = options.wait.value_or(plan.wait);
   plan.wait_chosen = options.wait.has_value();
@@ -141,18 +201,10 @@ Plan make_plan(const PlanOptions& options) {
   plan.deadline = options.deadline.value_or(plan.deadline);
   plan.time = options.time;
   plan.seed = options.seed.value_or(std::random_device()());
-  if (!options.cpus.empty() && options.cpus.size() != 2)
-    throw UsageError("--cpus takes two CPUs, one for each side, as in 0,1");
-  if (!hosts.empty()) {
-    plan.cluster = open_cluster(hosts, options);
-    CpuAllocator allocator;
-    plan.ranks = {allocator.place(plan.cluster->hosts.front()), allocator.place(plan.cluster->hosts.back())};
-    return plan;
-  }
-  plan.ranks = place_ranks(options);
-  if (const std::vector<int> cpus = default_cpus(allowed_cpus().size()); options.cpus.empty() && cpus.size() > 2) {
-    plan.spare_cpus.assign(cpus.begin() + 2, cpus.end());
-  }
+  plan.scheduling = options.scheduling;
+  plan.load = options.load;
+  place(plan, hosts, options);
+  try_conditions(plan);
   return plan;
 }
 

@@ -26,6 +26,9 @@ struct PlanOptions {
   std::optional<Wait> wait;
   std::optional<double> rate;
   std::optional<nanoseconds> deadline, time;
+  std::vector<Flow> flows;
+  Scheduling scheduling;
+  std::vector<std::string> load;  ///< Its kinds, each once and in order.
   std::optional<std::uint64_t> seed;
   std::optional<std::size_t> pairs, parallel;
   bool touch = false, no_touch = false;
@@ -45,6 +48,9 @@ struct PlanOptions {
 /// Throws UsageError. Without `vias`, the plan has every contender; with them, it has the floor too.
 /// Between hosts it has only those that cross a network. Logs in to the hosts, and throws as `open_hosts` does.
 Plan make_plan(const PlanOptions& options);
+
+/// Those on which a load is to run.
+std::vector<Placement> places_of(const Plan& plan);
 
 /// Throws UsageError unless this process may run on `cpu`.
 int checked_cpu(std::uint64_t cpu);

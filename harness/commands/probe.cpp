@@ -4,7 +4,9 @@
 
 #include "commands/machine_commands.hpp"
 #include "commands/output.hpp"
+#include "control/rehearsal.hpp"
 #include "machine/machine.hpp"
+#include "machine/real_time.hpp"
 #include "machine/tuning.hpp"
 #include "os/quota.hpp"
 #include "profile/draft.hpp"
@@ -20,6 +22,7 @@ class Probe {
   /// Prints each finding as it is made.
   Survey run() {
     survey_machine();
+    survey_real_time();
     survey_software();
     return survey_;
   }
@@ -46,6 +49,24 @@ class Probe {
     if (const auto quota = warn_of_cpu_quota(cpus[0] == cpus[1] ? 1 : 2)) survey_.warnings.push_back(*quota);
     if (same_core(cpus[0], cpus[1])) survey_.warnings.emplace_back("there is only one core, so use --wait adaptive");
     for (const std::string& warning : survey_.warnings) fmt::print(screen_, "  warning: {}\n", warning);
+  }
+
+  void survey_real_time() {
+    const std::vector<int> cpus = real_time_cpus(survey_.cpus);
+    std::vector<Requirement> requirements = real_time_requirements(cpus);
+    const Placement rank{{own_executable()}, survey_.cpus[0]};
+    const auto add_trial = [&](const char* name, const Scheduling& scheduling, const char* allowed) {
+      const std::string refusal = why_refused(scheduling, {rank, rank}, Wait::sleep);
+      requirements.push_back({name, refusal.empty(), refusal.empty() ? allowed : refusal, ""});
+    };
+    add_trial("priority", {.priority = Priority{SCHED_FIFO, 80}}, "fifo:80 is allowed");
+    add_trial("locked memory", {.locks_memory = true}, "no limit");
+    const auto lacks = std::ranges::count(requirements, false, &Requirement::met);
+    fmt::print(screen_, "\nReal time, on CPUs {}: {}\n", fmt::join(cpus, ","),
+               lacks == 0 ? "fit" : fmt::format("not fit, in {} of {} respects", lacks, requirements.size()));
+    for (const auto& [name, met, fact, cure] : requirements) {
+      show(name, fmt::format("{:<9}{}{}", met ? "ok" : "lacking", fact, met || cure.empty() ? "" : "; " + cure));
+    }
   }
 
   void survey_software() {

@@ -8,6 +8,7 @@
 #include "export/publisher.hpp"
 #include "hosts/summary.hpp"
 #include "profile/presence.hpp"
+#include "results/deadlines.hpp"
 #include "results/table.hpp"
 
 namespace hetbench {
@@ -22,9 +23,14 @@ std::string summary_of(const Results& results, const Plan& plan) {
   const std::string where = many_hosts      ? fmt::format("{} hosts, such as {}", hosts.size(), hosts[0])
                             : hosts.empty() ? fmt::format("CPUs {}", fmt::join(results.pinning, " and "))
                                             : fmt::format("{}", fmt::join(hosts, " and "));
-  return fmt::format("{}, {}, {} memory, {} waiting, payloads {}, seed {}\n\n{}", results.context.at("cpu"), where,
+  std::string conditions;
+  for (const char* name : {"priority", "load"}) {
+    if (results.context.contains(name)) conditions += fmt::format("{} {}, ", name, results.context.at(name));
+  }
+  if (plan.scheduling.locks_memory) conditions += "memory locked, ";
+  return fmt::format("{}, {}, {} memory, {} waiting, payloads {}, {}seed {}\n\n{}", results.context.at("cpu"), where,
                      plan.memory, wait_names[static_cast<std::size_t>(plan.wait)], plan.touch ? "touched" : "untouched",
-                     plan.seed, many_hosts ? to_link_summary(results) : to_table(results));
+                     conditions, plan.seed, many_hosts ? to_link_summary(results) : to_table(results));
 }
 
 int exit_code_of(const Results& results, const Plan& plan) {
@@ -63,9 +69,12 @@ int run_command(const RunOptions& options) {
   Results& results = measured.results;
   add_context(results, plan);
   options.plan.sign(results);
-  const int delivery = deliver(summary_of(results, plan), {{out, [&] { return to_json(results); }}});
+  const DeadlineVerdict deadlines = options.max_late ? judge_max_late(results, *options.max_late) : DeadlineVerdict{};
+  const std::string summary = summary_of(results, plan) + (options.max_late ? "\n" + deadlines.text : "");
+  const int delivery = deliver(summary, {{out, [&] { return to_json(results); }}});
   if (publisher) publisher->push_final(results);
-  return measured.signal != 0 ? 128 + measured.signal : std::max(exit_code_of(results, plan), delivery);
+  if (measured.signal != 0) return 128 + measured.signal;
+  return std::max<int>({exit_code_of(results, plan), delivery, deadlines.all_held ? exit_success : exit_failure});
 }
 
 }  // namespace hetbench

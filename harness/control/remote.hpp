@@ -12,6 +12,7 @@ struct Remote {
   bool through_shell = false;          ///< The launcher joins the command's words, and a shell splits them again.
   std::string address{}, interface{};  ///< For data.
   std::string secret{};                ///< The run's.
+  std::string machine{};               ///< The same for hosts that share a kernel.
 
   /// What runs `words` on the host, with each word arriving as it is.
   [[nodiscard]] std::vector<std::string> command(const std::vector<std::string>& words) const {

@@ -15,7 +15,12 @@ class Measurement {
   explicit Measurement(const Plan& plan) : plan_(plan), builds_(plan.comparison ? 2 : 1) {
     for (const Contender* contender : plan.contenders) add_teams(*contender);
     for (const SuiteInfo* suite : plan.suites) {
-      for (const std::size_t size : sizes_of(plan, *suite)) add_group(*suite, size);
+      if (runs_flows(suite)) {
+        for (std::size_t flow = 1; flow <= plan.flows.size(); ++flow) add_group(*suite, slice_of_flows(plan), {flow});
+        continue;
+      }
+      for (const std::size_t size : sizes_of(plan, *suite))
+        add_group(*suite, slice_of(plan, *suite, size), suite->variants);
     }
   }
 
@@ -53,12 +58,11 @@ class Measurement {
     }
   }
 
-  void add_group(const SuiteInfo& suite, std::size_t size) {
+  void add_group(const SuiteInfo& suite, Slice slice, const std::vector<std::size_t>& variants) {
     const bool sparse = suite.shape == Shape::open_loop && plan_.suites.size() > 1 && !plan_.comparison;
     Group& group = groups_.emplace_back(Group{.sparse = sparse});
     std::vector<const TeamCases::Member*>& members = members_.emplace_back();
-    Slice slice = slice_of(plan_, suite, size);
-    for (const std::size_t variant : suite.variants) {
+    for (const std::size_t variant : variants) {
       slice.variant = variant;
       for (std::size_t team = 0; team < teams_.size(); ++team) {
         if (team % builds_ == 0) group.cases.emplace_back();

@@ -32,6 +32,9 @@ struct Plan {
   bool touch = false;
   std::optional<double> rate;
   nanoseconds deadline = std::chrono::microseconds(100);
+  std::vector<Flow> flows;  ///< Of the `flows` suite.
+  Scheduling scheduling;
+  std::vector<std::string> load;  ///< Its kinds.
   std::optional<nanoseconds> time;
   std::uint64_t seed = 0;
   std::vector<Placement> ranks;
@@ -49,8 +52,15 @@ inline std::vector<std::size_t> sizes_of(const Plan& plan) {
   for (const SuiteInfo* suite : plan.suites) {
     if (plan.sizes.empty() || suite->fixed_size) sizes.insert(sizes.end(), suite->sizes.begin(), suite->sizes.end());
   }
+  for (const Flow& flow : plan.flows) sizes.push_back(flow.size);
   return sizes;
 }
+
+inline protocol::Setup setup_of(const Plan& plan) {
+  return {sizes_of(plan), plan.flows.size(), plan.spare_cpus, plan.scheduling};
+}
+
+inline bool runs_flows(const SuiteInfo* suite) { return suite->name == "flows"; }
 
 /// By the value of Wait.
 inline const std::vector<std::string_view> wait_names{"spin", "sleep", "adaptive"};

@@ -1,6 +1,7 @@
 #include "control/slices.hpp"
 
 #include <algorithm>
+#include <cmath>
 
 namespace hetbench {
 namespace {
@@ -24,6 +25,12 @@ nanoseconds time_per_case(const Plan& plan) {
   std::size_t cases = 0;
   for (const SuiteInfo* suite : plan.suites) cases += sizes_of(plan, *suite).size() * suite->variants.size();
   return plan.time.value_or(default_time) / (cases * teams_of(plan));
+}
+
+/// How long an open-loop slice may last. A short budget may be exceeded a little to get the messages, but not a lot.
+Seconds affordable(const Plan& plan, std::size_t sizes) {
+  const nanoseconds allowance = nanoseconds(4s) / (sizes * teams_of(plan));
+  return std::min<Seconds>(Seconds(std::max(time_per_case(plan), allowance)) / fewest_rounds, longest_slice);
 }
 
 }  // namespace
@@ -59,12 +66,23 @@ Slice slice_of(const Plan& plan, const SuiteInfo& suite, std::size_t size) {
 
   slice.rate = plan.rate.value_or(std::clamp(5e8 / static_cast<double>(size), 1.0, 25'000.0));
   slice.deadline = plan.deadline;
-  // A short budget may be exceeded a little to get the messages, but not a lot.
-  const nanoseconds allowance = nanoseconds(4s) / (sizes_of(plan, suite).size() * teams_of(plan));
-  const Seconds affordable = std::max<nanoseconds>(time_per_case(plan), allowance) / fewest_rounds;
-  const Seconds wanted = std::min({Seconds(open_loop_messages(plan) / slice.rate), affordable, longest_slice});
+  const Seconds wanted =
+      std::min(Seconds(open_loop_messages(plan) / slice.rate), affordable(plan, sizes_of(plan, suite).size()));
   slice.duration = std::chrono::ceil<nanoseconds>(std::max<Seconds>(wanted, slice.duration));
   return slice;
+}
+
+Slice slice_of_flows(const Plan& plan) {
+  const auto [slowest, fastest] = std::ranges::minmax(plan.flows, {}, &Flow::rate);
+  // Each slice has new connections, so a short one would spend most of the time on setting them up.
+  const Seconds wanted(std::max({open_loop_messages(plan) / fastest.rate, 10 / slowest.rate, 0.1}));
+  const double periods = std::max(1.0, std::round(std::min(wanted, affordable(plan, 1)).count() * slowest.rate));
+  return {.suite = "flows",
+          .size = std::ranges::max(plan.flows, {}, &Flow::size).size,
+          .memory = plan.memory,
+          .touch = plan.touch,
+          .duration = std::chrono::round<nanoseconds>(Seconds(periods / slowest.rate)),
+          .flows = plan.flows};
 }
 
 }  // namespace hetbench

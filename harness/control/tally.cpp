@@ -142,6 +142,7 @@ Samples Tally::add(const std::vector<Outcome>& outcomes) {
     case_.cpu[rank].queued_seconds += outcome.queued_ns / 1e9;
   }
   case_.transport = outcomes.at(0).transport;
+  if (!outcomes[0].spans.empty()) case_.spans = outcomes[0].spans;
   ++routes_[outcomes[0].route];
 
   if (shape_ == Shape::stream) {
@@ -199,7 +200,10 @@ void Tally::add_open_loop_metrics(Case& done) const {
   done.metrics["offered"] = get(totals_, "offered");
   done.metrics["deadline_ns"] = static_cast<double>(slice_.deadline.count());
   if (achieved < 0.95 * slice_.rate) warn(done, "the offered rate was not achieved");
-  if (!done.metrics.contains("p99_ns")) warn(done, "too few messages for a p99: give more --time or --rate");
+  if (!done.metrics.contains("p99_ns")) {
+    warn(done, slice_.flows.empty() ? "too few messages for a p99: give more --time or --rate"
+                                    : "too few messages for a p99: give more --time");
+  }
 }
 
 Case Tally::finish() const {

@@ -27,16 +27,16 @@ Team::Worker::Worker(const Placement& rank, const std::vector<std::string>& comm
       process(rank.remote ? rank.remote->command(command) : command,
               rank.remote ? Process::Kind::launcher : Process::Kind::program) {}
 
-Team::Team(const Contender& contender, const std::vector<Placement>& ranks, Wait wait, std::vector<std::size_t> sizes,
-           std::vector<int> spare_cpus)
+Team::Team(const Contender& contender, const std::vector<Placement>& ranks, Wait wait, const protocol::Setup& setup)
     : warning_(contender.warning), standalone_(contender.home.launch == Launch::standalone) {
   std::signal(SIGPIPE, SIG_IGN);  // A dead worker shows as the end of its output.
   const std::string job = fmt::format("{}-{:08x}", getpid(), std::random_device()());
-  protocol::Start start{.wait = wait, .sizes = std::move(sizes), .spare_cpus = std::move(spare_cpus)};
+  protocol::Start start{setup, wait};
   for (std::size_t rank = 0; rank < ranks.size(); ++rank) {
     start.cpus.push_back(ranks[rank].cpu);
     std::erase(start.spare_cpus, ranks[rank].cpu);
     start.devices.push_back(ranks[rank].device);
+    if (const auto& remote = ranks[rank].remote) start.machines.push_back(remote->machine);
     if (rank != 0 && contender.home.launch == Launch::threads) continue;
     std::vector<std::string> command = ranks[rank].command;
     if (contender.is_users) {
@@ -66,7 +66,13 @@ Team::Team(const Contender& contender, const std::vector<Placement>& ranks, Wait
     }
   }
   tell(start);
-  for (Message& message : gather_answers(deadline)) library_ = printable(expect<protocol::Ready>(message).library);
+  for (Message& message : gather_answers(deadline)) {
+    const protocol::Ready& ready = expect<protocol::Ready>(message);
+    library_ = printable(ready.library);
+    if (setup.scheduling.is_asked_for() && !ready.schedules) {
+      throw std::runtime_error("a worker is of a release that has no --priority or --lock-memory");
+    }
+  }
   in_step_ = true;
   pause();
 }

@@ -36,9 +36,7 @@ struct Placement {
 /// may be out of step, and the team must be replaced, unless `in_step()`.
 class Team {
  public:
-  /// `sizes` are those of the slices to come. `spare_cpus` may have the threads that a library starts.
-  Team(const Contender& contender, const std::vector<Placement>& ranks, Wait wait, std::vector<std::size_t> sizes = {},
-       std::vector<int> spare_cpus = {});
+  Team(const Contender& contender, const std::vector<Placement>& ranks, Wait wait, const protocol::Setup& setup = {});
   ~Team();
 
   /// Returns each rank's outcome.

@@ -26,6 +26,25 @@ Case identity_of(const Plan& plan, const SuiteInfo& suite, const Slice& slice, c
   return identity;
 }
 
+/// As the one case sees it: where there are flows, its variant says which is its own.
+Slice own_part(Slice slice) {
+  if (slice.flows.empty()) return slice;
+  const Flow flow = slice.flows.at(slice.variant - 1);
+  slice.size = flow.size;
+  slice.rate = flow.rate;
+  slice.deadline = flow.deadline;
+  return slice;
+}
+
+Outcome own_part(const Outcome& whole, std::size_t variant) {
+  Outcome part = whole.flows.at(variant - 1);
+  part.warnings.insert(part.warnings.end(), whole.warnings.begin(), whole.warnings.end());
+  part.wall_ns = whole.wall_ns;
+  part.cpu_ns = whole.cpu_ns;
+  part.queued_ns = whole.queued_ns;
+  return part;
+}
+
 }  // namespace
 
 std::optional<Observation> TeamCases::Member::measure(std::uint64_t seed) {
@@ -35,13 +54,14 @@ std::optional<Observation> TeamCases::Member::measure(std::uint64_t seed) {
 }
 
 TeamCases::Member& TeamCases::add(const SuiteInfo& suite, const Slice& slice) {
-  return members_.emplace_back(*this, identity_of(plan_, suite, slice, contender_), suite, slice);
+  const Slice own = own_part(slice);
+  return members_.emplace_back(*this, slice, Tally(identity_of(plan_, suite, own, contender_), suite, own));
 }
 
 void TeamCases::start() {
   if (std::ranges::none_of(members_, &Member::live)) return;
   try {
-    team_.emplace(contender_, ranks_, plan_.wait, sizes_of(plan_), plan_.spare_cpus);
+    team_.emplace(contender_, ranks_, plan_.wait, setup_of(plan_));
     const std::string stack(contender_.name.substr(0, contender_.name.find('/')));
     if (!team_->library().empty()) results_.libraries[stack] = team_->library();
   } catch (const Unsupported& missing) {
@@ -60,12 +80,25 @@ void TeamCases::stop() {
   }
 }
 
+std::vector<Outcome> TeamCases::outcomes_of(Member& member) {
+  if (member.waiting_.empty()) {
+    // Behind a black hole, a slice that is late is almost surely stuck, and many will be.
+    const nanoseconds grace = path_.black_hole ? std::chrono::seconds(3) : protocol::usual_grace;
+    std::vector<Outcome> outcomes = team_->measure(member.slice_, grace);
+    if (member.slice_.flows.empty()) return outcomes;
+    for (Member& other : members_) {
+      if (other.slice_.flows.empty()) continue;
+      other.waiting_.clear();
+      for (const Outcome& whole : outcomes) other.waiting_.push_back(own_part(whole, other.slice_.variant));
+    }
+  }
+  return std::exchange(member.waiting_, {});
+}
+
 std::optional<Observation> TeamCases::measure(Member& member) {
   std::optional<Observation> observation;
   try {
-    // Behind a black hole, a slice that is late is almost surely stuck, and many will be.
-    const nanoseconds grace = path_.black_hole ? std::chrono::seconds(3) : protocol::usual_grace;
-    const std::vector<Outcome> outcomes = team_->measure(member.slice_, grace);
+    const std::vector<Outcome> outcomes = outcomes_of(member);
     Samples samples = member.tally_.add(outcomes);
     has_measured_ = true;
     observation = {member.so_far().rounds.back(), std::move(samples)};
@@ -99,7 +132,7 @@ void TeamCases::fail(Member& member, std::string reason, bool timed_out) {
   }
   member.tally_.end(CaseStatus::failed, reason);
   if (!black_hole && !has_measured_ && (timed_out || ranks_[0].remote)) return end_all(CaseStatus::failed, reason);
-  if (!timed_out && !black_hole) return;
+  if (!timed_out && !black_hole && member.slice_.flows.empty()) return;
   const Slice& slice = member.slice_;
   for (Member& other : members_) {
     const bool alike = other.slice_.suite == slice.suite || (black_hole && slice.size > black_hole->mtu);

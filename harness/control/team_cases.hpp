@@ -18,8 +18,8 @@ class TeamCases {
  public:
   class Member : public Subject {
    public:
-    Member(TeamCases& owner, const Case& identity, const SuiteInfo& suite, const Slice& slice)
-        : owner_(owner), slice_(slice), tally_(identity, suite, slice) {}
+    Member(TeamCases& owner, Slice slice, Tally tally)
+        : owner_(owner), slice_(std::move(slice)), tally_(std::move(tally)) {}
 
     [[nodiscard]] const Case& so_far() const override { return tally_.so_far(); }
     std::optional<Observation> measure(std::uint64_t seed) override;
@@ -31,6 +31,8 @@ class TeamCases {
     TeamCases& owner_;
     Slice slice_;
     Tally tally_;
+    /// Flows run together, so the first of their cases to be measured in a round leaves the others their outcomes.
+    std::vector<Outcome> waiting_;
   };
 
   /// The version of the contender's library goes into `results`.
@@ -46,6 +48,8 @@ class TeamCases {
 
  private:
   std::optional<Observation> measure(Member& member);
+  /// Each rank's outcome for this case.
+  std::vector<Outcome> outcomes_of(Member& member);
   /// Fails the case, and those that would each wait out a timeout for the same cause.
   void fail(Member& member, std::string reason, bool timed_out);
   void end_all(CaseStatus status, const std::string& reason);

@@ -29,7 +29,9 @@ std::string subject_of(const CaseKey& key, const std::string& metric = {}) {
   const bool plain = metric.empty() || metric == "p50_ns" || metric == "bytes_per_second";
   std::string text = plain ? key.suite : fmt::format("{} ({})", key.suite, figure_of(metric).name);
   if (key.size != 0) text += fmt::format(" of {} messages", format_size(key.size));
-  if (!key.axis.empty()) text += fmt::format(" ({} {})", key.variant, key.axis);
+  if (!key.axis.empty())
+    text +=
+        key.axis == "flow" ? fmt::format(" (flow {})", key.variant) : fmt::format(" ({} {})", key.variant, key.axis);
   if (!key.memory.empty() && key.memory != "host") text += fmt::format(" in {} memory", key.memory);
   text += " over " + key.via;
   return key.source.empty() ? text : fmt::format("{} from {} to {}", text, key.source, key.target);

@@ -22,7 +22,7 @@ constexpr double false_pass_risk = 0.2;
 std::string fact_in(const Facts& facts, const std::string& name) { return facts.contains(name) ? facts.at(name) : ""; }
 
 bool same_system(const Facts& one, const Facts& other) {
-  return std::ranges::all_of(std::array{"kernel", "clock", "cpu_quota"},
+  return std::ranges::all_of(std::array{"kernel", "clock", "cpu_quota", "priority", "lock_memory"},
                              [&](const char* name) { return fact_in(one, name) == fact_in(other, name); });
 }
 
@@ -86,6 +86,11 @@ std::string unlikeness(const StoredCase& before, const StoredCase& after, const 
   if (old_span != new_span && !assumed) {
     return fmt::format("the spans are not alike: '{}' and '{}'", old_span, new_span);
   }
+  const auto differ_in = [&](const char* name) {
+    return fact_in(before.run.context, name) != fact_in(after.run.context, name);
+  };
+  if (differ_in("load")) return "the runs had different loads beside them";
+  if (after.measured.suite == "flows" && differ_in("flows")) return "the runs had different flows";
   if (before.figure("offered_per_second") != after.figure("offered_per_second")) return "the offered rates differ";
   if (before.measured.tool == after.measured.tool && before.figure("buffers") != after.figure("buffers")) {
     return "one run rotated through two buffers, and the other had one; measure a new baseline";

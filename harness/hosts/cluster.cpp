@@ -74,6 +74,7 @@ std::vector<Host> open_hosts(const std::vector<std::string>& names, const HostOp
     try {
       if (!bundle.empty()) host.program = install(host.remote, bundle);
       host.survey = survey(host.remote, host.program);
+      host.remote.machine = host.survey.machine;
     } catch (const std::exception& error) {
       ++failed;
       failures[at] = printable(fmt::format("cannot use host {}: {}", host.remote.host, error.what()));

@@ -6,6 +6,7 @@
 #include <fmt/format.h>
 
 #include "base/errors.hpp"
+#include "import/cyclictest.hpp"
 #include "import/gbench.hpp"
 #include "import/gbench_json.hpp"
 #include "import/pooling.hpp"
@@ -19,7 +20,7 @@ using namespace importing;
 constexpr std::ptrdiff_t most_lines = 500'000;
 
 /// iperf3 is last, since it takes any JSON for its own until it has looked inside.
-constexpr std::array importers{&osu, &imb, &perftest, &ucx_perftest, &sockperf, &iperf3};
+constexpr std::array importers{&osu, &imb, &perftest, &ucx_perftest, &sockperf, &cyclictest, &iperf3};
 
 bool heads_table(const Line& line) {
   return line.text.starts_with("#bytes ") || line.text.starts_with("# Size ") || has(line.text, "| # iterations |");
@@ -129,7 +130,8 @@ Imported import_files(const std::vector<ForeignFile>& files, const ImportOptions
       throw UsageError(fmt::format("{}: the file has more lines than the limit of {}", file.name, most_lines));
     }
     const std::vector<Line> lines = lines_of(file.text, file.name);
-    const Findings findings = read_lines(lines, options);
+    const Findings findings =
+        is_cyclictest_json(file.text) ? read_cyclictest_json(file, lines, options) : read_lines(lines, options);
     if (findings.measurements.empty()) refuse_whole(file, findings);
     imported.notes.insert(imported.notes.end(), findings.notes.begin(), findings.notes.end());
     add_runs(findings, runs);

@@ -72,6 +72,6 @@ struct Importer {
   void (*read)(Lines, Findings&);
 };
 
-extern const Importer osu, imb, perftest, ucx_perftest, sockperf, iperf3;
+extern const Importer osu, imb, perftest, ucx_perftest, sockperf, cyclictest, iperf3;
 
 }  // namespace hetbench::importing

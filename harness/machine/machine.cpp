@@ -1,6 +1,7 @@
 #include "machine/machine.hpp"
 
 #include <sched.h>
+#include <sys/resource.h>
 #include <sys/utsname.h>
 
 #include <algorithm>
@@ -12,6 +13,7 @@
 
 #include "os/process.hpp"
 #include "os/quota.hpp"
+#include "os/scheduling.hpp"
 
 namespace hetbench {
 namespace {
@@ -35,7 +37,9 @@ std::string siblings_of(int cpu) {
   return siblings;
 }
 
-bool on_path(const std::string& program) {
+}  // namespace
+
+bool is_on_path(const std::string& program) {
   const char* const path = std::getenv("PATH");
   std::istringstream folders(path != nullptr ? path : "/bin:/usr/bin");
   for (std::string folder; std::getline(folders, folder, ':');) {
@@ -43,8 +47,6 @@ bool on_path(const std::string& program) {
   }
   return false;
 }
-
-}  // namespace
 
 std::vector<std::pair<std::string, std::string>> describe_machine() {
   utsname system{};
@@ -55,6 +57,11 @@ std::vector<std::pair<std::string, std::string>> describe_machine() {
       {"kernel", fmt::format("{} {}", system.sysname, system.release)},
       {"clock", Clock::get().name()}};
   if (const auto quota = find_cpu_quota()) facts.emplace_back("cpu_quota", fmt::format("{:.3g} CPUs", quota->cpus));
+  if (const Priority priority = own_priority(); priority.is_real_time()) {
+    facts.emplace_back("priority", priority.name());
+  } else if (const int niceness = getpriority(PRIO_PROCESS, 0); niceness != 0) {
+    facts.emplace_back("priority", fmt::format("nice:{}", niceness));
+  }
   return facts;
 }
 
@@ -93,7 +100,7 @@ std::string why_missing(const Contender& contender) {
   if (home.adapter == nullptr && access(program_of(contender).c_str(), X_OK) != 0) {
     return fmt::format("{} is not beside hetbench; install {} and build again", home.program, home.packages);
   }
-  if (home.launch == Launch::mpi && home.tools.empty() && !on_path("mpiexec")) {
+  if (home.launch == Launch::mpi && home.tools.empty() && !is_on_path("mpiexec")) {
     return fmt::format("mpiexec is not on the PATH; install {}", home.packages);
   }
   return {};

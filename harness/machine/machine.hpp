@@ -9,7 +9,7 @@
 
 namespace hetbench {
 
-/// Named facts: host, cpu, kernel and clock; and cpu_quota, if there is one.
+/// Named facts: host, cpu, kernel and clock; and cpu_quota and priority, if this process has one.
 std::vector<std::pair<std::string, std::string>> describe_machine();
 
 /// Those that this process may run on.
@@ -22,6 +22,8 @@ bool same_core(int one, int other);
 
 /// In bytes.
 std::size_t physical_memory();
+
+bool is_on_path(const std::string& program);
 
 /// The path of the worker program of a contender that has one.
 std::string program_of(const Contender& contender);

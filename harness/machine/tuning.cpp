@@ -1,37 +1,13 @@
 #include "machine/tuning.hpp"
 
-#include <algorithm>
-#include <fstream>
-#include <sstream>
-
 #include <fmt/format.h>
+
+#include "machine/settings.hpp"
 
 namespace hetbench {
 namespace {
 
 namespace fs = std::filesystem;
-
-/// A sleeping peer that takes longer than this to wake shows in every tail.
-constexpr long most_wake_us = 20;
-
-/// Empty if the kernel has no such setting.
-std::string first_line(const fs::path& file) {
-  std::ifstream stream(file);
-  std::string line;
-  std::getline(stream, line);
-  return line;
-}
-
-/// Whether a list such as "2-5,8" has this CPU.
-bool lists(const std::string& ranges, int cpu) {
-  std::istringstream stream(ranges);
-  for (int low = 0; stream >> low; stream.ignore()) {
-    int high = low;
-    if (stream.peek() == '-') stream.ignore() >> high;
-    if (low <= cpu && cpu <= high) return true;
-  }
-  return false;
-}
 
 bool is_virtual(const fs::path& root) {
   std::ifstream info(root / "proc/cpuinfo");
@@ -39,15 +15,6 @@ bool is_virtual(const fs::path& root) {
     if (word == "hypervisor") return true;
   }
   return false;
-}
-
-bool sleeps_deeply(const fs::path& cpu) {
-  std::error_code absent;
-  return std::ranges::any_of(fs::directory_iterator(cpu / "cpuidle", absent), [](const fs::path& state) {
-    long wake_us = 0;
-    std::ifstream(state / "latency") >> wake_us;
-    return wake_us > most_wake_us && first_line(state / "disable") == "0";
-  });
 }
 
 }  // namespace
@@ -64,7 +31,6 @@ std::vector<std::string> determinism_warnings(const std::vector<int>& cpus, cons
   const auto has_sibling = [](const fs::path& cpu) {
     return first_line(cpu / "topology/thread_siblings_list").find_first_of(",-") != std::string::npos;
   };
-  const std::string isolated = first_line(system / "cpu/isolated");
   const std::string clock = first_line(system / "clocksource/clocksource0/current_clocksource");
   const std::string balancing = first_line(root / "proc/sys/kernel/numa_balancing");
 
@@ -79,7 +45,7 @@ std::vector<std::string> determinism_warnings(const std::vector<int>& cpus, cons
        fmt::format("an idle CPU may take over {0} us to wake; run cpupower idle-set -D {0}", most_wake_us)},
       {any_cpu(has_sibling),
        "other work can run on the same cores; leave their second threads idle, or boot with nosmt"},
-      {!std::ranges::all_of(cpus, [&](int cpu) { return lists(isolated, cpu); }),
+      {!lists_all(system / "cpu/isolated", cpus),
        "other work can be scheduled on these CPUs; keep it off them with a cpuset, or boot with isolcpus and "
        "nohz_full"},
       {!balancing.empty() && balancing != "0",

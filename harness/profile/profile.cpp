@@ -5,6 +5,8 @@
 #include <fmt/format.h>
 
 #include "base/values.hpp"
+#include "control/deadline_options.hpp"
+#include "control/load.hpp"
 #include "control/run.hpp"
 #include "control/user_workers.hpp"
 #include "profile/entry.hpp"
@@ -58,6 +60,9 @@ std::vector<Key> option_keys(ContenderName contender_name) {
       {"touch", "--touch", Form::flag},
       {"rate", "--rate", Form::one, [](Text text) { parse_rate(text); }},
       {"deadline", "--deadline", Form::one, [](Text text) { parse_duration("time", text); }},
+      {"priority", "--priority", Form::one, [](Text text) { parse_priority(text); }},
+      {"lock_memory", "--lock-memory", Form::flag},
+      {"load", "--load", Form::list, [](Text text) { choose("load", text, all_load_kinds); }},
       {"time", "--time", Form::one, [](Text text) { parse_duration("time", text); }},
       {"threshold", "--threshold", Form::one, [](Text text) { parse_percentage("threshold", text); }},
       {"tails", "--tail", Form::list, [](Text text) { parse_tail(text); }},
@@ -97,6 +102,23 @@ std::vector<std::string> read_values(const Entry& entry, const Key& key, const s
   return values;
 }
 
+/// As --flow takes them.
+std::vector<std::string> read_flows(const Entry& tables) {
+  std::vector<std::string> flows;
+  for (const Entry& table : items_of(tables)) {
+    table.allow_keys({"size", "rate", "deadline"});
+    std::string flow = table.at("size").text() + "@" + table.at("rate").text();
+    if (const auto deadline = table.find("deadline")) flow += ",deadline=" + deadline->text();
+    flows.push_back(flow);
+    try {
+      parse_flows(flows);
+    } catch (const UsageError& error) {
+      table.refuse(error.what());
+    }
+  }
+  return flows;
+}
+
 std::size_t one_size(const std::string& text) {
   const std::vector<std::size_t> sizes = parse_sizes({text});
   if (sizes.size() != 1) throw UsageError("a budget takes one size; leave it out for every size");
@@ -107,16 +129,13 @@ double parse_limit(std::string_view metric, const std::string& text) {
   if (metric.ends_with("_ns")) return static_cast<double>(parse_duration("time", text).count());
   if (metric == "bytes_per_second") return parse_bandwidth(text);
   if (metric.ends_with("_per_second")) return parse_rate(text);
-  if (metric.ends_with("_share")) {
-    // A bare 1 may mean all of it, or a hundredth.
-    if (!trim(text).ends_with('%')) throw UsageError(fmt::format("bad share '{}'; give its sign, as in \"80%\"", text));
-    return parse_percentage("share", text);
-  }
+  if (metric.ends_with("_share")) return parse_share("share", text);
   return static_cast<double>(parse_whole("count", text));
 }
 
 /// What the suite is there to show.
 std::string usual_metric(const std::string& suite) {
+  if (suite == "flows") return "late";
   const Shape shape = choose("suite", suite, all_suites()).shape;
   if (shape == Shape::stream) return "bytes_per_second";
   if (shape == Shape::open_loop) return "p99_ns";
@@ -143,8 +162,9 @@ Budget read_budget(const Entry& table, ContenderName contender_name) {
     budget.limit = table.at("within").parsed_by(parse_factor);
     budget.rival = table.at("of").parsed_by(contender_name);
     if (budget.rival == budget.via) table.at("of").refuse("a contender cannot be its own rival");
-    if (is_count(budget.metric)) figure->refuse("a count takes at_most, since the rival's may be 0");
+    if (is_count(budget.metric)) figure.value_or(table).refuse("a count takes at_most, since the rival's may be 0");
   } else {
+    if (is_count(budget.metric) && table.at(bound).text().ends_with('%')) budget.metric += "_share";
     budget.limit = table.at(bound).parsed_by([&](const std::string& text) { return parse_limit(budget.metric, text); });
   }
   return budget;
@@ -164,7 +184,7 @@ void Profile::sign(Results& results) const {
 Profile parse_profile(std::string_view text, const std::string& file, bool has_workers) {
   const toml::table document = parse_toml(text, file);
   const Entry root(document, "profile");
-  std::vector<std::string_view> keys{"name", "measured", "budget", "waive"};
+  std::vector<std::string_view> keys{"name", "measured", "flow", "budget", "waive"};
   const ContenderName contender_name = has_workers || root.find("workers") ? any_contender_name : own_contender_name;
   const std::vector<Key> options = option_keys(contender_name);
   for (const Key& key : options) keys.push_back(key.name);
@@ -178,6 +198,7 @@ Profile parse_profile(std::string_view text, const std::string& file, bool has_w
     if (const auto entry = root.find(key.name))
       profile.settings.push_back({std::string(key.option), read_values(*entry, key, file)});
   }
+  if (const auto flows = root.find("flow")) profile.settings.push_back({"--flow", read_flows(*flows)});
   if (const auto waive = root.find("waive")) {
     const auto check = [](const std::string& part) {
       if (part.empty()) throw UsageError("an empty name would waive every case");

@@ -35,6 +35,7 @@ inline constexpr std::string_view late_share = "late_share";
 inline constexpr std::string_view no_tail = "none";
 
 inline bool more_is_better(std::string_view metric) {
+  if (metric == late_share || metric == "lost_share") return false;
   return metric.ends_with("_per_second") || metric.ends_with("_share");
 }
 
@@ -46,7 +47,7 @@ inline Figure figure_of(std::string_view metric) {
     if (figure.metric == metric) return figure;
   }
   if (metric == "time_ns") return {"time", metric};
-  return {metric == late_share ? "late" : metric, metric};
+  return {metric == late_share ? "late" : metric == "lost_share" ? "lost" : metric, metric};
 }
 
 inline bool is_tail(std::string_view metric) { return figure_of(metric).share > 0.5; }

@@ -42,6 +42,7 @@ std::optional<Estimate> headline_ratio(const Case& one, const Case& other) {
 
 std::optional<Estimate> estimate_of(const Case& one, const std::string& metric) {
   if (metric == one.metric) return one.estimate;
+  if (const auto lateness = lateness_of(one); lateness && metric == late_share) return Estimate{lateness->share()};
   const auto found = one.metrics.find(metric);
   if (found == one.metrics.end()) return std::nullopt;
   Estimate estimate{found->second};

@@ -54,7 +54,7 @@ CaseKey read_key(const JsonNode& node) {
               .source = node.text("source"),
               .target = node.text("target"),
               .name = node.text("name")};
-  for (const char* axis : {"blocks", "targets", "senders", "endpoints", "pairs"}) {
+  for (const char* axis : {"blocks", "targets", "senders", "endpoints", "pairs", "flow"}) {
     if (const auto variant = node.find(axis)) {
       key.axis = axis;
       key.variant = variant->whole();

@@ -8,12 +8,14 @@ hetcomm_add_test(harness_test LIBRARIES hetbench_control SOURCES
   control/team_test.cpp
   os/process_test.cpp
   os/quota_test.cpp
+  os/scheduling_test.cpp
   results/advice_test.cpp
   results/read_test.cpp
   results/results_test.cpp
   rounds/scheduler_test.cpp
   stats/estimate_test.cpp)
 hetbench_add_script_test(hetbench commands/hetbench_test.py PARTS Usage Suites Devices Faults)
+hetbench_add_script_test(deadlines commands/deadlines_test.py PARTS Flows Load UNSANITIZED Scheduling)
 hetbench_add_script_test(files commands/files_test.py PARTS Replacing Saving)
 
 hetbench_add_contender(sample_worker worker/sample_worker.cpp LIBRARIES hetcomm::hetcomm)
@@ -37,7 +39,7 @@ if(HETCOMM_CONFORMANCE)
 endif()
 
 hetcomm_add_test(import_test LIBRARIES hetbench_import SOURCES
-  import/gbench_test.cpp import/import_test.cpp import/sessions_test.cpp)
+  import/cyclictest_test.cpp import/gbench_test.cpp import/import_test.cpp import/sessions_test.cpp)
 target_compile_definitions(import_test PRIVATE SAMPLES="${CMAKE_CURRENT_SOURCE_DIR}/import/samples")
 
 hetcomm_add_test(compare_test LIBRARIES hetbench_compare SOURCES compare/compare_test.cpp)

@@ -19,21 +19,32 @@ namespace hetbench {
 using nlohmann::json;
 
 NLOHMANN_JSON_SERIALIZE_ENUM(Wait, {{Wait::spin, "spin"}, {Wait::sleep, "sleep"}, {Wait::adaptive, "adaptive"}})
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Flow, size, rate, deadline)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Slice, suite, size, variant, memory, touch, duration, rate, deadline,
-                                                seed, buffers)
+                                                seed, buffers, flows)
 void to_json(json& out, const Histogram::Bucket& bucket) { out = {bucket.lower_ns, bucket.count}; }
 void from_json(const json& in, Histogram::Bucket& bucket) { bucket = {in.at(0), in.at(1)}; }
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Samples, buckets, sum_ns, min_ns, max_ns)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Outcome, samples, totals, transport, route, warnings, wall_ns, cpu_ns,
-                                                queued_ns)
+                                                queued_ns, spans, flows)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Priority, policy, level)
+void to_json(json& out, const Scheduling& scheduling) {
+  out["locks_memory"] = scheduling.locks_memory;
+  if (scheduling.priority) out["priority"] = *scheduling.priority;
+}
+void from_json(const json& in, Scheduling& scheduling) {
+  scheduling.locks_memory = in.at("locks_memory");
+  if (in.contains("priority")) scheduling.priority = in["priority"].get<Priority>();
+}
 
 namespace protocol {
 
 const char* const release = HETBENCH_RELEASE;
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Hello, version)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Start, wait, cpus, devices, secret, sizes, spare_cpus)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Ready, library)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Start, wait, cpus, devices, secret, sizes, flows, spare_cpus,
+                                                scheduling, machines)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Ready, library, schedules)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Done, outcomes)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Refusal, reason, failed)
 void to_json(json& out, const Stop& /*stop*/) { out = json::object(); }

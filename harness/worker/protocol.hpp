@@ -6,6 +6,7 @@
 #include <variant>
 #include <vector>
 
+#include "os/scheduling.hpp"
 #include "performance/slice.hpp"
 
 namespace hetbench::protocol {
@@ -19,16 +20,23 @@ extern const char* const release;
 struct Hello {
   int version = protocol::version;
 };
-struct Start {
+/// What a plan asks of a worker for its whole life.
+struct Setup {
+  std::vector<std::size_t> sizes;  ///< Of the slices to come.
+  std::size_t flows = 0;           ///< How many they may have.
+  std::vector<int> spare_cpus;     ///< These may have the threads that a library starts.
+  Scheduling scheduling;
+};
+struct Start : Setup {
   Wait wait = Wait::spin;
   std::vector<int> cpus;  ///< By rank.
   std::vector<std::string> devices;
   std::string secret;
-  std::vector<std::size_t> sizes;  ///< Of the slices to come.
-  std::vector<int> spare_cpus;
+  std::vector<std::string> machines;  ///< By rank: ranks that share a kernel have the same. Empty if all do.
 };
 struct Ready {
   std::string library;
+  bool schedules = false;  ///< It heeds `Start::scheduling`, which a worker of release 1.0 does not.
 };
 struct Exchange {
   std::vector<std::string> values;  ///< From a worker, its own; to a worker, every rank's.

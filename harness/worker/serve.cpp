@@ -10,6 +10,7 @@
 #include "contenders/posix.hpp"
 #include "os/quota.hpp"
 #include "worker/peers.hpp"
+#include "worker/real_time.hpp"
 
 namespace hetbench {
 namespace {
@@ -29,6 +30,7 @@ struct Worker {
   protocol::Message run_rank(const Place& where, const Slice& slice, Peers& peers) {
     try {
       pin(cpus.at(where.rank));
+      if (priority) set_priority(*priority);
       const std::uint64_t throttled = quota ? quota->throttled_periods() : 0;
       Outcome outcome = adapter.run({where, slice, peers});
       if (quota && quota->throttled_periods() != throttled) outcome.warnings.push_back(quota->warning());
@@ -64,20 +66,34 @@ struct Worker {
     return all;
   }
 
+  /// A priority is tried now, but taken only for slices, so that no library starts up or starts a daemon with it.
+  void schedule(const protocol::Start& start) {
+    guard.emplace(start, place.rank);
+    priority = start.scheduling.priority;
+    if (priority) {
+      set_priority(*priority);
+      set_priority({});
+    }
+    if (start.scheduling.locks_memory) lock_memory();
+  }
+
   protocol::Message obey(const protocol::Message& order) {
     if (const auto* start = std::get_if<protocol::Start>(&order)) {
       place.wait = start->wait;
       place.secret = start->secret;
       place.sizes = start->sizes;
+      place.connections = std::max(place.ranks, start->flows);
       left_over = start->spare_cpus;
       cpus = start->cpus;
       if (place.rank < start->devices.size()) place.device = start->devices[place.rank];
       pin(cpus.at(place.rank));
       Clock::get();
-      return protocol::Ready{adapter.start(place, controller)};
+      schedule(*start);
+      return protocol::Ready{adapter.start(place, controller), true};
     }
     const auto* slice = std::get_if<Slice>(&order);
     if (slice == nullptr) return protocol::Stop{};
+    if (guard) guard->admit(*slice);
     // Behind a launcher, nothing else would end a rank that spins after its controller has gone.
     alarm(static_cast<unsigned>(2 * std::chrono::ceil<std::chrono::seconds>(protocol::deadline_for(*slice)).count()));
     protocol::Message answer = place.shares_process ? run_threads(*slice) : run_rank(place, *slice, controller);
@@ -89,6 +105,8 @@ struct Worker {
   Place place;
   unsigned idle_seconds;  ///< After which it ends; 0 for never.
   std::vector<int> cpus{};
+  std::optional<Priority> priority{};
+  std::optional<RealTimeGuard> guard{};
   std::optional<CpuQuota> quota = find_cpu_quota();
   Controller controller{own_output()};
 };

@@ -16,12 +16,16 @@ using bare::Method;
 
 /// The one being measured. The suites build their stacks from a Site alone, and a floor's worker has only one rank.
 Method current_method;
+std::vector<Method> methods_of_flows;  ///< Where a slice has flows, each has its own.
 
 struct Floor {
   explicit Floor(const Site& given) : site(given) {}
   const Site& site;
   struct Connection : bare::Connection {
-    Connection(const Floor& floor, const Layouts& layouts) : bare::Connection(floor.site, layouts, current_method) {}
+    Connection(const Floor& floor, const Layouts& layouts)
+        : bare::Connection(
+              floor.site, layouts,
+              floor.site.slice.flows.empty() ? current_method : methods_of_flows.at(floor.site.connection)) {}
   };
   class Window;
 };
@@ -111,14 +115,24 @@ Outcome best_of(const std::vector<Method>& methods, const Site& site, Slice slic
   return outcomes[best];
 }
 
-Outcome run_best(const std::vector<Method>& methods, const Site& site, Shape shape) {
-  if (shape != Shape::open_loop) return best_of(methods, site, site.slice, shape);
-  // The best of several tails would hide the machine's stalls, so ping-pong chooses, and the whole slice follows.
-  current_method = methods.front();
+/// Collective. The best of several tails would hide the machine's stalls, so ping-pong chooses for an open loop.
+Method method_for_pacing(const SuiteInfo& suite, const Site& site, std::size_t size) {
   Slice trial = site.slice;
   trial.suite = Latency::info().name;
+  trial.size = size;
   trial.duration = std::chrono::milliseconds(2);
-  if (methods.size() > 1) best_of(methods, site, trial, Shape::times);
+  trial.flows.clear();
+  const std::vector<Method> methods = methods_for(suite, {site, trial, site.peers});
+  if (methods.size() == 1) return methods.front();
+  best_of(methods, site, trial, Shape::times);
+  return current_method;
+}
+
+Outcome run_best(const std::vector<Method>& methods, const SuiteInfo& suite, const Site& site) {
+  if (suite.shape != Shape::open_loop) return best_of(methods, site, site.slice, suite.shape);
+  methods_of_flows.clear();
+  for (const Flow& flow : site.slice.flows) methods_of_flows.push_back(method_for_pacing(suite, site, flow.size));
+  if (methods_of_flows.empty()) current_method = method_for_pacing(suite, site, site.slice.size);
   return Suites::run_named<Floor>(site);
 }
 
@@ -127,9 +141,10 @@ Outcome run(const Site& site) {
   const auto suite = std::ranges::find(all_suites(), site.slice.suite, &SuiteInfo::name);
   if (suite == all_suites().end()) return Suites::run_named<Floor>(site);  // Which refuses it.
   const std::vector<Method> methods = methods_for(*suite, site);
-  Outcome outcome = run_best(methods, site, suite->shape);
+  Outcome outcome = run_best(methods, *suite, site);
   // A gate relies on the floors of two runs only if these words agree, so change them when the methods change.
   outcome.transport = methods.size() == 1 ? "shm" : "shm, the best of several methods";
+  for (Outcome& flow : outcome.flows) flow.transport = outcome.transport;
   return outcome;
 }
 

@@ -1,5 +1,6 @@
 #include "performance/clock.hpp"
 
+#include <filesystem>
 #include <fstream>
 #include <limits>
 #include <string>
@@ -10,6 +11,13 @@ namespace hetbench {
 const Clock& Clock::get() {
   static const Clock clock;
   return clock;
+}
+
+std::string Clock::identity() const {
+  std::string boot;
+  std::ifstream("/proc/sys/kernel/random/boot_id") >> boot;
+  std::error_code no_time_namespaces;
+  return boot + name() + std::filesystem::read_symlink("/proc/self/ns/time", no_time_namespaces).string();
 }
 
 Clock::Clock() {

@@ -3,6 +3,7 @@
 
 #include <chrono>
 #include <cstdint>
+#include <string>
 
 #if defined(__x86_64__)
 #include <x86gprintrin.h>
@@ -32,6 +33,8 @@ class Clock {
   [[nodiscard]] Ticks to_ticks(double ns) const { return static_cast<Ticks>(ns / ns_per_tick_); }
   [[nodiscard]] Ticks after(nanoseconds span) const { return now() + to_ticks(static_cast<double>(span.count())); }
   [[nodiscard]] const char* name() const { return counts_cycles_ ? "tsc" : "monotonic"; }
+  /// Two processes for which this is the same can compare their readings.
+  [[nodiscard]] std::string identity() const;
 
  private:
   Clock();

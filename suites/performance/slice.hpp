@@ -15,6 +15,14 @@ namespace hetbench {
 
 enum class Wait : std::uint8_t { spin, sleep, adaptive };
 
+/// Messages of one size at a steady rate.
+struct Flow {
+  std::size_t size = 8;
+  double rate = 1;  ///< Messages a second.
+  nanoseconds deadline{};
+};
+inline constexpr std::size_t most_flows = 16;
+
 /// One short measurement of one case. Every rank gets the same.
 struct Slice {
   std::string suite;
@@ -22,11 +30,12 @@ struct Slice {
   std::size_t variant = 1;  ///< The value on the suite's own axis, such as the number of blocks.
   std::string memory = "host";
   bool touch = false;
-  nanoseconds duration{};   ///< Of the timed part. A warm-up comes before it.
-  double rate = 0;          ///< Open-loop suites: messages a second.
-  nanoseconds deadline{};   ///< Open-loop suites: the time past which a message is late.
-  std::uint64_t seed = 0;   ///< Makes the payloads of this slice unlike those of any other.
-  std::size_t buffers = 2;  ///< Ping-pong: how many it rotates through, each way.
+  nanoseconds duration{};     ///< Of the timed part. A warm-up comes before it.
+  double rate = 0;            ///< Open-loop suites: messages a second.
+  nanoseconds deadline{};     ///< Open-loop suites: the time past which a message is late.
+  std::uint64_t seed = 0;     ///< Makes the payloads of this slice unlike those of any other.
+  std::size_t buffers = 2;    ///< Ping-pong: how many it rotates through, each way.
+  std::vector<Flow> flows{};  ///< Of the `flows` suite, whose `size` is the largest of theirs.
 
   /// Whether `memory` names a device's runtime, at one end or both.
   [[nodiscard]] bool uses_device() const { return memory != "host" && memory != "heap"; }
@@ -43,6 +52,9 @@ struct Outcome {
   double wall_ns = 0;    ///< While messages flowed, warm-up included.
   double cpu_ns = 0;     ///< The CPU time used meanwhile,
   double queued_ns = 0;  ///< and the time spent ready to run, but waiting for a CPU.
+  std::string spans;     ///< Where it is not what the suite says.
+  /// One for each of `Slice::flows`. They share the warnings and the times above.
+  std::vector<Outcome> flows;
 };
 
 /// The other ranks of a slice, reached outside the interconnect under test. Waiting for them uses no CPU.
@@ -70,7 +82,8 @@ struct Place {
   /// Stacks know two ranks only, so a suite with more gives them one pair at a time. This is then the real rank of the
   /// side that they know as 1.
   std::size_t far_rank = 0;
-  std::size_t connection = 0;  ///< Tells apart the pairs of one slice. It is under `ranks`, and 0 where there is one.
+  std::size_t connection = 0;   ///< Tells apart the pairs of one slice. It is 0 where there is one,
+  std::size_t connections = 2;  ///< and always under this.
   /// Every size that this worker will be asked to measure, for a stack that must reserve its memory when it starts.
   std::vector<std::size_t> sizes{};
 };

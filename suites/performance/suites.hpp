@@ -3,6 +3,7 @@
 
 #include "performance/devices/any_stack.hpp"
 #include "performance/fanout.hpp"
+#include "performance/flows.hpp"
 #include "performance/idle.hpp"
 #include "performance/incast.hpp"
 #include "performance/jitter.hpp"
@@ -50,7 +51,7 @@ struct SuiteList {
 };
 
 /// A suite is a class with `info()` and a function template `run`, whose constraint says which stacks it takes.
-using Suites = SuiteList<Latency, Throughput, Jitter, Bidirectional, Write, Read, Atomic, Random, Handoff, Blocks,
-                         Overlap, Loaded, Incast, Fanout, Idle, Setup, Recovery>;
+using Suites = SuiteList<Latency, Throughput, Jitter, Flows, Bidirectional, Write, Read, Atomic, Random, Handoff,
+                         Blocks, Overlap, Loaded, Incast, Fanout, Idle, Setup, Recovery>;
 
 }  // namespace hetbench

@@ -95,6 +95,23 @@ class TwoHosts(LabTest):
         rules = subprocess.check_output(["ip", "netns", "exec", "h1", "nft", "list", "ruleset"], text=True)
         self.assertGreater(int(rules.split("packets ")[1].split()[0]), sum(case.get("samples", 0) for case in results["cases"]))
 
+    def test_flows_go_one_way_if_the_hosts_share_a_clock_and_otherwise_round(self):
+        flows = ["--flow", "100kB@100Hz,deadline=10s", "--flow", "64B@1kHz,deadline=10s", "--time", "100ms", "--wait", "adaptive"]
+        # In a time namespace of its own, a worker's clock is no longer its peer's.
+        for suffix, spans in [("", "one way"), (" unshare --time --fork --kill-child", "a round trip")]:
+            self.launcher = lab.LAUNCHER + suffix
+            for case in self.run_on("h0,h1", "--via", "hetcomm/tcp,sockets/tcp", *flows)["cases"]:
+                self.assertTrue(case["spans"].startswith(spans), case["spans"])
+                self.assertEqual((case["metrics"]["late"], case["samples"]), (0, case["metrics"]["offered"]))
+
+    def test_the_lost_messages_of_a_flow_are_late(self):
+        lab.drop("h1", "h0", 10, spare_handshakes=True)
+        lab.drop("h0", "h1", 10, spare_handshakes=True)
+        results = self.run_on("h0,h1", "--via", "sockets/udp", "--flow", "64B@2kHz,deadline=10s", "--time", "2s", "--wait", "adaptive")
+        metrics = results["cases"][0]["metrics"]
+        self.assertAlmostEqual(metrics["lost_share"], 0.10, delta=0.04)
+        self.assertAlmostEqual(metrics["late"] / metrics["offered"], 0.10, delta=0.04)
+
     def test_one_host_has_the_local_contenders_too(self):
         results = self.run_on("h2", "--via", "hetcomm/shm,hetcomm/thread", *BRIEF)
         self.assert_measured(results, ["hetcomm/shm", "hetcomm/thread", "floor/shm"])

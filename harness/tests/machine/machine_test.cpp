@@ -5,6 +5,7 @@
 #include <fmt/format.h>
 #include <gtest/gtest.h>
 
+#include "machine/real_time.hpp"
 #include "machine/topology.hpp"
 #include "machine/tuning.hpp"
 
@@ -67,6 +68,40 @@ TEST_F(Tuning, EachHarmfulSettingGetsItsOwnWarning) {
     EXPECT_NE(warnings[0].find(word), std::string::npos) << warnings[0];
     set(file, good);
   }
+}
+
+TEST_F(Tuning, EachLackForRealTimeIsNamedAlone) {
+  const fs::path cpus = "sys/devices/system/cpu";
+  const std::vector<std::tuple<fs::path, const char*, const char*, const char*>> settings{
+      {"proc/sys/kernel/version", "#1 SMP PREEMPT_RT Debian 6.1", "#1 SMP PREEMPT_DYNAMIC Debian 6.1", "preemption"},
+      {cpus / "isolated", "2-4", "2", "isolation"},
+      {cpus / "nohz_full", "2,4", "(null)", "tick"},
+      {"proc/irq/30/effective_affinity_list", "0-1", "3-4", "interrupts"},
+      {"proc/sys/kernel/sched_rt_runtime_us", "-1", "950000", "throttling"},
+      {cpus / "cpu4/cpuidle/state2/disable", "1", "0", "idle states"},
+      {"sys/kernel/mm/transparent_hugepage/enabled", "always [madvise] never", "[always] madvise never", "huge pages"},
+      {"proc/sys/vm/compact_unevictable_allowed", "0", "1", "compaction"}};
+  const auto lacks = [&] {
+    Texts names;
+    for (const Requirement& one : real_time_requirements({2, 4}, root)) {
+      if (!one.met) names.push_back(one.name);
+    }
+    return names;
+  };
+  set(cpus / "cpu4/cpuidle/state2/latency", "400");
+  for (const auto& [file, good, bad, name] : settings) set(file, good);
+  EXPECT_EQ(lacks(), Texts{});
+  for (const auto& [file, good, bad, name] : settings) {
+    set(file, bad);
+    EXPECT_EQ(lacks(), Texts{name});
+    set(file, good);
+  }
+}
+
+TEST_F(Tuning, RealTimeWorkBelongsOnTheIsolatedCpus) {
+  EXPECT_EQ(real_time_cpus({0, 1}, root), (std::vector{0, 1}));
+  set("sys/fs/cgroup/cpuset.cpus.isolated", "6-7");
+  EXPECT_EQ(real_time_cpus({0, 1}, root), (std::vector{6, 7}));
 }
 
 }  // namespace

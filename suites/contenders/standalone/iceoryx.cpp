@@ -99,7 +99,7 @@ std::map<std::size_t, std::size_t> pools_for(const Job& job) {
   for (const std::size_t size : job.sizes) {
     std::map<std::size_t, std::size_t> more = pools;
     const std::size_t chunk = (size + 63) / 64 * 64;
-    std::size_t count = job.ranks * (window_for(size) + 2) + 2;
+    std::size_t count = job.connections * (window_for(size) + 2) + 2;
     if (!more.empty() && std::bit_ceil(more.rbegin()->first) == std::bit_ceil(chunk)) {
       count = std::max(count, more.extract(more.rbegin()->first).mapped());
     }
@@ -154,8 +154,8 @@ class Iceoryx {
     largest_message = pools.rbegin()->first;
     start_private_roudi(job, pools);
     iox::runtime::PoshRuntime::initRuntime({iox::cxx::TruncateToCapacity, "hetbench-" + std::to_string(job.rank)});
-    for (std::size_t connection = 0; connection < job.ranks; ++connection) {
-      const bool is_ours = job.rank == 0 || job.rank == std::max<std::size_t>(connection, 1);
+    for (std::size_t connection = 0; connection < job.connections; ++connection) {
+      const bool is_ours = job.rank == 0 || job.rank == (connection == 0 || connection >= job.ranks ? 1 : connection);
       if (is_ours) all_ports.try_emplace(connection, connection, job);
     }
     for (const auto& entry : all_ports) {

@@ -15,7 +15,7 @@ struct Side {
   bool listens = false;  ///< True on exactly one of the two sides.
   /// The same on both sides, and on no other connection of this host. It has only letters, digits and hyphens.
   std::string name;
-  /// Tells apart the connections that are open at once. It is the same on both sides, and under `Job::ranks`.
+  /// Tells apart the connections that are open at once. It is the same on both sides, and under `Job::connections`.
   std::size_t number = 0;
   std::string transport;    ///< The part of the contender's name after the slash.
   std::string address;      ///< This side's IP address, which the other can reach.
@@ -36,6 +36,7 @@ struct Job {
   /// Rank 0 listens, and has a connection to each other rank. There are two ranks in every suite but `incast` and
   /// `fanout`.
   std::size_t rank = 0, ranks = 2;
+  std::size_t connections = 2;  ///< At most so many are open at once. Past `ranks`, they are between ranks 0 and 1.
   std::string transport;
   Wait wait = Wait::spin;
   std::vector<std::size_t> sizes;  ///< Of all the messages that it may be asked to send, in rising order.

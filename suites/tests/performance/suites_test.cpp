@@ -19,6 +19,7 @@ struct Wire {
   std::condition_variable changed;
   std::array<std::deque<std::vector<std::byte>>, 2> queues;
   std::barrier<> meeting{2};
+  std::array<std::string, 2> said;
   bool closed = false;
   bool lossy = false;
   std::function<bool(std::vector<std::byte>&)> tamper = [](auto& /*message*/) { return true; };  // False drops it.
@@ -26,19 +27,23 @@ struct Wire {
 };
 
 struct WirePeers : Peers {
-  explicit WirePeers(Wire& given) : wire(given) {}
-  std::vector<std::string> exchange(const std::string& /*value*/) override {
+  WirePeers(Wire& given, std::size_t rank) : wire(given), own_rank(rank) {}
+  std::vector<std::string> exchange(const std::string& value) override {
+    wire.said[own_rank] = value;
     wire.meeting.arrive_and_wait();
-    return {};
+    std::vector<std::string> both(wire.said.begin(), wire.said.end());
+    wire.meeting.arrive_and_wait();
+    return both;
   }
-  std::string swap_with(std::size_t /*rank*/, const std::string& /*value*/) override {
-    throw std::logic_error("the wire has one connection");
-  }
+  std::string swap_with(std::size_t rank, const std::string& value) override { return exchange(value).at(rank); }
   Wire& wire;
+  std::size_t own_rank;
 };
 
+Wire* current_wire = nullptr;
+
 struct Fake {
-  explicit Fake(const Site& site) : wire(static_cast<WirePeers&>(site.peers).wire), rank(site.rank) {}
+  explicit Fake(const Site& site) : wire(*current_wire), rank(site.rank) {}
   Wire& wire;
   std::size_t rank;
 
@@ -88,8 +93,9 @@ struct Fake {
 class SuitesTest : public testing::Test {
  protected:
   void run(const Slice& slice) {
+    current_wire = &wire;
     const auto run_rank = [&](std::size_t rank) {
-      WirePeers peers(wire);
+      WirePeers peers(wire, rank);
       try {
         outcomes[rank] = Suites::run<Fake>({{.rank = rank}, slice, peers});
       } catch (const std::exception& error) {
@@ -165,6 +171,43 @@ TEST_F(SuitesTest, AnUnreachableRateEndsAndCountsWhatWasNotSent) {
   EXPECT_EQ(total("offered"), 1e7);
   EXPECT_LT(total("issued"), 5e6);
   EXPECT_GE(total("late"), total("offered") - total("issued"));
+}
+
+TEST_F(SuitesTest, AFlowIsTimedOneWayFromWhenEachMessageWasDue) {
+  // The receiver stalls as it acknowledges the eighth message, which has arrived by then.
+  wire.on_echo = [stalled = false](Mark mark) mutable {
+    if (mark == 7 && !std::exchange(stalled, true)) std::this_thread::sleep_for(200ms);
+  };
+  run({.suite = "flows", .duration = 500ms, .flows = {{64, 1000, 20ms}}});
+  ASSERT_EQ(errors[0] + errors[1], "");
+  const Outcome& received = outcomes[1].flows.at(0);
+  EXPECT_EQ(count(received.samples), 500);
+  // Those due in the first 180 ms of the stall are late, though only 32 could be in flight.
+  EXPECT_GE(received.totals.at("late"), 179);
+  EXPECT_GE(received.samples.max_ns, 198e6);
+  EXPECT_EQ(outcomes[0].flows.at(0).totals.at("offered"), 500);
+}
+
+TEST_F(SuitesTest, AFlowsLostMessagesAreLateAndTheOthersKeepTheirPlaces) {
+  wire.lossy = true;
+  // One alone, and then more than a window in a row.
+  wire.tamper = [](auto& message) {
+    const auto mark = static_cast<Mark>(message[0]);
+    return mark != 3 && (mark < 40 || mark >= 80);
+  };
+  run({.suite = "flows", .duration = 100ms, .flows = {{64, 1000, 100s}}});
+  ASSERT_EQ(errors[0] + errors[1], "");
+  EXPECT_EQ(outcomes[1].flows.at(0).totals.at("late"), 41);
+  EXPECT_GT(outcomes[1].flows.at(0).samples.min_ns, 0);
+}
+
+TEST_F(SuitesTest, AFlowThatCannotBeCarriedEndsAndCountsWhatWasNotSent) {
+  wire.on_echo = [](Mark /*mark*/) { std::this_thread::sleep_for(5ms); };
+  run({.suite = "flows", .duration = 10ms, .flows = {{64, 1e6, 100s}}});
+  ASSERT_EQ(errors[0] + errors[1], "");
+  const double issued = outcomes[0].flows.at(0).totals.at("issued");
+  EXPECT_LT(issued, 1000);
+  EXPECT_EQ(outcomes[1].flows.at(0).totals.at("late"), 10'000 - issued);
 }
 
 TEST_F(SuitesTest, LossesAreCounted) {

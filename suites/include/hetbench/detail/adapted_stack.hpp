@@ -63,7 +63,7 @@ void require_one_sided_abilities([[maybe_unused]] const Slice& slice) {
 template <class T>
 void require_message_abilities(const Slice& slice) {
   if (is_one_of<Blocks>(slice) && slice.variant > 1) throw Unsupported("its messages have one block");
-  if (!CanStopWaiting<T> && is_one_of<Jitter, Loaded, Incast>(slice)) {
+  if (!CanStopWaiting<T> && is_one_of<Jitter, Flows, Loaded, Incast>(slice)) {
     throw Unsupported("this suite needs try_receive or receive_for");
   }
   // These two take an answer after each send, so they stall only if one message is more than the library buffers.
@@ -120,6 +120,7 @@ std::string start([[maybe_unused]] const Place& place, [[maybe_unused]] Peers& p
     sizes.insert({8, 64 * kibibyte});  // Acknowledgements, and the stream of `loaded`.
     T::start(Job{.rank = place.rank,
                  .ranks = place.ranks,
+                 .connections = place.connections,
                  .transport = place.transport,
                  .wait = place.wait,
                  .sizes = {sizes.begin(), sizes.end()},

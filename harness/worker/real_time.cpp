@@ -1,0 +1,34 @@
+#include "worker/real_time.hpp"
+
+#include <algorithm>
+
+namespace hetbench {
+
+RealTimeGuard::RealTimeGuard(const protocol::Start& start, std::size_t rank) {
+  const Priority priority = start.scheduling.priority.value_or(own_priority());
+  if (!priority.is_real_time()) return;
+  std::vector<int> beside;
+  for (std::size_t other = 0; other < start.cpus.size(); ++other) {
+    if (start.machines.empty() || start.machines.at(other) == start.machines.at(rank))
+      beside.push_back(start.cpus[other]);
+  }
+  const std::string at_it =
+      std::string("at the ") + (start.scheduling.priority ? "" : "inherited ") + "priority " + priority.name() + ", ";
+  has_every_cpu_ = are_all_ordinary_cpus(beside);
+  if (has_every_cpu_ && start.wait != Wait::sleep) {
+    throw std::runtime_error(at_it +
+                             "workers that spin on every CPU would lock you out of the machine; give --wait sleep, or "
+                             "--cpus that leave one free");
+  }
+  if (start.wait == Wait::spin && std::ranges::count(beside, start.cpus.at(rank)) > 1) {
+    throw std::runtime_error(at_it + "a worker that spins would starve the other on its CPU; give --wait adaptive");
+  }
+  if (has_every_cpu_) limit_real_time_spinning(std::chrono::milliseconds(500));
+}
+
+void RealTimeGuard::admit(const Slice& slice) const {
+  if (!has_every_cpu_ || (slice.suite != "flows" && slice.suite != "loaded")) return;
+  throw Unsupported("this suite polls, and at a real-time priority needs --cpus that leave one free");
+}
+
+}  // namespace hetbench
