@@ -21,7 +21,7 @@ constexpr Gauge achieved_rate{"hetbench_achieved_messages_per_second", "The rate
 constexpr Gauge offered{"hetbench_offered_messages", "Messages that were due."};
 constexpr Gauge late{"hetbench_late_messages", "Messages that missed the deadline."};
 constexpr Gauge lost{"hetbench_lost_messages", "Messages that an unreliable contender lost."};
-constexpr Gauge deadline{"hetbench_deadline_seconds", "The time past which a round trip is late."};
+constexpr Gauge deadline{"hetbench_deadline_seconds", "The time past which a message is late."};
 constexpr Gauge share{"hetbench_share_ratio", "A figure that is a share, from 0 to 1."};
 constexpr Gauge other_figure{"hetbench_other_figure", "A figure that has no gauge of its own, as the results give it."};
 constexpr Gauge benchmark{"hetbench_benchmark_seconds", "The time of one of the user's benchmarks or commands."};

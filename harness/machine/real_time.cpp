@@ -49,7 +49,8 @@ Requirement interrupts(const std::vector<int>& cpus, const fs::path& root) {
     const std::vector<int> targets = cpus_in(irq / "effective_affinity_list");
     return std::ranges::find_first_of(targets, cpus) != targets.end();
   });
-  return {"interrupts", count == 0, count == 0 ? "no device's go there" : fmt::format("{} of devices go there", count),
+  return {"interrupts", count == 0,
+          count == 0 ? "none is routed there" : fmt::format("devices have {} routed there", count),
           "stop irqbalance, and boot with irqaffinity= and the other CPUs"};
 }
 

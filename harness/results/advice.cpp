@@ -4,6 +4,7 @@
 #include <set>
 
 #include "contenders/catalog.hpp"
+#include "results/deadlines.hpp"
 #include "results/headline.hpp"
 
 namespace hetbench {
@@ -185,8 +186,9 @@ std::vector<Advice> advise(const std::vector<RunCase>& cases) {
   for (const RunCase& one : cases) {
     if (can_be_advised(*one.measured)) localities.insert(one.measured->locality);
   }
+  const std::vector<RunCase> deciding = with_deciding_flows(cases);
   std::vector<Advice> advice;
-  for (const Subject& subject : subjects_of(cases)) {
+  for (const Subject& subject : subjects_of(deciding)) {
     for (const Cases& field : subject.fields()) {
       for (const std::vector<std::string>& reach : reaches) {
         const Cases candidates = localities.contains(reach.front()) ? candidates_in(field, reach) : Cases{};

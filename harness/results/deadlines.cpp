@@ -7,6 +7,54 @@
 #include "results/headline.hpp"
 
 namespace hetbench {
+namespace {
+
+/// The flows of one run.
+class Mix {
+ public:
+  void add(const RunCase& one, const Lateness& lateness) {
+    if (!is_ranked(*one.measured)) return;
+    auto& [summed_share, urgency] = weights_[one.measured->variant];
+    summed_share += lateness.share();
+    urgency = -lateness.deadline_ns;
+    double& worst = worst_shares_[{one.measured->locality, one.contender}];
+    worst = std::max(worst, lateness.share());
+  }
+
+  [[nodiscard]] bool decides(const RunCase& one, const Lateness& lateness) const {
+    const auto own = worst_shares_.find({one.measured->locality, one.contender});
+    if (own == worst_shares_.end()) return true;
+    const auto heaviest = std::ranges::max_element(weights_, {}, [](const auto& flow) { return flow.second; });
+    const auto is_better = [&](const auto& other) {
+      return other.first.first == one.measured->locality && other.second < own->second;
+    };
+    return one.measured->variant == heaviest->first &&
+           (lateness.share() == own->second || std::ranges::none_of(worst_shares_, is_better));
+  }
+
+ private:
+  std::map<std::size_t, std::pair<double, double>> weights_;            ///< By flow.
+  std::map<std::pair<std::string, std::string>, double> worst_shares_;  ///< By locality and contender.
+};
+
+std::optional<Lateness> lateness_of_flow(const RunCase& one) {
+  return one.measured->suite == "flows" ? lateness_of(*one.measured) : std::nullopt;
+}
+
+}  // namespace
+
+std::vector<RunCase> with_deciding_flows(const std::vector<RunCase>& cases) {
+  std::map<std::size_t, Mix> mixes;
+  for (const RunCase& one : cases) {
+    if (const auto lateness = lateness_of_flow(one)) mixes[one.run].add(one, *lateness);
+  }
+  std::vector<RunCase> kept;
+  std::ranges::copy_if(cases, std::back_inserter(kept), [&](const RunCase& one) {
+    const auto lateness = lateness_of_flow(one);
+    return !lateness || mixes[one.run].decides(one, *lateness);
+  });
+  return kept;
+}
 
 DeadlineVerdict judge_max_late(const Results& results, double most_late) {
   const auto has_deadline = [](const Case& one) { return one.status == CaseStatus::ok && lateness_of(one); };

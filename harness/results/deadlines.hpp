@@ -1,7 +1,7 @@
 // Which contenders kept their deadlines.
 #pragma once
 
-#include "results/results.hpp"
+#include "results/advice.hpp"
 
 namespace hetbench {
 
@@ -13,5 +13,10 @@ struct DeadlineVerdict {
 /// A contender holds if none of its cases has more than `most_late` of its messages late. The floor is judged only if
 /// it is alone.
 DeadlineVerdict judge_max_late(const Results& results, double most_late);
+
+/// One transport must carry all the flows of a run, so advice goes by one of them: the flow that is late most, or else
+/// the one with the shortest deadline. Returns `cases` without the other flows, and without a contender that does so
+/// badly in one of those that another is better on the whole.
+std::vector<RunCase> with_deciding_flows(const std::vector<RunCase>& cases);
 
 }  // namespace hetbench

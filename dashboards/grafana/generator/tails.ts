@@ -9,6 +9,10 @@ const ofJitter = (gauge: string) => ofCases(gauge, 'suite="jitter"', size);
 const lateShare = (sampled: (selector: string) => string) =>
   `sum by (via) (${sampled(ofJitter("hetbench_late_messages"))}) / sum by (via) (${sampled(ofJitter("hetbench_offered_messages"))})`;
 
+const ofFlows = (gauge: string, ...more: string[]) => ofCases(gauge, 'suite="flows"', ...more);
+const eachFlow = "via, size, variant";
+const flowLegend = "{{via}}, {{size}} B, {{variant}}";
+
 const percentileBars = (title: string, suite: string, statistic: string) =>
   bars({
     title,
@@ -48,6 +52,25 @@ export const tails = withHealth(board("tails", "tails and jitter", "now-30d"))
       legend: "{{via}}",
       unit: "percentunit",
       span: 8,
+    }),
+  )
+  .withRow(row("Your flows"))
+  .withPanel(
+    bars({
+      title: "Late in each flow",
+      description: "From a run with --flow: the share of each flow's messages that missed its deadline.",
+      expr: `sort(sum by (${eachFlow}) (${ofFlows("hetbench_late_messages")}) / sum by (${eachFlow}) (${ofFlows("hetbench_offered_messages")}))`,
+      legend: flowLegend,
+      unit: "percentunit",
+    }),
+  )
+  .withPanel(
+    bars({
+      title: "Worst case over deadline",
+      description: "The longest time of any message that arrived. Over 100% is a miss.",
+      expr: `sort(max by (${eachFlow}) (${ofFlows("hetbench_latency_seconds", 'statistic="max"')}) / max by (${eachFlow}) (${ofFlows("hetbench_deadline_seconds")}))`,
+      legend: flowLegend,
+      unit: "percentunit",
     }),
   )
   .withRow(row("From run to run"))

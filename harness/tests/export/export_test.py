@@ -26,6 +26,7 @@ import sample_results as samples
 HETBENCH = Path(sys.argv.pop(1)).resolve()
 DASHBOARDS = Path(__file__).parents[3] / "dashboards"
 REAL_RUN = ["run", "--via", "hetcomm/shm,hetcomm/tcp,sockets/tcp", "--size", "8", "--wait", "adaptive", "--label", "board=rev2"]
+WITH_FLOW = ["--suite", "latency,throughput,jitter", "--flow", "8B@5kHz"]
 os.environ["no_proxy"] = "127.0.0.1"
 
 
@@ -317,6 +318,7 @@ class Prometheus(Base):
             ("Data rate", {}, cases["throughput"]["value"]),
             ("Messages a second", {}, cases["throughput"]["metrics"]["messages_per_second"]),
             ("Late", {}, cases["jitter"]["metrics"]["late"] / cases["jitter"]["metrics"]["offered"]),
+            ("Worst case over deadline", {}, cases["flows"]["metrics"]["max_ns"] / 200e3),
             ("hetcomm against its baselines", {"suite": "latency"}, ratio("latency")),
             ("hetcomm against its baselines", {"suite": "throughput"}, 1 / ratio("throughput")),
         ):
@@ -342,7 +344,7 @@ class Prometheus(Base):
         """A real run, and verdicts for its host."""
         # A percentile needs samples, of which a loaded machine gives few.
         for seconds in (2, 6, 18, 54):
-            self.hetbench(*REAL_RUN, "--time", f"{seconds}s", "--out", self.scratch / "trial.json", *more)
+            self.hetbench(*REAL_RUN, *WITH_FLOW, "--time", f"{seconds}s", "--out", self.scratch / "trial.json", *more)
             results = json.loads((self.scratch / "trial.json").read_text())
             figures = {(one["suite"], name) for one in results["cases"] for name in one["metrics"]}
             if {("latency", "p999_ns"), ("jitter", "p99_ns")} <= figures:
@@ -373,7 +375,7 @@ class Prometheus(Base):
         self.hetbench("export", samples.save(self.scratch, "later", results), "--push", self.gateway)
         self.assertEqual(
             set(re.findall(r'^hetbench_latency_seconds.*suite="(\w+)"', fetch(f"{self.gateway}/metrics"), re.M)),
-            {"jitter"},
+            {"jitter", "flows"},
         )
 
     def test_users_text_arrives_whole_by_scrape_push_and_backfill(self):

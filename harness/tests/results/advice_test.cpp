@@ -42,6 +42,27 @@ TEST(Advice, ALaterRunOfOtherContendersDisplacesNobody) {
   EXPECT_THAT(leaders_at("host", cases_of(runs)), ElementsAre("sockets/tcp"));
 }
 
+TEST(Advice, OnFlowsItIsForAllOfThemTogether) {
+  const auto flow = [](const std::string& via, std::size_t number, double p99_ns, double late) {
+    Case one = jitter_case(via, p99_ns, late);
+    one.suite = "flows";
+    one.variant = number;
+    one.metrics["deadline_ns"] = number == 1 ? 5e6 : 500e3;
+    return one;
+  };
+  const auto leaders = [&](double ours_late, double theirs_late, double ours_late_in_bulk) {
+    const Runs runs{{.cases = {flow("hetcomm/shm", 1, 900e3, ours_late_in_bulk), flow("ucx/shm", 1, 100e3, 0),
+                               flow("hetcomm/shm", 2, 10e3, ours_late), flow("ucx/shm", 2, 90e3, theirs_late)}}};
+    return leaders_at("process", cases_of(runs));
+  };
+  // To lead in a flow that everybody keeps counts for nothing.
+  EXPECT_THAT(leaders(0, 0, 0), ElementsAre("hetcomm/shm"));
+  EXPECT_THAT(leaders(0, 900, 0), ElementsAre("hetcomm/shm"));
+  EXPECT_THAT(leaders(0, 900, 100), ElementsAre("hetcomm/shm"));
+  EXPECT_THAT(leaders(0, 100, 900), ElementsAre("ucx/shm"));
+  EXPECT_THAT(leaders(400, 800, 900), ElementsAre("ucx/shm"));
+}
+
 TEST(Advice, ANetworkIsNotAdvisedWithinAHostForWantOfAnythingElse) {
   Runs runs{{.cases = {steady("hetcomm/shm", 80), steady("sockets/tcp", 4000)}}};
   runs[0].cases[1].size = 64;
