@@ -119,16 +119,15 @@ std::chrono::nanoseconds parse_duration(std::string_view option, std::string_vie
       fmt::format("bad {} '{}'; give a time from 1ns to 24h with its unit: ns, us, ms, s, min or h", option, text));
 }
 
-double parse_rate(std::string_view text, std::string_view option) {
-  // Units match in any case, but a millihertz is no megahertz.
-  if (const auto rate = quantity(
-          text, {{"", 1}, {"/s", 1}, {"Hz", 1}, {"k", 1e3}, {"kHz", 1e3}, {"M", 1e6}, {"MHz", 1e6}, {"fps", 1}}, 1,
-          1e9);
-      rate && !trim(text).ends_with("mHz")) {
-    return *rate;
-  }
-  throw UsageError(
-      fmt::format("bad {} '{}'; give messages a second from 1 to 1e9, as in 25000, 25k or 200Hz", option, text));
+std::optional<double> rate_in(std::string_view text) {
+  if (trim(text).ends_with("mHz")) return {};  // Units match in any case, but a millihertz is no megahertz.
+  return quantity(text, {{"", 1}, {"/s", 1}, {"Hz", 1}, {"fps", 1}, {"k", 1e3}, {"kHz", 1e3}, {"M", 1e6}, {"MHz", 1e6}},
+                  1, 1e9);
+}
+
+double parse_rate(std::string_view text) {
+  if (const auto rate = rate_in(text)) return *rate;
+  throw UsageError(fmt::format("bad --rate '{}'; give messages a second from 1 to 1e9, as in 25000 or 25k", text));
 }
 
 double parse_percentage(std::string_view option, std::string_view text) {

@@ -3,6 +3,7 @@
 
 #include <chrono>
 #include <cstdint>
+#include <optional>
 #include <string_view>
 #include <vector>
 
@@ -39,7 +40,9 @@ std::vector<std::size_t> parse_sizes(const std::vector<std::string>& texts);
 std::chrono::nanoseconds parse_duration(std::string_view option, std::string_view text);
 
 /// "25000", "25k".
-double parse_rate(std::string_view text, std::string_view option = "--rate");
+double parse_rate(std::string_view text);
+/// The same, but absent for anything else.
+std::optional<double> rate_in(std::string_view text);
 
 /// "5%", or "5". Returns a share. A bare number under 1 is ambiguous, and so is refused.
 double parse_percentage(std::string_view option, std::string_view text);

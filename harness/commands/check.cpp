@@ -9,6 +9,7 @@
 #include "commands/conditions.hpp"
 #include "commands/context.hpp"
 #include "commands/output.hpp"
+#include "control/rehearsal.hpp"
 #include "gate/acceptance.hpp"
 #include "gate/criteria.hpp"
 #include "os/interrupts.hpp"
@@ -140,6 +141,8 @@ class Checker {
     add_context(results_, *plan_);
     for (const std::string& via : options_.plan.vias) add_once(required_, plain_name(via));
     for (const Budget& budget : profile_.budgets) {
+      if (budget.suite == "flows" && options_.plan.flows.empty())
+        throw UsageError(budget.place + ": a budget on flows needs a [[flow]], or --flow");
       add_once(required_, budget.via);
       add_once(required_, budget.rival);
     }
@@ -227,10 +230,12 @@ class Checker {
       Plan plan = *plan_;
       plan.suites = workload.suites;
       plan.sizes = workload.sizes;
-      if (std::ranges::none_of(plan.suites, runs_flows)) plan.flows.clear();
+      plan.flows = std::ranges::any_of(plan.suites, runs_flows) ? options_.plan.flows : std::vector<Flow>();
       plan.memory = workload.memory;
       if (plan.time) plan.time = *plan.time / workloads_[0].cases() * workload.cases();
       plan.touch = options_.plan.touch && !options_.plan.no_touch && !Slice{.memory = plan.memory}.uses_device();
+      for (const std::string& overload : find_overloads(plan).sentences)
+        tell_user(fmt::format("hetbench: {}\n", overload));
       Measured measured = measure_with_progress(plan);
       taken_signal_ = measured.signal;
       Results& part = workload.results = std::move(measured.results);

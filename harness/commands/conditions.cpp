@@ -45,9 +45,9 @@ class Statement {
     compare("priority", options.scheduling.priority ? options.scheduling.priority->name() : "");
     compare("lock_memory", options.scheduling.locks_memory ? "true" : "");
     compare("load", fmt::format("{}", fmt::join(options.load, ",")));
-    const auto flows = results.context.find("flows");
-    other_flows_ =
-        !options.flows.empty() && (flows == results.context.end() || flows->second != format_flows(options.flows));
+    const std::string flows = results.context.contains("flows") ? results.context.at("flows") : "";
+    if (!options.flows.empty() && flows != format_flows(options.flows))
+      other_flows_ = fmt::format("flow: it has {}, and not {}", flows, format_flows(options.flows));
     rate_ = options.rate;
     if (options.deadline) deadline_ns_ = options.deadline->count();
   }
@@ -60,7 +60,7 @@ class Statement {
     if (wait_ && one.wait != *wait_) keys.emplace_back("wait");
     if (touch_ && one.touch != *touch_) keys.emplace_back("touch");
     if (one.suite == "flows") {
-      if (other_flows_) keys.emplace_back("flow");
+      if (!other_flows_.empty()) keys.emplace_back(other_flows_);
     } else {
       if (differs(one, "offered_per_second", rate_)) keys.emplace_back("rate");
       if (differs(one, "deadline_ns", deadline_ns_)) keys.emplace_back("deadline");
@@ -71,11 +71,12 @@ class Statement {
   /// A profile that says nothing of touching means untouched payloads, and touching them only adds work.
   [[nodiscard]] std::string excuse(const Case& one) const {
     if (touch_ || !one.touch || !choose("suite", one.suite, all_suites()).has_payloads) return {};
-    return "the run touched its payloads, and the profile has no touch = true; run again with --no-touch";
+    return "the run touched its payloads, and the profile has no touch = true; run again with --no-touch, or add that";
   }
 
  private:
-  bool other_hosts_, other_flows_ = false;
+  bool other_hosts_;
+  std::string other_flows_;
   std::vector<std::string_view> unlike_;  ///< The keys in which the whole run differs.
   std::set<std::string> memory_;
   std::optional<std::string_view> wait_;

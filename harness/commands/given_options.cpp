@@ -44,7 +44,8 @@ void GivenOptions::refuse_unused_by(const Plan& plan) const {
     refuse({"--tail", "--tail-threshold"}, "on these suites, which time no single operation");
   }
   if (no_suite([&](const SuiteInfo& suite) { return !suite.fixed_size || suite.sizes == plan.sizes; })) {
-    refuse({"--size"}, "on these suites, whose size is fixed");
+    refuse({"--size"}, plan.flows.empty() ? "on these suites, whose size is fixed"
+                                          : "on flows, which have their own, as in 64B@5kHz");
   }
   if (no_suite([](const SuiteInfo& suite) { return suite.has_payloads; })) {
     refuse({"--touch"}, "on these suites, which have no payloads");

@@ -47,7 +47,9 @@ int load_command(const std::vector<std::string>& kinds) {
   if (!readable(stress.handle(), std::chrono::milliseconds(300))) protocol::send(STDOUT_FILENO, protocol::Ready{});
   std::array<pollfd, 3> watched{
       {{stress.handle(), POLLIN, 0}, {STDIN_FILENO, POLLIN, 0}, {dismissal.get(), POLLIN, 0}}};
-  while (poll(watched.data(), watched.size(), -1) < 0 && errno == EINTR) {
+  const auto patience = static_cast<int>(std::chrono::milliseconds(Load::longest_silence).count());
+  for (protocol::Reader controller; poll(watched.data(), watched.size(), patience) > 0; controller.next()) {
+    if (watched[0].revents != 0 || watched[2].revents != 0 || !controller.fill(STDIN_FILENO)) break;
   }
   if (watched[0].revents != 0) throw std::runtime_error("stress-ng " + stress.how_it_ended());
   return exit_success;

@@ -7,7 +7,6 @@
 #include "base/errors.hpp"
 #include "commands/plan.hpp"
 #include "control/load.hpp"
-#include "control/rehearsal.hpp"
 #include "hosts/batches.hpp"
 #include "os/quota.hpp"
 
@@ -78,12 +77,13 @@ Measured measure_with_progress(const Plan& plan) {
     const std::size_t cpus = plan.ranks[0].cpu == plan.ranks[1].cpu ? 1 : 2;
     if (const auto quota = warn_of_cpu_quota(cpus)) tell_user(fmt::format("hetbench: {}\n", *quota));
   }
-  if (!plan.comparison) {
-    for (const std::string& overload : find_overloads(plan)) tell_user(fmt::format("hetbench: {}\n", overload));
-  }
-  const Load load(plan.load, places_of(plan));
-  Measured measured = with_progress(plan.time, plan.comparison.has_value(),
-                                    [&](const Progress& progress) { return measure_all(plan, progress); });
+  Load load(plan.load, places_of(plan));
+  Measured measured = with_progress(plan.time, plan.comparison.has_value(), [&](const Progress& progress) {
+    return measure_all(plan, [&](const Step& step) {
+      load.keep_alive();
+      progress(step);
+    });
+  });
   // Figures from a quieter machine must not pass for those under the load.
   if (const std::string end = load.why_ended(); !end.empty()) {
     for (Case& one : measured.results.cases) {

@@ -83,7 +83,9 @@ std::shared_ptr<Cluster> open_cluster(const std::vector<std::string>& names, con
     const auto same = [&](const Host& other) { return other.survey.machine == host.survey.machine; };
     return std::ranges::count_if(cluster->hosts, same) > 1;
   };
-  if (options.scheduling.priority && std::ranges::any_of(cluster->hosts, shares_machine)) cluster->parallel = 1;
+  if (options.scheduling.priority.value_or(own_priority()).is_real_time() &&
+      std::ranges::any_of(cluster->hosts, shares_machine))
+    cluster->parallel = 1;
   for (std::size_t at = 0; at < names.size(); ++at) {
     Host& host = cluster->hosts[at];
     if (!options.devices.empty()) host.device = trim(options.devices[at % options.devices.size()]);

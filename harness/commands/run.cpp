@@ -5,6 +5,7 @@
 #include "base/errors.hpp"
 #include "commands/context.hpp"
 #include "commands/output.hpp"
+#include "control/rehearsal.hpp"
 #include "export/publisher.hpp"
 #include "hosts/summary.hpp"
 #include "profile/presence.hpp"
@@ -54,6 +55,9 @@ int run_command(const RunOptions& options) {
   Plan plan = make_plan(options.plan);
   options.plan.given.refuse_unused_by(plan);
   require_memory_kinds(profile, plan);
+  const Overloads overloads = find_overloads(plan);
+  if (overloads.is_hopeless) throw UsageError(fmt::format("{}", fmt::join(overloads.sentences, "\n")));
+  for (const std::string& overload : overloads.sentences) tell_user(fmt::format("hetbench: {}\n", overload));
   std::optional<Publisher> publisher;
   if (!options.push.empty()) publisher.emplace(options.push);
   Checkpoints checkpoints(out);
@@ -69,7 +73,8 @@ int run_command(const RunOptions& options) {
   Results& results = measured.results;
   add_context(results, plan);
   options.plan.sign(results);
-  const DeadlineVerdict deadlines = options.max_late ? judge_max_late(results, *options.max_late) : DeadlineVerdict{};
+  const DeadlineVerdict deadlines =
+      options.max_late ? judge_max_late(results, *options.max_late, plan.contenders_required) : DeadlineVerdict{};
   const std::string summary = summary_of(results, plan) + (options.max_late ? "\n" + deadlines.text : "");
   const int delivery = deliver(summary, {{out, [&] { return to_json(results); }}});
   if (publisher) publisher->push_final(results);

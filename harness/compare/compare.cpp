@@ -91,6 +91,7 @@ std::string remarks_on(const Entry& entry, const Entry& reference, const std::op
     unlike.emplace_back(one.touch ? "touched against untouched" : "untouched against touched");
   if (one.tool != other.tool) unlike.emplace_back("another tool");
   if (is_named(one)) differ(fmt::format("'{}'", one.spans), fmt::format("'{}'", other.spans), "");
+  if (one.suite == "flows" && fact(entry, "flows") != fact(reference, "flows")) unlike.emplace_back("other flows");
   if (entry.file != reference.file) {
     if (fact(entry, "host").empty() || fact(reference, "host").empty()) {
       unlike.emplace_back("an unknown machine");

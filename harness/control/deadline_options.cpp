@@ -5,12 +5,19 @@
 #include <fmt/format.h>
 
 #include "base/values.hpp"
+#include "results/format.hpp"
 
 namespace hetbench {
 namespace {
 
 /// The time of each message of a slice is kept until its end.
 constexpr double highest_rate = 1e6;
+
+double parse_flow_rate(std::string_view text) {
+  const std::optional<double> rate = rate_in(text);
+  if (rate && *rate <= highest_rate) return *rate;
+  throw UsageError(fmt::format("bad rate '{}' of a flow; give from 1 Hz to 1 MHz, as in 200Hz or 5kHz", text));
+}
 
 Flow parse_flow(std::string_view text) {
   const std::size_t comma = std::min(text.find(','), text.size());
@@ -24,10 +31,7 @@ Flow parse_flow(std::string_view text) {
         "bad flow '{}'; give SIZE@RATE, as in 2MiB@200Hz or 64B@5kHz,deadline=500us, and one --flow for each", text));
   }
   Flow flow{.size = parse_sizes({std::string(text.substr(0, at))}).front(),
-            .rate = parse_rate(text.substr(at + 1, comma - at - 1), "rate of a flow")};
-  if (flow.rate > highest_rate) {
-    throw UsageError(fmt::format("bad flow '{}'; the limit is 1 MHz, and the throughput suite goes faster", text));
-  }
+            .rate = parse_flow_rate(text.substr(at + 1, comma - at - 1))};
   flow.deadline =
       has_deadline ? parse_duration("deadline", text.substr(equals + 1)) : nanoseconds(std::llround(1e9 / flow.rate));
   return flow;
@@ -46,7 +50,9 @@ std::string format_flows(const std::vector<Flow>& flows) {
   std::vector<std::string> texts;
   texts.reserve(flows.size());
   for (const Flow& flow : flows) {
-    texts.push_back(fmt::format("{}B@{:.10g}Hz,deadline={:.10g}us", flow.size, flow.rate,
+    std::string size = format_size(flow.size);
+    std::erase(size, ' ');
+    texts.push_back(fmt::format("{}@{:.10g}Hz,deadline={:.10g}us", size, flow.rate,
                                 static_cast<double>(flow.deadline.count()) / 1e3));
   }
   return fmt::format("{}", fmt::join(texts, " "));

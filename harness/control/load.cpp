@@ -30,6 +30,12 @@ Load::Load(const std::vector<std::string>& kinds, const std::vector<Placement>& 
   }
 }
 
+void Load::keep_alive() {
+  if (std::chrono::steady_clock::now() < next_word_) return;
+  next_word_ = std::chrono::steady_clock::now() + longest_silence / 10;
+  for (const Process& process : processes_) protocol::send(process.input(), protocol::Hello{});
+}
+
 std::string Load::why_ended() const {
   for (std::size_t at = 0; at < processes_.size(); ++at) {
     if (readable(processes_[at].handle(), {})) return names_[at] + " " + printable(processes_[at].how_it_ended());

@@ -25,12 +25,17 @@ class Load {
   /// Starts nothing if there are no `kinds`. Throws UsageError, with the cure, if one cannot start.
   Load(const std::vector<std::string>& kinds, const std::vector<Placement>& places);
 
+  /// A controller that is cut off, or loses power, closes nothing. So a load ends unless this is called so often.
+  static constexpr std::chrono::minutes longest_silence{10};
+  void keep_alive();
+
   /// How one of them ended, if any has.
   [[nodiscard]] std::string why_ended() const;
 
  private:
   std::deque<Process> processes_;
   std::vector<std::string> names_;
+  std::chrono::steady_clock::time_point next_word_;
 };
 
 }  // namespace hetbench

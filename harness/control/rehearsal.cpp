@@ -48,7 +48,7 @@ std::string why_refused(const Scheduling& scheduling, const std::vector<Placemen
   }
 }
 
-std::vector<std::string> find_overloads(const Plan& plan) {
+Overloads find_overloads(const Plan& plan) {
   std::vector<std::string> overloads;
   bool any_hope = false;
   for (const Contender* contender : plan.contenders) {
@@ -60,8 +60,7 @@ std::vector<std::string> find_overloads(const Plan& plan) {
         fmt::format("{} cannot carry these flows, which need {}x its throughput; lower a size or a rate",
                     contender->name, three_digits(*share)));
   }
-  if (!any_hope && !overloads.empty()) throw UsageError(fmt::format("{}", fmt::join(overloads, "\n")));
-  return overloads;
+  return {overloads, !any_hope && !overloads.empty()};
 }
 
 }  // namespace hetbench

@@ -157,6 +157,10 @@ Samples Tally::add(const std::vector<Outcome>& outcomes) {
     if (totals.contains(publish_time)) case_.round_metrics[publish_time].push_back(totals[publish_time]);
   } else if (shape_ == Shape::shares) {
     case_.rounds.push_back((totals["sender_share"] + totals["receiver_share"]) / 2);
+  } else if (samples.buckets.empty() && !slice_.flows.empty()) {
+    // A slow flow may lose all the few messages of a slice. They are late, and took at least this long.
+    case_.rounds.push_back(static_cast<double>(std::max(slice_.duration, slice_.deadline).count()));
+    case_.round_metrics.clear();
   } else {
     if (samples.buckets.empty()) throw std::runtime_error("no message of a slice arrived");
     case_.rounds.push_back(quantile(samples, case_.metric == "round_p99_ns" ? 0.99 : 0.5));
@@ -211,6 +215,10 @@ Case Tally::finish() const {
   if (done.status == CaseStatus::ok && done.rounds.empty()) {
     done.status = CaseStatus::skipped;
     done.reason = "the run was interrupted before its first round";
+  }
+  if (done.status == CaseStatus::ok && !slice_.flows.empty() && done.histogram.buckets.empty()) {
+    done.status = CaseStatus::failed;
+    done.reason = "no message of this flow arrived";
   }
   if (done.status != CaseStatus::ok) return done;
 

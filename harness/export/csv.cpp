@@ -5,6 +5,7 @@
 #include "export/formats.hpp"
 #include "export/setups.hpp"
 #include "results/any_link.hpp"
+#include "results/hardware.hpp"
 
 namespace hetbench {
 namespace {
@@ -75,9 +76,10 @@ Row row_of(const StoredRun& run, const Case& one, const std::set<std::string>& m
 /// The columns whose names or texts the user chose. Each heading and cell has its comma before it.
 struct UserColumns {
   std::set<std::string> labels, counters;
+  bool has_conditions = false;
 
   [[nodiscard]] std::string headings() const {
-    std::string text = ",name";
+    std::string text = has_conditions ? ",name,conditions" : ",name";
     for (const std::string& key : labels) text += ',' + text_cell("label:" + key);
     for (const std::string& name : counters) text += ',' + text_cell("counter:" + name);
     return text;
@@ -86,6 +88,7 @@ struct UserColumns {
   [[nodiscard]] std::string cells(const StoredRun& run, const Case& one) const {
     const RunLabels& given = run.results.labels;
     std::string text = ',' + text_cell(one.name);
+    if (has_conditions) text += ',' + text_cell(real_time_conditions(run.results));
     for (const std::string& key : labels) text += ',' + (given.contains(key) ? text_cell(given.at(key)) : "");
     // A counter may be negative, and is still a number.
     for (const std::string& name : counters)
@@ -100,6 +103,7 @@ std::string to_csv(const std::vector<StoredRun>& runs) {
   std::set<std::string> metrics;
   UserColumns user;
   for (const StoredRun& run : runs) {
+    user.has_conditions = user.has_conditions || !real_time_conditions(run.results).empty();
     for (const auto& [key, value] : run.results.labels) user.labels.insert(key);
     for (const Case& one : run.results.cases) {
       for (const auto& [name, figure] : one.metrics) metrics.insert(name);

@@ -106,7 +106,7 @@ std::string to_gbench(const std::vector<StoredRun>& runs) {
   for (const StoredRun& run : std::views::reverse(runs)) {
     if (run.results.cases.empty()) continue;
     // The format has one context, and its names cannot tell machines apart.
-    if (run.fact("host") != newest.fact("host") || run.results.pinning != newest.results.pinning) {
+    if (run.fact("host") != newest.fact("host") || run.cpus() != newest.cpus()) {
       fmt::print(stderr, "hetbench: left out {}: its host or CPUs are not those of {}\n", run.file.string(),
                  newest.file.string());
       continue;

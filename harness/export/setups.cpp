@@ -125,7 +125,7 @@ void gather_measured(Gatherers& gatherers, const StoredRun& run, std::size_t pla
   const std::set<std::string> hosts = hosts_of(run.results);
   const std::string where = hosts.empty() ? run.fact("host") : name_of(hosts);
   const std::string processor = run.fact("cpu");
-  const std::string cpus = run.cpus();
+  const std::string cpus = run.cpus() + (run.fact("flows").empty() ? "" : " with flows " + run.fact("flows"));
   const Interconnect interconnect = interconnect_of(run.results);
   for (const Case& one : run.results.cases) {
     if (!origin_of(run, one).empty()) continue;

@@ -132,6 +132,12 @@ Judgement judge(const Budget& budget, const Case& one, const Case* rival, const 
       judgement.slowdown->interval.value_or(Interval{judgement.slowdown->value, judgement.slowdown->value});
   if (used.high <= 1) judgement.verdict = Verdict::pass;
   if (used.low > 1) judgement.verdict = Verdict::over_budget;
+  if (const auto lateness = lateness_of(one); budget.metric == late_share && lateness->is_within(budget.limit)) {
+    judgement.verdict = lateness->can_show(budget.limit) ? Verdict::pass : Verdict::inconclusive;
+    if (!lateness->can_show(budget.limit))
+      judgement.reason +=
+          fmt::format("; {:.0f} messages are too few to show that, so give more time", lateness->offered);
+  }
   if (!budget.rival.empty()) explain_slowdown(judgement, "compares the two contenders round by round");
   if (const auto lateness = lateness_of(one); lateness && is_tail(budget.metric)) {
     if (budget.rival.empty()) {

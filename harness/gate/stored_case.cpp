@@ -22,7 +22,7 @@ constexpr double false_pass_risk = 0.2;
 std::string fact_in(const Facts& facts, const std::string& name) { return facts.contains(name) ? facts.at(name) : ""; }
 
 bool same_system(const Facts& one, const Facts& other) {
-  return std::ranges::all_of(std::array{"kernel", "clock", "cpu_quota", "priority", "lock_memory"},
+  return std::ranges::all_of(std::array{"kernel", "clock", "cpu_quota", "priority"},
                              [&](const char* name) { return fact_in(one, name) == fact_in(other, name); });
 }
 
@@ -36,6 +36,12 @@ bool is_stock_rival(const Case& one) {
   const auto is_it = [&](const Contender& known) { return known.name == one.via && !known.is_users; };
   return one.tool.empty() && !is_hetcomm(one.via) &&
          (one.via.starts_with("libfabric/") || std::ranges::any_of(all_contenders(), is_it));
+}
+
+constexpr const char* other_flows = "the runs had different flows";
+
+bool same_flows(const StoredCase& before, const StoredCase& after) {
+  return after.measured.suite != "flows" || fact_in(before.run.context, "flows") == fact_in(after.run.context, "flows");
 }
 
 void add_reason(Judgement& judgement, const std::string& reason) {
@@ -86,11 +92,7 @@ std::string unlikeness(const StoredCase& before, const StoredCase& after, const 
   if (old_span != new_span && !assumed) {
     return fmt::format("the spans are not alike: '{}' and '{}'", old_span, new_span);
   }
-  const auto differ_in = [&](const char* name) {
-    return fact_in(before.run.context, name) != fact_in(after.run.context, name);
-  };
-  if (differ_in("load")) return "the runs had different loads beside them";
-  if (after.measured.suite == "flows" && differ_in("flows")) return "the runs had different flows";
+  if (!same_flows(before, after)) return other_flows;
   if (before.figure("offered_per_second") != after.figure("offered_per_second")) return "the offered rates differ";
   if (before.measured.tool == after.measured.tool && before.figure("buffers") != after.figure("buffers")) {
     return "one run rotated through two buffers, and the other had one; measure a new baseline";
@@ -240,6 +242,11 @@ Judgement judge_deadlines(const StoredCase& before, const StoredCase& after, dou
   const bool witnessed = then && now && share_baseline(before, after, machine_floor, after.measured.metric);
   Judgement judgement =
       judge_lateness(before.measured, after.measured, threshold, {.floor_rise = witnessed ? *now - *then : 0});
+  if (!same_flows(before, after)) {
+    judgement.verdict = Verdict::inconclusive;
+    judgement.reason = other_flows;
+    return judgement;
+  }
   const bool same_measurement =
       before.measured.rounds == after.measured.rounds && judgement.value == judgement.reference;
   if (!same_measurement) doubt_contention(before.contended(), after.contended(), judgement);

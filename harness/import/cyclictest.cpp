@@ -68,7 +68,8 @@ Wakeups read_summary(Lines lines, Settings& settings) {
     if (!is_summary(line)) continue;
     const auto figure = [&](std::string_view mark) {
       const std::optional<double> found = line.figure_after(mark);
-      if (!found || !line.ended) line.refuse("the line is cut short");
+      if (!found) line.refuse("the line is cut short");
+      if (!line.ended) line.refuse("its last figure may be cut short; if it is whole, end the file with a newline");
       return *found;
     };
     const double cycles = figure(" C:");

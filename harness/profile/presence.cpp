@@ -5,19 +5,27 @@
 #include "base/values.hpp"
 
 namespace hetbench {
+namespace {
+
+/// A trial spins, which it may not do at an inherited real-time priority.
+protocol::Setup trial_setup() {
+  return own_priority().is_real_time() ? protocol::Setup{.scheduling = {.priority = Priority{}}} : protocol::Setup{};
+}
+
+}  // namespace
 
 Trial try_out(const Contender& contender, const std::vector<Placement>& ranks) {
   try {
-    Team team(contender, ranks, Wait::adaptive);
+    Team team(contender, ranks, Wait::adaptive, trial_setup());
     std::string reason;
-    for (const std::string suite : {"latency", "read"}) {
+    for (const std::string suite : {"latency", "read", "fanout"}) {
       try {
         const Outcome outcome = team.measure({.suite = suite, .duration = std::chrono::milliseconds(1)}).at(0);
         return {"ready",
                 fmt::format("{}{}over {}", team.library(), team.library().empty() ? "" : ", ", outcome.transport),
                 suite == "latency"};
       } catch (const Unsupported& unsupported) {
-        reason = unsupported.what();
+        if (suite != "fanout") reason = unsupported.what();
       }
     }
     throw std::runtime_error(reason);
@@ -31,7 +39,8 @@ Trial try_out(const Contender& contender, const std::vector<Placement>& ranks) {
 std::string why_unusable(const std::string& memory, const std::vector<Placement>& ranks) {
   try {
     // TCP is in every build, and reaches any host.
-    Team team(choose("contender", "hetcomm/tcp", all_contenders()), {ranks.at(0), ranks.at(1)}, Wait::adaptive);
+    Team team(choose("contender", "hetcomm/tcp", all_contenders()), {ranks.at(0), ranks.at(1)}, Wait::adaptive,
+              trial_setup());
     team.measure({.suite = "latency", .memory = memory, .duration = std::chrono::milliseconds(1)});
     return {};
   } catch (const std::exception& error) {

@@ -108,7 +108,10 @@ std::vector<std::string> read_flows(const Entry& tables) {
   for (const Entry& table : items_of(tables)) {
     table.allow_keys({"size", "rate", "deadline"});
     std::string flow = table.at("size").text() + "@" + table.at("rate").text();
-    if (const auto deadline = table.find("deadline")) flow += ",deadline=" + deadline->text();
+    if (const auto deadline = table.find("deadline")) {
+      deadline->parsed_by([](Text text) { return parse_duration("deadline", text); });
+      flow += ",deadline=" + deadline->text();
+    }
     flows.push_back(flow);
     try {
       parse_flows(flows);
@@ -130,6 +133,8 @@ double parse_limit(std::string_view metric, const std::string& text) {
   if (metric == "bytes_per_second") return parse_bandwidth(text);
   if (metric.ends_with("_per_second")) return parse_rate(text);
   if (metric.ends_with("_share")) return parse_share("share", text);
+  if (text.find('.') != std::string::npos)
+    throw UsageError(fmt::format("bad count '{0}'; give a whole number, or a share as in \"{0}%\"", text));
   return static_cast<double>(parse_whole("count", text));
 }
 

@@ -11,6 +11,7 @@
 
 #include "base/errors.hpp"
 #include "base/in_parallel.hpp"
+#include "results/hardware.hpp"
 #include "results/timestamp.hpp"
 
 namespace hetbench {
@@ -97,7 +98,10 @@ std::string StoredRun::fact(const std::string& name) const {
   return results.context.contains(name) ? results.context.at(name) : "";
 }
 
-std::string StoredRun::cpus() const { return fmt::format("{}", fmt::join(results.pinning, ",")); }
+std::string StoredRun::cpus() const {
+  const std::string conditions = real_time_conditions(results);
+  return fmt::format("{}{}", fmt::join(results.pinning, ","), conditions.empty() ? "" : " (" + conditions + ")");
+}
 
 StoredRun read_run(const fs::path& file) { return stored_run(file, read_results(file)); }
 

@@ -16,7 +16,7 @@ struct StoredRun {
 
   /// Empty if the context lacks it.
   [[nodiscard]] std::string fact(const std::string& name) const;
-  /// Such as "0,1".
+  /// Such as "0,1", or "0,1 (load cpu)": runs that differ in this never share a chart or a series.
   [[nodiscard]] std::string cpus() const;
 };
 

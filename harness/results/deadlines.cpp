@@ -56,28 +56,24 @@ std::vector<RunCase> with_deciding_flows(const std::vector<RunCase>& cases) {
   return kept;
 }
 
-DeadlineVerdict judge_max_late(const Results& results, double most_late) {
-  const auto has_deadline = [](const Case& one) { return one.status == CaseStatus::ok && lateness_of(one); };
-  const bool floor_alone = std::ranges::none_of(
-      results.cases, [&](const Case& one) { return has_deadline(one) && one.via != machine_floor; });
+DeadlineVerdict judge_max_late(const Results& results, double most_late, bool all_required) {
+  const bool floor_alone = std::ranges::all_of(results.cases, [](const Case& one) { return one.via == machine_floor; });
   std::map<std::string, Row> misses;
   std::string too_few;
   for (const Case& one : results.cases) {
-    if (!has_deadline(one) || (one.via == machine_floor && !floor_alone)) continue;
+    if ((one.suite != "flows" && one.suite != "jitter") || (one.via == machine_floor && !floor_alone)) continue;
+    if (one.status == CaseStatus::failed || (one.status == CaseStatus::skipped && all_required))
+      misses[one.via].push_back(label_of(one.key()) + " did not run");
+    if (one.status != CaseStatus::ok) continue;
     const Lateness lateness = *lateness_of(one);
     const std::string where = one.source.empty() ? "" : fmt::format(", {} to {}", one.source, one.target);
     Row& own = misses[one.via];
-    // The margin is for rounding: 1 in 10,000 is within 0.01%.
-    if (lateness.late > most_late * lateness.offered * (1 + 1e-9)) {
+    if (!lateness.is_within(most_late)) {
       own.push_back(fmt::format("{} in {}{}", format_lateness(lateness), label_of(one.key()), where));
-    } else if (most_late > 0 && most_late * lateness.offered < 1) {
+    } else if (!lateness.can_show(most_late)) {
       too_few = fmt::format("  {} had only {:.0f} messages, too few to show that share; give more --time\n",
                             label_of(one.key()), lateness.offered);
     }
-  }
-  for (const Case& one : results.cases) {
-    if (one.status == CaseStatus::failed && misses.contains(one.via))
-      misses[one.via].push_back(label_of(one.key()) + " failed");
   }
   DeadlineVerdict verdict{.all_held = !misses.empty(),
                           .text = fmt::format("Deadlines, with at most {:g}% late:\n", most_late * 100)};

@@ -41,7 +41,18 @@ Interconnect interconnect_of(const Results& results) {
   return interconnect;
 }
 
+std::string real_time_conditions(const Results& results) {
+  const auto fact = [&](const char* name) { return results.context.contains(name) ? results.context.at(name) : ""; };
+  std::string text;
+  if (!fact("load").empty()) text += "; load " + fact("load");
+  if (fact("priority").starts_with("fifo") || fact("priority").starts_with("rr"))
+    text += "; priority " + fact("priority");
+  if (!fact("lock_memory").empty()) text += "; memory locked";
+  return text.empty() ? text : text.substr(2);
+}
+
 std::string other_hardware(const Results& one, const Results& other) {
+  if (real_time_conditions(one) != real_time_conditions(other)) return "CPUs with another load, priority or locking";
   if (!one.hosts.empty() && !other.hosts.empty()) return other_hosts(one, other);
   // Google Benchmark names no CPU, but its caches.
   for (const char* fact : {"host", "cpu", "caches"}) {

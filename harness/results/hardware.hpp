@@ -17,7 +17,11 @@ struct Interconnect {
 
 Interconnect interconnect_of(const Results& results);
 
-/// "another machine", "other CPUs" or "another link", if the two say so. Empty if they agree in all that both say.
+/// Such as "load cpu,memory; priority fifo:80; memory locked". Empty for a run with none of those.
+std::string real_time_conditions(const Results& results);
+
+/// "another machine", "other CPUs" or "another link", if the two say so; or that those conditions differ. Empty if they
+/// agree in all that both say.
 std::string other_hardware(const Results& one, const Results& other);
 
 }  // namespace hetbench

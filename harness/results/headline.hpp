@@ -11,6 +11,10 @@ struct Lateness {
   double deadline_ns, offered_per_second;
 
   [[nodiscard]] double share() const { return late / offered; }
+  /// The margins are for rounding: 7 in 1,000 are within 0.7%.
+  [[nodiscard]] bool is_within(double most) const { return late <= most * offered * (1 + 1e-9); }
+  /// Whether there were enough messages for that share to allow one, unless it is meant to allow none.
+  [[nodiscard]] bool can_show(double most) const { return most == 0 || most * offered * (1 + 1e-9) >= 1; }
   /// Only then do two shares mean the same.
   [[nodiscard]] bool same_demand(const Lateness& other) const {
     return deadline_ns == other.deadline_ns && offered_per_second == other.offered_per_second;

@@ -18,7 +18,7 @@ RealTimeGuard::RealTimeGuard(const protocol::Start& start, std::size_t rank) {
   if (has_every_cpu_ && start.wait != Wait::sleep) {
     throw std::runtime_error(at_it +
                              "workers that spin on every CPU would lock you out of the machine; give --wait sleep, or "
-                             "--cpus that leave one free");
+                             "leave a CPU free, as with --cpus 0,0 --wait adaptive");
   }
   if (start.wait == Wait::spin && std::ranges::count(beside, start.cpus.at(rank)) > 1) {
     throw std::runtime_error(at_it + "a worker that spins would starve the other on its CPU; give --wait adaptive");
@@ -28,7 +28,7 @@ RealTimeGuard::RealTimeGuard(const protocol::Start& start, std::size_t rank) {
 
 void RealTimeGuard::admit(const Slice& slice) const {
   if (!has_every_cpu_ || (slice.suite != "flows" && slice.suite != "loaded")) return;
-  throw Unsupported("this suite polls, and at a real-time priority needs --cpus that leave one free");
+  throw Unsupported("this suite polls, and at a real-time priority needs a CPU left free; on two, give --cpus 0,0");
 }
 
 }  // namespace hetbench

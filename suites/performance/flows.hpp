@@ -10,6 +10,9 @@
 
 namespace hetbench {
 
+/// What a flow did in its turn, which is one message at most.
+enum class Turn : std::uint8_t { idle, moved, done };
+
 /// Both ends of one flow, on a connection of its own. Rank 0 sends on a schedule whatever the peer does, and rank 1
 /// acknowledges. A message is timed from when it was due, until it arrives or, with `one_way` false, until its
 /// acknowledgement does.
@@ -23,6 +26,9 @@ class FlowEnd {
         channel_(stack_, pair_.site(), site.rank == 0 ? layouts() : layouts().mirrored()),
         one_way_(one_way),
         batch_(one_way ? std::max<std::size_t>(window() / 4, 1) : 1),
+        // Time to catch up after a stall, yet an end to a rate that cannot be reached.
+        patience_(site.slice.duration +
+                  std::max(site.slice.duration, std::clamp(flow_.deadline, least_patience, most_patience))),
         offered_(std::max<std::size_t>(1, std::llround(static_cast<double>(site.slice.duration.count()) / period_ns_))),
         arrivals_(site.rank == (one_way ? 1 : 0) ? offered_ : 0) {}
 
@@ -39,40 +45,49 @@ class FlowEnd {
     }
   }
 
-  /// Rank 0. Sends what is due, and takes what has come back. False once there is nothing more to wait for.
-  bool lead(Ticks start, bool is_overdue) {
+  /// Rank 0. Sends a message that is due, or takes an acknowledgement.
+  Turn lead(Ticks start) {
+    const double now_ns = clock_.to_ns(clock_.now() - start);
+    const bool is_overdue = now_ns > static_cast<double>(patience_.count());
     // A backlog that one window can hold is the work of a stall, however long, and is still sent.
     if (is_overdue && to_issue_ == offered_) to_issue_ = std::min(offered_, (issued_ + window()) / batch_ * batch_);
-    const Ticks now = clock_.now();
-    while (issued_ != to_issue_ && issued_ - passed_ < window() && clock_.to_ns(now - start) >= due_ns(issued_)) {
-      channel_.send(static_cast<Mark>(issued_++ % numbers));
-      last_issue_ns_ = clock_.to_ns(now - start);
+    const std::size_t settled = std::max(passed_, written_off_);
+    if (settled == to_issue_) return Turn::done;
+    const bool is_held_up = issued_ == to_issue_ || issued_ - settled == window() || issued_ - passed_ == reach;
+    if (!is_held_up && now_ns >= due_ns(issued_)) {
+      channel_.send(mark_of(issued_++));
+      last_send_ns_ = last_issue_ns_ = now_ns;
+      return Turn::moved;
     }
-    while (const std::optional<Mark> mark = channel_.recv_for({})) {
+    if (const std::optional<Mark> mark = channel_.recv_for({})) {
       if (*mark != warming) note(*mark, issued_);
       channel_.repost();
+      return Turn::moved;
     }
-    const bool is_held_up = issued_ == to_issue_ || issued_ - passed_ == window();
-    const bool is_silent = clock_.to_ns(now - start) - last_issue_ns_ > static_cast<double>(loss_patience.count());
-    if (channel_.lossy() && is_held_up && is_silent) passed_ = issued_;
-    return passed_ != to_issue_;
+    if (channel_.lossy() && is_held_up && now_ns - last_send_ns_ > static_cast<double>(loss_patience.count())) {
+      written_off_ = issued_;
+      last_send_ns_ = now_ns;
+      if (is_overdue) to_issue_ = issued_;
+      // No later message could be told from an earlier one, so the last is repeated until the peer answers.
+      if (issued_ != to_issue_ && issued_ - passed_ == reach) channel_.send(mark_of(issued_ - 1));
+    }
+    return Turn::idle;
   }
 
   void finish() { outcome_ = channel_.finish(); }
 
-  /// Rank 1. Takes what has come. False once the peer has finished.
-  bool follow() {
-    while (const std::optional<Mark> mark = channel_.recv_for({})) {
-      if (*mark == last_mark) {
-        outcome_ = channel_.answer_finish();
-        return false;
-      }
-      const bool answers =
-          *mark == warming || (note(*mark, offered_) && (passed_ % batch_ == 0 || passed_ == offered_));
-      channel_.repost();
-      if (answers) channel_.send(*mark);
+  /// Rank 1. Takes a message, if one has come.
+  Turn follow() {
+    const std::optional<Mark> mark = channel_.recv_for({});
+    if (!mark) return Turn::idle;
+    if (*mark == last_mark) {
+      outcome_ = channel_.answer_finish();
+      return Turn::done;
     }
-    return true;
+    const bool answers = *mark == warming || !note(*mark, offered_) || passed_ % batch_ == 0 || passed_ == offered_;
+    channel_.repost();
+    if (answers) channel_.send(*mark);
+    return Turn::moved;
   }
 
   /// `start` and `ns_per_tick` are rank 0's. Each rank calibrates its clock alone, and two that differ by ten parts in
@@ -105,17 +120,22 @@ class FlowEnd {
  private:
   /// A message's mark is its number, modulo `numbers`.
   static constexpr std::size_t numbers = marks - 1, widest_window = 32;
+  /// The sender is never further past an acknowledgement, so a mark that seems to be is that of an old message.
+  static constexpr std::size_t reach = numbers - widest_window;
   static constexpr Mark warming = numbers;
+  static constexpr nanoseconds least_patience = std::chrono::milliseconds(250), most_patience = std::chrono::seconds(5);
+
+  static Mark mark_of(std::size_t message) { return static_cast<Mark>(message % numbers); }
 
   [[nodiscard]] std::size_t window() const { return std::min(window_for(flow_.size), widest_window); }
   [[nodiscard]] Layouts layouts() const { return {{flow_.size, window()}, {8, window()}}; }
   [[nodiscard]] double due_ns(std::size_t message) const { return static_cast<double>(message) * period_ns_; }
 
-  /// Records the arrival of a message or an acknowledgement. False if it was overtaken, or given up for lost.
+  /// Records the arrival of a message or an acknowledgement. False if it was overtaken, or is a repeat.
   bool note(Mark mark, std::size_t limit) {
     const Ticks now = clock_.now();
     const std::size_t skipped = (mark + numbers - passed_ % numbers) % numbers;
-    const bool is_stale = skipped >= numbers - widest_window || passed_ + skipped >= limit;
+    const bool is_stale = skipped >= reach || passed_ + skipped >= limit;
     if (!channel_.lossy() && (is_stale || skipped >= (arrivals_.empty() ? batch_ : 1))) {
       throw std::runtime_error("wrong data: a flow's messages are out of order");
     }
@@ -133,9 +153,11 @@ class FlowEnd {
   bool one_way_;
   std::size_t batch_;  ///< How many messages share an acknowledgement.
   double period_ns_ = 1e9 / flow_.rate;
+  nanoseconds patience_;
   std::size_t offered_, to_issue_ = offered_, issued_ = 0;
-  std::size_t passed_ = 0;  ///< The messages before this one have arrived, or are lost.
-  double last_issue_ns_ = 0;
+  std::size_t passed_ = 0;       ///< The messages before this one have arrived, or are lost.
+  std::size_t written_off_ = 0;  ///< Those before this one are no longer waited for.
+  double last_issue_ns_ = 0, last_send_ns_ = 0;
   std::vector<Ticks> arrivals_;  ///< On the side that times them.
   Outcome outcome_;
 };
@@ -170,10 +192,7 @@ struct Flows {
     if (site.rank == 0) {
       for (FlowEnd<Stack>& end : ends) end.warm();
       start = clock.now();
-      // Time to catch up after a stall, yet an end to a rate that cannot be reached.
-      const nanoseconds duration = site.slice.duration;
-      const Ticks give_up = clock.after(duration + std::max<nanoseconds>(duration, std::chrono::milliseconds(250)));
-      serve(site, open, [&](FlowEnd<Stack>& end) { return end.lead(start, clock.now() > give_up); });
+      serve(site, open, [&](FlowEnd<Stack>& end) { return end.lead(start); });
       for (FlowEnd<Stack>& end : ends) end.finish();
     } else {
       serve(site, open, [](FlowEnd<Stack>& end) { return end.follow(); });
@@ -191,12 +210,14 @@ struct Flows {
   }
 
  private:
-  /// Gives each end its turn, until `step` has been false for all.
+  /// Until all are done. After each message, the most urgent has the next turn.
   template <class End, class Step>
   static void serve(const Site& site, std::vector<End*>& open, Step step) {
-    while (!open.empty()) {
-      for (auto end = open.begin(); end != open.end();) end = step(**end) ? end + 1 : open.erase(end);
-      if (site.wait != Wait::spin) sched_yield();
+    for (std::size_t next = 0; !open.empty();) {
+      const Turn turn = step(*open[next]);
+      if (turn == Turn::done) open.erase(open.begin() + static_cast<std::ptrdiff_t>(next));
+      next = turn == Turn::idle ? (next + 1) % open.size() : 0;
+      if (turn == Turn::idle && next == 0 && site.wait != Wait::spin) sched_yield();
     }
   }
 };

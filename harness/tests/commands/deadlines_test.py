@@ -1,6 +1,7 @@
 """Flows, priorities, locked memory and load, from outside. Usage: deadlines_test.py HETBENCH [TEST...]"""
 
 import os
+import re
 import resource
 import shutil
 import signal
@@ -68,6 +69,10 @@ class Flows(Base):
         self.measure("--suite", "jitter", "--deadline", "1ns", "--via", "hetcomm/shm", "--max-late", "1%", code=1)
         self.assertIn("in jitter 8 B", self.last.stdout)
 
+    def test_a_named_contender_that_could_not_run_the_flows_has_not_held(self):
+        self.measure("--flow", "1MiB@50Hz,deadline=10s", "--via", "hetcomm/shm,sockets/udp", "--max-late", "0%", code=1)
+        self.assertRegex(self.last.stdout, "held    hetcomm/shm\n  MISSED  sockets/udp: .* did not run")
+
     def test_flows_that_nothing_can_carry_are_refused_before_the_run(self):
         message = self.hetbench("run", "--flow", "4MiB@1MHz", "--via", "sockets/tcp", code=2).stderr
         self.assertRegex(message, "sockets/tcp cannot carry these flows.*lower a size or a rate")
@@ -81,7 +86,7 @@ class Flows(Base):
                             ("--flow 64B@5kHz,deadline=500", "its unit"), ("--flow 8..64@5kHz", "SIZE@RATE"),
                             ("--flow 64B@5kHz,2MiB@200Hz", "one --flow for each"), ("--flow 64B@5mHz", "200Hz"),
                             ("--flow 64B@2MHz", "1 MHz"), ("--flow 8@1 " * 17, "16 flows"), ("--suite flows", "needs a --flow"),
-                            ("--flow 64B@5kHz --deadline 1ms", "on flows"), ("--flow 64B@5kHz --size 64", "no effect"),
+                            ("--flow 64B@5kHz --deadline 1ms", "on flows"), ("--flow 64B@5kHz --size 64", "on flows"),
                             ("--flow 64B@5kHz --max-late 1", "its sign"), ("--suite latency --max-late 1%", "no effect"),
                             ("--priority fifo:100", "1 to 99"), ("--load gpu", "memory")]:
             self.assertIn(hint, self.hetbench("run", *words.split(), code=2).stderr, words)
@@ -90,13 +95,15 @@ class Flows(Base):
         text = """contenders = "hetcomm/shm"
                   [[flow]]\nsize = 64\nrate = "1 kHz"\ndeadline = "10s"
                   [[flow]]\nsize = "1KiB"\nrate = 500\ndeadline = "1ns"
-                  [[budget]]\nsuite = "flows"\nvia = "hetcomm/shm"\nsize = 64\nat_most = "0.01%"
+                  [[budget]]\nsuite = "flows"\nvia = "hetcomm/shm"\nsize = 64\nat_most = "5%"
                   """
         self.assertEqual({case["suite"] for case in self.measure("--profile", self.profile(text), *BRIEF)}, {"latency"})
         self.assertEqual({case["suite"] for case in self.measure("--profile", self.profile(text))}, {"flows"})
         self.hetbench("gate", self.out, "--profile", self.profile(text))
         over = self.hetbench("gate", self.out, "--profile", self.profile(text.replace("size = 64\nat", "at")), code=1)
-        self.assertIn("at most 0.01", over.stdout)
+        self.assertIn("at most 5", over.stdout)
+        strict = self.hetbench("gate", self.out, "--profile", self.profile(text.replace("5%", "0.0001%")), code=3)
+        self.assertIn("too few to show", strict.stdout)
         for other, key in [(text.replace("500", "400"), "flow"), ('load = "cpu"\n' + text, "load"),
                            ('priority = "fifo:80"\n' + text, "priority"), ("lock_memory = true\n" + text, "lock_memory")]:
             verdict = self.hetbench("gate", self.out, "--profile", self.profile(other), code=3)
@@ -126,6 +133,17 @@ class Load(Base):
             self.measure(*BRIEF, "--wait", "adaptive", "--load", "memory,CPU,cache,io,interrupts,cpu")
         self.assertEqual(self.results()["context"]["load"], "cache,cpu,interrupts,io,memory")
         self.assertEqual(list(self.folder.iterdir()), [self.out])
+
+    def test_runs_with_and_without_it_are_never_mixed(self):
+        self.measure(*BRIEF, "--wait", "adaptive")
+        quiet = self.out.rename(self.folder / "quiet.json")
+        self.measure(*BRIEF, "--wait", "adaptive", "--load", "cpu")
+        self.assertIn("another load", self.hetbench("compare", quiet, self.out).stdout)
+        self.assertIn("another load", self.hetbench("gate", quiet, self.out, code=3).stdout)
+        self.assertIn(",load cpu", self.hetbench("export", quiet, self.out, "--format", "csv").stdout)
+        metrics = self.hetbench("export", quiet, self.out, "--format", "prometheus").stdout
+        series = re.findall(r'^hetbench_latency_seconds.*cpus="[0-9,]*([^"]*)"', metrics, re.MULTILINE)
+        self.assertEqual(set(series), {"", " (load cpu)"})
 
     def test_it_ends_however_hetbench_does(self):
         for end in (signal.SIGINT, signal.SIGKILL):
@@ -200,6 +218,9 @@ class Scheduling(Base):
         self.assertIn("inherited priority fifo:2", self.hetbench(*run, program="chrt", code=2).stderr)
         self.hetbench(*run, "--wait", "sleep", program="chrt")
         self.assertEqual(self.results()["context"]["priority"], "fifo:2")
+        probe = self.hetbench("-c", str(CPU), "chrt", "-f", "2", HETBENCH, "probe", program="taskset")
+        self.assertRegex(probe.stdout, "hetcomm/shm +ready")
+        self.assertRegex(probe.stdout, "hetcomm/shm-each +ready")
 
     def test_the_workers_lock_their_memory(self):
         if resource.getrlimit(resource.RLIMIT_MEMLOCK)[0] != resource.RLIM_INFINITY and os.geteuid() != 0:

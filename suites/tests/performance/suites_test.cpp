@@ -201,13 +201,24 @@ TEST_F(SuitesTest, AFlowsLostMessagesAreLateAndTheOthersKeepTheirPlaces) {
   EXPECT_GT(outcomes[1].flows.at(0).samples.min_ns, 0);
 }
 
+TEST_F(SuitesTest, AfterAnOutageAFlowsMessagesKeepTheirNumbers) {
+  wire.lossy = true;
+  // The outage is longer than the marks can count. The 95th message is repeated until it ends.
+  wire.tamper = [sent = 0](auto& message) mutable { return static_cast<Mark>(message[0]) >= marks - 1 || ++sent > 98; };
+  run({.suite = "flows", .duration = 300ms, .flows = {{64, 1000, 100s}}});
+  ASSERT_EQ(errors[0] + errors[1], "");
+  EXPECT_EQ(outcomes[1].flows.at(0).totals.at("late"), 94);
+  EXPECT_EQ(outcomes[0].flows.at(0).totals.at("issued"), 300);
+}
+
 TEST_F(SuitesTest, AFlowThatCannotBeCarriedEndsAndCountsWhatWasNotSent) {
   wire.on_echo = [](Mark /*mark*/) { std::this_thread::sleep_for(5ms); };
-  run({.suite = "flows", .duration = 10ms, .flows = {{64, 1e6, 100s}}});
+  run({.suite = "flows", .duration = 10ms, .flows = {{64, 1e6, 200ms}}});
   ASSERT_EQ(errors[0] + errors[1], "");
   const double issued = outcomes[0].flows.at(0).totals.at("issued");
   EXPECT_LT(issued, 1000);
-  EXPECT_EQ(outcomes[1].flows.at(0).totals.at("late"), 10'000 - issued);
+  EXPECT_EQ(count(outcomes[1].flows.at(0).samples), issued);
+  EXPECT_GE(outcomes[1].flows.at(0).totals.at("late"), 10'000 - issued);
 }
 
 TEST_F(SuitesTest, LossesAreCounted) {
