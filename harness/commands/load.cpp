@@ -52,6 +52,8 @@ int load_command(const std::vector<std::string>& kinds) {
     if (watched[0].revents != 0 || watched[2].revents != 0 || !controller.fill(STDIN_FILENO)) break;
   }
   if (watched[0].revents != 0) throw std::runtime_error("stress-ng " + stress.how_it_ended());
+  // Its own orderly end can take longer than the controller waits, which would leave the scratch folder behind.
+  kill_by_handle(stress.handle());
   return exit_success;
 }
 
