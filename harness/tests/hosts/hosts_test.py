@@ -104,6 +104,12 @@ class TwoHosts(LabTest):
                 self.assertTrue(case["spans"].startswith(spans), case["spans"])
                 self.assertEqual((case["metrics"]["late"], case["samples"]), (0, case["metrics"]["offered"]))
 
+    def test_a_load_runs_on_the_hosts_and_ends_with_the_run(self):
+        results = self.run_on("h0,h1", "--via", "sockets/tcp", "--load", "cpu", *BRIEF)
+        self.assert_measured(results, ["sockets/tcp"])
+        self.assertEqual(results["context"]["load"], "cpu")
+        self.assertTrue(lab.wait_until(lambda: not lab.running("stress-ng")))
+
     def test_the_lost_messages_of_a_flow_are_late(self):
         lab.drop("h1", "h0", 10, spare_handshakes=True)
         lab.drop("h0", "h1", 10, spare_handshakes=True)
