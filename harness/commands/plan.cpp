@@ -130,12 +130,7 @@ void place(Plan& plan, const std::vector<std::string>& hosts, const PlanOptions&
     throw UsageError("--cpus takes two CPUs, one for each side, as in 0,1");
   if (!hosts.empty()) {
     plan.cluster = open_cluster(hosts, options);
-    CpuAllocator allocator;
-    const auto chosen = [&](std::size_t side) {
-      return options.cpus.empty() ? std::optional<int>() : plan.cluster->cpus[side];
-    };
-    plan.ranks = {allocator.place(plan.cluster->hosts.front(), chosen(0)),
-                  allocator.place(plan.cluster->hosts.back(), chosen(1))};
+    plan.ranks = CpuAllocator().place_pair(*plan.cluster, 0, hosts.size() - 1);
     return;
   }
   plan.ranks = place_ranks(options);

@@ -72,11 +72,7 @@ class BatchRunner {
   [[nodiscard]] std::size_t hosts() const { return cluster_ == nullptr ? 0 : cluster_->hosts.size(); }
 
   std::vector<Placement> place(CpuAllocator& allocator, Pair pair) const {
-    const auto chosen = [&](std::size_t side) {
-      return cluster_->cpus.empty() ? std::optional<int>() : cluster_->cpus[side];
-    };
-    return {allocator.place(cluster_->hosts[pair.first], chosen(0)),
-            allocator.place(cluster_->hosts[pair.second], chosen(1))};
+    return allocator.place_pair(*cluster_, pair.first, pair.second);
   }
 
   /// Cuts each wave into batches whose ranks all have cores to themselves, unless the user has set their size.

@@ -24,6 +24,14 @@ class CpuAllocator {
     return {{host.program}, chosen, host.device, host.remote};
   }
 
+  /// The two sides of a pair, on the CPUs that the user chose, if any.
+  std::vector<Placement> place_pair(const Cluster& cluster, std::size_t first, std::size_t second) {
+    const auto chosen = [&](std::size_t side) {
+      return cluster.cpus.empty() ? std::optional<int>() : cluster.cpus[side];
+    };
+    return {place(cluster.hosts[first], chosen(0)), place(cluster.hosts[second], chosen(1))};
+  }
+
   /// Whether any rank lacks a core to itself.
   [[nodiscard]] bool oversubscribed() const { return oversubscribed_; }
 

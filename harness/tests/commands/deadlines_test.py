@@ -12,36 +12,22 @@ import unittest.mock
 from pathlib import Path
 
 sys.path.append(str(Path(__file__).parents[1] / "support"))
-from from_outside import HETBENCH, HetbenchTest, alive, descendants, first_progress
+from from_outside import HETBENCH, SMALL, RunTest, alive, descendants
 
 # No test may depend on the machine's speed, so a deadline is either never missed or never met.
 EASY, HOPELESS = "64B@1kHz,deadline=10s", "64B@1kHz,deadline=1ns"
-BRIEF = ["--suite", "latency", "--size", "8", "--via", "sockets/tcp"]
+BRIEF = [*SMALL, "--via", "sockets/tcp"]
+LASTING = ["--via", "sockets/tcp", "--time", "60s"]
 CPU = min(os.sched_getaffinity(0))
 ONE_CPU = ["--cpus", f"{CPU},{CPU}"]
 MAY_RAISE_PRIORITY = subprocess.run(["chrt", "-f", "1", "true"], capture_output=True, check=False).returncode == 0
 
 
-class Base(HetbenchTest):
-    def measure(self, *words, **options):
-        self.out.unlink(missing_ok=True)
-        self.last = self.hetbench("run", "--time", "100ms", "--out", self.out, *words, **options)
-        return self.results()["cases"]
-
-    def start(self, *words):
-        run = subprocess.Popen([HETBENCH, "run", *BRIEF, "--time", "60s", "--out", self.out, *words], stdout=subprocess.DEVNULL,
-                               stderr=subprocess.PIPE, text=True, env=os.environ | {"TMPDIR": str(self.folder)})
-        self.enterContext(run)
-        self.addCleanup(run.kill)
-        first_progress(run)
-        return run
-
+class Flows(RunTest):
     def profile(self, text):
         (path := self.folder / "p.toml").write_text(text)
         return path
 
-
-class Flows(Base):
     def test_each_flow_of_each_contender_has_a_case(self):
         vias = ["hetcomm/thread", "hetcomm/shm", "hetcomm/tcp", "hetcomm/udp", "sockets/tcp", "sockets/udp"]
         vias += [via for via in ("mpi/shm", "ucx/shm", "zeromq/tcp", "iceoryx/shm")
@@ -124,7 +110,7 @@ class Flows(Base):
         self.assertLessEqual({(1, "late_share"), (2, "late_share")}, judged)
 
 
-class Load(Base):
+class Load(RunTest):
     def load_of(self, run):
         return [pid for pid, line in descendants(run.pid).items() if "stress-ng" in line or " load " in line]
 
@@ -147,7 +133,7 @@ class Load(Base):
 
     def test_it_ends_however_hetbench_does(self):
         for end in (signal.SIGINT, signal.SIGKILL):
-            run = self.start("--wait", "adaptive", "--load", "cpu,io")
+            run = self.start(*LASTING, "--wait", "adaptive", "--load", "cpu,io")
             load = self.load_of(run)
             self.assertGreater(len(load), 3)
             run.send_signal(end)
@@ -155,7 +141,7 @@ class Load(Base):
             self.assertEqual(list(self.folder.glob("hetbench-load*")), [])
 
     def test_figures_are_withheld_if_it_ends_early(self):
-        run = self.start("--wait", "adaptive", "--load", "cpu")
+        run = self.start(*LASTING, "--wait", "adaptive", "--load", "cpu")
         load = self.load_of(run)
         os.kill(load[0], signal.SIGKILL)
         self.eventually(lambda: not any(map(alive, load)))
@@ -169,7 +155,7 @@ class Load(Base):
             self.assertIn("install stress-ng", self.hetbench("run", "--load", "cpu", code=2).stderr)
 
 
-class Scheduling(Base):
+class Scheduling(RunTest):
     """At a real-time priority, every worker here is on one CPU."""
 
     def workers_of(self, run):
@@ -197,7 +183,7 @@ class Scheduling(Base):
 
     @unittest.skipUnless(MAY_RAISE_PRIORITY, "this user may not have a real-time priority")
     def test_the_workers_have_the_priority_and_nothing_else_does(self):
-        run = self.start("--priority", "rr:3", "--wait", "sleep", "--load", "cpu", *ONE_CPU)
+        run = self.start(*LASTING, "--priority", "rr:3", "--wait", "sleep", "--load", "cpu", *ONE_CPU)
 
         def policies():
             try:
@@ -225,7 +211,7 @@ class Scheduling(Base):
     def test_the_workers_lock_their_memory(self):
         if resource.getrlimit(resource.RLIMIT_MEMLOCK)[0] != resource.RLIM_INFINITY and os.geteuid() != 0:
             self.skipTest("this user's locked memory is limited")
-        run = self.start("--lock-memory")
+        run = self.start(*LASTING, "--lock-memory")
 
         def locked_kib():
             try:

@@ -15,30 +15,13 @@ from pathlib import Path
 import jsonschema
 
 sys.path.append(str(Path(__file__).parents[1] / "support"))
-from from_outside import HETBENCH, ROOT, SCHEMA, HetbenchTest, alive, descendants, first_progress
+from from_outside import HETBENCH, ROOT, SCHEMA, SMALL, RunTest, alive, descendants, first_progress
 
 STACKS = [stack for stack in ("mpi", "ucx", "shmem") if HETBENCH.with_name(f"hetbench-worker-{stack}").exists()]
 SHARED_MEMORY = ["hetcomm/shm"] + [f"{stack}/shm" for stack in STACKS]
-SMALL = ["--suite", "latency", "--size", "8"]
 
 
-class Base(HetbenchTest):
-    def measure(self, *words, **options):
-        self.out.unlink(missing_ok=True)
-        self.last = self.hetbench("run", "--time", "100ms", "--out", self.out, *words, **options)
-        return self.results()["cases"]
-
-    def start(self, *words):
-        """Returns once slices are being measured."""
-        run = subprocess.Popen([HETBENCH, "run", *SMALL, "--out", self.out, *words], stdout=subprocess.DEVNULL,
-                               stderr=subprocess.PIPE, text=True, env=os.environ | {"TMPDIR": str(self.folder)})
-        self.enterContext(run)
-        self.addCleanup(run.kill)
-        first_progress(run)
-        return run
-
-
-class Usage(Base):
+class Usage(RunTest):
     def test_a_bad_value_is_named_with_the_valid_ones(self):
         for option, value, hint in [("--suite", "latncy", "latency"), ("--via", "mpi/smh", "mpi/shm"),
                                     ("--size", "8parsecs", "KiB"), ("--memory", "tape", "heap"),
@@ -171,7 +154,7 @@ class Usage(Base):
         self.assertIn("is empty", self.hetbench("run", "--suite", "latency", "", code=2).stderr)
 
 
-class Suites(Base):
+class Suites(RunTest):
     def test_the_default_suites_on_every_contender(self):
         cases = self.measure("--size", "8,300kB", "--seed", "7")
         self.assertEqual(self.results()["context"]["seed"], 7)
@@ -279,7 +262,7 @@ class Suites(Base):
         self.assertIn("not achieved", " ".join(case["warnings"]))
 
 
-class Devices(Base):
+class Devices(RunTest):
     LIB = HETBENCH.parents[1] / "lib"
     STAND_IN = HETBENCH.parents[1] / "stand-in"
 
@@ -330,7 +313,7 @@ class Devices(Base):
             self.assertIn(hint, self.hetbench("run", "--memory", memory, code=2).stderr)
 
 
-class Faults(Base):
+class Faults(RunTest):
     def test_ctrl_c_saves_what_was_measured(self):
         run = self.start("--via", "sockets/unix", "--time", "60s")
         run.send_signal(signal.SIGINT)

@@ -1,6 +1,7 @@
 """What the tests that run hetbench as its users do have in common. Their first argument is hetbench."""
 
 import json
+import os
 import re
 import subprocess
 import sys
@@ -16,6 +17,7 @@ import jsonschema  # type: ignore
 HETBENCH = Path(sys.argv.pop(1)).resolve()
 ROOT = Path(__file__).resolve().parents[3]
 SCHEMA = json.loads((ROOT / "results/hetbench-results.schema.json").read_text())
+SMALL = ["--suite", "latency", "--size", "8"]
 
 
 def first_progress(run: subprocess.Popen[str]) -> str:
@@ -75,3 +77,22 @@ class HetbenchTest(unittest.TestCase):
             command: {flag: bool(value) for flag, value in option.findall(self.hetbench(command, "--help").stdout)}
             for command in commands
         }
+
+
+class RunTest(HetbenchTest):
+    """For tests of `hetbench run`."""
+
+    def measure(self, *words: str | Path, code: int = 0, program: Path = HETBENCH) -> Any:
+        """The cases of a brief run."""
+        self.out.unlink(missing_ok=True)
+        self.last = self.hetbench("run", "--time", "100ms", "--out", self.out, *words, code=code, program=program)
+        return self.results()["cases"]
+
+    def start(self, *words: str | Path) -> subprocess.Popen[str]:
+        """A run of SMALL. Returns once slices are being measured."""
+        run = subprocess.Popen([HETBENCH, "run", *SMALL, "--out", self.out, *words], stdout=subprocess.DEVNULL,
+                               stderr=subprocess.PIPE, text=True, env=os.environ | {"TMPDIR": str(self.folder)})
+        self.enterContext(run)
+        self.addCleanup(run.kill)
+        first_progress(run)
+        return run
