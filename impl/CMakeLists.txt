@@ -65,6 +65,7 @@ add_library(hetcomm_internal OBJECT
   os/memory_file.cpp
   os/module.cpp
   os/poll.cpp
+  os/real_time.cpp
   os/sealed_memory.cpp
   os/shared_memory.cpp
   os/socket.cpp

@@ -17,6 +17,9 @@ class ByteQueue {
   [[nodiscard]] std::size_t size() const noexcept { return end_ - begin_; }
   [[nodiscard]] std::span<std::byte> data() const noexcept { return {storage_.get() + begin_, size()}; }
 
+  /// Touches the pages that hold no data, so that their first use need not.
+  void fault_in() noexcept { std::memset(storage_.get() + end_, 0, capacity_ - end_); }
+
   /// Removes the first `count` bytes, which stay readable until the next `room`.
   std::span<std::byte> take(std::size_t count) noexcept {
     const auto taken = data().first(count);

@@ -28,8 +28,10 @@ std::string_view to_string(Delivery delivery) noexcept { return pick(delivery, "
 
 std::string_view to_string(Feature feature) noexcept {
   return pick(feature, "reliable", "unreliable", "multicast", "messages", "notes", "peer_detection", "zero_copy",
-              "one_sided", "atomics", "direct_access", "unstaged");
+              "one_sided", "atomics", "direct_access", "unstaged", "realtime");
 }
+
+std::string_view to_string(Priority priority) noexcept { return pick(priority, "normal", "urgent", "bulk"); }
 
 std::string_view to_string(Support support) noexcept { return pick(support, "absent", "emulated", "native"); }
 

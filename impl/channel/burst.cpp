@@ -1,6 +1,6 @@
 #include "channel/burst.hpp"
 
-#include <utility>
+#include <algorithm>
 
 namespace hetcomm::detail {
 namespace {
@@ -74,6 +74,15 @@ void Burst::demand_push() noexcept {
   if (held_ != 0 || timer_ == nullptr) return;
   if (!start_holding()) timer_->is_wanted.store(true, std::memory_order_relaxed);
   held_ = 1;
+}
+
+void Burst::note_backlog() noexcept {
+  if (timer_ == nullptr) return;
+  const bool begins = backlog_turns_ == 0;
+  backlog_turns_ = std::max(backlog_turns_ + 1, 1U);
+  timer_->backlog_turns.store(backlog_turns_, std::memory_order_relaxed);
+  if (!begins || is_holding()) return;
+  if (const os::Time due = os::deadline_after(longest_hold); timer_->set(due)) due_ = due;
 }
 
 }  // namespace hetcomm::detail

@@ -2,10 +2,14 @@
 
 #include <atomic>
 #include <cstdint>
+#include <utility>
 
 #include "os/poll.hpp"
 
 namespace hetcomm::detail {
+
+/// How much has left of the sends that were due.
+enum class Pushed : std::uint8_t { all, some, none };
 
 /// Calls `Channel::push`, from the library's thread, if the application makes no call in time.
 class PushTimer {
@@ -17,6 +21,8 @@ class PushTimer {
 
   /// A timer that goes off without this leaves the endpoint's lock alone. Relaxed: see `Burst::start_holding`.
   std::atomic<bool> is_wanted{false};
+  /// Zero, or how many turns a backlog has had: see `Burst::note_backlog`. Relaxed: it only chooses when to push.
+  std::atomic<std::uint32_t> backlog_turns{0};
 };
 
 /// Decides which short sends are held back, to leave together with those that follow.
@@ -61,6 +67,13 @@ class Burst {
   /// Makes a push due for bytes that are held for another reason.
   void demand_push() noexcept;
 
+  /// Call it after each turn of sends that have begun, and that the timer is to finish if the turns stop.
+  void note_backlog() noexcept;
+  void end_backlog() noexcept {
+    if (std::exchange(backlog_turns_, 0) != 0) timer_->backlog_turns.store(0, std::memory_order_relaxed);
+  }
+  [[nodiscard]] bool has_backlog() const noexcept { return backlog_turns_ != 0; }
+
  private:
   static constexpr std::uint32_t sends_per_look = 8;
 
@@ -74,6 +87,7 @@ class Burst {
   std::uint32_t run_ = 0;  // Sends since the last wait or pause.
   bool goes_on_ = false;   // The last push paid, so the next send may be held at once.
   bool has_slowed_ = false;
+  std::uint32_t backlog_turns_ = 0;
   std::uint32_t penalty_ = 0;  // How many chances to hold the next push that does not pay will cost.
   std::uint32_t forgone_ = 0;  // How many are still to be passed over.
   os::Time last_;              // The last reading of the clock.

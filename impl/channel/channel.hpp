@@ -8,6 +8,7 @@
 #include "channel/grant.hpp"
 #include "channel/operation.hpp"
 #include "channel/report.hpp"
+#include "channel/turn.hpp"
 #include "memory/region.hpp"
 #include "os/poll.hpp"
 
@@ -48,6 +49,9 @@ class Channel {
   virtual void prepare(Region& /*region*/) {}
   virtual void prepare(Operation& /*op*/) {}
 
+  /// The same for all transfers, on a transport with `Feature::realtime`. Throws Error.
+  virtual void prepare_for_real_time() {}
+
   /// Each takes `op` until the channel finishes it, which may be at once, or `cancel` or `abandon` gives it back.
   virtual void start_send(Operation& op) noexcept = 0;
   virtual void start_recv(Operation& op) noexcept = 0;
@@ -77,8 +81,10 @@ class Channel {
 
   /// A channel that holds short sends back, as burst.hpp describes, does so only once it has a timer.
   virtual void use(PushTimer& /*timer*/) noexcept {}
-  /// The timer has gone off. False if some sends are still held, for lack of room.
-  virtual bool push() noexcept { return true; }
+  /// The timer has gone off.
+  virtual Pushed push() noexcept { return Pushed::all; }
+  /// Until this call, its turns are long.
+  virtual void use(const TurnPolicy& /*policy*/) noexcept {}
 
   // Progress.
 

@@ -13,7 +13,16 @@ void Reassembly::begin(std::uint64_t length, std::uint32_t note) noexcept {
   active_ = true;
 }
 
-void Reassembly::reset() noexcept { *this = Reassembly(); }
+void Reassembly::reset() noexcept {
+  length_ = received_ = note_ = 0;
+  active_ = lost_ = disowned_ = false;
+  saved_ = SavedPrefix(storage_);
+}
+
+void Reassembly::prepare_for_real_time() {
+  storage_.resize(SavedPrefix::real_time_storage);
+  reset();
+}
 
 std::uint64_t Reassembly::direct_room(const Operation& op) const noexcept {
   if (disowned_ || saves(op) || received_ >= op.size) return 0;
@@ -31,8 +40,9 @@ bool Reassembly::streams(const Operation& op) const noexcept {
 
 void Reassembly::append(Operation& op, std::span<const std::byte> bytes) noexcept {
   if (!disowned_) {
-    if (saves(op) && saved_.reserve(received_ + bytes.size(), length_)) {
-      saved_.extend(received_ + bytes.size(), [&](std::uint64_t offset, std::span<std::byte> part) {
+    if (const std::uint64_t end = received_ + bytes.size();
+        saves(op) && saved_.may_grow_to(end) && saved_.reserve(end, length_)) {
+      saved_.extend(end, [&](std::uint64_t offset, std::span<std::byte> part) {
         std::ranges::copy(bytes.subspan(offset - received_, part.size()), part.begin());
         return true;
       });
@@ -65,7 +75,7 @@ Detached Reassembly::detach(Operation& op) noexcept {
 void Reassembly::disown(Operation& op, Route route) noexcept {
   disowned_ = true;
   finish(op, route);
-  saved_ = {};
+  saved_ = SavedPrefix(storage_);
 }
 
 void Reassembly::finish(Operation& op, Route route) const noexcept {

@@ -26,6 +26,9 @@ class Reassembly {
   [[nodiscard]] std::uint64_t received() const noexcept { return received_; }
   [[nodiscard]] std::uint64_t remaining() const noexcept { return length_ - received_; }
 
+  /// Throws std::bad_alloc.
+  void prepare_for_real_time();
+
   /// Starts a message, forgetting any that was under way.
   void begin(std::uint64_t length, std::uint32_t note) noexcept;
   void reset() noexcept;
@@ -76,6 +79,7 @@ class Reassembly {
   bool disowned_ = false;  // The rest of the message is for nobody.
   // The start of the message. What follows it, up to `received_`, is in the current receive.
   SavedPrefix saved_;
+  std::vector<std::byte> storage_;  // For that.
 };
 
 }  // namespace hetcomm::detail

@@ -20,7 +20,8 @@ constexpr auto stall_limit = 500ms;
 
 Detached SavedPrefix::decide(const Operation& op, std::uint64_t arrived, std::uint64_t length) noexcept {
   const os::Time now = os::Clock::now();
-  if (op.blocking && length > longest_cheap_message && length <= op.size && keeps_pace(arrived, now)) {
+  const bool is_cheap = length <= longest_cheap_message && may_grow_to(arrived);
+  if (op.blocking && !is_cheap && length <= op.size && keeps_pace(arrived, now)) {
     return Detached::not_now;
   }
   if (reserve(arrived, length)) {
@@ -42,12 +43,13 @@ bool SavedPrefix::keeps_pace(std::uint64_t arrived, os::Time now) noexcept {
 }
 
 bool SavedPrefix::reserve(std::uint64_t size, std::uint64_t length) noexcept try {
-  for (std::uint64_t room = chunks_.size() * chunk_size; room < size; room += chunk_size) {
+  for (std::uint64_t room = storage_.size() + chunks_.size() * chunk_size; room < size; room += chunk_size) {
     chunks_.push_back(std::make_unique_for_overwrite<std::byte[]>(std::min<std::uint64_t>(chunk_size, length - room)));
   }
   return true;
 } catch (const std::bad_alloc&) {
-  chunks_.resize((size_ + chunk_size - 1) / chunk_size);  // The application needs the rest more.
+  // The application needs the rest more.
+  chunks_.resize((size_ - std::min<std::uint64_t>(size_, storage_.size()) + chunk_size - 1) / chunk_size);
   return false;
 }
 

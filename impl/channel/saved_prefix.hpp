@@ -24,6 +24,16 @@ enum class Detached : std::uint8_t {
 /// It grows in chunks, so it is never copied to grow, and never much longer than what has arrived.
 class SavedPrefix {
  public:
+  SavedPrefix() noexcept = default;
+  /// For a real-time endpoint: its first chunks are in `storage`, and it allocates more only to keep a message whole.
+  explicit SavedPrefix(std::span<std::byte> storage) noexcept : storage_(storage) {}
+  static constexpr std::size_t real_time_storage = std::size_t{2} << 20;
+
+  /// Whether it should grow to `size` for a message that no receive has needed yet.
+  [[nodiscard]] bool may_grow_to(std::uint64_t size) const noexcept {
+    return storage_.empty() || size <= storage_.size();
+  }
+
   [[nodiscard]] std::uint64_t size() const noexcept { return size_; }
   /// A device has failed to give back bytes that it had.
   [[nodiscard]] bool is_spoiled() const noexcept { return is_spoiled_; }
@@ -51,13 +61,15 @@ class SavedPrefix {
 
  private:
   static constexpr std::size_t chunk_size = std::size_t{1} << 20;
+  static_assert(real_time_storage % chunk_size == 0);
 
   template <class Visit>
   bool for_each_part(std::uint64_t from, std::uint64_t to, Visit visit) const noexcept {
     while (from < to) {
       const std::size_t offset = from % chunk_size;
-      const std::span part(chunks_[from / chunk_size].get() + offset,
-                           std::min<std::uint64_t>(chunk_size - offset, to - from));
+      std::byte* const start =
+          from < storage_.size() ? &storage_[from] : chunks_[(from - storage_.size()) / chunk_size].get() + offset;
+      const std::span part(start, std::min<std::uint64_t>(chunk_size - offset, to - from));
       if (!visit(from, part)) return false;
       from += part.size();
     }
@@ -66,7 +78,8 @@ class SavedPrefix {
   Detached decide(const Operation& op, std::uint64_t arrived, std::uint64_t length) noexcept;
   bool keeps_pace(std::uint64_t arrived, os::Time now) noexcept;
 
-  std::vector<std::unique_ptr<std::byte[]>> chunks_;
+  std::span<std::byte> storage_;
+  std::vector<std::unique_ptr<std::byte[]>> chunks_;  // Those that follow it.
   std::uint64_t size_ = 0;
   bool is_spoiled_ = false;
 

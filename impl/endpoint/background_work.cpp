@@ -114,7 +114,8 @@ class BackgroundWork::Pusher final : public Watch {
   bool is_counted_ = false;
 };
 
-/// This too is only a timer. It pushes the end of a burst, and goes on trying while there is no room for that.
+/// This too is only a timer. It pushes the end of a burst, and a backlog whose turns have stopped, and goes on trying
+/// while there is no room for them.
 class BackgroundWork::BurstPusher final : public Watch {
  public:
   /// Throws Error.
@@ -143,15 +144,21 @@ class BackgroundWork::BurstPusher final : public Watch {
       has_run_.store(true, std::memory_order_relaxed);
       return os::deadline_after(1ms);  // For a push that was demanded meanwhile.
     }
-    const bool is_done = !work_.is_wanted.load(std::memory_order_relaxed) || push();
-    pause_ = is_done ? 0us : std::clamp<std::chrono::microseconds>(2 * pause_, 100us, 16ms);
-    return is_done ? os::never : os::deadline_after(pause_);
+    const std::uint32_t turns = work_.backlog_turns.load(std::memory_order_relaxed);
+    const bool is_wanted = work_.is_wanted.load(std::memory_order_relaxed);
+    if (std::exchange(turns_seen_, turns) != turns && turns > 1 && !is_wanted) return os::deadline_after(1ms);
+    const Pushed pushed = is_wanted || turns != 0 ? push() : Pushed::all;
+    pause_ = std::clamp<std::chrono::microseconds>(pushed == Pushed::none ? 2 * pause_ : 0us, 50us, 16ms);
+    return pushed == Pushed::all ? os::never : os::deadline_after(pause_);
   }
 
-  bool push() noexcept {
+  Pushed push() noexcept {
     EndpointState& endpoint = work_.endpoint_;
     const Source::Guard guard(endpoint);
-    return endpoint.has(EndpointState::aborted | EndpointState::ended) || endpoint.channel_->push();
+    if (endpoint.has(EndpointState::aborted | EndpointState::ended)) return Pushed::all;
+    const Pushed pushed = endpoint.channel_->push();
+    turns_seen_ = work_.backlog_turns.load(std::memory_order_relaxed);
+    return pushed;
   }
 
   BackgroundWork& work_;
@@ -159,6 +166,7 @@ class BackgroundWork::BurstPusher final : public Watch {
   Alarms::Alarm alarm_{*this};
   std::atomic<bool> has_run_{false};  // Relaxed: it publishes nothing.
   std::chrono::microseconds pause_{};
+  std::uint32_t turns_seen_ = 0;
 };
 
 template <class Job>
@@ -172,7 +180,7 @@ bool BackgroundWork::set(os::Time time) noexcept {
   if (time < next_try_) return false;
   try {
     if (!os::is_real_time()) {
-      begin<BurstPusher>(burst_pusher_);
+      push_bursts();
       return static_cast<BurstPusher*>(burst_pusher_)->set(time);
     }
   } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): each send then leaves by itself.
@@ -187,6 +195,8 @@ void BackgroundWork::advance_everything() {
 }
 
 void BackgroundWork::serve_accesses() { begin<Server>(server_); }
+
+void BackgroundWork::push_bursts() { begin<BurstPusher>(burst_pusher_); }
 
 void BackgroundWork::push_posted_writes() { begin<Pusher>(pusher_); }
 

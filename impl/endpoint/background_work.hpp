@@ -23,6 +23,8 @@ class BackgroundWork final : public PushTimer {
   void serve_accesses();
   /// It sends the posted writes that no later call has.
   void push_posted_writes();
+  /// It sends the end of a burst, when the time that was `set` has come.
+  void push_bursts();
 
   /// The first call starts the job that pushes bursts, and is refused, as are the next until that job has run.
   bool set(os::Time time) noexcept override;

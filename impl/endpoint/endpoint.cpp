@@ -12,10 +12,16 @@ using detail::EndpointState;
 using detail::Operation;
 using Guard = EndpointState::Guard;
 
-/// Calls `use` under the lock. A default-constructed or moved-from endpoint acts as a closed one.
+/// Makes a set-up call, `use`, under the lock. A default-constructed or moved-from endpoint acts as a closed one.
 template <class Use>
 auto locked(const std::shared_ptr<EndpointState>& state, Use use) {
   const std::shared_ptr<EndpointState> held = state ? state : std::make_shared<EndpointState>();
+  struct Afterwards {
+    ~Afterwards() {
+      if (is_real_time) detail::LibraryThread::warm_up();
+    }
+    bool is_real_time;
+  } const afterwards{held->traits().is_real_time};
   const Guard guard(*held);
   return use(*held);
 }

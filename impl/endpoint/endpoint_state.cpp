@@ -1,7 +1,9 @@
 // An endpoint's connection from its start to its release, and how operations get to it.
 #include "endpoint/endpoint_state.hpp"
 
+#include "endpoint/wait_any.hpp"
 #include "engine/wait.hpp"
+#include "os/real_time.hpp"
 
 namespace hetcomm::detail {
 namespace {
@@ -16,7 +18,7 @@ constexpr std::chrono::milliseconds cancel_interval{5};
 Endpoint make_endpoint(std::unique_ptr<Connection> connection, const Options& options) {
   const auto state = std::make_shared<EndpointState>(std::move(connection), options);
   Endpoint endpoint = Internals::endpoint(state);
-  if (options.progress != Progress::thread && !state->connection_->needs_polling() &&
+  if (!options.realtime && options.progress != Progress::thread && !state->connection_->needs_polling() &&
       !state->connection_->access().has_target()) {
     return endpoint;  // The lock is left for whichever thread is going to use it.
   }
@@ -24,17 +26,21 @@ Endpoint make_endpoint(std::unique_ptr<Connection> connection, const Options& op
     const Source::Guard guard(*state);
     state->start_serving();
     if (options.progress == Progress::thread) state->background_.advance_everything();
+    if (options.realtime) state->prepare_for_real_time(options);
   } catch (...) {
     endpoint.abort();
     throw;
   }
+  if (options.realtime) LibraryThread::warm_up();
   return endpoint;
 }
 
 EndpointState::EndpointState() : Source({}), detours_(ended) { stop_sleeping(); }
 
 EndpointState::EndpointState(std::unique_ptr<Connection> connection, const Options& options)
-    : Source({.waiting = options.waiting, .polls_per_check = connection->channel().traits().polls_per_check}),
+    : Source({.waiting = options.waiting,
+              .polls_per_check = connection->channel().traits().polls_per_check,
+              .is_real_time = options.realtime}),
       carries_notes_(connection->capabilities().has(Feature::notes)),
       channel_(&connection->channel()),
       shm_(dynamic_cast<shm::ShmChannel*>(channel_)),
@@ -42,11 +48,22 @@ EndpointState::EndpointState(std::unique_ptr<Connection> connection, const Optio
       peer_(connection->peer()),
       connection_(std::move(connection)),
       depth_(options.depth) {
-  channel_->use(background_);
+  // Holding a message back would make it late, and takes the library's thread.
+  if (!options.realtime || options.coalesce) channel_->use(background_);
+  channel_->use(turn_policy_);
+  lock().set_counted(true);
   fork_hook_.emplace([this] { disown(); });
 }
 
 EndpointState::~EndpointState() { release(); }
+
+void EndpointState::prepare_for_real_time(const Options& options) {
+  os::keep_library_resident();
+  os::fault_in_stack();
+  prepare_wait_any();
+  channel_->prepare_for_real_time();
+  if (options.coalesce) background_.push_bursts();
+}
 
 void EndpointState::set(Detour detour, bool on) noexcept {
   if (has(detour) == on) return;
@@ -86,6 +103,7 @@ void EndpointState::release() noexcept {
   returned_.clear();
   fork_hook_.reset();
   stop_sleeping();
+  lock().set_counted(false);
   {
     const std::scoped_lock lock(hang_up_mutex_);
     if ((detours_.exchange(ended, std::memory_order_relaxed) & aborted) != 0) {

@@ -162,6 +162,14 @@ class EndpointState final : public Source {
     OperationQueue waiting;
   };
 
+  struct ThreadsTurns final : TurnPolicy {
+    explicit ThreadsTurns(const BiasedLock& its_lock) noexcept : lock(its_lock) {}
+    [[nodiscard]] bool wants_short_turns() const noexcept override { return lock.holder_has_others(); }
+    const BiasedLock& lock;
+  };
+
+  /// Throws Error.
+  void prepare_for_real_time(const Options& options);
   bool arm(os::PollSet& set) noexcept override;
   void disarm() noexcept override;
   void set(Detour detour, bool on) noexcept;
@@ -250,6 +258,7 @@ class EndpointState final : public Source {
   ReturnedMessages returned_{*this};
   DetachedRequests detached_;
   BackgroundWork background_{*this};
+  ThreadsTurns turn_policy_{lock()};
 
   Status end_ = Status::closed;  // What calls say once it has ended.
   Report last_report_;

@@ -1,6 +1,7 @@
 #include "endpoint/setup_source.hpp"
 
 #include "base/internals.hpp"
+#include "os/real_time.hpp"
 
 namespace hetcomm::detail {
 namespace {
@@ -15,6 +16,7 @@ void check_options(const Options& options) {
   // TCP does not retransmit sooner than 200 ms, so a shorter time would take one lost packet for a dead link.
   require(options.peer_timeout.duration() >= std::chrono::milliseconds(500),
           "Options::peer_timeout must be at least 500 ms");
+  require(options.priority <= Priority::bulk, "no such Priority");
   require(options.buffers.size() <= max_listed_buffers, "Options::buffers lists at most 256; expose the others later");
   for (const ListedBuffer& listed : options.buffers) {
     require(Internals::region(listed.buffer) != nullptr, "Options::buffers holds a default-constructed Buffer");
@@ -30,6 +32,7 @@ SetupSource::SetupSource(const Options& options)
                    .reuses_descriptors = true}),
       options_(options) {
   check_options(options);
+  if (options.realtime) os::keep_library_resident();  // So that a refusal comes before any peer.
 }
 
 bool SetupSource::poll() noexcept {

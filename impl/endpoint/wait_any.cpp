@@ -1,11 +1,14 @@
 // Serves requests in rounds: one sweep marks all that have finished, and they are handed over before the next sweep.
 // So none starves, and the cost of polling every endpoint is shared by all that a sweep finds.
+#include "endpoint/wait_any.hpp"
+
 #include <algorithm>
 #include <array>
 #include <functional>
 #include <map>
 #include <vector>
 
+#include "base/reserve.hpp"
 #include "endpoint/endpoint_state.hpp"
 #include "engine/engine.hpp"
 
@@ -67,6 +70,12 @@ class EndpointSet {
     listed_ = members;
   }
 
+  void reserve(std::size_t members) {
+    reserve_pages(listed_, members);
+    reserve_pages(sorted_, members);
+    engine.reserve(few);
+  }
+
   [[nodiscard]] bool is_few() const noexcept { return sorted_.size() <= few; }
 
   /// No other thread's rounds have the same numbers.
@@ -118,6 +127,12 @@ class EndpointSet {
 /// the queue only saves looking for them, and is dropped if the caller's list turns out to have changed.
 class Rounds {
  public:
+  void reserve(std::size_t requests) {
+    reserve_pages(queue_, requests);
+    reserve_pages(members_, requests);
+    endpoints_.reserve(requests);
+  }
+
   /// Throws `std::bad_alloc`, before it has changed any request.
   Ready wait(Requests requests, Timeout timeout) {
     for (Ready ready = serve(requests);; ready = serve(requests)) {
@@ -206,15 +221,23 @@ struct ThreadsRounds {
   std::unique_ptr<Rounds> rounds;  // On the heap, since a library that is loaded late gets little room in each thread.
 };
 
+Rounds& own_rounds() {
+  thread_local ThreadsRounds own;
+  if (!own.rounds) own.rounds = std::make_unique<Rounds>();
+  return *own.rounds;
+}
+
 }  // namespace
+
+void prepare_wait_any() {
+  if (!ThreadsRounds::is_gone) own_rounds().reserve(1024);
+}
+
 }  // namespace hetcomm::detail
 
 hetcomm::Ready hetcomm::wait_any(std::span<Request* const> requests, Timeout timeout) noexcept try {
   using namespace detail;
-  if (ThreadsRounds::is_gone) return Rounds().wait(requests, timeout);
-  thread_local ThreadsRounds own;
-  if (!own.rounds) own.rounds = std::make_unique<Rounds>();
-  return own.rounds->wait(requests, timeout);
+  return ThreadsRounds::is_gone ? Rounds().wait(requests, timeout) : own_rounds().wait(requests, timeout);
 } catch (const std::bad_alloc&) {
   return {.result = {Status::failed}};
 }

@@ -63,8 +63,12 @@ void BiasedLock::lock_mutex() noexcept {
   turns_.store(turns_.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed);
   const bool is_alone = waiting_.fetch_sub(1, std::memory_order_relaxed) == 1;
 
-  if (last_user_ != nullptr && last_user_ != me) turns_until_bias_ = turns_to_earn_bias;
-  last_user_ = me;
+  if (last_user_ != me) {
+    if (last_user_ != nullptr) turns_until_bias_ = turns_to_earn_bias;
+    if (is_counted_) count_for_last_user(-1);
+    last_user_ = me;
+    if (is_counted_) count_for_last_user(1);
+  }
   if (turns_until_bias_ != 0) --turns_until_bias_;
   is_held_by_bias_ =
       turns_until_bias_ == 0 && may_have_bias && is_alone && me->inside.load(std::memory_order_relaxed) == nullptr;

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <mutex>
 #include <thread>
+#include <utility>
 
 namespace hetcomm::detail {
 
@@ -19,6 +20,7 @@ class BiasedLock {
   struct alignas(128) ThreadRecord {
     std::atomic<const BiasedLock*> inside{nullptr};  ///< Each store pairs with the load in `revoke`.
     std::atomic<bool> is_taken{false};
+    std::atomic<std::uint32_t> counted_locks{0};  ///< Those that it was the last to take. Relaxed: only a hint.
   };
 
   /// A thread has one record, so a lock under which `try_lock_biased` is called must have no bias itself.
@@ -57,6 +59,15 @@ class BiasedLock {
   }
   /// Whether more than one thread has had it.
   [[nodiscard]] bool has_changed_hands() const noexcept { return turns_.load(std::memory_order_relaxed) > 1; }
+  /// While a lock is counted, it is among the `counted_locks` of its last user.
+  void set_counted(bool is_counted) noexcept {
+    if (std::exchange(is_counted_, is_counted) != is_counted) count_for_last_user(is_counted ? 1 : -1);
+  }
+  /// For the holder of a counted lock: whether it was the last to take another too.
+  [[nodiscard]] bool holder_has_others() const noexcept {
+    return last_user_ != nullptr && last_user_->counted_locks.load(std::memory_order_relaxed) > 1;
+  }
+
   /// Whether this thread holds it, which a signal handler may ask.
   [[nodiscard]] bool is_held_here() const noexcept;
 
@@ -68,6 +79,10 @@ class BiasedLock {
   void unlock_mutex() noexcept;
   void revoke(const ThreadRecord& owner) noexcept;
   static bool take_record() noexcept;
+  void count_for_last_user(int change) const noexcept {
+    if (last_user_ != nullptr)
+      last_user_->counted_locks.fetch_add(static_cast<std::uint32_t>(change), std::memory_order_relaxed);
+  }
 
   static ThreadRecord no_record;  // Shared by the threads that have none yet. It never has a bias.
   [[gnu::tls_model("initial-exec")]] static constinit thread_local ThreadRecord* this_thread;
@@ -83,7 +98,8 @@ class BiasedLock {
   std::atomic<std::thread::id> mutex_holder_;
 
   std::mutex mutex_;  // Guards the rest.
-  const ThreadRecord* last_user_ = nullptr;
+  ThreadRecord* last_user_ = nullptr;
+  bool is_counted_ = false;
   std::uint32_t turns_until_bias_ = 0;
 };
 

@@ -43,6 +43,13 @@ class Engine {
   /// The same for a watch that its caller keeps until `clear`.
   void add(Watch& watch) { adopt(watch, nullptr); }
 
+  /// Makes room for that many watches. Throws `std::bad_alloc`.
+  void reserve(std::size_t watches) {
+    const std::scoped_lock lock(mutex_);
+    watches_.reserve(watches);
+    free_slots_.reserve(watches + 1);
+  }
+
   /// A watch whose alarm goes off is treated as if its timer had. It cancels its alarm as it is destroyed.
   [[nodiscard]] Alarms& alarms() noexcept { return alarms_; }
 

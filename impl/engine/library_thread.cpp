@@ -4,6 +4,7 @@
 
 #include <thread>
 
+#include "os/real_time.hpp"
 #include "os/system.hpp"
 
 namespace hetcomm::detail {
@@ -80,25 +81,42 @@ class LibraryThread::Runner {
     thread_.join();
   }
 
+  void configure(const ThreadOptions& options) { os::schedule(thread_.native_handle(), options); }
+
+  void warm_up() noexcept {
+    if (thread_.get_id() == std::this_thread::get_id() || is_warm_) return;
+    wants_warmth_ = true;
+    engine.interrupt();
+    is_warm_.wait(false);
+  }
+
   Engine engine{0};
   std::size_t users = 0;
 
  private:
   void run() noexcept {
-    auto is_stopping = [this] { return is_stopping_.load(); };
+    auto is_called = [this] { return is_stopping_ || wants_warmth_; };
     Lingering lingering;
     unsigned busy_rounds = 0;
-    for (bool worked = false; !is_stopping();) {
+    for (bool worked = false; !is_stopping_;) {
+      if (wants_warmth_) [[unlikely]] {
+        os::fault_in_stack();
+        wants_warmth_ = false;
+        is_warm_ = true;
+        is_warm_.notify_all();
+      }
       if (engine.poll()) {
         worked = true;
         if (++busy_rounds % busy_rounds_per_check == 0) engine.check_in_passing(os::Clock::now());
       } else if (worked = worked && lingering.finds_work(engine); !worked) {
-        engine.sleep(os::never, Condition(&is_stopping));
+        engine.sleep(os::never, Condition(&is_called));
       }
     }
   }
 
   std::atomic<bool> is_stopping_{false};
+  std::atomic<bool> wants_warmth_{false};
+  std::atomic<bool> is_warm_{false};
   std::thread thread_;
 };
 
@@ -125,11 +143,30 @@ LibraryThread::LibraryThread() {
   ++runner_->users;
 }
 
+LibraryThread::LibraryThread(Runner& runner) noexcept : runner_(&runner) { ++runner.users; }
+
 LibraryThread::~LibraryThread() {
   const std::scoped_lock lock(shared().mutex);
   if (runner_ == shared().runner && --runner_->users == 0) delete std::exchange(shared().runner, nullptr);
 }
 
+void LibraryThread::configure(const ThreadOptions& options) {
+  const LibraryThread thread;
+  thread.runner_->configure(options);
+  const std::scoped_lock lock(shared().mutex);
+  ++thread.runner_->users;
+}
+
+void LibraryThread::warm_up() noexcept {
+  std::unique_lock lock(shared().mutex);
+  if (shared().runner == nullptr) return;
+  const LibraryThread thread(*shared().runner);
+  lock.unlock();
+  thread.runner_->warm_up();
+}
+
 Engine& LibraryThread::engine() const noexcept { return runner_->engine; }
 
 }  // namespace hetcomm::detail
+
+void hetcomm::configure_library_thread(const ThreadOptions& options) { detail::LibraryThread::configure(options); }

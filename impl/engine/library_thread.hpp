@@ -19,10 +19,18 @@ class LibraryThread {
 
   [[nodiscard]] Engine& engine() const noexcept;
 
+  /// See `configure_library_thread`.
+  static void configure(const ThreadOptions& options);
+
+  /// Returns once the thread, if there is one, has started and faulted in its stack. Hold no lock that it may want.
+  static void warm_up() noexcept;
+
  private:
   class Runner;
   struct Shared;
   static Shared& shared();
+  /// It needs the lock of `shared`.
+  explicit LibraryThread(Runner& runner) noexcept;
 
   Runner* runner_;
 };

@@ -49,6 +49,7 @@ class Source : public std::enable_shared_from_this<Source> {
     bool reuses_descriptors = false;
     /// It starts and waits for requests under its own lock.
     bool uses_endpoints = false;
+    bool is_real_time = false;
   };
 
   /// Throws Error.
@@ -157,7 +158,7 @@ class Source : public std::enable_shared_from_this<Source> {
   bool is_armed_ = false;
   bool has_just_armed_ = false;
   bool is_exclusive_ = false;
-  std::optional<WakeEvent::PoolUser> wake_events_{std::in_place};
+  std::optional<WakeEvent::PoolUser> wake_events_{std::in_place, traits_.is_real_time};
   os::ForkHook fork_hook_;
 };
 

@@ -27,7 +27,7 @@ constexpr auto far_deadline = 100ms;
 
 class SleepingThread final : public Sleeper {
  public:
-  explicit SleepingThread(Condition done) noexcept : done_(done) {}
+  SleepingThread(Condition done, bool is_real_time) noexcept : event(!is_real_time), done_(done) {}
   bool is_satisfied() noexcept override { return done_(); }
   void wake() noexcept override { event.raise(); }
 
@@ -71,7 +71,7 @@ bool Pacer::allows_brief_sleep() noexcept {
 
 void sleep_on(Source& source, Pacer& pacer, Condition done) noexcept {
   if (done() || (pacer.allows_brief_sleep() && source.sleep_briefly())) return;
-  SleepingThread thread(done);
+  SleepingThread thread(done, source.traits().is_real_time);
   os::PollSet sources;
   if (!source.join(thread, sources)) return;
   if (!done()) {

@@ -16,6 +16,7 @@ struct Pool {
 
   std::mutex mutex;
   std::size_t users = 0;
+  std::size_t real_time_users = 0;
   std::size_t count = 0;
   std::array<std::optional<os::Event>, 64> events;
   os::ForkHook fork_hook{[this] {
@@ -33,19 +34,30 @@ Pool& pool() {
 
 }  // namespace
 
-WakeEvent::PoolUser::PoolUser() {
+WakeEvent::PoolUser::PoolUser(bool is_real_time) : is_real_time_(is_real_time) {
   const std::scoped_lock lock(pool().mutex);
+  if (is_real_time) {
+    // One each for a thread that sends and a thread that receives.
+    const std::size_t wanted = std::min(2 * (pool().real_time_users + 1), pool().events.size());
+    for (; pool().count < wanted; ++pool().count) pool().events[pool().count].emplace();
+    ++pool().real_time_users;
+  }
   ++pool().users;
 }
 
 WakeEvent::PoolUser::~PoolUser() {
   const std::scoped_lock lock(pool().mutex);
+  if (is_real_time_) --pool().real_time_users;
   if (--pool().users == 0) pool().drop_events();
 }
 
-WakeEvent::WakeEvent() noexcept {
+WakeEvent::WakeEvent(bool may_open) noexcept {
   const std::scoped_lock lock(pool().mutex);
-  event_ = pool().count != 0 ? std::exchange(pool().events[--pool().count], std::nullopt) : os::Event::try_to_open();
+  if (pool().count != 0) {
+    event_ = std::exchange(pool().events[--pool().count], std::nullopt);
+  } else if (may_open) {
+    event_ = os::Event::try_to_open();
+  }
 }
 
 WakeEvent::~WakeEvent() {

@@ -14,19 +14,23 @@ class WakeEvent {
   /// The pool keeps its events for as long as one of these exists.
   class PoolUser {
    public:
-    PoolUser();
+    /// For a real-time user, the pool opens events beforehand. Throws Error.
+    explicit PoolUser(bool is_real_time);
     PoolUser(const PoolUser&) = delete;
     PoolUser& operator=(const PoolUser&) = delete;
     ~PoolUser();
+
+   private:
+    bool is_real_time_;
   };
 
   /// There must be a PoolUser, or have been one.
-  WakeEvent() noexcept;
+  explicit WakeEvent(bool may_open = true) noexcept;
   WakeEvent(const WakeEvent&) = delete;
   WakeEvent& operator=(const WakeEvent&) = delete;
   ~WakeEvent();
 
-  /// If the process has no descriptor for it, the sleep is cut to a millisecond instead.
+  /// If it has no descriptor, the sleep is cut to a millisecond instead.
   void arm(os::PollSet& set) const noexcept;
 
   /// The caller keeps this from racing with the destructor.

@@ -22,6 +22,11 @@ Capabilities settle_capabilities(std::string_view transport, FeatureList feature
     if (!reliable) support(feature) = Support::absent;
   }
 
+  if (options.realtime && !result.has(Feature::realtime)) {
+    throw Error(Status::unsupported, "Options::realtime cannot be promised on " + result.transport +
+                                         ", whose own library allocates during transfers; use thread, shm, tcp or udp, "
+                                         "or leave the option out");
+  }
   for (const Feature feature : options.require) {
     if (static_cast<std::size_t>(feature) < result.features.size() && result.has(feature)) continue;
     throw Error(Status::unsupported, std::string(to_string(result.delivery)) + " " + result.transport +

@@ -23,6 +23,7 @@ Fd create_memory_file(std::size_t size, int more_seals);
 
 /// Of a peer's file, which must be sealed against shrinking.
 struct stat examine_memory_file(const Fd& file);
+inline bool has_all_pages(const struct stat& file) noexcept { return file.st_blocks * 512 >= file.st_size; }
 
 /// A memory file is not charged until it is touched, and then the kernel kills instead of refusing.
 void refuse_if_beyond_memory(std::size_t size);

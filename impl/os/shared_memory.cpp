@@ -134,7 +134,7 @@ std::shared_ptr<SharedMemory> SharedMemory::import(std::uint64_t id, const Fd& f
   }
   memory = std::make_shared<SharedMemory>(id, file.get(), static_cast<std::size_t>(status.st_size));
   memory->inode_ = status.st_ino;
-  memory->has_pages_ = status.st_blocks * 512 >= status.st_size;
+  memory->has_pages_ = has_all_pages(status);
   if (memory->has_pages_) fault_in(memory->bytes());
   directory().mappings[key] = memory;
   return memory;

@@ -1,10 +1,12 @@
 #include "os/socket.hpp"
 
 #include <fcntl.h>
+#include <linux/pkt_sched.h>
 #include <linux/sock_diag.h>
 #include <linux/sockios.h>
 #include <netdb.h>
 #include <netinet/in.h>
+#include <netinet/ip.h>
 #include <netinet/tcp.h>
 #include <sys/ioctl.h>
 #include <sys/un.h>
@@ -173,6 +175,16 @@ void keep_alive(int socket, Timeout peer_timeout) {
   set_option(socket, SOL_SOCKET, SO_KEEPALIVE, 1);
   set_option(socket, IPPROTO_TCP, TCP_KEEPIDLE, seconds);
   set_option(socket, IPPROTO_TCP, TCP_KEEPINTVL, seconds);
+}
+
+void set_priority(int socket, Priority priority) {
+  if (priority == Priority::normal) return;
+  const bool is_urgent = priority == Priority::urgent;
+  const int traffic_class = is_urgent ? IPTOS_DSCP_EF : IPTOS_CLASS_CS1;
+  SocketAddress::local_of(socket).family() == AF_INET6 ? set_option(socket, IPPROTO_IPV6, IPV6_TCLASS, traffic_class)
+                                                       : set_option(socket, IPPROTO_IP, IP_TOS, traffic_class);
+  // This comes second, since IP_TOS sets it too.
+  set_option(socket, SOL_SOCKET, SO_PRIORITY, is_urgent ? TC_PRIO_INTERACTIVE : TC_PRIO_BULK);
 }
 
 ucred peer_credentials(int socket) noexcept {

@@ -13,6 +13,8 @@
 #include <utility>
 #include <vector>
 
+#include <hetcomm/options.hpp>
+
 #include "os/fd.hpp"
 #include "os/poll.hpp"
 
@@ -66,6 +68,9 @@ int try_connect(const Fd& socket, const SocketAddress& address);
 
 /// Has the kernel probe an idle connection often enough for `peer_timeout`, as far as its whole seconds allow.
 void keep_alive(int socket, Timeout peer_timeout);
+
+/// Marks what an IP socket sends. Throws Error.
+void set_priority(int socket, Priority priority);
 
 /// The process at the other end of a Unix socket, as it was when it connected or listened.
 ucred peer_credentials(int socket) noexcept;

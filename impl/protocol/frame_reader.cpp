@@ -22,6 +22,13 @@ void FrameReader::open(Flow flow) {
   if (!flows_[flow].aside) flows_[flow].aside.emplace(window_of(flow, has_rdma_) * 3 / 2);
 }
 
+void FrameReader::fault_in() noexcept {
+  ahead_.fault_in();
+  for (Incoming& incoming : flows_) {
+    if (incoming.aside) incoming.aside->fault_in();
+  }
+}
+
 bool FrameReader::find_owner() noexcept {
   if (owner_left_ != 0) return true;
   if (ahead_.size() < FrameHeader::wire_size || is_garbled_) return false;

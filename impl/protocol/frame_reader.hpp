@@ -21,6 +21,9 @@ class FrameReader {
   /// Makes room to set the frames of `flow` aside, which stays untouched until they are. Throws std::bad_alloc.
   void open(Flow flow);
 
+  /// Touches that room, and all its other storage.
+  void fault_in() noexcept;
+
   /// True if it set anything aside.
   bool begin_round() noexcept {
     const bool is_stalled = blocked_until_ != 0 && !has_turn_;

@@ -23,6 +23,8 @@ class FrameWriter {
   /// Throws std::bad_alloc.
   FrameWriter(Driver& driver, Lifeline& lifeline, Delivery delivery);
 
+  void fault_in() noexcept { held_.fault_in(); }
+
   void begin_round() noexcept { needs_room_ = needs_credit_ = false; }
 
   /// Goes on with the flow's frame, or begins one with as much of the payload as a frame holds.

@@ -106,6 +106,30 @@ bool ProtocolChannel::relocate(Operation& op, std::span<const Block> copy) noexc
   return true;
 }
 
+Pushed ProtocolChannel::push() noexcept {
+  if (has_ended_) return Pushed::all;
+  const Pushed pushed = sender_.push_by_timer();
+  return is_troubled() ? Pushed::all : pushed;
+}
+
+// The other drivers take only what fits their few buffers, and have no timer to go on after a short turn.
+void ProtocolChannel::use(const TurnPolicy& policy) noexcept {
+  if (!driver_->traits().batches) return;
+  sender_.use(policy);
+  receiver_.use(policy);
+}
+
+void ProtocolChannel::prepare_for_real_time() {
+  is_real_time_ = true;
+  receiver_.prepare_for_real_time();
+  sender_.fault_in();
+  writer_.fault_in();
+  reader_.fault_in();
+  for (RecordStream* const stream : streams_) {
+    if (stream != nullptr) stream->fault_in();
+  }
+}
+
 [[gnu::hot]] bool ProtocolChannel::progress() noexcept {
   if (has_ended_) return false;
   guard_reads();
@@ -167,8 +191,10 @@ std::unique_ptr<AccessStream> ProtocolChannel::open_access_stream(AccessStream::
   sender_.stop_corking();
   sender_.push();
   driver_->expect_answers();
-  return std::make_unique<RecordStream>(end, reader_, writer_, rdma_ == nullptr ? &lifeline_ : nullptr,
-                                        streams_.at(static_cast<std::size_t>(end)));
+  auto stream = std::make_unique<RecordStream>(end, reader_, writer_, rdma_ == nullptr ? &lifeline_ : nullptr,
+                                               streams_.at(static_cast<std::size_t>(end)));
+  if (is_real_time_) stream->fault_in();
+  return stream;
 }
 
 [[gnu::noinline]] bool ProtocolChannel::finish_round(bool read) noexcept {

@@ -25,7 +25,9 @@ class ProtocolChannel final : public Channel {
   void use(PushTimer& timer) noexcept override {
     if (driver_->traits().batches) sender_.burst().use(timer);
   }
-  bool push() noexcept override { return has_ended_ || sender_.push(Burst::Pusher::timer); }
+  Pushed push() noexcept override;
+  void use(const TurnPolicy& policy) noexcept override;
+  void prepare_for_real_time() override;
   bool progress() noexcept override;
   void check_liveness() noexcept override;
   void acknowledge(std::uint64_t delivered) noexcept override { lifeline_.acknowledge(delivered); }
@@ -107,6 +109,7 @@ class ProtocolChannel final : public Channel {
   std::unique_ptr<Driver> driver_;
   Rdma* rdma_;
   bool has_ended_ = false;
+  bool is_real_time_ = false;
   bool was_busy_ = false;  // With accesses, when the peer ended.
   Status verdict_ = Status::ok;
   Lifeline lifeline_;

@@ -29,7 +29,10 @@ void Receiver::queue(Operation& op) noexcept {
   const std::uint64_t& position = lifeline_.flows().consumed[messages];
   const std::uint64_t start = position;
   const std::uint64_t first = number_;
-  while (position - start < bytes_per_turn && !reader_.is_garbled()) {
+  const bool is_short = !queue_.empty() && !queue_.front().blocking && turns_->wants_short_turns();
+  // With room for a frame's header and trailer, the sender's short turn takes one of this side's.
+  end_of_turn_ = start + (is_short ? bytes_per_short_turn + 2 * Layout::alignment : bytes_per_turn);
+  while (left_of_turn() != 0 && !reader_.is_garbled()) {
     const FrameHeader* const header = reader_.front(messages);
     if (header == nullptr) reader_.want(messages);
     if (header == nullptr || !take_frame(*header) || (queue_.empty() && number_ != first)) break;
@@ -51,7 +54,7 @@ bool Receiver::take_frame(const FrameHeader& header) noexcept {
   const bool needs_receive = !skips_ && header.kind != FrameKind::offer && message_.wanted();
   if (needs_receive && !admits(header.size)) return false;
   while (reader_.payload_left(messages) != 0) {
-    if (!take_payload()) return false;
+    if (left_of_turn() == 0 || !take_payload()) return false;
   }
   const std::optional<std::byte> mark = reader_.take_mark(messages);
   is_in_frame_ = !mark;
@@ -85,7 +88,8 @@ bool Receiver::take_payload() noexcept {
   Operation nobody(Operation::Kind::recv, {}, false);
   Operation& op = message_.wanted() ? queue_.front() : nobody;
   const bool is_unread = reader_.is_unread(messages);
-  if (const std::size_t direct = is_unread ? std::min(reader_.payload_left(messages), message_.direct_room(op)) : 0) {
+  const std::uint64_t most = std::min<std::uint64_t>(reader_.payload_left(messages), left_of_turn());
+  if (const std::size_t direct = is_unread ? std::min(most, message_.direct_room(op)) : 0) {
     Pieces pieces;
     message_.list_room(op, direct, pieces);
     const std::size_t count = reader_.read_payload(messages, pieces, direct);

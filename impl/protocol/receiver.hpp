@@ -1,6 +1,7 @@
 #pragma once
 
 #include "channel/reassembly.hpp"
+#include "channel/turn.hpp"
 #include "protocol/frame_reader.hpp"
 #include "protocol/frame_writer.hpp"
 #include "protocol/memory.hpp"
@@ -13,6 +14,10 @@ class Receiver {
   /// `registry` is null without RDMA.
   Receiver(const Driver& driver, FrameReader& reader, Lifeline& lifeline, Registry* registry,
            Delivery delivery) noexcept;
+
+  void use(const TurnPolicy& policy) noexcept { turns_ = &policy; }
+  /// Throws std::bad_alloc.
+  void prepare_for_real_time() { message_.prepare_for_real_time(); }
 
   void queue(Operation& op) noexcept;
   /// Takes frames for as long as they have a receive, or need none. True if anything moved.
@@ -62,6 +67,9 @@ class Receiver {
   bool take_frame(const FrameHeader& header) noexcept;
   bool begin_frame(const FrameHeader& header) noexcept;
   bool take_payload() noexcept;
+  [[nodiscard]] std::uint64_t left_of_turn() const noexcept {
+    return end_of_turn_ - std::min(end_of_turn_, lifeline_.flows().consumed[messages]);
+  }
   void end_frame(const FrameHeader& header, bool is_good) noexcept;
 
   /// Whether the frame that begins at this position is of a message that its sender is known to have taken back.
@@ -84,6 +92,8 @@ class Receiver {
   bool is_out_of_memory_ = false;
   OperationQueue queue_;
 
+  const TurnPolicy* turns_ = &long_turns;
+  std::uint64_t end_of_turn_ = 0;  // A position.
   bool is_in_frame_ = false;
   bool skips_ = false;  // The rest of the last message that was begun is thrown away.
   std::uint16_t sequence_ = 0;

@@ -28,6 +28,11 @@ class RecordStream final : public AccessStream {
   void note_flush() noexcept override;
   void note_withdrawal() noexcept override;
 
+  void fault_in() noexcept {
+    backlog_.fault_in();
+    reader_.fault_in();
+  }
+
   /// Goes on writing what has been pushed. True if any of that went.
   bool progress() noexcept { return is_pushed_ && write({}) != 0; }
   [[nodiscard]] bool is_idle() const noexcept { return backlog_.empty() && !is_pushed_; }

@@ -71,6 +71,7 @@ Sender::Sender(Driver& driver, FrameWriter& writer, Lifeline& lifeline, Registry
   op.state<State>() = {};
   copied_ = written->payload;
   written->is_complete ? see_off(op, route_) : queue_.push(op);
+  if (has_short_backlog()) burst_.note_backlog();
   return true;
 }
 
@@ -110,6 +111,22 @@ bool Sender::push(Burst::Pusher pusher) noexcept {
   return has_room;
 }
 
+Pushed Sender::push_by_timer() noexcept {
+  if (!push(Burst::Pusher::timer)) return Pushed::none;
+  if (!burst_.has_backlog()) return Pushed::all;
+  const std::uint64_t start = writer_.total();
+  take_those_that_left();
+  // A long send that has filled the kernel's buffer is left to the next call.
+  if (take_turn(0, 4 * bytes_per_short_turn) || has_short_backlog())
+    return writer_.total() != start ? Pushed::some : Pushed::none;
+  burst_.end_backlog();
+  return Pushed::all;
+}
+
+void Sender::fault_in() noexcept {
+  if (copy_) std::fill_n(copy_.get(), max_unreliable_message, std::byte{});
+}
+
 bool Sender::take_those_that_left() noexcept {
   bool moved = false;
   for (; !leaving_.empty() && has_left(leaving_.front()); moved = true) succeed(leaving_.pop());
@@ -137,20 +154,32 @@ void Sender::queue(Operation& op, std::uint64_t after) noexcept {
 bool Sender::advance(std::uint64_t ordered) noexcept {
   const bool moved = take_those_that_left();
   const std::uint64_t start = writer_.total();
-  while (!queue_.empty() && queue_.front().state<State>().after <= ordered && step(queue_.front())) {
-    if (writer_.total() - start < bytes_per_turn) continue;
-    writer_.pause();
-    break;
+  const bool is_short = !queue_.empty() && !queue_.front().blocking && turns_->wants_short_turns();
+  const bool is_cut = take_turn(ordered, is_short ? bytes_per_short_turn : bytes_per_turn);
+  if (queue_.empty()) {
+    burst_.end_backlog();
+  } else if ((is_short && is_cut) || has_short_backlog() || burst_.has_backlog()) {
+    burst_.note_backlog();
   }
   return moved || writer_.total() != start;
 }
 
-bool Sender::step(Operation& op) noexcept {
+bool Sender::take_turn(std::uint64_t ordered, std::size_t turn) noexcept {
+  const std::uint64_t start = writer_.total();
+  while (!queue_.empty() && queue_.front().state<State>().after <= ordered && writer_.total() - start < turn) {
+    if (!step(queue_.front(), turn)) break;
+  }
+  if (writer_.total() - start < turn) return false;
+  writer_.pause();
+  return !queue_.empty();
+}
+
+bool Sender::step(Operation& op, std::size_t turn) noexcept {
   // What the driver has cannot be taken back at a timeout, so a blocking send does not add to a backlog.
   if (op.blocking && !has_left(end_of_last_)) return false;
   if (!is_writing_) {
     const Way way = registry_ != nullptr && copied_ == 0 && registry_->may_go_direct(op) ? choose(op) : Way::copy;
-    if (way != Way::write) return way == Way::copy && copy_frame(op);
+    if (way != Way::write) return way == Way::copy && copy_frame(op, turn);
   }
   // Only an adapter keeps a frame behind the writes before it.
   if (!is_offloaded() && registry_->rdma().completed() < op.state<State>().ticket) return false;
@@ -160,10 +189,10 @@ bool Sender::step(Operation& op) noexcept {
   return is_told;
 }
 
-bool Sender::copy_frame(Operation& op) noexcept {
+bool Sender::copy_frame(Operation& op, std::size_t turn) noexcept {
   std::array<std::byte, Layout::most_flat> gathered;
   FrameWriter::Payload payload{std::span(gathered).first(0)};
-  const std::uint64_t left = op.size - copied_;
+  const std::uint64_t left = std::min<std::uint64_t>(op.size - copied_, turn);
   if (op.stage != nullptr && left != 0) [[unlikely]] {
     payload.bytes = op.stage->ready(copied_);
     if (payload.bytes.empty()) return false;

@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "channel/turn.hpp"
 #include "protocol/frame_writer.hpp"
 #include "protocol/memory.hpp"
 
@@ -27,6 +28,10 @@ class Sender {
   void stop_corking() noexcept { most_corked_ = std::nullopt; }
   /// Sends what a burst has left held. False if there was no room for all.
   bool push(Burst::Pusher pusher = Burst::Pusher::application) noexcept;
+  /// The same, and gives a backlog a turn.
+  Pushed push_by_timer() noexcept;
+  void use(const TurnPolicy& policy) noexcept { turns_ = &policy; }
+  void fault_in() noexcept;
   /// Whether no send is held that has been `ok`.
   bool flush() noexcept { return push() || !coalesces_; }
   /// `op` will wait until the access with the number `after` cannot be overtaken (R5).
@@ -70,9 +75,16 @@ class Sender {
   /// For a message that the writer has whole, with no send before it pending.
   void succeed_at_once(Operation& op, Route route) noexcept;
   bool take_those_that_left() noexcept;
+  /// Moves about `turn` bytes of the queue. True if it could have moved more.
+  bool take_turn(std::uint64_t ordered, std::size_t turn) noexcept;
   /// Takes the first send a step further. False if it has to wait.
-  bool step(Operation& op) noexcept;
-  bool copy_frame(Operation& op) noexcept;
+  bool step(Operation& op, std::size_t turn) noexcept;
+  bool copy_frame(Operation& op, std::size_t turn) noexcept;
+  /// Whether the first send is a request that would have been held, had there been room.
+  [[nodiscard]] bool has_short_backlog() const noexcept {
+    const Operation* const op = queue_.first();
+    return op != nullptr && !op->blocking && op->size <= Layout::most_flat && op->stage == nullptr && !copy_;
+  }
   Way choose(Operation& op) noexcept;
   bool claim(const Advert& advert) noexcept;
   void post_writes(Operation& op, const Advert& advert) noexcept;
@@ -94,6 +106,7 @@ class Sender {
   std::optional<std::size_t> most_corked_;
   bool has_corked_ = false;
   Burst burst_;
+  const TurnPolicy* turns_ = &long_turns;
   OperationQueue queue_;
   OperationQueue leaving_;  // All their frames are written or held, but have not left.
   std::uint64_t end_of_last_ = 0;

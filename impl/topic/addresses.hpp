@@ -16,7 +16,9 @@ Options endpoint_options(const Address& address, const auto& options) {
           .peer_timeout = options.peer_timeout,
           .secret = options.secret,
           .any_user = options.any_user,
-          .coalesce = address.scheme() == "udp" || address.scheme() == "mcast"};
+          .coalesce = address.scheme() == "udp" || address.scheme() == "mcast",
+          .realtime = options.realtime,
+          .priority = options.priority};
 }
 
 }  // namespace hetcomm::detail::topic

@@ -24,7 +24,7 @@ class DatagramSubscription final : public NetworkSubscription {
         published_(terms.next),
         receive_(endpoint_.prepare_recv(datagram_)) {
     if (slots_[0].bytes().empty()) staged_.resize(terms.size);
-    has_come_.reserve(terms.size / least_stride + 1);
+    has_come_.resize(terms.size / least_stride + 1);
     poller_.add(receive_, 0);
     if (is_group_) note_heartbeat();
   }

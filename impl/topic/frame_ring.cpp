@@ -1,6 +1,7 @@
 #include "topic/frame_ring.hpp"
 
 #include "base/internals.hpp"
+#include "base/reserve.hpp"
 #include "engine/wait.hpp"
 #include "os/futex.hpp"
 
@@ -11,6 +12,9 @@ using namespace std::chrono_literals;
 
 /// Spare slots take addresses before they take memory, and a process has only so many.
 constexpr std::uint64_t most_spare_bytes = std::uint64_t{32} << 30;
+
+/// With `realtime` they all take memory at once.
+constexpr std::uint64_t most_real_time_spare_bytes = std::uint64_t{128} << 20;
 
 /// From this size, a loan looks for the slot that came free last, which is still in the cache. That takes a cache miss
 /// for each reader. Shorter slots go round in order, so that one look frees many, and a reader can tell which is next.
@@ -37,7 +41,8 @@ Terms terms_of(const PublisherOptions& options) {
   require(options.datagram_rate >= 1000, "PublisherOptions::datagram_rate must be at least 1,000 bytes a second");
   // One more subscriber than may join, for a multicast group.
   const std::uint64_t wanted = std::uint64_t{options.max_subscribers + 1} * options.max_held;
-  const std::uint64_t affordable = std::max<std::uint64_t>(most_spare_bytes / options.size, options.max_held);
+  const std::uint64_t bytes = options.realtime ? most_real_time_spare_bytes : most_spare_bytes;
+  const std::uint64_t affordable = std::max<std::uint64_t>(bytes / options.size, options.max_held);
   const std::uint64_t all = options.slots + 1 + std::min(wanted, affordable);
   return {.max_subscribers = static_cast<std::uint16_t>(options.max_subscribers),
           .topic = os::random_id(),
@@ -50,7 +55,10 @@ Terms terms_of(const PublisherOptions& options) {
 }  // namespace
 
 FrameRing::FrameRing(const PublisherOptions& options)
-    : Source({.waiting = options.waiting, .polls_per_check = 16, .reuses_descriptors = true}),
+    : Source({.waiting = options.waiting,
+              .polls_per_check = 16,
+              .reuses_descriptors = true,
+              .is_real_time = options.realtime}),
       terms_(terms_of(options)),
       when_full_(options.when_full),
       slots_(std::make_shared<Slots>(terms_.size, terms_.slots, terms_.all_slots, options.memory)),
@@ -60,13 +68,16 @@ FrameRing::FrameRing(const PublisherOptions& options)
       free_(terms_.slots),
       pins_(terms_.all_slots) {
   directory_memory_.open(Directory::size_for(terms_.slots, slots_->is_host_memory() ? 0 : terms_.all_slots));
-  free_spares_.reserve(terms_.all_slots);
-  retired_.reserve(terms_.all_slots);
+  reserve_pages(free_spares_, terms_.all_slots);
+  reserve_pages(retired_, terms_.all_slots);
   if (!slots_->is_host_memory()) {
     list_slots(terms_.topic, slots_);
     is_exported_ = Internals::region((*slots_)[0])->export_to_process().has_value();
   }
   for (std::uint32_t slot = 0; slot < terms_.slots; ++slot) export_slot(free_.push(slot));
+  while (options.realtime && slots_->count() != terms_.all_slots) {
+    export_slot(*free_spares_.insert(free_spares_.begin(), slots_->add()));
+  }
 }
 
 void FrameRing::export_slot(std::uint32_t slot) {

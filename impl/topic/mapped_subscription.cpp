@@ -2,6 +2,7 @@
 #include "endpoint/endpoint_state.hpp"
 #include "memory/device.hpp"
 #include "os/futex.hpp"
+#include "os/memory_file.hpp"
 #include "topic/reader.hpp"
 #include "topic/slots.hpp"
 #include "topic/subscription.hpp"
@@ -12,16 +13,19 @@ namespace {
 
 [[noreturn]] void throw_garbled() { throw Error(Status::failed, "the publisher's shared memory is garbled"); }
 
-/// The publisher's slots, as this process reaches them. Spare ones are opened at their first frame.
+/// The publisher's slots, as this process reaches them. Without `realtime`, spare ones are opened at their first frame.
 class SlotView {
  public:
-  SlotView(const os::Fd& file, Directory directory, const Terms& terms, const Memory& memory)
-      : directory_(directory), size_(terms.size), stride_(slot_stride(terms.size)), slots_(terms.slots) {
+  SlotView(const os::Fd& file, Directory directory, const Terms& terms, const SubscriberOptions& options)
+      : directory_(directory),
+        size_(terms.size),
+        stride_(slot_stride(terms.size)),
+        slots_(options.realtime && file ? terms.all_slots : terms.slots) {
     if (file) {
       reserve_slots([&] { host_.emplace(file); });
-      host_->open(terms.slots * stride_);
+      host_->open(slots_ * stride_);
     } else if (own_ = find_slots(terms.topic); !own_) {
-      device_ = Internals::region(Buffer::allocate(1, memory))->device();
+      device_ = Internals::region(Buffer::allocate(1, options.memory))->device();
       imported_.resize(terms.all_slots);
     }
   }
@@ -91,7 +95,7 @@ struct Shared {
 class MappedSubscription final : public Subscription {
  public:
   MappedSubscription(Endpoint endpoint, Shared shared, const Terms& terms, const SubscriberOptions& options)
-      : Subscription({.waiting = options.waiting, .polls_per_check = 128}, terms),
+      : Subscription({.waiting = options.waiting, .polls_per_check = 128, .is_real_time = options.realtime}, terms),
         endpoint_(std::move(endpoint)),
         socket_(std::move(shared.socket)),
         directory_memory_(shared.directory),
@@ -99,9 +103,10 @@ class MappedSubscription final : public Subscription {
         page_(*reinterpret_cast<ReaderPage*>(page_memory_->bytes().data())),
         directory_(directory_memory_.data(), terms.slots),
         reader_(directory_, page_, terms, options.keep),
-        slots_(shared.slots, directory_, terms, options.memory) {
+        slots_(shared.slots, directory_, terms, options) {
     directory_memory_.open(Directory::size_for(terms.slots, shared.slots ? 0 : terms.all_slots));
     if (page_memory_->bytes().size() < ReaderPage::size_for(terms.max_held)) throw_garbled();
+    if (options.realtime) expect_slots(terms.all_slots);
   }
 
   bool open_slots() { return slots_.import_all(); }
@@ -221,6 +226,8 @@ class MappedSubscription final : public Subscription {
 
 std::shared_ptr<Subscription> read_in_place(Endpoint endpoint, const Terms& terms, const SubscriberOptions& options) {
   Shared shared = Shared::from(endpoint);
+  // Only a real-time publisher has allocated its spare slots. Another's would have to be mapped in a `take`.
+  if (options.realtime && shared.slots && !os::has_all_pages(os::examine_memory_file(shared.slots))) return nullptr;
   auto subscription = std::make_shared<MappedSubscription>(std::move(endpoint), std::move(shared), terms, options);
   if (subscription->open_slots()) return subscription;
   subscription->close();

@@ -38,20 +38,22 @@ std::uint32_t slots_needed(const Terms& terms, Keep keep, std::uint32_t arriving
 
 NetworkSubscription::NetworkSubscription(Endpoint endpoint, const Terms& terms, const SubscriberOptions& options,
                                          std::uint32_t arriving)
-    : Subscription({.waiting = options.waiting, .uses_endpoints = true}, terms),
+    : Subscription({.waiting = options.waiting, .uses_endpoints = true, .is_real_time = options.realtime}, terms),
       keep_(options.keep),
       // One is in the application's hands and one is ready, while the next arrive.
-      slots_(terms.size, std::min(2 + arriving, slots_needed(terms, keep_, arriving)),
+      slots_(terms.size, std::min(options.realtime ? UINT32_MAX : 2 + arriving, slots_needed(terms, keep_, arriving)),
              slots_needed(terms, keep_, arriving), options.memory),
       endpoint_(std::move(endpoint)),
       queue_(terms.slots) {
   free_.reserve(slots_.capacity());
   for (std::uint32_t slot = slots_.count(); slot != 0;) free_.push_back(--slot);
+  expect_slots(slots_.count());
   (void)poller_.fd();
 }
 
 void NetworkSubscription::start() {
   auto thread = std::make_unique<LibraryThread>();
+  if (traits().is_real_time) LibraryThread::warm_up();
   const Guard guard(*this);
   resume();
   job_ = &thread->engine().add(std::make_unique<Job>(*this));

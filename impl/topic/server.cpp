@@ -1,6 +1,7 @@
 #include "topic/server.hpp"
 
 #include "endpoint/endpoint_state.hpp"
+#include "os/real_time.hpp"
 #include "topic/addresses.hpp"
 
 namespace hetcomm::detail::topic {
@@ -63,7 +64,7 @@ class Server::Job final : public Watch {
 };
 
 Server::Server(std::shared_ptr<FrameRing> ring, std::span<const std::string> addresses, const PublisherOptions& options)
-    : Source({.uses_endpoints = true}),
+    : Source({.uses_endpoints = true, .is_real_time = options.realtime}),
       ring_(std::move(ring)),
       kind_(Hello::kind_of(options.memory)),
       datagram_rate_(options.datagram_rate),
@@ -89,6 +90,10 @@ Server::~Server() = default;
 
 void Server::start() {
   auto thread = std::make_unique<LibraryThread>();
+  if (traits().is_real_time) {
+    os::fault_in_stack();
+    LibraryThread::warm_up();
+  }
   const Guard guard(*this);
   job_ = &thread->engine().add(std::make_unique<Job>(shared_from_this()));
   thread_ = std::move(thread);
@@ -141,6 +146,7 @@ Terms Server::admit(Client& client, const Hello& hello) {
   link->name = client.is_group ? "a multicast group" : name_of(client.endpoint.peer());
   os::Fd page;
   std::tie(link->memory, page) = os::SharedMemory::create_sparse(ReaderPage::size_for(terms.max_held));
+  os::SharedMemory::fault_in(link->memory->bytes());
   if (reads_in_place(client, hello)) {
     terms.verdict = Terms::Verdict::in_place;
     EndpointState& state = Internals::state(client.endpoint);

@@ -17,7 +17,10 @@ constexpr std::uint32_t end_key = max_all_slots;
 
 class StreamForwarder final : public Forwarder {
  public:
-  using Forwarder::Forwarder;
+  explicit StreamForwarder(const Context& context) : Forwarder(context) {
+    if (!context.ring.traits().is_real_time) return;
+    for (std::uint32_t slot = 0; slot < context.terms.all_slots; ++slot) transfer_from(slot);
+  }
 
   bool advance(os::Time /*now*/) override {
     const std::uint32_t before = sent_;
@@ -68,13 +71,18 @@ class StreamForwarder final : public Forwarder {
     ++sent_;
   }
 
-  void send(const Frame& frame) {
-    const auto [entry, is_new] = transfers_.try_emplace(frame.slot);
+  Transfer& transfer_from(std::uint32_t slot) {
+    const auto [entry, is_new] = transfers_.try_emplace(slot);
     Transfer& transfer = entry->second;
     if (is_new) {
-      transfer.request = context_.endpoint.prepare_send({transfer.header.sequence, context_.ring.slots()[frame.slot]});
-      context_.poller.add(transfer.request, context_.first_key + frame.slot);
+      transfer.request = context_.endpoint.prepare_send({transfer.header.sequence, context_.ring.slots()[slot]});
+      context_.poller.add(transfer.request, context_.first_key + slot);
     }
+    return transfer;
+  }
+
+  void send(const Frame& frame) {
+    Transfer& transfer = transfer_from(frame.slot);
     transfer.frame = frame;
     WireWriter{transfer.header.sequence}(frame.sequence);
     note_start(transfer.request.start_prefix(transfer.header.sequence.size() + frame.length, frame.note));

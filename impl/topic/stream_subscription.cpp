@@ -19,6 +19,7 @@ class StreamSubscription final : public NetworkSubscription {
         next_(terms.next),
         count_(endpoint_.prepare_send({})) {
     poller_.add(count_, count_key);
+    for (std::uint32_t slot = 0; slot < slots_.count(); ++slot) transfer_to(slot);
   }
 
  private:
@@ -54,14 +55,19 @@ class StreamSubscription final : public NetworkSubscription {
     if (keep_ == Keep::newest && told_ != received_ && count_.start(received_) == Status::ok) told_ = received_;
   }
 
-  void receive_into(std::uint32_t slot) {
+  Transfer& transfer_to(std::uint32_t slot) {
     const auto [entry, is_new] = transfers_.try_emplace(slot);
     Transfer& transfer = entry->second;
     if (is_new) {
       transfer.request = endpoint_.prepare_recv({transfer.header.sequence, slots_[slot]});
       poller_.add(transfer.request, slot);
     }
-    if (const Status status = transfer.request.start(); status != Status::ok) throw Error(status, endpoint_.reason());
+    return transfer;
+  }
+
+  void receive_into(std::uint32_t slot) {
+    if (const Status status = transfer_to(slot).request.start(); status != Status::ok)
+      throw Error(status, endpoint_.reason());
   }
 
   std::unordered_map<std::uint32_t, Transfer> transfers_;

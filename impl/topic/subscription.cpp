@@ -30,7 +30,7 @@ Sample Subscription::take(Timeout timeout) noexcept {
 
 void Subscription::hand_over(Sample& sample) noexcept try {
   const Frame frame = take_frame();
-  if (frame.slot >= slots_.size()) slots_.resize(frame.slot + 1);
+  if (frame.slot >= slots_.size()) expect_slots(frame.slot + 1);
   Block& slot = slots_[frame.slot];
   if (slot.size() == 0) slot = Internals::as_read_only(open_slot(frame.slot));
   sample.subscription_ = this;

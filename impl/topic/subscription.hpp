@@ -45,6 +45,9 @@ class Subscription : public ReadySource {
 
   /// Only the first counts. Frames that have come are still handed over, unless it is `failed`.
   void finish(Status status, std::string_view reason = {}) noexcept;
+  /// Makes room for what samples point to. Throws std::bad_alloc.
+  void expect_slots(std::size_t count) { slots_.resize(std::max(count, slots_.size())); }
+
   [[nodiscard]] bool is_inherited() const noexcept { return self_ != nullptr; }
   [[nodiscard]] bool is_closed() const noexcept { return is_closed_; }
 
@@ -68,7 +71,7 @@ class Subscription : public ReadySource {
 
 // The ways to read, which subscribe.cpp chooses among. Each throws Error.
 
-/// Null if this process cannot open the slots, which are on a device.
+/// Null if this process cannot open the slots, which are on a device, or cannot do so in time for `realtime`.
 std::shared_ptr<Subscription> read_in_place(Endpoint endpoint, const Terms& terms, const SubscriberOptions& options);
 std::shared_ptr<Subscription> read_messages(Endpoint endpoint, const Terms& terms, const SubscriberOptions& options);
 std::shared_ptr<Subscription> read_datagrams(Endpoint endpoint, const Terms& terms, const SubscriberOptions& options);

@@ -32,6 +32,13 @@ enum class Progress : std::uint8_t {
   thread,   ///< A library thread advances them as well, while the application computes (R10).
 };
 
+/// How a side's packets are marked, for the queues of its host and of the network.
+enum class Priority : std::uint8_t {
+  normal,  ///< They are not.
+  urgent,  ///< They may overtake others: DSCP EF.
+  bulk,    ///< Others may overtake them: DSCP CS1.
+};
+
 /// What the peer may do to a buffer. Atomics need `read_write`.
 enum class Access : std::uint8_t { none = 0, read = 1, write = 2, read_write = 3 };
 
@@ -47,6 +54,7 @@ enum class Feature : std::uint8_t {
   atomics,         ///< One-sided add, swap and compare-and-swap.
   direct_access,   ///< `Remote::direct` shows buffers that came from `Buffer::allocate`.
   unstaged,        ///< Device memory can move without staging. If required, a staged transfer is `unsupported`.
+  realtime,        ///< `Options::realtime` can be had.
 };
 
 enum class Support : std::uint8_t { absent, emulated, native };
@@ -72,6 +80,10 @@ struct Options {
   /// On a network, a short send in a burst is `ok` once the library has it, which is faster. `close` and `flush` wait
   /// for it to leave, and a crash may lose it.
   bool coalesce = false;
+  /// Set-up does all that a transfer would do on first use, or fails. No transfer then allocates, takes a page fault in
+  /// the library, opens a descriptor or starts a thread (R23).
+  bool realtime = false;
+  Priority priority = Priority::normal;  ///< On TCP and UDP.
 };
 
 struct Capabilities {
@@ -84,9 +96,19 @@ struct Capabilities {
   [[nodiscard]] bool has(Feature feature) const { return support(feature) != Support::absent; }
 };
 
+struct ThreadOptions {
+  int cpu = -1;      ///< The one CPU to run on. With -1, that does not change.
+  int priority = 0;  ///< 1 to 99 for `SCHED_FIFO`, or 0 for the normal policy.
+};
+
+/// Starts the library's one thread with these, or changes them, and keeps it until the process ends. Otherwise it
+/// inherits them from the thread that first needs it. Throws Error.
+HETCOMM_API void configure_library_thread(const ThreadOptions& options);
+
 /// The enumerator's name.
 HETCOMM_API std::string_view to_string(Delivery delivery) noexcept;
 HETCOMM_API std::string_view to_string(Feature feature) noexcept;
+HETCOMM_API std::string_view to_string(Priority priority) noexcept;
 HETCOMM_API std::string_view to_string(Support support) noexcept;
 
 }  // namespace hetcomm

@@ -48,6 +48,8 @@ struct PublisherOptions {
   Timeout peer_timeout = std::chrono::seconds(10);
   std::string secret{};
   bool any_user = false;
+  bool realtime = false;
+  Priority priority = Priority::normal;
 };
 
 struct SubscriberOptions {
@@ -60,6 +62,8 @@ struct SubscriberOptions {
   Timeout peer_timeout = std::chrono::seconds(10);
   std::string secret{};
   bool any_user = false;
+  bool realtime = false;
+  Priority priority = Priority::normal;
 };
 
 /// A slot to build a frame in. It holds what an earlier frame left. If it is not published, its end gives it back.

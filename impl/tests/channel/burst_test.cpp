@@ -156,9 +156,45 @@ TEST_F(HeldFrames, ARequestIsNotOkWhileOnlyThisProcessHasIt) {
 TEST_F(HeldFrames, TheTimerFinishesARequest) {
   open(false);
   send_until_held(false);
-  EXPECT_TRUE(channel->push());
+  EXPECT_EQ(channel->push(), Pushed::all);
   EXPECT_TRUE(sent.back().done() && sent.back().status == Status::ok);
   EXPECT_EQ(received_after_death(), sent.size() * Driver::frame_overhead);
+}
+
+TEST_F(HeldFrames, TheTimerFinishesShortRequestsThatFoundNoRoom) {
+  timer.works = false;  // So that none is held.
+  open(false);
+  static const std::array<std::byte, 4000> bytes{};
+  const Block block(bytes);
+  for (int pending = 0; pending != 100; pending += sent.back().done() ? 0 : 1) {
+    Operation& op = sent.emplace_back(Operation::Kind::send, std::span(&block, 1), false);
+    op.size = bytes.size();
+    channel->start_send(op);
+  }
+  ASSERT_NE(timer.backlog_turns, 0U);
+  while (channel->push() != Pushed::all) os::discard_received(peer.get());
+  EXPECT_TRUE(sent.back().done() && sent.back().status == Status::ok);
+  EXPECT_EQ(timer.backlog_turns, 0U);
+}
+
+TEST_F(HeldFrames, ALongRequestHasAShortTurnAndTheTimerGoesOn) {
+  struct : TurnPolicy {
+    [[nodiscard]] bool wants_short_turns() const noexcept override { return true; }
+  } const policy;
+  open(false);
+  channel->use(policy);
+  const std::vector<std::byte> bytes(400'000);
+  const Block block(bytes);
+  Operation& op = sent.emplace_back(Operation::Kind::send, std::span(&block, 1), false);
+  op.size = bytes.size();
+  channel->start_send(op);
+  ASSERT_TRUE(os::wait_for(peer.get(), POLLIN, os::never));
+  EXPECT_LT(os::discard_received(peer.get()), 70'000);
+  EXPECT_FALSE(op.done());
+  ASSERT_NE(timer.backlog_turns, 0U);
+  EXPECT_EQ(channel->push(), Pushed::some);
+  EXPECT_EQ(channel->push(), Pushed::all);
+  EXPECT_TRUE(op.done() && op.status == Status::ok);
 }
 
 TEST_F(HeldFrames, ABlockingSendIsWithTheKernelAndLeavesNothingUnread) {

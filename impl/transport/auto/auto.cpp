@@ -35,7 +35,7 @@ class NetworkFactory final : public ChannelFactory {
  private:
   Completion try_faster(Side side, const Options& options, int first_link, Offer& mine) const {
     // Not every adapter has UC, and UD's short messages would trip a program that was written for the others.
-    if (options.delivery != Delivery::reliable) return nullptr;
+    if (options.delivery != Delivery::reliable || options.realtime) return nullptr;
     try {
       return faster_().begin(side, options, first_link, mine);
     } catch (const Error&) {

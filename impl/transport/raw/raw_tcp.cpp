@@ -19,6 +19,7 @@ class RawStreamChannel final : public Channel {
   RawStreamChannel(os::Fd socket, const Options& options)
       : socket_(std::move(socket)), peer_timeout_(options.peer_timeout), partial_(options.partial_receives) {
     os::keep_alive(socket_.get(), peer_timeout_);
+    os::set_priority(socket_.get(), options.priority);
     schedule_check();
   }
 
@@ -192,8 +193,11 @@ class RawStreamSetup : public Base {
   RawStreamSetup(const Address& address, const Options& options) : options_(options) {
     address.allow_parameters({});
     refuse_secret(address, options);
-    capabilities_ = settle_capabilities(
-        "tcp+raw", {{Feature::reliable, Support::native}, {Feature::peer_detection, Support::emulated}}, options);
+    capabilities_ = settle_capabilities("tcp+raw",
+                                        {{Feature::reliable, Support::native},
+                                         {Feature::peer_detection, Support::emulated},
+                                         {Feature::realtime, Support::native}},
+                                        options);
   }
 
   [[nodiscard]] bool is_ready() const noexcept final { return socket_ && !socket_.is_inherited(); }

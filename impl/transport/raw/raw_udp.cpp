@@ -20,6 +20,7 @@ Capabilities check(const Address& address, const Options& options) {
   Capabilities capabilities = settle_capabilities(address.scheme(),
                                                   {{Feature::unreliable, Support::native},
                                                    {Feature::messages, Support::native},
+                                                   {Feature::realtime, Support::native},
                                                    {Feature::multicast, multicast ? Support::native : Support::absent}},
                                                   options);
   capabilities.max_message += sizeof(std::uint32_t);  // There is no note to make room for.

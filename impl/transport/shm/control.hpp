@@ -34,6 +34,9 @@ class Control {
 
   /// Lets the peer map `region`, unless it already can. False if it cannot be done now.
   bool share(Region& region) noexcept;
+  [[nodiscard]] bool has_shared(const Region& region) const noexcept { return ours_.contains(region.shared()->id()); }
+  /// All of the peer's that is mapped here, by id.
+  [[nodiscard]] const auto& mapped() const noexcept { return theirs_; }
 
   /// The peer's memory of that id, or null. It stays mapped until the next `read` or `check_liveness`, or while a copy
   /// is held.

@@ -87,26 +87,26 @@ class OfferState {
   [[nodiscard]] Phase phase() const noexcept { return phase_of(word_.load(std::memory_order_acquire)); }
   [[nodiscard]] bool has_work() const noexcept { return has_work(word_.load(std::memory_order_acquire)); }
 
-  /// Copies chunks until none is left. Bytes past `limit` are passed over. True if it took any.
-  /// It stops at a move, unless `from` was read after that.
-  bool copy(Role role, std::span<const Block> to, std::span<const Block> from, std::uint64_t limit,
+  /// Copies chunks until none is left, or they make up a `turn`. Bytes past `limit` are passed over. True if it took
+  /// any. It stops at a move, unless `from` was read after that.
+  bool copy(Role role, std::span<const Block> to, std::span<const Block> from, std::uint64_t limit, std::uint64_t turn,
             bool after_move = true) noexcept {
     const bool front = role == Role::sender;
     const std::uint64_t busy = front ? sender_busy : receiver_busy;
-    std::uint64_t turns = 0;
+    std::uint64_t taken = 0;
     std::uint64_t state = word_.load(std::memory_order_acquire);
-    // Counting turns keeps a peer that scribbles on the word from holding this side here.
-    for (std::uint64_t tries = 0; has_work(state) && tries <= 2 * chunks_ + 2; ++tries) {
+    // Counting tries keeps a peer that scribbles on the word from holding this side here.
+    for (std::uint64_t tries = 0; has_work(state) && taken < turn && tries <= 2 * chunks_ + 2; ++tries) {
       if (!after_move && (state & moved) != 0) break;
       const std::uint64_t next = (state | busy) + (front ? one_front : one_back);
       if (!word_.compare_exchange_strong(state, next, std::memory_order_acq_rel, std::memory_order_acquire)) continue;
       const std::uint64_t offset = (front ? fronts(state) : chunks_ - 1 - backs(state)) * chunk_;
       if (offset < limit) copy_between(to, from, offset, std::min({chunk_, length_ - offset, limit - offset}));
       state = next;
-      ++turns;
+      taken += chunk_;
     }
-    if (turns != 0) word_.fetch_and(~busy, std::memory_order_acq_rel);
-    return turns != 0;
+    if (taken != 0) word_.fetch_and(~busy, std::memory_order_acq_rel);
+    return taken != 0;
   }
 
   /// Takes every chunk, for a copy that ends with `leave` or `give_back_all`. False unless none had been taken.

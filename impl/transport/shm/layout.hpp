@@ -44,6 +44,8 @@ inline constexpr std::size_t shared_copy_limit = std::size_t{32} << 10;
 /// What neither side can map goes through the ring in pieces of this size, so that the two copies overlap.
 inline constexpr std::size_t piece_bytes = std::size_t{16} << 10;
 
+/// See channel/turn.hpp.
+inline constexpr std::size_t short_turn = std::size_t{256} << 10;
 /// An offer whose memory the receiver could not map goes round an area of this size.
 inline constexpr std::size_t relay_bytes = 2 * piece_bytes;
 

@@ -30,6 +30,15 @@ bool Link::share(std::span<const Block> blocks, bool own_memory_too) noexcept {
          });
 }
 
+bool Link::share_for(const Operation& op, bool own_memory_too) noexcept {
+  const auto is_unshared = [&](const Block& block) {
+    const Region* const region = Internals::region(block);
+    return block.size() != 0 && region != nullptr && region->shared() != nullptr && !control.has_shared(*region);
+  };
+  const bool may_share = op.stage != nullptr || !(theirs.is_real_time || (ours.is_real_time && op.blocking));
+  return (may_share || std::ranges::none_of(op.blocks, is_unshared)) && share(op.blocks, own_memory_too);
+}
+
 std::optional<Block> Link::block_at(const Place& place) const noexcept {
   if (place.size == 0) return Block();
   if (place.memory == 0) {

@@ -6,6 +6,7 @@
 
 #include "base/internals.hpp"
 #include "channel/operation.hpp"
+#include "channel/turn.hpp"
 #include "transport/shm/control.hpp"
 #include "transport/shm/layout.hpp"
 
@@ -18,11 +19,13 @@ struct MappedLane {
   }
 
   /// `advert_count` is a power of two, and `mapping` is large enough for it.
-  MappedLane(std::shared_ptr<os::SharedMemory> mapping, std::size_t advert_count, bool owner_may_sleep) noexcept
+  MappedLane(std::shared_ptr<os::SharedMemory> mapping, std::size_t advert_count, bool owner_may_sleep,
+             bool owner_is_real_time = false) noexcept
       : lane(reinterpret_cast<Lane*>(mapping->bytes().data())),
         adverts(reinterpret_cast<Advert*>(lane + 1)),
         advert_mask(advert_count - 1),
         may_sleep(owner_may_sleep),
+        is_real_time(owner_is_real_time),
         memory(std::move(mapping)) {}
 
   Lane* operator->() const noexcept { return lane; }
@@ -40,6 +43,7 @@ struct MappedLane {
   Advert* adverts;
   std::size_t advert_mask;
   bool may_sleep;
+  bool is_real_time;
   std::shared_ptr<os::SharedMemory> memory;
   bool has_slots = false;
   bool has_ring = false;
@@ -52,6 +56,7 @@ struct SendState {
   // Once it is offered. `Operation::number` is then the message's.
   std::byte* record;
   bool is_pushing;  ///< The device is copying a loan into the receive.
+  bool is_helping;  ///< This side has taken the advert, to share the copy.
 };
 
 /// And in each receive.
@@ -121,6 +126,15 @@ class Link {
   /// for another thread, and only if `own_memory_too`.
   bool share(std::span<const Block> blocks, bool own_memory_too) noexcept;
 
+  /// The same for the blocks of a send or receive. A real-time side maps nothing after its set-up, and shares nothing
+  /// in a blocking call, so then only what is shared already counts.
+  bool share_for(const Operation& op, bool own_memory_too) noexcept;
+
+  /// About how much of the message of `op` to copy in one call.
+  [[nodiscard]] std::uint64_t turn_for(const Operation& op) const noexcept {
+    return !op.blocking && op.size > short_turn && turns->wants_short_turns() ? short_turn : UINT64_MAX;
+  }
+
   /// Where a block that `share` has accepted is.
   static Place place_of(const Block& block) noexcept;
 
@@ -146,6 +160,7 @@ class Link {
   MappedLane theirs;
   Control control;
   const bool same_process;
+  const TurnPolicy* turns = &long_turns;
 
  private:
   [[nodiscard]] Status status_up_to(EndState harmless) const noexcept {

@@ -20,7 +20,7 @@ void Receiver::prepare(Operation& op) {
   // A thread's own memory is not advertised: its owner may free it while the sender holds the advert.
   // Nor is a device's shadow, since a device does better to copy from the sender's memory itself.
   op.registered =
-      op.stage == nullptr && op.size != 0 && op.blocks.size() <= Advert::max_places && link_.share(op.blocks, false);
+      op.stage == nullptr && op.size != 0 && op.blocks.size() <= Advert::max_places && link_.share_for(op, false);
   if (op.registered && op.only != nullptr) {
     const Place place = Link::place_of(op.blocks.front());
     as_receive(op).memory = place.memory;
@@ -205,18 +205,21 @@ bool Receiver::take_offer(const Slot& slot, Kind kind, std::span<std::byte> reco
   if (kind == Kind::lent || op.stage != nullptr || (is_pulling() && pull_.is_relayed()))
     return pull(slot, kind, record, length);
   OfferState state(record.data(), length);
-  if (link_.peer_died() && state.phase() == OfferState::Phase::open) state.forget_sender();
+  const bool starts_again = link_.peer_died() && state.phase() == OfferState::Phase::open;
+  if (starts_again) state.forget_sender();
+  const std::uint64_t turn = starts_again || finishes_offer_ ? UINT64_MAX : link_.turn_for(op);
   bool copied = false;
   // A receive may be taken back between calls, so a copy that the move has stopped goes on in this one.
   for (bool has_moved = state.has(OfferState::moved); state.has_work(); has_moved = true) {
     if (link_.resolve(OfferState::places(record.data()), count, source_) && source_.size >= length) {
-      copied |= state.copy(OfferState::Role::receiver, op.blocks, source_.list, op.size, has_moved);
+      copied |= state.copy(OfferState::Role::receiver, op.blocks, source_.list, op.size, turn, has_moved);
     } else if (state.has_work()) {  // Otherwise the sender has finished with the buffer, and freed it.
       return link_.control.has_missed_memory() ? pull(slot, kind, record, length) : reject();
     }
     if (has_moved || !state.has(OfferState::moved)) break;
   }
   const OfferState::Phase phase = state.phase();
+  is_between_turns_ = phase == OfferState::Phase::open && (copied || is_between_turns_);
   if (phase == OfferState::Phase::open) {
     if (copied) link_.wake_sender();
     return copied;
@@ -299,6 +302,7 @@ void Receiver::return_credit() noexcept {
                                   std::memory_order_release);
   link_.ours->slots_consumed.store(consumed_, std::memory_order_release);
   ring_returned_ = ring_position_;
+  if (!link_.ours.has_ring) link_.ours.fault_in_for(ring_position_);
   link_.wake_sender();
 }
 
@@ -322,7 +326,13 @@ bool Receiver::retract(Operation& op) noexcept {
 }
 
 bool Receiver::cancel(Operation& op) noexcept {
-  if (op.number < received_) return false;  // Its pull is committed.
+  // The chunks that a receive has are not offered again, so it takes the rest too.
+  if (is_between_turns_ && op.number == received_) {
+    finishes_offer_ = true;
+    progress();
+    finishes_offer_ = false;
+  }
+  if (op.number < received_) return false;  // That, or its pull is committed.
   // The later receives will each be for an earlier message, so their adverts have to come down too.
   std::uint64_t kept = posted_;
   const auto at = [&](std::uint64_t number) -> Operation*& { return receives_[number & mask_]; };

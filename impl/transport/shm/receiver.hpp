@@ -26,6 +26,8 @@ class Receiver {
 
   /// Finds out whether `op` can be advertised.
   void prepare(Operation& op);
+  /// Throws std::bad_alloc.
+  void prepare_for_real_time() { message_.prepare_for_real_time(); }
 
   [[gnu::always_inline]] void start(Operation& op) noexcept {
     if (!op.registered) return start_simple<false>(op);
@@ -160,6 +162,8 @@ class Receiver {
   std::size_t mask_;
   std::vector<Operation*> receives_;  // By message number.
   std::uint16_t generation_ = 0;
+  bool is_between_turns_ = false;  // Of copying an offer into the first receive.
+  bool finishes_offer_ = false;
   bool caught_up_ = true;  // The last poll found nothing.
   Reassembly message_;
   std::span<std::byte> ring_;

@@ -47,6 +47,8 @@ class RingStream final : public AccessStream {
   /// `memory` holds a Layout.
   RingStream(os::Fd socket, std::shared_ptr<os::SharedMemory> memory, End end) noexcept;
 
+  [[nodiscard]] std::span<std::byte> memory() const noexcept { return memory_->bytes(); }
+
   [[nodiscard]] std::size_t chunk_for(std::uint64_t size) const noexcept override;
   bool has_room(std::size_t payload) noexcept override;
   void put(std::span<const std::byte> header, const Payload& payload) noexcept override;

@@ -37,6 +37,7 @@ void Sender::prefetch_ring(std::size_t size) noexcept {
 
 void Sender::expect_in_ring(std::uint64_t size) noexcept {
   if (size <= narrow_limit || widening_ != Widening::unsought) return;
+  if (link_.ours.is_real_time || link_.theirs.is_real_time) return;  // Each side would map it in a transfer.
   wide_ring_ = allocate_wide_ring();
   if (wide_ring_ && !link_.control.offer_ring(*wide_ring_)) wide_ring_ = nullptr;
   widening_ = wide_ring_ ? Widening::to_offer : Widening::settled;
@@ -61,6 +62,7 @@ void Sender::hear_ring_answer() noexcept {
 }
 
 void Sender::start_and_check(Operation& op) noexcept {
+  link_.theirs.fault_in_for(ring_position_);
   const os::Time now = os::rough_now();
   const auto intervals = static_cast<std::uint64_t>((now - std::exchange(last_stride_, now)) / liveness_interval);
   check_stride_ = std::clamp<std::uint64_t>(intervals == 0 ? 2 * check_stride_ : check_stride_ / (intervals + 1), 1,
@@ -130,9 +132,10 @@ bool Sender::send_front() noexcept {
   if (op.stage != nullptr) return lend(op);
   if (op.size <= push_limit || !reliable_) return send_eager(op);
 
-  const bool can_offer = op.size > ring_limit && (op.blocking ? link_.share(op.blocks, true) : op.registered);
+  const bool can_offer = op.size > ring_limit && (op.blocking ? link_.share_for(op, true) : op.registered);
   // Withdrawing an offer renumbers the messages after it, so none of those may go to a numbered receive.
-  if ((!can_offer || op.size < shared_copy_limit) && offers_.empty() && take_advert(messages())) {
+  const bool may_push = can_offer ? op.size < shared_copy_limit : op.size <= link_.turn_for(op);
+  if (may_push && offers_.empty() && take_advert(messages())) {
     push(op);
     return true;
   }
@@ -170,6 +173,7 @@ bool Sender::offer(Operation& op) noexcept {
 std::byte* Sender::begin_offer(Operation& op, std::size_t record_size) noexcept {
   std::byte* const record = take_ring(record_size);
   as_send(op).record = record;
+  as_send(op).is_helping = false;
   op.number = messages();
   state_of(op).reset();
   return record;
@@ -189,7 +193,8 @@ void Sender::finish_offer(Operation& op) noexcept {
 bool Sender::stream(Operation& op) noexcept {
   const std::uint64_t before = as_send(op).sent;
   // A bounded amount at a time, so that a fast receiver does not keep this side from its deadline.
-  while (as_send(op).sent - before < 4 * ring_bytes) {
+  const std::uint64_t turn = std::min<std::uint64_t>(link_.turn_for(op), 4 * ring_bytes);
+  while (as_send(op).sent - before < turn) {
     const auto size = static_cast<std::size_t>(std::min<std::uint64_t>(op.size - as_send(op).sent, piece_bytes));
     if (!has_room(size)) return as_send(op).sent != before;
     writer_.write(ring_.data(), {take_ring(size), size}, op.blocks, as_send(op).sent);
@@ -271,10 +276,17 @@ bool Sender::reap_offers() noexcept {
 }
 
 bool Sender::help_oldest_offer() noexcept {
-  const Operation& op = offers_.front();
+  Operation& op = offers_.front();
   OfferState state = state_of(op);
-  if (op.stage != nullptr || !take_advert(op.number, [&] { return state.has_work(); })) return false;
-  state.copy(OfferState::Role::sender, target_.list, op.blocks, target_.size);
+  if (op.stage != nullptr) return false;
+  // The places of an advert that has been taken stay as they are for as long as its offer has work.
+  bool& is_helping = as_send(op).is_helping;
+  if (is_helping ? !state.has_work() || !read_advert(op.number, link_.theirs.advert(op.number).state.load())
+                 : !take_advert(op.number, [&] { return state.has_work(); })) {
+    return false;
+  }
+  is_helping = true;
+  state.copy(OfferState::Role::sender, target_.list, op.blocks, target_.size, link_.turn_for(op));
   link_.wake_receiver();
   return true;
 }

@@ -135,7 +135,12 @@ class Sender {
   bool widen() noexcept;
   void hear_ring_answer() noexcept;
 
-  /// Reads the peer's advert for `message` into `target_`, and takes it if `suits()`.
+  /// Reads the places of the peer's advert for `message`, which has that state, into `target_`.
+  bool read_advert(std::uint64_t message, std::uint64_t state) noexcept {
+    const std::size_t count = Advert::places_in(state);
+    return link_.resolve(link_.theirs.places(message, count), count, target_);
+  }
+  /// The same for one that is open, and takes it if `suits()`.
   template <class Suits>
   bool take_advert(std::uint64_t message, Suits suits, std::uint64_t how = Advert::taken) noexcept;
   bool take_advert(std::uint64_t message) noexcept;
@@ -210,9 +215,7 @@ bool Sender::take_advert(std::uint64_t message, Suits suits, std::uint64_t how) 
   Advert& advert = link_.theirs.advert(message);
   // Pairs with the receiver's store: the places are written, and the application has finished with the memory.
   std::uint64_t state = advert.state.load(std::memory_order_acquire);
-  if (!Advert::is_open_for(state, message)) return false;
-  const std::size_t count = Advert::places_in(state);
-  return link_.resolve(link_.theirs.places(message, count), count, target_) && suits() &&
+  return Advert::is_open_for(state, message) && read_advert(message, state) && suits() &&
          advert.state.compare_exchange_strong(state, (state ^ Advert::open) | how, std::memory_order_acq_rel);
 }
 

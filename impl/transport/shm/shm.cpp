@@ -17,9 +17,10 @@ struct LaneOffer {
   std::uint64_t memory = 0;
   std::uint32_t adverts = 0;
   std::uint8_t may_sleep = 0;
+  std::uint8_t is_real_time = 0;
 
   static constexpr std::size_t wire_size = Offer::size;
-  void fields(auto& io) { io(memory, adverts, may_sleep); }
+  void fields(auto& io) { io(memory, adverts, may_sleep, is_real_time); }
 };
 
 /// Empty where the kernel has no pidfd, or forbids it.
@@ -36,7 +37,7 @@ shm::MappedLane import_lane(const LaneOffer& offer, const os::Fd& file) try {
   if (!std::has_single_bit(offer.adverts) || memory->bytes().size() < shm::MappedLane::size_for(offer.adverts)) {
     reject_offer();
   }
-  return {std::move(memory), offer.adverts, offer.may_sleep != 0};
+  return {std::move(memory), offer.adverts, offer.may_sleep != 0, offer.is_real_time != 0};
 } catch (const Error&) {
   reject_offer();
 }
@@ -56,7 +57,8 @@ class ShmFactory final : public ChannelFactory {
                                 {Feature::one_sided, Support::native},
                                 {Feature::atomics, Support::native},
                                 {Feature::direct_access, Support::native},
-                                {Feature::unstaged, Support::native}},
+                                {Feature::unstaged, Support::native},
+                                {Feature::realtime, Support::native}},
                                options);
   }
 
@@ -71,8 +73,8 @@ class ShmFactory final : public ChannelFactory {
     const std::uint32_t adverts = std::bit_ceil(options.depth + 1);
     const bool may_sleep = options.waiting != Waiting::spin || options.progress == Progress::thread;
     auto [memory, lane_file] = os::SharedMemory::create_sparse(shm::MappedLane::size_for(adverts));
-    const shm::MappedLane ours(std::move(memory), adverts, may_sleep);
-    mine.data = encode(LaneOffer{ours.memory->id(), adverts, may_sleep});
+    const shm::MappedLane ours(std::move(memory), adverts, may_sleep, options.realtime);
+    mine.data = encode(LaneOffer{ours.memory->id(), adverts, may_sleep, options.realtime});
     mine.files.push_back(std::move(lane_file));
 
     auto control = std::make_shared<os::Fd>();

@@ -1,8 +1,17 @@
 #include "transport/shm/shm_channel.hpp"
 
+#include "os/system.hpp"
 #include "transport/shm/ring_stream.hpp"
 
 namespace hetcomm::detail::shm {
+
+namespace {
+
+void fault_in(std::span<std::byte> bytes) {
+  if (!os::SharedMemory::fault_in(bytes)) os::throw_error("allocate shared memory");
+}
+
+}  // namespace
 
 ShmChannel::ShmChannel(Link link, Delivery delivery)
     : Channel({.polls_per_check = 128, .maps_memory = true}),
@@ -16,7 +25,7 @@ ShmChannel::ShmChannel(Link link, Delivery delivery)
 void ShmChannel::prepare(Operation& op) {
   if (op.kind == Operation::Kind::send) {
     link_.theirs.fault_in_for(op.size);
-    op.registered = op.size > ring_limit && link_.share(op.blocks, true);
+    op.registered = op.size > ring_limit && link_.share_for(op, true);
     if (!op.registered && op.stage == nullptr) sender_.expect_in_ring(op.size);
     if (op.registered && op.stage != nullptr) sender_.share_origin(*op.stage);
   } else if (op.kind == Operation::Kind::recv) {
@@ -24,6 +33,15 @@ void ShmChannel::prepare(Operation& op) {
     receiver_.prepare(op);
   }
   link_.control.read();  // Maps what the peer has prepared so far, so that the first transfer need not.
+}
+
+void ShmChannel::prepare_for_real_time() {
+  for (const MappedLane* lane : {&link_.ours, &link_.theirs}) fault_in(lane->memory->bytes());
+  receiver_.prepare_for_real_time();
+  link_.control.read_or_throw();
+  if (link_.control.mapped().empty()) return;
+  watch_peer();
+  for (const auto& [id, memory] : link_.control.mapped()) (void)sender_.claims().map(memory, memory->bytes());
 }
 
 bool ShmChannel::cancel(Operation& op) noexcept {
@@ -36,6 +54,7 @@ bool ShmChannel::relocate(Operation& op, std::span<const Block> copy) noexcept {
 }
 
 Block ShmChannel::claim(Block own) noexcept try {
+  if (!watch_ && link_.ours.is_real_time) return own;  // The peer has listed no buffer.
   if (!watch_) watch_peer();
   return sender_.claim(own);
 } catch (const std::exception&) {
@@ -136,8 +155,10 @@ std::unique_ptr<PeerMapping> ShmChannel::attach_for_devices(const Grant& grant) 
 }
 
 std::unique_ptr<AccessStream> ShmChannel::open_access_stream(AccessStream::End end) {
-  return end == AccessStream::End::target ? RingStream::offer(link_.control.open_stream())
-                                          : RingStream::accept(link_.control.take_stream());
+  auto stream = end == AccessStream::End::target ? RingStream::offer(link_.control.open_stream())
+                                                 : RingStream::accept(link_.control.take_stream());
+  if (link_.ours.is_real_time) fault_in(stream->memory());
+  return stream;
 }
 
 void ShmChannel::publish_end(EndState end_state) noexcept {

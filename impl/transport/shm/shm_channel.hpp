@@ -55,6 +55,9 @@ class ShmChannel final : public Channel {
 
   void prepare(Region& region) override { link_.control.share(region); }
   void prepare(Operation& op) override;
+  void prepare_for_real_time() override;
+  using Channel::use;
+  void use(const TurnPolicy& policy) noexcept override { link_.turns = &policy; }
   Result peek() noexcept override { return receiver_.peek(); }
   bool cancel(Operation& op) noexcept override;
   void abandon(Operation& op) noexcept override { sender_.abandon(op, Status::cancelled); }

@@ -184,12 +184,14 @@ Capabilities TcpFactory::capabilities(const Options& options) const {
                               {Feature::notes, Support::native},
                               {Feature::peer_detection, Support::native},
                               {Feature::one_sided, Support::emulated},
-                              {Feature::atomics, Support::emulated}},
+                              {Feature::atomics, Support::emulated},
+                              {Feature::realtime, name_ == "tcp" ? Support::native : Support::absent}},
                              options);
 }
 
 Completion TcpFactory::begin(Side /*side*/, const Options& options, int /*first_link*/, Offer& /*mine*/) const {
   return [&options](const Offer& /*theirs*/, std::span<os::Stream> links) {
+    for (const os::Stream& link : links) os::set_priority(link.get(), options.priority);
     auto driver = make_tcp_driver(std::move(links[1]), options.peer_timeout);
     return make_channel(std::move(driver), std::move(links[0]), options);
   };

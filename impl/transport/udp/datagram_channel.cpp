@@ -17,6 +17,7 @@ DatagramChannel::DatagramChannel(os::Fd socket, const Options& options)
       outgoing_(socket_.get()),
       incoming_(socket_.get()) {
   os::set_option(socket_.get(), SOL_SOCKET, SO_RCVBUF, receive_buffer);
+  os::set_priority(socket_.get(), options.priority);
 }
 
 DatagramChannel::DatagramChannel(os::Fd socket, const Options& options, Lifeline lifeline,

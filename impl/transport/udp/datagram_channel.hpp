@@ -24,13 +24,18 @@ class DatagramChannel final : public Channel {
 
   // datagram_sends.cpp
   void start_send(Operation& op) noexcept override;
+  using Channel::use;
   void use(PushTimer& timer) noexcept override { burst_.use(timer); }
-  bool push() noexcept override { return push(Burst::Pusher::timer); }
+  Pushed push() noexcept override { return push(Burst::Pusher::timer) ? Pushed::all : Pushed::none; }
   bool flushed() noexcept override { return push(Burst::Pusher::application) || !coalesces_; }
   bool drained() noexcept override { return push(Burst::Pusher::application) && sends_.empty(); }
 
   // datagram_receives.cpp
   void start_recv(Operation& op) noexcept override;
+  void prepare_for_real_time() override {
+    incoming_.fault_in();
+    outgoing_.fault_in();
+  }
   Result peek() noexcept override;
   bool sleep_in_receive() noexcept override;
 

@@ -27,6 +27,7 @@ class IncomingBatch {
   /// For one that is on and empty. Returns as `recvmsg` does, to which it gives `message` and `flags`.
   ssize_t read(msghdr& message, int flags) noexcept;
 
+  void fault_in() noexcept { bytes_.fault_in(); }
   [[nodiscard]] bool empty() const noexcept { return left_ == 0; }
   [[nodiscard]] std::span<const std::byte> front() const noexcept {
     return bytes_.data().first(std::min(size_, bytes_.size()));

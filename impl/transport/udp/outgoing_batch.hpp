@@ -14,6 +14,7 @@ class OutgoingBatch {
   /// Throws std::bad_alloc.
   explicit OutgoingBatch(int socket);
 
+  void fault_in() noexcept { bytes_.fault_in(); }
   [[nodiscard]] bool empty() const noexcept { return bytes_.empty(); }
   [[nodiscard]] bool takes(std::size_t size) const noexcept {
     return empty() ? size != 0 && size <= longest_ : size == size_ && !is_full();

@@ -14,7 +14,8 @@ class UdpFactory final : public ChannelFactory {
                                {{Feature::unreliable, Support::native},
                                 {Feature::messages, Support::native},
                                 {Feature::notes, Support::native},
-                                {Feature::peer_detection, Support::emulated}},
+                                {Feature::peer_detection, Support::emulated},
+                                {Feature::realtime, Support::native}},
                                options);
   }
 
@@ -80,6 +81,7 @@ class UdpFactory final : public ChannelFactory {
 
   static std::unique_ptr<Channel> open(os::Fd socket, const Options& options, std::unique_ptr<Meeting> meeting,
                                        os::Stream& link) {
+    os::set_priority(link.get(), options.priority);
     return std::make_unique<DatagramChannel>(std::move(socket), options,
                                              Lifeline(std::move(link), options.peer_timeout, options.delivery),
                                              std::move(meeting));
