@@ -153,6 +153,7 @@ const ruleMeanings = new Map([
   ["R20", "Samples: never rewritten while held, and read-only"],
   ["R21", "Isolation: a faulty subscriber harms no other"],
   ["R22", "A topic's end: a close differs from a death"],
+  ["R23", "Real time: no hidden work after set-up"],
   ["API", "Set-up, transfers that allocate nothing, and confined machines"],
   ["Group", "The collective layer"],
   ["Model", "Random scripts of operations"],

@@ -10,7 +10,7 @@ add_library(hetcomm_conformance_checks OBJECT ${rules} ${heap_counts} memory_kin
   support/area.cpp support/capabilities.cpp support/catalog.cpp support/device_kinds.cpp support/events.cpp
   support/fabrics.cpp support/main.cpp support/must.cpp support/operator_new.cpp support/scarcity.cpp
   support/network.cpp support/peer.cpp support/process.cpp support/relay.cpp support/resources.cpp support/scripts.cpp
-  support/far_host.cpp support/faults.cpp support/suite.cpp support/topics.cpp)
+  support/far_host.cpp support/faults.cpp support/hidden_work.cpp support/suite.cpp support/topics.cpp)
 target_include_directories(hetcomm_conformance_checks PUBLIC . PRIVATE ..)
 target_link_libraries(hetcomm_conformance_checks PUBLIC hetcomm_api GTest::gtest rapidcheck Threads::Threads ${CMAKE_DL_LIBS})
 # Only the patterns gain from optimisation; for the rest it is most of the compile time.
@@ -38,7 +38,7 @@ if(NOT HETCOMM_HARNESS)
   # Once connected, these run the same code as tcp, udp and shm, so the sanitizers see them only while setting up.
   set(repeats "*/tcp6/*:*/udp6/*:*/auto/*")
   set(rest "")
-  foreach(rule R1 R2 R3 R4 R5 R6 R7 R8 R9 R10 R12 R14 R15 R16 R17 R18 R19 R20 R21 R22 Model)
+  foreach(rule R1 R2 R3 R4 R5 R6 R7 R8 R9 R10 R12 R14 R15 R16 R17 R18 R19 R20 R21 R22 R23 Model)
     add_conformance_test(${rule} ${rule}.*-${repeats})
     string(APPEND rest "${rule}.*:")
   endforeach()
