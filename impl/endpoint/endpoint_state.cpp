@@ -51,7 +51,7 @@ EndpointState::EndpointState(std::unique_ptr<Connection> connection, const Optio
   // Holding a message back would make it late, and takes the library's thread.
   if (!options.realtime || options.coalesce) channel_->use(background_);
   channel_->use(turn_policy_);
-  lock().set_counted(true);
+  turn_policy_.check({});
   fork_hook_.emplace([this] { disown(); });
 }
 
@@ -103,7 +103,7 @@ void EndpointState::release() noexcept {
   returned_.clear();
   fork_hook_.reset();
   stop_sleeping();
-  lock().set_counted(false);
+  turn_policy_.end();
   {
     const std::scoped_lock lock(hang_up_mutex_);
     if ((detours_.exchange(ended, std::memory_order_relaxed) & aborted) != 0) {
@@ -161,6 +161,7 @@ void EndpointState::check(os::Time now, bool urgent) noexcept {
   if (connection() == nullptr) return;
   acknowledge();
   channel_->check_liveness();
+  turn_policy_.check(now);
   detached_.reap();
 }
 

@@ -13,6 +13,7 @@
 #include "endpoint/message_counts.hpp"
 #include "endpoint/request_state.hpp"
 #include "endpoint/returned_messages.hpp"
+#include "endpoint/thread_turns.hpp"
 #include "engine/source.hpp"
 #include "transport/shm/shm_channel.hpp"
 
@@ -162,12 +163,6 @@ class EndpointState final : public Source {
     OperationQueue waiting;
   };
 
-  struct ThreadsTurns final : TurnPolicy {
-    explicit ThreadsTurns(const BiasedLock& its_lock) noexcept : lock(its_lock) {}
-    [[nodiscard]] bool wants_short_turns() const noexcept override { return lock.holder_has_others(); }
-    const BiasedLock& lock;
-  };
-
   /// Throws Error.
   void prepare_for_real_time(const Options& options);
   bool arm(os::PollSet& set) noexcept override;
@@ -258,7 +253,7 @@ class EndpointState final : public Source {
   ReturnedMessages returned_{*this};
   DetachedRequests detached_;
   BackgroundWork background_{*this};
-  ThreadsTurns turn_policy_{lock()};
+  ThreadTurns turn_policy_{lock()};
 
   Status end_ = Status::closed;  // What calls say once it has ended.
   Report last_report_;

@@ -63,9 +63,9 @@ class BiasedLock {
   void set_counted(bool is_counted) noexcept {
     if (std::exchange(is_counted_, is_counted) != is_counted) count_for_last_user(is_counted ? 1 : -1);
   }
-  /// For the holder of a counted lock: whether it was the last to take another too.
-  [[nodiscard]] bool holder_has_others() const noexcept {
-    return last_user_ != nullptr && last_user_->counted_locks.load(std::memory_order_relaxed) > 1;
+  /// For the holder: whether it was the last to take some counted lock.
+  [[nodiscard]] bool holder_has_counted_locks() const noexcept {
+    return last_user_ != nullptr && last_user_->counted_locks.load(std::memory_order_relaxed) != 0;
   }
 
   /// Whether this thread holds it, which a signal handler may ask.

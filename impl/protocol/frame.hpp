@@ -116,8 +116,9 @@ inline constexpr std::uint64_t control_batch = 16;
 
 /// One `progress` call stops after about this many bytes each way, so that deadlines and other endpoints get a turn.
 inline constexpr std::size_t bytes_per_turn = std::size_t{8} << 20;
-/// The same for a request in a short turn, where the kernel does the copying: see channel/turn.hpp.
-inline constexpr std::size_t bytes_per_short_turn = std::size_t{64} << 10;
+/// The same for a request in a short turn, where the kernel does the copying: see channel/turn.hpp. With its framing,
+/// it fits two of the kernel's largest packets.
+inline constexpr std::size_t bytes_per_short_turn = std::size_t{126} << 10;
 
 /// With no pieces, it asks for the message to be copied.
 struct Advert {

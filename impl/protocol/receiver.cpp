@@ -29,15 +29,21 @@ void Receiver::queue(Operation& op) noexcept {
   const std::uint64_t& position = lifeline_.flows().consumed[messages];
   const std::uint64_t start = position;
   const std::uint64_t first = number_;
-  const bool is_short = !queue_.empty() && !queue_.front().blocking && turns_->wants_short_turns();
-  // With room for a frame's header and trailer, the sender's short turn takes one of this side's.
-  end_of_turn_ = start + (is_short ? bytes_per_short_turn + 2 * Layout::alignment : bytes_per_turn);
+  start_of_turn_ = start;
   while (left_of_turn() != 0 && !reader_.is_garbled()) {
     const FrameHeader* const header = reader_.front(messages);
     if (header == nullptr) reader_.want(messages);
     if (header == nullptr || !take_frame(*header) || (queue_.empty() && number_ != first)) break;
   }
   return position != start;
+}
+
+std::uint64_t Receiver::left_of_turn() const noexcept {
+  const bool is_short = message_.length() > bytes_per_short_turn && !queue_.empty() && !queue_.front().blocking &&
+                        turns_->wants_short_turns();
+  // With room for a frame's header and trailer, the sender's short turn takes one of this side's.
+  const std::uint64_t turn = is_short ? bytes_per_short_turn + 2 * Layout::alignment : bytes_per_turn;
+  return turn - std::min(turn, lifeline_.flows().consumed[messages] - start_of_turn_);
 }
 
 bool Receiver::admits(std::size_t bytes) const noexcept {
@@ -54,7 +60,7 @@ bool Receiver::take_frame(const FrameHeader& header) noexcept {
   const bool needs_receive = !skips_ && header.kind != FrameKind::offer && message_.wanted();
   if (needs_receive && !admits(header.size)) return false;
   while (reader_.payload_left(messages) != 0) {
-    if (left_of_turn() == 0 || !take_payload()) return false;
+    if (const std::uint64_t left = left_of_turn(); left == 0 || !take_payload(left)) return false;
   }
   const std::optional<std::byte> mark = reader_.take_mark(messages);
   is_in_frame_ = !mark;
@@ -82,13 +88,13 @@ bool Receiver::begin_frame(const FrameHeader& header) noexcept {
   return !reader_.is_garbled();
 }
 
-bool Receiver::take_payload() noexcept {
+bool Receiver::take_payload(std::uint64_t left_of_turn) noexcept {
   if (skips_) return !reader_.take(messages, SIZE_MAX).empty();
   // The rest of a message that is not wanted goes to nobody.
   Operation nobody(Operation::Kind::recv, {}, false);
   Operation& op = message_.wanted() ? queue_.front() : nobody;
   const bool is_unread = reader_.is_unread(messages);
-  const std::uint64_t most = std::min<std::uint64_t>(reader_.payload_left(messages), left_of_turn());
+  const std::uint64_t most = std::min<std::uint64_t>(reader_.payload_left(messages), left_of_turn);
   if (const std::size_t direct = is_unread ? std::min(most, message_.direct_room(op)) : 0) {
     Pieces pieces;
     message_.list_room(op, direct, pieces);

@@ -66,10 +66,8 @@ class Receiver {
   /// Each is false if it has to wait.
   bool take_frame(const FrameHeader& header) noexcept;
   bool begin_frame(const FrameHeader& header) noexcept;
-  bool take_payload() noexcept;
-  [[nodiscard]] std::uint64_t left_of_turn() const noexcept {
-    return end_of_turn_ - std::min(end_of_turn_, lifeline_.flows().consumed[messages]);
-  }
+  bool take_payload(std::uint64_t left_of_turn) noexcept;
+  [[nodiscard]] std::uint64_t left_of_turn() const noexcept;
   void end_frame(const FrameHeader& header, bool is_good) noexcept;
 
   /// Whether the frame that begins at this position is of a message that its sender is known to have taken back.
@@ -93,7 +91,7 @@ class Receiver {
   OperationQueue queue_;
 
   const TurnPolicy* turns_ = &long_turns;
-  std::uint64_t end_of_turn_ = 0;  // A position.
+  std::uint64_t start_of_turn_ = 0;  // A position.
   bool is_in_frame_ = false;
   bool skips_ = false;  // The rest of the last message that was begun is thrown away.
   std::uint16_t sequence_ = 0;

@@ -117,7 +117,7 @@ Pushed Sender::push_by_timer() noexcept {
   const std::uint64_t start = writer_.total();
   take_those_that_left();
   // A long send that has filled the kernel's buffer is left to the next call.
-  if (take_turn(0, 4 * bytes_per_short_turn) || has_short_backlog())
+  if (take_turn(0, 2 * bytes_per_short_turn) || has_short_backlog())
     return writer_.total() != start ? Pushed::some : Pushed::none;
   burst_.end_backlog();
   return Pushed::all;
@@ -154,7 +154,8 @@ void Sender::queue(Operation& op, std::uint64_t after) noexcept {
 bool Sender::advance(std::uint64_t ordered) noexcept {
   const bool moved = take_those_that_left();
   const std::uint64_t start = writer_.total();
-  const bool is_short = !queue_.empty() && !queue_.front().blocking && turns_->wants_short_turns();
+  const bool is_short = !queue_.empty() && !queue_.front().blocking && queue_.front().size > bytes_per_short_turn &&
+                        turns_->wants_short_turns();
   const bool is_cut = take_turn(ordered, is_short ? bytes_per_short_turn : bytes_per_turn);
   if (queue_.empty()) {
     burst_.end_backlog();

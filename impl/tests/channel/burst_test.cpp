@@ -183,13 +183,13 @@ TEST_F(HeldFrames, ALongRequestHasAShortTurnAndTheTimerGoesOn) {
   } const policy;
   open(false);
   channel->use(policy);
-  const std::vector<std::byte> bytes(400'000);
+  const std::vector<std::byte> bytes(500'000);
   const Block block(bytes);
   Operation& op = sent.emplace_back(Operation::Kind::send, std::span(&block, 1), false);
   op.size = bytes.size();
   channel->start_send(op);
   ASSERT_TRUE(os::wait_for(peer.get(), POLLIN, os::never));
-  EXPECT_LT(os::discard_received(peer.get()), 70'000);
+  EXPECT_LT(os::discard_received(peer.get()), 130'000);
   EXPECT_FALSE(op.done());
   ASSERT_NE(timer.backlog_turns, 0U);
   EXPECT_EQ(channel->push(), Pushed::some);

@@ -130,9 +130,9 @@ class Link {
   /// in a blocking call, so then only what is shared already counts.
   bool share_for(const Operation& op, bool own_memory_too) noexcept;
 
-  /// About how much of the message of `op` to copy in one call.
-  [[nodiscard]] std::uint64_t turn_for(const Operation& op) const noexcept {
-    return !op.blocking && op.size > short_turn && turns->wants_short_turns() ? short_turn : UINT64_MAX;
+  /// About how much of a message of that length to copy in one call.
+  [[nodiscard]] std::uint64_t turn_for(const Operation& op, std::uint64_t length) const noexcept {
+    return !op.blocking && length > short_turn && turns->wants_short_turns() ? short_turn : UINT64_MAX;
   }
 
   /// Where a block that `share` has accepted is.

@@ -207,7 +207,7 @@ bool Receiver::take_offer(const Slot& slot, Kind kind, std::span<std::byte> reco
   OfferState state(record.data(), length);
   const bool starts_again = link_.peer_died() && state.phase() == OfferState::Phase::open;
   if (starts_again) state.forget_sender();
-  const std::uint64_t turn = starts_again || finishes_offer_ ? UINT64_MAX : link_.turn_for(op);
+  const std::uint64_t turn = starts_again || finishes_offer_ ? UINT64_MAX : link_.turn_for(op, length);
   bool copied = false;
   // A receive may be taken back between calls, so a copy that the move has stopped goes on in this one.
   for (bool has_moved = state.has(OfferState::moved); state.has_work(); has_moved = true) {

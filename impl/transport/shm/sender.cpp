@@ -134,7 +134,7 @@ bool Sender::send_front() noexcept {
 
   const bool can_offer = op.size > ring_limit && (op.blocking ? link_.share_for(op, true) : op.registered);
   // Withdrawing an offer renumbers the messages after it, so none of those may go to a numbered receive.
-  const bool may_push = can_offer ? op.size < shared_copy_limit : op.size <= link_.turn_for(op);
+  const bool may_push = can_offer ? op.size < shared_copy_limit : op.size <= link_.turn_for(op, op.size);
   if (may_push && offers_.empty() && take_advert(messages())) {
     push(op);
     return true;
@@ -193,7 +193,7 @@ void Sender::finish_offer(Operation& op) noexcept {
 bool Sender::stream(Operation& op) noexcept {
   const std::uint64_t before = as_send(op).sent;
   // A bounded amount at a time, so that a fast receiver does not keep this side from its deadline.
-  const std::uint64_t turn = std::min<std::uint64_t>(link_.turn_for(op), 4 * ring_bytes);
+  const std::uint64_t turn = std::min<std::uint64_t>(link_.turn_for(op, op.size), 4 * ring_bytes);
   while (as_send(op).sent - before < turn) {
     const auto size = static_cast<std::size_t>(std::min<std::uint64_t>(op.size - as_send(op).sent, piece_bytes));
     if (!has_room(size)) return as_send(op).sent != before;
@@ -286,7 +286,7 @@ bool Sender::help_oldest_offer() noexcept {
     return false;
   }
   is_helping = true;
-  state.copy(OfferState::Role::sender, target_.list, op.blocks, target_.size, link_.turn_for(op));
+  state.copy(OfferState::Role::sender, target_.list, op.blocks, target_.size, link_.turn_for(op, op.size));
   link_.wake_receiver();
   return true;
 }

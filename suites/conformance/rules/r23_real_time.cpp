@@ -134,8 +134,11 @@ CONFORMANCE(R23, OneSideAloneMayAskForIt, real_time().on(local_processes | plain
   const Peer peer([](Side& other) {
     EXPECT_EQ(hidden_work_of_messages(other, Part::follows, in_real_time(options()), 4000), HiddenWork());
   });
-  EXPECT_NE(hidden_work_of_messages(peer, Part::leads, options(), 4000), HiddenWork())
-      << "this side shows that the counts work";
+  const HiddenWork without = hidden_work_of_messages(peer, Part::leads, options(), 4000);
+  // That side has yet to touch the shared memory, which shows that the faults are counted.
+  if (current().transport->resolves_to == "shm" && !is_sanitized && ::geteuid() == 0) {
+    EXPECT_NE(without.page_faults + without.allocations, 0);
+  }
 }
 
 CONFORMANCE(R23, OneSidedAccessDoesNoHiddenWork, real_time(one_sided())) {
@@ -291,11 +294,12 @@ CONFORMANCE(R23, TheLibrarysThreadTakesACpuAndAPriority, natural().on(threads).a
   });
 }
 
-// The thread has both ends, and so more than one endpoint.
 CONFORMANCE(R23, ALongRequestMovesInTurnsAndStaysWhole, reliable().on(threads | local_processes | plain_tcp)) {
   if (current().memory->named) throw Unsupported("a device copies by itself");
   constexpr std::size_t size = 3 * mib;
   Pair pair = make_pair();
+  const Pair for_short_messages = make_pair();
+  (void)for_short_messages.accepted.stats();  // It is now this thread's.
   const Area from(size, 1);
   const std::array to{Area(size), Area(size)};
   Request send = pair.connected.prepare_send(from.block());

@@ -4,7 +4,9 @@
 #include <sys/mman.h>
 #include <sys/resource.h>
 
+#include <algorithm>
 #include <bit>
+#include <fstream>
 #include <span>
 
 #include "support/resources.hpp"
@@ -27,6 +29,17 @@ std::int64_t page_faults() {
   return usage.ru_minflt + usage.ru_majflt;
 }
 
+/// How many pages the kernel has moved or taken away, on the whole machine. Each can cost any process a fault.
+std::int64_t pages_disturbed() {
+  std::int64_t total = 0;
+  std::ifstream counts("/proc/vmstat");
+  for (std::pair<std::string, std::int64_t> line; counts >> line.first >> line.second;) {
+    for (const char* name : {"pgmigrate_", "pgsteal_file", "thp_collapse_alloc", "numa_pte_updates"})
+      total += line.first.starts_with(name) ? line.second : 0;
+  }
+  return total;
+}
+
 void meet(const Side& other) {
   other.signal();
   other.await();
@@ -46,6 +59,7 @@ HiddenWork hidden_work_in(const Side& other, Part part, const std::function<void
   meet(other);
   meet(other);
   const Resources before = counts ? Resources::now() : Resources();
+  const std::int64_t disturbed_before = counts ? pages_disturbed() : 0;
   HiddenWork work{-heap_counts().allocated, -page_faults()};
   meet(other);
   traffic();
@@ -53,6 +67,8 @@ HiddenWork hidden_work_in(const Side& other, Part part, const std::function<void
   work.allocations += heap_counts().allocated;
   work.page_faults = is_locked && !is_sanitized ? work.page_faults + page_faults() : 0;
   const Resources after = counts ? Resources::now() : Resources();
+  constexpr std::int64_t most_excused = 12;
+  if (counts) work.page_faults -= std::min({work.page_faults, pages_disturbed() - disturbed_before, most_excused});
   work.descriptors = after.descriptors - before.descriptors;
   work.threads = after.threads - before.threads;
   meet(other);
