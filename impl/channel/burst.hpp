@@ -18,6 +18,8 @@ class PushTimer {
 
   /// Replaces the last time that was set. False if that one cannot be kept.
   virtual bool set(os::Time time) noexcept = 0;
+  /// False if the calling thread could keep it from going off.
+  [[nodiscard]] virtual bool is_dependable() const noexcept { return true; }
 
   /// A timer that goes off without this leaves the endpoint's lock alone. Relaxed: see `Burst::start_holding`.
   std::atomic<bool> is_wanted{false};
@@ -72,6 +74,8 @@ class Burst {
   void end_backlog() noexcept {
     if (std::exchange(backlog_turns_, 0) != 0) timer_->backlog_turns.store(0, std::memory_order_relaxed);
   }
+  /// Whether a send may be left as a backlog. An endpoint that has no timer has asked to do without.
+  [[nodiscard]] bool allows_backlog() const noexcept { return timer_ == nullptr || timer_->is_dependable(); }
   [[nodiscard]] bool has_backlog() const noexcept { return backlog_turns_ != 0; }
 
  private:

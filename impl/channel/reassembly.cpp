@@ -40,9 +40,8 @@ bool Reassembly::streams(const Operation& op) const noexcept {
 
 void Reassembly::append(Operation& op, std::span<const std::byte> bytes) noexcept {
   if (!disowned_) {
-    if (const std::uint64_t end = received_ + bytes.size();
-        saves(op) && saved_.may_grow_to(end) && saved_.reserve(end, length_)) {
-      saved_.extend(end, [&](std::uint64_t offset, std::span<std::byte> part) {
+    if (saves(op) && saved_.reserve(received_ + bytes.size(), length_)) {
+      saved_.extend(received_ + bytes.size(), [&](std::uint64_t offset, std::span<std::byte> part) {
         std::ranges::copy(bytes.subspan(offset - received_, part.size()), part.begin());
         return true;
       });

@@ -20,7 +20,7 @@ constexpr auto stall_limit = 500ms;
 
 Detached SavedPrefix::decide(const Operation& op, std::uint64_t arrived, std::uint64_t length) noexcept {
   const os::Time now = os::Clock::now();
-  const bool is_cheap = length <= longest_cheap_message && may_grow_to(arrived);
+  const bool is_cheap = length <= longest_cheap_message && (storage_.empty() || arrived <= storage_.size());
   if (op.blocking && !is_cheap && length <= op.size && keeps_pace(arrived, now)) {
     return Detached::not_now;
   }

@@ -29,11 +29,6 @@ class SavedPrefix {
   explicit SavedPrefix(std::span<std::byte> storage) noexcept : storage_(storage) {}
   static constexpr std::size_t real_time_storage = std::size_t{2} << 20;
 
-  /// Whether it should grow to `size` for a message that no receive has needed yet.
-  [[nodiscard]] bool may_grow_to(std::uint64_t size) const noexcept {
-    return storage_.empty() || size <= storage_.size();
-  }
-
   [[nodiscard]] std::uint64_t size() const noexcept { return size_; }
   /// A device has failed to give back bytes that it had.
   [[nodiscard]] bool is_spoiled() const noexcept { return is_spoiled_; }

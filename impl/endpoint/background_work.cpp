@@ -176,10 +176,12 @@ void BackgroundWork::begin(Watch*& job) {
   job = &thread_->engine().add(std::make_unique<Job>(*this));
 }
 
+bool BackgroundWork::is_dependable() const noexcept { return !os::is_real_time(); }
+
 bool BackgroundWork::set(os::Time time) noexcept {
   if (time < next_try_) return false;
   try {
-    if (!os::is_real_time()) {
+    if (is_dependable()) {
       push_bursts();
       return static_cast<BurstPusher*>(burst_pusher_)->set(time);
     }

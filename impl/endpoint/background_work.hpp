@@ -28,6 +28,7 @@ class BackgroundWork final : public PushTimer {
 
   /// The first call starts the job that pushes bursts, and is refused, as are the next until that job has run.
   bool set(os::Time time) noexcept override;
+  [[nodiscard]] bool is_dependable() const noexcept override;
 
   /// The endpoint calls these after it has started a send or an access, and after it has polled its layers.
   void note_start() noexcept {

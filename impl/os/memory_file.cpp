@@ -56,6 +56,11 @@ void refuse_if_beyond_memory(std::size_t size) {
   }
 }
 
+[[gnu::no_sanitize_thread]] void read_each_page(std::span<const std::byte> bytes) noexcept {
+  for (std::size_t at = 0; at < bytes.size(); at += page_size())
+    (void)*static_cast<const volatile std::byte*>(&bytes[at]);
+}
+
 void populate(std::span<std::byte> bytes) {
   if (bytes.size() >= huge_page) {
     // Collapsing passes over a range that has no page yet.

@@ -11,9 +11,6 @@
 namespace hetcomm::os {
 namespace {
 
-// Older C libraries lack this name, and older kernels refuse the advice, which costs only speed.
-constexpr int advise_populate_read = 22;
-
 std::size_t whole_pages(std::size_t size) { return round_up(size, size >= huge_page ? huge_page : page_size()); }
 
 }  // namespace
@@ -39,7 +36,7 @@ void SealedMemory::open(std::size_t size) {
   if (::mprotect(fresh.data(), fresh.size(), file_ ? PROT_READ | PROT_WRITE : PROT_READ) != 0)
     throw_error("map shared memory");
   ::madvise(fresh.data(), fresh.size(), MADV_DODUMP);
-  file_ ? populate(fresh) : void(::madvise(fresh.data(), fresh.size(), advise_populate_read));
+  file_ ? populate(fresh) : read_each_page(fresh);
   opened_ += fresh.size();
 }
 

@@ -16,7 +16,7 @@
 namespace hetcomm::os {
 namespace {
 
-// Older C libraries lack this name, and older kernels refuse the advice, which costs only speed.
+// Older C libraries lack this name, and kernels before 5.14 refuse the advice.
 constexpr int advise_populate_write = 23;
 
 /// The mappings of this process, by id and inode.
@@ -119,7 +119,10 @@ std::shared_ptr<SharedMemory> SharedMemory::create(std::size_t size) {
 
 bool SharedMemory::fault_in(std::span<std::byte> bytes) noexcept {
   const std::size_t lead = reinterpret_cast<std::uintptr_t>(bytes.data()) % page_size();
-  return ::madvise(bytes.data() - lead, lead + bytes.size(), advise_populate_write) == 0 || errno == EINVAL;
+  if (::madvise(bytes.data() - lead, lead + bytes.size(), advise_populate_write) == 0) return true;
+  if (errno != EINVAL) return false;
+  read_each_page({bytes.data() - lead, lead + bytes.size()});
+  return true;
 }
 
 std::shared_ptr<SharedMemory> SharedMemory::import(std::uint64_t id, const Fd& file) {

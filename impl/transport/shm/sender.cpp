@@ -134,7 +134,7 @@ bool Sender::send_front() noexcept {
 
   const bool can_offer = op.size > ring_limit && (op.blocking ? link_.share_for(op, true) : op.registered);
   // Withdrawing an offer renumbers the messages after it, so none of those may go to a numbered receive.
-  const bool may_push = can_offer ? op.size < shared_copy_limit : op.size <= link_.turn_for(op, op.size);
+  const bool may_push = can_offer ? op.size < shared_copy_limit : op.size <= turn_of(op);
   if (may_push && offers_.empty() && take_advert(messages())) {
     push(op);
     return true;
@@ -143,6 +143,11 @@ bool Sender::send_front() noexcept {
   if (op.blocking) expect_in_ring(op.size);
   if (owes_widening()) return widen();
   return op.size <= ring_limit ? send_eager(op) : stream(op);
+}
+
+// Nothing would go on with a send whose thread then waits elsewhere. So its first turn is short only on request.
+std::uint64_t Sender::turn_of(const Operation& op) const noexcept {
+  return as_send(op).sent != 0 || link_.ours.is_real_time ? link_.turn_for(op, op.size) : UINT64_MAX;
 }
 
 bool Sender::send_eager(Operation& op) noexcept {
@@ -193,7 +198,7 @@ void Sender::finish_offer(Operation& op) noexcept {
 bool Sender::stream(Operation& op) noexcept {
   const std::uint64_t before = as_send(op).sent;
   // A bounded amount at a time, so that a fast receiver does not keep this side from its deadline.
-  const std::uint64_t turn = std::min<std::uint64_t>(link_.turn_for(op, op.size), 4 * ring_bytes);
+  const std::uint64_t turn = std::min<std::uint64_t>(turn_of(op), 4 * ring_bytes);
   while (as_send(op).sent - before < turn) {
     const auto size = static_cast<std::size_t>(std::min<std::uint64_t>(op.size - as_send(op).sent, piece_bytes));
     if (!has_room(size)) return as_send(op).sent != before;

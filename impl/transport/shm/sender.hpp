@@ -109,6 +109,8 @@ class Sender {
   bool advance() noexcept;
   bool send_queued() noexcept;
   void update_fast_path() noexcept;
+  /// For a send that only this side can copy.
+  [[nodiscard]] std::uint64_t turn_of(const Operation& op) const noexcept;
 
   // Each takes the first send of the queue as far as there is room, and says whether anything moved.
   bool send_front() noexcept;

@@ -36,7 +36,10 @@ void ShmChannel::prepare(Operation& op) {
 }
 
 void ShmChannel::prepare_for_real_time() {
-  for (const MappedLane* lane : {&link_.ours, &link_.theirs}) fault_in(lane->memory->bytes());
+  for (MappedLane* lane : {&link_.ours, &link_.theirs}) {
+    fault_in(lane->memory->bytes());
+    lane->has_slots = lane->has_ring = true;
+  }
   receiver_.prepare_for_real_time();
   link_.control.read_or_throw();
   if (link_.control.mapped().empty()) return;

@@ -296,7 +296,7 @@ CONFORMANCE(R23, TheLibrarysThreadTakesACpuAndAPriority, natural().on(threads).a
 
 CONFORMANCE(R23, ALongRequestMovesInTurnsAndStaysWhole, reliable().on(threads | local_processes | plain_tcp)) {
   if (current().memory->named) throw Unsupported("a device copies by itself");
-  constexpr std::size_t size = 3 * mib;
+  constexpr std::size_t size = 6 * mib;
   Pair pair = make_pair();
   const Pair for_short_messages = make_pair();
   (void)for_short_messages.accepted.stats();  // It is now this thread's.
