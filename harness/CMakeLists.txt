@@ -28,15 +28,17 @@ hetbench_add_layer(base SOURCES values.cpp PUBLIC fmt::fmt Threads::Threads)
 hetbench_add_layer(stats SOURCES between_runs.cpp estimate.cpp history.cpp matching.cpp sequential.cpp
                    PRIVATE Boost::headers)
 hetbench_add_layer(os USES base PUBLIC hetbench_posix
-                   SOURCES error_log.cpp hangup.cpp interrupts.cpp process.cpp quota.cpp scheduling.cpp)
-hetbench_add_layer(worker USES os PRIVATE ${json}
-                   SOURCES mpi_job.cpp peers.cpp protocol.cpp real_time.cpp relay.cpp serve.cpp supervisor.cpp)
+                   SOURCES counters.cpp error_log.cpp hangup.cpp interrupts.cpp process.cpp quota.cpp scheduling.cpp)
+hetbench_add_layer(worker USES os PRIVATE Boost::headers ${json} SOURCES
+  kernel_log.cpp monitor.cpp mpi_job.cpp peers.cpp protocol.cpp real_time.cpp relay.cpp reporter.cpp serve.cpp
+  supervisor.cpp)
 set_source_files_properties(worker/protocol.cpp PROPERTIES COMPILE_OPTIONS -DHETBENCH_RELEASE="${hetcomm_abi}")
 hetbench_add_layer(machine USES os PUBLIC hetbench_contenders PRIVATE PkgConfig::hwloc
-                   SOURCES machine.cpp real_time.cpp topology.cpp tuning.cpp)
+                   SOURCES machine.cpp pair_sample.cpp real_time.cpp topology.cpp tuning.cpp)
 hetbench_add_layer(results USES base stats PUBLIC hetbench_contenders PRIVATE Boost::headers ${json} SOURCES
   advice.cpp
   archive.cpp
+  cpu_map.cpp
   deadlines.cpp
   destination.cpp
   figures.cpp
@@ -50,11 +52,13 @@ hetbench_add_layer(results USES base stats PUBLIC hetbench_contenders PRIVATE Bo
   named_case.cpp
   ranking.cpp
   read.cpp
+  spikes.cpp
   table.cpp
   timestamp.cpp)
 hetbench_add_layer(rounds USES os results PRIVATE benchmark::benchmark SOURCES pace.cpp scheduler.cpp)
 hetbench_add_layer(control USES rounds worker SOURCES
   black_hole.cpp
+  cpu_sweep.cpp
   deadline_options.cpp
   load.cpp
   rehearsal.cpp
@@ -63,6 +67,7 @@ hetbench_add_layer(control USES rounds worker SOURCES
   tally.cpp
   team.cpp
   team_cases.cpp
+  timeline.cpp
   user_workers.cpp)
 hetbench_add_layer(hosts USES control SOURCES addresses.cpp batches.cpp cluster.cpp launcher.cpp names.cpp outliers.cpp
                                               schedule.cpp summary.cpp survey.cpp together.cpp)
@@ -90,7 +95,7 @@ hetbench_add_layer(gate USES profile PRIVATE Boost::headers SOURCES
   render.cpp
   stored.cpp
   stored_case.cpp)
-hetbench_add_layer(report USES export gate PRIVATE ${json} SOURCES findings.cpp page.cpp)
+hetbench_add_layer(report USES export gate PRIVATE ${json} SOURCES findings.cpp page.cpp series.cpp)
 
 # The programs, and what only they need.
 add_subdirectory(commands)

@@ -124,6 +124,8 @@ const adviceColumns = (setup) => [
 /** @param {Setup} setup */
 function withoutAnswer(setup) {
   const contenders = setup.cases.filter((one) => !isFloor(one));
+  const best = setup.cases.find((one) => one.bestPair)?.bestPair;
+  if (best && contenders.length === 0) return make("p.card", best);
   let why = "there are too few rounds for an interval";
   if (contenders.every((one) => one.imported)) why = "imported figures were not measured side by side";
   if (contenders.every((one) => one.emulated)) why = "figures from an emulated device are no guide to real hardware";

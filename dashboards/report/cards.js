@@ -52,6 +52,8 @@ function tableCard(title, sheet, first = 8) {
   return named(title, make("div.card.sheet", make("h3", title), originLine(origin), table(sheet, first), saving));
 }
 
+const allHiddenNotice = () => make("p.card.muted", "The filters hide everything here. ", showAllButton("link"));
+
 /**
  * A card for each reach and unit that the filters leave. A floor is no contender, so it gets no card of its own
  * while there are others. `card` is also given those that the filters hide, for its legend.
@@ -62,7 +64,7 @@ function cardsByReach(items, card) {
     .map((all) => ({ all, shown: all.filter((one) => isShown(one) && isInReach(one)) }))
     .filter(({ shown }) => shown.length > 0)
     .sort((a, b) => reaches.indexOf(reachOf(a.all[0])) - reaches.indexOf(reachOf(b.all[0])));
-  if (groups.length === 0) return make("p.card.muted", "The filters hide everything here. ", showAllButton("link"));
+  if (groups.length === 0) return allHiddenNotice();
   const contested = groups.filter(({ shown }) => !shown.every(isFloor));
   const partOf = (/** @type {T[]} */ group) =>
     reachOf(group[0]) +

@@ -111,15 +111,17 @@ function scaleOptions(axis, ofRows) {
 }
 
 /** @param {Series} series @param {Plot} plot */
-function datasetOptions({ label, look, points }, plot) {
+function datasetOptions({ label, look, points, stepped, unjoined }, plot) {
+  const isDense = stepped || (points.length > 40 && !unjoined);
   const radius =
-    (plot.rows ? 4.5 : points.length > 40 ? 0.3 : points.length > 10 ? 2.2 : 3.2) +
+    (plot.rows ? 4.5 : isDense ? 0.3 : points.length > 10 ? 2.2 : 3.2) +
     (look.marker === "circle" ? 0 : 0.5) +
     (look.hollow ? 1 : 0);
   return {
     label,
     data: points,
-    showLine: !plot.rows,
+    showLine: !plot.rows && !unjoined,
+    stepped: stepped && "after",
     clip: 12,
     borderColor: look.colour,
     backgroundColor: look.colour,
@@ -128,7 +130,7 @@ function datasetOptions({ label, look, points }, plot) {
     pointStyle: look.marker,
     pointRadius: look.marker === "line" && !plot.rows && points.length > 1 ? 0 : radius,
     pointRotation: look.marker === "line" && plot.rows ? 90 : 0,
-    pointBorderWidth: points.length > 40 ? 0 : 1.5,
+    pointBorderWidth: isDense ? 0 : 1.5,
     pointBackgroundColor: points.map((point) => (look.hollow || point.hollow ? themeColour("card") : look.colour)),
   };
 }
@@ -173,7 +175,9 @@ function pointTip(plot, own, point) {
  */
 function legendOf(plot, all) {
   const entries = groupsOf(all, filterName).map(([one]) => {
-    const lines = plot.series.filter((series) => filterName(series.entrant) === filterName(one) && !plot.rows);
+    const lines = plot.series.filter(
+      (series) => filterName(series.entrant) === filterName(one) && !plot.rows && !series.unjoined,
+    );
     const labels = isShown(one) ? lines : [{ label: entrantName(one), look: lookOf(one) }];
     return labels.map(({ label, look }) => contenderToggle("entry", one, contenderTag(label, look, true)));
   });
@@ -187,7 +191,7 @@ function legendOf(plot, all) {
 function chartPicture(description, plot, all, note = "") {
   const canvas = pictureCanvas(description);
   const frame = make("div.plot", canvas);
-  const hasIntervals = plot.series.some(({ points }) => points.some((point) => point.interval));
+  const hasIntervals = !plot.ranges && plot.series.some(({ points }) => points.some((point) => point.interval));
   const rowsHeight = plot.rows ? plot.y.ticks.length * 25 + 56 : 0;
   frame.style.height = `${rowsHeight || (isPrinting() ? 250 : 300)}px`;
   pendingDrawings.push(() => {

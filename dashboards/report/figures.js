@@ -141,7 +141,7 @@ function suiteSection(title, cases, control = undefined) {
 
 /** @param {Setup} setup */
 function otherSuitesSection(setup) {
-  const others = setup.cases.filter((one) => one.suite !== "latency" && one.suite !== "throughput");
+  const others = setup.cases.filter((one) => !["latency", "throughput", "flows", "cores"].includes(one.suite));
   if (others.length === 0 || setup.programs) return [];
   const [cases, control] = picked("suites", "Suite", others, (one) => one.suite);
   return suiteSection(capitalised(cases[0].suite), cases, cases.length < others.length && control);

@@ -29,7 +29,18 @@ const isShown = (one) => (view.only.size > 0 ? view.only.has(filterName(one)) : 
 
 /** @param {() => void} change */
 const changeFilters = (change) =>
-  changeView(change, ["benchmarks", "latency", "throughput", "suites", "tails", "jitter", "overhead", "trends"]);
+  changeView(change, [
+    "deadlines",
+    "timeline",
+    "benchmarks",
+    "latency",
+    "throughput",
+    "suites",
+    "tails",
+    "jitter",
+    "overhead",
+    "trends",
+  ]);
 
 /** @param {string[]} only If empty, all are shown. */
 const showOnly = (only) => changeFilters(() => Object.assign(view, { only: new Set(only), hidden: new Set() }));

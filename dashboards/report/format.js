@@ -48,7 +48,10 @@ function formatInterval(metric, interval) {
 }
 
 /** @param {number} ratio */
-const formatChange = (ratio) => `${ratio < 1 ? "−" : "+"}${Math.abs(ratio * 100 - 100).toFixed(1)}%`;
+const formatChange = (ratio) =>
+  ratio >= 9.995
+    ? formatFigure("ratio", ratio)
+    : `${ratio < 1 ? "−" : "+"}${Math.abs(ratio * 100 - 100).toFixed(1)}%`;
 
 /** @param {{late?: number, offered?: number}} counts */
 const lateText = ({ late = 0, offered = 0 }) =>
@@ -61,7 +64,8 @@ function formatSize(bytes) {
 }
 
 /** @param {Subject} one */
-const subjectName = (one) => one.name ?? `${one.suite} ${formatSize(one.size)}${one.variant && ", "}${one.variant}`;
+const subjectName = (one) =>
+  one.name ?? one.label ?? `${one.suite} ${formatSize(one.size)}${one.variant && ", "}${one.variant}`;
 
 /**
  * What kind of figure it is.

@@ -6,7 +6,7 @@ const heatRamp = () => (isDark() ? ["#1d3550", "#3d8fd0", "#e3f1fb"] : ["#e3f0f9
 /** The scale spans at least this factor, so that links that are all alike look alike. */
 const leastHeatRange = 1.5;
 
-/** @typedef {{source: number, target: number, value: number | string, outlier: string}} Link */
+/** @typedef {{source: number, target: number, value: number | string, outlier: string, remark?: string}} Link */
 
 /** @param {LinkMap} map @param {Link[]} links */
 function heatScale(map, links) {
@@ -49,7 +49,7 @@ function drawHeatMap(canvas, map, links, room, ratio) {
     textBaseline: "middle",
     textAlign: "center",
     lineWidth: 2,
-    strokeStyle: themeColour("bad"),
+    strokeStyle: themeColour(map.symmetric ? "good" : "bad"),
   });
 
   const scale = heatScale(map, links);
@@ -86,15 +86,16 @@ function drawHeatMap(canvas, map, links, room, ratio) {
 
   return links.map((link) => {
     const [x, y] = corner(link).map((place) => place + inner / 2);
-    const title = `${map.hosts[link.source]} → ${map.hosts[link.target]}`;
-    const tip = () => [make("b", title), make("p", linkFigure(map, link)), make("p", link.outlier)];
+    const title = `${map.hosts[link.source]} ${map.symmetric ? "↔" : "→"} ${map.hosts[link.target]}`;
+    const lines = [linkFigure(map, link), link.remark, link.outlier];
+    const tip = () => [make("b", title), lines.map((line) => line && make("p", line))];
     return { x, y, series: link.source, tip };
   });
 }
 
-/** @param {LinkMap} map @param {Link[]} links @returns {Picture} */
-function heatPicture(map, links) {
-  const canvas = pictureCanvas("Links");
+/** @param {LinkMap} map @param {Link[]} links @param {string} description @param {string} note @returns {Picture} */
+function heatPicture(map, links, description, note) {
+  const canvas = pictureCanvas(description);
   const frame = make("div.heat", canvas);
   pendingDrawings.push(() => {
     const room = Math.min(frame.parentElement?.clientWidth ?? 0, 960) - 38;
@@ -108,7 +109,6 @@ function heatPicture(map, links) {
     look: { colour: colour(value), marker: "block", dash: [], hollow: false },
   }));
   const key = series.map(({ label, look }) => contenderTag(label, look, true));
-  const note = "Sources down, targets across. Outlined, or named in bold: an outlier of this run. ×: no figure.";
   return {
     content: [frame, make("div.legend", key, make("span", note))],
     note,
@@ -160,11 +160,12 @@ function linksSection(setup) {
     { title: "Outlier", kind: "prose", cell: (link) => link.outlier },
   ];
   const own = setup.cases.filter((one) => one.via === map.via && subjectName(one) === subjectName(map));
+  const note = "Sources down, targets across. Outlined, or named in bold: an outlier of this run. ×: no figure.";
   const card = figureCard({
     subject: `Links in ${subjectName(map)}`,
     part: entrantName(map),
     remark: `${capitalised(statisticName(map.metric))} · ${direction(map.metric)}`,
-    picture: heatPicture(map, links),
+    picture: heatPicture(map, links, "Links", note),
     sheet: { rows: links, columns },
     cases: own.map((one) => ({ ...one, links: 1 })),
   });

@@ -20,6 +20,9 @@ const sections = {
   check: checkSection,
   answer: ofSetup(answerSection),
   gate: gateSection,
+  deadlines: ofSetup(deadlinesSection),
+  timeline: ofSetup(timelineSection),
+  cores: ofSetup(coresSection),
   benchmarks: ofSetup(benchmarksSection),
   latency: ofSuite("latency"),
   throughput: ofSuite("throughput"),
@@ -152,7 +155,7 @@ byId("theme").addEventListener("click", () => setTheme(!dark));
 // Chart.js follows the window by itself, and the heat map does not. A phone changes its height as it scrolls.
 let pageWidth = innerWidth;
 addEventListener("resize", () => {
-  if (pageWidth !== innerWidth && !isPrinting()) showPage(["links"]);
+  if (pageWidth !== innerWidth && !isPrinting()) showPage(["cores", "links"]);
   pageWidth = innerWidth;
 });
 followAddress();

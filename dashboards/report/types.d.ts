@@ -14,6 +14,8 @@ interface Subject {
   variant: string;
   /** Of one of the user's own benchmarks or commands, which has no size. */
   name?: string;
+  /** Of a flow, which goes by what was typed for it. */
+  label?: string;
 }
 
 /** What the filters look at, and what a chart needs to know of a contender. */
@@ -47,6 +49,24 @@ interface Case extends Subject, Entrant, Estimate {
   baseline?: string;
   /** Against the baseline. Over 1 is worse. */
   slowdown?: Estimate;
+  /** Each stretch, by when it ended. Its times are 0 if no message came back. */
+  timeline?: [seconds: number, offered: number, late: number, median: number, longest: number][];
+  spikes?: Spike[];
+  cpuPairs?: [first: number, second: number, ns: number, distance: string][];
+  /** A sentence that names it. */
+  bestPair?: string;
+  /** Why it was cut short. */
+  failure?: string;
+}
+
+interface Spike {
+  seconds: number;
+  time: string;
+  length: number;
+  messages: number;
+  cause: string;
+  /** What the kernel counted, for each side. */
+  counts: string[];
 }
 
 /** A contender, with its newest figure. */
@@ -106,6 +126,8 @@ interface LinkMap extends Subject, Entrant {
   hosts: string[];
   /** A link that gave no figure has the reason instead. */
   links: [source: number, target: number, value: number | string][];
+  /** It is of CPUs, whose links have no direction, and the best of which is outlined. */
+  symmetric?: boolean;
 }
 
 /** Cases that may share a chart: one machine, placement, memory kind and way of waiting. */
@@ -122,6 +144,8 @@ interface Setup {
   runs: number[];
   /** The newest of each that gave a figure. */
   cases: Case[];
+  /** Those that failed, with what they had measured until then. */
+  cutShort: Case[];
   advice: Advice[];
   champions: Champions[];
   trends: Trend[];
@@ -238,6 +262,10 @@ interface Series {
   entrant: Entrant;
   look: Look;
   points: Point[];
+  /** Each point's figure holds from the point before it. */
+  stepped?: boolean;
+  /** No line joins its points. */
+  unjoined?: boolean;
 }
 
 interface Axis {
@@ -257,6 +285,8 @@ interface Plot {
   rows?: boolean;
   /** A figure at which to draw a line. */
   reference?: number;
+  /** Its points' intervals are ranges of samples, and not 95% intervals. */
+  ranges?: boolean;
 }
 
 type Child = Node | string | false | undefined | Child[];

@@ -1,6 +1,7 @@
 #include "base/values.hpp"
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <charconv>
 #include <cmath>
@@ -108,6 +109,14 @@ std::vector<std::size_t> parse_sizes(const std::vector<std::string>& texts) {
     for (std::size_t size = std::bit_ceil(low); size < high; size *= 2) sizes.insert(size);
   }
   return {sizes.begin(), sizes.end()};
+}
+
+std::string doubt_about_size(std::string_view text) {
+  text = trim(text);
+  // Units match in any case, and one that is all in lower case is taken for haste. These are how bits are written.
+  const auto ends_it = [&](const char* unit) { return text.ends_with(unit); };
+  if (std::ranges::none_of(std::array{"kb", "Kb", "Mb", "Gb", "Kib", "Mib", "Gib"}, ends_it)) return {};
+  return fmt::format("'{}' may mean bits, and sizes are in bytes; write {}B", text, text.substr(0, text.size() - 1));
 }
 
 std::chrono::nanoseconds parse_duration(std::string_view option, std::string_view text) {

@@ -36,6 +36,9 @@ std::string parse_memory(std::string_view text, const std::vector<std::string_vi
 /// Sizes such as "8", "4KiB" and "1MB", and ranges such as "8..4MiB". Returns them in rising order, each once.
 std::vector<std::size_t> parse_sizes(const std::vector<std::string>& texts);
 
+/// For a size such as "2Mb", a sentence that says how to write it plainly. Otherwise empty.
+std::string doubt_about_size(std::string_view text);
+
 /// "10s", "250us". A bare number is ambiguous, and so is refused.
 std::chrono::nanoseconds parse_duration(std::string_view option, std::string_view text);
 

@@ -31,6 +31,7 @@ add_executable(hetbench
   run.cpp
   selection.cpp
   validate.cpp
+  watching.cpp
   worker.cpp
   workers.cpp
   ${commit_source})

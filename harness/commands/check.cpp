@@ -9,6 +9,7 @@
 #include "commands/conditions.hpp"
 #include "commands/context.hpp"
 #include "commands/output.hpp"
+#include "commands/watching.hpp"
 #include "control/rehearsal.hpp"
 #include "gate/acceptance.hpp"
 #include "gate/criteria.hpp"
@@ -154,7 +155,12 @@ class Checker {
       if (std::ranges::count(plan_->contenders, &contender) == 0) plan_->contenders.push_back(&contender);
     }
     workloads_ = workloads_of(*plan_, profile_.budgets);
-    for (const Workload& workload : workloads_) add_once(kinds_, workload.memory);
+    for (const Workload& workload : workloads_) {
+      add_once(kinds_, workload.memory);
+      check_continuous(plan_of(workload));
+      if (plan_->cpu_pairs.empty() && std::ranges::any_of(workload.suites, maps_cpus))
+        plan_cpu_map(*plan_, options_.plan);
+    }
     for (const std::string& kind : profile_.values_of("--memory"))
       add_once(kinds_, parse_memory(kind, memory_kind_names()));
   }
@@ -222,18 +228,23 @@ class Checker {
     std::erase_if(results_.validation, [&](const RuleCheck& check) { return !usable.contains(check.via); });
   }
 
+  [[nodiscard]] Plan plan_of(const Workload& workload) const {
+    Plan plan = *plan_;
+    plan.suites = workload.suites;
+    plan.sizes = workload.sizes;
+    plan.flows = std::ranges::any_of(plan.suites, runs_flows) ? options_.plan.flows : std::vector<Flow>();
+    plan.memory = workload.memory;
+    if (plan.time) plan.time = *plan.time / workloads_[0].cases() * workload.cases();
+    plan.touch = options_.plan.touch && !options_.plan.no_touch && !Slice{.memory = plan.memory}.uses_device();
+    return plan;
+  }
+
   void measure() {
     if (plan_->contenders.empty()) throw std::runtime_error("none of the contenders to measure is here");
     for (Workload& workload : workloads_) {
       if (signal() != 0) return;
       if (std::ranges::count(kinds_, workload.memory) == 0) continue;
-      Plan plan = *plan_;
-      plan.suites = workload.suites;
-      plan.sizes = workload.sizes;
-      plan.flows = std::ranges::any_of(plan.suites, runs_flows) ? options_.plan.flows : std::vector<Flow>();
-      plan.memory = workload.memory;
-      if (plan.time) plan.time = *plan.time / workloads_[0].cases() * workload.cases();
-      plan.touch = options_.plan.touch && !options_.plan.no_touch && !Slice{.memory = plan.memory}.uses_device();
+      const Plan plan = plan_of(workload);
       for (const std::string& overload : find_overloads(plan).sentences)
         tell_user(fmt::format("hetbench: {}\n", overload));
       Measured measured = measure_with_progress(plan);

@@ -44,11 +44,14 @@ class Statement {
     };
     compare("priority", options.scheduling.priority ? options.scheduling.priority->name() : "");
     compare("lock_memory", options.scheduling.locks_memory ? "true" : "");
+    compare("continuous", profile.values_of("--continuous").empty() ? "" : "true");
     compare("load", fmt::format("{}", fmt::join(options.load, ",")));
     const std::string flows = results.context.contains("flows") ? results.context.at("flows") : "";
     if (!options.flows.empty() && flows != format_flows(options.flows))
       other_flows_ = fmt::format("flow: it has {}, and not {}", flows, format_flows(options.flows));
     rate_ = options.rate;
+    for (const std::string& text : profile.values_of("--spikes"))
+      spikes_ns_ = options.spikes.value_or(parse_duration("spikes", text)).count();
     if (options.deadline) deadline_ns_ = options.deadline->count();
   }
 
@@ -64,6 +67,7 @@ class Statement {
     } else {
       if (differs(one, "offered_per_second", rate_)) keys.emplace_back("rate");
       if (differs(one, "deadline_ns", deadline_ns_)) keys.emplace_back("deadline");
+      if (budget.metric == "spikes" && differs(one, "spike_threshold_ns", spikes_ns_)) keys.emplace_back("spikes");
     }
     return keys.empty() ? "" : fmt::format("the run differs from the profile in {}", fmt::join(keys, ", "));
   }
@@ -81,7 +85,7 @@ class Statement {
   std::set<std::string> memory_;
   std::optional<std::string_view> wait_;
   std::optional<bool> touch_;
-  std::optional<double> rate_, deadline_ns_;
+  std::optional<double> rate_, deadline_ns_, spikes_ns_;
 };
 
 }  // namespace

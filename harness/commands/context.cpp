@@ -25,6 +25,7 @@ std::string command_line() {
 void add_conditions(Results& results, const Plan& plan) {
   auto& context = results.context;
   if (!plan.flows.empty()) context["flows"] = format_flows(plan.flows);
+  if (plan.is_continuous) context["continuous"] = "true";
   if (!plan.load.empty()) context["load"] = fmt::format("{}", fmt::join(plan.load, ","));
   if (plan.scheduling.locks_memory) context["lock_memory"] = "true";
   if (const auto& priority = plan.scheduling.priority) {
@@ -78,6 +79,7 @@ void add_context(Results& results, const Plan& plan) {
   results.pinning = {plan.ranks[0].cpu, plan.ranks[1].cpu};
   if (!same_core(results.pinning[0], results.pinning[1])) return;
   for (Case& one : results.cases) {
+    if (!one.cpu_pairs.empty()) continue;
     one.warnings.emplace_back(results.pinning[0] == results.pinning[1]
                                   ? "the CPUs are shared: both sides run on the same CPU"
                                   : "the CPUs are shared: they are two threads of one core");

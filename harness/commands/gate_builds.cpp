@@ -80,6 +80,8 @@ Measured judge_builds(const GateOptions& options, Destination& out) {
   const std::array programs = workers ? workers->programs() : hetbench_programs(options);
   LiveGate live(options.criteria, !options.full);
   Plan plan = workers ? workers->plan(options.plan) : live_plan(options.plan);
+  if (std::erase_if(plan.suites, maps_cpus) != 0 && (plan.suites.empty() || options.plan.given.has("--suite")))
+    throw UsageError("the cores suite maps the machine, and is not for a live gate; gate latency with --cpus instead");
   plan.time = plan.time.value_or(default_gate_time);
   options.plan.given.refuse_unused_by(plan);
   refuse_unused_tail_threshold(options, std::ranges::any_of(plan.suites, has_deadlines));

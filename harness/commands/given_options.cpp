@@ -36,6 +36,7 @@ void GivenOptions::refuse_unused_by(const Plan& plan) const {
     refuse({"--rate", "--deadline"}, plan.flows.empty()
                                          ? "without the jitter suite; add it to --suite"
                                          : "on flows, which have their own, as in 64B@5kHz,deadline=500us");
+    refuse({"--spikes"}, "without the jitter suite, the only one that records them; add it to --suite");
   }
   if (no_suite([](const SuiteInfo& suite) { return suite.shape == Shape::open_loop; })) {
     refuse({"--max-late"}, "without --flow or the jitter suite");
@@ -54,7 +55,9 @@ void GivenOptions::refuse_unused_by(const Plan& plan) const {
   if (std::ranges::none_of(plan.contenders, takes_rdma_device)) {
     refuse({"--rdma-device"}, "on these contenders; it is for hetcomm/verbs, verbs/rc and libfabric's verbs");
   }
-  if (!plan.cluster || plan.cluster->hosts.size() < 3) refuse({"--pairs", "--parallel"}, "with fewer than three hosts");
+  if (plan.cluster && plan.cluster->hosts.size() >= 3) return;
+  refuse({"--parallel"}, "with fewer than three hosts");
+  if (plan.cpu_pairs.empty()) refuse({"--pairs"}, "with fewer than three hosts, unless the suite is cores");
 }
 
 }  // namespace hetbench

@@ -47,7 +47,13 @@ void add_profile(CLI::App& command, Profile& profile, const std::string& help) {
 }
 
 void add_traffic_options(CLI::App& command, PlanOptions& options) {
-  const auto sizes = [&](const Texts& texts) { options.sizes = parse_sizes(texts); };
+  const auto sizes = [&](const Texts& texts) {
+    options.sizes = parse_sizes(texts);
+    // Stored profiles and scripts may have such a size, so it cannot be refused.
+    for (const Text& text : texts) {
+      if (const std::string doubt = doubt_about_size(text); !doubt.empty()) tell_user("hetbench: " + doubt + "\n");
+    }
+  };
   as_list(command.add_option_function<Texts>(
       "--size", sizes, "Message sizes: 8,4KiB,1MB, or 8..4MiB for powers of two [each suite's own]"));
   command
@@ -87,13 +93,20 @@ void add_deadline_options(CLI::App& command, PlanOptions& options) {
                                              "Runs stress-ng beside them: cpu, memory, cache, io, interrupts [none]"));
 }
 
+/// A gate's slices are too short for these.
+void add_watching_options(CLI::App& command, PlanOptions& options) {
+  command.add_flag("--continuous", options.continuous, "jitter: watches one contender without a gap for all of --time");
+  add_time(command, "--spikes", options.spikes, "jitter: records the worst round trips over this, with their causes");
+}
+
 void add_pair_options(CLI::App& command, PlanOptions& options) {
   const auto pairs = [&](const Text& text) {
     options.pairs = trim(text) == "all" ? PlanOptions::every_pair : parse_count("--pairs", text);
   };
   command
-      .add_option_function<Text>("--pairs", pairs,
-                                 "Among many hosts: a sample of this many pairs, or all [all, up to 64 hosts]")
+      .add_option_function<Text>(
+          "--pairs", pairs,
+          "Among many hosts, or CPUs in cores: a sample of this many pairs, or all [all, up to 64 hosts or 32 CPUs]")
       ->type_name("N");
   const auto parallel = [&](const Text& text) { options.parallel = parse_count("--parallel", text); };
   command
@@ -194,6 +207,7 @@ void apply_profile(CLI::App& command, PlanOptions& options) {
 Action declare_run(CLI::App& command) {
   const auto options = std::make_shared<RunOptions>();
   add_plan_options(command, options->plan, "all that can run here", "35s, or less if 60 rounds fit");
+  add_watching_options(command, options->plan);
   const auto max_late = [options](const Text& text) { options->max_late = parse_share("--max-late", text); };
   command
       .add_option_function<Text>("--max-late", max_late,
@@ -269,6 +283,7 @@ Action declare_check(CLI::App& command) {
   command.add_option("--out", options->out, "Saves all of it as JSON results; - for standard output")
       ->type_name("FILE");
   add_plan_options(command, options->plan, "the profile's", "the profile's, or 35s");
+  add_watching_options(command, options->plan);
   add_time(command, "--case-timeout", options->validation.case_timeout,
            "The time after which a case of the validation counts as hung [90s]");
   command

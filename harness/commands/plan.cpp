@@ -5,6 +5,7 @@
 #include <fmt/format.h>
 
 #include "base/values.hpp"
+#include "commands/watching.hpp"
 #include "commands/workers.hpp"
 #include "control/load.hpp"
 #include "control/rehearsal.hpp"
@@ -43,6 +44,7 @@ std::vector<int> choose_cpus(const std::vector<std::uint64_t>& given) {
   if (given.empty()) return default_cpus(2);
   std::vector<int> cpus;
   std::ranges::transform(given, std::back_inserter(cpus), checked_cpu);
+  cpus.resize(2);
   return cpus;
 }
 
@@ -114,8 +116,11 @@ bool is_run_by_default(const SuiteInfo& one, std::size_t hosts) {
 std::vector<const SuiteInfo*> choose_suites(const PlanOptions& options, std::size_t hosts) {
   std::vector<std::string> names = options.suites;
   const bool is_typed = options.given.has("--flow");
+  if (options.continuous && !options.given.has("--suite") && (names.empty() || options.given.has("--continuous")))
+    names = {"jitter"};
   if (is_typed && !options.given.has("--suite")) names.clear();
-  if (is_typed || (!options.flows.empty() && !options.given.has("--suite"))) names.emplace_back("flows");
+  if (is_typed || (!options.flows.empty() && !options.given.has("--suite") && !options.given.has("--continuous")))
+    names.emplace_back("flows");
   std::vector<const SuiteInfo*> suites = select("suite", names, all_suites(), [&](const SuiteInfo& one) {
     return names.empty() && is_run_by_default(one, hosts);
   });
@@ -126,8 +131,9 @@ std::vector<const SuiteInfo*> choose_suites(const PlanOptions& options, std::siz
 }
 
 void place(Plan& plan, const std::vector<std::string>& hosts, const PlanOptions& options) {
-  if (!options.cpus.empty() && options.cpus.size() != 2)
-    throw UsageError("--cpus takes two CPUs, one for each side, as in 0,1");
+  if (options.cpus.size() == 1 || (options.cpus.size() > 2 && !lists_cpus_to_map(plan, options)))
+    throw UsageError(
+        "--cpus takes two CPUs, one for each side, as in 0,1; or, for the cores suite alone, those to map");
   if (!hosts.empty()) {
     plan.cluster = open_cluster(hosts, options);
     plan.ranks = CpuAllocator().place_pair(*plan.cluster, 0, hosts.size() - 1);
@@ -176,12 +182,14 @@ Plan make_plan(const PlanOptions& options) {
   }
   plan.suites = choose_suites(options, hosts.size());
   const std::vector<std::string> added = added_by(workers, options.vias, hosts.size());
+  const bool has_usual_contenders = options.vias.empty() && !std::ranges::all_of(plan.suites, maps_cpus);
   plan.contenders = select("contender", options.vias, all_contenders(), [&](const Contender& one) {
     if (one.is_users) return std::ranges::count(added, one.name) != 0;
-    return (options.vias.empty() && takes_part_by_default(one, hosts.size())) ||
+    if (options.continuous) return false;
+    return (has_usual_contenders && takes_part_by_default(one, hosts.size())) ||
            (hosts.size() < 2 && one.name == machine_floor);
   });
-  plan.contenders_required = !options.vias.empty();
+  plan.contenders_required = !options.vias.empty() || options.continuous;
   check_sizes(options.sizes);
   plan.sizes = options.sizes;
   if (std::ranges::any_of(plan.suites, runs_flows)) plan.flows = options.flows;
@@ -200,7 +208,11 @@ Plan make_plan(const PlanOptions& options) {
   plan.seed = options.seed.value_or(std::random_device()());
   plan.scheduling = options.scheduling;
   plan.load = options.load;
+  plan.is_continuous = options.continuous;
+  plan.spike_threshold = options.spikes.value_or(nanoseconds());
   place(plan, hosts, options);
+  check_continuous(plan);
+  if (std::ranges::any_of(plan.suites, maps_cpus)) plan_cpu_map(plan, options);
   try_conditions(plan);
   return plan;
 }

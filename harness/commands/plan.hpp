@@ -25,13 +25,13 @@ struct PlanOptions {
   std::vector<std::string> devices;
   std::optional<Wait> wait;
   std::optional<double> rate;
-  std::optional<nanoseconds> deadline, time;
+  std::optional<nanoseconds> deadline, time, spikes;
   std::vector<Flow> flows;
   Scheduling scheduling;
   std::vector<std::string> load;  ///< Its kinds, each once and in order.
   std::optional<std::uint64_t> seed;
   std::optional<std::size_t> pairs, parallel;
-  bool touch = false, no_touch = false;
+  bool touch = false, no_touch = false, continuous = false;
   HostOptions hosts;
 
   Profile profile;  ///< Empty without --profile.
@@ -48,6 +48,11 @@ struct PlanOptions {
 /// Throws UsageError. Without `vias`, the plan has every contender; with them, it has the floor too.
 /// Between hosts it has only those that cross a network. Logs in to the hosts, and throws as `open_hosts` does.
 Plan make_plan(const PlanOptions& options);
+
+/// Whether --cpus is the CPUs to map, and not those of the two sides.
+inline bool lists_cpus_to_map(const Plan& plan, const PlanOptions& options) {
+  return options.given.has("--cpus") && std::ranges::all_of(plan.suites, maps_cpus);
+}
 
 /// Those on which a load is to run.
 std::vector<Placement> places_of(const Plan& plan);

@@ -144,9 +144,21 @@ class Group {
     if (default_) default_->one = tiers_of(rivals_).front().front();
   }
 
+  /// Flows of two files may share only their place and size, and are then named by those.
+  [[nodiscard]] std::string title(const CaseKey& key) const {
+    std::set<std::string> labels;
+    for (const Entry& entry : entries_) {
+      if (entry.measured()) labels.insert(label_of(*entry.one));
+    }
+    return labels.size() == 1 ? *labels.begin() : label_of(key);
+  }
+
   [[nodiscard]] std::string table(bool several_files) const {
-    std::vector<Row> rows{
-        {"file", "contender", "late", "", "figure", "95% interval", "ratio", "of ratio", "against", "remarks"}};
+    std::vector<Row> rows{{"file", "contender", "late", "", "figure", "95% interval", "p99", "max", "ratio", "of ratio",
+                           "against", "remarks"}};
+    // Where there is a deadline, the worst case matters as much as the figure.
+    const bool shows_tails = std::ranges::any_of(
+        entries_, [](const Entry& entry) { return entry.one->suite == "jitter" || entry.one->suite == "flows"; });
     for (const Entry& entry : entries_) {
       Row& row = rows.emplace_back(rows[0].size());
       const Case& one = *entry.one;
@@ -165,6 +177,10 @@ class Group {
       row[3] = statistic(metric);
       row[4] = format_figure(metric, estimate.value);
       row[5] = format_interval(metric, estimate);
+      for (const auto& [column, tail] : {std::pair{6, "p99_ns"}, {7, "max_ns"}}) {
+        if (shows_tails && tail != metric && one.metrics.contains(tail))
+          row[column] = format_figure(tail, one.metrics.at(tail));
+      }
       if (const Entry* reference = reference_of(entry)) relate(entry, *reference, row);
     }
     return align(rows, {"contender", "", "against", "remarks"});
@@ -180,13 +196,13 @@ class Group {
   static void relate(const Entry& entry, const Entry& reference, Row& row) {
     const auto ratio = ratio_of(entry, reference);
     if (ratio) {
-      row[6] = ratio->interval ? format_ratio_of(*entry.one, *reference.one, *ratio) : three_digits(ratio->value) + "x";
-      row[7] =
+      row[8] = ratio->interval ? format_ratio_of(*entry.one, *reference.one, *ratio) : three_digits(ratio->value) + "x";
+      row[9] =
           ratio->interval ? three_digits(ratio->interval->low) + ".." + three_digits(ratio->interval->high) : "none";
     }
-    row[8] = reference.one->via;
-    if (entry.file != reference.file) row[8] += fmt::format(" in {}", reference.number);
-    row[9] = remarks_on(entry, reference, ratio);
+    row[10] = reference.one->via;
+    if (entry.file != reference.file) row[10] += fmt::format(" in {}", reference.number);
+    row[11] = remarks_on(entry, reference, ratio);
   }
 
   std::vector<Entry> entries_;
@@ -234,7 +250,7 @@ std::string side_by_side(const std::vector<NamedResults>& files, const std::stri
   for (auto& [key, group] : groups) {
     group.choose_default();
     const std::string hosts = key.source.empty() ? "" : printable(fmt::format(", {} to {}", key.source, key.target));
-    text += fmt::format("\n{}{}\n{}", label_of(key), hosts, group.table(files.size() > 1));
+    text += fmt::format("\n{}{}\n{}", group.title(key), hosts, group.table(files.size() > 1));
   }
   text += "\nA ratio is the figure over the one that it is set against. With no interval, it may be noise.\n";
   for (const auto& [warning, numbers] : warnings) {

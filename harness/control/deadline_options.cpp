@@ -30,6 +30,8 @@ Flow parse_flow(std::string_view text) {
     throw UsageError(fmt::format(
         "bad flow '{}'; give SIZE@RATE, as in 2MiB@200Hz or 64B@5kHz,deadline=500us, and one --flow for each", text));
   }
+  if (const std::string doubt = doubt_about_size(text.substr(0, at)); !doubt.empty())
+    throw UsageError("bad size of a flow: " + doubt);
   Flow flow{.size = parse_sizes({std::string(text.substr(0, at))}).front(),
             .rate = parse_flow_rate(text.substr(at + 1, comma - at - 1))};
   flow.deadline =

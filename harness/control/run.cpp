@@ -58,13 +58,19 @@ class Measurement {
     }
   }
 
+  [[nodiscard]] bool is_mapped(const Contender& one) const {
+    return one.name == machine_floor || one.is_users || std::ranges::count(plan_.mapped, one.name) != 0;
+  }
+
   void add_group(const SuiteInfo& suite, Slice slice, const std::vector<std::size_t>& variants) {
-    const bool sparse = suite.shape == Shape::open_loop && plan_.suites.size() > 1 && !plan_.comparison;
+    const bool has_long_slices = suite.shape == Shape::open_loop || maps_cpus(&suite);
+    const bool sparse = has_long_slices && plan_.suites.size() > 1 && !plan_.comparison;
     Group& group = groups_.emplace_back(Group{.sparse = sparse});
     std::vector<const TeamCases::Member*>& members = members_.emplace_back();
     for (const std::size_t variant : variants) {
       slice.variant = variant;
       for (std::size_t team = 0; team < teams_.size(); ++team) {
+        if (maps_cpus(&suite) && !is_mapped(*plan_.contenders[team / builds_])) continue;
         if (team % builds_ == 0) group.cases.emplace_back();
         TeamCases::Member& member = teams_[team].add(suite, slice);
         group.cases.back().push_back(&member);

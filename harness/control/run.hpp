@@ -32,7 +32,11 @@ struct Plan {
   bool touch = false;
   std::optional<double> rate;
   nanoseconds deadline = std::chrono::microseconds(100);
-  std::vector<Flow> flows;  ///< Of the `flows` suite.
+  std::vector<Flow> flows;             ///< Of the `flows` suite.
+  bool is_continuous = false;          ///< It then has one contender, and one case of `jitter`.
+  nanoseconds spike_threshold{};       ///< For `jitter`; 0 for none.
+  std::vector<PairLatency> cpu_pairs;  ///< For `cores`, which takes only
+  std::vector<std::string> mapped;     ///< the floor, users' contenders and these.
   Scheduling scheduling;
   std::vector<std::string> load;  ///< Its kinds.
   std::optional<nanoseconds> time;
@@ -61,6 +65,8 @@ inline protocol::Setup setup_of(const Plan& plan) {
 }
 
 inline bool runs_flows(const SuiteInfo* suite) { return suite->name == "flows"; }
+inline bool runs_jitter(const SuiteInfo* suite) { return suite->name == "jitter"; }
+inline bool maps_cpus(const SuiteInfo* suite) { return suite->cast == Cast::cpu_pairs; }
 
 /// By the value of Wait.
 inline const std::vector<std::string_view> wait_names{"spin", "sleep", "adaptive"};

@@ -38,6 +38,7 @@ Seconds affordable(const Plan& plan, std::size_t sizes) {
 Pace pace_of(const Plan& plan) {
   const Seconds budget = plan.time.value_or(default_time);
   const std::size_t most_rounds = plan.time ? Pace::unlimited : default_rounds;
+  if (plan.is_continuous) return {.budget = budget, .is_continuous = true};
   // A comparison's evidence is counted in epochs, so it spends up to a third of its time on starting workers.
   if (plan.comparison) {
     return {.budget = budget, .most_rounds = most_rounds, .age_over_cost = 2, .most_rounds_in_epoch = 8};
@@ -62,10 +63,20 @@ Slice slice_of(const Plan& plan, const SuiteInfo& suite, std::size_t size) {
   // two can overflow a cache in which one fits. The builds of a comparison must run alike, and two is all that some
   // know.
   if (suite.ping_pong && size >= 256 * kibibyte && !plan.comparison) slice.buffers = 1;
+  // A round has a slice for each pair, and a ping-pong's median settles in a few thousand trips.
+  if (maps_cpus(&suite)) slice.duration = 2ms;
   if (suite.shape != Shape::open_loop) return slice;
 
   slice.rate = plan.rate.value_or(std::clamp(5e8 / static_cast<double>(size), 1.0, 25'000.0));
   slice.deadline = plan.deadline;
+  slice.spike_threshold = plan.spike_threshold;
+  if (plan.is_continuous) {
+    // Its intervals are its rounds, so even a short run has enough of them, and each has a message.
+    slice.duration = plan.time.value_or(default_time);
+    slice.interval = std::max(std::clamp<nanoseconds>(slice.duration / 20, 10ms, 1s),
+                              std::chrono::ceil<nanoseconds>(Seconds(1 / slice.rate)));
+    return slice;
+  }
   const Seconds wanted =
       std::min(Seconds(open_loop_messages(plan) / slice.rate), affordable(plan, sizes_of(plan, suite).size()));
   slice.duration = std::chrono::ceil<nanoseconds>(std::max<Seconds>(wanted, slice.duration));

@@ -29,10 +29,14 @@ const std::string* quota_warning_of(const Case& one) {
   return found == one.warnings.end() ? nullptr : &*found;
 }
 
+bool is_continuous(const Slice& slice) { return slice.interval.count() != 0; }
+
+nanoseconds round_length(const Slice& slice) { return is_continuous(slice) ? slice.interval : slice.duration; }
+
 const char* metric_of(Shape shape, const Slice& slice) {
   if (shape == Shape::stream) return "bytes_per_second";
   if (shape == Shape::shares) return "overlap_share";
-  const bool tail_in_each_round = slice.rate * std::chrono::duration<double>(slice.duration).count() >= 999.5;
+  const bool tail_in_each_round = slice.rate * std::chrono::duration<double>(round_length(slice)).count() >= 999.5;
   return shape == Shape::open_loop && tail_in_each_round ? "round_p99_ns" : "p50_ns";
 }
 
@@ -126,9 +130,10 @@ Tally::Tally(Case identity, const SuiteInfo& suite, const Slice& slice)
     : case_(std::move(identity)), shape_(suite.shape), slice_(slice) {
   case_.spans = suite.spans;
   case_.metric = metric_of(shape_, slice);
+  if (!slice.flows.empty() || is_continuous(slice) || slice.spike_threshold.count() != 0) timeline_.emplace();
 }
 
-Samples Tally::add(const std::vector<Outcome>& outcomes) {
+Samples Tally::add(const std::vector<Outcome>& outcomes, std::optional<double> figure) {
   Totals totals;
   Samples samples;
   case_.cpu.resize(outcomes.size());
@@ -157,21 +162,32 @@ Samples Tally::add(const std::vector<Outcome>& outcomes) {
     if (totals.contains(publish_time)) case_.round_metrics[publish_time].push_back(totals[publish_time]);
   } else if (shape_ == Shape::shares) {
     case_.rounds.push_back((totals["sender_share"] + totals["receiver_share"]) / 2);
-  } else if (samples.buckets.empty() && !slice_.flows.empty()) {
-    // A slow flow may lose all the few messages of a slice. They are late, and took at least this long.
-    case_.rounds.push_back(static_cast<double>(std::max(slice_.duration, slice_.deadline).count()));
-    case_.round_metrics.clear();
   } else {
-    if (samples.buckets.empty()) throw std::runtime_error("no message of a slice arrived");
-    case_.rounds.push_back(quantile(samples, case_.metric == "round_p99_ns" ? 0.99 : 0.5));
-    add_round_metrics(case_, samples);
-    case_.histogram = pooled(case_.histogram, samples);
+    add_times(samples, figure);
   }
   for (const auto& [name, total] : totals) {
     totals_[name] += total;
     if (name.ends_with("_share")) shares_[name].push_back(total);
   }
+  if (timeline_) {
+    const double median_ns = samples.buckets.empty() ? 0 : quantile(samples, 0.5);
+    timeline_->add(outcomes[0], {0, totals["offered"], totals["late"], median_ns, samples.max_ns}, slice_.duration);
+  }
   return samples;
+}
+
+void Tally::add_times(const Samples& samples, std::optional<double> figure) {
+  if (!samples.buckets.empty()) {
+    case_.rounds.push_back(figure.value_or(quantile(samples, case_.metric == "round_p99_ns" ? 0.99 : 0.5)));
+    add_round_metrics(case_, samples);
+    case_.histogram = pooled(case_.histogram, samples);
+    return;
+  }
+  if (slice_.flows.empty() && !is_continuous(slice_)) throw std::runtime_error("no message of a slice arrived");
+  // A slow flow may lose all the few messages of a slice, and a link may be down for an interval. Those messages are
+  // late, and took at least this long.
+  case_.rounds.push_back(static_cast<double>(std::max(round_length(slice_), slice_.deadline).count()));
+  case_.round_metrics.clear();
 }
 
 void Tally::end_round() {
@@ -203,6 +219,11 @@ void Tally::add_open_loop_metrics(Case& done) const {
   done.metrics["late"] = get(totals_, "late");
   done.metrics["offered"] = get(totals_, "offered");
   done.metrics["deadline_ns"] = static_cast<double>(slice_.deadline.count());
+  if (slice_.spike_threshold.count() != 0) {
+    done.metrics["spikes"] = get(totals_, "spikes");
+    done.metrics["spike_threshold_ns"] = static_cast<double>(slice_.spike_threshold.count());
+  }
+  if (timeline_) timeline_->put_in(done);
   if (achieved < 0.95 * slice_.rate) warn(done, "the offered rate was not achieved");
   if (!done.metrics.contains("p99_ns")) {
     warn(done, slice_.flows.empty() ? "too few messages for a p99: give more --time or --rate"
@@ -216,11 +237,13 @@ Case Tally::finish() const {
     done.status = CaseStatus::skipped;
     done.reason = "the run was interrupted before its first round";
   }
-  if (done.status == CaseStatus::ok && !slice_.flows.empty() && done.histogram.buckets.empty()) {
+  if (done.status == CaseStatus::ok && timeline_ && done.histogram.buckets.empty()) {
     done.status = CaseStatus::failed;
-    done.reason = "no message of this flow arrived";
+    done.reason = slice_.flows.empty() ? "no message came back" : "no message of this flow arrived";
   }
-  if (done.status != CaseStatus::ok) return done;
+  // What a continuous run saw before it failed may tell why.
+  const bool keeps_figures = is_continuous(slice_) && !done.histogram.buckets.empty();
+  if (done.status != CaseStatus::ok && !keeps_figures) return done;
 
   done.estimate = median_of(done.rounds);
   if (!done.estimate.interval) warn(done, "too few rounds for an interval, so no winner is called");
@@ -242,6 +265,7 @@ Case Tally::finish() const {
   // This replaces a pooled p50, which leans to the machine's fast periods, as they hold more samples.
   done.metrics[done.metric] = done.estimate.value;
   if (shape_ == Shape::open_loop) add_open_loop_metrics(done);
+  if (done.status != CaseStatus::ok) done.reason += fmt::format(", after {:.1f} s", done.timeline.back().seconds);
   if (slice_.buffers == 1) done.metrics["buffers"] = 1;
   if (totals_.contains("reconnect_ns")) {
     done.metrics["reconnect_mean_ns"] = get(totals_, "reconnect_ns") / static_cast<double>(done.samples);

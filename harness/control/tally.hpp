@@ -3,6 +3,7 @@
 
 #include <span>
 
+#include "control/timeline.hpp"
 #include "performance/slice.hpp"
 #include "performance/suite.hpp"
 #include "results/results.hpp"
@@ -16,7 +17,8 @@ class Tally {
   Tally(Case identity, const SuiteInfo& suite, const Slice& slice);
 
   /// Adds a round, from each rank's outcome. Returns its samples, pooled. Throws if they hold no figure.
-  Samples add(const std::vector<Outcome>& outcomes);
+  /// A time `figure` takes the place of their median.
+  Samples add(const std::vector<Outcome>& outcomes, std::optional<double> figure = {});
   /// Once every case of its suite and size has had the round. In a long run this drops rounds at even steps, the same
   /// ones in each case, so that memory stays bounded. The histogram and the totals keep everything.
   void end_round();
@@ -27,6 +29,7 @@ class Tally {
   [[nodiscard]] Case finish() const;
 
  private:
+  void add_times(const Samples& samples, std::optional<double> figure);
   void add_open_loop_metrics(Case& done) const;
 
   Case case_;
@@ -35,6 +38,7 @@ class Tally {
   std::map<std::string, double> totals_;
   std::map<std::string, std::vector<double>> shares_;
   std::map<std::string, std::size_t> routes_;
+  std::optional<Timeline> timeline_;  ///< Of flows, and of what is monitored.
   std::size_t rounds_ended_ = 0, round_step_ = 1;
 };
 

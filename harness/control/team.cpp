@@ -20,6 +20,18 @@ Kind& expect(Message& message) {
   throw WorkerLost("a worker answered out of turn");
 }
 
+std::vector<Outcome> outcomes_in(std::vector<Message>& answers) {
+  // A rank that refuses alone leaves the others in mid-conversation, and its reason is the one to give.
+  for (Message& message : answers) {
+    if (std::holds_alternative<protocol::Refusal>(message)) expect<protocol::Done>(message);
+  }
+  std::vector<Outcome> outcomes;
+  for (Message& message : answers) {
+    for (Outcome& outcome : expect<protocol::Done>(message).outcomes) outcomes.push_back(std::move(outcome));
+  }
+  return outcomes;
+}
+
 }  // namespace
 
 Team::Worker::Worker(const Placement& rank, const std::vector<std::string>& command)
@@ -51,6 +63,7 @@ Team::Team(const Contender& contender, const std::vector<Placement>& ranks, Wait
     }
     workers_.emplace_back(ranks[rank], command);
   }
+  heard_.resize(workers_.size());
   const Deadline deadline = steady_clock::now() + protocol::start_deadline;
   std::vector<Message> greetings;
   try {
@@ -69,6 +82,7 @@ Team::Team(const Contender& contender, const std::vector<Placement>& ranks, Wait
   for (Message& message : gather_answers(deadline)) {
     const protocol::Ready& ready = expect<protocol::Ready>(message);
     library_ = printable(ready.library);
+    monitors_ = monitors_ && ready.monitors;
     if (setup.scheduling.is_asked_for() && !ready.schedules) {
       throw std::runtime_error("a worker is of a release that has no --priority or --lock-memory");
     }
@@ -83,19 +97,21 @@ Team::~Team() {
 
 std::vector<Outcome> Team::measure(const Slice& slice, nanoseconds grace) {
   const Deadline deadline = steady_clock::now() + protocol::deadline_for(slice, grace);
+  if (!monitors_ && (slice.interval.count() != 0 || slice.spike_threshold.count() != 0 || !slice.cpus.empty())) {
+    throw std::runtime_error("its worker is of a release that has no --continuous, --spikes or cores; build it again");
+  }
   in_step_ = false;
-  tell(slice);
+  if (!std::exchange(is_under_way_, false)) tell(slice);
   std::vector<Message> messages = gather_answers(deadline);
   const auto like_first = [&](const Message& message) { return message.index() == messages.front().index(); };
   in_step_ = std::ranges::all_of(messages, like_first) && !std::holds_alternative<protocol::Swap>(messages.front());
-  pause();
-  // A rank that refuses alone leaves the others in mid-conversation, and its reason is the one to give.
-  for (Message& message : messages) {
-    if (std::holds_alternative<protocol::Refusal>(message)) expect<protocol::Done>(message);
-  }
   std::vector<Outcome> outcomes;
-  for (Message& message : messages) {
-    for (Outcome& outcome : expect<protocol::Done>(message).outcomes) outcomes.push_back(std::move(outcome));
+  if (auto* const interval = std::get_if<protocol::Interval>(&messages.front())) {
+    is_under_way_ = true;
+    outcomes = std::move(interval->outcomes);
+  } else {
+    pause();
+    outcomes = outcomes_in(messages);
   }
   if (!warning_.empty() && !outcomes.empty()) outcomes.front().warnings.push_back(warning_);
   return outcomes;
@@ -113,16 +129,16 @@ std::vector<Message> Team::gather_answers(Deadline deadline) {
   }
 }
 
-void Team::pass_on_swap(std::size_t rank, std::vector<std::optional<Message>>& heard) {
-  auto* const own = std::get_if<protocol::Swap>(&*heard[rank]);
-  if (own == nullptr || own->partner >= heard.size() || !heard[own->partner]) return;
+void Team::pass_on_swap(std::size_t rank) {
+  auto* const own = std::get_if<protocol::Swap>(&*heard_[rank]);
+  if (own == nullptr || own->partner >= heard_.size() || !heard_[own->partner]) return;
   const std::size_t partner = own->partner;
-  auto* const other = std::get_if<protocol::Swap>(&*heard[partner]);
+  auto* const other = std::get_if<protocol::Swap>(&*heard_[partner]);
   if (other == nullptr || other->partner != rank) return;
   std::swap(own->bytes, other->bytes);
   for (const std::size_t side : {rank, partner}) {
-    protocol::send(workers_[side].process.input(), *heard[side]);
-    heard[side].reset();
+    protocol::send(workers_[side].process.input(), *heard_[side]);
+    heard_[side].reset();
   }
 }
 
@@ -150,26 +166,26 @@ void Team::check_alive(std::chrono::milliseconds patience) const {
 }
 
 std::vector<Message> Team::gather(Deadline deadline) {
-  std::vector<std::optional<Message>> heard(workers_.size());
-  for (;; await_input(heard, deadline)) {
-    for (std::size_t rank = 0; rank < heard.size(); ++rank) {
-      if (heard[rank]) continue;
+  for (;; await_input(deadline)) {
+    for (std::size_t rank = 0; rank < heard_.size(); ++rank) {
+      if (heard_[rank]) continue;
       try {
-        heard[rank] = workers_[rank].reader.next();
+        heard_[rank] = workers_[rank].reader.next();
       } catch (const std::exception& error) {
         throw WorkerLost(fmt::format("{} sent a malformed message: {}", workers_[rank].name, error.what()));
       }
-      if (!heard[rank]) continue;
+      if (!heard_[rank]) continue;
       // The other ranks may be waiting for this one for ever.
-      const auto* refusal = std::get_if<protocol::Refusal>(&*heard[rank]);
+      const auto* refusal = std::get_if<protocol::Refusal>(&*heard_[rank]);
       if (refusal != nullptr && refusal->failed) throw_failure(refusal->reason);
-      pass_on_swap(rank, heard);
+      if (std::holds_alternative<protocol::Interval>(*heard_[rank])) return {*std::exchange(heard_[rank], {})};
+      pass_on_swap(rank);
     }
-    if (std::ranges::all_of(heard, [](const auto& message) { return message.has_value(); })) break;
+    if (std::ranges::all_of(heard_, [](const auto& message) { return message.has_value(); })) break;
   }
   std::vector<Message> messages;
-  messages.reserve(heard.size());
-  for (std::optional<Message>& message : heard) messages.push_back(std::move(*message));
+  messages.reserve(heard_.size());
+  for (std::optional<Message>& message : heard_) messages.push_back(*std::exchange(message, {}));
   return messages;
 }
 
@@ -187,18 +203,21 @@ void Team::throw_failure(std::string reason) {
   throw std::runtime_error(printable(reason));
 }
 
-void Team::await_input(const std::vector<std::optional<Message>>& heard, Deadline deadline) {
+void Team::await_input(Deadline deadline) {
   std::vector<pollfd> watched;
-  watched.reserve(heard.size() + 1);
-  for (std::size_t rank = 0; rank < heard.size(); ++rank) {
-    watched.push_back({heard[rank] ? -1 : workers_[rank].process.output(), POLLIN, 0});
+  watched.reserve(heard_.size() + 1);
+  for (std::size_t rank = 0; rank < heard_.size(); ++rank) {
+    // A rank that waits in an exchange is watched for its end, since the other may be waiting for its messages.
+    const Process& process = workers_[rank].process;
+    const bool is_waiting = heard_[rank] && std::holds_alternative<protocol::Exchange>(*heard_[rank]);
+    watched.push_back({is_waiting ? process.handle() : heard_[rank] ? -1 : process.output(), POLLIN, 0});
   }
   if (!await_any(watched, deadline)) {
-    const auto silent = std::ranges::find_if(heard, [](const auto& message) { return !message; });
-    throw DeadlineMissed(workers_[silent - heard.begin()].name + " did not answer before its deadline");
+    const auto silent = std::ranges::find_if(heard_, [](const auto& message) { return !message; });
+    throw DeadlineMissed(workers_[silent - heard_.begin()].name + " did not answer before its deadline");
   }
-  for (std::size_t rank = 0; rank < heard.size(); ++rank) {
-    if (watched[rank].revents != 0 && !workers_[rank].reader.fill(watched[rank].fd)) {
+  for (std::size_t rank = 0; rank < heard_.size(); ++rank) {
+    if (watched[rank].revents != 0 && (heard_[rank] || !workers_[rank].reader.fill(watched[rank].fd))) {
       throw WorkerLost(workers_[rank].name + " " + printable(workers_[rank].process.how_it_ended()));
     }
   }

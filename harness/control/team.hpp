@@ -39,13 +39,15 @@ class Team {
   Team(const Contender& contender, const std::vector<Placement>& ranks, Wait wait, const protocol::Setup& setup = {});
   ~Team();
 
-  /// Returns each rank's outcome.
+  /// Returns each rank's outcome. Of a continuous slice, each call returns the next interval's, until it is over.
   std::vector<Outcome> measure(const Slice& slice, nanoseconds grace = protocol::usual_grace);
   /// Checks that the workers are still there, so that one killed while idle does not go unnoticed.
   void stop();
 
   [[nodiscard]] const std::string& library() const { return library_; }
   [[nodiscard]] bool in_step() const { return in_step_; }
+  /// Whether the workers are in the middle of a continuous slice, and can be asked for nothing else.
+  [[nodiscard]] bool is_under_way() const { return is_under_way_; }
 
  private:
   using Deadline = std::chrono::steady_clock::time_point;
@@ -60,19 +62,20 @@ class Team {
   /// Keeps a standalone worker's threads off the CPUs while other contenders are measured.
   void pause();
   void check_alive(std::chrono::milliseconds patience) const;
-  /// One message from each worker.
+  /// One message from each worker; or, as soon as it comes, an interval alone.
   std::vector<protocol::Message> gather(Deadline deadline);
   /// The same, after passing on every exchange.
   std::vector<protocol::Message> gather_answers(Deadline deadline);
   /// If what `rank` said completes a swap, answers both ranks and forgets what they said.
-  void pass_on_swap(std::size_t rank, std::vector<std::optional<protocol::Message>>& heard);
+  void pass_on_swap(std::size_t rank);
   /// Throws for the failure that one rank has reported, or for the better reason that another has.
   [[noreturn]] void throw_failure(std::string reason);
-  void await_input(const std::vector<std::optional<protocol::Message>>& heard, Deadline deadline);
+  void await_input(Deadline deadline);
 
   std::deque<Worker> workers_;
+  std::vector<std::optional<protocol::Message>> heard_;  ///< By worker: what `gather` has yet to return.
   std::string library_, warning_;
-  bool standalone_, in_step_ = false;
+  bool standalone_, monitors_ = true, in_step_ = false, is_under_way_ = false;
 };
 
 }  // namespace hetbench

@@ -53,9 +53,17 @@ std::optional<Observation> TeamCases::Member::measure(std::uint64_t seed) {
   return live() ? owner_.measure(*this) : std::nullopt;
 }
 
+Case TeamCases::Member::finish() const {
+  Case done = tally_.finish();
+  if (sweep_ && done.status == CaseStatus::ok) sweep_->put_in(done);
+  return done;
+}
+
 TeamCases::Member& TeamCases::add(const SuiteInfo& suite, const Slice& slice) {
   const Slice own = own_part(slice);
-  return members_.emplace_back(*this, slice, Tally(identity_of(plan_, suite, own, contender_), suite, own));
+  Member& member = members_.emplace_back(*this, slice, Tally(identity_of(plan_, suite, own, contender_), suite, own));
+  if (maps_cpus(&suite)) member.sweep_.emplace(plan_.cpu_pairs);
+  return member;
 }
 
 void TeamCases::start() {
@@ -95,12 +103,22 @@ std::vector<Outcome> TeamCases::outcomes_of(Member& member) {
   return std::exchange(member.waiting_, {});
 }
 
+std::pair<std::vector<Outcome>, Samples> TeamCases::add_round(Member& member) {
+  if (member.sweep_) {
+    const auto measure_pair = [&](const Slice& slice) { return team_->measure(slice); };
+    const auto [outcomes, median_ns] = member.sweep_->run_round(member.slice_, measure_pair);
+    return {outcomes, member.tally_.add(outcomes, median_ns)};
+  }
+  const std::vector<Outcome> outcomes = outcomes_of(member);
+  return {outcomes, member.tally_.add(outcomes)};
+}
+
 std::optional<Observation> TeamCases::measure(Member& member) {
   std::optional<Observation> observation;
   try {
-    const std::vector<Outcome> outcomes = outcomes_of(member);
-    Samples samples = member.tally_.add(outcomes);
+    auto [outcomes, samples] = add_round(member);
     has_measured_ = true;
+    if (plan_.is_continuous && !team_->is_under_way()) member.settle();
     observation = {member.so_far().rounds.back(), std::move(samples)};
     // Ranks that share a CPU wait for each other, which is a part of what is being measured.
     const bool share_cpu = plan_.oversubscribed || (!ranks_[0].remote && ranks_[0].cpu == ranks_[1].cpu);
@@ -115,7 +133,7 @@ std::optional<Observation> TeamCases::measure(Member& member) {
   } catch (const std::exception& error) {
     fail(member, error.what(), false);
   }
-  if (team_ && !team_->in_step()) team_.reset();
+  if (team_ && (!team_->in_step() || (team_->is_under_way() && !member.live()))) team_.reset();
   return observation;
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "control/black_hole.hpp"
+#include "control/cpu_sweep.hpp"
 #include "control/run.hpp"
 #include "control/tally.hpp"
 
@@ -24,7 +25,7 @@ class TeamCases {
     [[nodiscard]] const Case& so_far() const override { return tally_.so_far(); }
     std::optional<Observation> measure(std::uint64_t seed) override;
     void end_round() override { tally_.end_round(); }
-    [[nodiscard]] Case finish() const { return tally_.finish(); }
+    [[nodiscard]] Case finish() const;
 
    private:
     friend class TeamCases;
@@ -33,6 +34,7 @@ class TeamCases {
     Tally tally_;
     /// Flows run together, so the first of their cases to be measured in a round leaves the others their outcomes.
     std::vector<Outcome> waiting_;
+    std::optional<CpuSweep> sweep_;  ///< In the `cores` suite.
   };
 
   /// The version of the contender's library goes into `results`.
@@ -48,6 +50,8 @@ class TeamCases {
 
  private:
   std::optional<Observation> measure(Member& member);
+  /// Measures a round and adds it to the case's tally. Returns each rank's outcome, and their samples.
+  std::pair<std::vector<Outcome>, Samples> add_round(Member& member);
   /// Each rank's outcome for this case.
   std::vector<Outcome> outcomes_of(Member& member);
   /// Fails the case, and those that would each wait out a timeout for the same cause.

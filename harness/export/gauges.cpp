@@ -7,6 +7,7 @@
 #include "results/format.hpp"
 #include "results/headline.hpp"
 #include "results/named_case.hpp"
+#include "results/spikes.hpp"
 
 namespace hetbench::metrics {
 namespace {
@@ -22,6 +23,11 @@ constexpr Gauge offered{"hetbench_offered_messages", "Messages that were due."};
 constexpr Gauge late{"hetbench_late_messages", "Messages that missed the deadline."};
 constexpr Gauge lost{"hetbench_lost_messages", "Messages that an unreliable contender lost."};
 constexpr Gauge deadline{"hetbench_deadline_seconds", "The time past which a message is late."};
+constexpr Gauge spikes{"hetbench_spikes", "Runs of round trips that took longer than the threshold."};
+constexpr Gauge spike_threshold{"hetbench_spike_threshold_seconds", "The time past which a round trip is a spike."};
+constexpr Gauge worst_spike{"hetbench_worst_spike_seconds", "The longest of the spikes that were kept, by cause."};
+constexpr Gauge kept_spikes{"hetbench_kept_spikes", "The spikes that were kept, which are the worst, by cause."};
+constexpr Gauge pair_latency{"hetbench_cpu_pair_latency_seconds", "The median latency between two CPUs."};
 constexpr Gauge share{"hetbench_share_ratio", "A figure that is a share, from 0 to 1."};
 constexpr Gauge other_figure{"hetbench_other_figure", "A figure that has no gauge of its own, as the results give it."};
 constexpr Gauge benchmark{"hetbench_benchmark_seconds", "The time of one of the user's benchmarks or commands."};
@@ -60,6 +66,8 @@ const std::map<std::string, const Gauge*> gauges_by_metric{{"bytes_per_second", 
                                                            {"offered", &offered},
                                                            {"late", &late},
                                                            {"lost", &lost},
+                                                           {"spikes", &spikes},
+                                                           {"spike_threshold_ns", &spike_threshold},
                                                            {"deadline_ns", &deadline}};
 
 constexpr double flag(bool holds) { return holds ? 1 : 0; }
@@ -142,6 +150,20 @@ void add_figures(Topic& topic, const Case& one, const Results& results) {
   topic.samples.push_back({&case_emulated, {}, flag(is_emulated(one))});
 }
 
+void add_spikes_and_pairs(Topic& topic, const Case& one) {
+  std::map<std::string, std::vector<double>> lengths;
+  for (const Spike& spike : one.spikes)
+    lengths[std::string(diagnose(spike, one).cause->name)].push_back(spike.length_ns);
+  for (const auto& [cause, own] : lengths) {
+    topic.samples.push_back({&worst_spike, {{"cause", cause}}, std::ranges::max(own) / 1e9});
+    topic.samples.push_back({&kept_spikes, {{"cause", cause}}, static_cast<double>(own.size())});
+  }
+  for (const auto& [first, second, distance, ns] : one.cpu_pairs) {
+    const Labels pair{{"first", std::to_string(first)}, {"second", std::to_string(second)}, {"distance", distance}};
+    topic.samples.push_back({&pair_latency, pair, ns / 1e9});
+  }
+}
+
 Labels group_of(const StoredRun& run, const Case& one) {
   return with(with(host_of(run), settings_of(one.key())), {{"cpus", run.cpus()}, {"tool", one.tool}});
 }
@@ -153,6 +175,7 @@ Topic case_topic(const StoredRun& run, const Case& one) {
                    {&case_skipped, {}, flag(one.status == CaseStatus::skipped)},
                    {&case_warnings, {}, static_cast<double>(one.warnings.size())},
                    {&case_time, {}, static_cast<double>(run.time)}};
+  add_spikes_and_pairs(topic, one);
   if (one.status != CaseStatus::ok) return topic;
   is_named(one) ? add_benchmark_figures(topic, one) : add_figures(topic, one, run.results);
   Labels facts{{"baseline", one.baseline}, {"route", one.route}};

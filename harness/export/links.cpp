@@ -33,6 +33,8 @@ Case median_link(const Cases& sound, std::size_t all_links) {
   Case median = *sound.front();
   median.ratios.clear();
   median.floor.clear();
+  median.timeline.clear();
+  median.spikes.clear();
   median.samples = 0;
   Histogram samples;
   std::set<std::string> warnings;

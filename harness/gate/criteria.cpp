@@ -158,10 +158,11 @@ int exit_code_of(Verdict verdict) {
 std::string name_of(const CaseKey& key) {
   if (is_named(key)) return key.via == user_program ? key.name : fmt::format("{} ({})", key.name, key.via);
   if (key.suite == "any" && key.via == "any" && key.size == 0) return "the whole run";
-  std::string name = key.suite;
-  if (key.size != 0) name += " " + format_size(key.size);
+  const bool is_flow = key.axis == "flow";
+  std::string name = is_flow ? label_of(key) : key.suite;
+  if (key.size != 0 && !is_flow) name += " " + format_size(key.size);
   name += " " + key.via;
-  if (!key.axis.empty()) name += fmt::format(", {}: {}", key.axis, key.variant);
+  if (!key.axis.empty() && !is_flow) name += fmt::format(", {}: {}", key.axis, key.variant);
   if (!key.memory.empty() && key.memory != "host") name += fmt::format(", {} memory", key.memory);
   if (!key.wait.empty() && key.wait != "spin" && key.wait != "unknown") name += fmt::format(", {} waiting", key.wait);
   if (key.touch) name += ", touched";
@@ -169,6 +170,9 @@ std::string name_of(const CaseKey& key) {
   return name;
 }
 
-std::string format_change(double ratio) { return fmt::format("{:+.{}f}%", (ratio - 1) * 100, ratio < 1.9995 ? 1 : 0); }
+std::string format_change(double ratio) {
+  if (ratio >= 9.995) return three_digits(ratio) + 'x';
+  return fmt::format("{:+.{}f}%", (ratio - 1) * 100, ratio < 1.9995 ? 1 : 0);
+}
 
 }  // namespace hetbench

@@ -65,16 +65,6 @@ std::vector<std::pair<std::string, std::string>> describe_machine() {
   return facts;
 }
 
-std::vector<int> allowed_cpus() {
-  cpu_set_t set;
-  checked(sched_getaffinity(0, sizeof set, &set), "sched_getaffinity");
-  std::vector<int> cpus;
-  for (int cpu = 0; cpu < CPU_SETSIZE; ++cpu) {
-    if (CPU_ISSET(cpu, &set)) cpus.push_back(cpu);
-  }
-  return cpus;
-}
-
 bool same_core(int one, int other) { return siblings_of(one) == siblings_of(other); }
 
 std::size_t physical_memory() { return sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE); }

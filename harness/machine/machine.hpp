@@ -6,14 +6,12 @@
 #include <vector>
 
 #include "contenders/catalog.hpp"
+#include "os/scheduling.hpp"
 
 namespace hetbench {
 
 /// Named facts: host, cpu, kernel and clock; and cpu_quota and priority, if this process has one.
 std::vector<std::pair<std::string, std::string>> describe_machine();
-
-/// Those that this process may run on.
-std::vector<int> allowed_cpus();
 
 /// `count` CPUs, on separate cores as far as there are any.
 std::vector<int> default_cpus(std::size_t count);

@@ -2,6 +2,7 @@
 
 #include <hwloc.h>
 
+#include <algorithm>
 #include <array>
 #include <map>
 #include <memory>
@@ -45,15 +46,22 @@ std::pair<unsigned, std::string> distance_between(hwloc_topology_t tree, hwloc_o
   return {past_caches, "same NUMA node, no shared cache"};
 }
 
-std::vector<CpuPair> pairs_in(hwloc_topology_t tree) {
-  std::map<unsigned, CpuPair> by_rank;
-  // Not only from the first CPU: on a chip with two kinds of core, some distances exist only among the second kind.
+/// Gives `visit` the rank of each pair's distance, and the pair.
+template <class Visit>
+void for_each_pair(hwloc_topology_t tree, Visit visit) {
   for (hwloc_obj_t one = hwloc_get_obj_by_type(tree, HWLOC_OBJ_PU, 0); one != nullptr; one = one->next_cousin) {
     for (hwloc_obj_t other = one->next_cousin; other != nullptr; other = other->next_cousin) {
       const auto [rank, name] = distance_between(tree, one, other);
-      by_rank.try_emplace(rank, CpuPair{name, static_cast<int>(one->os_index), static_cast<int>(other->os_index)});
+      const auto [low, high] = std::minmax(one->os_index, other->os_index);
+      visit(rank, CpuPair{name, static_cast<int>(low), static_cast<int>(high)});
     }
   }
+}
+
+std::vector<CpuPair> pairs_in(hwloc_topology_t tree) {
+  std::map<unsigned, CpuPair> by_rank;
+  // Not only from the first CPU: on a chip with two kinds of core, some distances exist only among the second kind.
+  for_each_pair(tree, [&](unsigned rank, const CpuPair& pair) { by_rank.try_emplace(rank, pair); });
   std::vector<CpuPair> pairs;
   pairs.reserve(by_rank.size());
   for (const auto& [rank, pair] : by_rank) pairs.push_back(pair);
@@ -93,6 +101,12 @@ std::vector<Attachment> attachments_in(hwloc_topology_t tree) {
 Topology discover_topology() {
   const Tree tree = load();
   return {pairs_in(tree.get()), attachments_in(tree.get())};
+}
+
+std::vector<CpuPair> all_cpu_pairs() {
+  std::vector<CpuPair> pairs;
+  for_each_pair(load().get(), [&](unsigned /*rank*/, const CpuPair& pair) { pairs.push_back(pair); });
+  return pairs;
 }
 
 }  // namespace hetbench

@@ -25,4 +25,7 @@ struct Topology {
 
 Topology discover_topology();
 
+/// Every two usable CPUs, the lower number first.
+std::vector<CpuPair> all_cpu_pairs();
+
 }  // namespace hetbench

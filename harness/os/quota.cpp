@@ -20,15 +20,22 @@ std::optional<CpuQuota> quota_in(const fs::path& folder) {
   return CpuQuota{quota_us / period_us, folder};
 }
 
-}  // namespace
-
-std::uint64_t CpuQuota::throttled_periods() const {
+std::uint64_t statistic(const fs::path& folder, std::string_view wanted) {
   std::ifstream stat(folder / "cpu.stat");
   std::uint64_t count = 0;
   for (std::string name; stat >> name >> count;) {
-    if (name == "nr_throttled") return count;
+    if (name == wanted) return count;
   }
   return 0;
+}
+
+}  // namespace
+
+std::uint64_t CpuQuota::throttled_periods() const { return statistic(folder, "nr_throttled"); }
+
+double CpuQuota::throttled_ns() const {
+  // Version 2 has the first, and version 1 the second.
+  return static_cast<double>(statistic(folder, "throttled_usec") * 1000 + statistic(folder, "throttled_time"));
 }
 
 std::string CpuQuota::warning() const {

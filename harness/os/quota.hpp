@@ -17,6 +17,8 @@ struct CpuQuota {
 
   /// In how many periods the kernel has stopped the group, since the group was made.
   [[nodiscard]] std::uint64_t throttled_periods() const;
+  /// And for how long, summed over its CPUs.
+  [[nodiscard]] double throttled_ns() const;
   /// What it is, where it is set, and the cure.
   [[nodiscard]] std::string warning() const;
 };

@@ -46,6 +46,16 @@ void lock_memory() {
                            "/etc/security/limits.conf. A container needs --cap-add IPC_LOCK");
 }
 
+std::vector<int> allowed_cpus() {
+  cpu_set_t set;
+  checked(sched_getaffinity(0, sizeof set, &set), "sched_getaffinity");
+  std::vector<int> cpus;
+  for (int cpu = 0; cpu < CPU_SETSIZE; ++cpu) {
+    if (CPU_ISSET(cpu, &set)) cpus.push_back(cpu);
+  }
+  return cpus;
+}
+
 bool are_all_ordinary_cpus(const std::vector<int>& cpus) {
   // The first process hands its CPUs down to the others, and has none of those that are isolated.
   cpu_set_t ordinary;

@@ -36,6 +36,9 @@ void set_priority(const Priority& priority);
 /// All that this process has mapped, and will. Throws, with the cure, if any limit applies.
 void lock_memory();
 
+/// Those that the calling thread may run on.
+std::vector<int> allowed_cpus();
+
 /// Whether these are all the CPUs on which the machine's ordinary processes run.
 bool are_all_ordinary_cpus(const std::vector<int>& cpus);
 

@@ -60,6 +60,8 @@ std::vector<Key> option_keys(ContenderName contender_name) {
       {"touch", "--touch", Form::flag},
       {"rate", "--rate", Form::one, [](Text text) { parse_rate(text); }},
       {"deadline", "--deadline", Form::one, [](Text text) { parse_duration("time", text); }},
+      {"continuous", "--continuous", Form::flag},
+      {"spikes", "--spikes", Form::one, [](Text text) { parse_duration("time", text); }},
       {"priority", "--priority", Form::one, [](Text text) { parse_priority(text); }},
       {"lock_memory", "--lock-memory", Form::flag},
       {"load", "--load", Form::list, [](Text text) { choose("load", text, all_load_kinds); }},
@@ -169,7 +171,8 @@ Budget read_budget(const Entry& table, ContenderName contender_name) {
     if (budget.rival == budget.via) table.at("of").refuse("a contender cannot be its own rival");
     if (is_count(budget.metric)) figure.value_or(table).refuse("a count takes at_most, since the rival's may be 0");
   } else {
-    if (is_count(budget.metric) && table.at(bound).text().ends_with('%')) budget.metric += "_share";
+    const bool has_share = budget.metric == "late" || budget.metric == "lost";
+    if (has_share && table.at(bound).text().ends_with('%')) budget.metric += "_share";
     budget.limit = table.at(bound).parsed_by([&](const std::string& text) { return parse_limit(budget.metric, text); });
   }
   return budget;
@@ -211,7 +214,11 @@ Profile parse_profile(std::string_view text, const std::string& file, bool has_w
     profile.waived = read_values(*waive, {"waive", "", Form::list, check}, file);
   }
   if (const auto budgets = root.find("budget")) {
-    for (const Entry& table : items_of(*budgets)) profile.budgets.push_back(read_budget(table, contender_name));
+    for (const Entry& table : items_of(*budgets)) {
+      const Budget& budget = profile.budgets.emplace_back(read_budget(table, contender_name));
+      if (budget.metric == "spikes" && (budget.suite != "jitter" || !root.find("spikes")))
+        table.refuse("a budget on spikes is of the jitter suite, and needs a threshold, as in spikes = \"100us\"");
+    }
   }
   return profile;
 }

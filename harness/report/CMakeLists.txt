@@ -8,7 +8,8 @@ endif()
 set(sources ${PROJECT_SOURCE_DIR}/dashboards/report)
 set(styles page.css parts.css print.css)
 set(scripts dom.js format.js palette.js axes.js tables.js tips.js charts.js saving.js view.js setups.js filters.js
-            cards.js check.js answer.js figures.js benchmarks.js tails.js links.js trends.js verdicts.js context.js main.js)
+            cards.js check.js answer.js figures.js benchmarks.js tails.js deadlines.js links.js cores.js trends.js
+            verdicts.js context.js main.js)
 list(TRANSFORM styles PREPEND ${sources}/)
 list(TRANSFORM scripts PREPEND ${sources}/)
 set(embedded ${CMAKE_CURRENT_BINARY_DIR}/page_template.cpp)

@@ -9,6 +9,7 @@
 #include "base/errors.hpp"
 #include "gate/render.hpp"
 #include "report/findings.hpp"
+#include "report/series.hpp"
 #include "results/format.hpp"
 #include "results/headline.hpp"
 #include "results/timestamp.hpp"
@@ -31,6 +32,13 @@ Json describe(const Estimate& estimate) {
 Json subject_of(const CaseKey& key) {
   Json object{{"suite", key.suite}, {"size", key.size}, {"variant", variant_name(key.axis, key.variant)}};
   if (!key.name.empty()) object["name"] = key.name;
+  if (key.axis == "flow") object["label"] = label_of(key);
+  return object;
+}
+
+Json subject_of(const Case& one) {
+  Json object = subject_of(one.key());
+  if (one.axis == "flow") object["label"] = label_of(one);
   return object;
 }
 
@@ -43,7 +51,7 @@ Json entrant_of(const std::string& contender, const Case& one) {
 }
 
 Json entrant_of(const History& history, const Case& one) {
-  Json object = subject_of(one.key());
+  Json object = subject_of(one);
   object.update(entrant_of(history.contender(), one));
   if (!history.imported.empty()) object["imported"] = history.imported;
   return object;
@@ -79,7 +87,10 @@ Json describe_case(const History& history, const Setup& setup) {
                  {"links", history.figures.back().links.size()}});
   if (!one.counters.empty()) object["counters"] = one.counters;
   for (const double figure : one.rounds) object["rounds"].push_back(rounded(figure));
-  if (const auto overhead = overhead_of(history, setup)) {
+  add_series(object, one);
+  if (one.status != CaseStatus::ok) {
+    object["failure"] = one.reason;
+  } else if (const auto overhead = overhead_of(history, setup)) {
     object.update({{"baseline", one.baseline}, {"slowdown", describe(*overhead)}});
   }
   return object;
@@ -146,7 +157,7 @@ Json describe(const RunCase& candidate) {
 }
 
 Json describe(const Advice& advice) {
-  Json object = subject_of(advice.best().key());
+  Json object = subject_of(advice.best());
   object.update({{"run", advice.leaders.front().run}, {"locality", advice.locality}});
   for (const RunCase& leader : advice.leaders) object["leaders"].push_back(describe(leader));
   if (advice.next) object["next"] = describe(*advice.next);
@@ -181,12 +192,13 @@ Json describe(const Setup& setup, const std::vector<Setup>& all, Regressions& re
               {"remote", remote},
               {"programs", programs},
               {"runs", setup.runs}};
-  for (const char* list : {"cases", "advice", "champions", "trends", "maps"}) object[list] = Json::array();
+  for (const char* list : {"cases", "cutShort", "advice", "champions", "trends", "maps"}) object[list] = Json::array();
   for (const History& history : setup.histories) {
     add_trend(object["trends"], history, regressions);
     const Case& one = history.newest();
+    if (one.has_figures())
+      object[one.status == CaseStatus::ok ? "cases" : "cutShort"].push_back(describe_case(history, setup));
     if (one.status != CaseStatus::ok) continue;
-    object["cases"].push_back(describe_case(history, setup));
     if (history.figures.back().median && !one.source.empty()) object["maps"].push_back(describe_map(history));
   }
   const std::vector<Advice> advice = history::advice_for(setup);

@@ -63,16 +63,16 @@ DeadlineVerdict judge_max_late(const Results& results, double most_late, bool al
   for (const Case& one : results.cases) {
     if ((one.suite != "flows" && one.suite != "jitter") || (one.via == machine_floor && !floor_alone)) continue;
     if (one.status == CaseStatus::failed || (one.status == CaseStatus::skipped && all_required))
-      misses[one.via].push_back(label_of(one.key()) + " did not run");
+      misses[one.via].push_back(label_of(one) + (one.has_figures() ? " failed" : " did not run"));
     if (one.status != CaseStatus::ok) continue;
     const Lateness lateness = *lateness_of(one);
     const std::string where = one.source.empty() ? "" : fmt::format(", {} to {}", one.source, one.target);
     Row& own = misses[one.via];
     if (!lateness.is_within(most_late)) {
-      own.push_back(fmt::format("{} in {}{}", format_lateness(lateness), label_of(one.key()), where));
+      own.push_back(fmt::format("{} in {}{}", format_lateness(lateness), label_of(one), where));
     } else if (!lateness.can_show(most_late)) {
       too_few = fmt::format("  {} had only {:.0f} messages, too few to show that share; give more --time\n",
-                            label_of(one.key()), lateness.offered);
+                            label_of(one), lateness.offered);
     }
   }
   DeadlineVerdict verdict{.all_held = !misses.empty(),

@@ -26,6 +26,9 @@ inline const std::vector<Figure> all_figures{
     {"overlap", "overlap_share"},
     {"late", "late"},
     {"lost", "lost"},
+    {"spikes", "spikes"},
+    {"best-pair", "best_pair_ns"},
+    {"worst-pair", "worst_pair_ns"},
 };
 
 /// Messages that missed their deadline, over all that were due. Only a gate's judgements have it.

@@ -14,6 +14,15 @@ std::string scaled(double value, std::array<const char*, 4> units) {
   return three_digits(value) + " " + units[unit];
 }
 
+/// In the largest unit that it is a whole number of; or, with `fractions`, that it is not less than.
+std::string in_unit(double value, std::initializer_list<std::pair<double, const char*>> units, bool fractions) {
+  const auto suits = [&](const auto& unit) {
+    return fractions ? value >= unit.first : std::fmod(value, unit.first) == 0;
+  };
+  const auto& [factor, name] = *std::find_if(units.begin(), units.end() - 1, suits);
+  return fmt::format("{:.10g}{}", value / factor, name);
+}
+
 }  // namespace
 
 std::string three_digits(double value) {
@@ -67,8 +76,26 @@ std::string describe(const RunIdentity& run) {
 
 std::string label_of(const CaseKey& key) {
   if (!key.name.empty()) return printable(key.name);
+  if (key.axis == "flow") return fmt::format("flow {} ({})", key.variant, format_size(key.size));
   const std::string text = printable(key.suite) + " " + format_size(key.size);
   return key.axis.empty() ? text : fmt::format("{}, {}: {}", text, key.axis, key.variant);
+}
+
+std::string label_of(const Case& one) {
+  const auto metric = [&](const char* name) { return one.metrics.contains(name) ? one.metrics.at(name) : 0; };
+  const double deadline_ns = metric("deadline_ns");
+  if (one.axis != "flow" || metric("offered_per_second") <= 0 || deadline_ns > 1e18) return label_of(one.key());
+  return "flow " + format_flow({one.size, metric("offered_per_second"), nanoseconds(std::llround(deadline_ns))});
+}
+
+std::string format_flow(const Flow& flow) {
+  std::string text =
+      in_unit(static_cast<double>(flow.size),
+              {{0x1p30, "GiB"}, {0x1p20, "MiB"}, {1e6, "MB"}, {0x1p10, "KiB"}, {1e3, "kB"}, {1, "B"}}, false) +
+      '@' + in_unit(flow.rate, {{1e6, "MHz"}, {1e3, "kHz"}, {1, "Hz"}}, true);
+  const auto deadline_ns = static_cast<double>(flow.deadline.count());
+  if (deadline_ns == std::round(1e9 / flow.rate)) return text;
+  return text + ",deadline=" + in_unit(deadline_ns, {{1e9, "s"}, {1e6, "ms"}, {1e3, "us"}, {1, "ns"}}, true);
 }
 
 std::string printable(const std::string& text) {

@@ -28,6 +28,12 @@ std::string describe(const RunIdentity& run);
 /// "latency 8 B": what the contenders of one table share.
 std::string label_of(const CaseKey& key);
 
+/// The same, but a flow that has figures is named as --flow takes it: "flow 64B@5kHz,deadline=500us".
+std::string label_of(const Case& one);
+
+/// As --flow takes it, in the units that make its numbers shortest. A deadline of one period goes without saying.
+std::string format_flow(const Flow& flow);
+
 /// Valid UTF-8, with a space for each control character, so that text from a file can neither drive the terminal nor
 /// break XML.
 std::string printable(const std::string& text);

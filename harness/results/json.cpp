@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "results/resave.hpp"
+#include "results/spikes.hpp"
 
 namespace hetbench {
 namespace {
@@ -21,9 +22,34 @@ void put_texts(Json& object, std::initializer_list<std::pair<const char*, std::s
   }
 }
 
+Json describe(const Spike& spike, const Case& one) {
+  const auto [cause, side] = diagnose(spike, one);
+  Json object{{"seconds", std::round(spike.due_ns / 1e3) / 1e6},
+              {"time", time_of(spike)},
+              {"unix_seconds", std::round(spike.unix_ns / 1e3) / 1e6},
+              {"length_ns", std::round(spike.length_ns)},
+              {"messages", spike.messages},
+              {"cause", cause->name}};
+  if (side) object["side"] = *side;
+  object["sides"] = spike.sides;
+  return object;
+}
+
+void put_series(Json& object, const Case& one) {
+  for (const TimePoint& point : one.timeline) {
+    for (const auto& [key, member] : time_point_keys) object["timeline"][key].push_back(point.*member);
+  }
+  if (one.metrics.contains("spikes")) object["spikes"] = Json::array();
+  for (const Spike& spike : one.spikes) object["spikes"].push_back(describe(spike, one));
+  for (const auto& [first, second, distance, ns] : one.cpu_pairs) {
+    Json& pair = object["cpu_pairs"].emplace_back(Json{{"cpus", {first, second}}, {"p50_ns", ns}});
+    put_texts(pair, {{"distance", distance}});
+  }
+}
+
 void put_figures(Json& object, const Case& one) {
   object["metric"] = one.metric;
-  put(object, one.estimate);
+  if (one.status == CaseStatus::ok) put(object, one.estimate);
   if (!one.rounds.empty()) object["rounds"] = one.rounds;
   if (!one.round_metrics.empty()) object["round_metrics"] = one.round_metrics;
   if (one.tool.empty() || one.samples != 0) object["samples"] = one.samples;
@@ -49,6 +75,7 @@ void put_figures(Json& object, const Case& one) {
     object["histogram"]["lower_ns"].push_back(lower_ns);
     object["histogram"]["counts"].push_back(count);
   }
+  put_series(object, one);
 }
 
 Json describe(const CaseKey& key) {
@@ -65,11 +92,8 @@ Json describe(const Case& one) {
   object.update({{"locality", one.locality},
                  {"status", case_status_names.at(static_cast<std::size_t>(one.status))},
                  {"warnings", one.warnings}});
-  if (one.status == CaseStatus::ok) {
-    put_figures(object, one);
-  } else {
-    object["reason"] = one.reason;
-  }
+  if (one.status != CaseStatus::ok) object["reason"] = one.reason;
+  if (one.has_figures()) put_figures(object, one);
   return object;
 }
 

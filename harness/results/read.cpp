@@ -81,9 +81,38 @@ void read_histogram(const JsonNode& node, Case& one) {
   samples.sum_ns = metric("mean_ns", 0) * static_cast<double>(count(samples));
 }
 
+std::vector<TimePoint> read_timeline(const JsonNode& node) {
+  std::vector<TimePoint> points(node["seconds"].items().size());
+  for (const auto& [key, member] : time_point_keys) {
+    const std::vector<double> figures = node[key].figures();
+    if (figures.size() != points.size()) node.refuse(fmt::format("'seconds' and '{}' differ in length", key));
+    for (std::size_t at = 0; at < points.size(); ++at) points[at].*member = figures[at];
+  }
+  return points;
+}
+
+Spike read_spike(const JsonNode& node) {
+  Spike spike{node["seconds"].figure() * 1e9, node["unix_seconds"].figure() * 1e9, node["length_ns"].figure(),
+              node["messages"].whole()};
+  for (const JsonNode& side : node.items("sides")) {
+    std::map<std::string, double>& counts = spike.sides.emplace_back();
+    for (const JsonNode& count : side.members()) counts[count.key()] = count.figure();
+  }
+  return spike;
+}
+
+PairLatency read_pair(const JsonNode& node) {
+  constexpr std::uint64_t most_cpus = 1 << 16;
+  const std::vector<JsonNode> cpus = node["cpus"].items();
+  if (cpus.size() != 2 || std::max(cpus[0].whole(), cpus[1].whole()) >= most_cpus)
+    node["cpus"].refuse("expected the numbers of two CPUs");
+  return {static_cast<int>(cpus[0].whole()), static_cast<int>(cpus[1].whole()), node.text("distance"),
+          node["p50_ns"].figure()};
+}
+
 void read_figures(const JsonNode& node, Case& one) {
   one.metric = node["metric"].text();
-  one.estimate = read_estimate(node);
+  one.estimate = one.status == CaseStatus::ok ? read_estimate(node) : Estimate{node["metrics"][one.metric].figure()};
   if (const auto rounds = node.find("rounds")) one.rounds = rounds->figures();
   for (const JsonNode& metric : node.members("round_metrics")) one.round_metrics[metric.key()] = metric.figures();
   if (const auto samples = node.find("samples")) one.samples = samples->whole();
@@ -104,6 +133,8 @@ void read_figures(const JsonNode& node, Case& one) {
     one.cpu.push_back({time["cpu_seconds"].figure(), time["wall_seconds"].figure(), time["queued_seconds"].figure()});
   }
   if (const auto histogram = node.find("histogram")) read_histogram(*histogram, one);
+  for (const JsonNode& spike : node.items("spikes")) one.spikes.push_back(read_spike(spike));
+  for (const JsonNode& pair : node.items("cpu_pairs")) one.cpu_pairs.push_back(read_pair(pair));
 }
 
 Case read_case(const JsonNode& node) {
@@ -123,7 +154,8 @@ Case read_case(const JsonNode& node) {
            .status = read_choice<CaseStatus>(node["status"], case_status_names),
            .reason = node.text("reason"),
            .warnings = read_texts(node, "warnings")};
-  if (one.status == CaseStatus::ok) read_figures(node, one);
+  if (const auto timeline = node.find("timeline")) one.timeline = read_timeline(*timeline);
+  if (one.has_figures()) read_figures(node, one);
   return one;
 }
 

@@ -6,7 +6,7 @@
 #include <map>
 #include <string>
 
-#include "performance/histogram.hpp"
+#include "performance/slice.hpp"
 #include "stats/estimate.hpp"
 
 namespace hetbench {
@@ -34,6 +34,23 @@ struct CpuTime {
   [[nodiscard]] bool contended() const { return queued_seconds > wall_seconds / 10; }
 };
 
+/// A stretch of a case with a deadline: one round, or several neighbours.
+struct TimePoint {
+  double seconds = 0;  ///< When it ended, since the case began.
+  double offered = 0, late = 0;
+  double p50_ns = 0, max_ns = 0;  ///< The highest of its rounds'. They are 0 if no message came back.
+};
+inline constexpr std::array time_point_keys{
+    std::pair{"seconds", &TimePoint::seconds}, std::pair{"offered", &TimePoint::offered},
+    std::pair{"late", &TimePoint::late}, std::pair{"p50_ns", &TimePoint::p50_ns},
+    std::pair{"max_ns", &TimePoint::max_ns}};
+
+struct PairLatency {
+  int first = 0, second = 0;  ///< CPUs.
+  std::string distance{};     ///< Such as "shared L3 cache". Empty if it is not known.
+  double p50_ns = 0;
+};
+
 struct Case {
   std::string suite, via;
   std::size_t size = 0;
@@ -57,12 +74,17 @@ struct Case {
   std::map<std::string, double> counters;                    ///< A benchmark's own, whose meaning only it knows.
   Samples histogram;
   std::vector<CpuTime> cpu;  ///< By rank.
+  std::vector<TimePoint> timeline;
+  std::vector<Spike> spikes;           ///< The worst, in the order of time.
+  std::vector<PairLatency> cpu_pairs;  ///< Of the `cores` suite.
 
   std::string baseline, floor;             ///< Keys of `ratios`, or empty.
   std::map<std::string, Estimate> ratios;  ///< This case's figure over another contender's.
   std::optional<Estimate> variant_ratio;   ///< And over its own at the suite's first variant.
 
   [[nodiscard]] bool lower_is_better() const { return metric.ends_with("_ns"); }
+  /// A case that was watched over time keeps what was measured before it failed.
+  [[nodiscard]] bool has_figures() const { return status == CaseStatus::ok || !timeline.empty(); }
   [[nodiscard]] CaseKey key() const {
     return {suite, size, axis, variant, via, memory, wait, touch, source, target, name};
   }

@@ -7,13 +7,13 @@
 
 #include "contenders/catalog.hpp"
 #include "results/advice.hpp"
+#include "results/cpu_map.hpp"
 #include "results/headline.hpp"
 #include "results/ratio_text.hpp"
+#include "results/spikes.hpp"
 
 namespace hetbench {
 namespace {
-
-std::string label(const Case& one) { return label_of(one.key()); }
 
 const std::vector<std::pair<std::string, std::string>> headings{{"bytes_per_second", "rate"},
                                                                 {"overlap_share", "hidden"},
@@ -25,6 +25,9 @@ const std::vector<std::pair<std::string, std::string>> headings{{"bytes_per_seco
                                                                 {"p999_ns", "p99.9"},
                                                                 {"max_ns", "max"},
                                                                 {"round_p99_ns", "round p99"},
+                                                                {"spikes", "spikes"},
+                                                                {"best_pair_ns", "best pair"},
+                                                                {"worst_pair_ns", "worst pair"},
                                                                 {"reconnect_mean_ns", "reconnected"},
                                                                 {"bulk_bytes_per_second", "beside"},
                                                                 {"fairness_share", "fairness"},
@@ -81,10 +84,10 @@ bool skipped_throughout(const Case& one, const Results& results) {
 
 std::string title_of(const Case& one) {
   const auto lateness = lateness_of(one);
-  if (!lateness) return label(one);
-  return fmt::format("{} at {}, late after {}", label(one),
-                     format_figure("offered_per_second", lateness->offered_per_second),
-                     format_figure("deadline_ns", lateness->deadline_ns));
+  std::string title = label_of(one);
+  if (!lateness || title.find(",deadline=") != std::string::npos) return title;
+  if (one.axis != "flow") title += " at " + format_figure("offered_per_second", lateness->offered_per_second);
+  return title + ", late after " + format_figure("deadline_ns", lateness->deadline_ns);
 }
 
 /// Whether a reader who goes by the first figure alone would rank them otherwise.
@@ -101,15 +104,15 @@ std::string table_of(const Cases& group) {
   const Case* measured = nullptr;
   Cases ranked;
   for (const Case* one : group) {
-    if (one->status != CaseStatus::ok) continue;
+    if (!one->has_figures()) continue;
     measured = one;
     if (is_ranked(*one)) {
       ranked.push_back(one);
     } else {
-      rows.push_back(row_of(*one, "", group));
+      rows.push_back(row_of(*one, one->status == CaseStatus::ok ? "" : "FAILED", group));
     }
   }
-  if (measured == nullptr) return label(*group.front()) + "\n" + absences(group, "  ") + '\n';
+  if (measured == nullptr) return label_of(*group.front()) + "\n" + absences(group, "  ") + '\n';
 
   const std::vector<Cases> tiers = tiers_of(ranked);
   std::size_t place = 1;
@@ -136,7 +139,7 @@ std::string warnings_of(const Results& results) {
   for (const Case& one : results.cases) {
     for (const std::string& warning : one.warnings) {
       auto& [labels, vias] = subjects[warning];
-      if (std::ranges::count(labels, label(one)) == 0) labels.push_back(label(one));
+      if (std::ranges::count(labels, label_of(one)) == 0) labels.push_back(label_of(one));
       if (std::ranges::count(vias, one.via) == 0) vias.push_back(one.via);
     }
   }
@@ -175,10 +178,10 @@ std::string advice_at(const Champions& champions, const std::vector<Advice>& all
     if (advice.all_late()) {
       const Lateness lateness = *lateness_of(advice.best());
       lines.push_back(fmt::format("nobody met the deadline of {} in {}; the least late was {}, with {}",
-                                  format_figure("deadline_ns", lateness.deadline_ns), label(advice.best()),
+                                  format_figure("deadline_ns", lateness.deadline_ns), label_of(advice.best()),
                                   names_of({advice.leaders.front()}), format_lateness(lateness)));
     } else if (!std::ranges::all_of(champions.contenders, leads)) {
-      lines.push_back(fmt::format("{} for {}", names_of(advice.leaders), label(advice.best())));
+      lines.push_back(fmt::format("{} for {}", names_of(advice.leaders), label_of(advice.best())));
     }
   }
   const std::string plural = champions.locality + (champions.locality == "process" ? "es:" : "s:");
@@ -218,11 +221,14 @@ std::string to_table(const Results& results) {
       left_out.push_back(&one);
       continue;
     }
-    if (groups.empty() || label(one) != label(*groups.back().front())) groups.emplace_back();
+    if (groups.empty() || label_of(one.key()) != label_of(groups.back().front()->key())) groups.emplace_back();
     groups.back().push_back(&one);
   }
   std::string text;
-  for (const Cases& group : groups) text += table_of(group);
+  for (const Cases& group : groups) {
+    text += table_of(group) + spikes_table(group);
+    for (const Case* one : group) text += cpu_map_table(*one);
+  }
   if (!left_out.empty()) text += absences(left_out, "") + '\n';
   text += warnings_of(results);
   if (results.incomplete) text += "The run was interrupted, so these results are incomplete.\n\n";

@@ -5,12 +5,12 @@
 namespace hetbench {
 
 bool Pace::wants_round(std::size_t rounds_done, Seconds elapsed) const {
-  if (rounds_done < least_rounds) return true;
+  if (is_continuous || rounds_done < least_rounds) return true;
   return rounds_done < most_rounds && elapsed + elapsed / static_cast<double>(rounds_done) < budget;
 }
 
 bool Pace::ends_epoch(Seconds cost, Seconds age, std::size_t rounds) const {
-  return age > std::max(age_over_cost * cost, least_age) || rounds >= most_rounds_in_epoch;
+  return !is_continuous && (age > std::max(age_over_cost * cost, least_age) || rounds >= most_rounds_in_epoch);
 }
 
 Pace::Seconds Pace::time_left(double rounds, Seconds elapsed, Seconds in_slices) const {

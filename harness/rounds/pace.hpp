@@ -20,6 +20,9 @@ struct Pace {
   Seconds least_age{};                   ///< and for at least this long,
   std::size_t most_rounds_in_epoch = 1;  ///< but for no more rounds than this.
 
+  /// The subjects take the budget by themselves, and settle when it is spent. Their processes last for all of it.
+  bool is_continuous = false;
+
   [[nodiscard]] bool wants_round(std::size_t rounds_done, Seconds elapsed) const;
   /// Of an epoch that took `cost` to start, and has lasted for `age` and `rounds`.
   [[nodiscard]] bool ends_epoch(Seconds cost, Seconds age, std::size_t rounds) const;

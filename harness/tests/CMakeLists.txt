@@ -6,16 +6,20 @@ hetcomm_add_test(harness_test LIBRARIES hetbench_control SOURCES
   base/values_test.cpp
   control/slices_test.cpp
   control/team_test.cpp
+  control/timeline_test.cpp
   os/process_test.cpp
   os/quota_test.cpp
   os/scheduling_test.cpp
   results/advice_test.cpp
   results/read_test.cpp
   results/results_test.cpp
+  results/spikes_test.cpp
   rounds/scheduler_test.cpp
-  stats/estimate_test.cpp)
+  stats/estimate_test.cpp
+  worker/recorder_test.cpp)
 hetbench_add_script_test(hetbench commands/hetbench_test.py PARTS Usage Suites Devices Faults)
 hetbench_add_script_test(deadlines commands/deadlines_test.py PARTS Flows Load UNSANITIZED Scheduling)
+hetbench_add_script_test(continuous commands/continuous_test.py PARTS Continuous Spikes Cores)
 hetbench_add_script_test(files commands/files_test.py PARTS Replacing Saving)
 
 hetbench_add_contender(sample_worker worker/sample_worker.cpp LIBRARIES hetcomm::hetcomm)
@@ -66,4 +70,5 @@ hetbench_add_script_test(programs programs/programs_test.py PARTS Gbench Command
 
 hetbench_add_script_test(report report/report_test.py PARTS Usage Page UNSANITIZED Scale)
 hetbench_add_script_test(answer report/answer_test.py PARTS Data UNSANITIZED Page)
+hetbench_add_script_test(timeline report/timeline_test.py UNSANITIZED Page)
 hetbench_add_script_test(reader report/reader_test.py UNSANITIZED Links Devices)

@@ -12,9 +12,10 @@ endforeach()
 
 # What a user's worker links. It is one static library that needs only the C++ runtime, so that the worker is one file
 # which outlasts this release. Hence it takes just those objects that use neither fmt nor hetcomm.
+set(in_every_worker "(kernel_log|monitor|peers|protocol|real_time|reporter|serve)")
 add_library(hetbench_contender STATIC user_main.cpp $<TARGET_OBJECTS:hetbench_loops> $<TARGET_OBJECTS:hetbench_posix>
-            "$<FILTER:$<TARGET_OBJECTS:hetbench_os>,INCLUDE,/(quota|scheduling)[.]cpp[.]o$>"
-            "$<FILTER:$<TARGET_OBJECTS:hetbench_worker>,INCLUDE,/(peers|protocol|real_time|serve)[.]cpp[.]o$>")
+            "$<FILTER:$<TARGET_OBJECTS:hetbench_os>,INCLUDE,/(counters|quota|scheduling)[.]cpp[.]o$>"
+            "$<FILTER:$<TARGET_OBJECTS:hetbench_worker>,INCLUDE,/${in_every_worker}[.]cpp[.]o$>")
 add_library(hetbench::contender ALIAS hetbench_contender)
 set_target_properties(hetbench_contender PROPERTIES OUTPUT_NAME hetbench-contender EXPORT_NAME contender)
 target_compile_features(hetbench_contender PUBLIC cxx_std_20)

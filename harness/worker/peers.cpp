@@ -12,6 +12,7 @@ void Controller::tell(const protocol::Message& message) {
 }
 
 protocol::Message Controller::listen() {
+  const std::scoped_lock lock(reading_);
   for (;;) {
     if (auto message = reader_.next()) return std::move(*message);
     if (!reader_.fill(STDIN_FILENO)) _exit(0);

@@ -24,7 +24,7 @@ class Controller : public Peers {
  private:
   Descriptor output_;
   protocol::Reader reader_;
-  std::mutex writing_;
+  std::mutex writing_, reading_;
 };
 
 /// A copy of the standard output.

@@ -21,12 +21,13 @@ using nlohmann::json;
 NLOHMANN_JSON_SERIALIZE_ENUM(Wait, {{Wait::spin, "spin"}, {Wait::sleep, "sleep"}, {Wait::adaptive, "adaptive"}})
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Flow, size, rate, deadline)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Slice, suite, size, variant, memory, touch, duration, rate, deadline,
-                                                seed, buffers, flows)
+                                                seed, buffers, flows, interval, spike_threshold, cpus)
 void to_json(json& out, const Histogram::Bucket& bucket) { out = {bucket.lower_ns, bucket.count}; }
 void from_json(const json& in, Histogram::Bucket& bucket) { bucket = {in.at(0), in.at(1)}; }
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Samples, buckets, sum_ns, min_ns, max_ns)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Spike, due_ns, unix_ns, length_ns, messages, sides)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Outcome, samples, totals, transport, route, warnings, wall_ns, cpu_ns,
-                                                queued_ns, spans, flows)
+                                                queued_ns, spans, flows, spikes, began_ns, ended_ns)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Priority, policy, level)
 void to_json(json& out, const Scheduling& scheduling) {
   out["locks_memory"] = scheduling.locks_memory;
@@ -44,8 +45,9 @@ const char* const release = HETBENCH_RELEASE;
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Hello, version)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Start, wait, cpus, devices, secret, sizes, flows, spare_cpus,
                                                 scheduling, machines)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Ready, library, schedules)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Ready, library, schedules, monitors)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Done, outcomes)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Interval, outcomes)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Refusal, reason, failed)
 void to_json(json& out, const Stop& /*stop*/) { out = json::object(); }
 void from_json(const json& /*in*/, Stop& /*stop*/) {}
@@ -74,7 +76,8 @@ namespace {
 constexpr std::string_view prefix = "@hetbench ";
 constexpr std::size_t longest_line = 16 << 20;
 constexpr std::array<const char*, std::variant_size_v<Message>> names{
-    "hello", "start", "ready", "slice", "exchange", "done", "refusal", "stop", "swap", "survey", "offers", "pause"};
+    "hello", "start", "ready",  "slice",  "exchange", "done",    "refusal",
+    "stop",  "swap",  "survey", "offers", "pause",    "interval"};
 
 template <std::size_t index = 0>
 Message decode(const json& line) {

@@ -37,6 +37,7 @@ struct Start : Setup {
 struct Ready {
   std::string library;
   bool schedules = false;  ///< It heeds `Start::scheduling`, which a worker of release 1.0 does not.
+  bool monitors = false;   ///< Likewise a slice's `interval`, `spike_threshold` and `cpus`.
 };
 struct Exchange {
   std::vector<std::string> values;  ///< From a worker, its own; to a worker, every rank's.
@@ -47,6 +48,10 @@ struct Swap {
 };
 struct Done {
   std::vector<Outcome> outcomes;  ///< One for each rank in the worker.
+};
+/// From rank 0, while a continuous slice goes on. Its last interval comes as `Done`.
+struct Interval {
+  std::vector<Outcome> outcomes;  ///< One for each rank of the team.
 };
 struct Refusal {
   std::string reason;
@@ -82,7 +87,8 @@ struct Offers {
   std::vector<Offered> contenders;
 };
 
-using Message = std::variant<Hello, Start, Ready, Slice, Exchange, Done, Refusal, Stop, Swap, Survey, Offers, Pause>;
+using Message =
+    std::variant<Hello, Start, Ready, Slice, Exchange, Done, Refusal, Stop, Swap, Survey, Offers, Pause, Interval>;
 
 /// Writes one line. False if nobody is reading.
 bool send(int descriptor, const Message& message);
@@ -99,9 +105,11 @@ class Reader {
   std::string pending_;
 };
 
-/// How long a worker may take to start, and over a slice, before it counts as hung.
+/// How long a worker may take to start, and over a slice or an interval, before it counts as hung.
 inline constexpr std::chrono::seconds start_deadline(30), usual_grace(10);
 inline nanoseconds deadline_for(const Slice& slice, nanoseconds grace = usual_grace) {
+  // A continuous run is there to record long stalls, and costs much to repeat.
+  if (slice.interval.count() != 0) return 6 * grace + 3 * slice.interval;
   return grace + 3 * slice.duration + nanoseconds(100 * slice.size);
 }
 

@@ -4,14 +4,20 @@
 
 namespace hetbench {
 
-RealTimeGuard::RealTimeGuard(const protocol::Start& start, std::size_t rank) {
-  const Priority priority = start.scheduling.priority.value_or(own_priority());
-  if (!priority.is_real_time()) return;
+std::vector<int> cpus_beside(const protocol::Start& start, std::size_t rank) {
   std::vector<int> beside;
   for (std::size_t other = 0; other < start.cpus.size(); ++other) {
     if (start.machines.empty() || start.machines.at(other) == start.machines.at(rank))
       beside.push_back(start.cpus[other]);
   }
+  return beside;
+}
+
+RealTimeGuard::RealTimeGuard(const protocol::Start& start, std::size_t rank) {
+  const Priority priority = start.scheduling.priority.value_or(own_priority());
+  if (!priority.is_real_time()) return;
+  const std::vector<int> beside = cpus_beside(start, rank);
+  polls_ = start.wait != Wait::sleep;
   const std::string at_it =
       std::string("at the ") + (start.scheduling.priority ? "" : "inherited ") + "priority " + priority.name() + ", ";
   has_every_cpu_ = are_all_ordinary_cpus(beside);
@@ -26,7 +32,14 @@ RealTimeGuard::RealTimeGuard(const protocol::Start& start, std::size_t rank) {
   if (has_every_cpu_) limit_real_time_spinning(std::chrono::milliseconds(500));
 }
 
-void RealTimeGuard::admit(const Slice& slice) const {
+void RealTimeGuard::admit(const Slice& slice, bool has_free_cpu) const {
+  if (polls_ && !has_free_cpu && slice.interval.count() != 0) {
+    throw Unsupported(
+        "at a real-time priority, workers that poll would starve a continuous run's reports; let hetbench use one more "
+        "CPU, or give --wait sleep");
+  }
+  if (polls_ && !slice.cpus.empty() && are_all_ordinary_cpus(slice.cpus))
+    throw Unsupported("at a real-time priority, this pair would poll on every CPU; give --wait sleep");
   if (!has_every_cpu_ || (slice.suite != "flows" && slice.suite != "loaded")) return;
   throw Unsupported("this suite polls, and at a real-time priority needs a CPU left free; on two, give --cpus 0,0");
 }

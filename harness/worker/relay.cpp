@@ -37,13 +37,15 @@ pid_t spawn(const std::vector<std::string>& command, const Descriptor& input) {
 /// Returns true once the controller has gone, and false if the worker ends first.
 bool pass_on_messages(pid_t group, const Descriptor& worker, const Descriptor& input, const Descriptor& dismissal) {
   std::array<pollfd, 3> watched{{{worker.get(), POLLIN, 0}, {dismissal.get(), POLLIN, 0}, {STDIN_FILENO, POLLIN, 0}}};
+  bool is_paused = false;
   for (protocol::Reader reader;;) {
     if (poll(watched.data(), watched.size(), -1) < 0) continue;
     if (watched[0].revents != 0) return false;
     if (watched[1].revents != 0 || !reader.fill(STDIN_FILENO)) return true;
     while (const std::optional<protocol::Message> message = reader.next()) {
       const bool pauses = std::holds_alternative<protocol::Pause>(*message);
-      kill(-group, pauses ? SIGSTOP : SIGCONT);
+      // A worker counts each SIGCONT as the end of a stop.
+      if (std::exchange(is_paused, pauses) != pauses) kill(-group, pauses ? SIGSTOP : SIGCONT);
       if (!pauses) protocol::send(input.get(), *message);
     }
   }

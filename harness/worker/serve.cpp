@@ -8,7 +8,9 @@
 
 #include "base/errors.hpp"
 #include "contenders/posix.hpp"
+#include "os/counters.hpp"
 #include "os/quota.hpp"
+#include "worker/monitor.hpp"
 #include "worker/peers.hpp"
 #include "worker/real_time.hpp"
 
@@ -23,16 +25,36 @@ void pin(int cpu) {
   checked(sched_setaffinity(0, sizeof set, &set), "pinning to a CPU");
 }
 
+/// Behind a launcher, nothing else would end a rank that spins after its controller has gone.
+void set_alarm_for(const Slice& slice) {
+  alarm(static_cast<unsigned>(2 * std::chrono::ceil<std::chrono::seconds>(protocol::deadline_for(slice)).count()));
+}
+
 std::vector<int> left_over;
 
 struct Worker {
+  std::unique_ptr<Monitor> monitor_for(const Site& site, int cpu) {
+    if (site.slice.interval.count() == 0 && site.slice.spike_threshold.count() == 0) return nullptr;
+    const auto on_interval = [this, &site](std::vector<Outcome> outcomes) {
+      set_alarm_for(site.slice);
+      if (!outcomes.empty()) controller.tell(protocol::Interval{std::move(outcomes)});
+    };
+    const auto on_failure = [this](const std::string& reason) { controller.tell(protocol::Refusal{reason, true}); };
+    return make_monitor(site,
+                        {cpu, free_cpus.empty() ? first_cpus : free_cpus, free_cpus.empty(), on_interval, on_failure});
+  }
+
   /// A failure is reported at once, since the other ranks may never return. The controller then ends them all.
   protocol::Message run_rank(const Place& where, const Slice& slice, Peers& peers) {
+    Site site{where, slice, peers};
+    const int cpu = (slice.cpus.empty() ? cpus : slice.cpus).at(where.rank);
+    const std::unique_ptr<Monitor> monitor = monitor_for(site, cpu);
+    site.monitor = monitor.get();
     try {
-      pin(cpus.at(where.rank));
+      pin(cpu);
       if (priority) set_priority(*priority);
       const std::uint64_t throttled = quota ? quota->throttled_periods() : 0;
-      Outcome outcome = adapter.run({where, slice, peers});
+      Outcome outcome = adapter.run(site);
       if (quota && quota->throttled_periods() != throttled) outcome.warnings.push_back(quota->warning());
       return protocol::Done{{std::move(outcome)}};
     } catch (const Unsupported& reason) {
@@ -85,17 +107,18 @@ struct Worker {
       place.connections = std::max(place.ranks, start->flows);
       left_over = start->spare_cpus;
       cpus = start->cpus;
+      free_cpus = first_cpus;
+      for (const int taken : cpus_beside(*start, place.rank)) std::erase(free_cpus, taken);
       if (place.rank < start->devices.size()) place.device = start->devices[place.rank];
       pin(cpus.at(place.rank));
       Clock::get();
       schedule(*start);
-      return protocol::Ready{adapter.start(place, controller), true};
+      return protocol::Ready{adapter.start(place, controller), true, true};
     }
     const auto* slice = std::get_if<Slice>(&order);
     if (slice == nullptr) return protocol::Stop{};
-    if (guard) guard->admit(*slice);
-    // Behind a launcher, nothing else would end a rank that spins after its controller has gone.
-    alarm(static_cast<unsigned>(2 * std::chrono::ceil<std::chrono::seconds>(protocol::deadline_for(*slice)).count()));
+    if (guard) guard->admit(*slice, !free_cpus.empty());
+    set_alarm_for(*slice);
     protocol::Message answer = place.shares_process ? run_threads(*slice) : run_rank(place, *slice, controller);
     alarm(idle_seconds);
     return answer;
@@ -105,6 +128,8 @@ struct Worker {
   Place place;
   unsigned idle_seconds;  ///< After which it ends; 0 for never.
   std::vector<int> cpus{};
+  std::vector<int> first_cpus = allowed_cpus();  ///< Before it was pinned,
+  std::vector<int> free_cpus{};                  ///< and those of them that no rank has.
   std::optional<Priority> priority{};
   std::optional<RealTimeGuard> guard{};
   std::optional<CpuQuota> quota = find_cpu_quota();
@@ -141,6 +166,7 @@ int refuse(const std::string& reason) {
 
 void serve(const Adapter& adapter, const Identity& identity, bool as_threads) {
   prctl(PR_SET_TIMERSLACK, 1);  // By default a sleep may end 50 us late, which a jitter figure would show.
+  ThreadCounters::block_continue_signal();
   const std::string transport = identity.via.substr(identity.via.find('/') + 1);
   Place place{.transport = transport, .rank = identity.rank, .shares_process = as_threads, .ranks = identity.ranks};
   if (identity.is_remote()) std::tie(place.address, place.interface) = std::tie(identity.address, identity.interface);

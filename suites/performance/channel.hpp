@@ -47,6 +47,14 @@ class Channel {
 
   [[nodiscard]] bool lossy() const { return connection_.lossy(); }
 
+  /// What the connection is, with no figures.
+  Outcome description() {
+    Outcome outcome;
+    connection_.describe(outcome);
+    if (lossy()) outcome.totals["lossy"] = 1;
+    return outcome;
+  }
+
   /// Collective. Waits until both sides are ready, and starts counting CPU time.
   void begin() {
     site_.peers.barrier();
@@ -94,10 +102,15 @@ class Channel {
 
   /// Sends each message's mark back, until the peer finishes.
   Outcome echo() {
+    return echo([] {});
+  }
+  template <class AfterEach>
+  Outcome echo(AfterEach after_each) {
     for (Mark mark = recv(); mark != last_mark; mark = recv()) {
       send(mark);
       settle();
       repost();
+      after_each();
     }
     return answer_finish();
   }

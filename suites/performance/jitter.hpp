@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "performance/channel.hpp"
+#include "performance/monitor.hpp"
 #include "performance/suite.hpp"
 
 namespace hetbench {
@@ -13,17 +14,20 @@ namespace hetbench {
 template <class Channel>
 class OpenLoop {
  public:
-  OpenLoop(Channel& channel, const Slice& slice, std::size_t window)
+  OpenLoop(Channel& channel, const Slice& slice, std::size_t window, Monitor* monitor = nullptr)
       : channel_(channel),
+        monitor_(monitor),
         window_(window),
         period_ns_(1e9 / slice.rate),
         deadline_ns_(static_cast<double>(slice.deadline.count())),
         offered_(std::max<std::size_t>(1, std::llround(static_cast<double>(slice.duration.count()) / period_ns_))),
         // Time to catch up after a stall, yet an end to a rate that cannot be reached.
-        patience_(slice.duration + std::max<nanoseconds>(slice.duration, std::chrono::milliseconds(250))) {}
+        patience_(slice.duration + std::max<nanoseconds>(slice.interval.count() != 0 ? slice.interval : slice.duration,
+                                                         std::chrono::milliseconds(250))) {}
 
   void run() {
     start_ = clock_.now();
+    if (monitor_ != nullptr) monitor_->start(start_);
     const Ticks give_up = clock_.after(patience_);
     std::size_t to_issue = offered_;
     while (answered_ < to_issue) {
@@ -59,6 +63,7 @@ class OpenLoop {
   void take(std::optional<Mark> answer, bool silence_is_loss) {
     if (!answer) {
       if (silence_is_loss) answered_ = issued_;
+      if (silence_is_loss && monitor_ != nullptr) monitor_->gave_up(issued_);
       return;
     }
     const Ticks now = clock_.now();
@@ -70,9 +75,11 @@ class OpenLoop {
     trips_.record(ns);
     if (ns <= deadline_ns_) ++in_time_;
     answered_ = message + 1;
+    if (monitor_ != nullptr) monitor_->answered(message, due(message), now);
   }
 
   Channel& channel_;
+  Monitor* monitor_;
   const Clock clock_ = Clock::get();
   std::size_t window_;
   double period_ns_, deadline_ns_;
@@ -98,13 +105,24 @@ struct Jitter {
     Stack stack(site);
     const Layout layout{site.slice.size, std::min<std::size_t>(window_for(site.slice.size), marks / 2)};
     Channel<typename Stack::Connection> channel(stack, site, {layout, layout});
-    OpenLoop loop(channel, site.slice, layout.slots);
+    Monitor* const monitor = site.monitor;
+    OpenLoop loop(channel, site.slice, layout.slots, monitor);
     channel.begin();
-    if (site.rank != 0) return channel.echo();
+    if (monitor != nullptr) monitor->begin(channel.description());
+    const auto after_echo = [monitor] {
+      if (monitor != nullptr) monitor->echoed();
+    };
+    Outcome outcome = site.rank == 0 ? lead(channel, loop, site.slice, layout) : channel.echo(after_echo);
+    if (monitor != nullptr) monitor->finish(outcome);
+    return outcome;
+  }
 
+ private:
+  template <class Channel>
+  static Outcome lead(Channel& channel, OpenLoop<Channel>& loop, const Slice& slice, const Layout& layout) {
     // Long enough for a ring to have been round once, since page faults would otherwise make the tail.
     const Clock clock = Clock::get();
-    const Ticks warm = clock.after(warm_up(site.slice));
+    const Ticks warm = clock.after(warm_up(slice));
     for (std::size_t trip = 0; trip < layout.slots || clock.now() < warm; ++trip) {
       channel.send(marks - 1);
       channel.recv_unless_lost();

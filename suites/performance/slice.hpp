@@ -36,10 +36,25 @@ struct Slice {
   std::uint64_t seed = 0;     ///< Makes the payloads of this slice unlike those of any other.
   std::size_t buffers = 2;    ///< Ping-pong: how many it rotates through, each way.
   std::vector<Flow> flows{};  ///< Of the `flows` suite, whose `size` is the largest of theirs.
+  /// With one, the slice is a whole continuous run, and its results are reported this often while it goes on.
+  nanoseconds interval{};
+  nanoseconds spike_threshold{};  ///< With one, round trips that take longer are recorded as spikes.
+  std::vector<int> cpus{};        ///< By rank. Empty for those on which the workers started.
 
   /// Whether `memory` names a device's runtime, at one end or both.
   [[nodiscard]] bool uses_device() const { return memory != "host" && memory != "heap"; }
 };
+
+/// The slowest of a run of consecutive messages that all took longer than the threshold.
+struct Spike {
+  double due_ns = 0;   ///< When it was due: on the clock of `Outcome::began_ns`; in results, since the case began.
+  double unix_ns = 0;  ///< The same instant, since 1970.
+  double length_ns = 0;
+  std::uint64_t messages = 0;                        ///< In the run.
+  std::vector<std::map<std::string, double>> sides;  ///< By rank: what the kernel counted meanwhile.
+};
+/// Of a slice, an interval or a case. The worst are kept.
+inline constexpr std::size_t most_spikes = 100;
 
 /// What one rank saw in one slice.
 struct Outcome {
@@ -55,6 +70,8 @@ struct Outcome {
   std::string spans;     ///< Where it is not what the suite says.
   /// One for each of `Slice::flows`. They share the warnings and the times above.
   std::vector<Outcome> flows;
+  std::vector<Spike> spikes;
+  double began_ns = 0, ended_ns = 0;  ///< Of the timed part, on rank 0's monotonic clock. Only a monitor sets them.
 };
 
 /// The other ranks of a slice, reached outside the interconnect under test. Waiting for them uses no CPU.
@@ -67,6 +84,8 @@ class Peers {
   /// Between this rank and one other alone, which must name this one. Returns what the other gave.
   virtual std::string swap_with(std::size_t rank, const std::string& value) = 0;
 };
+
+class Monitor;
 
 /// Where one rank stands. It stays the same for the life of a worker.
 struct Place {
@@ -86,6 +105,7 @@ struct Place {
   std::size_t connections = 2;  ///< and always under this.
   /// Every size that this worker will be asked to measure, for a stack that must reserve its memory when it starts.
   std::vector<std::size_t> sizes{};
+  Monitor* monitor = nullptr;  ///< During a slice that has an interval or a spike threshold.
 };
 
 /// All that a suite and an adapter are given.

@@ -21,6 +21,8 @@ enum class Cast : std::uint8_t {
   pair,
   star,     ///< Rank 0, and as many others as the variant says.
   targets,  ///< A pair on one host. Across hosts: rank 0, a rank beside it, and one on each other host.
+  /// A pair that runs `latency` on each two CPUs of one machine in turn. Workers do not know the suite.
+  cpu_pairs,
 };
 
 inline constexpr std::size_t kibibyte = 1024;

@@ -1,6 +1,6 @@
 import { ScaleDistribution } from "@grafana/grafana-foundation-sdk/common";
 
-import { bars, board, by, lines, menu, ofCases, overTime, row, withHealth } from "./parts.js";
+import { bars, board, by, lines, menu, ofCases, overTime, row, rows, withHealth } from "./parts.js";
 
 const size = 'size="$size"';
 const percentile = (suite: string, statistic: string) =>
@@ -12,6 +12,8 @@ const lateShare = (sampled: (selector: string) => string) =>
 const ofFlows = (gauge: string, ...more: string[]) => ofCases(gauge, 'suite="flows"', ...more);
 const eachFlow = "via, size, variant";
 const flowLegend = "{{via}}, {{size}} B, {{variant}}";
+
+const pairs = ofCases("hetbench_cpu_pair_latency_seconds", size);
 
 const percentileBars = (title: string, suite: string, statistic: string) =>
   bars({
@@ -71,6 +73,48 @@ export const tails = withHealth(board("tails", "tails and jitter", "now-30d"))
       expr: `sort(max by (${eachFlow}) (${ofFlows("hetbench_latency_seconds", 'statistic="max"')}) / max by (${eachFlow}) (${ofFlows("hetbench_deadline_seconds")}))`,
       legend: flowLegend,
       unit: "percentunit",
+    }),
+  )
+  .withRow(row("Spikes, $size bytes"))
+  .withPanel(
+    bars({
+      title: "Worst spike, by cause",
+      description: "From a run with --spikes. The results and the report have the time of each.",
+      expr: `sort_desc(max by (via, cause) (${ofJitter("hetbench_worst_spike_seconds")}))`,
+      legend: "{{via}}: {{cause}}",
+      unit: "s",
+    }),
+  )
+  .withPanel(
+    lines(
+      {
+        title: "Spikes so far",
+        description: "Of the newest run. It rises during a continuous run that pushes its metrics.",
+        expr: `max by (via) (${overTime(ofJitter("hetbench_spikes"))})`,
+        legend: "{{via}}",
+        unit: "short",
+      },
+      ScaleDistribution.Linear,
+    ),
+  )
+  .withRow(row("Pairs of CPUs, $size bytes"))
+  .withPanel(
+    rows(
+      {
+        title: "The best pairs",
+        description: "From the cores suite: the twenty pairs of CPUs with the lowest median latency.",
+        expr: `sort(bottomk(20, max by (via, first, second, distance) (${pairs})))`,
+      },
+      { name: "latency", unit: "s" },
+    ),
+  )
+  .withPanel(
+    bars({
+      title: "Latency by distance",
+      description: "The median pair at each distance. hetbench report draws the whole map.",
+      expr: `sort(${by("via, distance", pairs)})`,
+      legend: "{{via}}: {{distance}}",
+      unit: "s",
     }),
   )
   .withRow(row("From run to run"))

@@ -51,7 +51,8 @@ class Flows(RunTest):
         self.measure("--flow", EASY, "--via", "hetcomm/shm", "--max-late", "0%")
         self.assertIn("held    hetcomm/shm", self.last.stdout)
         self.measure("--flow", EASY, "--flow", HOPELESS, "--via", "hetcomm/shm", "--max-late", "99.9%", code=1)
-        self.assertRegex(self.last.stdout, r"MISSED  hetcomm/shm: (\d+) of \1 .* flow: 2\n")
+        self.assertRegex(self.last.stdout, r"MISSED  hetcomm/shm: (\d+) of \1 .* in flow 64B@1kHz,deadline=1ns\n")
+        self.assertIn("\nflow 64B@1kHz,deadline=10s: one way", self.last.stdout)
         self.measure("--suite", "jitter", "--deadline", "1ns", "--via", "hetcomm/shm", "--max-late", "1%", code=1)
         self.assertIn("in jitter 8 B", self.last.stdout)
 
@@ -74,7 +75,7 @@ class Flows(RunTest):
                             ("--flow 64B@2MHz", "1 MHz"), ("--flow 8@1 " * 17, "16 flows"), ("--suite flows", "needs a --flow"),
                             ("--flow 64B@5kHz --deadline 1ms", "on flows"), ("--flow 64B@5kHz --size 64", "on flows"),
                             ("--flow 64B@5kHz --max-late 1", "its sign"), ("--suite latency --max-late 1%", "no effect"),
-                            ("--priority fifo:100", "1 to 99"), ("--load gpu", "memory")]:
+                            ("--flow 2Mb@5Hz", "may mean bits, and sizes are in bytes; write 2MB"), ("--priority fifo:100", "1 to 99"), ("--load gpu", "memory")]:
             self.assertIn(hint, self.hetbench("run", *words.split(), code=2).stderr, words)
 
     def test_a_profile_has_flows_and_budgets_on_them(self):

@@ -69,6 +69,13 @@ TEST(Compare, JitterFavoursTheSetupThatIsOnTime) {
               ContainsRegex(" 287x .* mpi/shm +worse: late more often"));
 }
 
+TEST(Compare, ATimersTailAndWorstCaseAreShown) {
+  Case timer = timed("cyclictest/timer", 1, "mean_ns");
+  timer.suite = "jitter";
+  timer.metrics.insert({{"p99_ns", 31e3}, {"max_ns", 2.5e6}});
+  EXPECT_THAT(side_by_side({file_of({timer})}, ""), ContainsRegex("p99 +max\n.* mean +100 ns .* 31.0 us +2.50 ms"));
+}
+
 TEST(Compare, ARowThatIsLateMoreOftenIsNoTie) {
   const auto with_late = [](double late) {
     return side_by_side({file_of({jitter_case("hetcomm/shm", 20e3, 10), jitter_case("mpi/shm", 20e3, late)})}, "");

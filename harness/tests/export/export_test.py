@@ -26,7 +26,7 @@ import sample_results as samples
 HETBENCH = Path(sys.argv.pop(1)).resolve()
 DASHBOARDS = Path(__file__).parents[3] / "dashboards"
 REAL_RUN = ["run", "--via", "hetcomm/shm,hetcomm/tcp,sockets/tcp", "--size", "8", "--wait", "adaptive", "--label", "board=rev2"]
-WITH_FLOW = ["--suite", "latency,throughput,jitter", "--flow", "8B@5kHz"]
+WITH_FLOW = ["--suite", "latency,throughput,jitter,cores", "--flow", "8B@5kHz", "--spikes", "1ns", "--pairs", "1"]
 os.environ["no_proxy"] = "127.0.0.1"
 
 
@@ -319,6 +319,8 @@ class Prometheus(Base):
             ("Messages a second", {}, cases["throughput"]["metrics"]["messages_per_second"]),
             ("Late", {}, cases["jitter"]["metrics"]["late"] / cases["jitter"]["metrics"]["offered"]),
             ("Worst case over deadline", {}, cases["flows"]["metrics"]["max_ns"] / 200e3),
+            ("The best pairs", {}, cases["cores"]["metrics"]["best_pair_ns"] / 1e9),
+            ("Spikes so far", {}, cases["jitter"]["metrics"]["spikes"]),
             ("hetcomm against its baselines", {"suite": "latency"}, ratio("latency")),
             ("hetcomm against its baselines", {"suite": "throughput"}, 1 / ratio("throughput")),
         ):
@@ -375,7 +377,7 @@ class Prometheus(Base):
         self.hetbench("export", samples.save(self.scratch, "later", results), "--push", self.gateway)
         self.assertEqual(
             set(re.findall(r'^hetbench_latency_seconds.*suite="(\w+)"', fetch(f"{self.gateway}/metrics"), re.M)),
-            {"jitter", "flows"},
+            {"jitter", "flows", "cores"},
         )
 
     def test_users_text_arrives_whole_by_scrape_push_and_backfill(self):

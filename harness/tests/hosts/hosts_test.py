@@ -104,6 +104,39 @@ class TwoHosts(LabTest):
                 self.assertTrue(case["spans"].startswith(spans), case["spans"])
                 self.assertEqual((case["metrics"]["late"], case["samples"]), (0, case["metrics"]["offered"]))
 
+    def test_a_continuous_run_blames_the_host_that_stalled_though_their_clocks_differ(self):
+        words = ["--hosts", "h0,h1", "--launcher", lab.LAUNCHER + " unshare --time --monotonic 1000 --fork --kill-child", "--via",
+                 "hetcomm/tcp", "--continuous", "--spikes", "100ms", "--rate", "1k", "--wait", "sleep", "--time", "4s", "--out", "-"]
+        with subprocess.Popen([HETBENCH, "run", *words], stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as run:
+            next(line for line in run.stderr if "%  round " in line)
+            pids = subprocess.check_output(["ip", "netns", "pids", "h1"], text=True).split()
+            workers = [int(pid) for pid in pids if Path(f"/proc/{pid}/cmdline").read_text().startswith(f"{HETBENCH}\0worker")]
+            for step in (signal.SIGSTOP, signal.SIGCONT):
+                for pid in workers:
+                    os.kill(pid, step)
+                time.sleep(0.3)
+            output, summary = run.communicate(timeout=100)
+        (case,) = json.loads(output)["cases"]
+        self.assertEqual((case["metrics"]["offered"], case["samples"]), (4000, 4000))
+        self.assertIn(("stopped", 1), [(spike["cause"], spike.get("side")) for spike in case["spikes"]])
+        self.assertIn("responder on h1: stopped by a signal", summary)
+        self.assert_refused([*words[:4], "--suite", "cores"], "maps one machine", status=2)
+
+    def test_a_continuous_run_outlasts_a_link_that_is_down(self):
+        words = ["--hosts", "h0,h1", "--launcher", self.launcher, "--via", "sockets/udp", "--continuous", "--rate", "1k",
+                 "--deadline", "10s", "--wait", "sleep", "--time", "5s", "--out", "-"]
+        with subprocess.Popen([HETBENCH, "run", *words], stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as run:
+            next(line for line in run.stderr if "%  round " in line)
+            lab.drop("h1", "h0", 100)
+            time.sleep(1)
+            lab.mend("h1")
+            output, summary = run.communicate(timeout=100)
+        self.assertEqual(run.returncode, 0, summary)
+        (case,) = json.loads(output)["cases"]
+        self.assertEqual(case["samples"] + case["metrics"]["late"], 5000)
+        self.assertIn(0, case["timeline"]["max_ns"])
+        self.assertGreater(case["timeline"]["max_ns"][-1], 0)
+
     def test_a_load_runs_on_the_hosts_and_ends_with_the_run(self):
         results = self.run_on("h0,h1", "--via", "sockets/tcp", "--load", "cpu", *BRIEF)
         self.assert_measured(results, ["sockets/tcp"])

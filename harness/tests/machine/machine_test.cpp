@@ -1,10 +1,14 @@
 #include <unistd.h>
 
+#include <algorithm>
 #include <fstream>
+#include <map>
+#include <set>
 
 #include <fmt/format.h>
 #include <gtest/gtest.h>
 
+#include "machine/pair_sample.hpp"
 #include "machine/real_time.hpp"
 #include "machine/topology.hpp"
 #include "machine/tuning.hpp"
@@ -31,6 +35,53 @@ TEST(Topology, ThereIsAPairForEachDistance) {
       (Texts{"0,1 same core", "0,2 shared L3 cache", "0,4 same NUMA node, no shared cache", "0,8 other NUMA node"}));
   EXPECT_EQ(pairs_of("l3:1 l2:2 core:2 pu:1"), (Texts{"0,1 shared L2 cache", "0,2 shared L3 cache"}));
   EXPECT_EQ(pairs_of("core:1 pu:1"), Texts{});
+}
+
+std::vector<CpuPair> all_pairs_of(const char* synthetic_machine) {
+  setenv("HWLOC_SYNTHETIC", synthetic_machine, 1);
+  std::vector<CpuPair> pairs = all_cpu_pairs();
+  unsetenv("HWLOC_SYNTHETIC");
+  return pairs;
+}
+
+struct Coverage {
+  explicit Coverage(const std::vector<CpuPair>& list) {
+    for (const auto& [distance, first, second] : list) {
+      EXPECT_LT(first, second);
+      pairs.emplace(first, second);
+      cpus.insert({first, second});
+      ++distances[distance];
+    }
+  }
+  std::set<std::pair<int, int>> pairs;
+  std::set<int> cpus;
+  std::map<std::string, std::size_t> distances;
+};
+
+TEST(Topology, TheSampleOfPairsHasEveryCpuAndDistance) {
+  for (const auto& [machine, cpus] : std::initializer_list<std::pair<const char*, std::size_t>>{
+           {"l3:1 core:2 pu:1", 2},
+           {"l2:1 core:3 pu:1", 3},
+           {"l3:1 l2:3 core:4 pu:1", 12},
+           {"l3:2 core:8 pu:2", 32},
+           {"l3:1 core:33 pu:1", 33},
+           {"package:2 [numa] l3:1 core:24 pu:2", 96},
+           {"l3:1 core:256 pu:1", 256},
+           {"package:2 [numa] l3:8 core:8 pu:2(indexes=package:l3:core)", 256}}) {
+    SCOPED_TRACE(machine);
+    const std::vector<CpuPair> every = all_pairs_of(machine);
+    const Coverage all(every);
+    ASSERT_EQ(all.pairs.size(), cpus * (cpus - 1) / 2);
+    const Coverage sample(sample_pairs(every));
+    EXPECT_EQ(sample.pairs.size(), std::min<std::size_t>(all.pairs.size(), 512));
+    EXPECT_EQ(sample.cpus, all.cpus);
+    EXPECT_TRUE(std::ranges::includes(all.pairs, sample.pairs));
+    EXPECT_EQ(Coverage(sample_pairs(every)).pairs, sample.pairs);
+    for (const auto& [distance, count] : all.distances)
+      EXPECT_GE(sample.distances.at(distance), std::min(count, 512 / all.distances.size()));
+    EXPECT_EQ(Coverage(sample_pairs(every, all.distances.size())).distances.size(), all.distances.size());
+    EXPECT_EQ(sample_pairs(every, SIZE_MAX).size(), every.size());
+  }
 }
 
 class Tuning : public testing::Test {

@@ -143,6 +143,46 @@ def many_hosts(count: int) -> Json:
     return document(cases, outliers=outliers)
 
 
+def flow(via: str, number: int, size: int, rate: float, deadline_ns: float, worst_ns: float, late: int) -> Json:
+    """Ten rounds of a second each, of which the fourth has the worst case and all that are late."""
+    one = case("flows", via, size, [deadline_ns / 10] * 10, flow=number)
+    one["metrics"] |= {"offered_per_second": rate, "deadline_ns": deadline_ns, "offered": 10 * rate, "late": late}
+    one["metrics"] |= {"max_ns": worst_ns}
+    one["timeline"] = {
+        "seconds": list(range(1, 11)),
+        "offered": [rate] * 10,
+        "late": [late if second == 3 else 0 for second in range(10)],
+        "p50_ns": one["rounds"],
+        "max_ns": [worst_ns if second == 3 else deadline_ns / 5 for second in range(10)],
+    }
+    return one
+
+
+def watched() -> Json:
+    """A continuous case, whose responder was preempted for 20 ms after 3.5 s."""
+    one = flow("hetcomm/shm", 1, 8, 1000, 1e5, 2e7, 20)
+    one["suite"] = "jitter"
+    del one["flow"]
+    one["metrics"] |= {"spikes": 7, "spike_threshold_ns": 1e5}
+    sides = [{"window_ns": 21e6, "running_ns": 21e6}, {"window_ns": 21e6, "preemptions": 1, "queued_ns": 2e7}]
+    about = {"time": "2025-01-01T00:00:03.500000Z", "unix_seconds": 1735689603.5, "cause": "preempted"}
+    return one | {"spikes": [{"seconds": 3.5, "length_ns": 2e7, "messages": 20, "sides": sides, **about}]}
+
+
+def cpu_map(cpus: int, sample: int | None = None) -> Json:
+    """In clusters of eight, at 50 ns within one and 150 ns between two. CPUs 0 and 1 take 20 ns."""
+    noise = random.Random(cpus)
+    pairs = [(first, second) for second in range(cpus) for first in range(second)]
+    if sample is not None:
+        pairs = [pairs[0], *noise.sample(pairs[1:], sample - 1)]
+
+    def measured(first: int, second: int) -> Json:
+        distance, time = ("shared L3 cache", 50) if first // 8 == second // 8 else ("other NUMA node", 150)
+        return {"cpus": [first, second], "distance": distance, "p50_ns": 20 if second == 1 else time + 9 * noise.random()}
+
+    return case("cores", "floor/shm", 8, [100.0] * 6, cpu_pairs=[measured(*pair) for pair in pairs])
+
+
 def verdicts(day: int = 1, host: str = "bench", detail: str = "a message came twice") -> Json:
     """A gate that found one regression, and a validation with one failure."""
     key = {
