@@ -100,7 +100,19 @@ function timelineSeries(one, alone) {
   }));
   const spikeLook = { ...look, marker: "circle", colour: alone ? themeColour("bad") : look.colour, hollow: true };
   const marks = { label: `${name}, spikes`, look: spikeLook, entrant: one, points: spikes, unjoined: true };
+  // A stretch in which nothing came back has no time, and the line would pass over it.
+  const top = Math.max(deadlineOf(one), ...stretches.map(([, , , , longest]) => longest));
+  const outages = (one.timeline ?? [])
+    .filter(([, , late, , longest]) => late > 0 && longest === 0)
+    .map(([seconds, offered, late]) => ({
+      x: seconds,
+      y: top,
+      tip: [`To ${elapsedText(seconds)}: nothing came back`, lateText({ late, offered })],
+    }));
+  const outageLook = { ...spikeLook, marker: "triangle", hollow: false };
+  const gaps = { label: `${name}, nothing came back`, look: outageLook, entrant: one, points: outages, unjoined: true };
   return [
+    ...(outages.length > 0 ? [gaps] : []),
     ...(spikes.length > 0 ? [marks] : []),
     line(4, alone ? `${name}, longest` : name, look),
     ...(alone ? [line(3, `${name}, median`, { ...look, dash: [2, 3] })] : []),

@@ -78,7 +78,8 @@ std::string replaced_settings(const PlanOptions& options) {
 /// Does the parts in turn. One that fails does not stop the next, so that one visit to a board finds all its faults.
 class Checker {
  public:
-  explicit Checker(const CheckOptions& options) : options_(options), profile_(options.plan.profile) {}
+  Checker(const CheckOptions& options, Destination& out)
+      : options_(options), profile_(options.plan.profile), out_(out) {}
 
   Results run() {
     add_context(results_);
@@ -244,7 +245,14 @@ class Checker {
     for (Workload& workload : workloads_) {
       if (signal() != 0) return;
       if (std::ranges::count(kinds_, workload.memory) == 0) continue;
-      const Plan plan = plan_of(workload);
+      Plan plan = plan_of(workload);
+      Checkpoints checkpoints(out_);
+      if (plan.is_continuous && out_.wanted()) {
+        plan.interim = [&](Results so_far) {
+          add_context(so_far, plan);
+          checkpoints.offer(so_far);
+        };
+      }
       for (const std::string& overload : find_overloads(plan).sentences)
         tell_user(fmt::format("hetbench: {}\n", overload));
       Measured measured = measure_with_progress(plan);
@@ -262,7 +270,7 @@ class Checker {
   void add_what_only_the_run_found() {
     std::erase_if(equipment_.present, [&](const std::string& via) {
       const auto first = std::ranges::find(results_.cases, via, &Case::via);
-      const auto measured = [&](const Case& one) { return one.via == via && one.status == CaseStatus::ok; };
+      const auto measured = [&](const Case& one) { return one.via == via && one.has_figures(); };
       if (first == results_.cases.end() || std::ranges::any_of(results_.cases, measured)) return false;
       equipment_.missing.push_back(fmt::format("{} measured nothing: {}", via, first->reason));
       return true;
@@ -271,6 +279,7 @@ class Checker {
 
   const CheckOptions& options_;
   const Profile& profile_;
+  Destination& out_;
   std::optional<Plan> plan_;
   std::vector<std::string> required_;  ///< Contenders.
   std::vector<std::string> kinds_;     ///< Of memory.
@@ -293,7 +302,7 @@ int check_command(const CheckOptions& options) {
   Destination junit = outputs.open("--junit", options.junit, FileKind::check_junit);
   Destination out = outputs.open("--out", options.out, FileKind::measurements);
 
-  Checker checker(options);
+  Checker checker(options, out);
   const Archive archive{{stored_run(options.out.empty() ? "check" : options.out, checker.run())}};
   const Results& results = archive.runs[0].results;
   std::string summary = to_text(*results.check);

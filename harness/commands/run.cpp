@@ -52,6 +52,7 @@ std::string budgets_in(const Results& results, const PlanOptions& options) {
     if (judgements.empty()) ++unmeasured;
     std::ranges::move(judgements, std::back_inserter(gate.cases));
   }
+  allow_for_interruption(gate, results);
   conclude(gate);
   std::string text = gate.cases.empty() ? "\n" : "\nThe profile's budgets, " + to_text(gate);
   if (unmeasured != 0)

@@ -62,7 +62,10 @@ std::optional<std::pair<Verdict, std::string>> lack_in(const Case* one, const st
                                                        const Conditions& conditions) {
   const std::string& metric = budget.metric;
   if (one == nullptr) return {{Verdict::failed, via + " was not measured"}};
-  if (one->status != CaseStatus::ok) return {{Verdict::failed, fmt::format("{} did not run: {}", via, one->reason)}};
+  if (one->status != CaseStatus::ok) {
+    return {
+        {Verdict::failed, fmt::format("{} {}: {}", via, one->has_figures() ? "failed" : "did not run", one->reason)}};
+  }
   if (!estimate_of(*one, metric)) {
     const bool needs_samples = figure_of(metric).share != 0 && !one->histogram.buckets.empty();
     if (needs_samples) return {{Verdict::inconclusive, via + " has too few samples for this percentile"}};

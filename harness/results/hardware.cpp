@@ -48,10 +48,13 @@ std::string real_time_conditions(const Results& results) {
   if (fact("priority").starts_with("fifo") || fact("priority").starts_with("rr"))
     text += "; priority " + fact("priority");
   if (!fact("lock_memory").empty()) text += "; memory locked";
+  if (!fact("continuous").empty()) text += "; continuous";
   return text.empty() ? text : text.substr(2);
 }
 
 std::string other_hardware(const Results& one, const Results& other) {
+  if (one.context.contains("continuous") != other.context.contains("continuous"))
+    return "another schedule: one is continuous";
   if (real_time_conditions(one) != real_time_conditions(other)) return "CPUs with another load, priority or locking";
   if (!one.hosts.empty() && !other.hosts.empty()) return other_hosts(one, other);
   // Google Benchmark names no CPU, but its caches.

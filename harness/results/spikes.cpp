@@ -17,13 +17,14 @@ double get(const Counts& side, const char* name) { return side.contains(name) ? 
 
 /// How much of a spike each cause accounts for on one side, by the place of the cause. The counts are of a window that
 /// is longer than the spike, so what an undisturbed worker would have counted in it is left out.
-std::array<double, all_causes.size() - 1> evidence_in(const Counts& side, double length_ns, bool spins) {
+std::array<double, all_causes.size() - 1> evidence_in(const Counts& side, double length_ns, bool spins,
+                                                      double usually_queued_ns) {
   constexpr double usual_wake_ns = 5e3, stolen_resolution_ns = 10e6;
   const auto count = [&](const char* name) { return get(side, name); };
   const auto when = [](bool holds, double ns) { return holds ? ns : 0; };
   const bool slept = count("sleeps") > 0;
   const bool was_preempted = count("preemptions") > 0;
-  const double queued_ns = count("queued_ns") - count("sleeps") * usual_wake_ns;
+  const double queued_ns = count("queued_ns") - std::max(count("sleeps") * usual_wake_ns, usually_queued_ns);
   const double absent_ns = count("window_ns") - count("running_ns") - count("queued_ns");
   // The CPU's count rises a tick at a time, and so says nothing of a short spike.
   const double stolen_ns = slept ? when(length_ns > stolen_resolution_ns / 2, count("stolen_ns")) : absent_ns;
@@ -39,6 +40,13 @@ std::array<double, all_causes.size() - 1> evidence_in(const Counts& side, double
           when(has_burst, length_ns)};
 }
 
+/// Two workers on one CPU wait for each other all the time.
+double usually_queued_ns(const Spike& spike, const Case& one, std::size_t side) {
+  if (spike.sides.size() != 2 || side >= one.cpu.size() || one.cpu[side].wall_seconds <= 0) return 0;
+  const double share = one.cpu[side].queued_seconds / one.cpu[side].wall_seconds;
+  return std::min(share * get(spike.sides[side], "window_ns"), get(spike.sides[1 - side], "running_ns"));
+}
+
 std::string side_name(std::size_t side, const Case& one) {
   const std::string& host = side == 0 ? one.source : one.target;
   return (side == 0 ? "sender" : "responder") + (host.empty() ? "" : " on " + host);
@@ -51,7 +59,10 @@ std::string side_name(std::size_t side, const Case& one) {
 Diagnosis diagnose(const Spike& spike, const Case& one) {
   std::vector<std::array<double, all_causes.size() - 1>> evidence;
   evidence.reserve(spike.sides.size());
-  for (const Counts& side : spike.sides) evidence.push_back(evidence_in(side, spike.length_ns, one.wait == "spin"));
+  for (std::size_t side = 0; side < spike.sides.size(); ++side) {
+    evidence.push_back(
+        evidence_in(spike.sides[side], spike.length_ns, one.wait == "spin", usually_queued_ns(spike, one, side)));
+  }
   Diagnosis best;
   double needed_ns = spike.length_ns / 3;
   for (std::size_t cause = 0; cause + 1 < all_causes.size(); ++cause) {

@@ -39,6 +39,13 @@ class Page(InBrowser):
             self.assertEqual(self.rows("deadlines")[0][2], "failed" if case is failed else "missed")
         self.assertIn(samples.HOSTILE, self.texts("#timeline")[0])
 
+    def test_a_stretch_in_which_nothing_came_back_is_marked(self):
+        case = samples.watched()
+        case["timeline"][1][2:] = [case["timeline"][1][1], 0, 0]
+        self.show(samples.document([case]))
+        (chart,) = self.charts("timeline")
+        self.assertEqual([point["x"] for point in chart["hetcomm/shm, nothing came back"]], [case["timeline"][1][0]])
+
     def test_the_map_of_any_machine_names_its_best_pair(self):
         for cpus, sample in [(2, None), (16, None), (256, 512)]:
             self.show(samples.document([samples.cpu_map(cpus, sample)]))

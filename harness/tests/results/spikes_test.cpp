@@ -46,6 +46,17 @@ TEST(Spikes, WhatIsTooSmallToExplainOneIsNotBlamed) {
             "blocked 1");
 }
 
+TEST(Spikes, WorkersThatShareACpuAreNotBlamedForTakingTurns) {
+  const Counts turns{{"window_ns", 1e6}, {"running_ns", 5e5}, {"queued_ns", 5e5}, {"preemptions", 25}};
+  const CpuTime half{.wall_seconds = 10, .queued_seconds = 5};
+  const Case shared{.wait = "adaptive", .cpu = {half, half}};
+  EXPECT_EQ(std::string(diagnose({.length_ns = 1e5, .sides = {turns, turns}}, shared).cause->name), "unknown");
+  Counts held_up = turns;
+  held_up["window_ns"] += 5e6;
+  held_up["queued_ns"] += 5e6;
+  EXPECT_EQ(std::string(diagnose({.length_ns = 5e6, .sides = {held_up, held_up}}, shared).cause->name), "preempted");
+}
+
 TEST(Spikes, ItsTimeHasMicroseconds) {
   EXPECT_EQ(time_of({.unix_ns = 1'738'315'800'000'456'000.0}), "2025-01-31T09:30:00.000456Z");
 }
