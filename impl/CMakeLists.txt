@@ -36,6 +36,7 @@ add_library(hetcomm_internal OBJECT
   endpoint/request_starts.cpp
   endpoint/returned_messages.cpp
   endpoint/setup_source.cpp
+  endpoint/stream_ordering.cpp
   endpoint/wait_any.cpp
   engine/alarms.cpp
   engine/biased_lock.cpp
@@ -58,6 +59,8 @@ add_library(hetcomm_internal OBJECT
   memory/device.cpp
   memory/host/host_memory.cpp
   memory/registry.cpp
+  memory/release_thread.cpp
+  memory/window/page_offset.cpp
   memory/window/window.cpp
   os/datagram_route.cpp
   os/epoll.cpp

@@ -11,9 +11,11 @@ function(hetcomm_add_runtime name include_folders libraries definitions)
 endfunction()
 
 if("cuda" IN_LIST HETCOMM_DEVICES)
-  find_package(CUDAToolkit 12.5 QUIET)
-  # Linked in, the runtime needs only the driver on a target, and keeps its error state apart from the application's.
-  if(TARGET CUDA::cudart_static)
+  find_package(CUDAToolkit QUIET)
+  if(CUDAToolkit_FOUND AND CUDAToolkit_VERSION VERSION_LESS 11.4)
+    message(WARNING "Not building the cuda module, which needs CUDA 11.4 or later: this is ${CUDAToolkit_VERSION}")
+  elseif(TARGET CUDA::cudart_static)
+    # Linked in, the runtime needs only the driver on a target, and keeps its error state apart from the application's.
     hetcomm_add_runtime(cuda "${CUDAToolkit_INCLUDE_DIRS}" CUDA::cudart_static
                         "GPU_PREFIX=cuda;GPU_HEADER=\"cuda_runtime_api.h\";GPU_MAJOR_VERSION=${CUDAToolkit_VERSION_MAJOR}")
   endif()

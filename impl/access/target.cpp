@@ -121,7 +121,7 @@ bool AccessTarget::take_written() noexcept {
     if (region.device()) {
       const Block chunk(for_devices_.get(), request_.size);
       take_into({&chunk, 1});
-      if (written_ == request_.size) response_.status = copy(target, chunk);
+      if (written_ == request_.size) response_.status = copy_unordered(target, chunk);
     } else {
       const os::OnBehalfOfPeer on_behalf;
       take_into({&target, 1});
@@ -143,7 +143,7 @@ bool AccessTarget::respond() noexcept {
   } else if (request_.kind == Kind::read) {
     with_target([&](const Block& target, const Region& region) {
       const Block source = region.device() ? Block(for_devices_.get(), request_.size) : target;
-      if (region.device()) response_.status = copy(source, target);
+      if (region.device()) response_.status = copy_unordered(source, target);
       response_.value = region.device() ? 0 : region.size();
       const os::OnBehalfOfPeer on_behalf;
       if (response_.status == Status::ok) put_response({{&source, 1}, 0, request_.size});

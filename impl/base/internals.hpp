@@ -35,6 +35,9 @@ struct Internals {
   static const std::shared_ptr<Region>& region(const Buffer& buffer) noexcept { return buffer.region_; }
   static Buffer buffer(std::shared_ptr<Region> region) noexcept { return Buffer(std::move(region)); }
 
+  static const UserStream* stream(const Stream& stream) noexcept { return stream.stream_.get(); }
+  static Stream stream(std::shared_ptr<UserStream> stream) noexcept { return Stream(std::move(stream)); }
+
   static RequestHead* head(const Request& request) noexcept { return request.head_; }
   static Request request(RequestHead& head) noexcept {
     Request request;

@@ -45,7 +45,7 @@ bool scatter_now(std::span<const Block> blocks, std::uint64_t offset, std::span<
 }
 
 Copier::Copier(std::shared_ptr<Device> device, Direction direction)
-    : device_(std::move(device)), direction_(direction), queue_(device_->open_queue()) {}
+    : device_(std::move(device)), direction_(direction), queue_(device_->open_queue(direction)) {}
 
 bool Copier::start(BlockCopy& owner, const Block& to, const Block& from) noexcept {
   const std::size_t slot = started_ % owners_.size();

@@ -14,9 +14,6 @@ namespace hetcomm::detail {
 
 class BlockCopy;
 
-/// Each way has its own queue, because a device has an engine for each.
-enum class Direction : std::uint8_t { from_device, to_device };
-
 /// One queue of an endpoint, and whose copies are in it. They are reported in the order of their start.
 class Copier {
  public:

@@ -14,6 +14,7 @@
 
 namespace hetcomm::detail {
 
+class RequestStream;
 class Stage;
 struct Window;
 
@@ -106,6 +107,7 @@ struct AccessOperation : Operation {
   const Window* window = nullptr;
   std::uint64_t at = 0;
   AtomicOp atomic;
+  RequestStream* stream = nullptr;  ///< The endpoint's own. Every request has an operation of this type.
 
   [[nodiscard]] Result result() const noexcept { return {status, route, note, bytes, previous}; }
 };

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "memory/release_thread.hpp"
+
 namespace hetcomm::detail {
 namespace {
 
@@ -16,6 +18,13 @@ constexpr std::size_t room_for(std::size_t size) noexcept {
 
 }  // namespace
 
+PinnedPool::~PinnedPool() {
+  for (Slab& slab : slabs_) {
+    if (slab.is_idle()) release_later(std::move(slab.region));
+  }
+  for (Rings& each : rings_) release_later(std::move(each.region));
+}
+
 PinnedPool::Lease PinnedPool::Slab::cut(std::size_t size) noexcept {
   return {region, device, Internals::part(Internals::whole(*region), std::exchange(used, used + room_for(size)), size)};
 }
@@ -28,7 +37,10 @@ PinnedPool::Lease PinnedPool::take(const std::shared_ptr<Device>& device, std::s
     if (room_for(size) <= slab.region->size() - slab.used) return slab.cut(size);
     held += slab.region->size();
   }
-  std::erase_if(slabs_, [&](const Slab& slab) { return slab.device == device && slab.is_idle(); });
+  for (Slab& slab : slabs_) {
+    if (slab.device == device && slab.is_idle()) release_later(std::move(slab.region));
+  }
+  std::erase_if(slabs_, [](const Slab& slab) { return slab.region == nullptr; });
   slabs_.push_back({device, allocate(*device, std::max(room_for(size), std::clamp(held, smallest_slab, usual_slab)))});
   return slabs_.back().cut(size);
 }

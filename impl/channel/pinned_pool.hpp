@@ -36,6 +36,9 @@ class PinnedPool {
   };
 
   explicit PinnedPool(bool shareable) noexcept : shareable_(shareable) {}
+  PinnedPool(const PinnedPool&) = delete;
+  PinnedPool& operator=(const PinnedPool&) = delete;
+  ~PinnedPool();
 
   [[nodiscard]] bool is_shareable() const noexcept { return shareable_; }
 

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <bit>
 
+#include "memory/release_thread.hpp"
+
 namespace hetcomm::detail {
 namespace {
 
@@ -91,7 +93,7 @@ BlockCopy::Plan Stage::plan(std::span<const Block> other) const noexcept {
 void Stage::rewind() noexcept {
   copy_.begin({});
   close_window();
-  peer_owners_.clear();
+  let_go_of_peer();
   heard_ = 0;
   wanted_ = vouched_ = bypassed_ = false;
 }
@@ -133,6 +135,12 @@ void Stage::use_window(const Block& window, std::uint64_t from) noexcept {
 void Stage::close_window() noexcept {
   if (ring_holder_ != nullptr) *std::exchange(ring_holder_, nullptr) = nullptr;
   window_ = {};
+}
+
+void Stage::let_go_of_peer() noexcept {
+  for (; !peer_owners_.empty(); peer_owners_.pop_back()) {
+    if (peer_owners_.back().use_count() == 1) release_later(std::move(peer_owners_.back()));
+  }
 }
 
 void Stage::refill(std::uint64_t consumed) noexcept {

@@ -119,6 +119,7 @@ class Stage {
   bool open_window(std::uint64_t from = 0) noexcept;
   void use_window(const Block& window, std::uint64_t from) noexcept;
   void close_window() noexcept;
+  void let_go_of_peer() noexcept;
   /// Lets the device fill what the transport has finished with.
   void refill(std::uint64_t consumed) noexcept;
   /// Starts the last copies of a receive that the transport has ended with `bytes`.

@@ -317,7 +317,7 @@ void StagingLayer::conclude(Operation& op, Status otherwise) noexcept {
   const bool answered = stage.handed_any_ && last.done();
   stage.copy_.stop();
   stage.close_window();
-  stage.peer_owners_.clear();
+  stage.let_go_of_peer();
   const bool failed = stage.copy_.failed();
 
   if (!is_access(op)) {

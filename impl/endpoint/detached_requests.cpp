@@ -5,6 +5,7 @@
 
 #include "endpoint/endpoint_state.hpp"
 #include "engine/wait.hpp"
+#include "memory/release_thread.hpp"
 
 namespace hetcomm::detail {
 namespace {
@@ -13,6 +14,8 @@ using namespace std::chrono_literals;
 
 // Only for memory that an adapter or a device is reading, or for want of memory to copy it to.
 constexpr auto patience = 1s;
+// For the kernels that are to fill it.
+constexpr auto patience_with_kernels = 10s;
 
 /// Whether the application may free the block once its request is gone.
 bool is_borrowed(const Block& block) noexcept {
@@ -44,10 +47,17 @@ bool copy_borrowed(RequestState& request, std::span<Block> list) noexcept {
 
 bool let_go_of_borrowed(RequestState& request) noexcept {
   if (std::ranges::none_of(request.blocks, is_borrowed)) return true;
+  EndpointState& endpoint = *request.endpoint;
+  StreamOrdering& ordering = endpoint.ordering();
+  const auto is_filled = [&] { return !ordering.awaits_device(request.op); };
+  if (!is_filled() && !wait_until(endpoint, patience_with_kernels, is_filled)) return false;
   std::array<Block, max_blocks> storage;
   const std::span<Block> copy = std::span(storage).first(request.blocks.size());
   const bool copied = copy_borrowed(request, copy);
-  EndpointState& endpoint = *request.endpoint;
+  if (copied && ordering.has(request.op)) {
+    request.op.relocate(copy);
+    return true;
+  }
   bool relocated = false;
   return wait_until(endpoint, patience + time_to_move(request.op.size), [&] {
     Connection* const open = endpoint.connection();
@@ -80,6 +90,10 @@ void DetachedRequests::reap_all() noexcept {
 }
 
 void DetachedRequests::retire(std::unique_ptr<RequestState> request) noexcept {
+  for (std::shared_ptr<Region>& region : request->regions) {
+    const bool is_slow = region->device() || (region->shared() != nullptr && region->shared()->has_attachments());
+    if (is_slow && region.use_count() == 1) release_later(std::move(region));
+  }
   const Operation& op = request->op;
   if (op.status == Status::ok) return;
   const bool sends = op.kind == Operation::Kind::send;

@@ -4,6 +4,7 @@
 #include "endpoint/endpoint_state.hpp"
 #include "endpoint/remote_state.hpp"
 #include "endpoint/validation.hpp"
+#include "memory/release_thread.hpp"
 
 namespace hetcomm {
 namespace {
@@ -110,6 +111,7 @@ Block Endpoint::claim(LastingBlock own) noexcept {
   if (!state_ || detail::Internals::on_device(own.block)) return own.block;
   const Guard guard(*state_);
   detail::Connection* const connection = state_->connection();
+  if (state_->ordering().has_any({Operation::Kind::send})) return own.block;
   return connection != nullptr ? connection->top().claim(own.block) : own.block;
 }
 
@@ -146,7 +148,14 @@ Status Endpoint::flush(Timeout timeout) noexcept {
   return state_->flush(timeout);
 }
 
-Status Endpoint::close(Timeout timeout) noexcept { return state_ ? state_->close(timeout) : Status::ok; }
+Status Endpoint::close(Timeout timeout) noexcept {
+  if (!state_) return Status::ok;
+  const os::Time deadline = os::deadline_after(timeout);
+  const Status status = state_->close(timeout);
+  // The application may go on to reset its device.
+  detail::await_releases(std::min(deadline, os::deadline_after(detail::parting_drain)));
+  return status;
+}
 
 void Endpoint::abort() noexcept {
   if (state_) state_->abort();

@@ -141,7 +141,10 @@ Status EndpointState::take_lost_write() noexcept {
 }
 
 Status EndpointState::flush(Timeout timeout) noexcept {
-  const auto flushed = [this] { return connection() == nullptr || connection_->top().flushed(); };
+  const auto flushed = [this] {
+    return connection() == nullptr ||
+           (!ordering_.has_any({Kind::write, Kind::read, Kind::atomic}) && connection_->top().flushed());
+  };
   if (!flushed() && !wait_until(*this, timeout, flushed)) return Status::timed_out;
   os::full_fence();  // Stores to mapped memory leave this CPU.
   check(os::Clock::now(), false);
@@ -193,10 +196,13 @@ bool EndpointState::owes_sends() noexcept {
 
 void EndpointState::close_connection(Timeout timeout) noexcept {
   check(os::Clock::now(), true);
-  const auto is_drained = [this] { return connection() == nullptr || connection_->top().drained(); };
+  const auto is_drained = [this] {
+    return connection() == nullptr ||
+           (!ordering_.has_any({Kind::send, Kind::write, Kind::read, Kind::atomic}) && connection_->top().drained());
+  };
   const bool had_to_wait = !is_drained();
   const bool drained = !had_to_wait || wait_until(*this, timeout, [&] {
-    if (connection() != nullptr) channel_->stop_receiving();
+    if (connection() != nullptr && !ordering_.has_any({Kind::recv})) channel_->stop_receiving();
     return is_drained();
   });
   if (connection() == nullptr) {  // Another thread has aborted it, or closed it first.

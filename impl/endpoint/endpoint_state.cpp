@@ -98,6 +98,7 @@ void EndpointState::disown() noexcept {
 void EndpointState::release() noexcept {
   if (has(ended)) return;
   connection_->top().end(Status::cancelled);
+  ordering_.end(Status::cancelled);
   peeks_.finish_all(Status::cancelled);
   last_report_ = report();
   returned_.clear();
@@ -138,13 +139,15 @@ bool EndpointState::poll_all() noexcept {
     return true;
   }
   if (has(ended)) return false;
-  const bool moved = connection_->top().progress();
+  bool moved = connection_->top().progress();
+  if (!ordering_.is_idle()) moved |= ordering_.advance();
+  if (has(ended)) return true;
   background_.note_poll();
   return answer_peeks() || moved;
 }
 
 bool EndpointState::answer_peeks() noexcept {
-  if (peeks_.empty()) return false;
+  if (peeks_.empty() || ordering_.has_any({Kind::recv})) return false;
   const Result next = returned_.intercepts() ? returned_.peek() : channel_->peek();
   if (next.status == Status::timed_out) return false;
   while (!peeks_.empty()) {
@@ -169,7 +172,8 @@ bool EndpointState::arm(os::PollSet& set) noexcept {
   if (connection() == nullptr) return true;
   this->set(armed, true);
   acknowledge();
-  return !answer_peeks() && connection_->top().arm(set, has(peeking));
+  return !answer_peeks() && connection_->top().arm(set, has(peeking) && !ordering_.has_any({Kind::recv})) &&
+         (ordering_.is_idle() || ordering_.arm(set));
 }
 
 void EndpointState::disarm() noexcept {
@@ -183,8 +187,15 @@ bool EndpointState::sleep_briefly() noexcept {
 }
 
 void EndpointState::start(Operation& op) noexcept {
+  if ((op.on_device || !ordering_.is_idle()) && connection() != nullptr) {
+    set(queues_writes, true);
+    if (ordering_.takes(op)) return;
+  }
+  start_now(op);
+}
+
+void EndpointState::start_now(Operation& op) noexcept {
   if (connection() == nullptr) return op.finish(end_);
-  if (op.on_device) set(queues_writes, true);
   switch (op.kind) {
     case Kind::send:
       connection_->top().start_send(op);
@@ -209,7 +220,7 @@ void EndpointState::start_fresh_receive(Operation& op) noexcept { connection_->t
 
 bool EndpointState::cancel(Operation& op) noexcept {
   if (connection() == nullptr) return false;
-  if (op.kind != Kind::peek) return connection_->top().cancel(op);
+  if (op.kind != Kind::peek) return ordering_.cancel(op) || connection_->top().cancel(op);
   peeks_.remove(op);
   set(peeking, !peeks_.empty());
   return true;

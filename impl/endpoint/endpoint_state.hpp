@@ -13,6 +13,7 @@
 #include "endpoint/message_counts.hpp"
 #include "endpoint/request_state.hpp"
 #include "endpoint/returned_messages.hpp"
+#include "endpoint/stream_ordering.hpp"
 #include "endpoint/thread_turns.hpp"
 #include "engine/source.hpp"
 #include "transport/shm/shm_channel.hpp"
@@ -92,6 +93,9 @@ class EndpointState final : public Source {
 
   /// Gives `op`, whose blocks have been checked, to whoever carries it out.
   void start(Operation& op) noexcept;
+  /// The same, once it need wait for no work on a device.
+  void start_now(Operation& op) noexcept;
+  [[nodiscard]] StreamOrdering& ordering() noexcept { return ordering_; }
   /// As `Channel::cancel`, for an operation that is not done.
   bool cancel(Operation& op) noexcept;
   /// Starts a blocking operation when its turn comes, waits for it, and takes it back at the deadline.
@@ -120,6 +124,8 @@ class EndpointState final : public Source {
 
   /// Lets the layers and the channel get ready for it. Throws Error.
   Request prepare(std::unique_ptr<RequestState> request);
+  /// See `Request::order_with`.
+  void order_with(RequestState& request, const UserStream* stream);
   Status start(RequestState& request, std::uint64_t size, std::uint32_t note) noexcept;
   /// These two are `Request::wait`, and take the lock themselves. In a stream the message is already there, and the one
   /// poll of the first is much cheaper than getting ready to wait.
@@ -251,6 +257,7 @@ class EndpointState final : public Source {
   RequestList requests_;
   DepthLimit depth_{UINT32_MAX};
   ReturnedMessages returned_{*this};
+  StreamOrdering ordering_{*this};
   DetachedRequests detached_;
   BackgroundWork background_{*this};
   ThreadTurns turn_policy_{lock()};

@@ -48,6 +48,18 @@ Request EndpointState::prepare(std::unique_ptr<RequestState> request) {
   return Internals::request(*request.release());
 }
 
+void EndpointState::order_with(RequestState& request, const UserStream* stream) {
+  if (request.started()) throw Error(Status::busy, "a started request cannot be given a stream; wait for it first");
+  if (request.op.kind == Kind::peek) throw Error(Status::invalid_argument, "a peek cannot be given a stream");
+  auto given = std::make_unique<RequestStream>(request.op, stream != nullptr ? stream->open_order() : nullptr);
+  if (stream != nullptr && connection() != nullptr) {
+    set(queues_writes, true);
+    background_.advance_everything();
+  }
+  request.op.stream = given.get();
+  request.stream = std::move(given);
+}
+
 [[gnu::always_inline]] inline bool EndpointState::succeeds_at_once(RequestState& request) noexcept {
   BiasedLock::ThreadRecord& me = BiasedLock::own_record();
   if (lock().try_lock_biased(me) && !has_detours() && request.channel != nullptr && request.started()) [[likely]] {
@@ -129,8 +141,9 @@ void EndpointState::take_over(std::unique_ptr<RequestState> request) noexcept {
         "it");
   } else if (connection() != nullptr) {
     returned_.take_from(*request);
-    if (turns_[1].callers == 0) return;
-    // A blocking call would return with a later message. Whoever waits for a request puts things in order first.
+    if (turns_[1].callers == 0 && ordering_.is_idle()) return;
+    // A blocking call, or a stream, would go on with a later message. Whoever waits for a request puts things in order
+    // first.
     request.reset();
     returned_.put_in_order();
   }
@@ -175,6 +188,29 @@ Status Request::start_prefix(std::size_t bytes, std::uint32_t note) noexcept {
   if (state == nullptr) return {Status::invalid_argument};
   if (state->endpoint->succeeds_at_once(*state)) return state->op.Operation::result();
   return state->endpoint->wait_for(*state, timeout);
+}
+
+void Request::order_with(const Stream& stream) {
+  RequestState* const state = RequestState::of(*this);
+  if (state == nullptr) throw Error(Status::invalid_argument, "this Request is default-constructed, or was moved from");
+  const EndpointState::Guard guard(*state->endpoint);
+  state->endpoint->order_with(*state, detail::Internals::stream(stream));
+}
+
+Status start_together(std::span<Request* const> requests) noexcept {
+  const auto mark_early = [](const Request* request, bool on) {
+    RequestState* const state = request != nullptr ? RequestState::of(*request) : nullptr;
+    if (state == nullptr) return;
+    const EndpointState::Guard guard(*state->endpoint);
+    if (state->stream && !state->started()) state->stream->mark_early(on);
+  };
+  for (const Request* request : requests) mark_early(request, true);
+  Status status = Status::ok;
+  for (Request* request : requests) {
+    if (status == Status::ok) status = request != nullptr ? request->start() : Status::invalid_argument;
+    if (status != Status::ok) mark_early(request, false);
+  }
+  return status;
 }
 
 bool Request::cancel() noexcept {

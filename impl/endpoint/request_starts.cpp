@@ -151,7 +151,11 @@ Status EndpointState::start(RequestState& request, std::uint64_t size, std::uint
     request.channel = op.kind <= Kind::recv && size == request.total ? channel_ : nullptr;
     request.ending.store(&op, std::memory_order_relaxed);
   }
-  start(op);
+  if (request.stream && connection() != nullptr && !ordering_.hold(*request.stream)) {
+    op.finish(Status::failed);
+  } else {
+    start(op);
+  }
   return Status::ok;
 }
 

@@ -9,6 +9,7 @@
 #include "base/intrusive_list.hpp"
 #include "channel/channel.hpp"
 #include "channel/stage.hpp"
+#include "endpoint/request_stream.hpp"
 
 namespace hetcomm::detail {
 
@@ -49,8 +50,9 @@ struct alignas(64) RequestState : RequestHead {
 
   std::vector<Block> blocks;
   std::vector<std::shared_ptr<Region>> regions;
-  Remote remote;                 ///< Keeps `op.window` alive.
-  std::unique_ptr<Stage> stage;  ///< If some block is on a device.
+  Remote remote;                          ///< Keeps `op.window` alive.
+  std::unique_ptr<Stage> stage;           ///< If some block is on a device.
+  std::unique_ptr<RequestStream> stream;  ///< Keeps `op.stream` alive.
 
   RequestList::Link among_prepared{this};
   RequestList::Link among_counted{this};  ///< See DepthLimit.

@@ -85,8 +85,9 @@ void ReturnedMessages::restart_later_receives() noexcept {
   // The last goes first, so that none moves up and takes a message meanwhile. An unreliable endpoint goes on without
   // one that stays, whose message merely comes out of order.
   for (Receive& each : std::views::reverse(later)) {
-    if (endpoint_.stop_receive(*each.op)) continue;
-    if (endpoint_.is_reliable()) return lose(held_by_sender);
+    const bool is_used = StreamOrdering::has_released(*each.op) && holds_anything(*each.op);
+    if (!is_used && endpoint_.stop_receive(*each.op)) continue;
+    if (endpoint_.is_reliable()) return lose(is_used ? overtaken : held_by_sender);
     each.op = nullptr;
   }
   std::erase_if(later, [](const Receive& each) { return each.op == nullptr; });
@@ -99,7 +100,7 @@ void ReturnedMessages::restart_later_receives() noexcept {
   for (const auto& [ticket, op] : later) {
     op->rearm();
     op->bytes = 0;
-    start(*op);
+    endpoint_.start(*op);
   }
 }
 

@@ -6,6 +6,7 @@
 
 #include "base/internals.hpp"
 #include "memory/region.hpp"
+#include "memory/release_thread.hpp"
 
 namespace hetcomm {
 namespace {
@@ -41,7 +42,14 @@ Buffer::Buffer(std::shared_ptr<detail::Region> region) noexcept
 
 Buffer Buffer::allocate(std::size_t size, Memory memory) {
   const detail::MemoryKind& kind = detail::find_memory_kind(memory.kind);
-  return Buffer(kind.allocate(size, choose_device(kind, memory)));
+  const unsigned device = choose_device(kind, memory);
+  try {
+    return Buffer(kind.allocate(size, device));
+  } catch (const Error&) {
+    // What the library has let go of may make room.
+    if (!detail::await_releases(os::deadline_after(std::chrono::seconds(1)))) throw;
+  }
+  return Buffer(kind.allocate(size, device));
 }
 
 Buffer Buffer::wrap(std::span<std::byte> bytes) {

@@ -16,13 +16,13 @@ std::shared_ptr<Region> Device::allocate_shareable(std::size_t size) {
 }
 
 void Device::pin(const os::SharedMemory& memory) noexcept {
-  memory.attach_once(runtime_, [this](std::span<std::byte> bytes) { return pin_bytes(bytes); });
+  memory.attach_once(pinning_domain(), [this](std::span<std::byte> bytes) { return pin_bytes(bytes); });
 }
 
 bool Device::copy_now(const Block& to, const Block& from) noexcept try {
   if (to.size() == 0) return true;
   const std::scoped_lock lock(queue_mutex_);
-  if (!queue_) queue_ = open_queue();
+  if (!queue_) queue_ = open_queue(Direction::to_device);
   return queue_->start(0, to, from) && queue_->wait(0) == CopyState::done;
 } catch (const std::exception&) {
   return false;
@@ -30,6 +30,10 @@ bool Device::copy_now(const Block& to, const Block& from) noexcept try {
 
 Buffer from_native(std::string_view kind, const Native& native) {
   return Internals::buffer(find_memory_kind(kind).from_native(native));
+}
+
+Stream from_native_stream(std::string_view kind, void* stream) {
+  return Internals::stream(find_memory_kind(kind).wrap_stream(stream));
 }
 
 Native to_native(std::string_view runtime, Block block) {
@@ -67,6 +71,22 @@ Buffer wrap_pointer(std::string_view kind, void* pointer, std::size_t size) {
 }
 
 }  // namespace
+
+Status copy_unordered(const Block& to, const Block& from) noexcept {
+  if (to.size() == 0) return Status::ok;
+  Device* const target = device_of(to);
+  Device* const source = device_of(from);
+  bool copied = true;
+  if (target == nullptr && source == nullptr) {
+    std::memcpy(to.bytes().data(), from.bytes().data(), to.size());
+  } else if (target != nullptr && source != nullptr && !target->reaches(*source)) {
+    copied = copy_through_host(to, from);
+  } else {
+    copied = (target != nullptr ? target : source)->copy_now(to, from);
+  }
+  return copied ? Status::ok : Status::failed;
+}
+
 }  // namespace detail
 
 using detail::Internals;
@@ -79,26 +99,21 @@ Status copy(Block to, Block from) noexcept {
   if (Internals::read_only(to) || Internals::address(to) == nullptr || Internals::address(from) == nullptr) {
     return Status::invalid_argument;
   }
-  detail::Device* const target = detail::device_of(to);
-  detail::Device* const source = detail::device_of(from);
-  bool copied = true;
-  if (target == nullptr && source == nullptr) {
-    std::memcpy(to.bytes().data(), from.bytes().data(), to.size());
-  } else if (target != nullptr && source != nullptr && !target->reaches(*source)) {
-    copied = detail::copy_through_host(to, from);
-  } else {
-    copied = (target != nullptr ? target : source)->copy_now(to, from);
-  }
-  return copied ? Status::ok : Status::failed;
+  if (!detail::await_pending_work(from, false) || !detail::await_pending_work(to, true)) return Status::failed;
+  return detail::copy_unordered(to, from);
 }
 
 void* device_pointer(Block block) noexcept {
-  const bool has_none =
-      Internals::on_device(block) && Internals::region(block)->address() == detail::Region::no_address();
-  return has_none ? nullptr : Internals::address(block);
+  const detail::Region* const region = Internals::region(block);
+  if (region == nullptr) return Internals::address(block);
+  std::byte* const start = region->kernel_address();
+  return start != nullptr ? start + detail::offset_of(block) : nullptr;
 }
 
 Buffer wrap_cuda(void* pointer, std::size_t size) { return detail::wrap_pointer("cuda", pointer, size); }
 Buffer wrap_hip(void* pointer, std::size_t size) { return detail::wrap_pointer("hip", pointer, size); }
+
+Stream wrap_cuda_stream(void* stream) { return detail::from_native_stream("cuda", stream); }
+Stream wrap_hip_stream(void* stream) { return detail::from_native_stream("hip", stream); }
 
 }  // namespace hetcomm

@@ -12,7 +12,8 @@
 
 namespace hetcomm::detail {
 
-enum class CopyState : std::uint8_t { running, done, failed };
+/// Each way has its own queue, because a device has an engine for each.
+enum class Direction : std::uint8_t { from_device, to_device };
 
 /// A stream or command queue. One thread uses it at a time, and destroys it only when no copy is running.
 class CopyQueue {
@@ -43,7 +44,7 @@ class Device {
   [[nodiscard]] std::string_view runtime() const noexcept { return runtime_; }
 
   /// Throws Error. A queue must not need its Device to be destroyed.
-  [[nodiscard]] virtual std::unique_ptr<CopyQueue> open_queue() = 0;
+  [[nodiscard]] virtual std::unique_ptr<CopyQueue> open_queue(Direction direction) = 0;
 
   /// Whether this device's queues can copy from and to the memory of `other`.
   [[nodiscard]] virtual bool reaches(const Device& other) const noexcept { return &other == this; }
@@ -60,7 +61,9 @@ class Device {
   void pin(const os::SharedMemory& memory) noexcept;
 
   /// Opens what `Region::export_to_process` made in another process, which is not to be trusted. Null if it cannot.
-  [[nodiscard]] virtual std::shared_ptr<Region> import(const DeviceHandle& /*handle*/, std::size_t /*size*/) noexcept {
+  [[nodiscard]] virtual std::shared_ptr<Region> import(const DeviceHandle& /*handle*/,
+                                                       std::span<const os::Fd> /*files*/,
+                                                       std::size_t /*size*/) noexcept {
     return nullptr;
   }
 
@@ -74,6 +77,8 @@ class Device {
   std::mutex atomics;
 
  protected:
+  /// Memory that one device has pinned serves all that say the same here.
+  [[nodiscard]] virtual const void* pinning_domain() const noexcept { return runtime_.data(); }
   /// Destroying the result unpins the bytes. Null if they cannot be pinned.
   [[nodiscard]] virtual std::shared_ptr<const void> pin_bytes(std::span<std::byte> /*bytes*/) noexcept {
     return nullptr;
@@ -98,6 +103,17 @@ inline bool flush_adapter_writes(std::span<const Block> blocks) noexcept {
     if (device != nullptr && std::exchange(flushed, device) != device && !device->flush_adapter_writes()) return false;
   }
   return true;
+}
+
+/// As `hetcomm::copy` for blocks that have been checked, but without waiting for any work of the application's.
+[[nodiscard]] Status copy_unordered(const Block& to, const Block& from) noexcept;
+
+/// Waits, without a limit, for the block's `Region::pending_work`. False if that has failed.
+inline bool await_pending_work(const Block& block, bool is_written) noexcept try {
+  const auto fence = Internals::on_device(block) ? Internals::region(block)->pending_work(is_written) : nullptr;
+  return !fence || fence->wait();
+} catch (const std::exception&) {
+  return false;
 }
 
 /// How far into its region a block starts.

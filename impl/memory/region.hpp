@@ -13,6 +13,7 @@
 #include <hetcomm/buffer.hpp>
 #include <hetcomm/device.hpp>
 
+#include "memory/ordering.hpp"
 #include "os/shared_memory.hpp"
 
 namespace hetcomm::detail {
@@ -22,9 +23,12 @@ class Device;
 /// Names device memory to another process on this host. Its meaning is the runtime's own.
 using DeviceHandle = std::array<std::byte, 96>;
 
+inline constexpr std::size_t max_exported_files = 128;
+
 struct Exported {
   DeviceHandle handle{};
   std::shared_ptr<const void> allocation;  ///< Puts off freeing the memory, while the other process has it open.
+  std::vector<os::Fd> files{};             ///< They travel with the handle. There are at most `max_exported_files`.
 };
 
 /// How a network adapter gets at device memory.
@@ -63,10 +67,18 @@ class Region : public std::enable_shared_from_this<Region> {
 
   [[nodiscard]] bool is_owned() const noexcept { return lifetime_ == Lifetime::owned || shared_; }
 
+  /// What `device_pointer` gives for its start.
+  [[nodiscard]] virtual std::byte* kernel_address() const noexcept {
+    return address_ != no_address() ? address_ : nullptr;
+  }
+
   /// Null for host memory. The rest is only for memory that has a device.
   [[nodiscard]] const std::shared_ptr<Device>& device() const noexcept { return device_; }
 
   [[nodiscard]] virtual Native native() const noexcept { return {.memory = address_}; }
+  /// The work that a transfer waits for unless it is told otherwise, such as a default stream's. `is_written` says
+  /// whether the transfer changes the memory. Null if there is none now. Throws Error.
+  [[nodiscard]] virtual std::unique_ptr<Fence> pending_work(bool /*is_written*/) { return nullptr; }
   /// Each is empty where the runtime cannot do it.
   [[nodiscard]] virtual std::optional<Exported> export_to_process() noexcept { return std::nullopt; }
   [[nodiscard]] virtual std::optional<AdapterView> export_to_adapter() noexcept { return std::nullopt; }
@@ -88,6 +100,8 @@ struct MemoryKind {
   std::shared_ptr<Region> (*allocate)(std::size_t size, unsigned device);
   /// See `detail::from_native`.
   std::shared_ptr<Region> (*from_native)(const Native& native) = nullptr;
+  /// See `detail::from_native_stream`.
+  std::shared_ptr<UserStream> (*wrap_stream)(void* stream) = nullptr;
 };
 
 /// Loads the kind's module if need be. Throws Error naming the choices, or why the module cannot be had.

@@ -5,7 +5,6 @@
 #include <memory>
 #include <mutex>
 #include <span>
-#include <string_view>
 #include <utility>
 #include <vector>
 
@@ -72,14 +71,18 @@ class SharedMemory {
   /// Open only in the process where `create` made it.
   [[nodiscard]] int file() const noexcept { return file_.get(); }
 
-  /// Keeps `make(bytes())` until just before the memory is unmapped, unless something is kept under that name already.
+  /// Keeps `make(bytes())` until just before the memory is unmapped, unless something is kept under that key already.
   template <class Make>
-  void attach_once(std::string_view name, Make make) const {
+  void attach_once(const void* key, Make make) const {
     const std::scoped_lock lock(attaching_);
     for (const auto& attachment : attachments_) {
-      if (attachment.first == name) return;
+      if (attachment.first == key) return;
     }
-    attachments_.emplace_back(name, make(bytes()));
+    attachments_.emplace_back(key, make(bytes()));
+  }
+  [[nodiscard]] bool has_attachments() const {
+    const std::scoped_lock lock(attaching_);
+    return !attachments_.empty();
   }
 
  private:
@@ -89,7 +92,7 @@ class SharedMemory {
   Fd file_;
   Mapping mapping_;
   mutable std::mutex attaching_;
-  mutable std::vector<std::pair<std::string_view, std::shared_ptr<const void>>> attachments_;
+  mutable std::vector<std::pair<const void*, std::shared_ptr<const void>>> attachments_;
 };
 
 }  // namespace hetcomm::os

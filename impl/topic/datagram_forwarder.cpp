@@ -2,6 +2,7 @@
 #include <map>
 
 #include "base/internals.hpp"
+#include "memory/device.hpp"
 #include "topic/forwarder.hpp"
 
 namespace hetcomm::detail::topic {
@@ -114,7 +115,8 @@ class DatagramForwarder final : public Forwarder {
     index_ = 0;
     const Block block = context_.ring.slots()[frame_->slot].first(frame_->length);
     bytes_ = staged_.empty() ? block.bytes() : std::span(staged_).first(block.size());
-    if (!staged_.empty() && copy(bytes_, block) != Status::ok) throw Error(Status::failed, "the device failed to copy");
+    if (!staged_.empty() && copy_unordered(bytes_, block) != Status::ok)
+      throw Error(Status::failed, "the device failed to copy");
   }
 
   /// What cannot be sent is lost, as it might be on the way.

@@ -1,5 +1,6 @@
 // Puts together what datagram_forwarder.cpp sends. Datagrams may be lost, repeated or out of order, and in a group they
 // may be anybody's.
+#include "memory/device.hpp"
 #include "os/system.hpp"
 #include "topic/network_subscription.hpp"
 
@@ -109,7 +110,7 @@ class DatagramSubscription final : public NetworkSubscription {
     const Block slot = slots_[*slot_].first(frame_.length);
     std::ranges::copy(bytes, (staged_.empty() ? slot.bytes().data() : staged_.data()) + offset);
     if (--missing_ != 0) return;
-    if (!staged_.empty() && copy(slot, std::span(staged_).first(slot.size())) != Status::ok)
+    if (!staged_.empty() && copy_unordered(slot, std::span(staged_).first(slot.size())) != Status::ok)
       throw Error(Status::failed, "the device failed to copy a frame");
     enqueue({frame_.sequence, frame_.length, *slot_, frame_.note, *slot_});
     slot_.reset();

@@ -3,6 +3,7 @@
 #include "base/internals.hpp"
 #include "base/reserve.hpp"
 #include "engine/wait.hpp"
+#include "memory/device.hpp"
 #include "os/futex.hpp"
 
 namespace hetcomm::detail::topic {
@@ -72,7 +73,9 @@ FrameRing::FrameRing(const PublisherOptions& options)
   reserve_pages(retired_, terms_.all_slots);
   if (!slots_->is_host_memory()) {
     list_slots(terms_.topic, slots_);
-    is_exported_ = Internals::region((*slots_)[0])->export_to_process().has_value();
+    // The directory has no way to carry descriptors.
+    const std::optional<Exported> first = Internals::region((*slots_)[0])->export_to_process();
+    is_exported_ = first && first->files.empty();
   }
   for (std::uint32_t slot = 0; slot < terms_.slots; ++slot) export_slot(free_.push(slot));
   while (options.realtime && slots_->count() != terms_.all_slots) {
@@ -153,8 +156,10 @@ void FrameRing::give_back(std::uint32_t slot) noexcept {
 }
 
 Result FrameRing::publish(Loan& frame, std::size_t bytes, std::uint32_t note) noexcept {
+  const bool is_complete = is_inherited() || await_pending_work(frame.block(), false);
   const Guard guard(*this);
   if (is_inherited()) return {refuse(Status::failed, is_forked)};
+  if (!is_complete) return {refuse(Status::failed, "the work of the device's default stream has failed")};
   if (has_ended_) return {refuse(Status::closed, is_closed)};
   if (frame.ring_ != this) {
     return {refuse(Status::invalid_argument, frame ? "that Loan is another Publisher's"

@@ -59,7 +59,7 @@ class SlotView {
   bool import(std::uint32_t slot) {
     if (imported_[slot].size() != 0) return true;
     const DeviceHandle handle = directory_.handle(slot);
-    std::shared_ptr<Region> region = device_ ? device_->import(handle, size_) : nullptr;
+    std::shared_ptr<Region> region = device_ ? device_->import(handle, {}, size_) : nullptr;
     if (region) imported_[slot] = Internals::buffer(std::move(region));
     return imported_[slot].size() != 0;
   }

@@ -76,6 +76,8 @@ class StreamForwarder final : public Forwarder {
     Transfer& transfer = entry->second;
     if (is_new) {
       transfer.request = context_.endpoint.prepare_send({transfer.header.sequence, context_.ring.slots()[slot]});
+      // `publish` has waited for the device.
+      if (context_.ring.slots()[slot].bytes().empty()) transfer.request.order_with(Stream());
       context_.poller.add(transfer.request, context_.first_key + slot);
     }
     return transfer;

@@ -60,6 +60,8 @@ class StreamSubscription final : public NetworkSubscription {
     Transfer& transfer = entry->second;
     if (is_new) {
       transfer.request = endpoint_.prepare_recv({transfer.header.sequence, slots_[slot]});
+      // The end of the slot's last sample has waited for the device.
+      if (slots_[slot].bytes().empty()) transfer.request.order_with(Stream());
       poller_.add(transfer.request, slot);
     }
     return transfer;

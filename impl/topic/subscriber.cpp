@@ -1,11 +1,15 @@
 #include "base/internals.hpp"
+#include "memory/device.hpp"
 #include "topic/subscription.hpp"
 
 namespace hetcomm {
 
 detail::ReadySource* detail::Internals::source(Subscriber& subscriber) noexcept { return subscriber.state_.get(); }
 
-void Sample::give_back() noexcept { subscription_->give_back(hold_); }
+void Sample::give_back() noexcept {
+  detail::await_pending_work(*slot_, true);  // A kernel may still be reading what the next frame will overwrite.
+  subscription_->give_back(hold_);
+}
 
 Subscriber::Subscriber(std::string_view address, const SubscriberOptions& options, Timeout timeout)
     : state_(detail::topic::subscribe(address, options, timeout)) {}

@@ -1,7 +1,7 @@
 // Memory on GPUs and FPGAs. It goes into the same calls as any other; docs/memory.md has the kinds and the routes.
 //
-// Device work that fills a block must have finished before the block is sent. Work launched after a receive has ended
-// sees the message (R4).
+// A transfer waits for the work that its memory's default stream has; for other streams, see `Request::order_with`.
+// Work launched after a receive has ended sees the message (R4).
 #pragma once
 
 #include <cstddef>
@@ -20,9 +20,11 @@ namespace hetcomm {
 [[nodiscard]] HETCOMM_API std::vector<std::string> list_devices(std::string_view kind);
 
 /// Copies between blocks of one size and of any kinds, which must not overlap, and waits until that is done.
+/// Like a transfer, it comes after the default stream's work.
 [[nodiscard]] HETCOMM_API Status copy(Block to, Block from) noexcept;
 
-/// Where a block of CUDA, HIP, SYCL or OpenCL SVM memory starts, for a kernel. For host memory, its address.
+/// Where a block of CUDA, HIP, SYCL or OpenCL SVM memory starts, for a kernel. For pinned memory, the address that
+/// devices know it by, which may not be the CPU's; for other host memory, its address.
 /// Null where there is no pointer: a `cl_mem`, or a mapped window.
 [[nodiscard]] HETCOMM_API void* device_pointer(Block block) noexcept;
 
@@ -32,7 +34,7 @@ namespace hetcomm {
 [[nodiscard]] HETCOMM_API Buffer wrap_hip(void* pointer, std::size_t size);
 
 /// Maps a part of a device file, such as a PCI BAR. It is accessed only by aligned loads and stores of `word` bytes,
-/// 4 or 8, of which `offset` and `size` must be multiples. Throws Error.
+/// 4, 8 or 16, of which `offset` and `size` must be multiples. Throws Error.
 [[nodiscard]] HETCOMM_API Buffer map_window(const std::string& path, std::uint64_t offset, std::size_t size,
                                             std::size_t word = 4);
 

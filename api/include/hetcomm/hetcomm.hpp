@@ -9,4 +9,5 @@
 #include <hetcomm/remote.hpp>    // IWYU pragma: export
 #include <hetcomm/request.hpp>   // IWYU pragma: export
 #include <hetcomm/result.hpp>    // IWYU pragma: export
+#include <hetcomm/stream.hpp>    // IWYU pragma: export
 #include <hetcomm/timeout.hpp>   // IWYU pragma: export

@@ -1,4 +1,5 @@
-// OpenCL memory in the application's own context. The library copies on a command queue of its own.
+// OpenCL memory in the application's own context. The library copies on a command queue of its own. OpenCL has no
+// default queue, so finish the work on a block before its transfer starts, or give the request that work's queue.
 #pragma once
 
 #include <CL/cl.h>
@@ -6,6 +7,7 @@
 #include <cstddef>
 
 #include <hetcomm/device.hpp>
+#include <hetcomm/stream.hpp>
 
 namespace hetcomm {
 
@@ -25,6 +27,11 @@ namespace hetcomm {
 /// A new, zeroed buffer object. Throws Error.
 [[nodiscard]] inline Buffer allocate_opencl(cl_context context, std::size_t size, cl_device_id device = nullptr) {
   return detail::from_native("opencl", {.size = size, .context = context, .device = device});
+}
+
+/// For `Request::order_with`. The queue is retained, and may be out of order. Throws Error.
+[[nodiscard]] inline Stream wrap_opencl_queue(cl_command_queue queue) {
+  return detail::from_native_stream("opencl", queue);
 }
 
 /// Where a block is. The handles are not retained, and last as long as its Buffer.

@@ -7,6 +7,7 @@
 #include <span>
 
 #include <hetcomm/result.hpp>
+#include <hetcomm/stream.hpp>
 #include <hetcomm/timeout.hpp>
 
 namespace hetcomm {
@@ -72,6 +73,11 @@ class HETCOMM_API Request {
   /// False if it has ended, or is too far along.
   bool cancel() noexcept;
 
+  /// From the next start on, the transfer takes its turn in `stream`, in place of waiting for the default stream: it
+  /// begins after the work that the stream had at the start, and later work waits for its end, whatever the result.
+  /// The library's thread then advances the endpoint, so the CPU need not wait. Throws Error, as it does if started.
+  void order_with(const Stream& stream);
+
  private:
   friend struct detail::Internals;
 
@@ -85,6 +91,10 @@ class HETCOMM_API Request {
 
   detail::RequestHead* head_ = nullptr;
 };
+
+/// Starts each in turn, so that none waits for another that has the same stream. An exchange needs that: each side's
+/// receive would otherwise hold back the send that the other is waiting for. It stops at a start that is not `ok`.
+[[nodiscard]] HETCOMM_API Status start_together(std::span<Request* const> requests) noexcept;
 
 /// What `wait_any` found.
 struct [[nodiscard]] Ready {

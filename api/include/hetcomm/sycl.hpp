@@ -1,11 +1,12 @@
-// SYCL unified shared memory. The library submits its copies to the application's queue, so on an in-order queue they
-// follow the kernels submitted before. Use the SYCL runtime that the library's module was built with.
+// SYCL unified shared memory. The queue that a Buffer was made with is its default stream: a transfer waits for what
+// that has been given. Use the SYCL runtime that the library's module was built with.
 #pragma once
 
 #include <cstddef>
 #include <sycl/sycl.hpp>
 
 #include <hetcomm/device.hpp>
+#include <hetcomm/stream.hpp>
 
 namespace hetcomm {
 
@@ -20,7 +21,10 @@ namespace hetcomm {
   return detail::from_native("sycl", {.size = size, .context = &queue});
 }
 
-/// The queue on which the block is copied. Throws Error unless the block is in SYCL memory.
+/// For `Request::order_with`. The queue may be out of order. Throws Error.
+[[nodiscard]] inline Stream wrap_sycl_queue(sycl::queue queue) { return detail::from_native_stream("sycl", &queue); }
+
+/// The queue that the block's Buffer was made with. Throws Error unless the block is in SYCL memory.
 [[nodiscard]] inline sycl::queue sycl_queue(Block block) {
   return *static_cast<const sycl::queue*>(detail::to_native("sycl", block).context);
 }

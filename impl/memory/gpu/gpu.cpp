@@ -1,5 +1,6 @@
 // The three kinds of memory of a GPU's runtime.
 #include "memory/gpu/gpu_device.hpp"
+#include "memory/gpu/gpu_streams.hpp"
 #include "os/module.hpp"
 
 namespace hetcomm::detail::gpu {
@@ -14,13 +15,10 @@ std::vector<std::string> list_devices() {
   return lines;
 }
 
-void fill_with_zeros(void* pointer, std::size_t size) {
-  GPU(Stream_t) stream = nullptr;
-  check(GPU(StreamCreateWithFlags)(&stream, GPU(StreamNonBlocking)), "create a stream");
-  Code code = GPU(MemsetAsync)(pointer, 0, size, stream);
-  if (code == GPU(Success)) code = GPU(StreamSynchronize)(stream);
-  succeeded(GPU(StreamDestroy)(stream));
-  check(code, "clear new memory");
+std::shared_ptr<void> allocate_managed(int device, std::size_t size, const std::string& action) {
+  void* pointer = nullptr;
+  check(GPU(MallocManaged)(&pointer, size, GPU(MemAttachGlobal)), action);
+  return own(pointer, device, GPU(Free));
 }
 
 template <bool managed>
@@ -33,21 +31,42 @@ std::shared_ptr<Region> allocate(std::size_t size, unsigned index) {
 
   const DeviceScope scope(device->index());
   check(scope.entered(), action);
-  void* pointer = nullptr;
-  check(managed ? GPU(MallocManaged)(&pointer, whole, GPU(MemAttachGlobal)) : GPU(Malloc)(&pointer, whole), action);
-  std::shared_ptr<void> allocation = own(pointer, device->index(), GPU(Free));
-  fill_with_zeros(pointer, whole);
+  std::shared_ptr<void> allocation =
+      managed ? allocate_managed(device->index(), whole, action) : device->allocate(whole, action);
+  void* const pointer = allocation.get();
+  const GPU(Stream_t) stream = device->stream(Direction::to_device);
+  check(GPU(MemsetAsync)(pointer, 0, whole, stream), "clear new memory");
+  check(GPU(StreamSynchronize)(stream), "clear new memory");
   return std::make_shared<GpuRegion>(std::span(static_cast<std::byte*>(pointer), size), std::move(device),
                                      std::move(allocation), !managed);
 }
 
-/// To the library this is host memory, as shareable as any.
+/// To the library this is host memory, as shareable as any. Devices may know it by another address.
+class PinnedRegion final : public Region {
+ public:
+  PinnedRegion(std::span<std::byte> bytes, int device, std::shared_ptr<os::SharedMemory> shared) noexcept
+      : Region(bytes.data(), bytes.size(), std::move(shared)) {
+    const DeviceScope scope(device);
+    if (!succeeded(scope.entered()) || !succeeded(GPU(HostGetDevicePointer)(&on_device_, bytes.data(), 0))) {
+      on_device_ = nullptr;
+    }
+  }
+
+  [[nodiscard]] std::byte* kernel_address() const noexcept override { return static_cast<std::byte*>(on_device_); }
+
+ private:
+  void* on_device_ = nullptr;
+};
+
 std::shared_ptr<Region> allocate_pinned(std::size_t size, unsigned index) {
-  std::shared_ptr<Region> region = GpuDevice::at(static_cast<int>(index))->allocate_shareable(size);
-  if (locate(region->address()).type != Location::Type::pinned) {
+  const auto device = static_cast<int>(index);
+  std::shared_ptr<os::SharedMemory> memory = os::SharedMemory::create(size);
+  GpuDevice::at(device)->pin(*memory);
+  const std::span<std::byte> bytes = memory->bytes().first(size);
+  if (locate(bytes.data()).type != Location::Type::pinned) {
     throw Error(Status::failed, GPU_RUNTIME " cannot pin " + std::to_string(size) + " bytes of host memory");
   }
-  return region;
+  return std::make_shared<PinnedRegion>(bytes, device, std::move(memory));
 }
 
 std::shared_ptr<Region> wrap(const Native& native) {
@@ -64,13 +83,13 @@ std::shared_ptr<Region> wrap(const Native& native) {
     throw Error(Status::invalid_argument, std::to_string(bytes.size()) + " bytes reach past the end of the " GPU_RUNTIME
                                                                          " memory at that pointer");
   }
-  if (location.type == Location::Type::pinned) return std::make_shared<Region>(bytes.data(), bytes.size());
+  if (location.type == Location::Type::pinned) return std::make_shared<PinnedRegion>(bytes, location.device, nullptr);
   return std::make_shared<GpuRegion>(bytes, GpuDevice::at(location.device), nullptr,
                                      location.type == Location::Type::device);
 }
 
 constexpr std::array<MemoryKind, 3> kinds{{
-    {GPU_RUNTIME, list_devices, allocate<false>, wrap},
+    {GPU_RUNTIME, list_devices, allocate<false>, wrap, wrap_stream},
     {GPU_RUNTIME "-pinned", list_devices, allocate_pinned},
     {GPU_RUNTIME "-managed", list_devices, allocate<true>},
 }};

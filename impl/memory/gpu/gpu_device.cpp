@@ -1,10 +1,12 @@
 #include "memory/gpu/gpu_device.hpp"
 
 #include <cstring>
+#include <deque>
 #include <vector>
 
 #include "base/blocks.hpp"
 #include "base/wire.hpp"
+#include "memory/gpu/gpu_streams.hpp"
 #include "os/system.hpp"
 
 namespace hetcomm::detail::gpu {
@@ -16,11 +18,12 @@ using IpcHandle = GPU(IpcMemHandle_t);
 struct Handle {
   std::array<char, 8> runtime{};
   std::uint64_t process = 0;
-  std::uint64_t offset = 0;  ///< Of the region in its allocation, which is what `ipc` names.
+  std::uint64_t offset = 0;      ///< Of the region in its allocation, which is what `ipc` names; or in its first chunk.
+  std::uint64_t chunk_size = 0;  ///< Zero unless it is shared by a descriptor for each chunk.
   std::array<std::byte, sizeof(IpcHandle)> ipc{};
 
   static constexpr std::size_t wire_size = sizeof(DeviceHandle);
-  void fields(auto& io) { io(runtime, process, offset, ipc); }
+  void fields(auto& io) { io(runtime, process, offset, chunk_size, ipc); }
 };
 static_assert(sizeof(Handle) <= Handle::wire_size);
 
@@ -32,24 +35,12 @@ std::uint64_t our_process() {
   return mark ^ static_cast<std::uint64_t>(::getpid());
 }
 
-/// A stream that neither waits for the application's default stream nor holds it up, and an event for each slot.
+/// One of the device's streams, and an event for each slot.
 class GpuQueue final : public CopyQueue {
  public:
-  explicit GpuQueue(GpuDevice& device) noexcept : device_(device) {}
-
-  void open() {
-    const DeviceScope scope(device_.index());
-    check(scope.entered(), "use device " + std::to_string(device_.index()));
-    check(GPU(StreamCreateWithFlags)(&stream_, GPU(StreamNonBlocking)), "create a stream");
-    for (GPU(Event_t) & event : events_) check(GPU(EventCreateWithFlags)(&event, event_flags), "create an event");
-  }
-
-  ~GpuQueue() override {
-    const DeviceScope scope(device_.index());
-    for (const GPU(Event_t) event : events_) {
-      if (event != nullptr) succeeded(GPU(EventDestroy)(event));
-    }
-    if (stream_ != nullptr) succeeded(GPU(StreamDestroy)(stream_));
+  /// The device must be current. Throws Error.
+  GpuQueue(GpuDevice& device, Direction direction) : device_(device), stream_(device.stream(direction)) {
+    while (events_.size() < slots) events_.emplace_back(device.index());
   }
 
   bool start(std::size_t slot, const Block& to, const Block& from) noexcept override {
@@ -62,28 +53,44 @@ class GpuQueue final : public CopyQueue {
                                     stream_))) {
       return false;
     }
-    if (succeeded(GPU(EventRecord)(events_[slot], stream_))) return true;
+    if (events_[slot].record(stream_)) return true;
     succeeded(GPU(StreamSynchronize)(stream_));  // The copy has begun, and must not go on unwatched.
     return false;
   }
 
-  CopyState test(std::size_t slot) noexcept override {
-    const DeviceScope scope(device_.index());
-    const Code code = GPU(EventQuery)(events_[slot]);
-    if (succeeded(code)) return CopyState::done;
-    return code == GPU(ErrorNotReady) ? CopyState::running : CopyState::failed;
-  }
-
+  CopyState test(std::size_t slot) noexcept override { return events_[slot].test(); }
   CopyState wait(std::size_t slot) noexcept override {
-    const DeviceScope scope(device_.index());
-    return succeeded(GPU(EventSynchronize)(events_[slot])) ? CopyState::done : CopyState::failed;
+    return events_[slot].wait() ? CopyState::done : CopyState::failed;
   }
 
  private:
   GpuDevice& device_;
-  GPU(Stream_t) stream_ = nullptr;
-  std::array<GPU(Event_t), slots> events_{};
+  GPU(Stream_t) stream_;
+  std::deque<Event> events_;
 };
+
+/// Memory of another process, and how much of it there is from there on.
+struct Opened {
+  std::shared_ptr<void> start;
+  std::size_t size = 0;
+};
+
+Opened open_by_ipc(int device, const Handle& handle) {
+  void* start = nullptr;
+  if (!succeeded(
+          GPU(IpcOpenMemHandle)(&start, std::bit_cast<IpcHandle>(handle.ipc), GPU(IpcMemLazyEnablePeerAccess)))) {
+    return {};
+  }
+  std::shared_ptr<void> opened = own(start, device, GPU(IpcCloseMemHandle));
+  const std::span<std::byte> whole = allocation_of(start);
+  if (whole.empty()) return {};
+  return {std::move(opened), std::span(static_cast<std::byte*>(start), whole.data() + whole.size()).size()};
+}
+
+Opened open_by_files(int device, const Handle& handle, std::span<const os::Fd> files) {
+  if (files.empty() || handle.chunk_size > SIZE_MAX / files.size()) return {};
+  return {import_chunks(device, files, handle.chunk_size), handle.chunk_size * files.size()};
+}
 
 }  // namespace
 
@@ -103,6 +110,27 @@ int count_devices() {
   return count;
 }
 
+Event::Event(int device) : device_(device) {
+  check(GPU(EventCreateWithFlags)(&event_, event_flags), "create an event");
+}
+
+Event::~Event() {
+  const DeviceScope scope(device_);
+  succeeded(GPU(EventDestroy)(event_));
+}
+
+CopyState Event::test() const noexcept {
+  const DeviceScope scope(device_);
+  const Code code = GPU(EventQuery)(event_);
+  if (succeeded(code)) return CopyState::done;
+  return code == GPU(ErrorNotReady) ? CopyState::running : CopyState::failed;
+}
+
+bool Event::wait() const noexcept {
+  const DeviceScope scope(device_);
+  return succeeded(GPU(EventSynchronize)(event_));
+}
+
 std::shared_ptr<GpuDevice> GpuDevice::at(int index) {
   static const auto* const devices = [] {
     std::vector<std::shared_ptr<GpuDevice>> all(count_devices());
@@ -113,10 +141,37 @@ std::shared_ptr<GpuDevice> GpuDevice::at(int index) {
   return devices->at(index);
 }
 
-std::unique_ptr<CopyQueue> GpuDevice::open_queue() {
-  auto queue = std::make_unique<GpuQueue>(*this);
-  queue->open();  // Apart from the constructor, so that the destructor frees what a failure leaves.
-  return queue;
+// They neither wait for the application's default stream nor hold it up. A runtime maps all streams of one priority
+// onto a few hardware queues, so one for each endpoint, or one of ordinary priority, would wait behind kernels.
+GPU(Stream_t) GpuDevice::stream(Direction direction) {
+  const std::scoped_lock lock(streams_mutex_);
+  GPU(Stream_t)& stream = streams_.at(static_cast<std::size_t>(direction));
+  if (stream != nullptr) return stream;
+  int lowest = 0;
+  int highest = 0;
+  check(GPU(DeviceGetStreamPriorityRange)(&lowest, &highest), "use device " + std::to_string(index_));
+  GPU(Stream_t) made = nullptr;
+  check(GPU(StreamCreateWithPriority)(&made, GPU(StreamNonBlocking), highest), "create a stream");
+  return stream = made;
+}
+
+std::shared_ptr<void> GpuDevice::allocate(std::size_t size, const std::string& action) {
+  const bool lacks_ipc = lacks_ipc_.load(std::memory_order_relaxed);
+  if (std::shared_ptr<void> chunk = lacks_ipc ? allocate_chunk(index_, size) : nullptr) return chunk;
+  void* pointer = nullptr;
+  check(GPU(Malloc)(&pointer, size), action);
+  std::shared_ptr<void> allocation = own(pointer, index_, GPU(Free));
+  // No attribute tells of this. The one for events is set on Jetson, which shares no memory that way.
+  if (IpcHandle ipc{}; lacks_ipc || succeeded(GPU(IpcGetMemHandle)(&ipc, pointer))) return allocation;
+  lacks_ipc_.store(true, std::memory_order_relaxed);
+  allocation.reset();
+  return allocate(size, action);
+}
+
+std::unique_ptr<CopyQueue> GpuDevice::open_queue(Direction direction) {
+  const DeviceScope scope(index_);
+  check(scope.entered(), "use device " + std::to_string(index_));
+  return std::make_unique<GpuQueue>(*this, direction);
 }
 
 void GpuDevice::befriend(int peer) noexcept {
@@ -131,29 +186,24 @@ void GpuDevice::befriend(int peer) noexcept {
 
 std::shared_ptr<const void> GpuDevice::pin_bytes(std::span<std::byte> bytes) noexcept {
   const DeviceScope scope(index_);
-  if (!succeeded(scope.entered()) ||
-      !succeeded(GPU(HostRegister)(bytes.data(), bytes.size(), GPU(HostRegisterPortable)))) {
-    return nullptr;
-  }
+  constexpr unsigned flags = GPU(HostRegisterPortable) | GPU(HostRegisterMapped);
+  if (!succeeded(scope.entered()) || !succeeded(GPU(HostRegister)(bytes.data(), bytes.size(), flags))) return nullptr;
   return own(bytes.data(), index_, GPU(HostUnregister));
 }
 
-std::shared_ptr<Region> GpuDevice::import(const DeviceHandle& handle, std::size_t size) noexcept {
+std::shared_ptr<Region> GpuDevice::import(const DeviceHandle& handle, std::span<const os::Fd> files,
+                                          std::size_t size) noexcept try {
   const auto theirs = decode<Handle>(handle);
   // A process cannot open its own handles.
   if (theirs.runtime != our_runtime || theirs.process == our_process()) return nullptr;
   const DeviceScope scope(index_);
-  void* base = nullptr;
-  if (!succeeded(scope.entered()) ||
-      !succeeded(GPU(IpcOpenMemHandle)(&base, std::bit_cast<IpcHandle>(theirs.ipc), GPU(IpcMemLazyEnablePeerAccess)))) {
-    return nullptr;
-  }
-  std::shared_ptr<void> opened = own(base, index_, GPU(IpcCloseMemHandle));
-  const std::span<std::byte> whole = allocation_of(base);
-  if (whole.empty()) return nullptr;
-  const std::span rest(static_cast<std::byte*>(base), whole.data() + whole.size());
-  if (!is_inside(theirs.offset, size, rest.size())) return nullptr;
-  return std::make_shared<GpuRegion>(rest.subspan(theirs.offset, size), shared_from_this(), std::move(opened), false);
+  if (!succeeded(scope.entered())) return nullptr;
+  Opened opened = theirs.chunk_size == 0 ? open_by_ipc(index_, theirs) : open_by_files(index_, theirs, files);
+  if (!opened.start || !is_inside(theirs.offset, size, opened.size)) return nullptr;
+  const std::span bytes(static_cast<std::byte*>(opened.start.get()) + theirs.offset, size);
+  return std::make_shared<GpuRegion>(bytes, shared_from_this(), std::move(opened.start), false);
+} catch (const std::bad_alloc&) {
+  return nullptr;
 }
 
 bool GpuDevice::flush_adapter_writes() noexcept {
@@ -161,16 +211,27 @@ bool GpuDevice::flush_adapter_writes() noexcept {
   return succeeded(scope.entered()) && gpu::flush_adapter_writes(index_);
 }
 
-std::optional<Exported> GpuRegion::export_to_process() noexcept {
+std::unique_ptr<Fence> GpuRegion::pending_work(bool /*is_written*/) { return default_stream_fence(index()); }
+
+std::optional<Exported> GpuRegion::export_to_process() noexcept try {
   if (!exportable_) return std::nullopt;
   const DeviceScope scope(index());
-  // A handle can name only a whole allocation, of which the application's pointer is often a part.
-  const std::span<std::byte> whole = succeeded(scope.entered()) ? allocation_of(address()) : std::span<std::byte>();
+  if (!succeeded(scope.entered())) return std::nullopt;
+  // Either way names only whole allocations, of which the application's pointer is often a part.
+  Handle handle{our_runtime, our_process()};
+  if (std::optional<Chunks> chunks = export_chunks({address(), size()})) {
+    handle.offset = static_cast<std::uint64_t>(address() - chunks->start);
+    handle.chunk_size = chunks->size;
+    return Exported{encode(handle), allocation_, std::move(chunks->files)};
+  }
+  const std::span<std::byte> whole = allocation_of(address());
   IpcHandle ipc{};
   if (whole.empty() || !succeeded(GPU(IpcGetMemHandle)(&ipc, whole.data()))) return std::nullopt;
-  const Handle handle{our_runtime, our_process(), static_cast<std::uint64_t>(address() - whole.data()),
-                      std::bit_cast<decltype(Handle::ipc)>(ipc)};
+  handle.offset = static_cast<std::uint64_t>(address() - whole.data());
+  handle.ipc = std::bit_cast<decltype(Handle::ipc)>(ipc);
   return Exported{encode(handle), allocation_};
+} catch (const std::bad_alloc&) {
+  return std::nullopt;
 }
 
 std::optional<AdapterView> GpuRegion::export_to_adapter() noexcept {

@@ -10,6 +10,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "memory/region.hpp"
 
@@ -34,6 +35,8 @@ inline bool succeeded(Code code) noexcept {
 
 /// What to do about a missing driver or device.
 extern const std::string_view cure_for_no_device;
+/// And about one for which `wait_for_counter` fails.
+extern const std::string_view cure_for_no_waits;
 
 /// For an event that tells when every CPU and device can see a copy's bytes.
 extern const unsigned event_flags;
@@ -72,6 +75,7 @@ struct Location {
   int device = 0;
   friend bool operator==(const Location&, const Location&) = default;
 };
+/// Starts no context.
 Location locate(const void* pointer) noexcept;
 
 std::string name_of(int device);
@@ -80,6 +84,32 @@ std::string name_of(int device);
 
 /// The whole allocation that holds `pointer`; or empty.
 std::span<std::byte> allocation_of(void* pointer) noexcept;
+
+/// Whether the default stream, and the thread's own if the runtime has such, have nothing left to do.
+bool are_default_streams_idle() noexcept;
+
+/// A number that the CPU raises, and a stream can wait for.
+struct Counter {
+  std::uint64_t* on_host;
+  void* on_device;
+};
+/// One or more, each at zero, which are never freed. Throws Error.
+std::vector<Counter> allocate_counters();
+/// Has the stream wait until the counter has reached `value`. False if the runtime refuses.
+bool wait_for_counter(GPU(Stream_t) stream, const Counter& counter, std::uint64_t value) noexcept;
+
+/// Allocations of one size that lie one after another, each with a descriptor for another process.
+struct Chunks {
+  std::byte* start;
+  std::size_t size;
+  std::vector<os::Fd> files{};
+};
+// These three give nothing where the runtime cannot do it, and throw only `std::bad_alloc`.
+/// At least `size` bytes that `export_chunks` takes.
+std::shared_ptr<void> allocate_chunk(int device, std::size_t size);
+/// The ones that hold `bytes`.
+std::optional<Chunks> export_chunks(std::span<std::byte> bytes);
+std::shared_ptr<void> import_chunks(int device, std::span<const os::Fd> files, std::size_t chunk_size);
 
 /// See `Region::export_to_adapter` and `Device::flush_adapter_writes`.
 std::optional<AdapterView> view_for_adapter(int device, std::span<std::byte> bytes) noexcept;

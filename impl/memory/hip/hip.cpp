@@ -17,6 +17,8 @@ hipMemoryType type_in(const auto& attributes) noexcept {
 
 const std::string_view cure_for_no_device = "it needs an AMD GPU, the amdgpu driver, and access to /dev/kfd";
 
+const std::string_view cure_for_no_waits = "use a later ROCm, or leave the request with the default stream";
+
 // Without the second, host memory that is not coherent need not hold the bytes when the event is done.
 const unsigned event_flags = hipEventDisableTiming | hipEventReleaseToSystem;
 
@@ -41,7 +43,7 @@ Location locate(const void* pointer) noexcept {
     code = scope.entered() == hipSuccess ? hipPointerGetAttributes(&attributes, pointer) : scope.entered();
   }
   if (attributes.isManaged != 0) return {Location::Type::managed, attributes.device};
-  if (type_in(attributes) == hipMemoryTypeHost) return {Location::Type::pinned};
+  if (type_in(attributes) == hipMemoryTypeHost) return {Location::Type::pinned, std::max(attributes.device, 0)};
   if (type_in(attributes) == hipMemoryTypeDevice) return {Location::Type::device, attributes.device};
   return {};
 }
@@ -58,6 +60,34 @@ std::span<std::byte> allocation_of(void* pointer) noexcept {
   std::size_t size = 0;
   if (!succeeded(hipMemGetAddressRange(&base, &size, pointer))) return {};
   return {static_cast<std::byte*>(base), size};
+}
+
+bool are_default_streams_idle() noexcept { return succeeded(hipStreamQuery(nullptr)); }
+
+// A stream waits only on signal memory, which comes a word at a time.
+std::vector<Counter> allocate_counters() {
+  int device = 0;
+  int can_wait = 0;
+  if (!succeeded(hipGetDevice(&device)) ||
+      !succeeded(hipDeviceGetAttribute(&can_wait, hipDeviceAttributeCanUseStreamWaitValue, device)) || can_wait == 0) {
+    throw Error(Status::unsupported,
+                "this hip device cannot make a stream wait for a value in memory; " + std::string(cure_for_no_waits));
+  }
+  void* word = nullptr;
+  check(hipExtMallocWithFlags(&word, sizeof(std::uint64_t), hipMallocSignalMemory), "allocate memory for a stream");
+  *static_cast<std::uint64_t*>(word) = 0;
+  return {{static_cast<std::uint64_t*>(word), word}};
+}
+
+bool wait_for_counter(hipStream_t stream, const Counter& counter, std::uint64_t value) noexcept {
+  return succeeded(hipStreamWaitValue64(stream, counter.on_device, value, hipStreamWaitValueGte, UINT64_MAX));
+}
+
+// Every AMD GPU has the older way of sharing.
+std::shared_ptr<void> allocate_chunk(int /*device*/, std::size_t /*size*/) { return nullptr; }
+std::optional<Chunks> export_chunks(std::span<std::byte> /*bytes*/) { return std::nullopt; }
+std::shared_ptr<void> import_chunks(int /*device*/, std::span<const os::Fd> /*files*/, std::size_t /*chunk_size*/) {
+  return nullptr;
 }
 
 // An adapter's writes may rest in the GPU's host data path, which HIP has no call to flush, so R4 could not be kept.

@@ -167,7 +167,7 @@ std::shared_ptr<Region> allocate(std::size_t size, unsigned index) {
 }
 
 constexpr std::array<MemoryKind, 2> kinds{{
-    {"opencl", list_devices, allocate<buffer_from>, buffer_from},
+    {"opencl", list_devices, allocate<buffer_from>, buffer_from, wrap_queue},
     {"opencl-svm", list_devices, allocate<svm_from>, svm_from},
 }};
 

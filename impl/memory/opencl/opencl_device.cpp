@@ -24,18 +24,12 @@ class OpenClQueue final : public CopyQueue {
   }
 
   CopyState test(std::size_t slot) noexcept override {
-    cl_int status = CL_QUEUED;
-    const cl_int code =
-        ::clGetEventInfo(events_[slot].get(), CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof status, &status, nullptr);
-    // Only a wait is a synchronisation point, after which other queues are sure to see the bytes. It returns at once.
-    return code == CL_SUCCESS && status > CL_COMPLETE ? CopyState::running : wait(slot);
+    const CopyState state = state_of(events_[slot].get());
+    if (state != CopyState::running) events_[slot].reset();
+    return state;
   }
 
-  CopyState wait(std::size_t slot) noexcept override {
-    const auto ended = std::move(events_[slot]);
-    cl_event event = ended.get();
-    return ::clWaitForEvents(1, &event) == CL_SUCCESS ? CopyState::done : CopyState::failed;
-  }
+  CopyState wait(std::size_t slot) noexcept override { return wait_for(std::exchange(events_[slot], nullptr).get()); }
 
  private:
   static cl_mem object_of(const Block& block) noexcept {
@@ -63,10 +57,10 @@ class OpenClQueue final : public CopyQueue {
 
   Queue queue_;
   Storage storage_;
-  std::array<Owned<cl_event, ::clReleaseEvent>, slots> events_;
+  std::array<Event, slots> events_;
 };
 
-/// OpenCL has no call to pin memory, but runtimes do pin a buffer object that they allocate on the host.
+/// OpenCL has no call to pin memory, but runtimes do pin a buffer object that is in host memory.
 class PinnedRegion final : public Region {
  public:
   PinnedRegion(void* mapped, std::size_t size, Queue queue, BufferObject object) noexcept
@@ -99,6 +93,17 @@ void check(cl_int code, const std::string& action) {
                          code == CL_OUT_OF_HOST_MEMORY || code == CL_INVALID_BUFFER_SIZE;
   throw Error(Status::failed, "OpenCL cannot " + action + ": " + (exhausted ? "out of memory, " : "") + "error " +
                                   std::to_string(code));
+}
+
+CopyState state_of(cl_event event) noexcept {
+  cl_int status = CL_QUEUED;
+  const cl_int code = ::clGetEventInfo(event, CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof status, &status, nullptr);
+  // Only a wait is a synchronisation point, after which other queues are sure to see the bytes. It returns at once.
+  return code == CL_SUCCESS && status > CL_COMPLETE ? CopyState::running : wait_for(event);
+}
+
+CopyState wait_for(cl_event event) noexcept {
+  return ::clWaitForEvents(1, &event) == CL_SUCCESS ? CopyState::done : CopyState::failed;
 }
 
 std::shared_ptr<OpenClDevice> OpenClDevice::in(cl_context context, cl_device_id device, Storage storage) {
@@ -137,7 +142,7 @@ Queue OpenClDevice::make_queue() const {
   return queue;
 }
 
-std::unique_ptr<CopyQueue> OpenClDevice::open_queue() {
+std::unique_ptr<CopyQueue> OpenClDevice::open_queue(Direction /*direction*/) {
   check(::clRetainCommandQueue(copies_.get()), "retain a command queue");
   return std::make_unique<OpenClQueue>(Queue(copies_.get()), storage_);
 }
@@ -163,6 +168,30 @@ std::shared_ptr<Region> OpenClDevice::allocate_pinned(std::size_t size) {
   check(code, "pin " + std::to_string(size) + " bytes of host memory");
   std::fill_n(static_cast<std::byte*>(mapped), size, std::byte{0});  // Its page faults belong here, not in a transfer.
   return std::make_shared<PinnedRegion>(mapped, size, std::move(queue), std::move(object));
+}
+
+// The drivers of AMD's and Intel's GPUs use the host's pages for such an object, pinned. Others keep a copy on the
+// device, which gains nothing.
+std::shared_ptr<const void> OpenClDevice::pin_bytes(std::span<std::byte> bytes) noexcept try {
+  constexpr cl_uint amd = 0x1002;
+  constexpr cl_uint intel = 0x8086;
+  cl_uint vendor = 0;
+  cl_device_type type = 0;
+  ::clGetDeviceInfo(id_, CL_DEVICE_VENDOR_ID, sizeof vendor, &vendor, nullptr);
+  ::clGetDeviceInfo(id_, CL_DEVICE_TYPE, sizeof type, &type, nullptr);
+  if ((type & CL_DEVICE_TYPE_GPU) == 0 || (vendor != amd && vendor != intel)) return nullptr;
+  cl_int code = CL_SUCCESS;
+  BufferObject object(
+      ::clCreateBuffer(context(), CL_MEM_READ_WRITE | CL_MEM_USE_HOST_PTR, bytes.size(), bytes.data(), &code));
+  if (code != CL_SUCCESS) return nullptr;
+  Queue queue = make_queue();
+  // The bytes may be in use, and with any other flag a driver that had made a copy would write it back over them.
+  void* const mapped = ::clEnqueueMapBuffer(queue.get(), object.get(), CL_TRUE, CL_MAP_WRITE_INVALIDATE_REGION, 0,
+                                            bytes.size(), 0, nullptr, nullptr, &code);
+  if (code != CL_SUCCESS) return nullptr;
+  return std::make_shared<PinnedRegion>(mapped, bytes.size(), std::move(queue), std::move(object));
+} catch (const std::exception&) {
+  return nullptr;
 }
 
 }  // namespace hetcomm::detail::opencl

@@ -19,10 +19,18 @@ using Owned = std::unique_ptr<std::remove_pointer_t<Handle>, Releaser<release>>;
 
 using Context = Owned<cl_context, ::clReleaseContext>;
 using Queue = Owned<cl_command_queue, ::clReleaseCommandQueue>;
+using Event = Owned<cl_event, ::clReleaseEvent>;
 using BufferObject = Owned<cl_mem, ::clReleaseMemObject>;
 
 /// Throws Error as "OpenCL cannot <action>: <cause>".
 void check(cl_int code, const std::string& action);
+
+/// Without waiting.
+CopyState state_of(cl_event event) noexcept;
+CopyState wait_for(cl_event event) noexcept;
+
+/// See `wrap_opencl_queue`.
+std::shared_ptr<UserStream> wrap_queue(void* queue);
 
 /// No command copies between a buffer object and shared virtual memory, so each counts as a device of its own.
 enum class Storage : std::uint8_t { buffer, svm };
@@ -39,11 +47,14 @@ class OpenClDevice final : public Device {
   /// Throws Error.
   [[nodiscard]] Queue make_queue() const;
 
-  std::unique_ptr<CopyQueue> open_queue() override;
+  std::unique_ptr<CopyQueue> open_queue(Direction direction) override;
   [[nodiscard]] bool reaches(const Device& other) const noexcept override;
   std::shared_ptr<Region> allocate_pinned(std::size_t size) override;
 
  private:
+  [[nodiscard]] const void* pinning_domain() const noexcept override { return context(); }
+  std::shared_ptr<const void> pin_bytes(std::span<std::byte> bytes) noexcept override;
+
   Context context_;
   cl_device_id id_;
   Storage storage_;

@@ -9,6 +9,8 @@
 #include <hetcomm/device.hpp>
 
 #include "memory/device.hpp"
+#include "memory/window/page_offset.hpp"
+#include "memory/window/wide_word.hpp"
 #include "os/fences.hpp"
 #include "os/system.hpp"
 
@@ -18,10 +20,11 @@ namespace {
 
 template <class Word>
 void load_words(std::byte* to, const volatile void* window, std::size_t offset, std::size_t size) noexcept {
+  os::device_fence();  // A streaming load must not be served from a line that an earlier copy fetched.
   const std::size_t first = offset / sizeof(Word);
   const volatile Word* word = static_cast<const volatile Word*>(window) + first;
   for (std::size_t skip = offset % sizeof(Word); size != 0; skip = 0) {
-    const Word value = *word++;
+    const Word value = load_word(word++);
     const std::size_t count = std::min(size, sizeof(Word) - skip);
     if (count == sizeof(Word)) [[likely]] {
       std::memcpy(to, &value, sizeof(Word));
@@ -41,7 +44,7 @@ void store_words(volatile void* window, std::size_t offset, const std::byte* fro
   volatile Word* word = static_cast<volatile Word*>(window) + first;
   for (std::size_t skip = offset % sizeof(Word); size != 0; skip = 0, ++word) {
     const std::size_t count = std::min(size, sizeof(Word) - skip);
-    Word value = 0;
+    Word value{};
     if (count == sizeof(Word)) [[likely]] {
       std::memcpy(&value, from, sizeof(Word));
       *word = value;
@@ -61,13 +64,14 @@ void store_words(volatile void* window, std::size_t offset, const std::byte* fro
 
 class WindowRegion final : public Region {
  public:
+  /// `hidden` is from `offset_in_page`.
   WindowRegion(std::shared_ptr<Device> device, const os::Fd& file, const std::string& path, std::uint64_t offset,
-               std::size_t size, std::size_t word)
+               std::size_t hidden, std::size_t size, std::size_t word)
       : Region(no_address(), size, std::move(device), Lifetime::owned),
-        lead_(offset % static_cast<std::size_t>(::getpagesize())),
-        wide_(word == sizeof(std::uint64_t)),
+        lead_(offset % static_cast<std::size_t>(::getpagesize()) + hidden),
+        word_(word),
         mapping_(::mmap(nullptr, lead_ + size, PROT_READ | PROT_WRITE, MAP_SHARED, file.get(),
-                        static_cast<off_t>(offset - lead_))) {
+                        static_cast<off_t>(offset + hidden - lead_))) {
     if (mapping_ == MAP_FAILED) {
       os::throw_error("map " + std::to_string(size) + " bytes at offset " + std::to_string(offset) + " of " + path);
     }
@@ -75,16 +79,21 @@ class WindowRegion final : public Region {
   ~WindowRegion() override { ::munmap(mapping_, lead_ + size()); }
 
   void load(std::span<std::byte> to, std::size_t offset) const noexcept {
-    (wide_ ? load_words<std::uint64_t> : load_words<std::uint32_t>)(to.data(), mapping_, lead_ + offset, to.size());
+    with_word([&](auto word) { load_words<decltype(word)>(to.data(), mapping_, lead_ + offset, to.size()); });
   }
   void store(std::size_t offset, std::span<const std::byte> from) noexcept {
-    (wide_ ? store_words<std::uint64_t> : store_words<std::uint32_t>)(mapping_, lead_ + offset, from.data(),
-                                                                      from.size(), edges_);
+    with_word(
+        [&](auto word) { store_words<decltype(word)>(mapping_, lead_ + offset, from.data(), from.size(), edges_); });
   }
 
  private:
+  void with_word(auto use) const noexcept {
+    if (word_ == sizeof(std::uint32_t)) return use(std::uint32_t{});
+    word_ == sizeof(std::uint64_t) ? use(std::uint64_t{}) : use(WideWord{});
+  }
+
   std::size_t lead_;
-  bool wide_;
+  std::size_t word_;
   void* mapping_;
   std::mutex edges_;
 };
@@ -113,7 +122,7 @@ class WindowQueue final : public CopyQueue {
 class WindowDevice final : public Device {
  public:
   WindowDevice() noexcept : Device("window") {}
-  std::unique_ptr<CopyQueue> open_queue() override { return std::make_unique<WindowQueue>(); }
+  std::unique_ptr<CopyQueue> open_queue(Direction /*direction*/) override { return std::make_unique<WindowQueue>(); }
   [[nodiscard]] bool reaches(const Device& /*other*/) const noexcept override { return false; }
 };
 
@@ -124,7 +133,7 @@ Buffer map_window(const std::string& path, std::uint64_t offset, std::size_t siz
   const auto refusal = [&](const std::string& why) {
     return Error(Status::invalid_argument, "cannot map a window of " + path + ": " + why);
   };
-  if (word != sizeof(std::uint32_t) && word != sizeof(std::uint64_t)) throw refusal("a word is 4 or 8 bytes");
+  if (word != 4 && word != 8 && word != 16) throw refusal("a word is 4, 8 or 16 bytes");
   if (size == 0 || offset % word != 0 || size % word != 0) {
     throw refusal("its offset and its size must be multiples of " + std::to_string(word) + ", and the size above 0");
   }
@@ -139,8 +148,11 @@ Buffer map_window(const std::string& path, std::uint64_t offset, std::size_t siz
     throw refusal("it would end at byte " + std::to_string(offset + size) + ", and the file has " +
                   std::to_string(status.st_size));
   }
+  const std::size_t hidden = detail::offset_in_page(path, status, offset);
+  if (hidden % word != 0) throw refusal("the device's memory does not start at a multiple of " + std::to_string(word));
   static const auto device = std::make_shared<detail::WindowDevice>();
-  return detail::Internals::buffer(std::make_shared<detail::WindowRegion>(device, file, path, offset, size, word));
+  return detail::Internals::buffer(
+      std::make_shared<detail::WindowRegion>(device, file, path, offset, hidden, size, word));
 }
 
 }  // namespace hetcomm

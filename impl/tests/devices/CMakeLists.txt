@@ -1,6 +1,6 @@
 # Device memory without a device: the kind "simulated", and CUDA and HIP on a stand-in for their runtimes.
 add_library(hetcomm_simulator SHARED simulator.cpp)
-target_include_directories(hetcomm_simulator PUBLIC ${PROJECT_SOURCE_DIR}/impl)
+target_include_directories(hetcomm_simulator PUBLIC ${PROJECT_SOURCE_DIR}/impl ${PROJECT_SOURCE_DIR}/suites)
 hetcomm_add_module(simulated SOURCES simulated_kind.cpp)
 target_link_libraries(hetcomm_simulated PRIVATE hetcomm_simulator)
 add_dependencies(hetcomm hetcomm_simulated)
@@ -85,6 +85,11 @@ foreach(runtime cuda hip)
   target_link_libraries(hetcomm_stand_in_${runtime} PUBLIC hetcomm_api hetcomm_simulator hetcomm_headers_${runtime})
   set_target_properties(hetcomm_stand_in_${runtime} PROPERTIES CXX_VISIBILITY_PRESET default)
 
+  if(runtime STREQUAL cuda)
+    target_sources(hetcomm_stand_in_cuda PRIVATE stand_in_cuda_driver.cpp)
+    file(CREATE_LINK ../lib/libhetcomm_stand_in_cuda.so ${stand_in}/libcuda.so.1 SYMBOLIC)
+  endif()
+
   hetcomm_add_module(${runtime}_on_stand_in SOURCES $<TARGET_OBJECTS:hetcomm_${runtime}>)
   target_link_libraries(hetcomm_${runtime}_on_stand_in PRIVATE hetcomm_stand_in_${runtime})
   set_target_properties(hetcomm_${runtime}_on_stand_in PROPERTIES
@@ -97,3 +102,10 @@ foreach(runtime cuda hip)
     add_device_conformance(${runtime} ${stand_in} shm "${data_rules}")
   endif()
 endforeach()
+
+if(TARGET cuda_test)
+  target_sources(cuda_test PRIVATE cuda_test.cpp)
+  add_test(NAME cuda.Jetson COMMAND cuda_test --gtest_brief=1
+           --gtest_filter=Devices.*Between*:Devices.Freed*:Devices.Exhaustion*:Devices.Their*:Cuda.*Topic*)
+  set_tests_properties(cuda.Jetson PROPERTIES TIMEOUT 300 ENVIRONMENT "LD_LIBRARY_PATH=${stand_in};STAND_IN_GPU=jetson")
+endif()

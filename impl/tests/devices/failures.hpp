@@ -1,8 +1,8 @@
 // Makes the simulated device fail, one copy at a time.
 #pragma once
 
+#include "gpu/transfers.hpp"
 #include "tests/devices/simulator.hpp"
-#include "tests/devices/support.hpp"
 
 namespace hetcomm::test {
 

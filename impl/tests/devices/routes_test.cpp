@@ -1,7 +1,7 @@
 // Which way the bytes go, and what a failure does: on the kind "simulated", and on the stand-in for CUDA and HIP.
+#include "gpu/transfers.hpp"
 #include "tests/devices/failures.hpp"
 #include "tests/devices/simulator.hpp"
-#include "tests/devices/support.hpp"
 
 extern const char* const tested_kind;
 
@@ -15,7 +15,8 @@ class Devices : public testing::Test {
   void SetUp() override { simulator::take_counts(); }
   void TearDown() override {
     simulator::set_conditions({});
-    EXPECT_EQ(simulator::take_counts().live, 0U) << "something was not freed, closed or unpinned";
+    EXPECT_TRUE(comes_true([] { return simulator::take_counts().live == 0; }))
+        << "something was not freed, closed or unpinned";
   }
 };
 

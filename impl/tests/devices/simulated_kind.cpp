@@ -42,11 +42,12 @@ class SimulatedDevice final : public Device, public std::enable_shared_from_this
  public:
   explicit SimulatedDevice(bool open) noexcept : Device("simulated"), is_open(open) {}
 
-  std::unique_ptr<CopyQueue> open_queue() override { return std::make_unique<SimulatedQueue>(); }
+  std::unique_ptr<CopyQueue> open_queue(Direction /*direction*/) override { return std::make_unique<SimulatedQueue>(); }
   [[nodiscard]] bool reaches(const Device& other) const noexcept override { return is_open && &other == this; }
   /// Short, so that tests go round it.
   [[nodiscard]] std::size_t ring_size() const noexcept override { return std::size_t{1} << 20; }
-  std::shared_ptr<Region> import(const DeviceHandle& handle, std::size_t size) noexcept override;
+  std::shared_ptr<Region> import(const DeviceHandle& handle, std::span<const os::Fd> files,
+                                 std::size_t size) noexcept override;
 
   const bool is_open;
 
@@ -81,7 +82,8 @@ class SimulatedRegion final : public Region {
   bool is_open_;
 };
 
-std::shared_ptr<Region> SimulatedDevice::import(const DeviceHandle& handle, std::size_t size) noexcept {
+std::shared_ptr<Region> SimulatedDevice::import(const DeviceHandle& handle, std::span<const os::Fd> /*files*/,
+                                                std::size_t size) noexcept {
   simulator::Handle theirs;
   std::memcpy(theirs.data(), handle.data(), theirs.size());
   void* const start = is_open ? simulator::open(theirs, 0) : nullptr;

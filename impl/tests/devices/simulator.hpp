@@ -6,8 +6,10 @@
 #include <chrono>
 #include <cstddef>
 #include <cstdint>
+#include <mutex>
 #include <optional>
 #include <span>
+#include <vector>
 
 #pragma GCC visibility push(default)
 
@@ -18,7 +20,7 @@ inline constexpr int device_count = 2;
 [[noreturn]] void misuse(const char* what);
 
 struct Allocation {
-  enum class Type : std::uint8_t { device, managed, imported, pinned };
+  enum class Type : std::uint8_t { device, managed, imported, pinned, reserved };
   std::span<std::byte> bytes;
   Type type = Type::device;
   int device = 0;
@@ -27,12 +29,23 @@ struct Allocation {
 
 /// Not zeroed. Null if the devices are full.
 void* allocate(int device, std::size_t size, Allocation::Type type = Allocation::Type::device);
+/// Addresses with nothing behind them, until the caller maps something onto their `backing`.
+void* reserve(std::size_t size);
+/// Counts memory that the caller makes itself against the devices' capacity. False if they are full.
+bool charge(std::size_t size);
+void refund(std::size_t size);
+/// Says which device a reserved range belongs to.
+void assign(const void* pointer, int device);
 /// False if pinning is refused.
-bool pin(std::span<std::byte> bytes);
-/// Undoes `allocate`, `open` or `pin`, whichever `type` says that it was.
+bool pin(std::span<std::byte> bytes, int device = 0);
+/// Undoes `allocate`, `reserve`, `open` or `pin`, whichever `type` says that it was.
 void release(void* start, Allocation::Type type);
 /// The one that holds `pointer`.
 std::optional<Allocation> find(const void* pointer);
+
+/// The file behind memory that `allocate` or `open` gave, and the way back from a copy of that. Null if it is no such.
+int file_of(const void* start);
+void* open_file(int file, int device);
 
 using Handle = std::array<std::byte, 64>;
 Handle make_handle(const void* start);
@@ -41,7 +54,7 @@ void* open(const Handle& handle, int device);
 
 enum class Outcome : std::uint8_t { running, done, failed };
 
-/// Copies, in order. Each is known by a ticket, which is above zero.
+/// Copies and waits, in order. Each is known by a ticket, which is above zero. Any thread may use it.
 class Stream {
  public:
   Stream() = default;
@@ -51,24 +64,33 @@ class Stream {
 
   /// Zero if the copy is refused. With a null `from`, it clears a new allocation.
   std::uint64_t enqueue(void* to, const void* from, std::size_t size);
+  /// Nothing later runs until the counter has reached `value`.
+  void enqueue_wait(const std::uint64_t* counter, std::uint64_t value);
   Outcome test(std::uint64_t ticket);
   Outcome wait(std::uint64_t ticket);
-  [[nodiscard]] std::uint64_t last_ticket() const { return enqueued_; }
+  [[nodiscard]] std::uint64_t last_ticket();
 
  private:
-  struct Copy {
-    void* to;
-    const void* from;
-    std::size_t size;
-    std::chrono::steady_clock::time_point due;
-    bool fails;
+  struct Command {
+    void* to = nullptr;
+    const void* from = nullptr;
+    std::size_t size = 0;
+    std::chrono::steady_clock::time_point due{};
+    bool fails = false;
+    const std::uint64_t* counter = nullptr;
+    std::uint64_t value = 0;
   };
-  Copy& at(std::uint64_t ticket) { return copies_[ticket % copies_.size()]; }
-  void run_next();
+  Command& at(std::uint64_t ticket) { return commands_[ticket % commands_.size()]; }
+  void push(const Command& command);
+  /// Runs what it can up to that ticket.
+  Outcome run_to(std::uint64_t ticket);
+  void run(const Command& copy);
 
-  std::array<Copy, 128> copies_{};
+  std::mutex mutex_;
+  std::vector<Command> commands_ = std::vector<Command>(128);
   std::uint64_t enqueued_ = 0;
   std::uint64_t run_ = 0;
+  std::uint64_t failed_ = 0;  // The last that did.
 };
 
 // What a test may set and see. It is all for the whole process.

@@ -1,8 +1,8 @@
 // The tests of staging, which each program instantiates for the transports that it can run.
 #pragma once
 
+#include "gpu/transfers.hpp"
 #include "tests/devices/simulator.hpp"
-#include "tests/devices/support.hpp"
 
 namespace hetcomm::test {
 

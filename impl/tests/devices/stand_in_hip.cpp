@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cstdio>
+#include <list>
 
 #include "tests/devices/simulator.hpp"
 #include "tests/devices/stand_in.hpp"
@@ -10,6 +11,16 @@
 using namespace hetcomm::simulator;
 
 namespace {
+
+struct Signals {
+  std::mutex mutex;
+  std::list<std::uint64_t> words;
+};
+
+Signals& signals() {
+  static auto* const instance = new Signals;
+  return *instance;
+}
 
 // HIP 6 renamed the field.
 hipMemoryType& type_in(auto& attributes) {
@@ -49,6 +60,27 @@ hipError_t hipPointerGetAttributes(hipPointerAttribute_t* attributes, const void
   type_in(*attributes) = found->type == Allocation::Type::pinned ? hipMemoryTypeHost : hipMemoryTypeDevice;
   attributes->device = found->device;
   attributes->isManaged = found->type == Allocation::Type::managed ? 1 : 0;
+  return hipSuccess;
+}
+
+hipError_t hipDeviceGetAttribute(int* value, hipDeviceAttribute_t attribute, int /*device*/) {
+  *value = attribute == hipDeviceAttributeCanUseStreamWaitValue ? 1 : 0;
+  return hipSuccess;
+}
+
+hipError_t hipExtMallocWithFlags(void** pointer, std::size_t size, unsigned flags) {
+  if (flags != hipMallocSignalMemory || size != sizeof(std::uint64_t)) return hipErrorInvalidValue;
+  const std::scoped_lock lock(signals().mutex);
+  *pointer = &signals().words.emplace_back(1);
+  return hipSuccess;
+}
+
+hipError_t hipStreamWaitValue64(hipStream_t stream, void* pointer, std::uint64_t value, unsigned flags,
+                                std::uint64_t mask) {
+  const std::scoped_lock lock(signals().mutex);
+  const bool is_signal = std::ranges::any_of(signals().words, [&](const auto& word) { return &word == pointer; });
+  if (!is_signal || flags != hipStreamWaitValueGte || mask != UINT64_MAX) return hipErrorInvalidValue;
+  enqueue_wait(stream, static_cast<const std::uint64_t*>(pointer), value);
   return hipSuccess;
 }
 

@@ -5,7 +5,8 @@ if(HETCOMM_SANITIZE OR NOT TARGET hetcomm_opencl)
   return()
 endif()
 hetcomm_add_test(opencl_test SOURCES opencl_test.cpp
-                 LIBRARIES hetcomm::hetcomm hetcomm_simulator hetcomm_runtime_opencl)
+                 LIBRARIES hetcomm::hetcomm hetcomm_simulator hetcomm_runtime_opencl ${CMAKE_DL_LIBS})
+set_target_properties(opencl_test PROPERTIES ENABLE_EXPORTS ON)
 # It interprets every command, and reports misuse of the API in its output alone. It has no shared virtual memory.
 find_program(OCLGRIND oclgrind)
 if(OCLGRIND)

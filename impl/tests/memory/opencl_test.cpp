@@ -1,11 +1,40 @@
 // OpenCL in an application's own context, with kernels at both ends. HETCOMM_TEST_DEVICE picks the device by a word of
 // its line in `list_devices`.
+#include <dlfcn.h>
+
+#include <atomic>
 #include <cstdlib>
 
 #include <hetcomm/opencl.hpp>
 
+#include "gpu/transfers.hpp"
 #include "memory/opencl/opencl_device.hpp"
-#include "tests/devices/support.hpp"
+
+namespace {
+
+std::atomic<bool> poses_as_amd_gpu{false};
+std::atomic<int> objects_on_host_memory{0};
+
+}  // namespace
+
+// These stand in front of the runtime's, for the module too.
+// NOLINTBEGIN(readability-identifier-naming,readability-inconsistent-declaration-parameter-name)
+extern "C" [[gnu::visibility("default")]] cl_int clGetDeviceInfo(cl_device_id device, cl_device_info what,
+                                                                 std::size_t size, void* value, std::size_t* needed) {
+  static auto* const real = reinterpret_cast<decltype(&clGetDeviceInfo)>(::dlsym(RTLD_NEXT, "clGetDeviceInfo"));
+  const cl_int code = real(device, what, size, value, needed);
+  if (poses_as_amd_gpu && what == CL_DEVICE_VENDOR_ID) *static_cast<cl_uint*>(value) = 0x1002;
+  if (poses_as_amd_gpu && what == CL_DEVICE_TYPE) *static_cast<cl_device_type*>(value) = CL_DEVICE_TYPE_GPU;
+  return code;
+}
+
+extern "C" [[gnu::visibility("default")]] cl_mem clCreateBuffer(cl_context context, cl_mem_flags flags,
+                                                                std::size_t size, void* host, cl_int* code) {
+  static auto* const real = reinterpret_cast<decltype(&clCreateBuffer)>(::dlsym(RTLD_NEXT, "clCreateBuffer"));
+  if ((flags & CL_MEM_USE_HOST_PTR) != 0) ++objects_on_host_memory;
+  return real(context, flags, size, host, code);
+}
+// NOLINTEND(readability-identifier-naming,readability-inconsistent-declaration-parameter-name)
 
 namespace hetcomm::test {
 namespace {
@@ -57,12 +86,18 @@ class Application {
     return object;
   }
 
-  void produce(const Buffer& buffer, cl_uint seed) const { run("produce", buffer, seed, nullptr); }
+  [[nodiscard]] cl_command_queue queue() const { return queue_.get(); }
+
+  void launch_producer(const Buffer& buffer, cl_uint seed) const { launch("produce", buffer, seed, nullptr); }
+  void produce(const Buffer& buffer, cl_uint seed) const {
+    launch_producer(buffer, seed);
+    expect_ok(::clFinish(queue()));
+  }
 
   [[nodiscard]] cl_uint count_wrong(const Buffer& buffer, cl_uint seed) const {
     cl_uint wrong = 0;
     const BufferObject counter = create(sizeof wrong, CL_MEM_READ_WRITE | CL_MEM_COPY_HOST_PTR, &wrong);
-    run("check", buffer, seed, counter.get());
+    launch("check", buffer, seed, counter.get());
     expect_ok(
         ::clEnqueueReadBuffer(queue_.get(), counter.get(), CL_TRUE, 0, sizeof wrong, &wrong, 0, nullptr, nullptr));
     return wrong;
@@ -71,7 +106,7 @@ class Application {
   cl_device_id device;
 
  private:
-  void run(const char* name, const Buffer& buffer, cl_uint seed, cl_mem counter) const {
+  void launch(const char* name, const Buffer& buffer, cl_uint seed, cl_mem counter) const {
     cl_int code = CL_SUCCESS;
     const Owned<cl_kernel, ::clReleaseKernel> kernel(::clCreateKernel(program_.get(), name, &code));
     expect_ok(code);
@@ -82,7 +117,6 @@ class Application {
     if (counter != nullptr) expect_ok(::clSetKernelArg(kernel.get(), 2, sizeof(cl_mem), &counter));
     const std::size_t words = buffer.size() / sizeof(cl_uint);
     expect_ok(::clEnqueueNDRangeKernel(queue_.get(), kernel.get(), 1, nullptr, &words, nullptr, 0, nullptr, nullptr));
-    expect_ok(::clFinish(queue_.get()));
   }
 
   detail::opencl::Context context_;
@@ -138,6 +172,49 @@ TEST(OpenCl, AMessageCrossesContextsAndOneSidedAccessReachesAKernel) {
   EXPECT_TRUE(pair.near.attach(pair.far.expose(to, Access::write)).write(0, from, patience));
   EXPECT_EQ(pair.near.flush(patience), Status::ok);
   EXPECT_EQ(application.count_wrong(to, 6), 0U);
+}
+
+TEST(OpenClQueues, ARequestTakesItsTurnBetweenTwoKernels) {
+  const Application sender;
+  const Application receiver;
+  const Buffer from = allocate_opencl(sender.context(), size);
+  const Buffer to = allocate_opencl(receiver.context(), size);
+  for (cl_uint seed = 1; const char* transport : {"shm", "tcp"}) {
+    Pair pair(transport);
+    Request send = pair.near.prepare_send(from);
+    Request receive = pair.far.prepare_recv(to);
+    send.order_with(wrap_opencl_queue(sender.queue()));
+    receive.order_with(wrap_opencl_queue(receiver.queue()));
+
+    // The producer cannot run until both requests have been started.
+    cl_event go = ::clCreateUserEvent(sender.context(), nullptr);
+    const detail::opencl::Event owner(go);
+    expect_ok(::clEnqueueBarrierWithWaitList(sender.queue(), 1, &go, nullptr));
+    sender.launch_producer(from, ++seed);
+    ASSERT_EQ(send.start(), Status::ok);
+    sender.launch_producer(from, 0);
+    ASSERT_EQ(receive.start(), Status::ok);
+    EXPECT_EQ(send.wait(20ms).status, Status::timed_out);
+    expect_ok(::clSetUserEventStatus(go, CL_COMPLETE));
+
+    EXPECT_EQ(receiver.count_wrong(to, seed), 0U) << transport;
+    EXPECT_EQ(sender.count_wrong(from, 0), 0U) << transport;
+    EXPECT_TRUE(send.wait(patience) && receive.wait(patience));
+  }
+  EXPECT_THAT([] { (void)wrap_opencl_queue(nullptr); }, throws(Status::invalid_argument, "command queue"));
+}
+
+TEST(OpenClPinning, TheMemoryThatSharedMemoryStagesThroughIsGivenToTheDriver) {
+  const Application application;
+  const Buffer from = filled(size, {}, 1);
+  const Buffer to = allocate_opencl(application.context(), size);
+  poses_as_amd_gpu = true;
+  objects_on_host_memory = 0;
+  EXPECT_TRUE(Pair("shm").move(from, to).received);
+  poses_as_amd_gpu = false;
+  EXPECT_EQ(objects_on_host_memory, 2) << "the receive's own, and the sender's Buffer";
+  EXPECT_EQ(application.count_wrong(to, 1), 0U);
+  EXPECT_TRUE(holds(from, 1));
 }
 
 TEST(OpenCl, ABlockKnowsItsPlace) {

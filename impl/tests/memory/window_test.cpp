@@ -1,8 +1,11 @@
 #include <fcntl.h>
 #include <sys/mman.h>
 
+#include <filesystem>
+#include <fstream>
+
+#include "gpu/transfers.hpp"
 #include "os/fd.hpp"
-#include "tests/devices/support.hpp"
 
 namespace hetcomm::test {
 namespace {
@@ -25,9 +28,9 @@ class MappedWindow : public testing::Test {
 };
 
 TEST_F(MappedWindow, EveryAlignmentAndLengthTouchesOnlyItsOwnBytes) {
-  constexpr std::size_t start = 4096 + 24;
+  constexpr std::size_t start = 4096 + 48;
   const std::string text = "abcdefghijklmnopqrstuvwxyz";
-  for (const std::size_t word : {4, 8}) {
+  for (const std::size_t word : {4, 8, 16}) {
     const Buffer window = map_window(path, start, 64, word);
     EXPECT_TRUE(window.bytes().empty());
     EXPECT_EQ(device_pointer(window), nullptr);
@@ -56,11 +59,26 @@ TEST_F(MappedWindow, AMessageGoesFromOneWindowToAnother) {
   }
 }
 
+// Like sysfs, the folder has each BAR's address in `resource`, and a file that maps from the start of the BAR's page.
+TEST_F(MappedWindow, ABarThatStartsInsideAPageIsFoundThere) {
+  std::string folder = std::filesystem::temp_directory_path() / "hetcomm-pci-XXXXXX";
+  ASSERT_NE(::mkdtemp(folder.data()), nullptr);
+  std::ofstream(folder + "/resource") << "0x00000000fe000000 0x00000000fe0fffff 0x0000000000040200\n"
+                                         "0x00000000fe100400 0x00000000fe1004ff 0x0000000000040200\n";
+  for (const auto& [name, start] : {std::pair("/resource0", 0), {"/resource1", 0x400}, {"/resource1_wc", 0x400}}) {
+    std::ofstream(folder + name) << std::string(before).replace(start + 8, 4, "here");
+    std::string found(4, ' ');
+    EXPECT_EQ(copy(found, map_window(folder + name, 8, 4)), Status::ok);
+    EXPECT_EQ(found, "here") << name;
+  }
+  std::filesystem::remove_all(folder);
+}
+
 TEST_F(MappedWindow, WhatCannotBeMappedIsRefusedWithTheCause) {
   const auto refused = [&](std::uint64_t offset, std::size_t size, std::size_t word, const char* cause) {
     EXPECT_THAT([&] { (void)map_window(path, offset, size, word); }, throws(Status::invalid_argument, cause));
   };
-  refused(0, 64, 2, "4 or 8");
+  refused(0, 64, 2, "4, 8 or 16");
   refused(4, 64, 8, "multiples of 8");
   refused(0, 6, 4, "multiples of 4");
   refused(0, 0, 4, "above 0");

@@ -4,6 +4,7 @@
 
 #include "base/wire.hpp"
 #include "memory/device.hpp"
+#include "memory/release_thread.hpp"
 #include "os/socket.hpp"
 #include "os/system.hpp"
 
@@ -14,11 +15,31 @@ namespace {
 constexpr std::size_t max_shared = 8192;
 // More than the socket can hold, so one call reads all that an honest peer has sent, and is not held by another.
 constexpr int messages_per_read = 4096;
+// A device's memory is opened at its first message, or never. Beyond this many descriptors for such, it is staged.
+constexpr std::size_t max_unopened_files = 2 * max_exported_files;
+
+/// The same memory, which is unpinned on the release thread if a device has pinned it by then.
+std::shared_ptr<os::SharedMemory> unpinned_later(std::shared_ptr<os::SharedMemory> memory) {
+  os::SharedMemory* const pointer = memory.get();
+  return {pointer, [memory = std::move(memory)](const os::SharedMemory* same) mutable {
+            same->has_attachments() ? release_later(std::move(memory)) : memory.reset();
+          }};
+}
 
 }  // namespace
 
 struct Control::Message {
-  enum class Kind : std::uint8_t { wake, share, forget, stream, share_device, forget_device, closed_device, missed };
+  enum class Kind : std::uint8_t {
+    wake,
+    share,
+    forget,
+    stream,
+    share_device,
+    forget_device,
+    closed_device,
+    missed,
+    device_file
+  };
   Kind kind = Kind::wake;
   std::uint64_t id = 0;
   // Only `share_device` goes on past here.
@@ -63,7 +84,7 @@ void Control::share_missed() noexcept {
 
 void Control::import_memory(std::uint64_t id, const os::Fd& file) noexcept try {
   if (!file) os::throw_error("take a descriptor from the peer", EMFILE);
-  theirs_.emplace(id, os::SharedMemory::import(id, file));
+  theirs_.emplace(id, unpinned_later(os::SharedMemory::import(id, file)));
 } catch (const std::exception&) {
   has_missed_memory_ = true;
   send({Message::Kind::missed, id});
@@ -84,14 +105,25 @@ void Control::forget_freed() noexcept {
 }
 
 void Control::close_forgotten() noexcept {
-  for (auto entry = their_device_memory_.begin(); entry != their_device_memory_.end();) {
-    TheirDeviceMemory& memory = entry->second;
-    // A Remote, or a copy that is still running, may hold it open.
-    const bool closes = memory.forgotten && memory.opened.use_count() <= 1;
-    if (closes) memory.opened.reset();
-    entry = closes && send({Message::Kind::closed_device, entry->first}) ? their_device_memory_.erase(entry)
-                                                                         : std::next(entry);
-  }
+  if (!is_closing_) return;
+  // A Remote, or a copy that is still running, may hold it open.
+  std::erase_if(their_device_memory_, [&](const auto& entry) {
+    return entry.second.forgotten && entry.second.is_open.expired() &&
+           send({Message::Kind::closed_device, entry.first});
+  });
+  is_closing_ = std::ranges::any_of(their_device_memory_, [](const auto& entry) { return entry.second.forgotten; });
+}
+
+bool Control::send_device_memory(std::uint64_t id, std::uint64_t size, const Exported& exported) const noexcept {
+  const auto send_file = [&](const os::Fd& file) { return send({Message::Kind::device_file, id}, file.get()); };
+  return std::ranges::all_of(exported.files, send_file) &&
+         send({Message::Kind::share_device, id, size, exported.handle});
+}
+
+void Control::take_device_file(std::uint64_t id, os::Fd file) {
+  if (std::exchange(device_files_for_, id) != id) device_files_.clear();
+  // If one is missing, the device refuses the rest.
+  if (file && unopened_files_ + device_files_.size() < max_unopened_files) device_files_.push_back(std::move(file));
 }
 
 std::uint64_t Control::share_device_memory(Region& region) noexcept try {
@@ -102,8 +134,8 @@ std::uint64_t Control::share_device_memory(Region& region) noexcept try {
   std::uint64_t id = 0;
   if (std::optional<Exported> exported = region.export_to_process()) {
     id = ++device_ids_;
-    allocations_.emplace(id, std::move(exported->allocation));
-    if (!send({Message::Kind::share_device, id, region.size(), exported->handle})) {
+    allocations_.emplace(id, released_later(std::move(exported->allocation)));
+    if (!send_device_memory(id, region.size(), *exported)) {
       allocations_.erase(id);
       return 0;
     }
@@ -114,16 +146,28 @@ std::uint64_t Control::share_device_memory(Region& region) noexcept try {
   return 0;
 }
 
-std::shared_ptr<Region> Control::open_device_memory(std::uint64_t id, Device& device) noexcept {
+std::shared_ptr<Region> Control::open_device_memory(std::uint64_t id, Device& device) noexcept try {
   if (!their_device_memory_.contains(id)) read();
   const auto found = their_device_memory_.find(id);
   if (found == their_device_memory_.end() || found->second.forgotten) return nullptr;
   TheirDeviceMemory& memory = found->second;
-  if (!memory.opened && memory.refused_by != device.runtime()) {
-    memory.opened = device.import(memory.handle, memory.size);
-    if (!memory.opened) memory.refused_by = device.runtime();
+  if (memory.opened || memory.refused_by == device.runtime()) return memory.opened;
+  struct Opened {
+    std::shared_ptr<const void> is_open = std::make_shared<char>();
+    std::shared_ptr<Region> region;  // It is destroyed first.
+  };
+  const auto opened = std::make_shared<Opened>();
+  opened->region = device.import(memory.handle, memory.files, memory.size);
+  if (!opened->region) {
+    memory.refused_by = device.runtime();
+    return nullptr;
   }
+  memory.is_open = opened->is_open;
+  memory.opened = released_later(std::shared_ptr<Region>(opened, opened->region.get()));
+  unopened_files_ -= std::exchange(memory.files, {}).size();
   return memory.opened;
+} catch (const std::bad_alloc&) {
+  return nullptr;
 }
 
 std::shared_ptr<os::SharedMemory> Control::find_or_read(std::uint64_t id) noexcept {
@@ -173,16 +217,23 @@ void Control::take_in(const Message& message, os::Fd file) {
       stream_ = std::move(file);
       has_missed_stream_ = !stream_;
       return;
-    case Message::Kind::share_device:
+    case Message::Kind::device_file:
+      return take_device_file(message.id, std::move(file));
+    case Message::Kind::share_device: {
       if (their_device_memory_.size() >= max_shared) break;
-      their_device_memory_.emplace(message.id, TheirDeviceMemory{message.handle, message.size});
+      if (device_files_for_ != message.id) device_files_.clear();
+      const auto [entry, is_new] = their_device_memory_.emplace(
+          message.id, TheirDeviceMemory{message.handle, message.size, std::exchange(device_files_, {})});
+      if (is_new) unopened_files_ += entry->second.files.size();
       return;
+    }
     case Message::Kind::forget_device:
       if (const auto found = their_device_memory_.find(message.id); found != their_device_memory_.end()) {
-        found->second.forgotten = true;
+        found->second.forgotten = is_closing_ = true;
+        found->second.opened.reset();
+        unopened_files_ -= std::exchange(found->second.files, {}).size();
       }
-      close_forgotten();
-      return;
+      return close_forgotten();
     case Message::Kind::closed_device:
       allocations_.erase(message.id);
       return;
@@ -209,6 +260,7 @@ void Control::arm(os::PollSet& set) const {
   if (status_ != Status::ok) return;
   set.watch(socket_.get(), POLLIN);
   set.watch(process_.get(), POLLIN);
+  if (is_closing_) set.wake_by(next_sweep_);
 }
 
 os::Fd Control::open_stream() {

@@ -81,9 +81,11 @@ class Control {
   struct TheirDeviceMemory {
     DeviceHandle handle;
     std::uint64_t size;
+    std::vector<os::Fd> files;  // Until it is opened.
     std::shared_ptr<Region> opened{};
-    std::string_view refused_by{};  // The runtime that could not open it.
-    bool forgotten = false;         // Its owner waits to hear that it is closed.
+    std::weak_ptr<const void> is_open{};  // Expires once the runtime has closed it.
+    std::string_view refused_by{};        // The runtime that could not open it.
+    bool forgotten = false;               // Its owner waits to hear that it is closed.
   };
 
   bool send(const Message& message, int file = -1) const noexcept;
@@ -92,6 +94,8 @@ class Control {
   void share_missed() noexcept;
   void forget_freed() noexcept;
   void close_forgotten() noexcept;
+  bool send_device_memory(std::uint64_t id, std::uint64_t size, const Exported& exported) const noexcept;
+  void take_device_file(std::uint64_t id, os::Fd file);
 
   os::Fd socket_;
   os::Fd process_;
@@ -108,6 +112,10 @@ class Control {
   // Freeing device memory that another process has open is undefined, so each is kept until the peer has closed it.
   std::unordered_map<std::uint64_t, std::shared_ptr<const void>> allocations_;
   std::uint64_t device_ids_ = 0;
+  std::uint64_t device_files_for_ = 0;
+  std::vector<os::Fd> device_files_;  // They come ahead of the handle of that id.
+  std::size_t unopened_files_ = 0;    // In `their_device_memory_`.
+  bool is_closing_ = false;           // Some of that is forgotten, and its owner has yet to be told that it is closed.
 };
 
 }  // namespace hetcomm::detail::shm

@@ -159,9 +159,12 @@ CONFORMANCE(R10, AnIdleEndpointHoldsLittle, plentiful()) {
   const Many many(count / 2);
   const Resources after = Resources::now();
   EXPECT_LE(after.descriptors - before.descriptors, count * descriptors_each + shared_descriptors);
-  EXPECT_LT(shared_kib_mapped() - mapped_before, count * 512) << "another process would map both ends' memory too";
+  // Mappings are rounded up to pages, and memory is touched a page at a time. Many Arm servers have 64 KiB ones.
+  const std::int64_t page_kib = ::getpagesize() / 1024;
+  EXPECT_LT(shared_kib_mapped() - mapped_before, count * (508 + page_kib))
+      << "another process would map both ends' memory too";
   if (!is_sanitized) {
-    EXPECT_LT(after.resident_kib - before.resident_kib, count * 256);
+    EXPECT_LT(after.resident_kib - before.resident_kib, count * (208 + 12 * page_kib));
   }
 }
 

@@ -1,22 +1,15 @@
 // cudaMemcpyAsync or hipMemcpyAsync: this file is compiled for each.
-#include GPU_HEADER
-
 #include <array>
 #include <stdexcept>
 
+#include "gpu/runtime.hpp"
 #include "performance/devices/raw_copies.hpp"
-
-#define JOIN_TOKENS(prefix, name) prefix##name
-#define JOIN(prefix, name) JOIN_TOKENS(prefix, name)
-#define GPU(name) JOIN(GPU_PREFIX, name)
-#define QUOTE_TOKEN(token) #token
-#define QUOTE(token) QUOTE_TOKEN(token)
 
 namespace hetbench {
 namespace {
 
 void check(GPU(Error_t) code) {
-  if (code != GPU(Success)) throw std::runtime_error(std::string(QUOTE(GPU_PREFIX) ": ") + GPU(GetErrorString)(code));
+  if (code != GPU(Success)) throw std::runtime_error(std::string(GPU_RUNTIME ": ") + GPU(GetErrorString)(code));
 }
 
 /// The two runtimes name the type of the attributes differently.
@@ -57,11 +50,11 @@ class GpuCopies final : public RawCopies {
   }
   void wait(std::size_t slot) override { check(GPU(EventSynchronize)(events_[slot].get())); }
   [[nodiscard]] std::string call(hetcomm::Block /*to*/, hetcomm::Block /*from*/) const override {
-    return QUOTE(GPU(MemcpyAsync));
+    return GPU_QUOTE(GPU(MemcpyAsync));
   }
 
   std::shared_ptr<std::byte> allocate_pinned(std::size_t size) override {
-    const hetcomm::Buffer buffer = hetcomm::Buffer::allocate(size, {QUOTE(GPU_PREFIX) "-pinned"});
+    const hetcomm::Buffer buffer = hetcomm::Buffer::allocate(size, {GPU_RUNTIME "-pinned"});
     return {std::make_shared<hetcomm::Buffer>(buffer), buffer.bytes().data()};
   }
 

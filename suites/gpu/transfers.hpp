@@ -9,6 +9,7 @@
 #include <future>
 #include <ostream>
 #include <string>
+#include <thread>
 #include <vector>
 
 #include <gmock/gmock.h>
@@ -57,6 +58,14 @@ inline std::string fresh_address(const std::string& transport) {
   if (transport.find(':') != std::string::npos) return transport;
   if (transport == "tcp") return "tcp://127.0.0.1:0";
   return transport + "://device-test-" + std::to_string(::getpid()) + "-" + std::to_string(count++);
+}
+
+/// For what another thread of the library's does.
+inline bool comes_true(const std::function<bool()>& condition) {
+  for (const auto end = std::chrono::steady_clock::now() + patience; !condition(); std::this_thread::sleep_for(1ms)) {
+    if (std::chrono::steady_clock::now() > end) return false;
+  }
+  return true;
 }
 
 inline Request started(Request request) {
