@@ -42,6 +42,7 @@ if(HETCOMM_HARNESS)
           COMPONENT development FILES_MATCHING PATTERN *pp)
 
   install(DIRECTORY ${root}/hw_profiles DESTINATION ${hetcomm_data_folder} COMPONENT hetbench)
+  install(PROGRAMS ${root}/ci/test-gpu DESTINATION ${hetcomm_data_folder} COMPONENT hetbench)
   install(FILES ${root}/results/hetbench-results.schema.json DESTINATION ${hetcomm_data_folder} COMPONENT hetbench)
   # The report's page is inside hetbench.
   install(DIRECTORY ${root}/dashboards/grafana ${root}/dashboards/prometheus DESTINATION ${hetcomm_data_folder}/dashboards

@@ -28,13 +28,54 @@ class Bundle(unittest.TestCase):
             (cls.root / library[1:]).parent.mkdir(parents=True, exist_ok=True)
             shutil.copy(library, cls.root / library[1:])
 
-    def hetbench(self, *arguments):
+    def in_root(self, *command):
         script = 'for folder in proc sys dev; do mount --rbind /$folder "$0/$folder"; done; exec /usr/sbin/chroot "$0" "$@"'
         user = [] if os.geteuid() == 0 else ["--map-root-user"]
-        run = subprocess.run(["unshare", *user, "--mount", "sh", "-ec", script, self.root, "/any place/hetbench/bin/hetbench",
-                              *arguments], capture_output=True, text=True, check=False)
+        return subprocess.run(["unshare", *user, "--mount", "sh", "-ec", script, self.root, *command],
+                              capture_output=True, text=True, check=False)
+
+    def hetbench(self, *arguments):
+        run = self.in_root("/any place/hetbench/bin/hetbench", *arguments)
         self.assertEqual(run.returncode, 0, run.stdout + run.stderr)
         return run.stdout
+
+    def add_a_shell_and_a_gpu(self):
+        """Adds busybox, and a copy of the bundle, /gpu, in which the stand-in has taken the place of CUDA."""
+        (self.root / "bin").mkdir()
+        self.addCleanup(shutil.rmtree, self.root / "bin")
+        shutil.copy(shutil.which("busybox"), self.root / "bin")
+        self.in_root("/bin/busybox", "--install", "-s", "/bin").check_returncode()
+        copy = shutil.copytree(self.root / "any place/hetbench", self.root / "gpu", symlinks=True)
+        for name in ("libhetcomm-cuda.so", "libhetbench-cuda.so", "hetcomm-cuda-checks"):
+            shutil.copy(BUILD / "stand-in" / name, next(copy.rglob(name)))
+        (self.root / "driver").mkdir()
+        for name in ("libhetcomm_stand_in_cuda.so", "libhetcomm_simulator.so"):
+            shutil.copy(BUILD / "lib" / name, self.root / "driver")
+        (self.root / "driver/libcuda.so.1").symlink_to("libhetcomm_stand_in_cuda.so")
+        return f"LD_LIBRARY_PATH=/driver:/{next(copy.rglob('libhetcomm.so')).parent.relative_to(self.root)}"
+
+    @unittest.skipUnless((BUILD / "stand-in/libhetcomm-cuda.so").exists(), "the CUDA module was not built")
+    def test_the_checks_of_a_gpu_need_only_a_shell(self):
+        shell = ("/bin/env", "PATH=/bin")
+        driver = self.add_a_shell_and_a_gpu()
+        run = self.in_root(*shell, driver, "/gpu/share/hetcomm/test-gpu", "--out", "/tmp/a b", "--only", "R3.", "--time", "1s")
+        out = self.root / "tmp/a b"
+        verdicts = dict(re.findall(r"^cuda +(\w+) +\d+ s  (passed|FAILED|not run)", (out / "summary.txt").read_text(), re.MULTILINE))
+        self.assertEqual(run.returncode, int("FAILED" in verdicts.values()), run.stdout + run.stderr)
+        self.assertIn(verdicts.pop("speed"), ("passed", "FAILED"))  # The stand-in's speed means nothing.
+        self.assertEqual(verdicts, dict.fromkeys(("order", "shm", "tcp", "thread", "ends"), "passed") | {"sanitizer": "not run"},
+                         run.stdout)
+        cases = [case for case in json.loads((out / "speed.json").read_text())["cases"] if case["via"] == "hetcomm/shm"]
+        self.assertEqual([case["status"] == "ok" and "floor/shm" in case["ratios"] for case in cases], [True] * 8)
+        self.assertNotIn("managed", (out / "log.txt").read_text())
+
+        # The real runtime, from the archive, where there is no driver.
+        shutil.copy(ARCHIVE, self.root / "tmp")
+        run = self.in_root(*shell, "/gpu/share/hetcomm/test-gpu", "--bundle", f"/tmp/{ARCHIVE.name}", "--out", "/tmp/none",
+                           "--only", "R3.", "shm")
+        self.assertEqual(run.returncode, 1, run.stdout + run.stderr)
+        self.assertIn("cuda memory is not available", run.stdout)
+        self.assertEqual(self.in_root(*shell, "/gpu/share/hetcomm/test-gpu", "sped").returncode, 2)
 
     def test_it_is_under_60_mib_unpacked(self):
         self.assertLess(sum(file.lstat().st_size for file in self.root.glob("any place/**/*")), 60 << 20)
