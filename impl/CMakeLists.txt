@@ -57,6 +57,7 @@ add_library(hetcomm_internal OBJECT
   handshake/transport.cpp
   memory/buffer.cpp
   memory/device.cpp
+  memory/dmabuf/dmabuf.cpp
   memory/host/host_memory.cpp
   memory/registry.cpp
   memory/release_thread.cpp

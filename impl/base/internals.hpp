@@ -34,6 +34,10 @@ struct Internals {
 
   static const std::shared_ptr<Region>& region(const Buffer& buffer) noexcept { return buffer.region_; }
   static Buffer buffer(std::shared_ptr<Region> region) noexcept { return Buffer(std::move(region)); }
+  static Buffer as_read_only(Buffer buffer) noexcept {
+    buffer.whole_.traits_ |= Block::read_only;
+    return buffer;
+  }
 
   static const UserStream* stream(const Stream& stream) noexcept { return stream.stream_.get(); }
   static Stream stream(std::shared_ptr<UserStream> stream) noexcept { return Stream(std::move(stream)); }

@@ -53,6 +53,9 @@ Token Connection::expose(const Buffer& buffer, Access access) {
   const std::shared_ptr<Region>& region = Internals::region(buffer);
   if (!region) throw Error(Status::invalid_argument, "cannot expose a default-constructed Buffer");
   if (!allows(Access::read_write, access)) throw Error(Status::invalid_argument, "no such Access");
+  if (Internals::read_only(buffer) && allows(access, Access::write)) {
+    throw Error(Status::invalid_argument, "that Buffer is read-only; expose it with Access::read");
+  }
 
   Grant grant{
       .connection = identity_.id, .key = access_.exposures().next_key(), .size = region->size(), .access = access};

@@ -32,6 +32,13 @@ class CopyQueue {
   virtual CopyState wait(std::size_t slot) noexcept = 0;
 };
 
+/// For memory that the CPU copies, so that a copy has ended when it has started.
+class CpuCopyQueue : public CopyQueue {
+ public:
+  CopyState test(std::size_t /*slot*/) noexcept final { return CopyState::done; }
+  CopyState wait(std::size_t /*slot*/) noexcept final { return CopyState::done; }
+};
+
 /// One device, in one context. Any thread may use it.
 class Device {
  public:

@@ -33,7 +33,7 @@ struct Exported {
 
 /// How a network adapter gets at device memory.
 struct AdapterView {
-  enum class Runtime : std::uint8_t { none, cuda };
+  enum class Runtime : std::uint8_t { none, cuda, dma_buf };
   Runtime runtime = Runtime::none;
   int device = 0;
   void* address = nullptr;  ///< What to register, where the kernel knows the runtime's addresses;

@@ -98,8 +98,7 @@ class WindowRegion final : public Region {
   std::mutex edges_;
 };
 
-/// The CPU does the copy, so it has ended when it has started.
-class WindowQueue final : public CopyQueue {
+class WindowQueue final : public CpuCopyQueue {
  public:
   bool start(std::size_t /*slot*/, const Block& to, const Block& from) noexcept override {
     if (Internals::on_device(to)) {
@@ -109,8 +108,6 @@ class WindowQueue final : public CopyQueue {
     }
     return true;
   }
-  CopyState test(std::size_t /*slot*/) noexcept override { return CopyState::done; }
-  CopyState wait(std::size_t /*slot*/) noexcept override { return CopyState::done; }
 
  private:
   static WindowRegion& window_of(const Block& block) noexcept {

@@ -162,7 +162,7 @@ Keys Port::enroll(std::span<std::byte> bytes, std::uint64_t access) const {
 
 Keys Port::enroll(const AdapterView& view, std::size_t size, std::uint64_t access) const {
   if (view.runtime == AdapterView::Runtime::none) return enroll({static_cast<std::byte*>(view.address), size}, access);
-  if (!provider_.has_device_memory()) return nullptr;
+  if (view.runtime != AdapterView::Runtime::cuda || !provider_.has_device_memory()) return nullptr;
   const iovec range{view.address, size};
   fi_mr_attr attributes{.mr_iov = &range, .iov_count = 1, .access = access, .iface = FI_HMEM_CUDA};
   attributes.device.cuda = view.device;
