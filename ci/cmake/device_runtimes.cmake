@@ -1,6 +1,6 @@
 # For each device runtime that is installed, the target hetcomm_runtime_NAME; and for CUDA and HIP, whose logic is tested
 # against a stand-in, hetcomm_headers_NAME as well. GPU(Malloc) is cudaMalloc or hipMalloc.
-set(HETCOMM_DEVICES "cuda;hip;opencl;sycl" CACHE STRING "The device runtimes to look for")
+set(HETCOMM_DEVICES "cuda;hip;opencl;sycl;ze" CACHE STRING "The device runtimes to look for")
 
 function(hetcomm_add_runtime name include_folders libraries definitions)
   add_library(hetcomm_headers_${name} INTERFACE)
@@ -37,6 +37,14 @@ if("opencl" IN_LIST HETCOMM_DEVICES)
   if(OPENCL_INCLUDE_DIR AND OPENCL_LIBRARY)
     hetcomm_add_runtime(opencl ${OPENCL_INCLUDE_DIR} ${OPENCL_LIBRARY}
                         "CL_TARGET_OPENCL_VERSION=200;CL_USE_DEPRECATED_OPENCL_1_2_APIS")
+  endif()
+endif()
+
+if("ze" IN_LIST HETCOMM_DEVICES)
+  find_path(ZE_INCLUDE_DIR level_zero/ze_api.h)
+  find_library(ZE_LIBRARY ze_loader)
+  if(ZE_INCLUDE_DIR AND ZE_LIBRARY)
+    hetcomm_add_runtime(ze ${ZE_INCLUDE_DIR} ${ZE_LIBRARY} "")
   endif()
 endif()
 

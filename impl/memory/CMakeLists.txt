@@ -15,3 +15,4 @@ hetcomm_add_memory_module(cuda SOURCES cuda/cuda.cpp cuda/virtual_memory.cpp ${g
 hetcomm_add_memory_module(hip SOURCES hip/hip.cpp ${gpu})
 hetcomm_add_memory_module(opencl SOURCES opencl/opencl.cpp opencl/opencl_device.cpp opencl/opencl_order.cpp)
 hetcomm_add_memory_module(sycl SOURCES sycl/sycl.cpp)
+hetcomm_add_memory_module(ze SOURCES ze/ze.cpp ze/ze_device.cpp)

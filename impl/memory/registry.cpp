@@ -14,7 +14,7 @@ namespace hetcomm::detail {
 namespace {
 
 // Each line is {kind, module, what it needs to run, what it needs to be built}.
-constexpr std::array<ModuleScheme, 9> module_kinds{{
+constexpr std::array<ModuleScheme, 10> module_kinds{{
     {"cuda", "cuda", "NVIDIA's driver", "the CUDA toolkit"},
     {"cuda-pinned", "cuda", "NVIDIA's driver", "the CUDA toolkit"},
     {"cuda-managed", "cuda", "NVIDIA's driver", "the CUDA toolkit"},
@@ -24,6 +24,7 @@ constexpr std::array<ModuleScheme, 9> module_kinds{{
     {"opencl", "opencl", "ocl-icd-libopencl1", "ocl-icd-opencl-dev"},
     {"opencl-svm", "opencl", "ocl-icd-libopencl1", "ocl-icd-opencl-dev"},
     {"sycl", "sycl", "the oneAPI runtime, and put it in LD_LIBRARY_PATH", "oneAPI DPC++"},
+    {"ze", "ze", "libze1", "libze-dev"},
 }};
 
 const MemoryKind& load_memory_kind(const ModuleScheme& wanted) {

@@ -189,6 +189,7 @@ const std::vector<MemoryKind>& all_memory_kinds() {
       {"opencl", "An OpenCL buffer object; opencl@accelerator for an FPGA's"},
       {"opencl-svm", "OpenCL's shared virtual memory"},
       {"sycl", "SYCL's unified shared memory, on the device"},
+      {"ze", "An Intel GPU's own memory, by Level Zero"},
   };
   return kinds;
 }

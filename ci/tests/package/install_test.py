@@ -60,7 +60,7 @@ class Installed(unittest.TestCase):
         expected |= {f"share/hetcomm/{file.relative_to(ROOT)}" for pattern in ("hw_profiles/*", "dashboards/*/boards/*")
                      for file in ROOT.glob(pattern)}
         expected |= {f"bin/{file.name}" for file in BUILD.glob("bin/hetbench*") if not file.name.endswith("-newer")}
-        expected |= {f"{MODULES}/libhetcomm-{name}.so" for name in ("cuda", "hip", "ofi", "opencl", "tls", "verbs")
+        expected |= {f"{MODULES}/libhetcomm-{name}.so" for name in ("cuda", "hip", "ofi", "opencl", "tls", "verbs", "ze")
                      if was_built(f"libhetcomm-{name}.so")}
         expected |= {"share/hetcomm/dashboards/prometheus/rules.yml", f"{LIBDIR}/libhetcomm.so.{VERSION}"}
         self.assertEqual(expected - files, set())

@@ -295,6 +295,13 @@ class Devices(RunTest):
             self.assertEqual(cases["throughput", "sockets/unix"]["route"], "by_hand")
             self.assertEqual(cases["read", "floor/shm"]["transport"], "cudaMemcpyAsync")
 
+    @unittest.skipUnless((LIB / "libhetcomm_ze_driver.so").exists(), "the Level Zero module was not built")
+    def test_level_zero_is_measured_beside_its_own_copy(self):
+        self.enterContext(unittest.mock.patch.dict(os.environ, ZE_ENABLE_ALT_DRIVERS=str(self.LIB / "libhetcomm_ze_driver.so")))
+        cases = self.figures("--memory", "ze", "--suite", "throughput", "--size", "100KiB", "--via", "hetcomm/shm")
+        self.assertEqual(cases["throughput", "hetcomm/shm"]["route"], "mapped")
+        self.assertEqual(cases["throughput", "floor/shm"]["transport"], "zeCommandListAppendMemoryCopy")
+
     def test_a_kind_with_no_device_says_why_and_spoils_nothing_else(self):
         self.enterContext(unittest.mock.patch.dict(os.environ, OCL_ICD_VENDORS=str(self.folder)))
         reason = "opencl memory is not available: there is no"

@@ -10,19 +10,19 @@ add_library(hetcomm_routes_test OBJECT routes_test.cpp)
 target_link_libraries(hetcomm_routes_test PUBLIC hetcomm_api hetcomm_simulator GTest::gmock GTest::gtest_main)
 target_compile_options(hetcomm_routes_test PRIVATE -O0)
 
-# add_routes_test(KIND FOLDER [SOURCE...]): a program that finds libhetcomm, and so its modules, in FOLDER.
-function(add_routes_test kind folder)
+# add_routes_test(KIND SETTING [SOURCE...]): SETTING is the variable of the environment that brings the program its device.
+function(add_routes_test kind setting)
   add_executable(${kind}_test tested_kind.cpp ${ARGN})
   target_compile_definitions(${kind}_test PRIVATE TESTED_KIND="${kind}")
   target_compile_options(${kind}_test PRIVATE -O0)
   target_link_libraries(${kind}_test PRIVATE hetcomm_routes_test hetcomm::hetcomm)
   set_target_properties(${kind}_test PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
   gtest_discover_tests(${kind}_test TEST_PREFIX ${kind}. DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60
-                       PROPERTIES TIMEOUT 300 ENVIRONMENT LD_LIBRARY_PATH=${folder})
+                       PROPERTIES TIMEOUT 300 ENVIRONMENT ${setting})
 endfunction()
 
-# add_device_conformance(MEMORY FOLDER TRANSPORTS RULES): each rule is the start of a case's name, or `*`.
-function(add_device_conformance memory folder transports rules)
+# add_device_conformance(MEMORY SETTING TRANSPORTS RULES): each rule is the start of a case's name, or `*`.
+function(add_device_conformance memory setting transports rules)
   if(NOT HETCOMM_CONFORMANCE)
     return()
   endif()
@@ -35,11 +35,11 @@ function(add_device_conformance memory folder transports rules)
   endforeach()
   add_test(NAME conformance.${memory} COMMAND hetcomm-conformance --memory=${memory}
            --gtest_brief=1 --gtest_filter=${filter})
-  set_tests_properties(conformance.${memory} PROPERTIES TIMEOUT 900 ENVIRONMENT LD_LIBRARY_PATH=${folder}
+  set_tests_properties(conformance.${memory} PROPERTIES TIMEOUT 900 ENVIRONMENT ${setting}
                        FAIL_REGULAR_EXPRESSION "memory is not available|no memory kind")
 endfunction()
 
-set(lib ${CMAKE_LIBRARY_OUTPUT_DIRECTORY})
+set(lib LD_LIBRARY_PATH=${CMAKE_LIBRARY_OUTPUT_DIRECTORY})
 set(data_rules R3 R4 R6 R7 Model)
 add_library(hetcomm_staging_test OBJECT staging_test.cpp)
 target_link_libraries(hetcomm_staging_test PUBLIC hetcomm_api hetcomm_simulator GTest::gmock)
@@ -95,11 +95,11 @@ foreach(runtime cuda hip)
   set_target_properties(hetcomm_${runtime}_on_stand_in PROPERTIES
                         OUTPUT_NAME hetcomm-${runtime} LIBRARY_OUTPUT_DIRECTORY ${stand_in})
 
-  add_routes_test(${runtime} ${stand_in} gpu_test.cpp)
+  add_routes_test(${runtime} LD_LIBRARY_PATH=${stand_in} gpu_test.cpp)
   target_link_libraries(${runtime}_test PRIVATE hetcomm_stand_in_${runtime})
   add_dependencies(${runtime}_test hetcomm_${runtime}_on_stand_in)
   if(NOT HETCOMM_SANITIZE)
-    add_device_conformance(${runtime} ${stand_in} shm "${data_rules}")
+    add_device_conformance(${runtime} LD_LIBRARY_PATH=${stand_in} shm "${data_rules}")
   endif()
 endforeach()
 
@@ -108,4 +108,17 @@ if(TARGET cuda_test)
   add_test(NAME cuda.Jetson COMMAND cuda_test --gtest_brief=1
            --gtest_filter=Devices.*Between*:Devices.Freed*:Devices.Exhaustion*:Devices.Their*:Cuda.*Topic*)
   set_tests_properties(cuda.Jetson PROPERTIES TIMEOUT 300 ENVIRONMENT "LD_LIBRARY_PATH=${stand_in};STAND_IN_GPU=jetson")
+endif()
+
+# Level Zero's own loader takes the stand-in for a driver.
+if(TARGET hetcomm_ze)
+  add_library(hetcomm_ze_driver MODULE stand_in_ze.cpp stand_in_ze_tables.cpp)
+  target_link_libraries(hetcomm_ze_driver PRIVATE hetcomm_api hetcomm_simulator hetcomm_headers_ze)
+  set(driver ZE_ENABLE_ALT_DRIVERS=${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/libhetcomm_ze_driver.so)
+  add_routes_test(ze ${driver} ze_test.cpp)
+  target_link_libraries(ze_test PRIVATE hetcomm_runtime_ze)
+  add_dependencies(ze_test hetcomm_ze_driver)
+  if(NOT HETCOMM_SANITIZE)
+    add_device_conformance(ze ${driver} shm "R3;R4")
+  endif()
 endif()

@@ -9,7 +9,7 @@ function(hetbench_raw_copies target runtime library)
   add_dependencies(hetbench_contenders ${target})
 endfunction()
 
-foreach(runtime cuda hip opencl sycl)
+foreach(runtime cuda hip opencl sycl ze)
   string(REGEX REPLACE "cuda|hip" gpu source ${runtime})
   if(TARGET hetcomm_runtime_${runtime})
     hetbench_raw_copies(hetbench_${runtime} ${runtime} hetcomm_runtime_${runtime} ${source}.cpp)
