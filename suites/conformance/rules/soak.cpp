@@ -77,8 +77,13 @@ void soak(std::uint64_t most_kills, Clock::duration longest) {
   const Resources after = Resources::now();
   EXPECT_LE(after.descriptors, before.descriptors);
   EXPECT_LE(after.shared_mappings, before.shared_mappings);
-  EXPECT_LT(after.heap_blocks, before.heap_blocks + 10);
-  EXPECT_TRUE(is_sanitized || after.resident_kib < before.resident_kib + 16384) << "memory grew";
+  // A GPU's runtime shares the heap, and grows its own pools there.
+  const auto is_named = [](const char* kind) { return current().memory->name.find(kind) != std::string::npos; };
+  const bool shares_heap = is_named("cuda") || is_named("hip") || is_named("ze");
+  if (!shares_heap) {
+    EXPECT_LT(after.heap_blocks, before.heap_blocks + 10);
+  }
+  EXPECT_TRUE(is_sanitized || shares_heap || after.resident_kib < before.resident_kib + 16384) << "memory grew";
   if (current().check->scope.tier == Tier::quick) return;
   std::cout << kills << " kills, " << stops << " stops, " << messages << " messages checked; descriptors "
             << before.descriptors << " to " << after.descriptors << ", heap blocks " << before.heap_blocks << " to "

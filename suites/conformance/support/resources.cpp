@@ -3,6 +3,8 @@
 #include <sys/socket.h>
 #include <sys/un.h>
 
+#include <algorithm>
+#include <array>
 #include <ctime>
 #include <filesystem>
 #include <fstream>
@@ -22,13 +24,20 @@ std::int64_t read_field(const char* path, std::string_view key) {
   throw NotAvailable(std::string(path) + " has no " + std::string(key));
 }
 
+/// What a GPU's driver opens and keeps as it sees fit is no leak of the library's.
+bool is_a_drivers(std::string_view file) {
+  return std::ranges::any_of(std::array{"/dev/nv", "/dev/kfd", "/dev/dri/", "/dev/shm/cuda."},
+                             [&](const char* start) { return file.starts_with(start); });
+}
+
 // The file behind each shared mapping.
 std::multiset<std::string> shared_mappings() {
   std::multiset<std::string> files;
   std::ifstream maps("/proc/self/maps");
   for (std::string line; std::getline(maps, line);) {
     const bool shared = line.at(line.find(' ') + 4) == 's';
-    if (shared) files.insert(line.substr(std::min(line.find('/'), line.size())));
+    const std::string file = line.substr(std::min(line.find('/'), line.size()));
+    if (shared && !is_a_drivers(file)) files.insert(file);
   }
   return files;
 }
@@ -37,7 +46,10 @@ std::multiset<std::string> shared_mappings() {
 
 Resources Resources::now() {
   Resources held;
-  held.descriptors = std::distance(fs::directory_iterator("/proc/self/fd"), fs::directory_iterator());
+  held.descriptors = std::ranges::count_if(fs::directory_iterator("/proc/self/fd"), [](const fs::path& link) {
+    std::error_code gone;
+    return !is_a_drivers(fs::read_symlink(link, gone).native());
+  });
   held.shared_mappings = std::ssize(conformance::shared_mappings());
   held.resident_kib = read_field("/proc/self/status", "VmRSS:");
   held.threads = read_field("/proc/self/status", "Threads:");
@@ -61,7 +73,8 @@ std::set<std::string> named_files() {
   }
   std::erase_if(files, [](const std::string& file) {
     std::error_code gone;
-    return !fs::is_regular_file(file, gone) && !fs::is_socket(file, gone) && !fs::is_fifo(file, gone);
+    return is_a_drivers(file) ||
+           (!fs::is_regular_file(file, gone) && !fs::is_socket(file, gone) && !fs::is_fifo(file, gone));
   });
   return files;
 }
