@@ -23,7 +23,7 @@ Objection measure_blocks(Operation& op) noexcept {
     if (block.size() == 0) continue;
     if (Internals::address(block) == nullptr) return "a block has a size but no address";
     if (!Internals::is_plain(block, written)) [[unlikely]] {
-      if (!Internals::on_device(block)) {
+      if (!Internals::on_device(block) || (written && Internals::read_only(block))) {
         return written
                    ? "a block made from constant memory cannot be written to"
                    : "an array of const char has a zero before its end; write std::string_view(array) for its text, "
