@@ -37,7 +37,7 @@ std::vector<std::unique_ptr<Fence>> default_fences(const Operation& op) {
 
 }  // namespace
 
-CopyState StreamOrdering::Waiting::test() noexcept {
+CopyState StreamOrdering::Entry::test() noexcept {
   if (RequestStream* const stream = stream_of(*op)) return stream->test();
   for (; !fences.empty(); fences.pop_back()) {
     if (const CopyState state = fences.back()->test(); state != CopyState::done) return state;
@@ -47,8 +47,8 @@ CopyState StreamOrdering::Waiting::test() noexcept {
 
 bool StreamOrdering::takes(Operation& op) noexcept try {
   if (op.kind == Kind::peek) return false;
-  Waiting entry{&op, default_fences(op)};
-  const bool is_behind = std::ranges::any_of(waiting_, [&](const Waiting& each) { return follows(op, *each.op); });
+  Entry entry{&op, default_fences(op)};
+  const bool is_behind = std::ranges::any_of(waiting_, [&](const Entry& each) { return follows(op, *each.op); });
   if (!is_behind && entry.test() == CopyState::done) return false;
   if (spare_.empty()) spare_.emplace_back();
   if (waiting_.empty()) waiting_since_ = os::Clock::now();
@@ -113,7 +113,7 @@ bool StreamOrdering::arm(os::PollSet& set) noexcept {
 }
 
 bool StreamOrdering::cancel(const Operation& op) noexcept {
-  const auto entry = std::ranges::find(waiting_, &op, &Waiting::op);
+  const auto entry = std::ranges::find(waiting_, &op, &Entry::op);
   if (entry == waiting_.end()) return false;
   remove(entry);
   return true;
@@ -125,15 +125,15 @@ void StreamOrdering::end(Status status) noexcept {
 }
 
 bool StreamOrdering::has(const Operation& op) const noexcept {
-  return std::ranges::find(waiting_, &op, &Waiting::op) != waiting_.end();
+  return std::ranges::find(waiting_, &op, &Entry::op) != waiting_.end();
 }
 
 bool StreamOrdering::has_any(std::initializer_list<Kind> kinds) const noexcept {
-  return std::ranges::any_of(waiting_, [&](const Waiting& each) { return std::ranges::count(kinds, each.op->kind); });
+  return std::ranges::any_of(waiting_, [&](const Entry& each) { return std::ranges::count(kinds, each.op->kind); });
 }
 
 bool StreamOrdering::awaits_device(const Operation& op) noexcept {
-  const auto entry = std::ranges::find(waiting_, &op, &Waiting::op);
+  const auto entry = std::ranges::find(waiting_, &op, &Entry::op);
   return entry != waiting_.end() && entry->test() == CopyState::running;
 }
 

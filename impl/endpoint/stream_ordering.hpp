@@ -44,13 +44,13 @@ class StreamOrdering {
   [[nodiscard]] static bool has_released(const Operation& op) noexcept;
 
  private:
-  struct Waiting {
+  struct Entry {
     CopyState test() noexcept;
 
     Operation* op = nullptr;
     std::vector<std::unique_ptr<Fence>> fences;  // Of default streams.
   };
-  using List = std::list<Waiting>;
+  using List = std::list<Entry>;
 
   /// The first that has nothing left to wait for, and how its device's work ended.
   std::pair<List::iterator, CopyState> find_ready() noexcept;

@@ -40,7 +40,8 @@ class ReleaseThread {
 
   void resume() noexcept try {
     const std::scoped_lock lock(mutex_);
-    if (--pauses_ == 0 && !objects_.empty() && !is_exiting_) start();
+    if (pauses_ != 0) --pauses_;  // A forked child may end one of its parent's.
+    if (pauses_ == 0 && !objects_.empty() && !is_exiting_) start();
   } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): the next release tries again.
   }
 

@@ -58,14 +58,16 @@ class Bundle(unittest.TestCase):
     def test_the_checks_of_a_gpu_need_only_a_shell(self):
         shell = ("/bin/env", "PATH=/bin")
         driver = self.add_a_shell_and_a_gpu()
-        run = self.in_root(*shell, driver, "/gpu/share/hetcomm/test-gpu", "--out", "/tmp/a b", "--only", "R3.", "--time", "1s")
+        run = self.in_root(*shell, driver, "/gpu/share/hetcomm/test-gpu", "--out", "/tmp/a b", "--only", "R4.",
+                           "--size", "1MiB", "--time", "1s")
         out = self.root / "tmp/a b"
         verdicts = dict(re.findall(r"^cuda +(\w+) +\d+ s  (passed|FAILED|not run)", (out / "summary.txt").read_text(), re.MULTILINE))
         self.assertEqual(run.returncode, int("FAILED" in verdicts.values()), run.stdout + run.stderr)
         self.assertIn(verdicts.pop("speed"), ("passed", "FAILED"))  # The stand-in's speed means nothing.
         self.assertEqual(verdicts, dict.fromkeys(("order", "shm", "tcp", "thread", "ends"), "passed") | {"sanitizer": "not run"},
                          run.stdout)
-        cases = [case for case in json.loads((out / "speed.json").read_text())["cases"] if case["via"] == "hetcomm/shm"]
+        cases = [case for file in out.glob("speed*.json") for case in json.loads(file.read_text())["cases"]
+                 if case["via"] == "hetcomm/shm"]
         self.assertEqual([case["status"] == "ok" and "floor/shm" in case["ratios"] for case in cases], [True] * 8)
         self.assertNotIn("managed", (out / "log.txt").read_text())
 
