@@ -24,11 +24,14 @@ int main(int argc, char** argv) try {
   const hetcomm::Buffer buffer = hetcomm::wrap_sycl(queue, values, count * sizeof *values);
 
   if (role == "send") {
-    queue.parallel_for(count, [=](sycl::id<1> i) { values[i] = i; }).wait();
+    queue.parallel_for(count, [=](sycl::id<1> i) { values[i] = i; });  // The send waits for it.
     return hetcomm::connect(argv[2], patience).send(buffer, patience) ? 0 : 1;
   }
 
-  if (!hetcomm::Listener(argv[2]).accept(patience).recv(buffer, patience)) return 1;
+  hetcomm::Endpoint endpoint = hetcomm::Listener(argv[2]).accept(patience);
+  hetcomm::Request receive = endpoint.prepare_recv(buffer);
+  receive.order_with(hetcomm::wrap_sycl_queue(queue));
+  if (receive.start() != hetcomm::Status::ok) return 1;  // The kernel below waits for it.
   std::uint64_t sum = 0;
   {
     sycl::buffer<std::uint64_t> result(&sum, 1);
@@ -37,6 +40,7 @@ int main(int argc, char** argv) try {
                            [=](sycl::id<1> i, auto& total) { total += values[i]; });
     });
   }
+  if (!receive.wait(patience)) return 1;
   std::cout << "sum " << sum << '\n';
   return 0;
 } catch (const std::exception& error) {

@@ -38,8 +38,8 @@ namespace hetcomm {
 [[nodiscard]] HETCOMM_API Buffer map_window(const std::string& path, std::uint64_t offset, std::size_t size,
                                             std::size_t word = 4);
 
-/// The first `size` bytes of a dma-buf, as cameras, codecs and FPGAs hand over frames. The Buffer has its own copy of the
-/// descriptor. One that was not opened for writing can only be sent. Throws Error.
+/// The first `size` bytes of a dma-buf, as cameras, codecs and FPGAs hand over frames. The Buffer has its own copy of
+/// the descriptor. One that was not opened for writing can only be sent. Throws Error.
 [[nodiscard]] HETCOMM_API Buffer wrap_dmabuf(int fd, std::size_t size);
 
 namespace detail {

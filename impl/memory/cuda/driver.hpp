@@ -27,6 +27,7 @@ class DriverCall {
 };
 
 // cuda.h turns some names into those of later versions, such as cuMemGetAddressRange_v2, before they are quoted.
+// NOLINTNEXTLINE(bugprone-macro-parentheses): it is a name.
 #define DRIVER_CALL(member, name) \
   DriverCall<decltype(::name)> member { library, GPU_QUOTE(name) }
 

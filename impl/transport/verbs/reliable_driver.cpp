@@ -130,7 +130,8 @@ Registration ReliableDriver::register_device(const Region& region, const Adapter
                                    static_cast<int>(flags)));
   }
   // The older way, through a kernel module such as nvidia-peermem.
-  if (!keys && view.address != nullptr) keys.reset(::ibv_reg_mr_iova2(domain, view.address, region.size(), address, flags));
+  if (!keys && view.address != nullptr)
+    keys.reset(::ibv_reg_mr_iova2(domain, view.address, region.size(), address, flags));
   return registration_of(std::move(keys), region.address());
 }
 
