@@ -56,6 +56,7 @@ bool let_go_of_borrowed(RequestState& request) noexcept {
   const bool copied = copy_borrowed(request, copy);
   if (copied && ordering.has(request.op)) {
     request.op.relocate(copy);
+    request.op.registered = false;  // The copy is in no Buffer.
     return true;
   }
   bool relocated = false;

@@ -173,7 +173,8 @@ class HETCOMM_API Publisher {
 
   [[nodiscard]] Loan loan(Timeout timeout) noexcept;
 
-  /// Hands the frame, or its first `bytes`, to every subscriber. It never waits. The loan is used up only by `ok`.
+  /// Hands the frame, or its first `bytes`, to every subscriber. It waits for none of them, only for a
+  /// device's default stream. The loan is used up only by `ok`.
   Result publish(Loan&& frame) noexcept { return publish(std::move(frame), frame.block_->size()); }
   Result publish(Loan&& frame, std::size_t bytes, std::uint32_t note = 0) noexcept;
 
