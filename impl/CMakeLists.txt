@@ -136,7 +136,7 @@ target_compile_definitions(hetcomm_internal PUBLIC HETCOMM_VERSION="${PROJECT_VE
 # Vectorising would merge the loads that channel/operation.hpp keeps apart on purpose.
 target_compile_options(hetcomm_internal PRIVATE -fno-tree-slp-vectorize -fno-semantic-interposition -fno-plt)
 
-add_library(hetcomm SHARED $<TARGET_OBJECTS:hetcomm_internal>)
+add_library(hetcomm SHARED $<TARGET_OBJECTS:hetcomm_internal> $<TARGET_OBJECTS:hetcomm_c_objects>)
 add_library(hetcomm::hetcomm ALIAS hetcomm)
 target_link_libraries(hetcomm PUBLIC $<BUILD_INTERFACE:hetcomm_api> PRIVATE Threads::Threads ${CMAKE_DL_LIBS} ${HETCOMM_LIBMD})
 target_compile_features(hetcomm PUBLIC cxx_std_20)

@@ -2,7 +2,7 @@
 # Modules and programs are installed where they are defined.
 set(root ${PROJECT_SOURCE_DIR})
 
-install(TARGETS hetcomm EXPORT hetcomm
+install(TARGETS hetcomm hetcomm_c EXPORT hetcomm
         LIBRARY COMPONENT library NAMELINK_COMPONENT development
         INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 # Even when empty, since the library would otherwise look for modules beside itself.
@@ -12,7 +12,7 @@ install(FILES NOTICE TYPE DOC COMPONENT library)
 install(FILES ${root}/README.md ${root}/CHANGELOG.md TYPE DOC COMPONENT development)
 install(DIRECTORY ${root}/docs TYPE DOC COMPONENT development)
 install(DIRECTORY ${root}/api/examples DESTINATION ${CMAKE_INSTALL_DOCDIR}/api COMPONENT development
-        FILES_MATCHING PATTERN *.cpp PATTERN *.hpp)
+        FILES_MATCHING PATTERN *.cpp PATTERN *.hpp PATTERN *.f90)
 
 include(CMakePackageConfigHelpers)
 set(cmake_folder ${CMAKE_INSTALL_LIBDIR}/cmake/hetcomm)
@@ -23,8 +23,13 @@ install(FILES hetcomm-config.cmake hetbench-contender.cmake ${CMAKE_CURRENT_BINA
         DESTINATION ${cmake_folder} COMPONENT development)
 
 file(RELATIVE_PATH pc_to_include ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig ${CMAKE_INSTALL_FULL_INCLUDEDIR})
-configure_file(hetcomm.pc.in hetcomm.pc @ONLY)
-install(FILES ${CMAKE_CURRENT_BINARY_DIR}/hetcomm.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig COMPONENT development)
+foreach(package hetcomm hetcomm-c hetcomm-fortran)
+  string(REPLACE - _ target ${package})
+  if(TARGET ${target})
+    configure_file(${package}.pc.in ${package}.pc @ONLY)
+    install(FILES ${CMAKE_CURRENT_BINARY_DIR}/${package}.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig COMPONENT development)
+  endif()
+endforeach()
 
 if(HETCOMM_HARNESS)
   # What users build their workers from. The suites are templates, so their headers go too, and the manual links to
@@ -70,10 +75,10 @@ set(CPACK_DEBIAN_PACKAGE_DESCRIPTION "A C++20 library for send and receive, read
 if(HETCOMM_HARNESS)
   string(APPEND CPACK_DEBIAN_PACKAGE_DESCRIPTION "\nhetbench validates it, measures it against others, and gates releases.")
 endif()
-# A package that is built against this one comes to depend on this minor release.
+# A package that is built against this one comes to depend on this minor release, or in C, on any from it on.
 math(EXPR next_minor "${PROJECT_VERSION_MINOR} + 1")
 file(CONFIGURE OUTPUT shlibs CONTENT
-     "libhetcomm ${hetcomm_abi} hetcomm (>= ${hetcomm_abi}), hetcomm (<< ${PROJECT_VERSION_MAJOR}.${next_minor})\n")
+     "libhetcomm ${hetcomm_abi} hetcomm (>= ${hetcomm_abi}), hetcomm (<< ${PROJECT_VERSION_MAJOR}.${next_minor})\nlibhetcomm-c ${PROJECT_VERSION_MAJOR} hetcomm (>= ${hetcomm_abi})\n")
 file(CONFIGURE OUTPUT triggers CONTENT "activate-noawait ldconfig\n")
 set(CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA ${CMAKE_CURRENT_BINARY_DIR}/shlibs ${CMAKE_CURRENT_BINARY_DIR}/triggers)
 set(CPACK_DEBIAN_PACKAGE_CONTROL_STRICT_PERMISSION ON)

@@ -11,7 +11,7 @@ import unittest
 from pathlib import Path
 
 import jsonschema
-from support import ROOT, converse, copy_outside_project, files_under, free_address, run, write_manuals_contender
+from support import ROOT, converse, copy_outside_project, files_under, free_address, run, without, write_manuals_contender
 
 BUILD = Path(sys.argv.pop(1)).resolve()
 CACHE = dict(re.findall(r"^(\w+):\w+=(.*)$", (BUILD / "CMakeCache.txt").read_text(), re.MULTILINE))
@@ -20,10 +20,7 @@ VERSION = CACHE["CMAKE_PROJECT_VERSION"]
 MAJOR, MINOR = map(int, VERSION.split(".")[:2])
 MODULES = f"{LIBDIR}/hetcomm-{MAJOR}.{MINOR}"
 SHORT = ("--suite", "latency", "--size", "8", "--time", "1s", "--wait", "adaptive")
-
-# Runs the command after it with an empty folder mounted over each tree.
-ALONE = ["unshare", *([] if os.geteuid() == 0 else ["--map-root-user"]), "--mount", "sh", "-ec",
-         'cd /; for tree in "$0" "$1"; do [ ! -d "$tree" ] || mount -t tmpfs none "$tree"; done; shift; exec "$@"', BUILD, ROOT]
+ALONE = without(BUILD)
 
 
 def was_built(name):

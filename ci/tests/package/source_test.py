@@ -1,13 +1,14 @@
-"""The sources in other people's hands: inside another project, and where hetbench's packages are missing."""
+"""The sources in other people's hands: inside another project, under pip, and where hetbench's packages are missing."""
 
 import json
 import os
 import re
 import tempfile
 import unittest
+import zipfile
 from pathlib import Path
 
-from support import ROOT, converse, copy_outside_project, files_under, free_address, run, write_manuals_contender
+from support import ROOT, converse, copy_outside_project, files_under, free_address, run, without, write_manuals_contender
 
 CLANG = "-DCMAKE_CXX_COMPILER=clang++-19"
 NO_PACKAGES = [f"-DCMAKE_DISABLE_FIND_PACKAGE_{name}=ON"
@@ -89,6 +90,51 @@ class Subproject(unittest.TestCase):
         self.assertEqual(converse([build / "outside_hello_server"], [build / "outside_hello_client"], free_address()),
                          ("Hello, server\n", "Hello, client\n"))
         run(ROOT / "impl/tests/exports_test.sh", build / "_deps/hetcomm-build/lib/libhetcomm.so")
+
+
+class Pip(unittest.TestCase):
+    """With the system's Python and no index. The options let ccache serve these builds from that of ci/test."""
+
+    PROGRAM = """
+import concurrent.futures, hetcomm, hetcomm.aio, sys
+assert hetcomm.__file__.startswith(sys.prefix)
+for address in ("shm://pip-%d", "tls://127.0.0.1:0"):
+    listener = hetcomm.Listener(address, secret="s")
+    client = concurrent.futures.ThreadPoolExecutor().submit(hetcomm.connect, listener.address, 60, secret="s")
+    with listener.accept(60) as server:
+        client.result().send(server.capabilities().transport.encode())
+        print(server.recv().decode())
+""" % os.getpid()
+
+    def setUp(self):
+        self.folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
+        self.sources = self.folder / "sources"
+        self.sources.mkdir()
+        commit_the_sources(self.sources / "hetcomm.git")
+        run("/usr/bin/python3", "-m", "venv", self.folder / "venv")
+
+    def pip(self, command, *arguments):
+        run(self.folder / "venv/bin/pip", command, "--no-build-isolation", "--no-index", "--no-cache-dir", *arguments,
+            TMPDIR=str(self.sources), CCACHE_BASEDIR=str(self.folder), CCACHE_NOHASHDIR="1", CMAKE_GENERATOR="Ninja",
+            CMAKE_ARGS="-DHETCOMM_PRECOMPILE=OFF -DHETCOMM_WERROR=ON")
+
+    def assert_it_runs_alone(self):
+        self.assertEqual(run(*without(self.sources), self.folder / "venv/bin/python", "-I", "-c", self.PROGRAM), "shm\ntls\n")
+
+    def test_a_git_url(self):
+        self.pip("install", f"git+file://{self.sources}/hetcomm.git")
+        self.assert_it_runs_alone()
+
+    def test_a_wheel(self):
+        checkout = self.sources / "checkout"
+        run("git", "clone", self.sources / "hetcomm.git", checkout)
+        self.pip("wheel", "--wheel-dir", self.sources, checkout)
+        self.assertEqual([file.name for file in checkout.glob("build-wheel/[be]*/*") if file.is_file()], [])
+        (wheel,) = self.sources.glob("hetcomm-*.whl")
+        names = {Path(name).name for name in zipfile.ZipFile(wheel).namelist()}
+        self.assertLessEqual({"py.typed", "_native.pyi", *(f"libhetcomm-{name}.so" for name in ("ofi", "tls", "verbs"))}, names)
+        self.pip("install", wheel)
+        self.assert_it_runs_alone()
 
 
 class WithoutPackages(unittest.TestCase):

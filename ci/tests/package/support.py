@@ -23,6 +23,12 @@ def run(*command: str | Path, cwd: Path | None = None, **variables: str) -> str:
     return done.stdout
 
 
+def without(build: Path) -> list[str | Path]:
+    """Runs the command after it with an empty folder mounted over the sources, and over `build`."""
+    return ["unshare", *([] if os.geteuid() == 0 else ["--map-root-user"]), "--mount", "sh", "-ec",
+            'cd /; for tree in "$0" "$1"; do [ ! -d "$tree" ] || mount -t tmpfs none "$tree"; done; shift; exec "$@"', build, ROOT]
+
+
 def files_under(folder: Path) -> set[str]:
     return {str(file.relative_to(folder)) for file in folder.rglob("*") if not file.is_dir()}
 

@@ -1,0 +1,112 @@
+// Requests.
+#include "arguments.hpp"
+#include "handles.hpp"
+
+using namespace hetcomm;
+using namespace hetcomm::c;
+
+namespace {
+
+template <class Prepare>
+hetcomm_status prepare_on(hetcomm_endpoint* endpoint, hetcomm_request** request, Prepare prepare) {
+  return create(request, "request", [&] {
+    const std::shared_ptr<Endpoint>& own = use(endpoint, "endpoint").endpoint;
+    return Object<hetcomm_request>{prepare(*own), own};
+  });
+}
+
+template <class Prepare>
+hetcomm_status prepare_on(const hetcomm_remote* remote, hetcomm_request** request, Prepare prepare) {
+  return create(request, "request", [&] {
+    const Object<hetcomm_remote>& own = use(remote, "remote");
+    return Object<hetcomm_request>{prepare(own.remote), own.endpoint};
+  });
+}
+
+}  // namespace
+
+hetcomm_status hetcomm_prepare_send(hetcomm_endpoint* endpoint, const hetcomm_block* blocks, size_t count,
+                                    hetcomm_request** request) {
+  return prepare_on(endpoint, request,
+                    [&](Endpoint& own) { return own.prepare_send(BlockList(blocks, count).span()); });
+}
+
+hetcomm_status hetcomm_prepare_recv(hetcomm_endpoint* endpoint, const hetcomm_block* blocks, size_t count,
+                                    hetcomm_request** request) {
+  return prepare_on(endpoint, request,
+                    [&](Endpoint& own) { return own.prepare_recv(BlockList(blocks, count).span()); });
+}
+
+hetcomm_status hetcomm_prepare_peek(hetcomm_endpoint* endpoint, hetcomm_request** request) {
+  return prepare_on(endpoint, request, [&](Endpoint& own) { return own.prepare_peek(); });
+}
+
+hetcomm_status hetcomm_prepare_write(const hetcomm_remote* remote, uint64_t at, const hetcomm_block* blocks,
+                                     size_t count, hetcomm_request** request) {
+  return prepare_on(remote, request,
+                    [&](const Remote& own) { return own.prepare_write(at, BlockList(blocks, count).span()); });
+}
+
+hetcomm_status hetcomm_prepare_read(const hetcomm_remote* remote, uint64_t at, const hetcomm_block* blocks,
+                                    size_t count, hetcomm_request** request) {
+  return prepare_on(remote, request,
+                    [&](const Remote& own) { return own.prepare_read(at, BlockList(blocks, count).span()); });
+}
+
+hetcomm_status hetcomm_prepare_atomic(const hetcomm_remote* remote, uint64_t at, int32_t operation, uint64_t value,
+                                      uint64_t expected, hetcomm_request** request) {
+  return prepare_on(remote, request,
+                    [&](const Remote& own) { return own.prepare_atomic(at, atomic_of(operation, value, expected)); });
+}
+
+hetcomm_status hetcomm_request_start(hetcomm_request* request, uint32_t note) try {
+  Object<hetcomm_request>& own = use(request, "request");
+  return explained(own.request.start(note), own.endpoint);
+} catch (...) {
+  return fail_as_thrown();
+}
+
+hetcomm_status hetcomm_request_start_prefix(hetcomm_request* request, size_t bytes, uint32_t note) try {
+  Object<hetcomm_request>& own = use(request, "request");
+  const Status status = own.request.start_prefix(bytes, note);
+  if (status != Status::invalid_argument) return explained(status, own.endpoint);
+  return fail(status, "`bytes` is more than the request's blocks have, or the request is an atomic");
+} catch (...) {
+  return fail_as_thrown();
+}
+
+hetcomm_status hetcomm_request_wait(hetcomm_request* request, hetcomm_timeout timeout, hetcomm_result* result) {
+  return transfer(result, [&](auto store) {
+    Object<hetcomm_request>& own = use(request, "request");
+    return explained(store(own.request.wait(timeout_of(timeout))), own.endpoint);
+  });
+}
+
+hetcomm_status hetcomm_request_cancel(hetcomm_request* request) try {
+  if (use(request, "request").request.cancel()) return HETCOMM_OK;
+  return fail(Status::busy, "the request is not started, has ended, or is too far along to be taken back");
+} catch (...) {
+  return fail_as_thrown();
+}
+
+hetcomm_status hetcomm_request_destroy(hetcomm_request* request) { return destroy(request, "request"); }
+
+hetcomm_status hetcomm_wait_any(hetcomm_request* const* requests, size_t count, hetcomm_timeout timeout, size_t* index,
+                                hetcomm_result* result) {
+  return transfer(result, [&](auto store) {
+    *required(index, "index") = Ready::none;
+    // Only a list that is better served by a poller is put on the heap.
+    std::array<Request*, 256> few;
+    std::vector<Request*> many(count > few.size() ? count : 0);
+    const std::span<Request*> list(many.empty() ? few.data() : many.data(), count);
+    std::ranges::transform(list_of(requests, count, "requests"), list.begin(), [](const hetcomm_request* request) {
+      return request != nullptr ? &use(request, "requests[i]").request : nullptr;
+    });
+
+    const Ready ready = wait_any(list, timeout_of(timeout));
+    *index = ready.index;
+    const Status status = store(ready.result);
+    if (ready.index != Ready::none) return explained(status, use(requests[ready.index], "requests[i]").endpoint);
+    return status == Status::invalid_argument ? fail(status, "none of the requests is started") : fail(status);
+  });
+}
