@@ -150,8 +150,7 @@ Status Endpoint::flush(Timeout timeout) noexcept {
 
 Status Endpoint::close(Timeout timeout) noexcept {
   if (!state_) return Status::ok;
-  // Only the call that ends it waits, so that the destructor does not undo a close with no time.
-  const os::Time deadline = state_->has(EndpointState::ended) ? os::Time() : os::deadline_after(timeout);
+  const os::Time deadline = os::deadline_after(timeout);
   const Status status = state_->close(timeout);
   // The application may go on to reset its device.
   detail::await_releases(std::min(deadline, os::deadline_after(detail::parting_drain)));

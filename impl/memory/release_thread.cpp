@@ -89,6 +89,8 @@ class ReleaseThread {
 // Null in a process that has used no device. Never freed: static Endpoints may need it after it would be.
 std::atomic<ReleaseThread*> made{nullptr};
 
+thread_local int unawaited = 0;
+
 ReleaseThread& instance() {
   static ReleaseThread* const one = made = new ReleaseThread;
   return *one;
@@ -111,8 +113,12 @@ void release_later(std::shared_ptr<const void> object) noexcept try {
 
 bool await_releases(os::Time deadline) noexcept {
   ReleaseThread* const thread = made;
-  return thread != nullptr && thread->await(deadline);
+  return thread != nullptr && thread->await(unawaited == 0 ? deadline : os::Time());
 }
+
+UnawaitedReleases::UnawaitedReleases() noexcept { ++unawaited; }
+
+UnawaitedReleases::~UnawaitedReleases() { --unawaited; }
 
 ReleasePause::ReleasePause() { instance(); }
 

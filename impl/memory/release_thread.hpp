@@ -23,6 +23,15 @@ std::shared_ptr<T> released_later(std::shared_ptr<T> object) {
 /// Waits until all has been released, or the deadline, but not through a pause. False if there was nothing to wait for.
 bool await_releases(os::Time deadline) noexcept;
 
+/// While one of these exists, `await_releases` does not wait in its thread.
+class UnawaitedReleases {
+ public:
+  UnawaitedReleases() noexcept;
+  UnawaitedReleases(const UnawaitedReleases&) = delete;
+  UnawaitedReleases& operator=(const UnawaitedReleases&) = delete;
+  ~UnawaitedReleases();
+};
+
 /// No release begins while one of these is on. It would wait for a stream that a request holds, and a runtime that
 /// waits may keep out the very copies that would end the request.
 class ReleasePause {

@@ -1,6 +1,7 @@
 #include <mutex>
 
 #include "endpoint/endpoint_state.hpp"
+#include "memory/release_thread.hpp"
 #include "topic/server.hpp"
 
 namespace hetcomm {
@@ -34,6 +35,7 @@ class PublisherState {
   PublisherState& operator=(const PublisherState&) = delete;
   ~PublisherState() {
     end(Status::closed, parting_drain);
+    await_releases(os::deadline_after(parting_drain));
     if (ring->is_exported()) keep_for_readers(ring);
   }
 

@@ -1,6 +1,7 @@
 #include "topic/server.hpp"
 
 #include "endpoint/endpoint_state.hpp"
+#include "memory/release_thread.hpp"
 #include "os/real_time.hpp"
 #include "topic/addresses.hpp"
 
@@ -41,6 +42,8 @@ struct Server::Client {
     (void)endpoint.close(0s);  // Only after this has it let go of the slots.
     forwarder.reset();
     if (link) ring.remove(*link);
+    const UnawaitedReleases unawaited;  // A busy device must not hold up the library's thread.
+    endpoint = {};
   }
 
   FrameRing& ring;
