@@ -41,10 +41,11 @@ class Page(InBrowser):
 
     def test_a_stretch_in_which_nothing_came_back_is_marked(self):
         case = samples.watched()
-        case["timeline"][1][2:] = [case["timeline"][1][1], 0, 0]
+        timeline = case["timeline"]
+        timeline["late"][1], timeline["p50_ns"][1], timeline["max_ns"][1] = timeline["offered"][1], 0, 0
         self.show(samples.document([case]))
         (chart,) = self.charts("timeline")
-        self.assertEqual([point["x"] for point in chart["hetcomm/shm, nothing came back"]], [case["timeline"][1][0]])
+        self.assertEqual([point["x"] for point in chart["hetcomm/shm, nothing came back"]], [timeline["seconds"][1]])
 
     def test_the_map_of_any_machine_names_its_best_pair(self):
         for cpus, sample in [(2, None), (16, None), (256, 512)]:
