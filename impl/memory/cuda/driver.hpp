@@ -27,9 +27,10 @@ class DriverCall {
 };
 
 // cuda.h turns some names into those of later versions, such as cuMemGetAddressRange_v2, before they are quoted.
-// NOLINTNEXTLINE(bugprone-macro-parentheses): it is a name.
+// NOLINTBEGIN(*-macro-usage,*-macro-parentheses)
 #define DRIVER_CALL(member, name) \
   DriverCall<decltype(::name)> member { library, GPU_QUOTE(name) }
+// NOLINTEND(*-macro-usage,*-macro-parentheses)
 
 struct Driver {
   void* library = ::dlopen("libcuda.so.1", RTLD_NOW);  // Never unloaded, as the runtime uses it too.
