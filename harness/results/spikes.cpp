@@ -27,7 +27,9 @@ std::array<double, all_causes.size() - 1> evidence_in(const Counts& side, double
   const double queued_ns = count("queued_ns") - std::max(count("sleeps") * usual_wake_ns, usually_queued_ns);
   const double absent_ns = count("window_ns") - count("running_ns") - count("queued_ns");
   // The CPU's count rises a tick at a time, and so says nothing of a short spike.
-  const double stolen_ns = slept ? when(length_ns > stolen_resolution_ns / 2, count("stolen_ns")) : absent_ns;
+  // Nor does one tick, if it may have fallen anywhere in a much longer window.
+  const double counted_ns = count("stolen_ns") - when(count("cpu_window_ns") > 10 * length_ns, stolen_resolution_ns);
+  const double stolen_ns = slept ? when(length_ns > stolen_resolution_ns / 2, counted_ns) : absent_ns;
   const bool has_burst = count("interrupts") > 2 * count("usual_interrupts") + 20;
   return {when(count("stops") > 0, length_ns),
           when(was_preempted || slept, count("throttled_ns")),

@@ -40,6 +40,7 @@ TEST(Spikes, TheCauseIsWhatAccountsForTheTime) {
 }
 
 TEST(Spikes, WhatIsTooSmallToExplainOneIsNotBlamed) {
+  EXPECT_EQ(cause_of("sleep", {{"stolen_ns", 10e6}, {"cpu_window_ns", 1e9}}), "unknown");
   EXPECT_EQ(cause_of("spin", {{"preemptions", 3}, {"queued_ns", 1e6}, {"running_ns", 20e6}, {"faults", 2}}), "unknown");
   EXPECT_EQ(cause_of("spin", {{"sleeps", 1}, {"running_ns", 1e6}},
                      {{"preemptions", 1}, {"queued_ns", 7e6}, {"running_ns", 14e6}}),
