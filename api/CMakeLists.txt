@@ -11,7 +11,7 @@ if(fortran_wish STREQUAL "AUTO")
     include(CheckLanguage)
     check_language(Fortran)
   endif()
-  set(HETCOMM_FORTRAN ${CMAKE_Fortran_COMPILER})
+  set(HETCOMM_FORTRAN "${CMAKE_Fortran_COMPILER}")
   if(NOT HETCOMM_FORTRAN)
     unset(CMAKE_Fortran_COMPILER CACHE)  # So that one which is installed later is found.
   endif()
