@@ -1,4 +1,4 @@
-! hetcomm for Fortran 2018: `use hetcomm`. docs/fortran.md has the conventions.
+! hetcomm for Fortran 2018: `use hetcomm`. docs/reference/fortran.md has the conventions.
 module hetcomm
   use hetcomm_arguments, only: hetcomm_last_error, hetcomm_version
   use hetcomm_c, only: hetcomm_result, hetcomm_token

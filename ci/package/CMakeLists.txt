@@ -32,8 +32,8 @@ foreach(package hetcomm hetcomm-c hetcomm-fortran)
 endforeach()
 
 if(HETCOMM_HARNESS)
-  # What users build their workers from. The suites are templates, so their headers go too, and the manual links to
-  # two examples.
+  # What users build their workers from. The suites are templates, so their headers go too, and so do the two
+  # examples that the manual names.
   set(detail_folder ${CMAKE_INSTALL_INCLUDEDIR}/hetbench/detail)
   install(TARGETS hetbench_contender EXPORT hetbench ARCHIVE COMPONENT development
           INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR} ${detail_folder})

@@ -1,5 +1,5 @@
 # hetbench_add_contender(NAME [SOURCES] file... [LIBRARIES item...]): the program NAME, a worker that
-# `hetbench run --contender` measures. See docs/contenders.md.
+# `hetbench run --contender` measures. See docs/how-to/own-library.md.
 function(hetbench_add_contender name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;LIBRARIES")
   if(NOT TARGET hetbench::contender)

@@ -129,7 +129,7 @@ const matrixMarks = [
   { needs: ["unsupported"], sign: "–", tone: "plain", meaning: "declared absent, and seen to be refused" },
 ];
 
-/** The matrix's columns, as docs/api.md and docs/validate.md have them. */
+/** The matrix's columns, as docs/reference/rules.md and docs/reference/hetbench.md have them. */
 const ruleMeanings = new Map([
   ["R1", "Matching: the k-th message goes to the k-th receive"],
   ["R2", "No receive started: a reliable message waits"],

@@ -1,4 +1,4 @@
-// What a run says, as Prometheus's gauges. docs/dashboards.md lists them.
+// What a run says, as Prometheus's gauges. docs/reference/hetbench.md lists them.
 #pragma once
 
 #include "results/archive.hpp"

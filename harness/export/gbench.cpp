@@ -1,3 +1,7 @@
+// A user's benchmarks keep their names and counters. For hetbench's own cases, a name ends with its statistic, a rate
+// becomes the time of one message, and `overlap` is left out. The format has one context, so only the runs with the
+// host and pinning of the newest are kept. compare.py takes rounds as independent, so it finds differences more readily
+// than a gate.
 #include <ranges>
 #include <set>
 

@@ -1,3 +1,6 @@
+// A push replaces the earlier figures of the same host, suite and set-up, and leaves the others. A Pushgateway that
+// refuses, or is silent for 4 s and 1 s more for each 500 cases, gives exit code 1. A run still goes on and saves its
+// results.
 #include <curl/curl.h>
 #include <prometheus/gateway.h>
 

@@ -1,4 +1,9 @@
 // The gate on one run and the runs before it.
+//
+// With under five earlier runs of a case, it is judged as two runs are, against the oldest and the latest. A run that
+// is fast again passes at once. Losing a gain that lasted five runs is a regression, and after three or four is
+// inconclusive. Runs that are broken, interrupted, later than the new one or on other hardware are left out, with a
+// note.
 #pragma once
 
 #include "gate/stored_case.hpp"

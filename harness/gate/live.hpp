@@ -1,4 +1,12 @@
 // The gate on two builds, judged while they are measured.
+//
+// Where a process's pages lie biases all its rounds alike, so only an epoch, the life of one set of processes, counts
+// as independent evidence. A pass needs eight. Workers get slices of 2 ms, and are replaced after one to eight rounds;
+// for programs, every round is an epoch. For a tail, slices are 20 ms, or 1,000 messages in `jitter`, and are pooled
+// until both builds have ten samples beyond the percentile.
+//
+// Another process can cut a stream's rate tenfold in so short a slice. So its longest stall is taken out of its time,
+// as far as the kernel says that the workers waited for a CPU. The saved results keep the rates as they were measured.
 #pragma once
 
 #include "gate/criteria.hpp"

@@ -1,5 +1,12 @@
 // What the gates on stored runs share: a case among those of its own rounds, and how its two readings give one verdict.
 // One reading is the change of its own figure. The other is the change of its figure over its baseline's.
+//
+// What a ratio can hide, and the verdict then:
+// - The case, its baseline and the floor are all slower: a pass, since a slower machine looks just so. Against a
+//   history it is inconclusive if over twice as slow as any earlier run.
+// - The case and its baseline are slower, and the floor is not: inconclusive if that is clear of their noise.
+// - Only the baseline is faster: inconclusive if the case's own figure clearly held, and otherwise a regression.
+// - Only the baseline is slower: inconclusive if that is clear. Otherwise it can hide a slowdown of the same size.
 #pragma once
 
 #include <functional>

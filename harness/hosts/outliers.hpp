@@ -1,4 +1,8 @@
 // Finds the links and hosts that are much worse than the rest.
+//
+// A link is suspected if, against a typical one, the better end of its interval is 1.5 times worse, its mean time is
+// ten times longer, or it loses ten times as much. Among ten links or more, it must also lie four robust standard
+// deviations out. A link on which a contender fails or is missing is named if that runs on others.
 #pragma once
 
 #include <functional>

@@ -1,4 +1,8 @@
 // Which pairs of hosts are measured, and which together.
+//
+// Pairs are measured in waves, in which no host is in two: N - 1 waves for an even N. The controller holds every
+// result. It peaked at 25 MB for one case on each pair of 64 hosts, so the default sample of 1,000 hosts should take
+// about 250 MB. All their pairs would take 3.5 GB a case, and give a file that is too large to read back.
 #pragma once
 
 #include <cstdint>

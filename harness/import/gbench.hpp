@@ -1,4 +1,9 @@
 // Files of Google Benchmark's JSON, as results.
+//
+// `real_time` becomes the figure, repetitions become rounds, and aggregates count only if nothing else was saved.
+// `cpu_time` and each finite counter are the medians of the repetitions. An error fails its case, and a second
+// benchmark of one name gets " #2". The file's date and host become the run's, and the program's own context becomes
+// labels.
 #pragma once
 
 #include "import/import.hpp"

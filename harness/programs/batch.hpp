@@ -1,4 +1,12 @@
 // Benchmarks that share one run of each of two Google Benchmark programs.
+//
+// A repetition is asked to take 0.35 to 0.7 ms, or a quarter of its set-up, up to about 70 ms. A run has as many as fit
+// in 6 ms, or in the time that the program takes to start, and up to 64 benchmarks share a run if that is 25 ms or
+// more. A benchmark that sets its own iterations, minimum time or repetitions keeps them. Once these short slices give
+// a verdict, runs of 70 ms must agree with it: see gate/live.cpp.
+//
+// Short slices can time other work than a long run does, so saved results name them in `spans`, and a stored gate never
+// sets one kind against the other.
 #pragma once
 
 #include "programs/code_pages.hpp"

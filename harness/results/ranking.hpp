@@ -1,4 +1,7 @@
 // Who beats whom. Every rank and all advice that hetbench gives comes from here.
+//
+// Between two runs, a lead must be over 10%; failing that, the newest run that had both decides. With equal shares of
+// late messages, the p99 decides, or under 1,000 messages the longest trip.
 #pragma once
 
 #include <functional>

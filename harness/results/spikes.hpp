@@ -1,4 +1,9 @@
 // Why a spike happened, as far as the kernel's counts tell.
+//
+// A spike is the slowest of a run of consecutive round trips that are all over the threshold; one that outlasts an
+// interval of a continuous run counts again in a later one. Its time is when that message was due. A lost message is
+// late, and no spike. The cause is the first that accounts for a third of its length, unless a later one accounts for
+// twice as much.
 #pragma once
 
 #include "results/results.hpp"

@@ -1,4 +1,9 @@
 // The kernel's counters over the last few seconds, to be looked up once a spike is known.
+//
+// The thread that measures reads its own counters after a message, at most once a millisecond, so a library's threads
+// are not counted. Another reads interrupts, stolen time and throttling every 10 ms on a free CPU, or else once a
+// round. Between machines the clocks need not agree: the responder's window is widened by the delay of hetbench's
+// messages.
 #pragma once
 
 #include <deque>
@@ -30,7 +35,7 @@ class KernelLog {
 
   /// The rest is for one thread at a time. This takes in the readings of `read_thread`, and returns the newest.
   Reading<ThreadCounters> collect();
-  /// What was counted from the last reading before `from` to the first after `to`, by the names of docs/formats.md.
+  /// What was counted from the last reading before `from` to the first after `to`, by the results schema's names.
   std::map<std::string, double> between(Ticks from, Ticks to);
 
  private:

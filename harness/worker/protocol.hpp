@@ -1,4 +1,20 @@
-// What the controller and a worker say to each other: a line of JSON for each message. docs/formats.md has the order.
+// What the controller and a worker say to each other: a line of JSON for each message.
+//
+// The controller runs `hetbench worker VIA RANK RANKS JOB`, and on another host adds `ADDRESS INTERFACE`. A line is
+// `@hetbench `, and then an object whose one key is the kind of message. ci/tests/compatibility/1.0/worker.txt is a
+// whole conversation. A later hetbench must be able to gate an earlier one.
+//
+//   Controller     Worker
+//                  `hello`; or `refusal`, if the contender is missing
+//   `start`        Any number of `exchange`, and then `ready`
+//   `slice`        Any number of `exchange`, and from rank 0 of `interval`; then `done` or `refusal`
+//   `stop`         `stop`
+//   End of input   Exits
+//
+// The controller answers `exchange` once all ranks have sent theirs, and `swap` once both partners have. A user's
+// worker takes the same command line, after `hetbench relay PATH`. On other hosts the controller first runs `hetbench
+// host`, and MPI's workers `exchange` before their `hello`. `hetbench load KIND...` says `ready` once its stress-ng
+// runs.
 #pragma once
 
 #include <optional>

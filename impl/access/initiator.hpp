@@ -1,3 +1,10 @@
+// One-sided access in software. A read or an atomic waits for its answer. So does the first write to a buffer, the
+// first after a withdrawal, and on TCP the first after any other transfer. Other writes to host memory are over once
+// they are queued. On TCP, short ones leave at the endpoint's next wait, or from the library's thread after 1 to 20 ms.
+//
+// After a request, the target's thread polls for 100 us if its waiting is `spin` and 50 us if `adaptive`, while that
+// pays. After 100 ms without one it leaves the endpoint to an application that keeps waiting there, so the next access
+// may take a millisecond or two.
 #pragma once
 
 #include <array>

@@ -1,3 +1,9 @@
+// In a burst, on TCP up to 4 KiB and on UDP up to 9,000 B, a started send stays pending and can no longer be cancelled.
+// A blocking send on TCP goes to the kernel, which after 32 in a row is asked to hold it (MSG_MORE); on UDP it leaves
+// at once. A thread with a real-time policy could starve the library's thread, so nothing that it sends is held.
+//
+// io_uring is not used. On a bare loopback socket of a two-CPU guest, it sent 64 B at 0.70 of the rate of `send` with
+// MSG_MORE, and 64 linked sends reached 0.09 of one write that holds them all.
 #pragma once
 
 #include <atomic>

@@ -1,3 +1,8 @@
+// A transfer of up to 64 KiB is staged whole. A longer one goes round a ring of 4 MiB, two transfers of each kind at a
+// time, so the sender's device, the wire and the receiver's device all work at once. On verbs and ofi it travels in
+// packets, since an RDMA write that waited for a device half-way could not be taken back (R6). Packets are so slow on
+// ofi that a request of 128 KiB to 16 MiB is staged whole there. So is an unreliable send, which never waits. Where a
+// runtime refuses to pin memory, staging uses it unpinned.
 #pragma once
 
 #include <memory>

@@ -1,3 +1,6 @@
+// Blocking calls take no turns. Without `Options::realtime`, turns never strand a send that `start` could have
+// finished: on TCP the library's thread goes on if no call follows, a thread with a real-time policy sends without
+// turns, and on shm a send from the caller's own memory has a long first turn. With it, all turns are short.
 #pragma once
 
 namespace hetcomm::detail {

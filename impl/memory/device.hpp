@@ -1,4 +1,8 @@
 // What the endpoint needs of a device's runtime: asynchronous copies, and host memory that makes them fast.
+//
+// To add a kind of memory, derive from Device and CopyQueue, and export a MemoryKind from a module libhetcomm-NAME.so,
+// which is found by the kind's name. tests/devices/simulated_kind.cpp is a whole example, and `hetcomm-conformance
+// --memory=NAME` runs the rules on it.
 #pragma once
 
 #include <cstddef>

@@ -1,4 +1,7 @@
 // Each frame is cut into pieces. Nothing holds a datagram back, and one lost piece loses its frame, so they are paced.
+//
+// A piece has 1,400 bytes. The publisher and a group's members count each other as gone after `peer_timeout`, and a
+// member follows the first publisher that it hears. A group has no limit on members, but only 1,024 are counted.
 #include <map>
 
 #include "base/internals.hpp"

@@ -1,5 +1,8 @@
 // What hetcomm's calls cost when nothing has to be waited for: both ends are in one thread, so no cache line moves.
 // Under callgrind, the instructions of `transfer_repeatedly` are the library's and little else.
+//
+// Divide the total of this command by the million iterations:
+//   valgrind --tool=callgrind --toggle-collect='*transfer_repeatedly*' PROGRAM --benchmark_filter='persistent/8/'
 #include <future>
 #include <string>
 

@@ -1,4 +1,8 @@
 // One publisher's frames to several readers.
+//
+// Each reader times a window between two marked frames on its own clock, and the longest counts, so the figure is of
+// frames that reached all. There are 16 slots, or as many as fit in 64 MiB. With --no-touch, ZeroMQ sends pages that
+// were never written, which the kernel reads from one page of zeros, so compare networks with payloads touched.
 #pragma once
 
 #include <unistd.h>

@@ -1,4 +1,9 @@
 // What the controller knows of a suite.
+//
+// Each suite is one function template, so all contenders run the same loop, with no virtual call in it. Ping-pong
+// rotates through two buffers; from 256 KiB it has one, as osu_latency has, except in a live gate. A stream rotates
+// through a window of 1 MiB, of 4 to 128 messages, or 2 over 16 MiB. Untimed traffic runs first, for 2 to 15 ms.
+// `write` touches only its source, `read` only its result, and `random`, `atomic` and device memory nothing.
 #pragma once
 
 #include <cstddef>

@@ -104,7 +104,7 @@ class Block {
 
 /// What `Buffer::allocate` allocates. It refers to its text and does not copy it.
 struct Memory {
-  std::string_view kind = "host";  ///< Or "cuda", "hip", "opencl", "sycl" and others: see docs/memory.md.
+  std::string_view kind = "host";  ///< Or "cuda", "hip", "opencl", "sycl" and more: docs/reference/memory.md.
   unsigned device = 0;             ///< Counts the devices of that kind that match.
   std::string_view match{};        ///< A part of the device's line in `list_devices`, in any case: "gpu", "H100".
 };
@@ -115,6 +115,8 @@ class HETCOMM_API Buffer {
   Buffer() noexcept = default;
 
   /// Zeroed, and eligible for the fastest route; host memory is page-aligned and shareable. Throws Error.
+  /// Host memory holds a descriptor, and from 1 MiB is rounded up to whole 2 MiB pages. CUDA and HIP memory is always
+  /// rounded up to 2 MiB. The kinds that end in `-pinned` are shareable host memory.
   static Buffer allocate(std::size_t size, Memory memory = {});
 
   /// The caller's own host memory, which must outlive its transfers and exposures. For a device's, see device.hpp.

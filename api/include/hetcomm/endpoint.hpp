@@ -47,9 +47,12 @@ class HETCOMM_API Endpoint {
 
   /// Sends the blocks as one message. `ok` means that they may be reused, not that the peer has them (R4).
   /// After `timed_out`, the peer never sees the message (R6).
+  /// A long message starts again from its beginning at each try, so use a request if you cannot wait.
   Result send(const Blocks& blocks, Timeout timeout, std::uint32_t note = 0) noexcept;
 
   /// Receives the next message into the blocks. After `timed_out`, the next receive gets it whole (R6).
+  /// To spare a copy of what has come, it stays past its timeout while a message of over 32 MiB arrives at 250 MB/s or
+  /// more. With no memory for that copy it stays while anything comes, and then fails the endpoint after half a second.
   Result recv(const Blocks& blocks, Timeout timeout) noexcept;
 
   /// The same two as requests. They throw Error where the call would be `invalid_argument`.
@@ -65,12 +68,14 @@ class HETCOMM_API Endpoint {
   /// large enough, and otherwise `own`. Fill it and send it once (R12). It is valid until then, until `own` is claimed
   /// again, and until `close` or `abort`. A message that is sent before it takes that receive, and the claimed block is
   /// then sent as any other memory.
+  /// Until then, a claim for other memory returns that memory. For a device's block, it always returns `own`.
   [[nodiscard]] Block claim(LastingBlock own) noexcept;
 
   /// The peer's `Options::buffers[index]`. Throws Error.
   [[nodiscard]] Remote remote(std::size_t index);
 
   /// Lets the peer reach `buffer`, once it has the token, until `withdraw` or `close`. Throws Error.
+  /// At most 1024 are exposed at a time. On `shm` it throws `busy` after about 250 while the peer makes no call.
   [[nodiscard]] Token expose(const Buffer& buffer, Access access);
 
   /// Ends an exposure. The peer's later accesses are `invalid_argument`. Throws Error for a token not in force here.
@@ -81,11 +86,13 @@ class HETCOMM_API Endpoint {
 
   /// Waits until all earlier one-sided operations have taken effect at the target (R4).
   /// Returns `invalid_argument`, once, if a write was lost because it raced with `withdraw`; so may `close`.
+  /// To flush many endpoints, first call it on each with a timeout of zero, so that their round trips overlap.
   [[nodiscard]] Status flush(Timeout timeout) noexcept;
 
   /// Drains started sends and one-sided operations, cancels what is left, tells the peer, and frees everything.
   /// Returns `timed_out` if draining did; and `closed` or `disconnected` if the peer has ended, and is not known to
   /// have taken every reliable message and write. It does not wait for the peer to close (R7).
+  /// While it drains with no receive started, the peer's sends are `closed`. A second call repeats the first's answer.
   [[nodiscard]] Status close(Timeout timeout) noexcept;
 
   /// Ends the endpoint now: waits return `cancelled`, and the peer sees `disconnected`.
@@ -123,9 +130,13 @@ struct ListenerStats {
 
 /// Holds an address, and makes an endpoint for each peer that connects. Endpoints may outlive it.
 /// Any threads may use it at once.
+/// Handshakes advance only in `accept`, `try_accept`, or the `wait` of a Poller that has it. At most 256 are pending;
+/// in a larger burst some peers are dropped, and come again by themselves. A forked child can use it, keeps its address
+/// taken, and leaves the handshakes that were under way to the parent.
 class HETCOMM_API Listener {
  public:
   /// Binds `address`, such as "shm://camera" or "tcp://127.0.0.1:0". Throws Error: `busy` if it is taken.
+  /// A host name waits for the resolver. `0.0.0.0` and `[::]` listen on every interface of their own family.
   explicit Listener(std::string_view address, const Options& options = {});
   Listener(Listener&& other) noexcept;
   Listener& operator=(Listener&& other) noexcept;
@@ -136,6 +147,7 @@ class HETCOMM_API Listener {
 
   /// The next peer. Strangers are dropped silently (R13). Throws Error, and stays usable: `timed_out`, or
   /// `invalid_argument` naming an option on which an admitted peer disagrees.
+  /// With no descriptor for a peer it throws `failed`, and leaves the waiting peers alone for 100 ms.
   [[nodiscard]] Endpoint accept(Timeout timeout);
 
   /// The same without waiting: nothing if no peer is ready yet. A Poller tells when one is (R14).
@@ -174,6 +186,8 @@ class HETCOMM_API Connector {
 };
 
 /// Connects to a listener that is accepting, trying until the timeout, so either side may start first. Throws Error.
+/// The handshake takes a few round trips, so the timeout must be above zero. It includes looking up a host name, which
+/// is done again between attempts. A name that never resolves is named in the `timed_out` error.
 [[nodiscard]] HETCOMM_API Endpoint connect(std::string_view address, const Options& options, Timeout timeout);
 [[nodiscard]] HETCOMM_API Endpoint connect(std::string_view address, Timeout timeout);
 

@@ -22,6 +22,8 @@ class HETCOMM_API Group {
  public:
   /// Collective. Rank i listens on `addresses[i]`; with `auto://`, each pair gets the fastest transport that it has.
   /// Throws Error.
+  /// A rank waits, within the timeout, until its own host's name resolves. If that leads to a loopback address and some
+  /// rank is on another host, it uses the address from which this host reaches that rank.
   Group(std::size_t rank, std::span<const std::string> addresses, const Options& options, Timeout timeout);
   Group(Group&& other) noexcept;
   Group& operator=(Group&& other) noexcept;
@@ -39,6 +41,7 @@ class HETCOMM_API Group {
 
   /// Collective. Allocates `size` bytes here, which may differ between ranks, for all to read and write until the
   /// group ends. Throws Error.
+  /// A group makes at most 1024 allocations. Like all collectives, each goes through rank 0.
   [[nodiscard]] GroupBuffer allocate(std::size_t size, Timeout timeout);
 
  private:

@@ -1,8 +1,12 @@
-// hetcomm for C11. Each call does what its namesake in hetcomm.hpp does; docs/c.md has the conventions.
+// hetcomm for C11. Each call does what its namesake in hetcomm.hpp does; see docs/reference/c.md.
 //
 // The binary interface is stable: later releases only add functions, constants, and fields at the end of the structures
 // that begin with `struct_size`. Set that to the `sizeof` of the structure. In options, zero always means the default,
 // and so does a null pointer to them. An out-parameter that is named `result` may be null.
+//
+// A handle that is null, of another type or destroyed is HETCOMM_INVALID_ARGUMENT; a destroyed one is missed only if
+// its storage has since been reused a multiple of 64 times. A text that a call fills ends in a zero, and with too
+// little room the status is HETCOMM_TRUNCATED. A transfer that succeeds or times out allocates no more than in C++.
 #ifndef HETCOMM_HETCOMM_H
 #define HETCOMM_HETCOMM_H
 
@@ -102,7 +106,7 @@ enum { HETCOMM_MAX_BLOCKS = 256 };
 
 typedef struct hetcomm_memory {
   size_t struct_size;
-  const char* kind;   ///< "host", "cuda", "hip", "opencl", "sycl" and others: see docs/memory.md.
+  const char* kind;   ///< "host", "cuda", "hip", "opencl", "sycl" and others: see docs/reference/memory.md.
   const char* match;  ///< A part of the device's line in hetcomm_list_devices, in any case.
   size_t device;      ///< Counts the devices of that kind that match.
 } hetcomm_memory;
@@ -184,7 +188,7 @@ typedef struct hetcomm_listed_buffer {
   int32_t reserved;
 } hetcomm_listed_buffer;
 
-/// docs/api.md explains each. What they point to is copied.
+/// docs/reference/api.md explains each. What they point to is copied.
 typedef struct hetcomm_options {
   size_t struct_size;
   const char* secret;
@@ -273,7 +277,7 @@ typedef struct hetcomm_peer {
   uint32_t uid;  ///< Otherwise UINT32_MAX.
 } hetcomm_peer;
 
-/// docs/api.md explains each.
+/// `Stats` in result.hpp explains each.
 typedef struct hetcomm_endpoint_counts {
   size_t struct_size;
   uint64_t sent;
@@ -417,7 +421,7 @@ hetcomm_status hetcomm_poller_destroy(hetcomm_poller* poller);
 enum { HETCOMM_KEEP_ALL = 0, HETCOMM_KEEP_NEWEST = 1 };
 enum { HETCOMM_WHEN_FULL_WAIT = 0, HETCOMM_WHEN_FULL_SKIP = 1 };
 
-/// docs/topics.md explains each.
+/// docs/reference/topics.md explains each.
 typedef struct hetcomm_publisher_options {
   size_t struct_size;
   size_t size;  ///< The longest frame. It must be given.

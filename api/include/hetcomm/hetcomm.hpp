@@ -1,4 +1,5 @@
-// hetcomm: point-to-point communication between threads, processes and hosts. docs/api.md has the rules, R1 to R18.
+// hetcomm: point-to-point communication between threads, processes and hosts.
+// docs/reference/api.md shows how the calls fit together, and docs/reference/rules.md has the rules, R1 to R23.
 #pragma once
 
 #include <hetcomm/buffer.hpp>    // IWYU pragma: export

@@ -1,5 +1,7 @@
 // OpenCL memory in the application's own context. The library copies on a command queue of its own. OpenCL has no
 // default queue, so finish the work on a block before its transfer starts, or give the request that work's queue.
+//
+// An endpoint keeps pinned memory for each context that it has used until it closes, so use the same contexts again.
 #pragma once
 
 #include <CL/cl.h>

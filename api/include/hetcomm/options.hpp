@@ -33,6 +33,7 @@ enum class Progress : std::uint8_t {
 };
 
 /// How a side's packets are marked, for the queues of its host and of the network.
+/// Linux's `pfifo_fast`, `prio`, `cake` and `fq` from 6.7 heed the marks, as does Wi-Fi. `fq_codel` does not.
 enum class Priority : std::uint8_t {
   normal,  ///< They are not.
   urgent,  ///< They may overtake others: DSCP EF.
@@ -82,6 +83,9 @@ struct Options {
   bool coalesce = false;
   /// Set-up does all that a transfer would do on first use, or fails. No transfer then allocates, takes a page fault in
   /// the library, opens a descriptor or starts a thread (R23).
+  /// One side may set it alone. It touches 2 to 3 MiB an endpoint, up to 50 MiB more for emulated one-sided access, and
+  /// 128 KiB of this thread's stack. No send is then held back for a burst unless `coalesce` is set, started requests
+  /// advance only in calls, `claim` returns only listed buffers, and `auto` takes `shm` or `tcp`.
   bool realtime = false;
   Priority priority = Priority::normal;  ///< On TCP and UDP.
 };

@@ -42,6 +42,7 @@ class HETCOMM_API Poller {
   void add(Listener& listener, std::uint64_t key);
   void add(Connector& connector, std::uint64_t key);
   /// And while `take` has a frame, or the topic has ended.
+  /// The event is `busy` while the subscriber holds all the samples that it may.
   void add(Subscriber& subscriber, std::uint64_t key);
 
   /// No event follows, and a started request goes on. Each does nothing for what is not in this Poller.

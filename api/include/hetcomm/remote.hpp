@@ -44,6 +44,7 @@ struct AtomicOp {
 
 /// A peer's buffer, resolved, in 32 bytes. Any threads may use it at once (R10), and it may outlive its endpoint.
 /// An access out of bounds, misaligned, without the right, or after withdrawal is `invalid_argument`.
+/// Where access is emulated, a blocking read or atomic takes a round trip, so start several requests to overlap them.
 class HETCOMM_API Remote {
  public:
   Remote() noexcept = default;

@@ -76,6 +76,8 @@ class HETCOMM_API Request {
   /// From the next start on, the transfer takes its turn in `stream`, in place of waiting for the default stream: it
   /// begins after the work that the stream had at the start, and later work waits for its end, whatever the result.
   /// The library's thread then advances the endpoint, so the CPU need not wait. Throws Error, as it does if started.
+  /// A start cannot be captured in a graph, and a transfer that needs the default stream waits while a capture makes
+  /// that unusable.
   void order_with(const Stream& stream);
 
  private:
@@ -106,6 +108,8 @@ struct [[nodiscard]] Ready {
 /// Waits for one of the started requests, on any mix of endpoints, and hands over its result. A request that has
 /// ended is served before any other is served twice. Null and idle requests are passed over; all idle is an error.
 /// Each call looks at every request, so for more than a few, use a Poller.
+/// It spins if one of the endpoints does. With `Options::realtime`, it is ready for 1024 requests on 16 endpoints, in
+/// the thread that made them.
 HETCOMM_API Ready wait_any(std::span<Request* const> requests, Timeout timeout) noexcept;
 
 }  // namespace hetcomm

@@ -77,6 +77,7 @@ struct Stats {
 };
 
 /// Thrown by set-up calls, never by transfers. `what()` names the cause and the cure.
+/// Out of memory, a set-up call may also throw std::bad_alloc, and a transfer takes a slower route or is `failed`.
 class HETCOMM_API Error : public std::runtime_error {
  public:
   Error(Status status, const std::string& message) : std::runtime_error(message), status_(status) {}

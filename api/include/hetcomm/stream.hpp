@@ -1,4 +1,4 @@
-// The application's streams and queues, with which a request can be ordered. See docs/memory.md.
+// The application's streams and queues, with which a request can be ordered. See docs/reference/memory.md.
 #pragma once
 
 #include <memory>

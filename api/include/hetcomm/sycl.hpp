@@ -22,6 +22,7 @@ namespace hetcomm {
 }
 
 /// For `Request::order_with`. The queue may be out of order. Throws Error.
+/// A host task holds the queue. To hold several at once, set SYCL_QUEUE_THREAD_POOL_SIZE to their number.
 [[nodiscard]] inline Stream wrap_sycl_queue(sycl::queue queue) { return detail::from_native_stream("sycl", &queue); }
 
 /// The queue that the block's Buffer was made with. Throws Error unless the block is in SYCL memory.

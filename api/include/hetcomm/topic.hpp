@@ -1,4 +1,4 @@
-// An optional layer: one publisher's frames for many subscribers. docs/topics.md has the rules, R19 to R22.
+// An optional layer: one publisher's frames for many subscribers. See docs/reference/topics.md, and R19 to R22.
 #pragma once
 
 #include <cstddef>
@@ -34,6 +34,11 @@ enum class WhenFull : std::uint8_t {
   skip,  ///< It takes back the oldest frame, which they then count as missed.
 };
 
+/// The publisher and each local subscriber reserve addresses for `max_subscribers` times `max_held` spare slots, up to
+/// 32 GiB. They take no memory until they are used, but count against `ulimit -v` and `-f`, and `-l` under `mlockall`,
+/// so lower those two options to fit. With `realtime`, spare slots are allocated at once: 128 MiB at most, or
+/// `max_held` slots if that is more. Either bound limits how many subscribers that are never waited for can join. Each
+/// subscriber takes up to three of the publisher's descriptors.
 struct PublisherOptions {
   std::size_t size = 0;      ///< The longest frame. It must be given.
   std::uint32_t slots = 16;  ///< How many frames may be on loan or unread: 1 to 4096.
@@ -52,6 +57,9 @@ struct PublisherOptions {
   Priority priority = Priority::normal;
 };
 
+/// A subscriber that gets copies has slots of its own, which fill, with the network's buffers, before the publisher
+/// waits or skips. With `Keep::newest`, at most two frames are on their way, so after a stop those two may come first.
+/// Over datagrams, it misses the frames that come once its slots have been full for 20 ms.
 struct SubscriberOptions {
   Keep keep = Keep::all;
   bool from_last = false;  ///< Begin with the last frame that was published before, if there is one.
@@ -166,6 +174,7 @@ class HETCOMM_API Publisher {
   Publisher(Publisher&& other) noexcept;
   Publisher& operator=(Publisher&& other) noexcept;
   /// Closes, draining for at most a second.
+  /// Device slots that another process still has open are freed when a later Publisher ends, or the process does.
   ~Publisher();
 
   /// One of its addresses, with the port that was picked. Throws Error if there are fewer.

@@ -1,4 +1,4 @@
-"""What calls report. docs/api.md explains each field."""
+"""What calls report. Their namesakes in the C++ headers explain each field."""
 
 from dataclasses import dataclass
 from typing import Literal

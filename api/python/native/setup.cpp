@@ -165,9 +165,10 @@ void define_setup(py::module_& module) {
       .def(py::init(&start_connecting), "address"_a, "timeout"_a = py::none(), "The timeout counts from here.")
       .def("try_connect", try_connect, "The Endpoint, once; None while it is not ready yet.")
       .def("abort", [](PyConnector& self) { without_gil([&] { self.connector.abort(); }); }, "Gives up.");
-  module.def("connect", connect_to, "address"_a, "timeout"_a = py::none(),
-             "An Endpoint to a Listener. It tries until the timeout, in seconds, so either side may start first.\n"
-             "The options are those of docs/api.md, with names for enumerators: waiting='spin', secret='...'.");
+  module.def(
+      "connect", connect_to, "address"_a, "timeout"_a = py::none(),
+      "An Endpoint to a Listener. It tries until the timeout, in seconds, so either side may start first.\n"
+      "The options are those of docs/reference/api.md, with names for enumerators: waiting='spin', secret='...'.");
   define_group(module);
   require_init<PyListener>();
   require_init<PyConnector>();

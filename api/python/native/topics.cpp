@@ -124,7 +124,7 @@ void define_publisher(py::module_& module) {
       module, "Publisher", "Hands each frame to many subscribers, who come and go while it makes no call.");
   publisher
       .def(py::init(&make_publisher), "address"_a, "size"_a,
-           "Holds an address or a list of them, for frames of up to `size` bytes. docs/topics.md has the options.")
+           "Holds an address or a list of them, for frames of up to `size` bytes. See docs/reference/topics.md.")
       .def_property_readonly(
           "addresses",
           [](const PyPublisher& self) {
@@ -174,7 +174,7 @@ void define_subscriber(py::module_& module) {
       module, "Subscriber", "Takes a publisher's frames. Iterating yields them until it has closed.");
   subscriber
       .def(py::init(&subscribe), "address"_a, "timeout"_a = py::none(),
-           "Tries until the timeout, so either side may start first. docs/topics.md has the options.")
+           "Tries until the timeout, so either side may start first. See docs/reference/topics.md.")
       .def(
           "take", [](PySubscriber& self, py::handle timeout) { return checked(self, next_sample(self, timeout)); },
           "timeout"_a = py::none(), "The next Sample, or with keep='newest' the latest that is new.")

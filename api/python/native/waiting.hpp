@@ -1,5 +1,8 @@
 // Waits that Ctrl-C can end. No signal ends one of the library's, so each is cut into slices, between which Python's
 // handlers run.
+//
+// Ctrl-C waits for a copy that is under way. A message that arrives with it is kept for `recv`, `recv_into` or `peek`,
+// and not for a request. A Group that it interrupts while forming keeps its address until its timeout.
 #pragma once
 
 #include <algorithm>

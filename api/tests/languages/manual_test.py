@@ -1,4 +1,4 @@
-"""Runs the programs of the manual's pages on C, Python and Fortran. Usage: manual_test.py BUILD
+"""Runs the programs of the tutorial, and of the pages on C, Python and Fortran. Usage: manual_test.py BUILD
 
 Each block in a page's language is a whole program. They run all at once, beside the example hello_server.
 """
@@ -6,6 +6,7 @@ Each block in a page's language is a whole program. They run all at once, beside
 import contextlib
 import importlib
 import os
+import re
 import subprocess
 import sys
 import tempfile
@@ -34,7 +35,7 @@ class Manual(unittest.TestCase):
         return [program]
 
     def assert_prints(self, language, *lines):
-        blocks = manual.blocks_of(ROOT / f"docs/{language}.md")
+        blocks = manual.blocks_of(manual.page_on(language))
         commands = [self.command_for(block) for block in blocks if block.language == language]
         with contextlib.ExitStack() as stack:
             programs = []
@@ -53,6 +54,48 @@ class Manual(unittest.TestCase):
 
     def test_fortran(self):
         self.assert_prints("fortran", "column 2 is 4 5 6")
+
+
+class Tutorial(unittest.TestCase):
+    """Each program begins with a comment that names its file."""
+
+    @classmethod
+    def setUpClass(cls):
+        cls.folder = Path(cls.enterClassContext(tempfile.TemporaryDirectory()))
+        for block in manual.blocks_of(ROOT / "docs/tutorial.md"):
+            if name := re.match(r"(?://|#) (\w+\.(?:cpp|py))\n", block.code):
+                (cls.folder / name[1]).write_text(block.code.replace("shm://", UNIQUE))
+        for source in cls.folder.glob("*.cpp"):
+            subprocess.run(["c++", "-std=c++20", f"-I{ROOT}/api/include", source, *LINKING, "-lhetcomm",
+                            "-o", source.with_suffix("")], check=True)
+
+    def outputs_of(self, *commands):
+        with contextlib.ExitStack() as stack:
+            programs = []
+            for command in commands:
+                process = subprocess.Popen(command, cwd=self.folder, stdout=subprocess.PIPE, text=True)
+                programs.append(stack.enter_context(process))
+                stack.callback(process.kill)
+            outputs = [program.communicate(timeout=120)[0] for program in programs]
+        self.assertEqual([program.returncode for program in programs], [0] * len(programs))
+        return outputs
+
+    def watch_camera(self, *reader):
+        return self.outputs_of(["./camera", f"{UNIQUE}camera"], reader)[1]
+
+    def test_the_first_message(self):
+        self.assertEqual(self.outputs_of(["./server"], ["./client"]), ["Hello, server\n", ""])
+
+    def test_a_reader_that_keeps_all_misses_none(self):
+        self.assertEqual(self.watch_camera("./reader", f"{UNIQUE}camera", "5", "all"), "reader: 90 frames, 0 missed\n")
+
+    def test_a_reader_of_the_newest_counts_the_rest(self):
+        counts = re.findall(r"\d+", self.watch_camera("./reader", f"{UNIQUE}camera", "100", "newest"))
+        self.assertEqual(sum(map(int, counts)), 90)
+
+    def test_the_reader_in_python(self):
+        self.assertEqual(self.watch_camera(sys.executable, "brightness.py").splitlines(),
+                         [f"frame {number} has brightness {number}.0" for number in (0, 30, 60)])
 
 
 if __name__ == "__main__":

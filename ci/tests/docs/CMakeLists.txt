@@ -1,5 +1,5 @@
-file(GLOB pages CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/README.md ${PROJECT_SOURCE_DIR}/docs/*.md)
-add_custom_command(OUTPUT snippets.cpp DEPENDS manual.py ${pages} VERBATIM
+file(GLOB_RECURSE pages CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/docs/*.md)
+add_custom_command(OUTPUT snippets.cpp DEPENDS manual.py ${PROJECT_SOURCE_DIR}/README.md ${pages} VERBATIM
                    COMMAND ${HETBENCH_PYTHON} -B ${CMAKE_CURRENT_SOURCE_DIR}/manual.py snippets.cpp)
 add_library(manual_snippets OBJECT snippets.cpp)
 target_link_libraries(manual_snippets PRIVATE hetcomm_api hetbench::contender)

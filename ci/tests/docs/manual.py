@@ -28,8 +28,14 @@ class Block:
     code: str
 
 
-def pages() -> list[Path]:
-    return [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
+def pages(root: Path = ROOT) -> list[Path]:
+    """Of the sources, or of an installed copy."""
+    return [root / "README.md", root / "CHANGELOG.md", *sorted((root / "docs").rglob("*.md"))]
+
+
+def page_on(language: str) -> Path:
+    (page,) = ROOT.glob(f"docs/*/{language}.md")
+    return page
 
 
 def blocks_of(page: Path) -> Iterator[Block]:
@@ -40,6 +46,25 @@ def blocks_of(page: Path) -> Iterator[Block]:
 
 def prose_of(page: Path) -> str:
     return FENCED.sub("", page.read_text())
+
+
+def anchors_of(page: Path) -> set[str]:
+    """As GitHub and GitLab make them."""
+    headings = re.findall(r"^#+ (.*)$", prose_of(page), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
+
+
+def links_of(page: Path) -> Iterator[tuple[Path, str]]:
+    """The file and the anchor of each that stays within the tree."""
+    for target in re.findall(r"\]\(([^)\s]+)\)", prose_of(page)):
+        path, _, anchor = target.partition("#")
+        if "://" not in path:
+            yield (page.parent / path).resolve() if path else page, anchor
+
+
+def dead_links(root: Path = ROOT) -> list[str]:
+    return [f"{page}: {file}#{anchor}" for page in pages(root) for file, anchor in links_of(page)
+            if not file.exists() or (anchor and anchor not in anchors_of(file))]
 
 
 def as_one_file() -> str:

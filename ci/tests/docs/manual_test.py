@@ -10,27 +10,13 @@ import manual
 from from_outside import ROOT, HetbenchTest
 
 FLAG = re.compile(r"(?<![\w-])--[a-z][a-z-]*")
-# The pages on which a span that begins with a flag is about hetbench.
-ABOUT_HETBENCH = {"hetbench", "validate", "comparing", "gating", "dashboards", "profiles", "hosts", "method", "formats",
-                  "history", "check"}
+# The page on which a span that begins with a flag may be about another program.
+ABOUT_CMAKE = "install"
+SOURCE_PATH = re.compile(r"(\.ci|api|ci|dashboards|harness|impl|results|suites)/[\w./-]+")
 
 
 def spans_of(page):
     return re.findall(r"`([^`]+)`", manual.prose_of(page).replace("\n", " "))
-
-
-def anchors_of(page):
-    """As GitHub and GitLab make them."""
-    headings = re.findall(r"^#+ (.*)$", manual.prose_of(page), re.MULTILINE)
-    return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
-
-
-def links_of(page):
-    """The file and the anchor of each that stays within the tree."""
-    for target in re.findall(r"\]\(([^)\s]+)\)", manual.prose_of(page)):
-        path, _, anchor = target.partition("#")
-        if "://" not in path:
-            yield (page.parent / path).resolve() if path else page, anchor
 
 
 class Manual(HetbenchTest):
@@ -38,15 +24,15 @@ class Manual(HetbenchTest):
         return {command: set(flags) for command, flags in self.command_line().items()}
 
     def test_every_link_leads_somewhere(self):
-        for page in manual.pages():
-            for file, anchor in links_of(page):
-                with self.subTest(page=page.name, link=f"{file}#{anchor}"):
-                    self.assertTrue(file.exists())
-                    if anchor:
-                        self.assertIn(anchor, anchors_of(file))
+        self.assertEqual(manual.dead_links(), [])
 
-    def test_the_readme_leads_to_every_page(self):
-        linked = {file for file, _ in links_of(ROOT / "README.md")}
+    def test_every_source_file_that_is_named_exists(self):
+        named = {span for page in manual.pages() for span in spans_of(page) if SOURCE_PATH.fullmatch(span)}
+        self.assertGreater(len(named), 20)
+        self.assertEqual({path for path in named if not (ROOT / path).exists()}, set())
+
+    def test_the_readme_and_the_index_lead_to_every_page(self):
+        linked = {file for page in ("README.md", "docs/README.md") for file, _ in manual.links_of(ROOT / page)}
         self.assertEqual(set(manual.pages()[1:]) - linked, set())
 
     def test_every_flag_that_is_named_exists(self):
@@ -58,7 +44,7 @@ class Manual(HetbenchTest):
             scripts = [block.code.replace("\\\n", "") for block in manual.blocks_of(page) if block.language == "sh"]
             for text in [*spans_of(page), *"".join(scripts).splitlines()]:
                 claims = [(rest, flags[command]) for command, rest in invocation.findall(text)]
-                if text.startswith("--") and page.stem in ABOUT_HETBENCH:
+                if text.startswith("--") and page.stem != ABOUT_CMAKE:
                     claims.append((text, anywhere))
                 for words, known in claims:
                     named = set(FLAG.findall(re.sub(r"'[^']*'", "", words)))
@@ -67,9 +53,13 @@ class Manual(HetbenchTest):
                         self.assertEqual(named - known, set())
         self.assertGreater(checked, 100)
 
-    def test_every_flag_that_exists_is_named(self):
-        named = {flag for page in manual.pages() for span in spans_of(page) for flag in FLAG.findall(span)}
-        self.assertEqual(set().union(*self.flags_by_command().values()) - named - {"--help"}, set())
+    def test_every_flag_has_help_text(self):
+        for command, flags in self.flags_by_command().items():
+            # An option's text begins in the 31st column, after a gap: on its own line, or else on the next.
+            described = re.findall(r"^  (?:-\w,)?(--[a-z-]+)(?:.*\n {30}|.{0,27}(?<=^.{29}) )\S",
+                                   self.hetbench(command, "--help").stdout, re.MULTILINE)
+            with self.subTest(command=command):
+                self.assertEqual(flags - set(described), set())
 
 
 if __name__ == "__main__":

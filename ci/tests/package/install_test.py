@@ -11,7 +11,8 @@ import unittest
 from pathlib import Path
 
 import jsonschema
-from support import ROOT, converse, copy_outside_project, files_under, free_address, run, without, write_manuals_contender
+from support import (ROOT, converse, copy_outside_project, files_under, free_address, manual, run, without,
+                     write_manuals_contender)
 
 BUILD = Path(sys.argv.pop(1)).resolve()
 CACHE = dict(re.findall(r"^(\w+):\w+=(.*)$", (BUILD / "CMakeCache.txt").read_text(), re.MULTILINE))
@@ -63,6 +64,9 @@ class Installed(unittest.TestCase):
         self.assertEqual(expected - files, set())
         self.assertEqual([name for name in files if re.search(r"_test|simulat|sample|stand.in|node_modules", name)], [])
         self.assertEqual(files_under(self.folder / "staged"), set())
+
+    def test_the_installed_manual_has_no_dead_link(self):
+        self.assertEqual(manual.dead_links(self.prefix / "share/doc/hetcomm"), [])
 
     def test_the_soname_names_the_minor_release(self):
         self.assertIn(f"soname: [libhetcomm.so.{MAJOR}.{MINOR}]", run("readelf", "-d", self.prefix / LIBDIR / "libhetcomm.so"))

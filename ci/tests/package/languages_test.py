@@ -8,7 +8,7 @@ import tempfile
 import unittest
 from pathlib import Path
 
-from support import ROOT, manual, run, without
+from support import manual, run, without
 
 BUILD = Path(sys.argv.pop(1)).resolve()
 ALONE = without(BUILD)
@@ -27,7 +27,7 @@ class Languages(unittest.TestCase):
     def projects(self):
         for language, (source, compiler) in LANGUAGES.items():
             project = Path(tempfile.mkdtemp(dir=self.folder))
-            blocks = list(manual.blocks_of(ROOT / f"docs/{language}.md"))
+            blocks = list(manual.blocks_of(manual.page_on(language)))
             for name, kind in ((source, language), ("CMakeLists.txt", "cmake")):
                 code = next(block.code for block in blocks if block.language == kind)
                 (project / name).write_text(code.replace("shm://hello", f"shm://hello-{os.getpid()}"))

@@ -41,9 +41,9 @@ def copy_outside_project(folder: Path) -> Path:
 
 
 def write_manuals_contender(folder: Path) -> Path:
-    """The project that docs/contenders.md begins with, word for word."""
+    """The project that docs/how-to/own-library.md begins with, word for word."""
     folder.mkdir()
-    blocks = list(manual.blocks_of(ROOT / "docs/contenders.md"))
+    blocks = list(manual.blocks_of(ROOT / "docs/how-to/own-library.md"))
     for name, language in (("mine.cpp", "cpp"), ("CMakeLists.txt", "cmake")):
         (folder / name).write_text(next(block.code for block in blocks if block.language == language))
     return folder

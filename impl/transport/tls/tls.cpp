@@ -1,4 +1,9 @@
 // tls://: tcp, with both its connections encrypted from their first byte, so the handshake and the lifeline are too.
+//
+// The secret becomes a pre-shared key; with certificates, it is checked as well, inside the connection. The files are
+// read when a Listener is made and by each `connect`, a path cannot hold `&`, and the key is by default in the `cert`
+// file. A refusal over certificates counts as `wrong_secret`. The kernel's TLS is not used, and OpenSSL allocates for
+// each record.
 #include "os/module.hpp"
 #include "transport/tcp/tcp.hpp"
 #include "transport/tls/session.hpp"

@@ -3,6 +3,11 @@
 // The connector offers a random token, and then sends it by UDP until it is answered. So the listener learns where the
 // connector's datagrams come from, also behind NAT, and connects a socket of its own to there. That socket shares the
 // port with all the others, and the kernel gives it that peer's datagrams alone. The answer is an empty datagram.
+//
+// Before Linux 6.13, the kernel looks through all the sockets of a port for each datagram. A process that has changed
+// its user since it made the listener cannot share the port, so its endpoints take ports that the kernel picks, which a
+// firewall must then let through. Behind NAT, a connector's TCP and UDP must leave from one address, and it sends an
+// empty datagram every 15 s.
 #pragma once
 
 #include <array>

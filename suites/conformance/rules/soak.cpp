@@ -1,4 +1,8 @@
 // R8 over time: checksummed traffic while peers are killed, stopped and replaced, with nothing left to grow.
+//
+// Afterwards the listener's process may hold no more descriptors or shared mappings than after warming up, fewer than
+// 10 more heap blocks, and under 16 MiB more resident memory. A GPU driver's files are not counted, and beside its
+// runtime, neither is memory.
 #include <csignal>
 #include <iostream>
 #include <random>

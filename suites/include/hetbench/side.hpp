@@ -1,4 +1,4 @@
-// What hetbench tells a contender. docs/contenders.md is the guide.
+// What hetbench tells a contender. docs/how-to/own-library.md is the guide.
 #pragma once
 
 #include <cstddef>
