@@ -46,6 +46,8 @@ if(HETCOMM_HARNESS)
   install(DIRECTORY ${root}/suites/contenders/standalone DESTINATION ${CMAKE_INSTALL_DOCDIR}/suites/contenders
           COMPONENT development FILES_MATCHING PATTERN *pp)
 
+  install(FILES hetbench.bash DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions RENAME hetbench
+          COMPONENT hetbench)
   install(DIRECTORY ${root}/hw_profiles DESTINATION ${hetcomm_data_folder} COMPONENT hetbench)
   install(PROGRAMS ${root}/ci/test-gpu DESTINATION ${hetcomm_data_folder} COMPONENT hetbench)
   install(FILES ${root}/results/hetbench-results.schema.json DESTINATION ${hetcomm_data_folder} COMPONENT hetbench)

@@ -7,6 +7,7 @@ add_executable(hetbench
   cases.cpp
   check.cpp
   compare.cpp
+  complete.cpp
   conditions.cpp
   context.cpp
   export.cpp
@@ -22,6 +23,7 @@ add_executable(hetbench
   list.cpp
   load.cpp
   main.cpp
+  manual_page.cpp
   options_measuring.cpp
   options_results.cpp
   output.cpp
@@ -40,3 +42,10 @@ target_include_directories(hetbench PRIVATE ..)
 target_link_libraries(hetbench PRIVATE hetbench_compare hetbench_import hetbench_programs hetbench_report
                                        hetbench_validate CLI11::CLI11)
 hetbench_install_program(hetbench)
+
+if(HETCOMM_INSTALL AND NOT CMAKE_CROSSCOMPILING)
+  set(page ${CMAKE_CURRENT_BINARY_DIR}/hetbench.1)
+  add_custom_command(OUTPUT ${page} COMMAND hetbench manual > ${page} DEPENDS hetbench)
+  add_custom_target(hetbench_manual_page ALL DEPENDS ${page})
+  install(FILES ${page} DESTINATION ${CMAKE_INSTALL_MANDIR}/man1 COMPONENT hetbench)
+endif()

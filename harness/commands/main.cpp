@@ -6,6 +6,7 @@
 
 #include "base/errors.hpp"
 #include "commands/gate.hpp"
+#include "commands/help.hpp"
 #include "commands/machine_commands.hpp"
 #include "commands/options.hpp"
 #include "worker/relay.hpp"
@@ -41,6 +42,26 @@ Action without_options(CLI::App& /*command*/) {
   return Run;
 }
 
+std::vector<CommandHelp> describe_commands(const CLI::App& app) {
+  std::vector<CommandHelp> described;
+  for (const CLI::App* command : app.get_subcommands([](const CLI::App* one) { return !one->get_group().empty(); })) {
+    described.push_back({command->get_name(), command->get_description(), {}});
+    for (const CLI::Option* option : command->get_options()) {
+      const bool is_flag = option->get_items_expected_max() == 0;
+      described.back().options.push_back(
+          {option->get_name(), is_flag ? "" : option->get_type_name(), option->get_description()});
+    }
+  }
+  return described;
+}
+
+Action declare_manual(CLI::App& command) {
+  return [&app = *command.get_parent()] {
+    fmt::print("{}", manual_page(describe_commands(app), HETBENCH_VERSION));
+    return exit_success;
+  };
+}
+
 struct Command {
   const char* name;
   const char* summary;  ///< Empty for a command that people do not type.
@@ -62,6 +83,7 @@ constexpr std::array commands{
     Command{"cases", "", without_options<cases_command>},
     Command{"host", "", without_options<host_command>},
     Command{"load", "", with_words<load_command>},
+    Command{"manual", "", declare_manual},
     Command{"relay", "", with_words<relay_to>},
     Command{"worker", "", with_words<worker_command>},
 };
@@ -117,6 +139,10 @@ int dispatch(int argc, char** argv) {
     if (*one.summary != '\0' && argc > 1 && std::string_view(argv[1]) == one.name) {
       refuse_empty_values(*command, {argv + 2, argv + argc});
     }
+  }
+  // The shell adds the program's name, and then words that may look like options.
+  if (argc > 1 && std::string_view(argv[1]) == "complete") {
+    return complete_command(describe_commands(app), argc > 3 ? argv[3] : "");
   }
   try {
     app.parse(argc, argv);

@@ -70,7 +70,8 @@ Action declare_import(CLI::App& command) {
   ImportOptions& import = options->import;
   command
       .add_option("files", options->files,
-                  "Output of Google Benchmark, OSU, Intel MPI Benchmarks, perftest, ucx_perftest, sockperf or iperf3")
+                  "Output of Google Benchmark, OSU, Intel MPI Benchmarks, perftest, ucx_perftest, sockperf, iperf3 or "
+                  "cyclictest")
       ->type_name("FILE");
   command.add_option("--via", import.via, "What to call the contender, as stack/transport [after the tool]")
       ->type_name("NAME")

@@ -20,6 +20,7 @@ hetcomm_add_test(harness_test LIBRARIES hetbench_control SOURCES
 hetbench_add_script_test(hetbench commands/hetbench_test.py PARTS Usage Suites Devices Faults)
 hetbench_add_script_test(deadlines commands/deadlines_test.py PARTS Flows Load UNSANITIZED Scheduling)
 hetbench_add_script_test(continuous commands/continuous_test.py PARTS Continuous Spikes Cores)
+hetbench_add_script_test(help commands/help_test.py PARTS Completion ManualPage)
 hetbench_add_script_test(files commands/files_test.py PARTS Replacing Saving)
 
 hetbench_add_contender(sample_worker worker/sample_worker.cpp LIBRARIES hetcomm::hetcomm)

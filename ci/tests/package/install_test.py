@@ -61,6 +61,7 @@ class Installed(unittest.TestCase):
         expected |= {f"{MODULES}/libhetcomm-{name}.so" for name in ("cuda", "hip", "ofi", "opencl", "tls", "verbs", "ze")
                      if was_built(f"libhetcomm-{name}.so")}
         expected |= {"share/hetcomm/dashboards/prometheus/rules.yml", f"{LIBDIR}/libhetcomm.so.{VERSION}"}
+        expected |= {"share/man/man1/hetbench.1", "share/bash-completion/completions/hetbench"}
         self.assertEqual(expected - files, set())
         self.assertEqual([name for name in files if re.search(r"_test|simulat|sample|stand.in|node_modules", name)], [])
         self.assertEqual(files_under(self.folder / "staged"), set())
