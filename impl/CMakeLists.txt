@@ -14,6 +14,7 @@ add_library(hetcomm_internal OBJECT
   base/ring_copy.cpp
   channel/burst.cpp
   channel/copier.cpp
+  channel/overflow.cpp
   channel/pinned_pool.cpp
   channel/reassembly.cpp
   channel/saved_prefix.cpp
@@ -60,7 +61,6 @@ add_library(hetcomm_internal OBJECT
   memory/dmabuf/dmabuf.cpp
   memory/host/host_memory.cpp
   memory/registry.cpp
-  memory/release_thread.cpp
   memory/window/page_offset.cpp
   memory/window/window.cpp
   os/datagram_route.cpp
@@ -70,6 +70,7 @@ add_library(hetcomm_internal OBJECT
   os/module.cpp
   os/poll.cpp
   os/real_time.cpp
+  os/release_thread.cpp
   os/sealed_memory.cpp
   os/shared_memory.cpp
   os/socket.cpp

@@ -1,4 +1,8 @@
 // Messages, and the state of an endpoint.
+#include <algorithm>
+#include <cstdlib>
+#include <vector>
+
 #include "arguments.hpp"
 #include "handles.hpp"
 
@@ -39,6 +43,26 @@ hetcomm_status hetcomm_recv_blocks(hetcomm_endpoint* endpoint, const hetcomm_blo
                                    hetcomm_timeout timeout, hetcomm_result* result) {
   return transfer_on(endpoint, result,
                      [&](Endpoint& own) { return own.recv(BlockList(blocks, count).span(), timeout_of(timeout)); });
+}
+
+hetcomm_status hetcomm_recv_whole(hetcomm_endpoint* endpoint, void** data, size_t* capacity, hetcomm_timeout timeout,
+                                  hetcomm_result* result) {
+  return transfer_on(endpoint, result, [&](Endpoint& own) {
+    required(data, "data");
+    required(capacity, "capacity");
+    const std::size_t head = *data != nullptr ? *capacity : 0;
+    std::vector<std::byte> rest;
+    Result got = own.recv_whole(Block(*data, head), rest, timeout_of(timeout));
+    if (rest.empty()) return got;
+    if (void* const enlarged = std::realloc(*data, head + rest.size())) {
+      std::ranges::copy(rest, static_cast<std::byte*>(enlarged) + head);
+      *data = enlarged;
+      *capacity = head + rest.size();
+    } else {
+      got.status = Status::truncated;
+    }
+    return got;
+  });
 }
 
 hetcomm_status hetcomm_peek(hetcomm_endpoint* endpoint, hetcomm_timeout timeout, hetcomm_result* result) {

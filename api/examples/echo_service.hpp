@@ -10,12 +10,12 @@
 
 #include <hetcomm/hetcomm.hpp>
 
-/// Peeks, receives and sends by turns. None of them waits, so a client that does not read holds up nobody else.
+/// Receives and sends by turns. Neither waits, so a client that does not read holds up nobody else.
 class EchoClient {
  public:
   EchoClient(hetcomm::Endpoint endpoint, hetcomm::Poller& poller, std::uint64_t key)
       : endpoint_(std::move(endpoint)), poller_(poller), key_(key) {
-    begin(Step::peek, endpoint_.prepare_peek());
+    begin(endpoint_.prepare_recv_whole({}, message_));
   }
   EchoClient(const EchoClient&) = delete;
   EchoClient& operator=(const EchoClient&) = delete;
@@ -24,17 +24,13 @@ class EchoClient {
 
   /// Takes the result of one step, and begins the next.
   void advance(const hetcomm::Result& result) {
-    if (step_ == Step::send) return begin(Step::peek, endpoint_.prepare_peek());
-    message_.resize(result.bytes);
-    if (step_ == Step::peek) return begin(Step::receive, endpoint_.prepare_recv(message_));
-    begin(Step::send, endpoint_.prepare_send(message_), result.note);
+    is_sending_ = !is_sending_;
+    is_sending_ ? begin(endpoint_.prepare_send(message_), result.note)
+                : begin(endpoint_.prepare_recv_whole({}, message_));
   }
 
  private:
-  enum class Step : std::uint8_t { peek, receive, send };
-
-  void begin(Step step, hetcomm::Request request, std::uint32_t note = 0) {
-    step_ = step;
+  void begin(hetcomm::Request request, std::uint32_t note = 0) {
     request_ = std::move(request);
     poller_.add(request_, key_);
     if (const hetcomm::Status status = request_.start(note); status != hetcomm::Status::ok) {
@@ -46,7 +42,7 @@ class EchoClient {
   hetcomm::Endpoint endpoint_;
   hetcomm::Poller& poller_;
   std::uint64_t key_;
-  Step step_ = Step::peek;
+  bool is_sending_ = false;
   hetcomm::Request request_;
 };
 
@@ -64,7 +60,7 @@ class EchoService {
       try {
         key == listener_key ? admit() : advance(key, result);
       } catch (const std::exception& error) {
-        // A client with the wrong options, or a message too long for this machine, must not end the service.
+        // A client with the wrong options must not end the service.
         std::cerr << error.what() << '\n';
         clients_.erase(key);
       }

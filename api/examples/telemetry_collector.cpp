@@ -7,6 +7,7 @@
 #include <iostream>
 #include <iterator>
 #include <string>
+#include <vector>
 
 #include <hetcomm/hetcomm.hpp>
 
@@ -22,15 +23,13 @@ int main(int argc, char** argv) try {
 
   hetcomm::Endpoint sender = hetcomm::Listener(argv[1]).accept(hetcomm::forever);
   hetcomm::Result next;
-  while ((next = sender.peek(hetcomm::forever))) {
-    std::uint64_t number = 0;
-    std::string reading(std::max(next.bytes, sizeof number) - sizeof number, '\0');
-    next = sender.recv({hetcomm::Block::of(number), reading}, hetcomm::forever);
-    if (!next) break;
+  std::uint64_t number = 0;
+  std::vector<std::byte> reading;
+  while ((next = sender.recv_whole(hetcomm::Block::of(number), reading, hetcomm::forever))) {
     // A sender that resumes repeats those that it cannot be sure of.
     if (number < stored) continue;
     if (number > stored) throw std::runtime_error("reading " + std::to_string(stored) + " is missing");
-    file << reading << '\n' << std::flush;
+    file.write(reinterpret_cast<const char*>(reading.data()), std::ssize(reading)) << '\n' << std::flush;
     ++stored;
   }
   if (next.status != hetcomm::Status::closed) throw std::runtime_error(sender.reason());

@@ -12,6 +12,8 @@
 
 #include <hetcomm/remote.hpp>
 
+#include "channel/overflow.hpp"
+
 namespace hetcomm::detail {
 
 class RequestStream;
@@ -45,6 +47,7 @@ struct Operation : Ending {
 
   Stage* stage = nullptr;         ///< Set by the endpoint, if the blocks stand in for device memory: see stage.hpp.
   std::span<const Block> blocks;  ///< Set by the endpoint.
+  Overflow* overflow = nullptr;   ///< Set by the endpoint, for a receive of any length.
 
   /// Sends, receives and accesses each keep their own order. A peek goes with the receives.
   [[nodiscard]] std::size_t queue() const noexcept {
@@ -69,6 +72,13 @@ struct Operation : Ending {
     bytes = length;
     route = way;
     finished.store(true, std::memory_order_release);  // Pairs with done().
+  }
+
+  /// A channel calls this once it knows the length of a receive's message, before it looks at `size` or `blocks`.
+  void make_room(std::uint64_t length) noexcept {
+    if (length > size && overflow != nullptr) [[unlikely]] {
+      overflow->enlarge(*this, length);
+    }
   }
 
   /// Finishes a receive whose blocks hold as much of the message as fits (R3).

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "memory/release_thread.hpp"
+#include "os/release_thread.hpp"
 
 namespace hetcomm::detail {
 namespace {

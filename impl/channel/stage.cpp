@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <bit>
 
-#include "memory/release_thread.hpp"
+#include "os/release_thread.hpp"
 
 namespace hetcomm::detail {
 namespace {

@@ -5,7 +5,7 @@
 
 #include "endpoint/endpoint_state.hpp"
 #include "engine/wait.hpp"
-#include "memory/release_thread.hpp"
+#include "os/release_thread.hpp"
 
 namespace hetcomm::detail {
 namespace {

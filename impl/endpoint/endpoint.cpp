@@ -4,7 +4,7 @@
 #include "endpoint/endpoint_state.hpp"
 #include "endpoint/remote_state.hpp"
 #include "endpoint/validation.hpp"
-#include "memory/release_thread.hpp"
+#include "os/release_thread.hpp"
 
 namespace hetcomm {
 namespace {
@@ -90,6 +90,21 @@ Result Endpoint::recv(const Blocks& blocks, Timeout timeout) noexcept {
   return op.result();
 }
 
+Result Endpoint::recv_whole(Block head, std::vector<std::byte>& rest, Timeout timeout) noexcept {
+  if (!state_) return {Status::closed};
+  detail::Overflow overflow(head, rest);
+  Operation op(Operation::Kind::recv, overflow.head(), true);
+  op.overflow = &overflow;
+  const Guard guard(*state_);
+  const detail::Objection objection = detail::measure_blocks<true>(op);
+  if (objection != nullptr || op.on_device) {
+    return state_->refuse(Status::invalid_argument, objection != nullptr ? objection : detail::head_on_device);
+  }
+  state_->run_message<Operation::Kind::recv>(op, timeout);
+  overflow.trim(op);
+  return op.result();
+}
+
 Result Endpoint::peek(Timeout timeout) noexcept {
   if (!state_) return {Status::closed};
   Operation op(Operation::Kind::peek, {}, true);
@@ -104,6 +119,17 @@ Request Endpoint::prepare_send(const LastingBlocks& blocks) {
 Request Endpoint::prepare_recv(const LastingBlocks& blocks) {
   return prepare(state_, Operation::Kind::recv, blocks.list());
 }
+Request Endpoint::prepare_recv_whole(LastingBlock head, std::vector<std::byte>& rest) {
+  if (detail::Internals::on_device(head.block)) throw Error(Status::invalid_argument, detail::head_on_device);
+  return locked(state_, [&](EndpointState& endpoint) {
+    auto overflow = std::make_unique<detail::Overflow>(head.block, rest);
+    auto request = std::make_unique<detail::RequestState>(endpoint.shared(), Operation::Kind::recv, overflow->head());
+    request->op.overflow = overflow.get();
+    request->overflow = std::move(overflow);
+    return endpoint.prepare(std::move(request));
+  });
+}
+
 Request Endpoint::prepare_peek() { return prepare(state_, Operation::Kind::peek, {}); }
 
 Block Endpoint::claim(LastingBlock own) noexcept {

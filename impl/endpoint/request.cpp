@@ -38,7 +38,7 @@ Request EndpointState::prepare(std::unique_ptr<RequestState> request) {
   if (op.kind == Kind::send && request->total > capabilities_.max_message) {
     throw Error(Status::invalid_argument, message_too_long);
   }
-  if (op.kind != Kind::peek && connection() != nullptr) {
+  if (op.kind != Kind::peek && op.overflow == nullptr && connection() != nullptr) {
     if (op.on_device) set(queues_writes, true);
     connection_->top().prepare(op);
   }
@@ -96,6 +96,7 @@ void EndpointState::catch_up(RequestState& request) noexcept {
   AccessOperation& op = request.op;
   const bool has_succeeded = conclude(op, request.started_as());
   if (!has_succeeded && op.queue() == 1) op.note = 0;
+  if (op.overflow != nullptr) op.overflow->trim(op);
   const Result result = op.result();
   if (!has_succeeded) {  // So that it is not counted.
     op.route = Route::none;

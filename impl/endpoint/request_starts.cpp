@@ -147,7 +147,8 @@ Status EndpointState::start(RequestState& request, std::uint64_t size, std::uint
 
   if (request.poller != nullptr) {
     request.poller->note_start(request);
-  } else if (op.kind != Kind::atomic && !returned_.intercepts()) {  // The inline wait knows nothing of an old value.
+  } else if (op.kind != Kind::atomic && op.overflow == nullptr && !returned_.intercepts()) {
+    // The inline wait knows nothing of an old value, or of a vector to trim.
     request.channel = op.kind <= Kind::recv && size == request.total ? channel_ : nullptr;
     request.ending.store(&op, std::memory_order_relaxed);
   }

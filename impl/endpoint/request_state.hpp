@@ -53,6 +53,7 @@ struct alignas(64) RequestState : RequestHead {
   Remote remote;                          ///< Keeps `op.window` alive.
   std::unique_ptr<Stage> stage;           ///< If some block is on a device.
   std::unique_ptr<RequestStream> stream;  ///< Keeps `op.stream` alive.
+  std::unique_ptr<Overflow> overflow;     ///< Likewise `op.overflow`.
 
   RequestList::Link among_prepared{this};
   RequestList::Link among_counted{this};  ///< See DepthLimit.

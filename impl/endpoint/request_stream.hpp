@@ -6,7 +6,7 @@
 #include "base/intrusive_list.hpp"
 #include "channel/operation.hpp"
 #include "memory/ordering.hpp"
-#include "memory/release_thread.hpp"
+#include "os/release_thread.hpp"
 
 namespace hetcomm::detail {
 

@@ -121,6 +121,7 @@ bool ReturnedMessages::give_message(Operation& op) noexcept {
   while (!messages_.empty()) {
     const Message message = std::move(messages_.front());
     messages_.pop_front();
+    op.make_room(message.length);
     const std::size_t size = std::min(message.length, op.size);
     if (size <= message.bytes.size() && scatter_now(op.blocks, 0, message.bytes.first(size))) {
       op.number = message.number;

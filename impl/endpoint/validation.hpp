@@ -10,6 +10,7 @@ namespace hetcomm::detail {
 using Objection = const char*;
 
 inline constexpr Objection message_too_long = "the message is longer than Capabilities::max_message; send it in parts";
+inline constexpr Objection head_on_device = "recv_whole needs host memory; receive into a device's with recv";
 inline constexpr Objection no_notes = "this transport carries no notes; send the number as part of the message";
 
 /// Checks the blocks of `op`, and sets its size to their sum. A blocking call tries without `devices` first, so that

@@ -6,7 +6,7 @@
 
 #include "base/internals.hpp"
 #include "memory/region.hpp"
-#include "memory/release_thread.hpp"
+#include "os/release_thread.hpp"
 
 namespace hetcomm {
 namespace {

@@ -57,7 +57,10 @@ const Module& load_module(const ModuleScheme& wanted, const std::string& title) 
   }
 
   const auto* const module = static_cast<const Module*>(::dlsym(handle, "hetcomm_module"));
-  if (module != nullptr && std::string_view(module->version) == HETCOMM_VERSION) return *module;
+  if (module != nullptr && std::string_view(module->version) == HETCOMM_VERSION) {
+    module->forward_its_releases(release_later);
+    return *module;
+  }
   throw refusal(file + " is from " + (module != nullptr ? "hetcomm " + std::string(module->version) : "elsewhere") +
                 ", and the library is " HETCOMM_VERSION "; install both from one build");
 }

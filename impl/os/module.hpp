@@ -10,6 +10,8 @@
 
 #include <hetcomm/result.hpp>
 
+#include "os/release_thread.hpp"
+
 namespace hetcomm::detail {
 
 struct MemoryKind;
@@ -25,6 +27,7 @@ struct Module {
   const char* version;  ///< First in every version.
   std::span<const Transport> transports;
   std::span<const MemoryKind> memory_kinds;
+  decltype(&forward_releases) forward_its_releases = forward_releases;
 };
 
 /// A scheme whose transport is in a module, or a kind of memory that is.

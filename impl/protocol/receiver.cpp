@@ -59,6 +59,7 @@ bool Receiver::take_frame(const FrameHeader& header) noexcept {
   if (!is_in_frame_ && !begin_frame(header)) return false;
   const bool needs_receive = !skips_ && header.kind != FrameKind::offer && message_.wanted();
   if (needs_receive && !admits(header.size)) return false;
+  if (needs_receive) queue_.front().make_room(message_.length());
   while (reader_.payload_left(messages) != 0) {
     if (const std::uint64_t left = left_of_turn(); left == 0 || !take_payload(left)) return false;
   }
@@ -184,7 +185,8 @@ void Receiver::advertise(FrameWriter& writer) noexcept {
 void Receiver::list_places(Operation& op, Advert& advert) noexcept {
   const bool is_on_device =
       op.stage != nullptr && op.stage->blocks().size() <= most_pieces_ && registry_->reaches_device(op);
-  const bool needs_frames = op.stage != nullptr && (op.stage->streams() || op.stage->is_forbidden());
+  const bool needs_frames =
+      op.overflow != nullptr || (op.stage != nullptr && (op.stage->streams() || op.stage->is_forbidden()));
   if (!is_on_device && (needs_frames || op.blocks.size() > most_pieces_ || !registry_->reaches(op))) return;
   op.state<State>().is_on_device = is_on_device;
   std::uint64_t left = op.size;

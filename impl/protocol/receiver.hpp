@@ -127,6 +127,7 @@ class Receiver {
   if (bytes == nullptr) return false;
   ++sequence_;
   Operation& op = take_receive();
+  op.make_room(header.size);
   const std::size_t size = std::min<std::uint64_t>(header.size, op.size);
   op.only != nullptr ? copy_payload(op.only, bytes, size) : scatter_payload(op, {bytes, size});
   op.deliver(header.length, header.note, route_);

@@ -1,7 +1,7 @@
 #include <mutex>
 
 #include "endpoint/endpoint_state.hpp"
-#include "memory/release_thread.hpp"
+#include "os/release_thread.hpp"
 #include "topic/server.hpp"
 
 namespace hetcomm {

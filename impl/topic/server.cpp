@@ -1,8 +1,8 @@
 #include "topic/server.hpp"
 
 #include "endpoint/endpoint_state.hpp"
-#include "memory/release_thread.hpp"
 #include "os/real_time.hpp"
+#include "os/release_thread.hpp"
 #include "topic/addresses.hpp"
 
 namespace hetcomm::detail::topic {

@@ -9,6 +9,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include <hetcomm/buffer.hpp>
 #include <hetcomm/options.hpp>
@@ -59,6 +60,11 @@ class HETCOMM_API Endpoint {
   /// Memory that is not in a Buffer must outlive the request.
   [[nodiscard]] Request prepare_send(const LastingBlocks& blocks);
   [[nodiscard]] Request prepare_recv(const LastingBlocks& blocks);
+
+  /// Receives a message of any length. Its start goes to `head`, which may be empty, and `rest` is resized to hold all
+  /// that follows (R3). The peer chooses that length. Do not touch `rest` while the request is started.
+  Result recv_whole(Block head, std::vector<std::byte>& rest, Timeout timeout) noexcept;
+  [[nodiscard]] Request prepare_recv_whole(LastingBlock head, std::vector<std::byte>& rest);
 
   /// Waits for the next message that no started receive is for, and tells its `bytes` and `note`. It stays (R15).
   Result peek(Timeout timeout) noexcept;

@@ -305,6 +305,11 @@ hetcomm_status hetcomm_send_blocks(hetcomm_endpoint* endpoint, const hetcomm_blo
 hetcomm_status hetcomm_recv_blocks(hetcomm_endpoint* endpoint, const hetcomm_block* blocks, size_t count,
                                    hetcomm_timeout timeout, hetcomm_result* result);
 
+/// Receives a message of any length, as getline does a line: `*data` is null or from malloc, has `*capacity` bytes, and
+/// is enlarged with realloc if need be. The caller frees it. The peer chooses the length.
+hetcomm_status hetcomm_recv_whole(hetcomm_endpoint* endpoint, void** data, size_t* capacity, hetcomm_timeout timeout,
+                                  hetcomm_result* result);
+
 /// Waits for the next message, and tells its `bytes` and `note`. It stays.
 hetcomm_status hetcomm_peek(hetcomm_endpoint* endpoint, hetcomm_timeout timeout, hetcomm_result* result);
 

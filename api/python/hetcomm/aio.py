@@ -30,15 +30,16 @@ _LOOK_INTERVAL = 0.005
 _IDLE_LOOKS = 20
 
 
-async def _result_of(request: _native.Request, if_cancelled: Callable[[Result | None], None]) -> Result:
-    """Awaits a started request. If the task is cancelled, so is the request, and `if_cancelled` gets its result, or
-    None if it is too far along and has none yet."""
+async def _result_of(request: _native.Request, if_cancelled: Callable[[Result | None], None],
+                     take_back: bool = True) -> Result:
+    """Awaits a started request. If the task is cancelled, so is the request, unless `take_back` is false. Then
+    `if_cancelled` gets its result, or None if it has none yet."""
     with Watch(request) as watch:
         try:
             return await watch.event()
         except asyncio.CancelledError:
             result = watch.result
-            if result is None:
+            if result is None and take_back:
                 request.cancel()
                 try:
                     result = request.wait(0)
@@ -57,16 +58,21 @@ async def run(request: _native.Request, note: int = 0) -> Result:
     return await _result_of(request, lambda result: request.close() if result is None else None)
 
 
+def _contents(buffer: Message | _native.Room, size: int) -> bytes:
+    return buffer.message() if isinstance(buffer, _native.Room) else _native.gather(buffer, size)
+
+
 class Endpoint:
     """A hetcomm.Endpoint whose waits are coroutines. Tasks take turns to send, and to receive."""
 
     def __init__(self, endpoint: _native.Endpoint) -> None:
         self.blocking = endpoint
         """The endpoint itself: for its stats, its peer, and one-sided access."""
+        self._is_stream = endpoint.capabilities().features["messages"] == "absent"
         self._sending = asyncio.Lock()
         self._receiving = asyncio.Lock()
         self._kept: tuple[bytes, Result] | None = None  # What a cancelled receive had already got.
-        self._unfinished: tuple[_native.Request, Message] | None = None  # One that could not be taken back.
+        self._unfinished: tuple[_native.Request, Message | _native.Room] | None = None  # Too far along to take back.
         self._has_given_up_a_send = False
         self._has_told_of_loss = False
 
@@ -90,10 +96,12 @@ class Endpoint:
             if self._kept is not None:
                 (data, result), self._kept = self._kept, None
                 return data, self._checked(result).note
-            with contextlib.closing(self.blocking.prepare_peek()) as peek:
-                room = bytearray(self._checked(await run(peek)).size)
+            room: Message | _native.Room = _native.Room()
+            if self._is_stream:
+                with contextlib.closing(self.blocking.prepare_peek()) as peek:
+                    room = bytearray(self._checked(await run(peek)).size)
             result = await self._receive(room)
-            return bytes(memoryview(room)[:result.size]), result.note
+            return _contents(room, result.size), result.note
 
     async def recv_into(self, buffer: Message) -> int:
         """Receives the next message into an array, a tensor or a Block. Returns its length."""
@@ -108,7 +116,7 @@ class Endpoint:
             data, result = self._kept
             size = _native.scatter(buffer, data)
             self._kept = None
-            if size < result.size and self._is_stream():
+            if size < result.size and self._is_stream:
                 self._kept = data[size:], dataclasses.replace(result, size=result.size - size)
                 return dataclasses.replace(result, size=size)
             return self._checked(result if size == result.size else dataclasses.replace(result, status="truncated"))
@@ -155,8 +163,11 @@ class Endpoint:
     def _note_cancelled_send(self, result: Result | None) -> None:
         self._has_given_up_a_send |= result is None
 
-    async def _receive(self, buffer: Message) -> Result:
-        request = self.blocking.prepare_recv(buffer)
+    async def _receive(self, buffer: Message | _native.Room) -> Result:
+        if isinstance(buffer, _native.Room):
+            request = buffer.prepare_recv(self.blocking)
+        else:
+            request = self.blocking.prepare_recv(buffer)
         request.start()
         return self._checked(await self._await_receive(request, buffer))
 
@@ -165,28 +176,24 @@ class Endpoint:
             request, buffer = self._unfinished
             self._keep(buffer, await self._await_receive(request, buffer))
 
-    async def _await_receive(self, request: _native.Request, buffer: Message) -> Result:
+    async def _await_receive(self, request: _native.Request, buffer: Message | _native.Room) -> Result:
         def if_cancelled(result: Result | None) -> None:
-            if result is None:
-                self._unfinished = request, buffer
-            else:
+            if result is not None:
                 self._keep(buffer, result)
+            elif not self._is_stream:
+                self._unfinished = request, buffer
 
         self._unfinished = None
         try:
-            return await _result_of(request, if_cancelled)
+            # Closing the request leaves a stream's bytes so far to the next receive, which goes on to fill its memory.
+            return await _result_of(request, if_cancelled, take_back=not self._is_stream)
         finally:
             if self._unfinished is None:
                 request.close()
 
-    def _keep(self, buffer: Message, result: Result) -> None:
+    def _keep(self, buffer: Message | _native.Room, result: Result) -> None:
         if result.status in ("ok", "truncated"):
-            self._kept = _native.gather(buffer, result.size), result
-        elif result.status == "cancelled" and result.size != 0 and self._is_stream():
-            self._kept = _native.gather(buffer, result.size), dataclasses.replace(result, status="ok")
-
-    def _is_stream(self) -> bool:
-        return self.blocking.capabilities().features["messages"] == "absent"
+            self._kept = _contents(buffer, result.size), result
 
     async def _is_drained(self, deadline: float | None) -> bool:
         """Waits while the peer is receiving. True if closing will now not wait."""

@@ -47,14 +47,6 @@ std::unique_lock<std::timed_mutex> take_turn_to_receive(PyEndpoint& self, const 
   return turn;
 }
 
-Result receive(PyEndpoint& self, const Blocks& blocks, std::size_t size, const Deadline& deadline) {
-  const auto block = [&](Timeout time) { return self.endpoint.recv(blocks, time); };
-  const auto prepare = [&] { return self.endpoint.prepare_recv(blocks); };
-  return self.checked(is_repeatable(self, size)
-                          ? in_slices(deadline, block)
-                          : run_interruptibly(self.endpoint, Transfer::receive, size, 0, deadline, prepare, block));
-}
-
 Result receive_into(PyEndpoint& self, py::handle target, py::handle timeout) {
   const Message message(target, Use::write);
   const Deadline deadline(timeout);
@@ -67,7 +59,12 @@ Result receive_into(PyEndpoint& self, py::handle target, py::handle timeout) {
     self.kept.put_back({kept.bytes.substr(copied), {.bytes = kept.bytes.size() - copied}});
     return {.route = kept.result.route, .bytes = copied};
   }
-  const Result result = receive(self, message.blocks(), message.size(), deadline);
+  const auto block = [&](Timeout time) { return self.endpoint.recv(message.blocks(), time); };
+  const auto prepare = [&] { return self.endpoint.prepare_recv(message.blocks()); };
+  const Result result = self.checked(
+      is_repeatable(self, message.size())
+          ? in_slices(deadline, block)
+          : run_interruptibly(self.endpoint, Transfer::receive, message.size(), 0, deadline, prepare, block));
   self.kept.run_handlers([&] {
     std::string bytes(result.bytes, '\0');
     copy_message(target, Use::read, Block(bytes).bytes());
@@ -80,22 +77,33 @@ py::object recv_into(PyEndpoint& self, py::handle target, py::handle timeout) {
   return py::int_(receive_into(self, target, timeout).bytes);
 }
 
+py::bytes joined(std::span<const std::byte> head, std::span<const std::byte> rest) {
+  py::bytes bytes = unfilled_bytes(head.size() + rest.size());
+  std::ranges::copy(rest, std::ranges::copy(head, reinterpret_cast<std::byte*>(PyBytes_AS_STRING(bytes.ptr()))).out);
+  return bytes;
+}
+
+/// A peek tells what to allocate, so that a long message is copied once. If the sender takes that message back, the
+/// next may be of any other length.
 std::pair<py::bytes, Result> receive_any_length(PyEndpoint& self, const Deadline& deadline) {
-  std::array<char, short_message> room;
+  std::array<std::byte, short_message> room;
+  std::vector<std::byte> rest;
   bool is_long = false;
   const Result first = self.checked(in_slices(deadline, [&](Timeout time) {
     const Result next = self.endpoint.peek(time);
     is_long = next.bytes > room.size();
     if (!next || is_long) return next;
-    return self.endpoint.recv(Block(room).first(self.keeps_boundaries ? room.size() : next.bytes), time);
+    return self.endpoint.recv_whole(Block(room).first(self.keeps_boundaries ? room.size() : next.bytes), rest, time);
   }));
-  if (!is_long) return {py::bytes(room.data(), first.bytes), first};
+  if (!is_long) return {joined(std::span(room).first(first.bytes - rest.size()), rest), first};
 
   const py::bytes bytes = unfilled_bytes(first.bytes);
-  char* const data = PyBytes_AS_STRING(bytes.ptr());
-  const Result got = receive(self, Block(data, first.bytes), first.bytes, deadline);
-  // It is another message if the sender took the first back.
-  return {got.bytes == first.bytes ? bytes : py::bytes(data, got.bytes), got};
+  const Block head(PyBytes_AS_STRING(bytes.ptr()), first.bytes);
+  const auto block = [&](Timeout time) { return self.endpoint.recv_whole(head, rest, time); };
+  const auto prepare = [&] { return self.endpoint.prepare_recv_whole(head, rest); };
+  const Result got =
+      self.checked(run_interruptibly(self.endpoint, Transfer::receive, head.size(), 0, deadline, prepare, block));
+  return {got.bytes == first.bytes ? bytes : joined(head.first(got.bytes).bytes(), rest), got};
 }
 
 std::pair<py::bytes, std::uint32_t> receive_bytes(PyEndpoint& self, py::handle timeout) {
@@ -172,6 +180,24 @@ PyRequest prepare_message(const Shared& self, py::handle memory) {
   const std::shared_ptr<const Message> message = lasting_message(memory, use);
   Endpoint& endpoint = present(self).endpoint;
   return {self, message, without_gil([&] { return (endpoint.*prepare)(message->blocks()); })};
+}
+
+/// For hetcomm.aio: where a request receives a message of any length.
+struct Room {
+  std::vector<std::byte> bytes;
+};
+
+void define_room(py::module_& module) {
+  py::class_<Room, std::shared_ptr<Room>>(module, "Room", py::is_final(), "Holds one message, of any length.")
+      .def(py::init<>(), "An empty one.")
+      .def(
+          "prepare_recv",
+          [](const std::shared_ptr<Room>& self, const Shared& owner) {
+            Endpoint& endpoint = present(owner).endpoint;
+            return PyRequest(owner, self, without_gil([&] { return endpoint.prepare_recv_whole({}, self->bytes); }));
+          },
+          "endpoint"_a, "A Request for a receive into it.")
+      .def("message", [](const Room& self) { return joined(self.bytes, {}); }, "Once that request has ended.");
 }
 
 constexpr std::array send_names{"data", "timeout", "note"};
@@ -257,6 +283,7 @@ void define_endpoint(py::module_& module) {
                       "One side of a connection, from connect or Listener.accept. Any threads may use it at once.");
   define_messages(endpoint);
   define_access(endpoint);
+  define_room(module);
   define_context(endpoint, leave);
   endpoint
       .def(

@@ -40,7 +40,7 @@ Events wait_in_slices(PyPoller& self, py::handle timeout) {
   return {events.data(), events.data() + count};
 }
 
-py::list wait(PyPoller& self, py::handle timeout) {
+py::list wait_for_events(PyPoller& self, py::handle timeout) {
   py::list list;
   for (const auto& [key, result] : self.kept.or_else([&] { return wait_in_slices(self, timeout); }))
     list.append(py::make_tuple(key, value_of(result)));
@@ -65,7 +65,7 @@ void define_poller(py::module_& module) {
             visit_source(source, [&](auto& removed) { self.poller.remove(removed); });
           },
           "source"_a, "No event follows, and a started request goes on.")
-      .def("wait", wait, "timeout"_a = py::none(),
+      .def("wait", wait_for_events, "timeout"_a = py::none(),
            "A list of (key, Result), which is empty after the timeout, or after a wake.")
       .def(
           "fileno", [](const PyPoller& self) { return self.poller.fd(); },

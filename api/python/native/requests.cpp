@@ -39,7 +39,7 @@ void start(const PyRequest& self, std::uint32_t note, std::optional<std::size_t>
   std::ignore = prepared->owner->checked({status});
 }
 
-py::object wait(const PyRequest& self, py::handle timeout) {
+py::object wait_for_request(const PyRequest& self, py::handle timeout) {
   const auto prepared = self.get();
   const Turn turn(prepared->is_in_use, "Request");
   const auto wait_in_slices = [&] {
@@ -97,7 +97,7 @@ void define_requests(py::module_& module) {
                         "A transfer that is prepared once and started many times. It keeps its memory alive.")
       .def("start", start, "note"_a = 0, "size"_a = py::none(),
            "Begins the transfer, or that of the first `size` bytes. One result follows, from a wait or a Poller.")
-      .def("wait", wait, "timeout"_a = py::none(),
+      .def("wait", wait_for_request, "timeout"_a = py::none(),
            "The Result, after which it can be started again. A timeout changes nothing.")
       .def(
           "cancel",

@@ -52,6 +52,24 @@ static void messages(void) {
   CHECK(!strcmp(hetcomm_last_error(), reason));
 }
 
+static void any_length(void) {
+  const struct Pair pair = connect_pair(address, NULL);
+  const char* const texts[] = {"four", "no", "", "a longer one"};
+  void* data = NULL;
+  size_t capacity = 0;
+  hetcomm_result got;
+  for (size_t index = 0; index < 4; ++index) {
+    OK(hetcomm_send(pair.client, texts[index], strlen(texts[index]), 0, PATIENCE, NULL));
+    OK(hetcomm_recv_whole(pair.server, &data, &capacity, PATIENCE, &got));
+    CHECK(got.bytes == strlen(texts[index]) && !memcmp(data, texts[index], got.bytes));
+    CHECK(capacity == (index < 3 ? 4 : 12));
+  }
+  FAILS(hetcomm_recv_whole(pair.server, NULL, &capacity, 0, NULL), HETCOMM_INVALID_ARGUMENT, "data");
+  FAILS(hetcomm_recv_whole(pair.server, &data, NULL, 0, NULL), HETCOMM_INVALID_ARGUMENT, "capacity");
+  free(data);
+  destroy_pair(pair);
+}
+
 static void requests(void) {
   const hetcomm_options options = {.struct_size = sizeof options, .depth = 2};
   const struct Pair pair = connect_pair(address, &options);
@@ -301,6 +319,7 @@ int main(int argc, char** argv) {
   is_shm = !strcmp(argv[1], "shm");
   snprintf(address, sizeof address, is_shm ? "shm://c-test-%d" : "tcp://127.0.0.1:0", (int)getpid());
   messages();
+  any_length();
   requests();
   claimed_frames();
   one_sided();

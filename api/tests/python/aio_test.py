@@ -117,6 +117,15 @@ class Aio(unittest.IsolatedAsyncioTestCase):
         self.assertIsNone(await cancelled(server.recv_into(bytearray(8)), 5))
         self.assertEqual((await server.recv_into(room), room, await server.recv()), (2, b"ab", b"c"))
 
+    async def test_the_receive_after_a_cancelled_one_still_fills_its_memory_from_a_stream(self):
+        client, blocking = pair("tcp+raw")
+        server, room = aio.Endpoint(blocking), bytearray(8)
+        client.send(b"abc")
+        blocking.peek()
+        self.assertIsNone(await cancelled(server.recv_into(room), 5))
+        client.send(b"defgh")
+        self.assertEqual((await server.recv_into(room), room), (8, b"abcdefgh"))
+
     async def test_a_cancelled_receive_that_the_sender_has_claimed_is_finished_by_the_next(self):
         library = ctypes.CDLL(str(Path(hetcomm.__file__).parent / "lib/libhetcomm.so"))
         sender, patience, own = ctypes.c_void_p(), ctypes.c_int64(60 * 10**9), ctypes.create_string_buffer(1 << 16)

@@ -1,5 +1,6 @@
 """Messages, requests, one-sided access, groups and errors."""
 
+import contextlib
 import gc
 import os
 import pickle
@@ -33,6 +34,23 @@ class Messages(Test):
         head, tail = bytearray(2), numpy.ones(8, "u1")
         self.assertEqual(server.recv_into(buffer=(head, tail), timeout=PATIENCE), 9)
         self.assertEqual(bytes(head) + tail.tobytes(), b"head\0\1\2\0\0\1")
+
+    def test_recv_gets_the_longer_message_that_replaces_one_taken_back(self):
+        """The sender keeps taking sends back, so some are replaced between the peek of `recv` and its receive."""
+        for client, server in self.pairs():
+            def send(client=client):
+                sent = []
+                for number in range(40):
+                    size = (6 << 20) + number * 4096
+                    with contextlib.suppress(TimeoutError):
+                        sent.append(client.send(bytes([number]) * size, timeout=number % 8 * 0.0005))
+                return [*sent, client.send(b"")]
+
+            with ThreadPoolExecutor() as threads:
+                sending, got = threads.submit(send), []
+                while not got or got[-1]:
+                    got.append(len(server.recv(PATIENCE)))
+                self.assertEqual(got, sending.result())
 
     def test_truncation_is_an_error_that_tells_the_length(self):
         client, server = pair()

@@ -1,10 +1,13 @@
 #include "os/module.hpp"
 
 #include <csignal>
+#include <thread>
 
 #include <gmock/gmock.h>
 
+#include "base/internals.hpp"
 #include "handshake/transport.hpp"
+#include "memory/region.hpp"
 
 namespace hetcomm::detail {
 namespace {
@@ -33,6 +36,21 @@ TEST(Module, LoadsOnceAndLeavesSignalHandlersAlone) {
   EXPECT_EQ(&load("sample"), &transport);
   EXPECT_THAT([&] { transport.listen(Address("sample://x"), {}); },
               fails(Status::invalid_argument, "sample://x", "sampled"));
+}
+
+TEST(Module, ItsReleasesWaitForTheLibrarysPause) {
+  Options options;
+  options.buffers.push_back({Buffer::allocate(1), Access::read});
+  const std::weak_ptr<Region> region = Internals::region(options.buffers[0].buffer)->weak_from_this();
+  ReleasePause pause;
+  pause.set(true);
+  EXPECT_THROW(load("sample").listen(Address("sample://x"), options), Error);
+  options = {};
+  std::this_thread::sleep_for(std::chrono::milliseconds(50));
+  EXPECT_FALSE(region.expired());
+  pause.set(false);
+  EXPECT_TRUE(await_releases(os::deadline_after(std::chrono::minutes(1))));
+  EXPECT_TRUE(region.expired());
 }
 
 TEST(Module, OneThatWasNotBuiltNamesTheHeaders) {

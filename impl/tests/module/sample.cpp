@@ -2,7 +2,9 @@
 #include <array>
 #include <csignal>
 
+#include "base/internals.hpp"
 #include "handshake/transport.hpp"
+#include "memory/region.hpp"
 #include "os/module.hpp"
 
 namespace hetcomm::detail {
@@ -12,7 +14,10 @@ namespace {
   for (const int signal : {SIGINT, SIGUSR1}) std::signal(signal, [](int) {});
 }
 
-std::unique_ptr<Acceptor> listen(const Address& address, const Options& /*options*/) { address.reject("sampled"); }
+std::unique_ptr<Acceptor> listen(const Address& address, const Options& options) {
+  for (const auto& listed : options.buffers) release_later(Internals::region(listed.buffer)->shared_from_this());
+  address.reject("sampled");
+}
 
 constexpr std::array transports{Transport{.scheme = "sample", .listen = listen}};
 

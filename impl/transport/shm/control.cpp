@@ -4,7 +4,7 @@
 
 #include "base/wire.hpp"
 #include "memory/device.hpp"
-#include "memory/release_thread.hpp"
+#include "os/release_thread.hpp"
 #include "os/socket.hpp"
 #include "os/system.hpp"
 

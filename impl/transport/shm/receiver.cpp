@@ -151,7 +151,8 @@ bool Receiver::take_any(const Slot& slot, std::uint64_t stamp) noexcept {
 }
 
 bool Receiver::take_whole(const Slot& slot, std::span<const std::byte> bytes) noexcept {
-  const Operation& op = front();
+  Operation& op = front();
+  op.make_room(bytes.size());
   scatter(op.blocks, 0, bytes.first(std::min<std::uint64_t>(bytes.size(), op.size)));
   deliver(bytes.size(), slot, Route::buffered);
   return true;
@@ -161,6 +162,7 @@ bool Receiver::take_piece(const Slot& slot, Kind kind, std::span<const std::byte
   if (kind == Kind::first_piece) message_.begin(slot.message_length(), slot.note.load(std::memory_order_relaxed));
   if (!message_.active() || bytes.size() > message_.remaining()) return reject();
   Operation& op = front();
+  if (message_.wanted()) op.make_room(message_.length());
   if (op.stage == nullptr && message_.direct_room(op) >= bytes.size()) {
     scatter<copy_from_ring>(op.blocks, message_.received(), bytes);
     message_.advance(op, bytes.size());
@@ -202,6 +204,7 @@ bool Receiver::take_offer(const Slot& slot, Kind kind, std::span<std::byte> reco
   }
 
   Operation& op = front();
+  op.make_room(length);
   if (kind == Kind::lent || op.stage != nullptr || (is_pulling() && pull_.is_relayed()))
     return pull(slot, kind, record, length);
   OfferState state(record.data(), length);

@@ -32,6 +32,11 @@ bool DatagramChannel::sleep_in_receive() noexcept {
 [[gnu::flatten]] bool DatagramChannel::receive(int flags) noexcept {
   if (!incoming_.is_on()) {
     // MSG_TRUNC makes the count the true length.
+    if (receives_.front().overflow != nullptr) [[unlikely]] {
+      const ssize_t length = ::recv(socket_.get(), nullptr, 0, flags | MSG_PEEK | MSG_TRUNC);
+      if (length < 0) return has_found_something(length);
+      receives_.front().make_room(static_cast<std::size_t>(length));
+    }
     const bool is_flat = receives_.front().size <= flat_limit;
     return is_flat ? receive_flat(flags | MSG_TRUNC) : receive_in_place(flags | MSG_TRUNC);
   }
@@ -81,7 +86,8 @@ void DatagramChannel::deliver_from_batch() noexcept {
 
 void DatagramChannel::deliver(std::span<const std::byte> start, std::size_t size) noexcept {
   if (!is_message(start.data(), size)) return;
-  const Operation& op = receives_.front();
+  Operation& op = receives_.front();
+  op.make_room(size - header_size());
   scatter(op.blocks, 0, start.subspan(header_size(), std::min(start.size() - header_size(), op.size)));
   complete_receive(start.data(), size);
 }

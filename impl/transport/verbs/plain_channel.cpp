@@ -140,6 +140,7 @@ class PlainChannel final : public Channel {
     while (!arrivals_.empty() && !receives_.empty()) {
       const Arrival arrival = arrivals_.pop();
       Operation& op = receives_.pop();
+      op.make_room(arrival.size);
       scatter(op.blocks, 0, queues_.bytes(arrival).first(std::min<std::uint64_t>(arrival.size, op.size)));
       op.number = tally().received++;
       op.deliver(arrival.size, arrival.immediate, Route::buffered);

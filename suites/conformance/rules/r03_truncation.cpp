@@ -41,6 +41,100 @@ CONFORMANCE(R3, TheReceiverGetsThePrefixAndTheTrueLength, both_deliveries()) {
   peer.signal();
 }
 
+/// `head` and `rest` together must be exactly that message.
+void must_be_whole(Result result, Bytes head, const Bytes& rest, std::size_t size, Seed seed,
+                   Where where = Where::current()) {
+  must(result, Status::ok, where);
+  head.resize(std::min(head.size(), size));
+  head.insert(head.end(), rest.begin(), rest.end());
+  must_hold(result.bytes == size && result.note == seed && head == pattern(seed, size), "the message is whole", where);
+}
+
+CONFORMANCE(R3, RecvWholeTakesAnyLength, both_deliveries()) {
+  static constexpr auto sizes = [](const Endpoint& endpoint) {
+    std::vector<std::size_t> all = typical_sizes(endpoint);
+    all.insert(all.end(), {100, 101, 0, 99});
+    return all;
+  };
+  const Peer peer([](Side& other) {
+    Endpoint endpoint = other.connect();
+    for (const Seed seed : {1U, 2U}) {
+      for (const std::size_t size : sizes(endpoint)) {
+        other.await();
+        send_pattern(endpoint, size, seed);
+      }
+    }
+    other.await();
+  });
+  Bytes head(100);
+  Bytes rest(7);
+  Endpoint endpoint = peer.accept();
+  must(endpoint.recv_whole(head, rest, 0s), Status::timed_out);
+  EXPECT_TRUE(rest.empty());
+  for (const std::size_t size : sizes(endpoint)) {
+    peer.signal();
+    const Result result = endpoint.recv_whole({}, rest, patience);
+    must_be_whole(result, {}, rest, size, 1);
+  }
+  Request request = endpoint.prepare_recv_whole(head, rest);
+  for (const std::size_t size : sizes(endpoint)) {
+    must(request.start());
+    peer.signal();
+    const Result result = request.wait(patience);
+    must_be_whole(result, head, rest, size, 2);
+  }
+  peer.signal();
+}
+
+CONFORMANCE(R3, RecvWholeTakesALongerMessageThanOneThatWasTakenBack, reliable()) {
+  const Peer peer([](Side& other) {
+    const Area area(beyond_buffering, 1);
+    Endpoint endpoint = other.connect();
+    other.await();
+    must(endpoint.send(area.block(), 3 * moment, 1), Status::timed_out);
+    other.signal();
+    send_pattern(endpoint, beyond_buffering + 5000, 2);
+    other.await();
+  });
+  Bytes head(beyond_buffering);
+  Bytes rest;
+  Endpoint endpoint = peer.accept();
+  peer.signal();
+  must(endpoint.peek(patience));
+  peer.await();
+  const Result result = endpoint.recv_whole(head, rest, patience);
+  must_be_whole(result, head, rest, beyond_buffering + 5000, 2);
+  peer.signal();
+}
+
+CONFORMANCE(R3, RecvWholeLosesNothingWhenItIsGivenUp, reliable()) {
+  const Peer peer([](Side& other) {
+    const Area area(beyond_buffering, 1);
+    Endpoint endpoint = other.connect();
+    Request send = started(endpoint.prepare_send(area.block()), 1);
+    other.meet();  // Makes no call meanwhile, so a stream stalls in mid-message.
+    must(send.wait(patience));
+    send_pattern(endpoint, 8, 2);
+    other.await();
+  });
+  Bytes head(100);
+  Bytes rest;
+  Endpoint endpoint = peer.accept();
+  peer.await();
+  Request request = started(endpoint.prepare_recv_whole({}, rest));
+  must(endpoint.peek(moment), Status::timed_out);
+  request = {};  // In mid-message.
+  peer.signal();
+  request = started(endpoint.prepare_recv_whole(head, rest));
+  EXPECT_EQ(must(endpoint.peek(patience)).bytes, 8U);
+  request = {};  // With the whole message.
+  rest.clear();
+  const Result result = endpoint.recv_whole(head, rest, patience);
+  must_be_whole(result, head, rest, beyond_buffering, 1);
+  receive_pattern(endpoint, 8, 2);
+  peer.signal();
+}
+
 CONFORMANCE(R3, TheRestIsNotTakenForTheNextMessage, reliable()) {
   const Peer peer([](Side& other) {
     Endpoint endpoint = other.connect();

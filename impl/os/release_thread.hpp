@@ -12,6 +12,9 @@ namespace hetcomm::detail {
 /// Drops the reference on that thread; or here, if there can be no thread.
 void release_later(std::shared_ptr<const void> object) noexcept;
 
+/// For a module's copy of this code: `release_later` then calls the library's, so that the process has one such thread.
+void forward_releases(decltype(&release_later) to) noexcept;
+
 /// Points to the same object. Its last copy calls `release_later`. Throws `std::bad_alloc`.
 template <class T>
 std::shared_ptr<T> released_later(std::shared_ptr<T> object) {

@@ -1,4 +1,4 @@
-#include "memory/release_thread.hpp"
+#include "os/release_thread.hpp"
 
 #include <atomic>
 #include <condition_variable>
@@ -89,6 +89,9 @@ class ReleaseThread {
 // Null in a process that has used no device. Never freed: static Endpoints may need it after it would be.
 std::atomic<ReleaseThread*> made{nullptr};
 
+// Relaxed: it is set as the module is loaded, under a lock that all its users take afterwards.
+std::atomic<decltype(&release_later)> library_release{nullptr};
+
 thread_local int unawaited = 0;
 
 ReleaseThread& instance() {
@@ -107,9 +110,12 @@ void ReleaseThread::start() {
 }  // namespace
 
 void release_later(std::shared_ptr<const void> object) noexcept try {
+  if (const auto forward = library_release.load(std::memory_order_relaxed)) return forward(std::move(object));
   if (object) instance().add(object);
 } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): it is released here instead.
 }
+
+void forward_releases(decltype(&release_later) to) noexcept { library_release.store(to, std::memory_order_relaxed); }
 
 bool await_releases(os::Time deadline) noexcept {
   ReleaseThread* const thread = made;

@@ -1,0 +1,23 @@
+#include "channel/overflow.hpp"
+
+#include <algorithm>
+
+#include "channel/operation.hpp"
+
+namespace hetcomm::detail {
+
+void Overflow::enlarge(Operation& op, std::uint64_t length) noexcept try {
+  rest_.resize(length - std::min<std::uint64_t>(length, blocks_[0].size()));
+  blocks_[1] = rest_;
+  op.blocks = blocks_;
+  op.only = nullptr;
+  op.size = length;
+} catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): the result says `truncated`.
+}
+
+void Overflow::trim(const Operation& op) noexcept {
+  const std::uint64_t received = std::min(op.bytes, op.size);
+  rest_.resize(received - std::min<std::uint64_t>(received, blocks_[0].size()));
+}
+
+}  // namespace hetcomm::detail
