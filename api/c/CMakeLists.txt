@@ -6,9 +6,6 @@ add_library(hetcomm_c_objects OBJECT
 target_link_libraries(hetcomm_c_objects PRIVATE hetcomm_api)
 # Vectorising would load two fields of a Result at once, and so wait for their separate stores.
 target_compile_options(hetcomm_c_objects PRIVATE -fno-tree-slp-vectorize -fno-plt)
-if(HETCOMM_PRECOMPILE)  # These files are short, so parsing the headers once is nearly all the work.
-  set_target_properties(hetcomm_c_objects PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
-endif()
 
 add_library(hetcomm_c SHARED $<TARGET_OBJECTS:hetcomm_c_objects>)
 add_library(hetcomm::c ALIAS hetcomm_c)

@@ -12,8 +12,6 @@
 namespace hetbench {
 namespace {
 
-constexpr std::size_t most_mebibytes = 256;
-
 void check_form(const GateOptions& options) {
   if (!options.gbench && !options.command)
     options.plan.given.refuse({"--case-timeout"}, "without --gbench or --command");
@@ -67,7 +65,7 @@ int gate_command(const GateOptions& options) {
   const bool live = options.files.empty();
   if (!live) refuse_options_unused_by_files(options);
   // Stored runs are judged before the outputs are opened, since only that shows which files of a history are inputs.
-  const std::string stored = live ? "" : read_input(options.files.back(), most_mebibytes);
+  const std::string stored = live ? "" : read_input(options.files.back(), most_mebibytes_of_results);
   Measured judged{live ? Results{} : judge_files(options, stored)};
 
   std::vector<std::string> inputs{options.plan.profile.file, options.baseline, options.candidate,

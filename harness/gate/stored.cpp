@@ -16,7 +16,7 @@ namespace hetbench {
 namespace {
 
 /// Shared among the cases of a gate. It is higher than the live gate's because the model of noise is itself cautious.
-constexpr double false_alarm_risk = 0.05;
+constexpr double stored_false_alarm_risk = 0.05;
 
 constexpr std::string_view same_measurement = "both runs have the same figure in every round";
 
@@ -312,7 +312,7 @@ Gate judge_stored(const Results& baseline, const Results& candidate, const Crite
   std::size_t figures = 0;
   for (const Case* after : matched) figures += criteria.metrics_for(*after).size();
   const double risk =
-      std::min(interval_risk, false_alarm_risk / static_cast<double>(std::max<std::size_t>(figures, 1)));
+      std::min(interval_risk, stored_false_alarm_risk / static_cast<double>(std::max<std::size_t>(figures, 1)));
   const bool same_hardware = other_hardware(baseline, candidate).empty();
   Yardsticks yardsticks(candidate, scope);
   std::set<std::string> noted;

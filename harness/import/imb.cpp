@@ -5,6 +5,7 @@
 
 namespace hetbench::importing {
 namespace {
+namespace imb_output {
 
 // PingPong's rate is only its size over its time, and is not a stream's.
 constexpr Heading timed[] = {{"#bytes", "size"},  {"#repetitions", "samples"}, {"t[usec]", "mean_ns", microsecond},
@@ -81,8 +82,9 @@ void read(Lines lines, Findings& findings) {
   }
 }
 
+}  // namespace imb_output
 }  // namespace
 
-const Importer imb{"Intel MPI Benchmarks", is_banner_or_title, read};
+const Importer imb{"Intel MPI Benchmarks", imb_output::is_banner_or_title, imb_output::read};
 
 }  // namespace hetbench::importing

@@ -8,6 +8,7 @@
 
 namespace hetbench::importing {
 namespace {
+namespace iperf3_output {
 
 /// The bytes a second of one direction. A server knows only its own side's, and gives 0 for the other.
 struct Rates {
@@ -269,8 +270,9 @@ void read(Lines lines, Findings& findings) {
   }
 }
 
+}  // namespace iperf3_output
 }  // namespace
 
-const Importer iperf3{"iperf3", opens, read};
+const Importer iperf3{"iperf3", iperf3_output::opens, iperf3_output::read};
 
 }  // namespace hetbench::importing

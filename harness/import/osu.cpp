@@ -3,6 +3,7 @@
 
 namespace hetbench::importing {
 namespace {
+namespace osu_output {
 
 constexpr Heading headings[] = {{"#size", "size"},
                                 {"latency(us)", "mean_ns", microsecond},
@@ -137,8 +138,9 @@ void read(Lines lines, Findings& findings) {
   }
 }
 
+}  // namespace osu_output
 }  // namespace
 
-const Importer osu{"OSU", is_banner, read};
+const Importer osu{"OSU", osu_output::is_banner, osu_output::read};
 
 }  // namespace hetbench::importing

@@ -8,6 +8,7 @@
 
 namespace hetbench::importing {
 namespace {
+namespace perftest_output {
 
 constexpr Heading headings[] = {{"#bytes", "size"},
                                 {"#sl", ""},
@@ -205,8 +206,9 @@ void read(Lines lines, Findings& findings) {
   for (const Line* title : log.titles_without_table) findings.leave_out({title, 1}, "no figures follow this title");
 }
 
+}  // namespace perftest_output
 }  // namespace
 
-const Importer perftest{"perftest", recognises, read};
+const Importer perftest{"perftest", perftest_output::recognises, perftest_output::read};
 
 }  // namespace hetbench::importing

@@ -6,6 +6,7 @@
 
 namespace hetbench::importing {
 namespace {
+namespace sockperf_output {
 
 bool is_banner(const Line& line) { return has(line.text, "sockperf: == version"); }
 bool opens_full_log(const Line& line) { return has(line.text, "using the following parameters: --"); }
@@ -153,8 +154,9 @@ void read(Lines lines, Findings& findings) {
   }
 }
 
+}  // namespace sockperf_output
 }  // namespace
 
-const Importer sockperf{"sockperf", is_sockperf, read};
+const Importer sockperf{"sockperf", sockperf_output::is_sockperf, sockperf_output::read};
 
 }  // namespace hetbench::importing

@@ -11,6 +11,7 @@
 
 namespace hetbench::importing {
 namespace {
+namespace ucx_perftest_output {
 
 /// A printed figure, and the values that round to it.
 struct Rounded {
@@ -258,8 +259,9 @@ void read(Lines lines, Findings& findings) {
   if (findings.measurements.size() == before) lines.back().refuse("no figures; only the client's output has them");
 }
 
+}  // namespace ucx_perftest_output
 }  // namespace
 
-const Importer ucx_perftest{"ucx_perftest", opens, read};
+const Importer ucx_perftest{"ucx_perftest", ucx_perftest_output::opens, ucx_perftest_output::read};
 
 }  // namespace hetbench::importing

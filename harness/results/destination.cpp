@@ -16,8 +16,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr std::size_t most_mebibytes = 256;
-
 struct KindInfo {
   std::string_view name;
   std::string_view opening{};  ///< How every file of the kind begins.
@@ -73,7 +71,7 @@ bool has_content(const fs::path& path) {
 bool is_of_kind(const fs::path& path, FileKind kind) {
   try {
     if (is_results(kind)) return kind_of(read_results(path)) == kind;
-    const std::string text = read_input(path, most_mebibytes);
+    const std::string text = read_input(path, most_mebibytes_of_results);
     if (kind == FileKind::profile_draft) return draft_checksum.matches(text);
     if (kind == FileKind::gate_markdown) return markdown_checksum.matches(text);
     return text.starts_with(info_of(kind).opening) && text.find(info_of(kind).mark) != std::string::npos;

@@ -22,7 +22,7 @@ void put_texts(Json& object, std::initializer_list<std::pair<const char*, std::s
   }
 }
 
-Json describe(const Spike& spike, const Case& one) {
+Json json_of(const Spike& spike, const Case& one) {
   const auto [cause, side] = diagnose(spike, one);
   Json object{{"seconds", std::round(spike.due_ns / 1e3) / 1e6},
               {"time", time_of(spike)},
@@ -40,7 +40,7 @@ void put_series(Json& object, const Case& one) {
     for (const auto& [key, member] : time_point_keys) object["timeline"][key].push_back(point.*member);
   }
   if (one.metrics.contains("spikes")) object["spikes"] = Json::array();
-  for (const Spike& spike : one.spikes) object["spikes"].push_back(describe(spike, one));
+  for (const Spike& spike : one.spikes) object["spikes"].push_back(json_of(spike, one));
   for (const auto& [first, second, distance, ns] : one.cpu_pairs) {
     Json& pair = object["cpu_pairs"].emplace_back(Json{{"cpus", {first, second}}, {"p50_ns", ns}});
     put_texts(pair, {{"distance", distance}});
@@ -78,7 +78,7 @@ void put_figures(Json& object, const Case& one) {
   put_series(object, one);
 }
 
-Json describe(const CaseKey& key) {
+Json json_of(const CaseKey& key) {
   Json object{{"suite", key.suite}, {"via", key.via}, {"size", key.size}};
   put_texts(object, {{"name", key.name}});
   if (!key.axis.empty()) object[key.axis] = key.variant;
@@ -87,8 +87,8 @@ Json describe(const CaseKey& key) {
   return object;
 }
 
-Json describe(const Case& one) {
-  Json object = describe(one.key());
+Json json_of(const Case& one) {
+  Json object = json_of(one.key());
   object.update({{"locality", one.locality},
                  {"status", case_status_names.at(static_cast<std::size_t>(one.status))},
                  {"warnings", one.warnings}});
@@ -99,15 +99,15 @@ Json describe(const Case& one) {
 
 std::string_view name_of(Verdict verdict) { return verdict_names.at(static_cast<std::size_t>(verdict)); }
 
-Json describe(const RunIdentity& run) {
+Json json_of(const RunIdentity& run) {
   Json object{{"file", run.file}};
   put_texts(object, {{"commit", run.commit}, {"time", run.time}});
   if (!run.labels.empty()) object["labels"] = run.labels;
   return object;
 }
 
-Json describe(const Judgement& judgement) {
-  Json object = describe(judgement.key);
+Json json_of(const Judgement& judgement) {
+  Json object = json_of(judgement.key);
   object["verdict"] = name_of(judgement.verdict);
   put_texts(object, {{"metric", judgement.metric}, {"reason", judgement.reason}});
   if (judgement.reference) object["reference"] = *judgement.reference;
@@ -119,14 +119,14 @@ Json describe(const Judgement& judgement) {
   if (judgement.own) put(object["own_slowdown"], *judgement.own);
   if (judgement.relative) put(object["relative_slowdown"], *judgement.relative);
   if (const auto& step = judgement.step) {
-    object.update({{"first_bad", describe(step->first_bad)},
-                   {"last_good", describe(step->last_good)},
+    object.update({{"first_bad", json_of(step->first_bad)},
+                   {"last_good", json_of(step->last_good)},
                    {"bad_runs", step->bad_runs}});
   }
   return object;
 }
 
-Json describe(const CheckPart& part) {
+Json json_of(const CheckPart& part) {
   return {{"name", part.name},
           {"title", part.title},
           {"verdict", name_of(part.verdict)},
@@ -134,14 +134,14 @@ Json describe(const CheckPart& part) {
           {"findings", part.findings}};
 }
 
-Json describe(const RuleCheck& check) {
+Json json_of(const RuleCheck& check) {
   Json object{{"name", check.name},     {"rule", check.rule},       {"via", check.via},
               {"memory", check.memory}, {"verdict", check.verdict}, {"seconds", check.seconds}};
   put_texts(object, {{"detail", check.detail}});
   return object;
 }
 
-Json describe(const Outlier& outlier) {
+Json json_of(const Outlier& outlier) {
   Json object;
   put_texts(object, {{"source", outlier.source}, {"target", outlier.target}, {"reason", outlier.reason}});
   return object;
@@ -150,13 +150,13 @@ Json describe(const Outlier& outlier) {
 std::string dump(const Json& value) { return value.dump(-1, ' ', false, Json::error_handler_t::replace); }
 
 template <class Item>
-Json describe(const std::vector<Item>& items) {
+Json json_of(const std::vector<Item>& items) {
   Json list = Json::array();
-  for (const Item& item : items) list.push_back(describe(item));
+  for (const Item& item : items) list.push_back(json_of(item));
   return list;
 }
 
-Json describe(const Results& results) {
+Json json_of(const Results& results) {
   Json context = results.context;
   if (!results.labels.empty()) context["labels"] = results.labels;
   context["pinning"] = results.pinning;
@@ -165,22 +165,22 @@ Json describe(const Results& results) {
   Json document{{"format", "hetbench-results"}, {"version", 1}, {"incomplete", results.incomplete}};
   document["context"] = std::move(context);
   if (!results.hosts.empty()) document["hosts"] = results.hosts;
-  if (!results.outliers.empty()) document["outliers"] = describe(results.outliers);
+  if (!results.outliers.empty()) document["outliers"] = json_of(results.outliers);
   if (const auto& check = results.check) {
     document["check"] = {{"verdict", name_of(check->verdict)},
                          {"headline", check->headline},
                          {"explanation", check->explanation},
-                         {"parts", describe(check->parts)}};
+                         {"parts", json_of(check->parts)}};
   }
   if (const auto& gate = results.gate) {
     document["gate"] = {{"form", gate->form},
                         {"threshold", gate->threshold},
                         {"verdict", name_of(gate->verdict)},
                         {"notes", gate->notes},
-                        {"cases", describe(gate->cases)}};
+                        {"cases", json_of(gate->cases)}};
   }
-  if (!results.validation.empty()) document["validation"] = describe(results.validation);
-  document["cases"] = describe(results.cases);
+  if (!results.validation.empty()) document["validation"] = json_of(results.validation);
+  document["cases"] = json_of(results.cases);
   return document;
 }
 
@@ -222,12 +222,12 @@ void add_missing_keys(Json& value, const Json& original) {
 
 }  // namespace
 
-std::string to_json(const Results& results) { return text_of(describe(results)); }
+std::string to_json(const Results& results) { return text_of(json_of(results)); }
 
 std::string to_json_keeping_keys(const Results& results, std::string_view original) {
   Json kept = Json::parse(original);
   kept.erase("gate");
-  Json document = describe(results);
+  Json document = json_of(results);
   add_missing_keys(document, kept);
   return text_of(document);
 }

@@ -10,7 +10,6 @@ namespace hetbench {
 namespace {
 
 constexpr std::uint64_t newest_version = 1;
-constexpr std::size_t most_mebibytes = 256;
 
 template <class Choice>
 Choice read_choice(const JsonNode& node, std::span<const std::string_view> names) {
@@ -245,7 +244,7 @@ Results parse_results(std::string_view text, const std::string& file) {
 }
 
 Results read_results(const std::filesystem::path& path) {
-  return parse_results(read_input(path, most_mebibytes), path.string());
+  return parse_results(read_input(path, most_mebibytes_of_results), path.string());
 }
 
 }  // namespace hetbench

@@ -11,6 +11,8 @@
 
 namespace hetbench {
 
+inline constexpr std::size_t most_mebibytes_of_results = 256;
+
 enum class CaseStatus : std::uint8_t { ok, skipped, failed };
 inline constexpr std::array<std::string_view, 3> case_status_names{"ok", "skipped", "failed"};
 

@@ -25,8 +25,6 @@ double percentile(std::vector<double> values, double share) {
   return std::lerp(values[under], values[std::min(under + 1, values.size() - 1)], place - std::floor(place));
 }
 
-double median(std::vector<double> values) { return percentile(std::move(values), 0.5); }
-
 /// The level of the floor that the two runs have most rounds in common at, if they have enough at any.
 std::optional<double> common_level(std::vector<double> one, std::vector<double> other) {
   std::ranges::sort(one);

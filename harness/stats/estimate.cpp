@@ -23,6 +23,11 @@ Estimate median_of(std::vector<double> values) {
   return estimate;
 }
 
+double median(std::vector<double> values) {
+  std::ranges::sort(values);
+  return (values[(values.size() - 1) / 2] + values[values.size() / 2]) / 2;
+}
+
 Interval percentile_interval(double share, std::uint64_t samples) {
   // No run has more, and the search for a quantile of a far larger binomial might not end.
   const double size = std::min(static_cast<double>(samples), 1e12);

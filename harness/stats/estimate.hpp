@@ -31,6 +31,8 @@ struct Estimate {
 
 /// There must be at least one value.
 Estimate median_of(std::vector<double> values);
+/// The same without the interval.
+double median(std::vector<double> values);
 
 /// The percentiles of `samples` independent samples between which the true percentile `share` lies.
 Interval percentile_interval(double share, std::uint64_t samples);

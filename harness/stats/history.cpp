@@ -6,6 +6,8 @@
 #include <numeric>
 #include <span>
 
+#include "stats/estimate.hpp"
+
 namespace hetbench {
 namespace {
 
@@ -19,11 +21,6 @@ constexpr double price_of_a_cut = 6;
 constexpr double outlier_distance = 4;
 /// In standard deviations: how much slower than a history's first runs the next ones must all be, to be another level.
 constexpr double opening_distance = 3;
-
-double median(std::vector<double> values) {
-  std::ranges::sort(values);
-  return (values[(values.size() - 1) / 2] + values[values.size() / 2]) / 2;
-}
 
 double mean(Costs costs) { return std::reduce(costs.begin(), costs.end()) / static_cast<double>(costs.size()); }
 

@@ -12,10 +12,16 @@ endforeach()
 
 # What a user's worker links. It is one static library that needs only the C++ runtime, so that the worker is one file
 # which outlasts this release. Hence it takes just those objects that use neither fmt nor hetcomm.
-set(in_every_worker "(kernel_log|monitor|peers|protocol|real_time|reporter|serve)")
+set(from_os counters.cpp quota.cpp scheduling.cpp)
+set(from_worker kernel_log.cpp monitor.cpp peers.cpp protocol.cpp real_time.cpp reporter.cpp serve.cpp)
+foreach(layer os worker)
+  list(JOIN from_${layer} | names)
+  list(APPEND in_every_worker "$<FILTER:$<TARGET_OBJECTS:hetbench_${layer}>,INCLUDE,/(${names})[.]o$>")
+  list(TRANSFORM from_${layer} PREPEND ../${layer}/)
+  set_source_files_properties(${from_${layer}} TARGET_DIRECTORY hetbench_${layer} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+endforeach()
 add_library(hetbench_contender STATIC user_main.cpp $<TARGET_OBJECTS:hetbench_loops> $<TARGET_OBJECTS:hetbench_posix>
-            "$<FILTER:$<TARGET_OBJECTS:hetbench_os>,INCLUDE,/(counters|quota|scheduling)[.]cpp[.]o$>"
-            "$<FILTER:$<TARGET_OBJECTS:hetbench_worker>,INCLUDE,/${in_every_worker}[.]cpp[.]o$>")
+            ${in_every_worker})
 add_library(hetbench::contender ALIAS hetbench_contender)
 set_target_properties(hetbench_contender PROPERTIES OUTPUT_NAME hetbench-contender EXPORT_NAME contender)
 target_compile_features(hetbench_contender PUBLIC cxx_std_20)

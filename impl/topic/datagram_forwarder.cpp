@@ -12,7 +12,6 @@ namespace hetcomm::detail::topic {
 namespace {
 
 using namespace std::chrono_literals;
-constexpr Timeout at_once = 0s;
 
 /// They share one system call, and fit the smallest usual socket buffer several times.
 constexpr std::size_t pieces_in_batch = 40;
@@ -46,7 +45,7 @@ class DatagramForwarder final : public Forwarder {
     for (; pieces != pieces_in_batch && (frame_ || reader_.has_frame()); ++pieces) send_piece();
     if (pieces != 0) {
       next_batch_ = std::max(next_batch_, now - timer_slack) + pieces * time_for_piece_;
-      (void)context_.endpoint.flush(at_once);
+      (void)context_.endpoint.flush(0s);
     } else if (owes_farewell()) {
       ++farewells_;
       next_batch_ = now + farewell_interval;
@@ -92,8 +91,8 @@ class DatagramForwarder final : public Forwarder {
     Terms terms = context_.terms;
     terms.verdict = verdict;
     terms.next = next;
-    (void)context_.endpoint.send(encode(terms), at_once);
-    (void)context_.endpoint.flush(at_once);
+    (void)context_.endpoint.send(encode(terms), 0s);
+    (void)context_.endpoint.flush(0s);
   }
 
   void beat(os::Time now) {
@@ -132,7 +131,7 @@ class DatagramForwarder final : public Forwarder {
                                      .index = index_++,
                                      .stride = stride_});
     const std::span piece = bytes_.first(std::min<std::size_t>(bytes_.size(), stride_));
-    (void)context_.endpoint.send({header, piece}, at_once);
+    (void)context_.endpoint.send({header, piece}, 0s);
     bytes_ = bytes_.subspan(piece.size());
     if (!bytes_.empty()) return;
     release(*std::exchange(frame_, std::nullopt));

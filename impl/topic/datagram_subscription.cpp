@@ -8,7 +8,6 @@ namespace hetcomm::detail::topic {
 namespace {
 
 using namespace std::chrono_literals;
-constexpr Timeout at_once = 0s;
 
 /// So that a flood does not keep the lock for long.
 constexpr int most_in_poll = 512;
@@ -34,11 +33,11 @@ class DatagramSubscription final : public NetworkSubscription {
   void handle(std::uint64_t /*key*/, const Result& first) override {
     Result result = first;
     for (int count = 1; take_in(result) && count != most_in_poll && !pauses(); ++count)
-      result = endpoint_.recv(datagram_, at_once);
+      result = endpoint_.recv(datagram_, 0s);
   }
 
   void resume() override {
-    if (os::Clock::now() >= silent_at_ && !endpoint_.peek(at_once)) {
+    if (os::Clock::now() >= silent_at_ && !endpoint_.peek(0s)) {
       return finish(Status::disconnected, "the publisher has been silent for SubscriberOptions::peer_timeout");
     }
     if (!pauses()) (void)receive_.start();  // It is `busy` if it is still started.
@@ -66,8 +65,8 @@ class DatagramSubscription final : public NetworkSubscription {
   [[nodiscard]] std::uint64_t published() const noexcept override { return published_; }
 
   void say(const Hello& hello) noexcept {
-    (void)endpoint_.send(encode(hello), at_once);
-    (void)endpoint_.flush(at_once);
+    (void)endpoint_.send(encode(hello), 0s);
+    (void)endpoint_.flush(0s);
   }
 
   /// False if there is no more for now.

@@ -22,7 +22,7 @@ void store_by_pointer(Block to, std::span<const std::byte> from) {
 }
 void load_by_pointer(Block from, std::span<std::byte> to) { std::copy_n(from.bytes().data(), to.size(), to.data()); }
 
-[[maybe_unused]] const std::array added{
+[[maybe_unused]] const std::array added_kinds{
     add_memory_kind({"host", &allocate_host, &store_by_pointer, &load_by_pointer, /*shareable=*/true}),
     add_memory_kind({"heap", &allocate_heap, &store_by_pointer, &load_by_pointer, /*shareable=*/false}),
 };

@@ -4,6 +4,7 @@ add_custom_command(OUTPUT snippets.cpp DEPENDS manual.py ${PROJECT_SOURCE_DIR}/R
 add_library(manual_snippets OBJECT snippets.cpp)
 target_link_libraries(manual_snippets PRIVATE hetcomm_api hetbench::contender)
 # A snippet may leave the use of what it declares to the reader, and may declare an `endpoint` of its own in a block.
-target_compile_options(manual_snippets PRIVATE -O0 -Wno-unused -Wno-unused-parameter -Wno-shadow)
+# Its `main` is in a namespace, and may still end without a `return`.
+target_compile_options(manual_snippets PRIVATE -O0 -Wno-unused -Wno-unused-parameter -Wno-shadow -Wno-return-type)
 
 hetbench_add_script_test(docs manual_test.py PARTS Manual)

@@ -113,6 +113,7 @@ endif()
 # Level Zero's own loader takes the stand-in for a driver.
 if(TARGET hetcomm_ze)
   add_library(hetcomm_ze_driver MODULE stand_in_ze.cpp stand_in_ze_tables.cpp)
+  set_source_files_properties(stand_in_ze_tables.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
   target_link_libraries(hetcomm_ze_driver PRIVATE hetcomm_api hetcomm_simulator hetcomm_headers_ze)
   set(driver ZE_ENABLE_ALT_DRIVERS=${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/libhetcomm_ze_driver.so)
   add_routes_test(ze ${driver} ze_test.cpp)

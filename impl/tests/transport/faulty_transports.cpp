@@ -102,7 +102,7 @@ class FaultyFactory final : public ChannelFactory {
   SharedFactory tcp_;
 };
 
-[[maybe_unused]] const bool added = [] {
+[[maybe_unused]] const bool added_faults = [] {
   static std::deque<Transport> transports;
   for (const std::string_view scheme : schemes) {
     register_transport(transports.emplace_back(Transport{

@@ -259,12 +259,12 @@ std::unique_ptr<Acceptor> listen(const Address& address, const Options& options)
   return std::make_unique<RawStreamAcceptor>(address, options);
 }
 
-std::unique_ptr<Dialer> connect(const Address& address, const Options& options, os::Time /*deadline*/) {
+std::unique_ptr<Dialer> connect_stream(const Address& address, const Options& options, os::Time /*deadline*/) {
   return std::make_unique<RawStreamDialer>(address, options);
 }
 
 }  // namespace
 
-const Transport raw_tcp_transport{.scheme = "tcp+raw", .listen = listen, .connect = connect};
+const Transport raw_tcp_transport{.scheme = "tcp+raw", .listen = listen, .connect = connect_stream};
 
 }  // namespace hetcomm::detail

@@ -12,7 +12,7 @@ namespace {
 constexpr std::size_t target_size = 256 * kib;
 constexpr std::size_t word_size = sizeof(std::uint64_t);
 
-enum class Action : std::uint8_t { write, read, atomic, cancel, stray, count };
+enum class AccessKind : std::uint8_t { write, read, atomic, cancel, stray, count };
 
 // Unoptimised and under a sanitizer, a loop over the bytes would be most of the check's time.
 bool same(std::span<const std::byte> a, std::span<const std::byte> b) {
@@ -34,7 +34,7 @@ class Origin {
 
  private:
   struct Access {
-    Action action;
+    AccessKind action;
     std::size_t at;
     Area area;
     Bytes before;  ///< The model's bytes at this place when the access began.
@@ -46,33 +46,33 @@ class Origin {
 
   void take(std::uint32_t code) {
     random_.seed(code);
-    const auto action = static_cast<Action>(code % static_cast<unsigned>(Action::count));
-    if (action == Action::cancel) return cancel_latest();
-    if (action == Action::stray) return stray();
-    if (action == Action::atomic && !endpoint_.capabilities().has(Feature::atomics)) return;
+    const auto action = static_cast<AccessKind>(code % static_cast<unsigned>(AccessKind::count));
+    if (action == AccessKind::cancel) return cancel_latest();
+    if (action == AccessKind::stray) return stray();
+    if (action == AccessKind::atomic && !endpoint_.capabilities().has(Feature::atomics)) return;
     // Both are spread over the orders of magnitude, so that small accesses often meet.
-    const std::size_t size = action == Action::atomic ? word_size : 1 + below(std::size_t{1} << below(18));
+    const std::size_t size = action == AccessKind::atomic ? word_size : 1 + below(std::size_t{1} << below(18));
     std::size_t at = below(std::size_t{1} << below(18));
-    if (action == Action::atomic) at -= at % word_size;
+    if (action == AccessKind::atomic) at -= at % word_size;
     if (is_unordered(action, at, size)) settle();
     const auto place = std::span(model_).subspan(at, size);
     Access& access = unsettled_.emplace_back(
-        Access{action, at, Area(size, action == Action::write ? code | 1 : blank), {place.begin(), place.end()}});
+        Access{action, at, Area(size, action == AccessKind::write ? code | 1 : blank), {place.begin(), place.end()}});
     access.pending = below(2) == 0;
-    action == Action::atomic ? begin_atomic(access) : begin_copy(access);
+    action == AccessKind::atomic ? begin_atomic(access) : begin_copy(access);
   }
 
-  [[nodiscard]] bool is_unordered(Action action, std::size_t at, std::size_t size) const {
+  [[nodiscard]] bool is_unordered(AccessKind action, std::size_t at, std::size_t size) const {
     return std::ranges::any_of(unsettled_, [&](const Access& earlier) {
       if (earlier.at >= at + size || at >= earlier.at + earlier.area.size()) return false;
-      if (earlier.action == Action::write) return action != Action::atomic;
-      return earlier.pending && (earlier.action != Action::read || action != Action::read);
+      if (earlier.action == AccessKind::write) return action != AccessKind::atomic;
+      return earlier.pending && (earlier.action != AccessKind::read || action != AccessKind::read);
     });
   }
 
   void begin_copy(Access& access) {
     const std::vector<Block> blocks = access.area.split(1 + below(4), static_cast<Seed>(random_()));
-    const bool writes = access.action == Action::write;
+    const bool writes = access.action == AccessKind::write;
     if (writes) std::ranges::copy(access.area.load(), &model_[access.at]);
     if (access.pending) {
       access.request =
@@ -124,10 +124,10 @@ class Origin {
   static void finish(Access& access, Result result) {
     access.pending = false;
     must(result);
-    if (access.action == Action::write) access.area.fill(blank);
-    if (access.action == Action::read)
+    if (access.action == AccessKind::write) access.area.fill(blank);
+    if (access.action == AccessKind::read)
       must_hold(same(access.area.load(), access.before), "a read gives the model's bytes");
-    if (access.action == Action::atomic) {
+    if (access.action == AccessKind::atomic) {
       must_hold(result.previous == word_in(access.before), "an atomic gives the model's old value");
     }
   }

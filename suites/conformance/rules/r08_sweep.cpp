@@ -14,7 +14,7 @@ namespace {
 constexpr Seed messages_each_way = 6;
 
 /// Where delivery is reliable, more than a ring or a socket holds.
-std::size_t size_of(Seed seed, const Endpoint& endpoint) {
+std::size_t size_in_sweep(Seed seed, const Endpoint& endpoint) {
   if (seed == 1) return 8;
   return endpoint.capabilities().delivery == Delivery::reliable ? 300 * kib : at_most(9000, endpoint);
 }
@@ -32,10 +32,10 @@ Seed receive_in_order(Endpoint& endpoint, Status& end) {
     const Result result = endpoint.recv(area.block(), patience);
     end = result.status;
     if (!result) return seed - 1;
-    must_be_pattern(result, area, size_of(seed, endpoint), seed);
+    must_be_pattern(result, area, size_in_sweep(seed, endpoint), seed);
     if (seed != messages_each_way) continue;
     for (Seed answer = 1; answer <= messages_each_way; ++answer) {
-      const Area out(size_of(answer, endpoint), answer, answer % 2 == 0 ? heap_memory() : host_memory());
+      const Area out(size_in_sweep(answer, endpoint), answer, answer % 2 == 0 ? heap_memory() : host_memory());
       if (!endpoint.send(out.block(), patience, answer)) break;
     }
   }
@@ -150,7 +150,7 @@ class Victim {
 
   bool send_all() {
     for (Result result; sent_ < messages_each_way; ++sent_) {
-      const Area area(size_of(sent_ + 1, endpoint_), sent_ + 1, heap_memory());
+      const Area area(size_in_sweep(sent_ + 1, endpoint_), sent_ + 1, heap_memory());
       if (!retry_transfer(result, [&] { return send(sent_ + 1, area.block().bytes()); })) return false;
     }
     return true;
@@ -174,7 +174,7 @@ class Victim {
     for (Seed seed = 1; seed <= messages_each_way; ++seed) {
       Result result;
       if (!retry_transfer(result, [&] { return receive(seed); })) return false;
-      const Area expected(size_of(seed, endpoint_), seed, heap_memory());
+      const Area expected(size_in_sweep(seed, endpoint_), seed, heap_memory());
       must_hold(result.note == seed && result.bytes == expected.size() &&
                     std::memcmp(own_.bytes().data(), expected.block().bytes().data(), expected.size()) == 0,
                 "the next message arrives whole");

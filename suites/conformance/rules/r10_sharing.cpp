@@ -15,7 +15,7 @@ void on_threads(std::uint32_t count, const std::function<void(std::uint32_t)>& b
 }
 
 /// Mostly short, with each longer way of moving a message in between.
-std::size_t size_of(Seed seed, const Endpoint& endpoint) {
+std::size_t size_when_shared(Seed seed, const Endpoint& endpoint) {
   constexpr std::array<std::size_t, 7> sizes{8, 40, 1000, 0, 40 * kib + 1, 8, 300 * kib};
   return at_most(sizes.at(seed % sizes.size()), endpoint);
 }
@@ -27,7 +27,7 @@ CONFORMANCE(R10, ASenderWorksBesideAReceiverOnBothSides, reliable().all_waits())
     const Area in(longest);
     on_threads(2, [&](std::uint32_t thread) {
       for (Seed seed = 1; seed <= rounds(200); ++seed) {
-        const std::size_t size = size_of(seed, endpoint);
+        const std::size_t size = size_when_shared(seed, endpoint);
         if (thread == 0) {
           out.fill(seed, 0, size);
           must(endpoint.send(out.block(0, size), patience, seed));
@@ -64,7 +64,7 @@ void send_from_several_threads(Endpoint& endpoint, Seed each) {
   on_threads(senders, [&](std::uint32_t thread) {
     Request request = endpoint.prepare_send(area.block(thread * longest, at_most(longest, endpoint)));
     for (Seed seed = thread * seeds_apart + 1; seed <= thread * seeds_apart + each; ++seed) {
-      const std::size_t size = size_of(seed, endpoint);
+      const std::size_t size = size_when_shared(seed, endpoint);
       area.fill(seed, thread * longest, size);
       if (thread == 0) must(request.start_prefix(size, seed));
       must(thread == 0 ? request.wait(patience) : endpoint.send(area.block(thread * longest, size), patience, seed));
@@ -82,7 +82,7 @@ std::vector<std::vector<Seed>> receive_on_threads(Endpoint& endpoint, std::uint3
       if (thread == 1) must(request.start());
       const Result result = thread == 1 ? request.wait(patience) : endpoint.recv(area.block(), patience);
       if (result.status == Status::closed) return;
-      must_be_pattern(result, area, size_of(result.note, endpoint), result.note);
+      must_be_pattern(result, area, size_when_shared(result.note, endpoint), result.note);
       got[thread].push_back(result.note);
     }
   });

@@ -124,7 +124,7 @@ CONFORMANCE(R13, OnlyAPeerWithTheSecretIsAdmitted, set_up()) {
   peer.signal();
 }
 
-OpenSocket socket_of(const Listener& listener) {
+OpenSocket listening_socket_of(const Listener& listener) {
   for (const OpenSocket& socket : listening_sockets()) {
     if (!socket.host().empty() && socket.port() == HostAndPort(listener.address()).port) return socket;
   }
@@ -135,7 +135,7 @@ CONFORMANCE(R13, TheSecretNeverCrossesTheWireAndARecordingAdmitsNobody, set_up()
   forget_far_host();
   static constexpr std::string_view secret = "correct horse battery staple";
   Listener listener(fresh_address(), {.secret = std::string(secret)});
-  const OpenSocket door = socket_of(listener);
+  const OpenSocket door = listening_socket_of(listener);
   Relay relay(door);
   Peer peer([](Side& other) {
     must_throw(Status::invalid_argument, [&] { (void)other.connect({.secret = "a wrong guess"}); });
@@ -166,7 +166,8 @@ CONFORMANCE(R13, APeerOfAnotherVersionIsToldSoAndDelaysNobody, set_up().on(netwo
   require_plain_handshake();
   Listener listener(fresh_address(), options());
   // Every version begins alike: eight bytes of magic, then its number, lowest byte first.
-  const Relay relay(socket_of(listener), [](std::size_t place, char& byte) { byte = place == 8 ? char{99} : byte; });
+  const Relay relay(listening_socket_of(listener),
+                    [](std::size_t place, char& byte) { byte = place == 8 ? char{99} : byte; });
   const Peer peer([](Side& other) {
     must_throw(Status::invalid_argument, [&] { (void)other.connect(); }, "version 99");
     Endpoint endpoint = other.connect();

@@ -11,9 +11,9 @@
 namespace hetcomm::conformance {
 namespace {
 
-Scope mortal() { return lossless_topics().on(processes); }
+Scope mortal_topics() { return lossless_topics().on(processes); }
 
-CONFORMANCE(R21, ADeadSubscribersSlotsComeBack, mortal().all_waits()) {
+CONFORMANCE(R21, ADeadSubscribersSlotsComeBack, mortal_topics().all_waits()) {
   Source source({.size = mib, .slots = 2});
   Peer victim([](Side& other) {
     Follower follower(other);
@@ -199,7 +199,7 @@ Clock::duration kill_one(const Source& source, std::size_t others, std::mt19937_
   return time;
 }
 
-void soak(std::uint64_t most_kills, Clock::duration longest) {
+void soak_topic(std::uint64_t most_kills, Clock::duration longest) {
   std::mt19937_64 random(settings().seed);
   Source source({.size = 20 * kib, .slots = 4});
   const auto follow = [](Side& other) {
@@ -240,9 +240,9 @@ void soak(std::uint64_t most_kills, Clock::duration longest) {
             << ", at most " << at(1000) << '\n';
 }
 
-CONFORMANCE(R21, AFewKillsAndStops, mortal()) { soak(10, 1h); }
-CONFORMANCE(R21, ThreeHundredKillsAndStops, mortal().in(Tier::slow)) { soak(300, 1h); }
-CONFORMANCE(R21, Soak, mortal().in(Tier::soak)) { soak(settings().soak_kills, settings().soak_time); }
+CONFORMANCE(R21, AFewKillsAndStops, mortal_topics()) { soak_topic(10, 1h); }
+CONFORMANCE(R21, ThreeHundredKillsAndStops, mortal_topics().in(Tier::slow)) { soak_topic(300, 1h); }
+CONFORMANCE(R21, Soak, mortal_topics().in(Tier::soak)) { soak_topic(settings().soak_kills, settings().soak_time); }
 
 }  // namespace
 }  // namespace hetcomm::conformance
