@@ -1,6 +1,6 @@
 # Compiles the files of a folder together, a dozen at a time. Most files are short, so nearly all of a compiler's time
 # would go into the same headers and templates for each. The price is that a name in an unnamed namespace must be unique
-# in its folder. ci/lint still reads each file alone, so each must include what it uses.
+# in its folder.
 
 set(files_in_a_unit 12)
 
@@ -13,8 +13,8 @@ function(hetcomm_compile_together target)
     return()
   endif()
   set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
-  # One file's local name may be another's at file scope. ci/lint finds those that hide a name of their own file.
-  target_compile_options(${target} PRIVATE "$<$<COMPILE_LANGUAGE:CXX>:-Wno-shadow>")
+  # One file's local name may be another's at file scope.
+  target_compile_options(${target} PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-Wno-shadow> $<$<COMPILE_LANG_AND_ID:CXX,GNU>:-Wshadow=local>)
   foreach(source IN LISTS sources)
     cmake_path(ABSOLUTE_PATH source BASE_DIRECTORY ${folder})
     cmake_path(GET source PARENT_PATH unit)
