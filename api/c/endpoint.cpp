@@ -53,7 +53,7 @@ hetcomm_status hetcomm_recv_whole(hetcomm_endpoint* endpoint, void** data, size_
     const std::size_t head = *data != nullptr ? *capacity : 0;
     std::vector<std::byte> rest;
     Result got = own.recv_whole(Block(*data, head), rest, timeout_of(timeout));
-    if (rest.empty()) return got;
+    if (!got || rest.empty()) return got;
     if (void* const enlarged = std::realloc(*data, head + rest.size())) {
       std::ranges::copy(rest, static_cast<std::byte*>(enlarged) + head);
       *data = enlarged;

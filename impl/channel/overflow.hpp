@@ -24,12 +24,13 @@ class Overflow {
   /// Gives `op` room for that many bytes, and keeps those that it has. With no memory, it is left to be truncated.
   void enlarge(Operation& op, std::uint64_t length) noexcept;
 
-  /// Leaves in the vector only what the finished `op` has received there.
+  /// Call it as `op` is handed over. Leaves in the vector only what was received there.
   void trim(const Operation& op) noexcept;
 
  private:
   std::array<Block, 2> blocks_;
   std::vector<std::byte>& rest_;
+  bool has_failed_ = false;  // Bytes may have been dropped since, so more room would leave a hole in the message.
 };
 
 }  // namespace hetcomm::detail

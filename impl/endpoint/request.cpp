@@ -178,7 +178,7 @@ Request::~Request() {
 
 Status Request::start_prefix(std::size_t bytes, std::uint32_t note) noexcept {
   RequestState* const state = RequestState::of(*this);
-  if (state == nullptr || bytes > state->total || state->op.kind == detail::Kind::atomic)
+  if (state == nullptr || bytes > state->total || state->op.kind == detail::Kind::atomic || state->overflow)
     return Status::invalid_argument;
   const EndpointState::Guard guard(*state->endpoint);
   return state->endpoint->start(*state, bytes, note);

@@ -134,6 +134,7 @@ bool ReturnedMessages::give_message(Operation& op) noexcept {
 }
 
 bool ReturnedMessages::give_bytes(Operation& op) noexcept {
+  op.make_room(messages_.front().bytes.size());
   while (!messages_.empty() && op.bytes != op.size) {
     std::span<const std::byte>& rest = messages_.front().bytes;
     const std::size_t size = std::min<std::uint64_t>(rest.size(), op.size - op.bytes);

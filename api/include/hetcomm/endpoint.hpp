@@ -61,8 +61,9 @@ class HETCOMM_API Endpoint {
   [[nodiscard]] Request prepare_send(const LastingBlocks& blocks);
   [[nodiscard]] Request prepare_recv(const LastingBlocks& blocks);
 
-  /// Receives a message of any length. Its start goes to `head`, which may be empty, and `rest` is resized to hold all
-  /// that follows (R3). The peer chooses that length. Do not touch `rest` while the request is started.
+  /// Receives a message of any length. Its start goes to `head`, which may be empty. After `ok`, `rest` is exactly
+  /// what follows (R3). The peer chooses that length. On `tcp+raw` it takes the bytes that are waiting, at least one.
+  /// Do not touch `rest` while the request is started, and do not use `start_prefix`.
   Result recv_whole(Block head, std::vector<std::byte>& rest, Timeout timeout) noexcept;
   [[nodiscard]] Request prepare_recv_whole(LastingBlock head, std::vector<std::byte>& rest);
 

@@ -96,12 +96,9 @@ class Endpoint:
             if self._kept is not None:
                 (data, result), self._kept = self._kept, None
                 return data, self._checked(result).note
-            room: Message | _native.Room = _native.Room()
-            if self._is_stream:
-                with contextlib.closing(self.blocking.prepare_peek()) as peek:
-                    room = bytearray(self._checked(await run(peek)).size)
-            result = await self._receive(room)
-            return _contents(room, result.size), result.note
+            room = _native.Room()
+            note = (await self._receive(room)).note
+            return room.message(), note
 
     async def recv_into(self, buffer: Message) -> int:
         """Receives the next message into an array, a tensor or a Block. Returns its length."""
@@ -177,16 +174,19 @@ class Endpoint:
             self._keep(buffer, await self._await_receive(request, buffer))
 
     async def _await_receive(self, request: _native.Request, buffer: Message | _native.Room) -> Result:
+        # Closing the request leaves a stream's bytes so far to the next receive, which goes on to fill its memory.
+        # One on a device could not go on from the middle.
+        take_back = not self._is_stream or (not isinstance(buffer, _native.Room) and _native.is_on_device(buffer))
+
         def if_cancelled(result: Result | None) -> None:
             if result is not None:
                 self._keep(buffer, result)
-            elif not self._is_stream:
+            elif take_back:
                 self._unfinished = request, buffer
 
         self._unfinished = None
         try:
-            # Closing the request leaves a stream's bytes so far to the next receive, which goes on to fill its memory.
-            return await _result_of(request, if_cancelled, take_back=not self._is_stream)
+            return await _result_of(request, if_cancelled, take_back)
         finally:
             if self._unfinished is None:
                 request.close()
@@ -194,6 +194,8 @@ class Endpoint:
     def _keep(self, buffer: Message | _native.Room, result: Result) -> None:
         if result.status in ("ok", "truncated"):
             self._kept = _contents(buffer, result.size), result
+        elif result.status == "cancelled" and result.size != 0 and self._is_stream:
+            self._kept = _contents(buffer, result.size), dataclasses.replace(result, status="ok")
 
     async def _is_drained(self, deadline: float | None) -> bool:
         """Waits while the peer is receiving. True if closing will now not wait."""

@@ -93,7 +93,7 @@ std::pair<py::bytes, Result> receive_any_length(PyEndpoint& self, const Deadline
     const Result next = self.endpoint.peek(time);
     is_long = next.bytes > room.size();
     if (!next || is_long) return next;
-    return self.endpoint.recv_whole(Block(room).first(self.keeps_boundaries ? room.size() : next.bytes), rest, time);
+    return self.endpoint.recv_whole(room, rest, time);
   }));
   if (!is_long) return {joined(std::span(room).first(first.bytes - rest.size()), rest), first};
 

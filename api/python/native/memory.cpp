@@ -251,6 +251,11 @@ void define_memory(py::module_& module) {
     const py::bytes bytes = unfilled_bytes(size);
     return py::bytes(PyBytes_AS_STRING(bytes.ptr()), copy_message(message, Use::read, bytes_of(bytes)));
   });
+  module.def("is_on_device", [](py::handle given) {
+    const Message message(given, Use::write);
+    const Blocks blocks = message.blocks();
+    return std::ranges::any_of(blocks.list(), [](const Block& block) { return block.bytes().size() != block.size(); });
+  });
   module.def("scatter", [](py::handle message, const py::bytes& bytes) {
     return copy_message(message, Use::write, bytes_of(bytes));
   });

@@ -34,7 +34,7 @@ class Stubs(unittest.TestCase):
     def test_they_have_the_same_names(self):
         for tree, scope in [(STUB, _native), *(pair for pair in pairs() if isinstance(pair[0], ast.ClassDef))]:
             self.assertEqual({name for name in vars(scope) if name[0] != "_"}, set(declared(tree)) - {"__init__"})
-        self.assertEqual(set(declared(STUB)) - set(hetcomm.__all__), {"Room", "gather", "scatter"})
+        self.assertEqual(set(declared(STUB)) - set(hetcomm.__all__), {"Room", "gather", "is_on_device", "scatter"})
 
     def test_they_have_the_same_parameters(self):
         for node, function in pairs():

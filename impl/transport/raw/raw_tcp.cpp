@@ -29,12 +29,12 @@ class RawStreamChannel final : public Channel {
   }
   void start_recv(Operation& op) noexcept override {
     // The endpoint may have given it bytes that a destroyed request left.
-    partial_&& op.bytes != 0 ? finish(op, Status::ok) : receives_.push(op);
+    is_partial(op) && op.bytes != 0 ? finish(op, Status::ok) : receives_.push(op);
   }
   // A stream has no messages, so it tells how many bytes are waiting.
   Result peek() noexcept override {
     if (receive_end_ != Status::ok || !receives_.empty()) return {receives_.empty() ? receive_end_ : Status::timed_out};
-    const ssize_t count = ::recv(socket_.get(), nullptr, INT_MAX, MSG_DONTWAIT | MSG_PEEK | MSG_TRUNC);
+    const ssize_t count = count_waiting();
     if (count > 0) return {.bytes = static_cast<std::uint64_t>(count)};
     if (count < 0 && os::would_block(errno) && !silent_) return {Status::timed_out};
     return {end_receiving(count)};
@@ -146,9 +146,18 @@ class RawStreamChannel final : public Channel {
     return receive_end_ = send_end_ == Status::disconnected ? send_end_ : Status::closed;
   }
 
+  /// As `recv` would return it.
+  [[nodiscard]] ssize_t count_waiting() const noexcept {
+    return ::recv(socket_.get(), nullptr, INT_MAX, MSG_DONTWAIT | MSG_PEEK | MSG_TRUNC);
+  }
+
+  /// Whether the receive ends with what has come, and does not wait to be filled.
+  [[nodiscard]] bool is_partial(const Operation& op) const noexcept { return partial_ || op.overflow != nullptr; }
+
   bool receive_some() noexcept {
     if (receive_end_ != Status::ok || receives_.empty()) return fail(receives_, receive_end_);
     Operation& op = receives_.front();
+    if (op.overflow != nullptr) op.make_room(static_cast<std::uint64_t>(std::max<ssize_t>(count_waiting(), 1)));
     if (op.size != 0) {
       Pieces pieces;
       const bool streams = op.stage != nullptr && op.stage->streams();
@@ -168,7 +177,7 @@ class RawStreamChannel final : public Channel {
         op.stage->vouch();
       }
     }
-    if (op.bytes == op.size || partial_) finish(receives_.pop(), Status::ok);
+    if (op.bytes == op.size || is_partial(op)) finish(receives_.pop(), Status::ok);
     return true;
   }
 

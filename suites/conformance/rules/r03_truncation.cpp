@@ -70,13 +70,13 @@ CONFORMANCE(R3, RecvWholeTakesAnyLength, both_deliveries()) {
   Bytes rest(7);
   Endpoint endpoint = peer.accept();
   must(endpoint.recv_whole(head, rest, 0s), Status::timed_out);
-  EXPECT_TRUE(rest.empty());
   for (const std::size_t size : sizes(endpoint)) {
     peer.signal();
     const Result result = endpoint.recv_whole({}, rest, patience);
     must_be_whole(result, {}, rest, size, 1);
   }
   Request request = endpoint.prepare_recv_whole(head, rest);
+  must(request.start_prefix(1), Status::invalid_argument);
   for (const std::size_t size : sizes(endpoint)) {
     must(request.start());
     peer.signal();
@@ -133,6 +133,29 @@ CONFORMANCE(R3, RecvWholeLosesNothingWhenItIsGivenUp, reliable()) {
   must_be_whole(result, head, rest, beyond_buffering, 1);
   receive_pattern(endpoint, 8, 2);
   peer.signal();
+}
+
+CONFORMANCE(R3, OnARawStreamRecvWholeTakesTheBytesThatWait, natural().on(raw_stream).any_memory()) {
+  Pair pair = make_pair();
+  const auto send = [&](std::size_t size) {
+    must(pair.connected.send(pattern(1, size), patience));
+    must_come_true([&] { return must(pair.accepted.peek(patience)).bytes == size; }, "the bytes arrive");
+  };
+  Bytes head(100);
+  Bytes rest;
+  must(pair.accepted.recv_whole({}, rest, moment), Status::timed_out);
+  for (const std::size_t size : {5U, 3000U}) {
+    send(size);
+    EXPECT_EQ(must(pair.accepted.recv_whole(head, rest, patience)).bytes, size);
+    EXPECT_EQ(rest.size(), size - std::min(size, head.size()));
+    send(size);
+    Bytes unfilled(2 * size);
+    must(started(pair.accepted.prepare_recv(unfilled)).wait(moment), Status::timed_out);  // It leaves them behind.
+    must(pair.accepted.recv_whole({}, rest, patience));
+    EXPECT_TRUE(rest == pattern(1, size));
+  }
+  must(pair.connected.close(patience));
+  must(pair.accepted.recv_whole({}, rest, patience), Status::closed);
 }
 
 CONFORMANCE(R3, TheRestIsNotTakenForTheNextMessage, reliable()) {
