@@ -10,6 +10,7 @@ hetcomm_add_test(library_test
 add_subdirectory(devices)
 add_subdirectory(fuzz)
 add_subdirectory(memory)
+add_subdirectory(model)
 add_subdirectory(module)
 add_subdirectory(transport/ofi)
 if(TARGET hetcomm_verbs)
