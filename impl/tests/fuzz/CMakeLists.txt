@@ -1,16 +1,10 @@
-# libFuzzer programs, which the `fuzz` preset links and runs briefly. For a longer run, start one by hand.
-# Other builds only compile them.
-foreach(name access address frame handshake lane)
-  if(HETCOMM_SANITIZE MATCHES "fuzzer")
-    add_executable(${name}_fuzz ${name}_fuzz.cpp)
-    target_link_options(${name}_fuzz PRIVATE -fsanitize=fuzzer)
-    add_test(NAME fuzz.${name} COMMAND ${name}_fuzz -max_total_time=8 -timeout=40 -seed=1 -max_len=8192 -len_control=10
-                                       -malloc_limit_mb=64)
-    set_tests_properties(fuzz.${name} PROPERTIES LABELS fuzz)
-    list(APPEND fuzzers ${name}_fuzz)
-  else()
-    add_library(${name}_fuzz OBJECT EXCLUDE_FROM_ALL ${name}_fuzz.cpp)
-  endif()
-  target_link_libraries(${name}_fuzz PRIVATE hetcomm_internal)
+foreach(name access control datagram frame group handshake lane topic)
+  hetcomm_add_fuzzer(${name} LIBRARIES hetcomm_internal)
 endforeach()
-add_custom_target(fuzzers DEPENDS ${fuzzers})
+
+hetcomm_add_fuzzer(address LIBRARIES hetcomm_internal)
+if(TARGET hetcomm_verbs)
+  target_sources(address_fuzz PRIVATE ../../transport/verbs/settings.cpp)
+  target_link_libraries(address_fuzz PRIVATE PkgConfig::hetcomm_vendor_verbs)
+  target_compile_definitions(address_fuzz PRIVATE HAS_VERBS)
+endif()

@@ -1,5 +1,5 @@
-// Any bytes at each stage of the listener's handshake. The input chooses how far the peer behaves, since no fuzzer
-// would guess a proof. Only a peer that proved the secret may become a connection.
+// Any bytes at each stage of the listener's handshake, or the connector's. The input chooses how far the peer behaves,
+// since no fuzzer would guess a proof. Only a peer that proved the secret may become a connection.
 #include "handshake/messages.hpp"
 #include "tests/fuzz/input.hpp"
 #include "transport/udp/datagram_channel.hpp"
@@ -32,12 +32,27 @@ std::unique_ptr<Connection> serve(Acceptor& acceptor) {
   return acceptor.is_ready() ? acceptor.take() : nullptr;
 }
 
-void shake_hands(fuzz::Input input) {
-  const Transport transport{
-      "fuzz", [](const Address& /*address*/) -> SharedFactory { return std::make_shared<PlainFactory>(); },
-      [](const Address& /*address*/) {
-        return os::SocketAddress::abstract("hetcomm-fuzz-" + std::to_string(::getpid()));
-      }};
+constexpr Transport transport{
+    "fuzz", [](const Address& /*address*/) -> SharedFactory { return std::make_shared<PlainFactory>(); },
+    [](const Address& /*address*/) {
+      return os::SocketAddress::abstract("hetcomm-fuzz-" + std::to_string(::getpid()));
+    }};
+
+Introduction any_introduction(int manners, const Options& options, fuzz::Input& input) {
+  return manners == 3 ? Introduction::fresh(PlainFactory().capabilities(options))
+                      : decode<Introduction>(input.value<std::array<std::byte, Introduction::wire_size>>());
+}
+
+void use_listing(const std::unique_ptr<Connection>& connection, int manners) {
+  fuzz::check(!connection || manners >= 2);
+  try {
+    if (connection) (void)connection->listed_by_peer(0);
+  } catch (const Error& error) {
+    fuzz::check(error.status() == Status::invalid_argument);
+  }
+}
+
+void call_listener(int manners, fuzz::Input input) {
   const Address address("fuzz://here");
   const Options options{.secret = "secret"};
   const os::SocketAddress place = transport.unix_socket(address);
@@ -46,28 +61,49 @@ void shake_hands(fuzz::Input input) {
   fuzz::check(os::try_connect(socket, place) == 0);
   HandshakeLink link(std::move(socket));
 
-  const int manners = input.value<std::uint8_t>() % 4;
   if (manners >= 1) {
     const Greeting greeting = Greeting::fresh();
     link.queue(greeting);
     fuzz::check(link.flush() && !serve(*acceptor) && link.fill(Greeting::wire_size));
     if (manners >= 2) {
-      const auto introduction =
-          manners == 3 ? Introduction::fresh(PlainFactory().capabilities(options))
-                       : decode<Introduction>(input.value<std::array<std::byte, Introduction::wire_size>>());
       const Challenge challenge{greeting.nonce, link.receive<Greeting>()->nonce};
-      link.queue(challenge.with_proof(introduction, Side::connector, options.secret));
+      link.queue(challenge.with_proof(any_introduction(manners, options, input), Side::connector, options.secret));
       link.flush();
     }
   }
   os::send_some(link.fd(), input.bytes(SIZE_MAX));
-  const auto connection = serve(*acceptor);
-  fuzz::check(!connection || manners >= 2);
+  use_listing(serve(*acceptor), manners);
+}
+
+void answer_connector(int manners, fuzz::Input input) {
+  const Address address("fuzz://here");
+  const Options options{.secret = "secret"};
+  const os::Fd listening = os::bind_socket(transport.unix_socket(address), SOCK_STREAM, address.text());
+  fuzz::check(::listen(listening.get(), 8) == 0);
+  const auto dialer = dial_handshake(transport, address, options, os::never);
+  dialer->advance();
+  HandshakeLink link(os::Fd(::accept4(listening.get(), nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC)));
+  fuzz::check(link.fill(Greeting::wire_size));
+
+  const Greeting greeting = Greeting::fresh();
+  const Challenge challenge{link.receive<Greeting>()->nonce, greeting.nonce};
+  if (manners >= 1) link.queue(greeting);
+  if (manners >= 2)
+    link.queue(challenge.with_proof(any_introduction(manners, options, input), Side::listener, options.secret));
+  link.flush();
+  os::send_some(link.fd(), input.bytes(SIZE_MAX));
   try {
-    if (connection) (void)connection->listed_by_peer(0);
+    for (int turn = 0; turn < 6 && !dialer->is_ready(); ++turn) dialer->advance();
   } catch (const Error& error) {
-    fuzz::check(error.status() == Status::invalid_argument);
+    return fuzz::check(error.status() == Status::invalid_argument ||
+                       (error.status() == Status::failed && manners == 2));
   }
+  use_listing(dialer->is_ready() ? dialer->take() : nullptr, manners);
+}
+
+void shake_hands(fuzz::Input input) {
+  const auto choice = input.value<std::uint8_t>();
+  (choice & 4) == 0 ? call_listener(choice % 4, input) : answer_connector(choice % 4, input);
 }
 
 }  // namespace

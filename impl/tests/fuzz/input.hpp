@@ -2,8 +2,10 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <cstdio>
 #include <cstdlib>
 #include <cstring>
+#include <source_location>
 #include <span>
 
 namespace hetcomm::fuzz {
@@ -33,8 +35,10 @@ class Input {
   std::span<const std::byte> rest_;
 };
 
-inline void check(bool holds) {
-  if (!holds) std::abort();
+inline void check(bool holds, std::source_location where = std::source_location::current()) {
+  if (holds) return;
+  std::fprintf(stderr, "fuzz: the check at %s:%u failed\n", where.file_name(), where.line());
+  std::abort();
 }
 
 }  // namespace hetcomm::fuzz
