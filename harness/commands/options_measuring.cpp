@@ -263,7 +263,7 @@ Action declare_validate(CLI::App& command) {
   command.add_flag("--slow", filter.slow, "Also sends messages over 4 GiB, and kills a thousand peers");
   add_time(command, "--soak", options->soak,
            "Instead, runs checksummed traffic with random kills, stops and reconnects");
-  add_whole(command, "--kills", options->kills, "Ends the soak sooner, after this many kills on each transport")
+  add_whole(command, "--kills", options->kills, "Ends the soak sooner, after this many kills in each case")
       ->needs("--soak");
   add_whole(command, "--seed", options->seed, "For the random cases [1]");
   add_time(command, "--case-timeout", options->case_timeout, "The time after which a case counts as hung [90s]");

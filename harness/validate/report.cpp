@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <map>
 #include <set>
+#include <sstream>
 
 #include <fmt/format.h>
 
@@ -38,6 +39,27 @@ std::string reasons(const std::vector<Case>& cases) {
   return text;
 }
 
+/// A soak that has passed begins its output with such as "1000 kills of peers,".
+std::string kill_counts(const std::vector<Case>& cases) {
+  std::map<std::string, std::map<std::string, std::uint64_t>> by_victims;
+  std::uint64_t all = 0;
+  for (const Case& one : cases) {
+    std::istringstream words(one.detail);
+    std::uint64_t kills = 0;
+    std::string victims;
+    if (one.tier != "soak" || one.verdict != Verdict::pass || !std::getline(words >> kills, victims, ',')) continue;
+    by_victims[victims][one.transport] += kills;
+    all += kills;
+  }
+  std::string text = by_victims.empty() ? "" : fmt::format("\n{} kills in all, in the cases that passed\n", all);
+  for (const auto& [victims, by_transport] : by_victims) {
+    std::vector<std::string> counts;
+    for (const auto& [transport, kills] : by_transport) counts.push_back(fmt::format("{} {}", transport, kills));
+    text += fmt::format(" {}: {}\n", victims, fmt::join(counts, ", "));
+  }
+  return text;
+}
+
 std::ptrdiff_t count(const std::vector<Case>& cases, Verdict verdict) {
   return std::ranges::count(cases, verdict, &Case::verdict);
 }
@@ -64,7 +86,7 @@ std::string to_matrix(const std::vector<Case>& cases, const std::vector<std::str
     }
   }
   text += "\nunsup: declared absent, and seen to be refused   n/a: not available here   part: passed where available\n";
-  return text + reasons(cases) +
+  return text + reasons(cases) + kill_counts(cases) +
          fmt::format("\n{} passed, {} failed, {} unsupported, {} not available\n", count(cases, Verdict::pass),
                      count(cases, Verdict::fail), count(cases, Verdict::unsupported),
                      count(cases, Verdict::not_available));

@@ -10,7 +10,7 @@ add_library(hetcomm_conformance_checks OBJECT ${rules} ${heap_counts} memory_kin
   support/area.cpp support/capabilities.cpp support/catalog.cpp support/device_kinds.cpp support/events.cpp
   support/fabrics.cpp support/main.cpp support/must.cpp support/operator_new.cpp support/scarcity.cpp
   support/network.cpp support/peer.cpp support/process.cpp support/relay.cpp support/resources.cpp support/scripts.cpp
-  support/far_host.cpp support/faults.cpp support/hidden_work.cpp support/suite.cpp support/topics.cpp)
+  support/far_host.cpp support/faults.cpp support/hidden_work.cpp support/soak.cpp support/suite.cpp support/topics.cpp)
 target_include_directories(hetcomm_conformance_checks PUBLIC . PRIVATE ..)
 target_link_libraries(hetcomm_conformance_checks PUBLIC hetcomm_api GTest::gtest rapidcheck Threads::Threads ${CMAKE_DL_LIBS})
 # Only the patterns gain from optimisation; for the rest it is most of the compile time.

@@ -92,7 +92,8 @@ esac
     def test_the_soak_reports_its_figures(self):
         run = validate("--soak", "60s", "--kills", "5", "--via", "hetcomm/shm")
         self.assertEqual(run.returncode, 0, run.stdout)
-        self.assertIn("5 kills", run.stdout)
+        for line in ("20 kills in all", "of peers: shm 10", "of publishers: shm 5", "of subscribers: shm 5"):
+            self.assertIn(line, run.stdout)
 
     def test_bad_usage_is_named(self):
         for option, value in [("--via", "pigeon"), ("--memory", "paper"), ("--soak", "soon"), ("--junit", "/absent/x")]:

@@ -7,9 +7,11 @@ set_target_properties(faulty_conformance PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${P
 add_test(NAME conformance.pipe COMMAND faulty_conformance --need-tools --gtest_brief=1 --gtest_filter=*/pipe/*-*/heap/*)
 set_tests_properties(conformance.pipe PROPERTIES TIMEOUT 900)
 
-# It must catch each fault, and for the right reason.
+# It must catch each fault, and for the right reason. A fourth argument ends the name of the case in another way.
 function(expect_verdict fault check output)
-  add_test(NAME faulty.${fault}.${check} COMMAND faulty_conformance --run=${check}/${fault}/host/reliable)
+  list(APPEND ARGN host/reliable)
+  list(GET ARGN 0 ending)
+  add_test(NAME faulty.${fault}.${check} COMMAND faulty_conformance --run=${check}/${fault}/${ending})
   set_tests_properties(faulty.${fault}.${check} PROPERTIES PASS_REGULAR_EXPRESSION "${output}" TIMEOUT 120)
 endfunction()
 
@@ -19,3 +21,9 @@ expect_verdict(reorders R1.MessagesOfMixedSizesKeepTheirOrder "wrong message.*ve
 expect_verdict(truncates R1.MessagesOfMixedSizesKeepTheirOrder "wrong length.*verdict: fail")
 expect_verdict(corrupts R1.MessagesOfMixedSizesKeepTheirOrder "wrong data.*verdict: fail")
 expect_verdict(hasty R4.TheSourceMayBeReusedOnceASendEnds "wrong data.*verdict: fail")
+expect_verdict(corrupts R8.AFewKillsStopsAndReconnects "wrong data.*verdict: fail" host/natural)
+expect_verdict(corrupts R22.AFewPublishersAreKilled "a frame has its bytes.*verdict: fail" any/natural)
+expect_verdict(loses R8.AFewKillsStopsAndReconnects "whose send was ok arrives.*verdict: fail" host/natural)
+expect_verdict(leaks R8.AFewKillsStopsAndReconnects "behind: descriptors.*verdict: fail" host/natural)
+expect_verdict(leaks R21.AFewKillsAndStops "behind: descriptors.*verdict: fail" any/natural)
+expect_verdict(leaks R22.AFewPublishersAreKilled "behind: descriptors.*verdict: fail" any/natural)

@@ -1,4 +1,6 @@
-// TCP with one deliberate fault in what its driver writes, to show that the conformance suite can fail.
+// TCP with one deliberate fault in its driver, to show that the conformance suite can fail.
+#include <sys/eventfd.h>
+
 #include <deque>
 #include <string>
 #include <vector>
@@ -12,8 +14,9 @@ namespace {
 
 using protocol::FrameHeader;
 
-enum class Fault : std::uint8_t { faithful, truncates, corrupts, reorders, hasty };
-constexpr std::array<std::string_view, 5> schemes{"faithful", "truncates", "corrupts", "reorders", "hasty"};
+enum class Fault : std::uint8_t { faithful, truncates, corrupts, reorders, hasty, loses, leaks };
+constexpr std::array<std::string_view, 7> schemes{"faithful", "truncates", "corrupts", "reorders",
+                                                  "hasty",    "loses",     "leaks"};
 
 /// Takes each frame whole, so that it can alter it, and passes it on as the socket has room.
 class FaultyDriver final : public Driver {
@@ -27,6 +30,7 @@ class FaultyDriver final : public Driver {
       frame.insert(frame.end(), static_cast<std::byte*>(start), static_cast<std::byte*>(start) + size);
     }
     const std::size_t size = frame.size();
+    if (fault_ == Fault::loses) return size;
     FrameHeader header = FrameHeader::read_from(frame);
     const bool is_long = header.size > 100'000;
     if (fault_ == Fault::corrupts && is_long) frame[size / 2] ^= std::byte{1};
@@ -92,6 +96,7 @@ class FaultyFactory final : public ChannelFactory {
   [[nodiscard]] bool needs_second_link() const override { return true; }
   [[nodiscard]] Completion begin(Side /*side*/, const Options& options, int /*link*/, Offer& /*mine*/) const override {
     return [this, &options](const Offer& /*theirs*/, std::span<os::Stream> links) {
+      if (fault_ == Fault::leaks) (void)::eventfd(0, EFD_CLOEXEC);
       auto driver = std::make_unique<FaultyDriver>(fault_, make_tcp_driver(std::move(links[1]), options.peer_timeout));
       return make_channel(std::move(driver), std::move(links[0]), options);
     };

@@ -1,11 +1,8 @@
 // R21 Isolation: whatever a subscriber does, the others get every frame, and its slots come back.
 #include <csignal>
 #include <fstream>
-#include <iostream>
 #include <random>
-#include <sstream>
 
-#include "support/resources.hpp"
 #include "support/topics.hpp"
 
 namespace hetcomm::conformance {
@@ -169,80 +166,6 @@ CONFORMANCE(R21, EndpointsThatAreNoSubscribersDoNoHarm, topics()) {
   source.publish();
   (void)follower.take();
 }
-
-/// Holds a few samples at a time, and looks at each again before it lets go.
-void follow_until_killed(const Side& other) {
-  const auto choice = static_cast<unsigned>(std::stoul(other.hear()));
-  Follower follower(other, choice % 2 == 0 ? Keep::all : Keep::newest);
-  for (std::deque<Sample> held;; held.pop_front()) {
-    while (held.size() <= choice / 2 % 3) held.push_back(follower.take());
-    must_be_whole(held.front());
-  }
-}
-
-/// Returns the time from the kill until the publisher had forgotten it, and so had its slots back.
-Clock::duration kill_one(const Source& source, std::size_t others, std::mt19937_64& random, std::uint64_t& stops) {
-  Peer victim([](Side& other) { follow_until_killed(other); });
-  victim.tell(std::to_string(random() % 6));
-  source.invite(victim);
-  const auto pause = [&] { sleep_for(std::chrono::microseconds(random() % 1000)); };
-  for (std::uint64_t turns = random() % 4; pause(), turns != 0; --turns) {
-    turns % 2 == 1 ? victim.process().stop() : victim.process().send_signal(SIGCONT);
-    stops += turns % 2;
-  }
-  const Clock::time_point start = Clock::now();
-  victim.process().send_signal(SIGKILL);
-  for (; source.publisher.subscribers() != others; sleep_for(50us))
-    must_hold(Clock::now() < start + patience, "a dead subscriber is forgotten");
-  const Clock::duration time = Clock::now() - start;
-  victim.kill();
-  return time;
-}
-
-void soak_topic(std::uint64_t most_kills, Clock::duration longest) {
-  std::mt19937_64 random(settings().seed);
-  Source source({.size = 20 * kib, .slots = 4});
-  const auto follow = [](Side& other) {
-    Follower follower(other, other.hear() == "all" ? Keep::all : Keep::newest);
-    follower.take_all();
-    other.tell(std::to_string(follower.taken));
-  };
-  const Peer recorder(follow);
-  const Peer viewer(follow);
-  recorder.tell("all");
-  viewer.tell("newest");
-  source.invite(recorder);
-  source.invite(viewer);
-  std::vector<Clock::duration> times;
-  std::uint64_t stops = 0;
-  {
-    const std::jthread publisher([&](const std::stop_token& stop) {
-      record_failures([&] {
-        for (; !stop.stop_requested(); sleep_for(20us)) source.publish(3);
-      });
-    });
-    for (int first = 0; first < 3; ++first) kill_one(source, 2, random, stops);
-    const Resources before = Resources::now();
-    for (const auto begin = Clock::now(); times.size() < most_kills && Clock::now() - begin < longest;)
-      times.push_back(kill_one(source, 2, random, stops));
-    // The last one's endpoint may not have been closed yet.
-    EXPECT_LE(Resources::now().descriptors, before.descriptors + 8);
-    EXPECT_LE(Resources::now().shared_mappings, before.shared_mappings + 8);
-  }
-  must(source.publisher.close(patience));
-  EXPECT_EQ(recorder.hear(), std::to_string(source.published));
-  EXPECT_NE(viewer.hear(), "0");
-  if (current().check->scope.tier == Tier::quick || times.empty()) return;
-  std::ranges::sort(times);
-  const auto at = [&](std::size_t per_mille) { return times[(times.size() - 1) * per_mille / 1000] / 1us; };
-  std::cout << times.size() << " kills, " << stops << " stops, " << source.published
-            << " frames checked; slots back after " << at(500) << " us, p99 " << at(990) << ", p99.9 " << at(999)
-            << ", at most " << at(1000) << '\n';
-}
-
-CONFORMANCE(R21, AFewKillsAndStops, mortal_topics()) { soak_topic(10, 1h); }
-CONFORMANCE(R21, ThreeHundredKillsAndStops, mortal_topics().in(Tier::slow)) { soak_topic(300, 1h); }
-CONFORMANCE(R21, Soak, mortal_topics().in(Tier::soak)) { soak_topic(settings().soak_kills, settings().soak_time); }
 
 }  // namespace
 }  // namespace hetcomm::conformance
