@@ -20,7 +20,7 @@ enum class Side : std::uint8_t { listener, connector };
 
 /// What one side's transport tells the other's. Only Unix sockets carry the files.
 struct Offer {
-  static constexpr std::size_t size = 64;
+  static constexpr std::size_t size = 128;
   std::array<std::byte, size> data{};
   std::vector<os::Fd> files;
 };

@@ -86,7 +86,7 @@ struct Introduction {
   /// Names the option on which the two differ, or is empty.
   [[nodiscard]] std::string disagreement_with(const Introduction& peer) const;
 
-  static constexpr std::size_t wire_size = 128;
+  static constexpr std::size_t wire_size = 64 + Offer::size;
   void fields(auto& io) { io(verdict, id, second_link, transport, delivery, offer, has_listing, proof); }
 };
 

@@ -27,10 +27,10 @@ struct Parameters {
   std::uint64_t tag = 0;          ///< Random. Only packets that carry it are received, which keeps strangers out.
   std::uint16_t packet_size = 0;  ///< The largest.
   std::uint8_t window = 0;        ///< How many credits the peer starts with.
-  std::array<char, 13> provider{};
+  std::array<char, 21> provider{};
   PortName name{};
 
-  static constexpr std::size_t wire_size = 64;
+  static constexpr std::size_t wire_size = Offer::size;
   void fields(auto& io) { io(tag, packet_size, window, provider, name); }
 };
 

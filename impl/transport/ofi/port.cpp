@@ -150,13 +150,12 @@ Keys Port::enroll(std::span<std::byte> bytes, std::uint64_t access) const {
   const int result = ::fi_mr_reg(objects_->domain.get(), bytes.data(), bytes.size(), access, 0, key, 0, &made, nullptr);
   if (result == -FI_ENOKEY && provider_.is_verbs_rxm()) return covering(bytes);
   if (result != 0) check(result, "register " + std::to_string(bytes.size()) + " bytes");
-  Keys registration = Fid<fid_mr>(made);
+  Keys registration = adopt(made);
   // One that overlaps may be of pages that have since been unmapped.
   std::erase_if(enrolled_, [&](const Enrolled& each) {
     return each.registration.expired() || (each.bytes.data() < end_of(bytes) && bytes.data() < end_of(each.bytes));
   });
   enrolled_.push_back({bytes, registration});
-  enable(made);
   return registration;
 }
 
@@ -169,9 +168,7 @@ Keys Port::enroll(const AdapterView& view, std::size_t size, std::uint64_t acces
   attributes.requested_key = choose_key();
   fid_mr* made = nullptr;
   if (::fi_mr_regattr(objects_->domain.get(), &attributes, 0, &made) != 0) return nullptr;
-  Keys registration = Fid<fid_mr>(made);
-  enable(made);
-  return registration;
+  return adopt(made);
 }
 
 std::uint64_t Port::choose_key() const {
@@ -180,10 +177,16 @@ std::uint64_t Port::choose_key() const {
   return provider_.needs(FI_MR_PROV_KEY) ? 0 : os::random_id() >> (64 - key_bits);
 }
 
-void Port::enable(fid_mr* registered) const {
-  if (!provider_.needs(FI_MR_ENDPOINT)) return;
+Keys Port::adopt(fid_mr* registered) const {
+  Fid<fid_mr> owned(registered);
+  if (!provider_.needs(FI_MR_ENDPOINT)) return owned;
+  if (endpoint_ == nullptr) throw Error(Status::disconnected, "the connection has ended");
+  const auto owner = std::make_shared<Fid<fid_mr>>(std::move(owned));
+  std::erase_if(bound_, [](const auto& each) { return each.expired(); });
+  bound_.push_back(owner);
   check(::fi_mr_bind(registered, &endpoint_->fid, 0), "bind memory to an endpoint");
   check(::fi_mr_enable(registered), "enable registered memory");
+  return {owner, registered};
 }
 
 Keys Port::covering(std::span<std::byte> bytes) const {
@@ -241,6 +244,14 @@ void Port::cut_connection() noexcept {
 }
 
 void Port::shut() noexcept {
+  // Slingshot refuses to close an endpoint that memory is bound to, which would then go on using that memory. The
+  // manual lets a provider refuse the opposite order, so a region that will not close yet stays with its owner.
+  for (const auto& each : std::exchange(bound_, {})) {
+    const std::shared_ptr<Fid<fid_mr>> region = each.lock();
+    if (region && region->get_deleter().owner == ::getpid() && ::fi_close(&(*region)->fid) == 0) {
+      std::ignore = region->release();
+    }
+  }
   // The shm provider touches memory only when polled, and a neighbour may still be using this endpoint's mapping.
   if (!provider_.is_shm()) objects_->endpoint.reset();
   endpoint_ = nullptr;

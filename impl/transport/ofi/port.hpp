@@ -29,7 +29,8 @@ struct Work {
 };
 
 /// An endpoint's address in its provider's format. Room past the end is zero.
-using PortName = std::array<char, 40>;
+using PortName = std::array<char, 96>;
+static_assert(sizeof(PortName) > FI_NAME_MAX);
 
 using Keys = std::shared_ptr<fid_mr>;
 
@@ -139,7 +140,7 @@ class Port {
   bool take_error(ssize_t result) noexcept;
   [[nodiscard]] Keys covering(std::span<std::byte> bytes) const;
   [[nodiscard]] std::uint64_t choose_key() const;
-  void enable(fid_mr* registered) const;
+  [[nodiscard]] Keys adopt(fid_mr* registered) const;
   void open_queue(bool sleeps);
   void open_endpoint();
 
@@ -148,6 +149,7 @@ class Port {
   std::shared_ptr<Objects> neighbour_;
   std::optional<ShmLock> lock_;
   mutable std::vector<Enrolled> enrolled_;
+  mutable std::vector<std::weak_ptr<Fid<fid_mr>>> bound_;  // To the endpoint, with FI_MR_ENDPOINT.
   fid_ep* endpoint_ = nullptr;
   fid_cq* queue_ = nullptr;
   fi_addr_t peer_ = FI_ADDR_UNSPEC;

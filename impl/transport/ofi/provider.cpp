@@ -22,8 +22,21 @@ namespace {
 
 using Info = std::shared_ptr<fi_info>;
 
-constexpr std::uint32_t api_version = FI_VERSION(1, 9);
 constexpr const char* verbs_rxd = "verbs;ofi_rxd";
+
+/// EFA uses its adapter's RDMA, and takes CUDA memory, by default only from 1.18 on. That version has the structures of
+/// the ones before it, so it is safe with older headers. Later ones have longer structures.
+std::uint32_t api_version() { return std::min<std::uint32_t>(::fi_version(), FI_VERSION(1, 18)); }
+
+/// The PSM libraries end the process on errors that other providers report, so they are used only when asked for.
+bool ends_process_on_errors(const fi_info& info) {
+  return std::string_view(info.fabric_attr->prov_name).starts_with("psm");
+}
+
+bool is_asked_for(const fi_info* hints) {
+  const char* const filter = std::getenv("FI_PROVIDER");
+  return hints->fabric_attr->prov_name != nullptr || (filter != nullptr && *filter != '\0' && *filter != '^');
+}
 
 Info own(fi_info* info) {
   if (info == nullptr) throw std::bad_alloc();
@@ -40,16 +53,18 @@ char* copy_of(const std::string& text) {
 Info ask(const fi_info* hints, const std::string& host) {
   fi_info* found = nullptr;
   keeping_signal_handlers("fi_getinfo", [&] {
-    ::fi_getinfo(api_version, host.empty() ? nullptr : host.c_str(), nullptr, host.empty() ? 0 : FI_SOURCE, hints,
+    ::fi_getinfo(api_version(), host.empty() ? nullptr : host.c_str(), nullptr, host.empty() ? 0 : FI_SOURCE, hints,
                  &found);
   });
   if (found == nullptr) return nullptr;
   const Info all = own(found);
-  // Not every provider heeds the name of a domain.
   const char* const domain = hints->domain_attr->name;
-  while (found != nullptr && domain != nullptr && std::strcmp(found->domain_attr->name, domain) != 0)
-    found = found->next;
-  return found != nullptr ? Info(all, found) : nullptr;
+  for (; found != nullptr; found = found->next) {
+    // Not every provider heeds the name of a domain.
+    if (domain != nullptr && std::strcmp(found->domain_attr->name, domain) != 0) continue;
+    if (is_asked_for(hints) || !ends_process_on_errors(*found)) return {all, found};
+  }
+  return nullptr;
 }
 
 Info hints_for(const Query& query, fi_ep_type type, std::uint64_t caps) {
@@ -162,9 +177,9 @@ Provider Provider::find(const Query& query, Delivery delivery) {
 
 Provider Provider::find_reliable(const Query& query) {
   Provider provider;
-  for (const std::uint64_t access : {FI_RMA | FI_ATOMIC, FI_RMA, 0ULL}) {
-    if (query.device_memory) provider.info_ = first_fit(query, FI_EP_RDM, FI_TAGGED | FI_HMEM | access);
-    if (!provider) provider.info_ = first_fit(query, FI_EP_RDM, FI_TAGGED | access);
+  // Some providers have device memory and atomics, but not together. The one that was asked for comes first.
+  for (const std::uint64_t caps : {FI_HMEM | FI_RMA | FI_ATOMIC, FI_HMEM | FI_RMA, FI_RMA | FI_ATOMIC, FI_RMA, 0ULL}) {
+    if ((caps & FI_HMEM) == 0 || query.device_memory) provider.info_ = first_fit(query, FI_EP_RDM, FI_TAGGED | caps);
     if (provider) break;
   }
   return provider;

@@ -73,6 +73,10 @@ class Membership {
     settings.device = ::ibv_get_device_name(id_->verbs->device);
     settings.port = id_->port_num;
     settings.gid = group_.ah_attr.grh.sgid_index;
+    // A group is in the partition of the interface through which it was joined.
+    if (const std::uint16_t key = be16toh(id_->route.addr.addr.ibaddr.pkey); partition_of(key) != 0) {
+      settings.partition_key = key;
+    }
   }
 
   void attach(ibv_qp* pair) {

@@ -73,6 +73,9 @@ class Search {
       return object(Status::invalid_argument, name + " has no port " + std::to_string(*settings_.port) +
                                                   "; choose one up to " + std::to_string(port.device.phys_port_cnt));
     }
+    if (settings_.mode == IBV_QPT_UC && !port.has_uc()) {
+      return object(Status::unsupported, name + " has no unreliable connections (UC); use mode=ud");
+    }
     for (unsigned number = 1; number <= port.device.phys_port_cnt; ++number) {
       port.number = static_cast<std::uint8_t>(number);
       if (settings_.port.value_or(number) == number) consider(port);
@@ -104,6 +107,7 @@ class Search {
                                                   std::to_string(bytes_of(port.attributes.active_mtu)) +
                                                   "; lower the mtu parameter, or leave it out");
     }
+    if (!choose_partition(port)) return;
 
     std::string choices;
     bool found = false;
@@ -125,6 +129,27 @@ class Search {
     if (choices.empty()) return object(Status::failed, port.name() + " has no GID; give its interface an IP address");
     object(Status::invalid_argument, port.name() + " has no GID at index " + std::to_string(*settings_.gid) +
                                          "; leave the gid parameter out, or choose from " + choices);
+  }
+
+  /// The port's first, unless one is named. A port may be in that as a limited member and also as a full one.
+  bool choose_partition(Port& port) {
+    std::string choices;
+    port.partition_index = port.partition_key = 0;
+    for (std::uint16_t index = 0; index < port.attributes.pkey_tbl_len; ++index) {
+      __be16 entry = 0;
+      if (::ibv_query_pkey(port.context.get(), port.number, index, &entry) != 0) continue;
+      const std::uint16_t key = be16toh(entry);
+      if (partition_of(key) == 0) continue;
+      choices += (choices.empty() ? "" : ", ") + key_text(key);
+      if (partition_of(key) == partition_of(settings_.partition_key.value_or(key)) && key > port.partition_key) {
+        std::tie(port.partition_index, port.partition_key) = std::pair(index, key);
+      }
+      if (!settings_.partition_key) break;
+    }
+    if (port.partition_key != 0 || !settings_.partition_key) return true;
+    object(Status::invalid_argument, port.name() + " is not in the partition " + key_text(*settings_.partition_key) +
+                                         "; leave the pkey parameter out, or choose from " + choices);
+    return false;
   }
 
   void object(Status status, const std::string& why) {
@@ -194,6 +219,15 @@ Port Port::open(const Settings& settings, const std::optional<os::SocketAddress>
   if (!found)
     throw Error(Status::invalid_argument, "there is no RDMA device '" + settings.device + "'; choose from " + names);
   return search.result();
+}
+
+bool Port::has_uc() const {
+  const Owned<ibv_pd, ::ibv_dealloc_pd> domain(::ibv_alloc_pd(context.get()));
+  const Owned<ibv_cq, ::ibv_destroy_cq> queue(::ibv_create_cq(context.get(), 2, nullptr, nullptr, 0));
+  if (!domain || !queue) return true;  // Set-up will meet the same shortage, and name it.
+  ibv_qp_init_attr least{.send_cq = queue.get(), .recv_cq = queue.get(), .cap = {1, 1, 1, 1, 0}, .qp_type = IBV_QPT_UC};
+  const Owned<ibv_qp, ::ibv_destroy_qp> pair(::ibv_create_qp(domain.get(), &least));
+  return pair || errno == ENOMEM || errno == EPERM;
 }
 
 std::string Port::name() const {

@@ -32,6 +32,8 @@ struct Port {
   static Port open(const Settings& settings, const std::optional<os::SocketAddress>& near = std::nullopt);
 
   [[nodiscard]] bool is_ethernet() const noexcept { return attributes.link_layer == IBV_LINK_LAYER_ETHERNET; }
+  /// Broadcom's and Intel's adapters have no unreliable connections. Only an attempt to make one tells.
+  [[nodiscard]] bool has_uc() const;
   /// "port 1 of mlx5_0".
   [[nodiscard]] std::string name() const;
 
@@ -42,6 +44,8 @@ struct Port {
   std::uint8_t number = 0;
   std::uint8_t gid_index = 0;
   Gid gid{};
+  std::uint16_t partition_index = 0;
+  std::uint16_t partition_key = 0;
   ibv_mtu mtu = IBV_MTU_256;
 };
 

@@ -30,10 +30,14 @@ void make_non_blocking(int fd) {
 
 std::uint8_t as_byte(int count) { return static_cast<std::uint8_t>(std::clamp(count, 0, UINT8_MAX)); }
 
-/// A packet is sent again after 4.096 us times two to this power, seven times, and adapters may take four times as
-/// long. Longer waits ride out congestion; under 67 ms, a busy fabric would pass for a dead one.
-std::uint8_t retransmission_exponent(Timeout peer_timeout) {
-  return peer_timeout.duration() >= std::chrono::seconds(9) ? 16 : 14;
+/// An adapter sends a packet eight times, and after each waits for 4.096 us times two to this power. The result is the
+/// highest with which those waits fit in `peer_timeout`. Under 67 ms, a busy fabric would pass for a dead one; and over
+/// 4.3 s, one lost packet would look like a hang.
+std::uint8_t ack_timeout_for(Timeout peer_timeout) {
+  constexpr std::chrono::nanoseconds eight_waits(8 * 4096);
+  std::uint8_t exponent = 14;
+  while (exponent < 20 && eight_waits * (2 << exponent) <= peer_timeout.duration()) ++exponent;
+  return exponent;
 }
 
 }  // namespace
@@ -44,6 +48,8 @@ QueuePair::QueuePair(Port port, const Settings& settings, ibv_qp_type type, std:
       type_(type),
       service_level_(settings.service_level),
       traffic_class_(settings.traffic_class),
+      ack_timeout_(settings.ack_timeout),
+      relaxed_ordering_(settings.relaxed_ordering),
       domain_(made(::ibv_alloc_pd(port_.context.get()), "allocate an RDMA protection domain")),
       channel_(made(::ibv_create_comp_channel(port_.context.get()), "create an RDMA completion channel")) {
   make_non_blocking(channel_->fd);
@@ -62,13 +68,15 @@ QueuePair::QueuePair(Port port, const Settings& settings, ibv_qp_type type, std:
       .reads = as_byte(port_.device.max_qp_rd_atom),
       .ethernet = port_.is_ethernet(),
       .global = port_.is_ethernet() || settings.gid || (port_.attributes.flags & IBV_QPF_GRH_REQUIRED) != 0,
-      .atomics = port_.device.atomic_cap != IBV_ATOMIC_NONE};
+      .atomics = port_.device.atomic_cap != IBV_ATOMIC_NONE,
+      .partition_key = port_.partition_key};
 
   // These only permit: what the peer may do to any memory is decided by that memory's registration.
   const unsigned access = flags_for(type == IBV_QPT_RC ? Access::read_write : Access::write);
   modify({.qp_state = IBV_QPS_INIT,
           .qkey = pair_address_.key,
           .qp_access_flags = access & ~unsigned{IBV_ACCESS_LOCAL_WRITE},
+          .pkey_index = port_.partition_index,
           .port_num = port_.number},
          IBV_QP_PKEY_INDEX | IBV_QP_PORT | (type == IBV_QPT_UD ? IBV_QP_QKEY : IBV_QP_ACCESS_FLAGS),
          "initialise a queue pair");
@@ -105,6 +113,12 @@ unsigned QueuePair::flags_for(Access access) const noexcept {
   return flags;
 }
 
+// A completion still shows all that came before it, so a send is received after the writes that it follows (R5). An
+// atomic has no completion at its target, and stays behind earlier writes only if its own memory is strictly ordered.
+unsigned QueuePair::ordering_for(Access access) const noexcept {
+  return relaxed_ordering_ && access != Access::read_write ? unsigned{IBV_ACCESS_RELAXED_ORDERING} : 0;
+}
+
 Keys QueuePair::enroll(std::span<std::byte> bytes, Access access, unsigned flags) const {
   flags |= flags_for(access);
   Keys keys(::ibv_reg_mr_iova2(domain(), bytes.data(), bytes.size(), address_of(bytes.data()), flags));
@@ -128,6 +142,15 @@ ibv_ah_attr QueuePair::route_to(const PairAddress& peer) const {
   if (port_.is_ethernet() && is_ipv4(peer.gid) != is_ipv4(port_.gid)) {
     refuse("its GID is " + text_of(port_.gid) + " and the peer's " + text_of(peer.gid) +
            ", of another IP version; change the gid parameter, or leave it out");
+  }
+  // The fabric would drop every packet without a word.
+  if (const std::uint16_t mine = port_.partition_key; mine != 0 && peer.partition_key != 0) {
+    const std::string keys =
+        "its partition key is " + key_text(mine) + " and the peer's " + key_text(peer.partition_key);
+    if (partition_of(mine) != partition_of(peer.partition_key)) refuse(keys + "; give both the same pkey parameter");
+    if (((mine | peer.partition_key) & full_member) == 0) {
+      refuse(keys + ", so both are limited members; name another partition with the pkey parameter");
+    }
   }
   if (peer.mtu < IBV_MTU_256 || peer.mtu > IBV_MTU_4096 || peer.longest == 0) refuse("its details are garbled");
 
@@ -163,7 +186,7 @@ void QueuePair::connect(const PairAddress& peer, Timeout peer_timeout, Unready u
       {.qp_state = IBV_QPS_RTS,
        .sq_psn = pair_address_.first_packet,
        .max_rd_atomic = std::min(as_byte(port_.device.max_qp_init_rd_atom), peer.reads),
-       .timeout = retransmission_exponent(peer_timeout),
+       .timeout = static_cast<std::uint8_t>(ack_timeout_.value_or(ack_timeout_for(peer_timeout))),
        .retry_cnt = 7,
        .rnr_retry = unready == Unready::is_retried ? for_ever : std::uint8_t{0}},
       IBV_QP_SQ_PSN | (reliable ? IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT | IBV_QP_RNR_RETRY | IBV_QP_MAX_QP_RD_ATOMIC : 0),

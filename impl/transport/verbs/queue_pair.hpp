@@ -23,10 +23,12 @@ struct PairAddress {
   std::uint8_t atomics = 0;
   std::uint64_t mailbox = 0;  ///< RC between two hetcomm peers: see protocol/rdma.hpp.
   std::uint32_t mailbox_key = 0;
+  std::uint16_t partition_key = 0;
 
   static constexpr std::size_t wire_size = 64;
   void fields(auto& io) {
-    io(number, first_packet, key, longest, gid, lid, mtu, reads, ethernet, global, atomics, mailbox, mailbox_key);
+    io(number, first_packet, key, longest, gid, lid, mtu, reads, ethernet, global, atomics, mailbox, mailbox_key,
+       partition_key);
   }
 };
 
@@ -53,6 +55,8 @@ class QueuePair {
 
   /// The flags that give a peer `access`, with atomics where it may both read and write and the adapter has them.
   [[nodiscard]] unsigned flags_for(Access access) const noexcept;
+  /// The flag that lets the adapter's writes pass each other on PCIe, or 0 where memory with `access` must not have it.
+  [[nodiscard]] unsigned ordering_for(Access access) const noexcept;
   /// Registers host memory. `flags` add to those for `access`.
   [[nodiscard]] Keys enroll(std::span<std::byte> bytes, Access access, unsigned flags = 0) const;
 
@@ -89,6 +93,8 @@ class QueuePair {
   ibv_qp_type type_;
   std::uint8_t service_level_;
   std::uint8_t traffic_class_;
+  std::optional<std::uint32_t> ack_timeout_;
+  bool relaxed_ordering_;
   PairAddress pair_address_;
   ibv_qp_cap limits_{};
   ibv_send_wr blank_{};

@@ -40,9 +40,11 @@ std::map<std::string, RawAcceptor*> unconnected;
 class RawAcceptor final : public Acceptor {
  public:
   RawAcceptor(const Address& address, const Options& options) : name_(address.name()) {
-    address.allow_parameters({"mode", "device", "port", "gid", "mtu", "sl", "tclass", "message", "qkey"});
-    const Settings settings(address);
-    const ibv_qp_type type = settings.type(options.delivery);
+    address.allow_parameters({"mode", "device", "port", "gid", "mtu", "sl", "tclass", "pkey", "ack_timeout",
+                              "relaxed_ordering", "message", "qkey"});
+    Settings settings(address);
+    // A third party cannot be asked to take another.
+    const ibv_qp_type type = settings.mode.emplace(settings.type(options.delivery));
     capabilities_ = capabilities_of(type, address, options);
     options_ = options;
     plain_ = std::make_shared<PlainQueues>(Port::open(settings), settings, type, options,
@@ -130,6 +132,7 @@ class RawAcceptor final : public Acceptor {
     if (mine.global != 0 && gid.empty()) address.reject("it needs dgid, the GID or IP address of the peer's port");
 
     PairAddress peer = mine;
+    peer.partition_key = 0;  // It is not known.
     peer.number = *number;
     peer.first_packet = number_in(address, "psn", 0, most_24_bits).value_or(0);
     peer.key = number_in(address, "qkey", 0, INT32_MAX).value_or(mine.key);

@@ -116,13 +116,14 @@ void ReliableDriver::submit() noexcept {
 }
 
 Registration ReliableDriver::register_memory(std::span<std::byte> bytes, Access access) {
-  return registration_of(queues_.pair().enroll(bytes, access), bytes.data());
+  const QueuePair& pair = queues_.pair();
+  return registration_of(pair.enroll(bytes, access, pair.ordering_for(access)), bytes.data());
 }
 
 // GPUDirect RDMA.
 Registration ReliableDriver::register_device(const Region& region, const AdapterView& view, Access access) {
   ibv_pd* const domain = queues_.pair().domain();
-  const unsigned flags = queues_.pair().flags_for(access);
+  const unsigned flags = queues_.pair().flags_for(access) | queues_.pair().ordering_for(access);
   const std::uint64_t address = address_of(region.address());
   Keys keys;
   if (view.dma_buf) {

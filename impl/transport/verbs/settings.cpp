@@ -1,5 +1,6 @@
 #include "transport/verbs/settings.hpp"
 
+#include <array>
 #include <charconv>
 
 namespace hetcomm::detail::verbs {
@@ -10,7 +11,11 @@ Settings::Settings(const Address& address)
       gid(number_in(address, "gid", 0, UINT8_MAX)),
       mtu(mtu_in(address)),
       service_level(static_cast<std::uint8_t>(number_in(address, "sl", 0, 15).value_or(0))),
-      traffic_class(static_cast<std::uint8_t>(number_in(address, "tclass", 0, UINT8_MAX).value_or(0))) {
+      traffic_class(static_cast<std::uint8_t>(number_in(address, "tclass", 0, UINT8_MAX).value_or(0))),
+      partition_key(number_in(address, "pkey", 1, UINT16_MAX)),
+      ack_timeout(number_in(address, "ack_timeout", 1, 31)),
+      relaxed_ordering(number_in(address, "relaxed_ordering", 0, 1) != 0U) {
+  if (partition_key == full_member) address.reject("pkey 0x8000 names no partition");
   message = number_in(address, "message", 1, 16 << 20).value_or(message);
   const std::string named = address.parameter("mode");
   for (const ibv_qp_type type : {IBV_QPT_RC, IBV_QPT_UC, IBV_QPT_UD}) {
@@ -40,6 +45,11 @@ std::optional<ibv_mtu> mtu_in(const Address& address) {
     if (text == std::to_string(bytes_of(mtu))) return mtu;
   }
   address.reject("mtu must be 256, 512, 1024, 2048 or 4096");
+}
+
+std::string key_text(std::uint32_t key) {
+  std::array<char, 8> digits{};
+  return "0x" + std::string(digits.data(), std::to_chars(digits.begin(), digits.end(), key, 16).ptr);
 }
 
 std::string name_of(ibv_qp_type type) { return type == IBV_QPT_RC ? "rc" : type == IBV_QPT_UC ? "uc" : "ud"; }

@@ -19,7 +19,7 @@ struct Settings {
   /// Throws Error. It is for the caller to refuse parameters that its scheme does not take.
   explicit Settings(const Address& address);
 
-  /// The mode that was named, or else the one that gives `delivery`.
+  /// The mode that was named, or else the first choice for `delivery`.
   [[nodiscard]] ibv_qp_type type(Delivery delivery) const {
     return mode.value_or(delivery == Delivery::unreliable ? IBV_QPT_UC : IBV_QPT_RC);
   }
@@ -31,11 +31,21 @@ struct Settings {
   std::optional<ibv_mtu> mtu;
   std::uint8_t service_level = 0;
   std::uint8_t traffic_class = 0;
+  std::optional<std::uint32_t> partition_key;
+  /// A lost packet is sent again after 4.096 us times two to this power. By default it follows `peer_timeout`.
+  std::optional<std::uint32_t> ack_timeout;
+  bool relaxed_ordering = true;
   /// The longest, where each must fit one receive slot and the MTU sets no limit. By default, as on other transports.
   std::uint32_t message = max_unreliable_message;
   /// `auto://` is choosing, and has TCP to turn to. So it takes only what is sure to work.
   bool automatic = false;
 };
+
+/// The top bit of a partition key says that the port is a full member. The others name the partition.
+inline constexpr std::uint16_t full_member = 0x8000;
+constexpr std::uint32_t partition_of(std::uint32_t key) noexcept { return key % full_member; }
+/// "0x8001".
+std::string key_text(std::uint32_t key);
 
 /// A parameter in decimal, or in hexadecimal after "0x". Throws Error if it is out of range.
 std::optional<std::uint32_t> number_in(const Address& address, const std::string& name, std::uint32_t least,

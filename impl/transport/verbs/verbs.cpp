@@ -10,7 +10,9 @@
 namespace hetcomm::detail::verbs {
 namespace {
 
-static_assert(PairAddress::wire_size == Offer::size);
+/// In the order of preference, which is that of their places in an offer.
+constexpr std::array unreliable_modes{IBV_QPT_UC, IBV_QPT_UD};
+static_assert(unreliable_modes.size() * PairAddress::wire_size <= Offer::size);
 
 class VerbsFactory final : public ChannelFactory {
  public:
@@ -37,14 +39,14 @@ class VerbsFactory final : public ChannelFactory {
   }
 
   /// The others describe this host.
-  [[nodiscard]] std::vector<std::string> shared_parameters() const override { return {"mode", "message"}; }
+  [[nodiscard]] std::vector<std::string> shared_parameters() const override { return {"mode", "pkey", "message"}; }
 
   [[nodiscard]] Completion begin(Side side, const Options& options, int first_link, Offer& mine) const override {
     // Under a limit, a program that works over TCP would connect, and then fail on preparing its first long Buffer.
     if (settings_.automatic && lockable_bytes()) throw Error(Status::unsupported, "RLIMIT_MEMLOCK is limited");
     const Port port = Port::open(settings_, os::SocketAddress::local_of(first_link));
-    const ibv_qp_type type = settings_.type(options.delivery);
-    return type == IBV_QPT_RC ? begin_reliable(side, port, options, mine) : begin_unreliable(port, type, options, mine);
+    const bool is_reliable = settings_.type(options.delivery) == IBV_QPT_RC;
+    return is_reliable ? begin_reliable(side, port, options, mine) : begin_unreliable(port, options, mine);
   }
 
  private:
@@ -52,23 +54,36 @@ class VerbsFactory final : public ChannelFactory {
     // A Completion must be copyable.
     const auto driver =
         std::make_shared<std::unique_ptr<ReliableDriver>>(std::make_unique<ReliableDriver>(side, port, settings_));
-    mine.data = encode((*driver)->pair_address());
+    std::ranges::copy(encode((*driver)->pair_address()), mine.data.begin());
     return [driver, &options](const Offer& theirs, std::span<os::Stream> links) {
       (*driver)->connect(decode<PairAddress>(theirs.data), options);
       return make_channel(std::move(*driver), std::move(links[0]), options);
     };
   }
 
-  Completion begin_unreliable(const Port& port, ibv_qp_type type, const Options& options, Offer& mine) const {
-    const auto plain = std::make_shared<PlainQueues>(port, settings_, type, options);
-    PairAddress pair_address = plain->queues.pair().pair_address();
-    pair_address.longest = plain->longest;
-    mine.data = encode(pair_address);
-    return [plain, &options](const Offer& theirs, std::span<os::Stream> links) {
-      const auto peer = decode<PairAddress>(theirs.data);
-      plain->queues.pair().connect(peer, options.peer_timeout, Unready::is_fatal);
-      plain->longest = std::min(plain->longest, peer.longest);
-      return make_plain_channel(plain, Lifeline(std::move(links[0]), options.peer_timeout, options.delivery));
+  /// Unless a mode was named, this offers UD beside UC, for when either adapter lacks UC.
+  Completion begin_unreliable(const Port& port, const Options& options, Offer& mine) const {
+    std::array<std::shared_ptr<PlainQueues>, unreliable_modes.size()> offered;
+    for (std::size_t index = 0; index < offered.size(); ++index) {
+      const ibv_qp_type type = unreliable_modes.at(index);
+      if (settings_.mode ? *settings_.mode != type : type == IBV_QPT_UC && !port.has_uc()) continue;
+      const auto& plain = offered.at(index) = std::make_shared<PlainQueues>(port, settings_, type, options);
+      PairAddress pair_address = plain->queues.pair().pair_address();
+      pair_address.longest = plain->longest;
+      std::ranges::copy(encode(pair_address), &mine.data.at(index * PairAddress::wire_size));
+    }
+    return [offered, &options](const Offer& theirs, std::span<os::Stream> links) {
+      for (std::size_t index = 0; index < offered.size(); ++index) {
+        const auto peer = decode<PairAddress>(std::span(theirs.data).subspan(index * PairAddress::wire_size));
+        const std::shared_ptr<PlainQueues>& plain = offered.at(index);
+        if (!plain || peer.number == 0) continue;
+        plain->queues.pair().connect(peer, options.peer_timeout, Unready::is_fatal);
+        plain->longest = std::min(plain->longest, peer.longest);
+        return make_plain_channel(plain, Lifeline(std::move(links[0]), options.peer_timeout, options.delivery));
+      }
+      throw Error(Status::unsupported,
+                  "one side asks for mode=uc, and the other's adapter has no unreliable connections; use mode=ud, or "
+                  "leave the mode out");
     };
   }
 
@@ -77,7 +92,8 @@ class VerbsFactory final : public ChannelFactory {
 };
 
 SharedFactory factory_for(const Address& address) {
-  address.allow_parameters({"mode", "device", "port", "gid", "mtu", "sl", "tclass", "message"});
+  address.allow_parameters(
+      {"mode", "device", "port", "gid", "mtu", "sl", "tclass", "pkey", "ack_timeout", "relaxed_ordering", "message"});
   return std::make_shared<VerbsFactory>(Settings(address));
 }
 

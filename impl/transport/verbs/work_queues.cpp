@@ -7,7 +7,7 @@ WorkQueues::WorkQueues(QueuePair pair, std::uint32_t slot_size)
       headroom_(pair_.type() == IBV_QPT_UD ? sizeof(ibv_grh) : 0),
       stride_((std::size_t{headroom_} + slot_size + 63) / 64 * 64),
       slots_(stride_ * (send_slots + pair_.limits().max_recv_wr)),
-      keys_(pair_.enroll(slots_.bytes(), Access::none, IBV_ACCESS_LOCAL_WRITE)),
+      keys_(pair_.enroll(slots_.bytes(), Access::none, IBV_ACCESS_LOCAL_WRITE | pair_.ordering_for(Access::none))),
       depth_(pair_.limits().max_send_wr),
       signal_interval_(depth_ / 8),
       inline_(pair_.limits().max_inline_data),

@@ -6,10 +6,8 @@
 namespace hetcomm::test {
 namespace {
 
-// A short peer_timeout makes for quick retransmission.
-Pair join_lossy(const std::string& mode, Options options = {}) {
-  options.peer_timeout = 5s;
-  return join(mode + "&device=lossy0", mode + "&device=lossy1", options);
+Pair join_lossy(const std::string& mode, const Options& options = {}) {
+  return join(mode + "&ack_timeout=14&device=lossy0", mode + "&ack_timeout=14&device=lossy1", options);
 }
 
 TEST(Fabric, ReliableMessagesAllArriveInOrderUnderLoss) {

@@ -38,6 +38,8 @@ TEST(AnyHost, MemoryIsProtectedFromAForkOnlyWhereTheKernelDoesNotDoIt) {
 TEST(AnyHost, BadParametersAreNamed) {
   EXPECT_THAT(listening("mode=xrc"), fails(Status::invalid_argument, "mode", "rc, uc or ud"));
   EXPECT_THAT(listening("gid=-1"), fails(Status::invalid_argument, "gid", "0 to 255"));
+  EXPECT_THAT(listening("pkey=0x8000"), fails(Status::invalid_argument, "pkey", "no partition"));
+  EXPECT_THAT(listening("ack_timeout=0"), fails(Status::invalid_argument, "ack_timeout", "1 to 31"));
   EXPECT_THAT(listening("mtu=1500"), fails(Status::invalid_argument, "mtu", "1024"));
   EXPECT_THAT(listening("colour=red"), fails(Status::invalid_argument, "colour", "device"));
   EXPECT_THAT(listening("mode=ud", {.delivery = Delivery::reliable}), fails(Status::unsupported, "reliable", "change"));
