@@ -50,6 +50,8 @@ const caseColumns = [
   metricColumn("Fairness", "fairness_share"),
   metricColumn("To publish", "publish_ns"),
   metricColumn("Load", "bulk_bytes_per_second"),
+  { title: "Transport", cell: (one) => one.transport },
+  { title: "Adapter", cell: (one) => one.adapter },
   { title: "Route", cell: (one) => one.route },
   { title: "Run", cell: (one) => report.runs.length > 1 && runName(report.runs[one.run]) },
   warningsColumn,

@@ -34,6 +34,9 @@ interface Entrant {
 interface Case extends Subject, Entrant, Estimate {
   run: number;
   spans: string;
+  transport: string;
+  /** The RDMA devices or network interfaces that it used. */
+  adapter: string;
   route: string;
   samples: number;
   rounds: number[];

@@ -2,16 +2,17 @@
 
 #include <fmt/format.h>
 
+#include "contenders/fabric_choice.hpp"
 #include "control/run.hpp"
 #include "hosts/cluster.hpp"
 
 namespace hetbench {
 namespace {
 
-/// Every contender of ours that takes a device has "verbs" in its name. One that ends in "@DEVICE" has chosen its own.
-bool takes_rdma_device(const Contender* one) {
-  if (one->is_users) return true;
-  return one->name.find("verbs") != std::string_view::npos && one->name.find('@') == std::string_view::npos;
+/// One that ends in "@DEVICE" has chosen its own. Within a host, MPI and UCX choose shared memory.
+bool takes_rdma_device(const Contender& one, const Plan& plan) {
+  if (one.is_users || (plan.cluster && (one.name == "mpi/auto" || one.name == "ucx/auto"))) return true;
+  return always_uses_adapter(one.name) && one.name.find('@') == std::string_view::npos;
 }
 
 }  // namespace
@@ -52,8 +53,9 @@ void GivenOptions::refuse_unused_by(const Plan& plan) const {
     refuse({"--touch"}, "on these suites, which have no payloads");
   }
   if (Slice{.memory = plan.memory}.uses_device()) refuse({"--touch"}, "on device memory");
-  if (std::ranges::none_of(plan.contenders, takes_rdma_device)) {
-    refuse({"--rdma-device"}, "on these contenders; it is for hetcomm/verbs, verbs/rc and libfabric's verbs");
+  if (std::ranges::none_of(plan.contenders, [&](const Contender* one) { return takes_rdma_device(*one, plan); })) {
+    refuse({"--rdma-device"},
+           "on these contenders; it is for those on an RDMA adapter, such as hetcomm/verbs, mpi/verbs and ucx/verbs");
   }
   if (plan.cluster && plan.cluster->hosts.size() >= 3) return;
   refuse({"--parallel"}, "with fewer than three hosts");

@@ -183,8 +183,9 @@ void add_plan_options(CLI::App& command, PlanOptions& options, const std::string
     for (const Text& text : texts) options.cpus.push_back(parse_whole("--cpus", text));
   };
   as_list(command.add_option_function<Texts>("--cpus", cpus, "The CPU of each side, as in 0,1 [two separate cores]"));
-  as_list(command.add_option("--rdma-device", options.devices,
-                             "NAME[:PORT[:GID]], for both sides or for each [the first active]"));
+  as_list(command.add_option(
+      "--rdma-device", options.devices,
+      "NAME[:PORT[:GID]][:sl=N][:tclass=N][:pkey=N], for both sides or for each [the one with the host's address]"));
   add_time(command, "--time", options.time, "The budget of the whole measurement [" + default_time + "]");
   add_whole(command, "--seed", options.seed, "Fixes the order of the slices [random]");
   add_profile(command, options.profile, "A hardware profile, which supplies the options that are not given");

@@ -7,6 +7,7 @@
 #include "base/values.hpp"
 #include "commands/watching.hpp"
 #include "commands/workers.hpp"
+#include "contenders/rdma_device.hpp"
 #include "control/load.hpp"
 #include "control/rehearsal.hpp"
 #include "hosts/cpu_allocator.hpp"
@@ -48,13 +49,21 @@ std::vector<int> choose_cpus(const std::vector<std::uint64_t>& given) {
   return cpus;
 }
 
+std::string checked_device(const std::string& given) try {
+  std::string text(trim(given));
+  RdmaDevice::parse(text);
+  return text;
+} catch (const std::invalid_argument& cause) {
+  throw UsageError(fmt::format("bad --rdma-device '{}'; {}", given, cause.what()));
+}
+
 std::vector<Placement> place_ranks(const PlanOptions& options) {
   std::vector<Placement> ranks;
   for (const int cpu : choose_cpus(options.cpus)) ranks.push_back({{own_executable()}, cpu});
   if (options.devices.size() > ranks.size())
     throw UsageError("--rdma-device takes one RDMA device, or one for each side");
   for (std::size_t rank = 0; rank < ranks.size() && !options.devices.empty(); ++rank) {
-    ranks[rank].device = trim(options.devices[rank % options.devices.size()]);
+    ranks[rank].device = checked_device(options.devices[rank % options.devices.size()]);
   }
   return ranks;
 }
@@ -90,7 +99,7 @@ std::shared_ptr<Cluster> open_cluster(const std::vector<std::string>& names, con
     cluster->parallel = 1;
   for (std::size_t at = 0; at < names.size(); ++at) {
     Host& host = cluster->hosts[at];
-    if (!options.devices.empty()) host.device = trim(options.devices[at % options.devices.size()]);
+    if (!options.devices.empty()) host.device = checked_device(options.devices[at % options.devices.size()]);
     // Among two hosts each has one side; among more, any may have either.
     for (std::size_t side = 0; side < cluster->cpus.size(); ++side) {
       if ((names.size() == 2 && side != at) || std::ranges::count(host.survey.cpus, cluster->cpus[side]) != 0) continue;

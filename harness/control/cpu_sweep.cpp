@@ -14,6 +14,8 @@ void add_to(Outcome& sum, const Outcome& part) {
   }
   sum.transport = part.transport;
   sum.route = part.route;
+  sum.adapter = part.adapter;
+  sum.is_rdma = part.is_rdma;
   sum.wall_ns += part.wall_ns;
   sum.cpu_ns += part.cpu_ns;
   sum.queued_ns += part.queued_ns;

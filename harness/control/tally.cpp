@@ -94,6 +94,19 @@ void warn_of_noise(Case& one, const Case& floor) {
   }
 }
 
+/// Each rank is compared with the same rank, since two hosts may well name their adapters differently.
+void warn_of_other_adapters(Case& one, std::span<const Case> cases) {
+  for (const Case& other : cases) {
+    if (!one.is_rdma || !other.is_rdma || other.status != CaseStatus::ok || other.variant != one.variant) continue;
+    for (std::size_t rank = 0; rank < std::min(one.adapters.size(), other.adapters.size()); ++rank) {
+      const auto [first, second] = std::minmax(one.adapters[rank], other.adapters[rank]);
+      if (first.empty() || first == second) continue;
+      warn(one, fmt::format("contenders used different RDMA adapters, {} and {}, so their figures do not compare",
+                            first, second));
+    }
+  }
+}
+
 void add_ratios(Case& one, std::span<const Case> cases) {
   const auto add_ratio = [&](std::string_view via) {
     const Case* other = find(cases, via, one.variant);
@@ -147,6 +160,11 @@ Samples Tally::add(const std::vector<Outcome>& outcomes, std::optional<double> f
     case_.cpu[rank].queued_seconds += outcome.queued_ns / 1e9;
   }
   case_.transport = outcomes.at(0).transport;
+  if (std::ranges::any_of(outcomes, [](const Outcome& rank) { return !rank.adapter.empty(); })) {
+    case_.adapters.clear();
+    for (const Outcome& rank : outcomes) case_.adapters.push_back(rank.adapter);
+    case_.is_rdma = std::ranges::any_of(outcomes, &Outcome::is_rdma);
+  }
   if (!outcomes[0].spans.empty()) case_.spans = outcomes[0].spans;
   ++routes_[outcomes[0].route];
 
@@ -299,6 +317,7 @@ void relate(std::span<Case> cases) {
   for (Case& one : cases) {
     if (one.status != CaseStatus::ok) continue;
     add_ratios(one, cases);
+    warn_of_other_adapters(one, cases);
     if (const Case* floor = find(cases, machine_floor, one.variant)) warn_of_noise(one, *floor);
   }
 }

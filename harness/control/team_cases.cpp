@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "contenders/fabric_choice.hpp"
+
 namespace hetbench {
 namespace {
 
@@ -43,6 +45,19 @@ Outcome own_part(const Outcome& whole, std::size_t variant) {
   part.cpu_ns = whole.cpu_ns;
   part.queued_ns = whole.queued_ns;
   return part;
+}
+
+/// Our contenders on sockets do not name their interface, since each is bound to its rank's address.
+std::vector<Outcome> with_interfaces(std::vector<Outcome> outcomes, const Contender& contender,
+                                     const std::vector<Placement>& ranks) {
+  const bool is_named = std::ranges::any_of(outcomes, [](const Outcome& rank) { return !rank.adapter.empty(); });
+  if (is_named || contender.locality != "host" || contender.is_users) return outcomes;
+  // The worker of an earlier release names no RDMA adapter either.
+  if (always_uses_adapter(contender.name)) return outcomes;
+  for (std::size_t rank = 0; rank < std::min(outcomes.size(), ranks.size()); ++rank) {
+    outcomes[rank].adapter = ranks[rank].remote ? ranks[rank].remote->interface : "lo";
+  }
+  return outcomes;
 }
 
 }  // namespace
@@ -105,11 +120,13 @@ std::vector<Outcome> TeamCases::outcomes_of(Member& member) {
 
 std::pair<std::vector<Outcome>, Samples> TeamCases::add_round(Member& member) {
   if (member.sweep_) {
-    const auto measure_pair = [&](const Slice& slice) { return team_->measure(slice); };
+    const auto measure_pair = [&](const Slice& slice) {
+      return with_interfaces(team_->measure(slice), contender_, ranks_);
+    };
     const auto [outcomes, median_ns] = member.sweep_->run_round(member.slice_, measure_pair);
     return {outcomes, member.tally_.add(outcomes, median_ns)};
   }
-  const std::vector<Outcome> outcomes = outcomes_of(member);
+  const std::vector<Outcome> outcomes = with_interfaces(outcomes_of(member), contender_, ranks_);
   return {outcomes, member.tally_.add(outcomes)};
 }
 

@@ -7,6 +7,7 @@
 
 #include "contenders/catalog.hpp"
 #include "results/figures.hpp"
+#include "results/format.hpp"
 #include "results/hardware.hpp"
 #include "results/headline.hpp"
 #include "results/timestamp.hpp"
@@ -237,6 +238,8 @@ void note_other_method(const Case& before, const Case& after, std::set<std::stri
     if (noted.insert(name).second) note_differences({{name, then}}, {{name, now}}, gate);
   };
   note("transport", before.transport, after.transport);
+  // Release 1.0 named none.
+  if (!before.adapters.empty()) note("adapter", format_adapters(before.adapters), format_adapters(after.adapters));
   note("tool", tool_of(before), tool_of(after));
 }
 

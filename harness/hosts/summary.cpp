@@ -45,6 +45,7 @@ std::string verdict_of(const Results& results) {
 std::string to_link_summary(const Results& results) {
   std::map<CaseKey, std::vector<const Case*>> groups;
   std::map<std::string, std::size_t> remarks;
+  std::vector<const Case*> on_links;
   Results many_ranks{.incomplete = results.incomplete, .hosts = results.hosts};
   for (const Case& one : results.cases) {
     if (one.source.empty()) {
@@ -52,6 +53,7 @@ std::string to_link_summary(const Results& results) {
       continue;
     }
     groups[on_any_link(one)].push_back(&one);
+    on_links.push_back(&one);
     for (const std::string& warning : one.warnings) ++remarks["warning: " + warning];
     if (one.status == CaseStatus::ok) continue;
     ++remarks[fmt::format("{} {}: {}", one.status == CaseStatus::failed ? "FAILED" : "skipped", one.via, one.reason)];
@@ -61,6 +63,7 @@ std::string to_link_summary(const Results& results) {
     if (Row row = row_of(group); !row.empty()) rows.push_back(std::move(row));
   }
   std::string text = rows.size() > 1 ? align(rows, {"case", "contender"}) + '\n' : "";
+  text += to_paths(on_links);
   constexpr std::size_t most_remarks = 30;
   std::size_t shown = 0;
   for (const auto& [remark, count] : remarks) {

@@ -76,6 +76,8 @@ Json describe_case(const History& history, const Setup& setup) {
   object.update(describe(headline_of(one).estimate));
   object.update({{"run", history.figures.back().run},
                  {"spans", one.spans},
+                 {"transport", one.transport},
+                 {"adapter", format_adapters(one.adapters)},
                  {"route", one.route},
                  {"samples", one.samples},
                  {"rounds", Json::array()},

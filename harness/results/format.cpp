@@ -106,6 +106,19 @@ std::string printable(const std::string& text) {
   return utf_to_utf<char>(letters);
 }
 
+std::string format_adapters(const std::vector<std::string>& adapters) {
+  constexpr std::size_t most = 4;
+  Row names;
+  for (const std::string& name : adapters) {
+    if (!name.empty() && std::ranges::count(names, name) == 0) names.push_back(name);
+  }
+  if (const std::size_t count = names.size(); count > most) {
+    names.resize(most - 1);
+    names.push_back(fmt::format("{} more", count - names.size()));
+  }
+  return fmt::format("{}", fmt::join(names, " and "));
+}
+
 std::string align(const std::vector<Row>& rows, const Row& left) {
   std::vector<std::string> lines(rows.size());
   for (std::size_t column = 0; column < rows[0].size(); ++column) {

@@ -38,6 +38,9 @@ std::string format_flow(const Flow& flow);
 /// break XML.
 std::string printable(const std::string& text);
 
+/// Each one once: "mlx5_0", or "mlx5_0 and mlx5_2".
+std::string format_adapters(const std::vector<std::string>& adapters);
+
 using Row = std::vector<std::string>;
 
 /// The first row is the headings. Leaves out columns that are empty below theirs. Those of text are named in `left`.

@@ -64,6 +64,7 @@ void put_figures(Json& object, const Case& one) {
                      {"tool", one.tool},
                      {"baseline", one.baseline},
                      {"floor", one.floor}});
+  if (!one.adapters.empty()) object["adapters"] = one.adapters;
   for (const auto& [via, ratio] : one.ratios) put(object["ratios"][via], ratio);
   if (one.variant_ratio) put(object["variant_ratio"], *one.variant_ratio);
   for (const CpuTime& time : one.cpu) {

@@ -121,6 +121,7 @@ void read_figures(const JsonNode& node, Case& one) {
   one.spans = node.text("spans");
   one.transport = node.text("transport");
   one.route = node.text("route");
+  one.adapters = read_texts(node, "adapters");
   one.tool = node.text("tool");
   for (const JsonNode& ratio : node.members("ratios")) one.ratios[ratio.key()] = read_estimate(ratio);
   for (const auto& [key, via] : {std::pair{"baseline", &one.baseline}, {"floor", &one.floor}}) {

@@ -84,6 +84,10 @@ struct Case {
   std::map<std::string, Estimate> ratios;  ///< This case's figure over another contender's.
   std::optional<Estimate> variant_ratio;   ///< And over its own at the suite's first variant.
 
+  /// By rank: the RDMA device or network interface that it used, or nothing. The list is empty if no rank used one.
+  std::vector<std::string> adapters;
+  bool is_rdma = false;  ///< They are RDMA devices. This is not saved.
+
   [[nodiscard]] bool lower_is_better() const { return metric.ends_with("_ns"); }
   /// A case that was watched over time keeps what was measured before it failed.
   [[nodiscard]] bool has_figures() const { return status == CaseStatus::ok || !timeline.empty(); }

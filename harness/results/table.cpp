@@ -213,10 +213,27 @@ std::string advice_on(const Results& results) {
 
 }  // namespace
 
+std::string to_paths(const Cases& cases) {
+  std::map<std::pair<std::string, std::string>, Row> adapters;
+  bool left_loopback = false;
+  for (const Case* one : cases) {
+    if (one->adapters.empty()) continue;
+    Row& all = adapters[{one->via, one->transport}];
+    all.insert(all.end(), one->adapters.begin(), one->adapters.end());
+    left_loopback = left_loopback || format_adapters(one->adapters) != "lo";
+  }
+  if (!left_loopback) return {};
+  std::vector<Row> rows{{"contender", "transport", "adapter"}};
+  for (const auto& [path, names] : adapters) rows.push_back({path.first, path.second, format_adapters(names)});
+  return "What each contender used:\n" + align(rows, rows[0]) + '\n';
+}
+
 std::string to_table(const Results& results) {
   std::vector<Cases> groups;
   Cases left_out;
+  Cases all;
   for (const Case& one : results.cases) {
+    all.push_back(&one);
     if (skipped_throughout(one, results)) {
       left_out.push_back(&one);
       continue;
@@ -230,7 +247,7 @@ std::string to_table(const Results& results) {
     for (const Case* one : group) text += cpu_map_table(*one);
   }
   if (!left_out.empty()) text += absences(left_out, "") + '\n';
-  text += warnings_of(results);
+  text += to_paths(all) + warnings_of(results);
   if (results.incomplete) text += "The run was interrupted, so these results are incomplete.\n\n";
   return text + advice_on(results);
 }

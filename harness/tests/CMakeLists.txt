@@ -22,6 +22,9 @@ hetbench_add_script_test(deadlines commands/deadlines_test.py PARTS Flows Load U
 hetbench_add_script_test(continuous commands/continuous_test.py PARTS Continuous Spikes Cores)
 hetbench_add_script_test(help commands/help_test.py PARTS Completion ManualPage)
 hetbench_add_script_test(files commands/files_test.py PARTS Replacing Saving)
+if(TARGET stand_in_providers AND TARGET hetbench-worker-libfabric)
+  hetbench_add_script_test(adapters commands/adapters_test.py UNSANITIZED Providers)
+endif()
 
 hetbench_add_contender(sample_worker worker/sample_worker.cpp LIBRARIES hetcomm::hetcomm)
 set_target_properties(sample_worker PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)

@@ -27,7 +27,7 @@ void from_json(const json& in, Histogram::Bucket& bucket) { bucket = {in.at(0), 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Samples, buckets, sum_ns, min_ns, max_ns)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Spike, due_ns, unix_ns, length_ns, messages, sides)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Outcome, samples, totals, transport, route, warnings, wall_ns, cpu_ns,
-                                                queued_ns, spans, flows, spikes, began_ns, ended_ns)
+                                                queued_ns, spans, flows, spikes, began_ns, ended_ns, adapter, is_rdma)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Priority, policy, level)
 void to_json(json& out, const Scheduling& scheduling) {
   out["locks_memory"] = scheduling.locks_memory;

@@ -4,9 +4,12 @@ add_compile_options(-falign-functions=64)
 add_library(hetbench_posix STATIC posix.cpp)
 target_link_libraries(hetbench_posix PUBLIC hetbench_loops)
 
+add_library(hetbench_rdma STATIC rdma_device.cpp)
+target_link_libraries(hetbench_rdma PUBLIC hetbench_loops)
+
 add_library(hetbench_contenders STATIC batched_sockets.cpp catalog.cpp floor.cpp hetcomm.cpp hetcomm_blocking.cpp
             hetcomm_topic_peers.cpp path_mtu.cpp sockets.cpp spsc_queue.cpp)
-target_link_libraries(hetbench_contenders PUBLIC hetbench_posix hetbench_suites PRIVATE hetcomm::hetcomm)
+target_link_libraries(hetbench_contenders PUBLIC hetbench_posix hetbench_rdma hetbench_suites PRIVATE hetcomm::hetcomm)
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")  # Otherwise a prefetch for writing is compiled as one for reading.
   set_source_files_properties(floor.cpp PROPERTIES COMPILE_OPTIONS -mprfchw)
 endif()
@@ -16,7 +19,12 @@ add_subdirectory(raw_copies)
 function(hetbench_separate_stack stack)
   string(REPLACE "-newer" "" source ${stack})
   add_library(hetbench_${stack} OBJECT ${source}.cpp)
-  target_link_libraries(hetbench_${stack} PUBLIC hetbench_posix hetbench_suites ${ARGN})
+  target_link_libraries(hetbench_${stack} PUBLIC hetbench_posix hetbench_rdma hetbench_suites ${ARGN})
+  if(source STREQUAL "mpi")  # It exports one function, for the MPI library to call.
+    target_sources(hetbench_${stack} PRIVATE mpi_path.cpp)
+    target_link_libraries(hetbench_${stack} PUBLIC ${CMAKE_DL_LIBS})
+    target_link_options(hetbench_${stack} INTERFACE LINKER:--export-dynamic)
+  endif()
   set_property(GLOBAL APPEND PROPERTY HETBENCH_SEPARATE_STACKS ${stack})
 endfunction()
 

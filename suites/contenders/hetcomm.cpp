@@ -18,18 +18,22 @@ using hetcomm::Status;
 bool is_verbs(const Place& place) { return place.transport.starts_with("verbs"); }
 
 /// Each rank adds its own device to the listener's host and port.
-std::string verbs_address(const Site& site, const std::string& listener) {
-  const RdmaDevice device(site);
-  const std::size_t place = listener.find("://");
-  std::string address = "verbs" + listener.substr(place, listener.find('?') - place) + "?mode=" +
-                        (site.transport == "verbs" ? "rc" : site.transport.substr(site.transport.size() - 2));
+std::string verbs_address(const Place& place, const std::string& listener, std::size_t message_size) {
+  const RdmaDevice& device = RdmaDevice::for_verbs(place);
+  const std::size_t start = listener.find("://");
+  std::string address = "verbs" + listener.substr(start, listener.find('?') - start) + "?mode=" +
+                        (place.transport == "verbs" ? "rc" : place.transport.substr(place.transport.size() - 2)) +
+                        "&device=" + device.name;
   // UC has a slot of the longest size for each receive, so that size is kept within reason.
-  if (site.transport == "verbs-uc") {
-    address += "&message=" + std::to_string(std::clamp<std::size_t>(site.slice.size, 8, 64 << 10));
+  if (place.transport == "verbs-uc") {
+    address += "&message=" + std::to_string(std::clamp<std::size_t>(message_size, 8, 64 << 10));
   }
-  for (const auto& [name, value] :
-       {std::pair("&device=", device.name), {"&port=", device.port}, {"&gid=", device.gid}}) {
-    if (!value.empty()) address += name + value;
+  for (const auto& [name, value] : {std::pair("&port=", device.port),
+                                    {"&gid=", device.gid},
+                                    {"&sl=", device.service_level},
+                                    {"&tclass=", device.traffic_class},
+                                    {"&pkey=", device.partition_key}}) {
+    if (value) address += name + std::to_string(*value);
   }
   return address;
 }
@@ -69,16 +73,19 @@ std::string fabric_address(const Place& place, const std::string& listener = {})
   return meeting + "?provider=" + provider + (domain.empty() ? "" : "&domain=" + domain);
 }
 
-void describe_fabric(const Place& place, Outcome& outcome) {
+void describe_path(const Place& place, const hetcomm::Endpoint& endpoint, Outcome& outcome) {
+  outcome.transport = endpoint.capabilities().transport;
+  if (outcome.transport.starts_with("verbs")) describe_open_adapters(place, outcome);
+  if (outcome.transport == "tcp") describe_tcp(place, place.interface, outcome);
   const auto text = FabricChoice::in_transport(place.transport);
   if (!text) return;
   outcome.transport += " over " + std::string(*text);
-  FabricChoice(*text, place).warn_if_emulated(outcome);
+  FabricChoice(*text, place).describe(place, outcome);
 }
 
 std::string on_own_device(const Site& site, const std::string& address) {
   if (std::string own = fabric_address(site, address); !own.empty()) return own;
-  return is_verbs(site) ? verbs_address(site, address) : address;
+  return is_verbs(site) ? verbs_address(site, address, site.slice.size) : address;
 }
 
 std::string listening_address(const Site& site) {
@@ -167,10 +174,8 @@ class Hetcomm::Connection {
   }
 
   void describe(Outcome& outcome) const {
-    outcome.transport = endpoint_.capabilities().transport;
-    describe_fabric(site_, outcome);
+    describe_path(site_, endpoint_, outcome);
     if (route_ != hetcomm::Route::none) outcome.route = to_string(route_);
-    if (is_verbs(site_)) RdmaDevice(site_).describe(outcome);
   }
 
  private:
@@ -326,10 +331,8 @@ class Hetcomm::Window {
 
   /// Learns the route from one more read, so that the timed ones need not keep theirs.
   void describe(Outcome& outcome) {
-    outcome.transport = endpoints_[0].capabilities().transport;
-    describe_fabric(site_, outcome);
+    describe_path(site_, endpoints_[0], outcome);
     if (!remotes_.empty()) outcome.route = to_string(remotes_[0].read(0, hetcomm::Block(own_, 1), forever).route);
-    if (is_verbs(site_)) RdmaDevice(site_).describe(outcome);
     meet();
   }
 
@@ -399,12 +402,14 @@ class Hetcomm::DeviceWindow final : public AnyWindow {
 };
 
 std::string start(const Place& place, Peers& peers) {
-  if (is_verbs(place)) (void)RdmaDevice(place);  // With no device, the contender is missing as a whole.
-  const std::string fabric = fabric_address(place);
-  if (!fabric.empty()) configure_libfabric();
-  if (!fabric.empty() || place.transport == "tls") {
+  if (const auto text = FabricChoice::in_transport(place.transport)) configure_libfabric(*text, place, peers);
+  // Where the host lacks what these need, the contender is missing as a whole.
+  std::string address = fabric_address(place);
+  if (is_verbs(place)) address = verbs_address(place, "verbs://" + any_port_on(place), 0);
+  if (place.transport == "tls") address = "tls://" + any_port_on(place);
+  if (!address.empty()) {
     try {
-      const hetcomm::Listener trial(fabric.empty() ? "tls://" + any_port_on(place) : fabric, options_for(place));
+      const hetcomm::Listener trial(address, options_for(place));
     } catch (const hetcomm::Error& error) {
       if (error.status() == Status::unsupported) throw Unsupported(error.what());
       throw;

@@ -3,6 +3,7 @@
 #include <rdma/fi_atomic.h>
 #include <rdma/fi_cm.h>
 #include <rdma/fi_errno.h>
+#include <rdma/fi_rma.h>
 
 #include <cstring>
 
@@ -28,17 +29,21 @@ std::shared_ptr<Object> make(const char* call, Open open) {
   return {object, [](Object* made) { fi_close(&made->fid); }};
 }
 
-/// Each suite asks only for what it uses, since a provider may take a faster path for less.
-Info find_provider(const Place& place, std::uint64_t caps) {
+/// Null if nothing fits.
+Info ask(const Place& place, std::uint64_t caps, std::uint64_t order) {
+  // EFA uses its adapter's RDMA by default only from 1.18 on, which has the structures of the versions before it.
+  const std::uint32_t version = std::min<std::uint32_t>(fi_version(), FI_VERSION(1, 18));
   const FabricChoice choice(place.transport, place);
   const Info hints(fi_allocinfo(), fi_freeinfo);
   hints->caps = caps;
   hints->mode = FI_CONTEXT | FI_CONTEXT2 | FI_RX_CQ_DATA;
   hints->ep_attr->type = FI_EP_RDM;
-  hints->tx_attr->msg_order = FI_ORDER_SAS | ((caps & FI_RMA) != 0 ? FI_ORDER_RMA_RAW : 0);
+  hints->tx_attr->msg_order = FI_ORDER_SAS | order;
   hints->fabric_attr->prov_name = strdup(choice.provider.c_str());
   fi_domain_attr& domain = *hints->domain_attr;
-  domain.name = choice.domain.empty() ? nullptr : strdup(choice.domain.c_str());
+  // Verbs lists each device again for datagrams, on which rxd runs.
+  const bool needs_suffix = choice.provider == "verbs;ofi_rxd" && !choice.domain.ends_with("-dgram");
+  domain.name = choice.domain.empty() ? nullptr : strdup((choice.domain + (needs_suffix ? "-dgram" : "")).c_str());
   domain.mr_mode = FI_MR_LOCAL | FI_MR_VIRT_ADDR | FI_MR_ALLOCATED | FI_MR_PROV_KEY | FI_MR_ENDPOINT;
   domain.threading = FI_THREAD_DOMAIN;
   domain.control_progress = domain.data_progress = FI_PROGRESS_MANUAL;
@@ -46,13 +51,21 @@ Info find_provider(const Place& place, std::uint64_t caps) {
   for (const char* source :
        {choice.provider == "shm" ? nullptr : place.address.c_str(), static_cast<const char*>(nullptr)}) {
     fi_info* found = nullptr;
-    if (fi_getinfo(FI_VERSION(1, 9), source, nullptr, source != nullptr ? FI_SOURCE : 0, hints.get(), &found) != 0) {
+    if (fi_getinfo(version, source, nullptr, source != nullptr ? FI_SOURCE : 0, hints.get(), &found) != 0) {
       continue;
     }
     for (Info all(found, fi_freeinfo); found != nullptr; found = found->next) {
-      if (choice.domain.empty() || choice.domain == found->domain_attr->name) return {all, found};
+      if (domain.name == nullptr || std::strcmp(domain.name, found->domain_attr->name) == 0) return {all, found};
     }
   }
+  return nullptr;
+}
+
+/// Each suite asks only for what it uses, since a provider may take a faster path for less. EFA and Slingshot do not
+/// keep a read behind writes.
+Info find_provider(const Place& place, std::uint64_t caps) {
+  if (Info ordered = (caps & FI_RMA) != 0 ? ask(place, caps, FI_ORDER_RMA_RAW) : nullptr) return ordered;
+  if (Info any = ask(place, caps, 0)) return any;
   throw Unsupported("libfabric has no provider '" + place.transport + "' here that does " +
                     fi_tostr(&caps, FI_TYPE_CAPS) + "; fi_info lists what it has");
 }
@@ -102,10 +115,15 @@ class Port {
 
   /// Closing may lose what the peer has yet to read.
   ~Port() {
-    if (std::uncaught_exceptions() != 0) return;
-    site_.peers.barrier();
-    // rxm over verbs crashes if it is closed with a packet of its own unread.
-    for (int count = 0; count < 64; ++count) fi_cq_read(queue_.get(), nullptr, 0);
+    if (std::uncaught_exceptions() == 0) {
+      site_.peers.barrier();
+      // rxm over verbs crashes if it is closed with a packet of its own unread.
+      for (int count = 0; count < 64; ++count) fi_cq_read(queue_.get(), nullptr, 0);
+    }
+    // Slingshot does not close an endpoint that memory is bound to.
+    if (!needs(FI_MR_ENDPOINT)) return;
+    greeting_.registration.reset();
+    for (Storage& storage : storages_) storage.registration.reset();
   }
 
   [[nodiscard]] fi_info& info() const { return *info_; }
@@ -167,7 +185,9 @@ class Port {
 
   void describe(Outcome& outcome) const {
     outcome.transport = info_->fabric_attr->prov_name;
-    FabricChoice(site_.transport, site_).warn_if_emulated(outcome);
+    FabricChoice used(site_.transport);
+    used.domain = info_->domain_attr->name;
+    used.describe(site_, outcome);
     if (wait_ != Wait::spin && events_ < 0) outcome.warnings.emplace_back("this provider cannot sleep, so it yields");
   }
 
@@ -285,7 +305,9 @@ class Libfabric::Window {
  public:
   Window(const Libfabric& stack, const Exposure& exposure)
       : port_(stack.site, FI_MSG | FI_RMA | (stack.site.slice.suite == "atomic" ? FI_ATOMIC : 0)),
-        inject_size_(port_.info().tx_attr->inject_size) {
+        inject_size_(port_.info().tx_attr->inject_size),
+        reads_follow_writes_((port_.info().tx_attr->msg_order & (FI_ORDER_RAW | FI_ORDER_RMA_RAW)) != 0 &&
+                             port_.info().ep_attr->max_order_raw_size >= stack.site.slice.size) {
     fi_atomic_attr limits{};
     if (stack.site.slice.suite == "atomic" &&
         fi_query_atomic(port_.domain(), FI_UINT64, FI_SUM, &limits, FI_FETCH_ATOMIC) != 0) {
@@ -310,20 +332,27 @@ class Libfabric::Window {
   std::byte* memory(std::size_t target) { return memories_[target]; }
   void write(std::size_t target, std::size_t to, std::size_t from, std::size_t size) {
     const Target& there = targets_[target];
-    const std::byte* const source = memories_[0] + from;
-    if (size <= inject_size_) {
+    std::byte* const source = memories_[0] + from;
+    if (size <= inject_size_ && reads_follow_writes_) {
       return port_.post(
           [&] { return fi_inject_write(port_.endpoint(), source, size, port_.peer(), there.base + to, there.key); });
     }
     Work& work = works_[writes_++ % works_.size()];
     port_.complete(work);
-    port_.post(work, [&] {
-      return fi_write(port_.endpoint(), source, size, descriptor_, port_.peer(), there.base + to, there.key, &work);
-    });
+    if (reads_follow_writes_) {
+      return port_.post(work, [&] {
+        return fi_write(port_.endpoint(), source, size, descriptor_, port_.peer(), there.base + to, there.key, &work);
+      });
+    }
+    const iovec here{source, size};
+    const fi_rma_iov place{there.base + to, size, there.key};
+    const fi_msg_rma request{&here, &descriptor_, 1, port_.peer(), &place, 1, &work, 0};
+    const std::uint64_t flags = FI_COMPLETION | FI_DELIVERY_COMPLETE | (size <= inject_size_ ? FI_INJECT : 0);
+    port_.post(work, [&] { return fi_writemsg(port_.endpoint(), &request, flags); });
   }
-  /// A read that is ordered after the writes costs one answer, where delivery completions would cost one each.
+  /// A read that is ordered after the writes costs one answer, where delivery completions cost one each.
   void flush() {
-    fetch(&words_->previous, words_descriptor_, 0, 1);
+    if (reads_follow_writes_) fetch(&words_->previous, words_descriptor_, 0, 1);
     for (; writes_ != 0; --writes_) port_.complete(works_[(writes_ - 1) % works_.size()]);
   }
   void read(std::size_t offset, std::size_t size) { fetch(memories_[0] + offset, descriptor_, offset, size); }
@@ -358,6 +387,7 @@ class Libfabric::Window {
   Work fetch_;
   Port port_;
   std::size_t inject_size_;
+  bool reads_follow_writes_;
   std::size_t writes_ = 0;
   std::vector<std::byte*> memories_;
   std::vector<Target> targets_;
@@ -366,8 +396,8 @@ class Libfabric::Window {
   void* words_descriptor_ = nullptr;
 };
 
-std::string start(const Place& place, Peers& /*peers*/) {
-  configure_libfabric();
+std::string start(const Place& place, Peers& peers) {
+  configure_libfabric(place.transport, place, peers);
   find_provider(place, FI_MSG);
   return "libfabric " + std::to_string(FI_MAJOR(fi_version())) + "." + std::to_string(FI_MINOR(fi_version()));
 }

@@ -1,9 +1,10 @@
-// mpi/{shm,tcp,auto}: standard MPI only. An error ends the job, as it does by default.
+// mpi/{shm,tcp,verbs,auto}: standard MPI only. An error ends the job, as it does by default.
 #include <mpi.h>
 
 #include <array>
 
 #include "contenders/adapter.hpp"
+#include "contenders/mpi_path.hpp"
 #include "contenders/open_mpi.hpp"
 #include "contenders/posix.hpp"
 #include "contenders/waiting.hpp"
@@ -27,14 +28,7 @@ Allocation allocate(const Slice& slice, std::size_t size) {
   return {owner, static_cast<std::byte*>(std::memset(std::align(4096, size, memory, room), 0, size))};
 }
 
-bool is_on_one_host(MPI_Comm pair) {
-  MPI_Comm neighbours = MPI_COMM_NULL;
-  int count = 0;
-  MPI_Comm_split_type(pair, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &neighbours);
-  MPI_Comm_size(neighbours, &count);
-  MPI_Comm_free(&neighbours);
-  return count > 1;
-}
+MpiPath path;
 
 struct Mpi {
   explicit Mpi(const Site& given) : site(given) {
@@ -54,7 +48,7 @@ struct Mpi {
     if (pair != MPI_COMM_WORLD) MPI_Comm_free(&pair);
   }
   void describe(Outcome& outcome) const {
-    outcome.transport = site.transport;
+    path.describe(site, outcome);
     warn_if_asked_to_sleep(site, outcome);
   }
   const Site& site;
@@ -185,7 +179,17 @@ class Mpi::Window {
     MPI_Barrier(mpi_.pair);
     for (MPI_Win window : windows_) MPI_Win_sync(window);
   }
-  void describe(Outcome& outcome) const { mpi_.describe(outcome); }
+  /// Windows have components of their own, after which Open MPI names them: "ucx window 3".
+  void describe(Outcome& outcome) const {
+    mpi_.describe(outcome);
+    if (mpi_.site.transport == "shm" || mpi_.site.transport == "tcp") return;
+    std::string name(MPI_MAX_OBJECT_NAME, '\0');
+    int length = 0;
+    MPI_Win_get_name(windows_[0], name.data(), &length);
+    if (const std::size_t end = name.find(" window"); end != std::string::npos) {
+      outcome.transport += ", with osc " + name.substr(0, end);
+    }
+  }
 
  private:
   const Mpi& mpi_;
@@ -202,6 +206,13 @@ std::string start(const Place& place, Peers& /*peers*/) {
   int ranks = 0;
   MPI_Comm_size(MPI_COMM_WORLD, &ranks);
   if (ranks == 1) throw std::runtime_error("the mpiexec on the PATH is not of the MPI that hetbench was built with");
+  path = MpiPath::find();
+  if (Outcome taken; place.transport == "verbs" && place.rank < 2) {
+    path.describe(place, taken);
+    if (!taken.is_rdma) {
+      throw Unsupported("this MPI took " + taken.transport + " and not the RDMA adapter; it must be built with UCX");
+    }
+  }
   std::string version(MPI_MAX_LIBRARY_VERSION_STRING, '\0');
   int length = 0;
   MPI_Get_library_version(version.data(), &length);

@@ -1,8 +1,7 @@
-// ucx/{shm,tcp,auto}: UCP's tagged messages and remote memory access, as ucx_perftest uses them.
+// ucx/{shm,tcp,verbs,auto}: UCP's tagged messages and remote memory access, as ucx_perftest uses them.
 #include <poll.h>
 
 #include <cstdio>
-#include <sstream>
 
 #include <ucp/api/ucp.h>
 
@@ -109,22 +108,10 @@ class Ucx {
     ppoll(&watched, 1, longest == no_limit ? nullptr : &limit, nullptr);
   }
 
-  /// The transports of an endpoint's lanes, from lines such as "# lane[0]: 2:sysv/memory.0 md[2]".
-  static std::string transports_of(ucp_ep_h endpoint) {
-    std::string text(8192, '\0');
-    if (FILE* stream = fmemopen(text.data(), text.size() - 1, "w")) {
-      ucp_ep_print_info(endpoint, stream);
-      std::fclose(stream);
-    }
-    std::istringstream words(text);
-    std::string names;
-    for (std::string word; words >> word;) {
-      if (!word.starts_with("lane[") || !(words >> word)) continue;
-      const std::size_t begin = word.find(':') + 1;
-      const std::string name = word.substr(begin, word.find('/') - begin);
-      if (names.find(name) == std::string::npos) names += (names.empty() ? "" : "+") + name;
-    }
-    return names;
+  void describe(ucp_ep_h endpoint, Outcome& outcome) const {
+    UcxLanes lanes;
+    lanes.add([&](FILE* stream) { ucp_ep_print_info(endpoint, stream); });
+    lanes.describe(site_, outcome);
   }
 
   const Site& site_;
@@ -163,7 +150,7 @@ class Ucx::Connection {
     in_.requests[slot] = nullptr;
     return true;
   }
-  void describe(Outcome& outcome) const { outcome.transport = transports_of(endpoint_); }
+  void describe(Outcome& outcome) const { ucx_.describe(endpoint_, outcome); }
 
  private:
   struct Flow {
@@ -244,7 +231,7 @@ class Ucx::Window {
     ucx_.complete(ucp_tag_send_nbx(endpoint_, nullptr, 0, 0, &plain));
     ucx_.complete(heard);
   }
-  void describe(Outcome& outcome) const { outcome.transport = transports_of(endpoint_); }
+  void describe(Outcome& outcome) const { ucx_.describe(endpoint_, outcome); }
 
  private:
   struct Target {
@@ -259,7 +246,8 @@ class Ucx::Window {
 };
 
 std::string start(const Place& place, Peers& /*peers*/) {
-  if (place.transport != "auto") setenv("UCX_TLS", place.transport == "tcp" ? "tcp" : "sm", 1);
+  if (place.transport == "tcp") setenv("UCX_TLS", "tcp", 1);
+  if (place.transport == "shm") setenv("UCX_TLS", "sm", 1);
   confine_ucx(place);
   ucp_params_t params{.field_mask = UCP_PARAM_FIELD_FEATURES,
                       .features = UCP_FEATURE_TAG | UCP_FEATURE_RMA | UCP_FEATURE_AMO64};

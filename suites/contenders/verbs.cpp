@@ -4,6 +4,7 @@
 #include <poll.h>
 
 #include <cstring>
+#include <ranges>
 
 #include "contenders/adapter.hpp"
 #include "contenders/posix.hpp"
@@ -31,29 +32,67 @@ std::shared_ptr<Handle> own(Handle* handle, int (*destroy)(Handle*), const char*
 
 /// Opened once, as in any program. Queue pairs are fresh for each slice.
 struct Device {
-  explicit Device(const RdmaDevice& wanted) {
+  explicit Device(const RdmaDevice& wanted) : given(wanted), port(static_cast<std::uint8_t>(wanted.port.value_or(1))) {
     const std::shared_ptr<ibv_device*> list(ibv_get_device_list(nullptr), ibv_free_device_list);
     for (ibv_device** each = list.get(); each != nullptr && *each != nullptr; ++each) {
-      if (!wanted.name.empty() && wanted.name != ibv_get_device_name(*each)) continue;
-      context = own(ibv_open_device(*each), ibv_close_device, "ibv_open_device");
-      check(ibv_query_device(context.get(), &limits), "ibv_query_device");
-      for (port = 1; port <= limits.phys_port_cnt; ++port) {
-        check(ibv_query_port(context.get(), port, &link), "ibv_query_port");
-        if (link.state != IBV_PORT_ACTIVE || (!wanted.port.empty() && wanted.port != std::to_string(port))) continue;
-        choose_gid(wanted.gid);
-        domain = own(ibv_alloc_pd(context.get()), ibv_dealloc_pd, "ibv_alloc_pd");
-        return;
+      if (wanted.name == ibv_get_device_name(*each)) {
+        context = own(ibv_open_device(*each), ibv_close_device, "ibv_open_device");
       }
     }
-    throw std::runtime_error("no such RDMA port is active; see ibv_devinfo, and name one with --rdma-device");
+    if (!context) throw std::runtime_error("libibverbs lacks " + wanted.name + "; install ibverbs-providers");
+    check(ibv_query_device(context.get(), &limits), "ibv_query_device");
+    check(ibv_query_port(context.get(), port, &link), "ibv_query_port");
+    choose_gid();
+    if (given.partition_key) choose_partition(*given.partition_key);
+    domain = own(ibv_alloc_pd(context.get()), ibv_dealloc_pd, "ibv_alloc_pd");
+  }
+
+  /// As a full member if the port is one, which the top bit says.
+  void choose_partition(unsigned key) {
+    constexpr unsigned full = 0x8000;
+    const auto index_of = [&](unsigned one) {
+      return ibv_get_pkey_index(context.get(), port, htobe16(static_cast<std::uint16_t>(one)));
+    };
+    const int index = index_of(key | full) >= 0 ? index_of(key | full) : index_of(key & ~full);
+    if (index < 0) throw std::runtime_error("the RDMA port is not in the partition that --rdma-device names");
+    partition = static_cast<std::uint16_t>(index);
+  }
+
+  /// The most inline data that the adapter grants with `wish`, up to what perftest asks of NVIDIA's. Only attempts
+  /// tell, so the answer is kept.
+  std::uint32_t most_inline(ibv_qp_init_attr wish) {
+    const std::pair shape(wish.qp_type, wish.cap.max_send_sge);
+    if (inline_limits.contains(shape)) return inline_limits[shape];
+    const auto is_granted = [&](std::uint32_t size) {
+      ibv_qp_init_attr attempt = wish;
+      attempt.cap.max_inline_data = size;
+      ibv_qp* const made = ibv_create_qp(domain.get(), &attempt);
+      return made != nullptr && ibv_destroy_qp(made) == 0;
+    };
+    constexpr std::uint32_t most = 236;
+    if (is_granted(most)) return inline_limits[shape] = most;
+    return inline_limits[shape] = *std::ranges::partition_point(std::views::iota(1U, most + 1), is_granted) - 1;
+  }
+
+  /// Broadcom's and Intel's adapters have no unreliable connections.
+  [[nodiscard]] bool has_uc() const {
+    const auto queue = own(ibv_create_cq(context.get(), 2, nullptr, nullptr, 0), ibv_destroy_cq, "ibv_create_cq");
+    ibv_qp_init_attr least{.send_cq = queue.get(), .recv_cq = queue.get(), .cap = {1, 1, 1, 1}, .qp_type = IBV_QPT_UC};
+    ibv_qp* const made = ibv_create_qp(domain.get(), &least);
+    return made != nullptr ? ibv_destroy_qp(made) == 0 : errno == ENOMEM;
+  }
+
+  /// On InfiniBand, a GID is named to reach another subnet, and a virtual function's port may require one.
+  [[nodiscard]] bool needs_global_route() const {
+    return link.link_layer == IBV_LINK_LAYER_ETHERNET || given.gid || (link.flags & IBV_QPF_GRH_REQUIRED) != 0;
   }
 
   /// Unless one is named: IPv4 on RoCE v2, or else the first.
-  void choose_gid(const std::string& wanted) {
+  void choose_gid() {
     int best = -1;
     for (int index = 0; index < link.gid_tbl_len; ++index) {
       ibv_gid_entry entry{};
-      if (!wanted.empty() && wanted != std::to_string(index)) continue;
+      if (given.gid && std::cmp_not_equal(*given.gid, index)) continue;
       if (ibv_query_gid_ex(context.get(), port, index, &entry, 0) != 0) continue;
       const int merit = 2 * int{entry.gid_type == IBV_GID_TYPE_ROCE_V2} + int{entry.gid.global.subnet_prefix == 0};
       if (merit > best) std::tie(best, gid) = std::pair(merit, entry);
@@ -61,22 +100,26 @@ struct Device {
     if (best < 0) throw std::runtime_error("the RDMA port has no such GID; see ibv_devinfo -v");
   }
 
+  RdmaDevice given;
   std::shared_ptr<ibv_context> context;
   std::shared_ptr<ibv_pd> domain;
   ibv_device_attr limits{};
   ibv_port_attr link{};
   ibv_gid_entry gid{};
-  std::uint8_t port = 0;
+  std::uint8_t port;
+  std::uint16_t partition = 0;
+  std::map<std::pair<ibv_qp_type, std::uint32_t>, std::uint32_t> inline_limits;
 };
 
 std::optional<Device> device;
 
+/// With relaxed ordering, as perftest's is. No suite depends on the order in which writes land.
 struct Storage {
   Storage(const Slice& slice, std::size_t size, unsigned access = 0)
       : memory(slice.memory == "heap" ? heap_memory(size) : private_memory(size)),
-        keys(
-            own(ibv_reg_mr_iova2(device->domain.get(), memory.get(), size, address(0), access | IBV_ACCESS_LOCAL_WRITE),
-                ibv_dereg_mr, "ibv_reg_mr (is RLIMIT_MEMLOCK high enough?)")) {}
+        keys(own(ibv_reg_mr_iova2(device->domain.get(), memory.get(), size, address(0),
+                                  access | IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_RELAXED_ORDERING),
+                 ibv_dereg_mr, "ibv_reg_mr (is RLIMIT_MEMLOCK high enough?)")) {}
 
   [[nodiscard]] std::uint64_t address(std::size_t offset) const {
     return reinterpret_cast<std::uintptr_t>(memory.get() + offset);
@@ -110,15 +153,9 @@ class QueuePair {
                        ibv_destroy_cq, "ibv_create_cq");
     const auto count = static_cast<std::uint32_t>(pieces);
     ibv_qp_init_attr wish{.send_cq = completions_.get(), .recv_cq = completions_.get(), .qp_type = type};
-    ibv_qp* made = nullptr;
-    for (const std::uint32_t inlined : {236U, 188U, 60U, 0U}) {
-      wish.cap = {send_depth, static_cast<std::uint32_t>(receives), count, count + (type == IBV_QPT_UD ? 1 : 0),
-                  inlined};
-      most_inline_ = inlined;
-      made = ibv_create_qp(device->domain.get(), &wish);
-      if (made != nullptr) break;
-    }
-    pair = own(made, ibv_destroy_qp, "ibv_create_qp");
+    wish.cap = {send_depth, static_cast<std::uint32_t>(receives), count, count + (type == IBV_QPT_UD ? 1 : 0)};
+    most_inline_ = wish.cap.max_inline_data = device->most_inline(wish);
+    pair = own(ibv_create_qp(device->domain.get(), &wish), ibv_destroy_qp, "ibv_create_qp");
     connect();
   }
 
@@ -157,7 +194,7 @@ class QueuePair {
 
   void describe(Outcome& outcome) const {
     outcome.transport = site_.transport + " on " + ibv_get_device_name(device->context->device);
-    RdmaDevice(site_).describe(outcome);
+    describe_adapter(ibv_get_device_name(device->context->device), device->port, outcome);
   }
 
   ibv_qp_type type;
@@ -171,6 +208,7 @@ class QueuePair {
     ibv_mtu mtu;
     int reads;
     std::uint16_t lid;
+    bool is_global, has_atomics;
   };
 
   /// At the end of a stream. An empty write needs no key, and completes after all that went before.
@@ -181,8 +219,12 @@ class QueuePair {
   }
 
   void connect() {
-    const Card peer = swap_plain(site_, Card{device->gid.gid, pair->qp_num, device->link.active_mtu,
-                                             device->limits.max_qp_rd_atom, device->link.lid});
+    const Card peer =
+        swap_plain(site_, Card{device->gid.gid, pair->qp_num, device->link.active_mtu, device->limits.max_qp_rd_atom,
+                               device->link.lid, device->needs_global_route(), has_atomics()});
+    if (site_.slice.suite == "atomic" && !(has_atomics() && peer.has_atomics)) {
+      throw Unsupported("the RDMA adapter has no atomics");
+    }
     const auto reads = static_cast<std::uint8_t>(std::min({peer.reads, device->limits.max_qp_rd_atom, 16}));
     const bool rc = type == IBV_QPT_RC;
     const bool ud = type == IBV_QPT_UD;
@@ -190,11 +232,14 @@ class QueuePair {
                    .qkey = datagram_key,
                    .dest_qp_num = peer.number,
                    .qp_access_flags = rc ? remote_access() : 0,
-                   .ah_attr = {.grh = {peer.gid, 0, static_cast<std::uint8_t>(device->gid.gid_index), 64},
+                   .ah_attr = {.grh = {peer.gid, 0, static_cast<std::uint8_t>(device->gid.gid_index), 64,
+                                       static_cast<std::uint8_t>(device->given.traffic_class.value_or(0))},
                                .dlid = peer.lid,
-                               .is_global = device->link.link_layer == IBV_LINK_LAYER_ETHERNET,
+                               .sl = static_cast<std::uint8_t>(device->given.service_level.value_or(0)),
+                               .is_global = device->needs_global_route() || peer.is_global,
                                .port_num = device->port},
-                   .max_rd_atomic = reads,
+                   .pkey_index = device->partition,
+                   .max_rd_atomic = static_cast<std::uint8_t>(std::min<int>(reads, device->limits.max_qp_init_rd_atom)),
                    .max_dest_rd_atomic = reads,
                    .min_rnr_timer = 12,
                    .port_num = device->port,
@@ -252,9 +297,9 @@ class QueuePair {
   std::uint64_t posted_ = 0, signalled_ = 0, completed_ = 0, arrived_ = 0;
 
  public:
+  static bool has_atomics() { return device->limits.atomic_cap != IBV_ATOMIC_NONE; }
   static unsigned remote_access() {
-    const bool atomics = device->limits.atomic_cap != IBV_ATOMIC_NONE;
-    return IBV_ACCESS_REMOTE_READ | IBV_ACCESS_REMOTE_WRITE | (atomics ? IBV_ACCESS_REMOTE_ATOMIC : 0);
+    return IBV_ACCESS_REMOTE_READ | IBV_ACCESS_REMOTE_WRITE | (has_atomics() ? IBV_ACCESS_REMOTE_ATOMIC : 0);
   }
 
   std::shared_ptr<ibv_qp> pair;  ///< Last, so that it is destroyed before what it uses.
@@ -392,7 +437,10 @@ class Verbs::Window {
 };
 
 std::string start(const Place& place, Peers& /*peers*/) {
-  device.emplace(RdmaDevice(place));
+  device.emplace(RdmaDevice::for_verbs(place));
+  if (place.transport == "uc" && !device->has_uc()) {
+    throw Unsupported(device->given.name + " has no unreliable connections (UC)");
+  }
   return std::string("libibverbs, firmware ") + device->limits.fw_ver;
 }
 

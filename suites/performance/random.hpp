@@ -129,6 +129,8 @@ struct Random {
       one.window.describe(own);
       add(outcome.transport, own.transport);
       add(outcome.route, own.route);
+      add(outcome.adapter, own.adapter);
+      outcome.is_rdma |= own.is_rdma;
       outcome.warnings = own.warnings;
     }
     return outcome;

@@ -72,6 +72,8 @@ struct Outcome {
   std::vector<Outcome> flows;
   std::vector<Spike> spikes;
   double began_ns = 0, ended_ns = 0;  ///< Of the timed part, on rank 0's monotonic clock. Only a monitor sets them.
+  std::string adapter;                ///< The RDMA device or network interface really used, if any.
+  bool is_rdma = false;               ///< It is the former.
 };
 
 /// The other ranks of a slice, reached outside the interconnect under test. Waiting for them uses no CPU.
@@ -94,9 +96,9 @@ struct Place {
   Wait wait = Wait::spin;
   std::string address = "127.0.0.1";  ///< Where this rank's network listeners bind.
   bool shares_process = false;        ///< The ranks are threads.
-  std::string device{};          ///< The RDMA device, as "NAME[:PORT[:GID]]"; empty leaves the choice to each stack.
-  std::string interface = "lo";  ///< The one that has `address`.
-  std::string secret{};          ///< Of this run, if it is on a network that others share.
+  std::string device{};               ///< Its value of --rdma-device, or empty.
+  std::string interface = "lo";       ///< The one that has `address`.
+  std::string secret{};               ///< Of this run, if it is on a network that others share.
   std::size_t ranks = 2;
   /// Stacks know two ranks only, so a suite with more gives them one pair at a time. This is then the real rank of the
   /// side that they know as 1.

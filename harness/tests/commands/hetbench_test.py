@@ -26,7 +26,7 @@ class Usage(RunTest):
         for option, value, hint in [("--suite", "latncy", "latency"), ("--via", "mpi/smh", "mpi/shm"),
                                     ("--size", "8parsecs", "KiB"), ("--memory", "tape", "heap"),
                                     ("--wait", "nap", "adaptive"), ("--time", "10", "ms"), ("--rate", "fast", "25k"),
-                                    ("--seed", "1.5", "whole")]:
+                                    ("--seed", "1.5", "whole"), ("--rdma-device", "mlx5_0:sl=16", "0 to 15")]:
             message = self.hetbench("run", option, value, code=2).stderr
             self.assertIn(f"'{value}'", message)
             self.assertIn(hint, message)
@@ -37,6 +37,7 @@ class Usage(RunTest):
         stored = ROOT / "results/epyc-2cpu/generic.json"
         for line in ["run --suite loaded --rate=5k", "run --suite loaded --deadline=500us", "run --suite atomic,setup --size=64",
                      "run --suite random --touch", "run --memory opencl --touch", "run --via hetcomm/tcp --rdma-device=mlx5_0",
+                     "run --via ucx/auto --rdma-device=mlx5_0",
                      "run --pairs=2", "run --parallel=2", "run --profile generic --rate=5k", "validate --soak 1s --slow",
                      "gate --baseline {hetbench} --suite read --rate=5k", "gate --baseline {hetbench} --suite write --tail=p99",
                      "gate {stored} {stored} --time=1s", "gate {stored} {stored} --no-touch", "gate {stored} {stored} --full",

@@ -68,6 +68,25 @@ class LabTest(unittest.TestCase):
 
 
 class TwoHosts(LabTest):
+    def test_a_contender_that_falls_back_to_tcp_beside_an_adapter_says_so(self):
+        # The kernel lists an adapter that no library can open.
+        port = "/sys/class/infiniband/mlx5_0/ports/1"
+        script = ("cp -dr /sys/class/net /run/net-$$; mount -t tmpfs lab /sys/class; mv /run/net-$$ /sys/class/net; "
+                  f'mkdir -p {port}; echo 4: ACTIVE >{port}/state; exec "$@"')
+        self.launcher = f"{lab.LAUNCHER} sh -c '{script}' sh"
+        vias = [via for via in ("mpi/auto", "ucx/auto") if HETBENCH.with_name(f"hetbench-worker-{via[:3]}").exists()]
+        results = self.run_on("h0,h1", "--via", ",".join(["sockets/tcp", *vias]), *BRIEF)
+        self.assert_measured(results, ["sockets/tcp", *vias])
+        for case in results["cases"]:
+            self.assertEqual((case["transport"], case["adapters"]), ("tcp", ["net-h0", "net-h1"]))
+            fell_back = any("TCP although the host has the RDMA adapter mlx5_0" in text for text in case["warnings"])
+            self.assertEqual(fell_back, case["via"] in vias, self.summary)
+        self.assertRegex(self.summary, "sockets/tcp +tcp +net-h0 and net-h1")
+
+    def test_the_longest_datagram_crosses_an_ethernet_link_in_fragments(self):
+        results = self.run_on("h0,h1", "--via", "hetcomm/udp,sockets/udp", *BRIEF[:2], *BRIEF[4:], "--size", "65503")
+        self.assert_measured(results, ["hetcomm/udp", "sockets/udp"])
+
     def test_a_users_worker_runs_on_both(self):
         sample = HETBENCH.parents[1] / "tests/sample_worker"
         with unittest.mock.patch.dict(os.environ, OFFERS="mine/tcp mine/unix"):

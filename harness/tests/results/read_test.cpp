@@ -35,7 +35,8 @@ Results everything() {
                       .cpu = {{1, 2, 0.5}},
                       .baseline = "sockets/tcp",
                       .ratios = {{"sockets/tcp", {1.05, Interval{1, 1.1}}}},
-                      .variant_ratio = Estimate{0.9}};
+                      .variant_ratio = Estimate{0.9},
+                      .adapters = {"mlx5_0", ""}};
   const Case failed{.suite = "read", .via = "mpi/shm", .size = 4, .status = CaseStatus::failed, .reason = "it hung"};
   return {.context = {{"host", "edge"}},
           .libraries = {{"mpi", "4.1"}},
@@ -70,6 +71,7 @@ TEST(ReadResults, WhatWasWrittenComesBackWhole) {
   const std::string text = to_json(everything());
   const Results back = parse_results(text, "");
   EXPECT_EQ(to_json(back), text);
+  EXPECT_THAT(back.cases[0].adapters, testing::ElementsAre("mlx5_0", ""));
   EXPECT_EQ(back.cases[0].key(), back.gate->cases[0].key);
   EXPECT_EQ(quantile(back.cases[0].histogram, 1), quantile(everything().cases[0].histogram, 1));
 }

@@ -89,6 +89,11 @@ void require_rdma_device(bool real) {
   std::error_code absent;
   const std::filesystem::directory_iterator first("/sys/class/infiniband", absent);
   if (first == end(first)) throw NotAvailable("this host has no RDMA device; ci/rdma-vm emulates one");
+  if (current().transport->address.ends_with("mode=uc")) try {
+      const Listener trial(current().transport->address);
+    } catch (const Error& error) {
+      if (std::string_view(error.what()).find("(UC)") != std::string_view::npos) throw NotAvailable(error.what());
+    }
   // Only the kernel's software devices have a parent.
   if (real && exists(first->path() / "parent")) throw NotAvailable("time means nothing on an emulated RDMA device");
 }
