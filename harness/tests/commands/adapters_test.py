@@ -26,6 +26,7 @@ class AdapterTest(HetbenchTest):
         """The cases, by suite and contender."""
         if stand_in:
             settings |= {"LD_PRELOAD": str(HETBENCH.parents[1] / f"tests/libstand_in_{stand_in}.so")}
+        self.out.unlink(missing_ok=True)
         with unittest.mock.patch.dict(os.environ, settings, STAND_IN_LOG=str(self.folder / "log")):
             usual = ["--size", "8", "--wait", "adaptive", "--time", "100ms", "--out", str(self.out)]
             self.table = self.hetbench("run", *usual, *words.split(), *more, code=code).stdout

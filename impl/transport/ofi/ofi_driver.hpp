@@ -1,7 +1,7 @@
 // A provider cannot take back a send or a receive, and may end the connection over a message that is too long. So the
 // protocol's frames travel as packets between buffers of the driver's own.
 //
-// A provider needs tagged RDM endpoints that keep sends in order, or DGRAM endpoints, and an address of at most 39
+// A provider needs tagged RDM endpoints that keep sends in order, or DGRAM endpoints, and an address of at most 95
 // bytes. It may ask for FI_CONTEXT, FI_CONTEXT2, FI_RX_CQ_DATA, FI_MSG_PREFIX on DGRAM, and for memory that is
 // FI_MR_LOCAL, VIRT_ADDR, ALLOCATED, PROV_KEY or ENDPOINT. Packets carry a random tag from the handshake, so a stranger
 // cannot forge one blindly.

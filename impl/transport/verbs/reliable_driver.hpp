@@ -1,8 +1,7 @@
 // A message of up to 8 KiB is one work request and one doorbell. A longer one between Buffers is written straight into
 // a started receive; to a blocking or later receive, that takes a round trip, and so is done only over 32 KiB. A send
 // needs a credit for a posted receive, so it never meets receiver-not-ready. In the steady state a transfer makes no
-// registration, allocation or system call. The adapter gives up retransmitting after about 2 s, or 0.5 s if
-// `peer_timeout` is under 9 s.
+// registration, allocation or system call.
 //
 // Each endpoint has its own protection domain, and registers a Buffer once: when it is listed or exposed, or at its
 // first long request or transfer. Memory outside a Buffer is never registered. Past RLIMIT_MEMLOCK, set-up calls throw
