@@ -134,9 +134,10 @@ class Mpi::Connection {
 /// A window for each target, locked once for the whole slice.
 class Mpi::Window {
  public:
-  Window(const Mpi& mpi, const Exposure& exposure) : mpi_(mpi), own_(allocate(mpi.site.slice, exposure.bytes)) {
+  Window(const Mpi& mpi, const Exposure& exposure)
+      : mpi_(mpi), own_(allocate(mpi.site.slice, exposure.bytes)), is_on_one_host_(is_on_one_host(mpi.pair)) {
     if (mpi.site.slice.memory == "heap") throw Unsupported("this adapter exposes only MPI_Win_allocate's memory");
-    if (open_mpi_version >= 5 && mpi.site.transport == "tcp" && is_on_one_host(mpi.pair)) {
+    if (open_mpi_version >= 5 && mpi.site.transport == "tcp" && is_on_one_host_) {
       throw Unsupported("within a host, Open MPI 5 maps a window whatever transport it is given");
     }
     for (std::size_t target = 0; target < exposure.targets; ++target) {
@@ -186,14 +187,22 @@ class Mpi::Window {
     std::string name(MPI_MAX_OBJECT_NAME, '\0');
     int length = 0;
     MPI_Win_get_name(windows_[0], name.data(), &length);
-    if (const std::size_t end = name.find(" window"); end != std::string::npos) {
-      outcome.transport += ", with osc " + name.substr(0, end);
+    const std::size_t end = name.find(" window");
+    const std::string component = end != std::string::npos ? name.substr(0, end) : "";
+    // Within a host, all but these two map the window, whatever carries messages.
+    if (is_on_one_host_ && component != "ucx" && component != "pt2pt") {
+      outcome.transport = "shm";
+      outcome.adapter.clear();
+      outcome.is_rdma = false;
+    } else if (!component.empty()) {
+      outcome.transport += ", with osc " + component;
     }
   }
 
  private:
   const Mpi& mpi_;
   Allocation own_;
+  bool is_on_one_host_;
   std::vector<std::byte*> exposed_;
   std::vector<MPI_Win> windows_;
 };

@@ -72,6 +72,33 @@ bool carries_ipoib(const fs::path& port, const fs::path& interface) {
   return !gid.empty() && hardware.ends_with(gid);
 }
 
+struct ActivePort {
+  std::string name, driver;
+  std::optional<unsigned> number{};   ///< Slingshot's adapters have no ports.
+  std::optional<unsigned> own_gid{};  ///< The one that is made of the rank's address.
+  std::array<bool, 3> merit{};
+};
+
+std::vector<ActivePort> active_ports(const Place& place, const fs::path& sysfs) {
+  std::vector<ActivePort> ports;
+  for (const fs::path& folder : entries_of(sysfs / "class/infiniband")) {
+    for (const fs::path& port : entries_of(folder / "ports")) {
+      if (!line_of(port / "state").ends_with(": ACTIVE")) continue;
+      const bool is_infiniband = line_of(port / "link_layer") == "InfiniBand";
+      const std::optional<unsigned> own_gid = is_infiniband ? std::nullopt : index_of_gid(port, place);
+      const bool has_address = own_gid || carries_ipoib(port, sysfs / "class/net" / place.interface);
+      const bool is_iwarp = line_of(folder / "node_type").ends_with("RNIC");
+      ports.push_back({folder.filename(),
+                       target_of(folder / "device/driver").filename(),
+                       number_in(port.filename().string(), "a port", 0, UINT8_MAX),
+                       own_gid,
+                       {!is_iwarp, has_address, is_infiniband}});
+    }
+  }
+  for (const fs::path& folder : entries_of(sysfs / "class/cxi")) ports.push_back({folder.filename(), "cxi"});
+  return ports;
+}
+
 /// Only the kernel's software devices have a parent, which is the network interface that they run on.
 bool has_parent(const std::string& name) { return exists(fs::path("/sys/class/infiniband") / name / "parent"); }
 
@@ -101,41 +128,23 @@ RdmaDevice RdmaDevice::parse(std::string_view text) {
 }
 
 std::optional<RdmaDevice> RdmaDevice::choose(const Place& place, const fs::path& sysfs) {
-  const RdmaDevice given = parse(place.device);
-  std::optional<RdmaDevice> best;
-  std::array<bool, 3> best_merit{};
+  RdmaDevice device = parse(place.device);
+  const std::vector<ActivePort> ports = active_ports(place, sysfs);
+  const ActivePort* best = nullptr;
   std::string choices;
-  bool has_any = false;
-  for (const fs::path& folder : entries_of(sysfs / "class/infiniband")) {
-    has_any = true;
-    for (const fs::path& port : entries_of(folder / "ports")) {
-      if (!line_of(port / "state").ends_with(": ACTIVE")) continue;
-      RdmaDevice device = given;
-      device.name = folder.filename();
-      device.port = number_in(port.filename().string(), "a port", 0, UINT8_MAX);
-      choices += (choices.empty() ? "" : ", ") + device.name + ":" + port.filename().string();
-      if ((!given.name.empty() && given.name != device.name) || (given.port && given.port != device.port)) continue;
-      device.driver = target_of(folder / "device/driver").filename();
-      const bool is_infiniband = line_of(port / "link_layer") == "InfiniBand";
-      const std::optional<unsigned> own_gid = is_infiniband ? std::nullopt : index_of_gid(port, place);
-      if (!device.gid) device.gid = own_gid;
-      const bool is_iwarp = line_of(folder / "node_type").ends_with("RNIC");
-      const std::array merit{!is_iwarp, own_gid || carries_ipoib(port, sysfs / "class/net" / place.interface),
-                             is_infiniband};
-      if (!best || merit > best_merit) std::tie(best, best_merit) = std::pair(device, merit);
-    }
+  for (const ActivePort& port : ports) {
+    choices += (choices.empty() ? "" : ", ") + port.name + (port.number ? ":" + std::to_string(*port.number) : "");
+    const bool fits = (device.name.empty() || device.name == port.name) && (!device.port || device.port == port.number);
+    if (fits && (best == nullptr || port.merit > best->merit)) best = &port;
   }
-  for (const fs::path& folder : entries_of(sysfs / "class/cxi")) {
-    has_any = true;
-    choices += (choices.empty() ? "" : ", ") + folder.filename().string();
-    if (best || (!given.name.empty() && given.name != folder.filename())) continue;
-    best = given;
-    best->name = folder.filename();
-    best->driver = "cxi";
+  if (best == nullptr) {
+    if (place.device.empty() || (ports.empty() && entries_of(sysfs / "class/infiniband").empty())) return std::nullopt;
+    throw std::runtime_error("--rdma-device " + place.device + " names no active port; " +
+                             (ports.empty() ? "this host has none, as ibv_devinfo shows" : "choose from " + choices));
   }
-  if (best || !has_any || place.device.empty()) return best;
-  throw std::runtime_error("--rdma-device " + place.device + " names no active port; " +
-                           (choices.empty() ? "this host has none, as ibv_devinfo shows" : "choose from " + choices));
+  std::tie(device.name, device.port, device.driver) = std::tie(best->name, best->number, best->driver);
+  if (!device.gid) device.gid = best->own_gid;
+  return device;
 }
 
 const std::optional<RdmaDevice>& RdmaDevice::of(const Place& place) {

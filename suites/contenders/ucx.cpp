@@ -20,6 +20,7 @@ void check(ucs_status_t status) {
 
 /// Made once, as in any program. Workers and endpoints are fresh for each slice.
 ucp_context_h context = nullptr;
+bool has_adapter = false;
 
 constexpr ucp_request_param_t plain{};
 constexpr ucp_tag_t whole_tag = ~ucp_tag_t{0};
@@ -103,6 +104,8 @@ class Ucx {
       sched_yield();  // It is busy, perhaps for want of something that a peer on this CPU must do.
       return;
     }
+    // On an adapter, some steps of making a connection do not show on the descriptor.
+    if (has_adapter) longest = std::min<nanoseconds>(longest, std::chrono::milliseconds(10));
     pollfd watched{events_, POLLIN, 0};
     const timespec limit = to_timespec(longest);
     ppoll(&watched, 1, longest == no_limit ? nullptr : &limit, nullptr);
@@ -249,6 +252,7 @@ std::string start(const Place& place, Peers& /*peers*/) {
   if (place.transport == "tcp") setenv("UCX_TLS", "tcp", 1);
   if (place.transport == "shm") setenv("UCX_TLS", "sm", 1);
   confine_ucx(place);
+  has_adapter = adapter_for(place).has_value();
   ucp_params_t params{.field_mask = UCP_PARAM_FIELD_FEATURES,
                       .features = UCP_FEATURE_TAG | UCP_FEATURE_RMA | UCP_FEATURE_AMO64};
   if (place.wait != Wait::spin) params.features |= UCP_FEATURE_WAKEUP;

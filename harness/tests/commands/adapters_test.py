@@ -61,16 +61,16 @@ class Providers(AdapterTest):
 
 class SoftRoce(AdapterTest):
     def test_all_get_the_adapter_that_is_named_and_mpi_reaches_it(self) -> None:
-        cases = self.run_with("--suite latency --via hetcomm/verbs,mpi/verbs,ucx/verbs --rdma-device spare")
+        cases = self.run_with("--suite write --via hetcomm/verbs,mpi/verbs,ucx/verbs --rdma-device spare")
         self.assert_all_ok(cases)
         for case in cases.values():
             self.assertEqual(case["adapters"], ["spare", "spare"])
             self.assertFalse([warning for warning in case["warnings"] if "different" in warning])
-        self.assertRegex(self.table, r"mpi/verbs +ucx over rc_verbs +spare\n")
+        self.assertRegex(self.table, r"mpi/verbs +ucx over rc_verbs, with osc ucx +spare\n")
         self.assertRegex(self.table, r"ucx/verbs +rc_verbs +spare\n")
 
     def test_between_hosts_all_take_the_adapter_that_has_their_address(self) -> None:
-        words = "--suite write --via hetcomm/verbs,verbs/rc,mpi/auto,ucx/auto --interface hetcomm-spare"
+        words = "--suite latency --via hetcomm/verbs,verbs/rc,mpi/auto,ucx/auto --interface hetcomm-spare"
         cases = self.run_with(words, *self.two_hosts())
         self.assert_all_ok(cases)
         self.assertEqual([case["adapters"] for case in cases.values()], [["spare", "spare"]] * 4, self.table)
