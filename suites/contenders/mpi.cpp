@@ -28,7 +28,7 @@ Allocation allocate(const Slice& slice, std::size_t size) {
   return {owner, static_cast<std::byte*>(std::memset(std::align(4096, size, memory, room), 0, size))};
 }
 
-MpiPath path;
+MpiPath job_path;
 
 struct Mpi {
   explicit Mpi(const Site& given) : site(given) {
@@ -48,7 +48,7 @@ struct Mpi {
     if (pair != MPI_COMM_WORLD) MPI_Comm_free(&pair);
   }
   void describe(Outcome& outcome) const {
-    path.describe(site, outcome);
+    job_path.describe(site, outcome);
     warn_if_asked_to_sleep(site, outcome);
   }
   const Site& site;
@@ -215,9 +215,9 @@ std::string start(const Place& place, Peers& /*peers*/) {
   int ranks = 0;
   MPI_Comm_size(MPI_COMM_WORLD, &ranks);
   if (ranks == 1) throw std::runtime_error("the mpiexec on the PATH is not of the MPI that hetbench was built with");
-  path = MpiPath::find();
+  job_path = MpiPath::find();
   if (Outcome taken; place.transport == "verbs" && place.rank < 2) {
-    path.describe(place, taken);
+    job_path.describe(place, taken);
     if (!taken.is_rdma) {
       throw Unsupported("this MPI took " + taken.transport + " and not the RDMA adapter; it must be built with UCX");
     }
