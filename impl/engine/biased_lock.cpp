@@ -8,6 +8,8 @@
 #include <array>
 #include <chrono>
 
+#include "os/spin_hint.hpp"
+
 namespace hetcomm::detail {
 namespace {
 
@@ -53,6 +55,7 @@ void BiasedLock::lock_mutex() noexcept {
   waiting_.fetch_add(1, std::memory_order_relaxed);
   for (int tries = 0; !mutex_.try_lock(); ++tries) {
     was_contended_.store(true, std::memory_order_relaxed);
+    os::spin_hint();
     if (tries != tries_before_sleeping) continue;
     mutex_.lock();
     break;

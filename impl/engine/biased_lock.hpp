@@ -6,6 +6,8 @@
 #include <thread>
 #include <utility>
 
+#include "os/cache_lines.hpp"
+
 namespace hetcomm::detail {
 
 /// A lock that costs one thread alone two plain stores and a load.
@@ -17,7 +19,7 @@ namespace hetcomm::detail {
 class BiasedLock {
  public:
   /// It outlives its thread, and then serves another.
-  struct alignas(128) ThreadRecord {
+  struct alignas(os::apart) ThreadRecord {
     std::atomic<const BiasedLock*> inside{nullptr};  ///< Each store pairs with the load in `revoke`.
     std::atomic<bool> is_taken{false};
     std::atomic<std::uint32_t> counted_locks{0};  ///< Those that it was the last to take. Relaxed: only a hint.

@@ -6,6 +6,7 @@
 
 #include "engine/source.hpp"
 #include "os/poll.hpp"
+#include "os/spin_hint.hpp"
 
 namespace hetcomm::detail {
 
@@ -74,6 +75,7 @@ bool run_until(Sources& sources, Timeout timeout, Done done) noexcept {
       moved = sources.poll();
       if (done()) return true;
       sources.give_way();
+      if (!moved) os::spin_hint();
     }
     if (last) return done();
     const Pacer::Step step = pacer.next(moved);

@@ -62,9 +62,9 @@ void refuse_if_beyond_memory(std::size_t size) {
 }
 
 void populate(std::span<std::byte> bytes) {
-  if (bytes.size() >= huge_page) {
+  if (bytes.size() >= large_unit) {
     // Collapsing passes over a range that has no page yet.
-    for (std::size_t at = 0; at < bytes.size(); at += huge_page) bytes[at] = std::byte{0};
+    for (std::size_t at = 0; at < bytes.size(); at += large_unit) bytes[at] = std::byte{0};
     ::madvise(bytes.data(), bytes.size(), advise_collapse);
   }
   if (!SharedMemory::fault_in(bytes)) throw_no_memory(bytes.size());

@@ -11,7 +11,7 @@
 namespace hetcomm::os {
 namespace {
 
-std::size_t whole_pages(std::size_t size) { return round_up(size, size >= huge_page ? huge_page : page_size()); }
+std::size_t whole_pages(std::size_t size) { return round_up(size, size >= large_unit ? large_unit : page_size()); }
 
 }  // namespace
 

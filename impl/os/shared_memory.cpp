@@ -38,17 +38,16 @@ Directory& directory() {
 }  // namespace
 
 void Mapping::reserve(std::size_t size) {
-  // A huge page is mapped as one only at an aligned address.
-  const std::size_t slack = size >= huge_page ? huge_page : 0;
+  const std::size_t slack = alignment_for(size, page_size());
   void* start = ::mmap(nullptr, size + slack, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
   if (start == MAP_FAILED) throw_error("map " + std::to_string(size) + " bytes");
   reserved_ = {static_cast<std::byte*>(start), size + slack};
-  if (std::size_t space = reserved_.size(); slack != 0) std::align(huge_page, size, start, space);
+  if (std::size_t space = reserved_.size(); slack != 0) std::align(slack, size, start, space);
   bytes_ = {static_cast<std::byte*>(start), size};
 }
 
 Mapping::Mapping(int file, std::size_t size, int protection) : Mapping() {
-  const bool is_aligned = size >= huge_page;
+  const bool is_aligned = size >= large_unit;
   if (is_aligned) reserve(size);
   void* const start = ::mmap(bytes_.data(), size, protection, MAP_SHARED | (is_aligned ? MAP_FIXED : 0), file, 0);
   if (start == MAP_FAILED) throw_error("map shared memory");
@@ -109,7 +108,7 @@ std::pair<std::shared_ptr<SharedMemory>, Fd> SharedMemory::create_sparse(std::si
 
 std::shared_ptr<SharedMemory> SharedMemory::create(std::size_t size) {
   refuse_if_beyond_memory(size);
-  if (size >= huge_page / 2) size = round_up(size, huge_page);
+  if (size >= large_unit / 2) size = round_up(size, large_unit);
   auto [memory, file] = create_sparse(size);
   memory->file_ = std::move(file);
   populate(memory->bytes());

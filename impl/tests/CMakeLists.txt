@@ -1,6 +1,6 @@
 hetcomm_add_test(library_test
   SOURCES base/address_test.cpp base/blocks_test.cpp base/ring_copy_test.cpp channel/burst_test.cpp
-          channel/reassembly_test.cpp
+          channel/reassembly_test.cpp os/memory_file_test.cpp
           endpoint/background_work_test.cpp endpoint/posting_test.cpp endpoint/token_test.cpp endpoint/wait_any_test.cpp
           engine/biased_lock_test.cpp engine/engine_test.cpp handshake/hmac_test.cpp transport/auto/auto_test.cpp
           transport/shm/control_test.cpp transport/shm/hostile_peer_test.cpp transport/shm/wide_ring_test.cpp

@@ -12,11 +12,12 @@
 #include <span>
 
 #include "memory/region.hpp"
+#include "os/cache_lines.hpp"
 #include "topic/messages.hpp"
 
 namespace hetcomm::detail::topic {
 
-/// What different CPUs write stays this far apart, because prefetchers fetch lines in pairs.
+/// Between the entries, and the short slots, that only the publisher writes.
 inline constexpr std::size_t line_pair = 128;
 
 /// The fields are stored with release and loaded with acquire, so whoever has read one of a later frame also sees the
@@ -32,12 +33,12 @@ class Directory {
  public:
   struct Header {
     /// How many frames there have been. It is stored after the stamp: see `ReaderPage::awaits_frame`.
-    alignas(line_pair) std::atomic<std::uint64_t> head;
+    alignas(os::apart) std::atomic<std::uint64_t> head;
     /// Frames before this one are retired: their slots are reused once no reader holds them. See `ReaderPage::holds`.
-    alignas(line_pair) std::atomic<std::uint64_t> tail;
-    alignas(line_pair) std::atomic<Status> end;  ///< Stored after the last frame. See `ReaderPage::awaits_frame`.
+    alignas(os::apart) std::atomic<std::uint64_t> tail;
+    alignas(os::apart) std::atomic<Status> end;  ///< Stored after the last frame. See `ReaderPage::awaits_frame`.
     /// It is changed before those who sleep on it are woken.
-    alignas(line_pair) std::atomic<std::uint32_t> wake_ups;
+    alignas(os::apart) std::atomic<std::uint32_t> wake_ups;
   };
 
   /// With room for the handles of that many slots on a device.
@@ -77,13 +78,13 @@ struct ReaderPage {
 
   /// The sleeper raises one of these and then looks again for what it awaits. The other side stores that, and then
   /// lowers the flag and wakes the sleeper. All four steps are sequentially consistent, so one sees the other.
-  alignas(line_pair) std::atomic<std::uint32_t> awaits_frame;
-  alignas(line_pair) std::atomic<std::uint32_t> publisher_awaits_room;
+  alignas(os::apart) std::atomic<std::uint32_t> awaits_frame;
+  alignas(os::apart) std::atomic<std::uint32_t> publisher_awaits_room;
   std::atomic<std::uint32_t> is_evicted;  // Relaxed: it publishes nothing.
 
   /// The sequence of the next frame that it wants, plus `Terms::topic`, so that garbage is not taken for one.
   /// It is stored after the hold on the frame before, and loaded before the holds.
-  alignas(line_pair) std::atomic<std::uint64_t> cursor;
+  alignas(os::apart) std::atomic<std::uint64_t> cursor;
   std::atomic<std::uint32_t> holds_used;  ///< The others have always been zero.
 
   /// Hazard pointers: each is zero, or one more than a slot. A reader that is not waited for stores one and then loads
@@ -100,7 +101,7 @@ struct Frame {
   std::uint32_t hold;  ///< What the reader gives it back by.
 };
 
-/// Slots start on a page, or on a pair of cache lines if they are shorter.
+/// Slots start on a multiple of 4 KiB, whatever the size of a page, or on a pair of cache lines if they are shorter.
 constexpr std::size_t slot_stride(std::size_t size) noexcept {
   const std::size_t unit = size >= 4096 ? 4096 : line_pair;
   return (size + unit - 1) / unit * unit;

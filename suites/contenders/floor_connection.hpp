@@ -78,7 +78,7 @@ struct Direction {
   }
 
   [[nodiscard]] bool through_ring() const { return copy <= Copy::ring; }
-  /// A page follows the cells, for the flag that says that the receiver sleeps.
+  /// Far from the cells, there is the flag that says that the receiver sleeps.
   [[nodiscard]] std::size_t ring_bytes() const { return cells * cell_size + 4096; }
   [[nodiscard]] std::byte* cell(const Allocation& ring) const { return ring.get() + (count & (cells - 1)) * cell_size; }
   [[nodiscard]] std::atomic<std::uint32_t>& sequence(std::byte* cell) const {

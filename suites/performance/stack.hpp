@@ -23,7 +23,7 @@ struct Layout {
   std::size_t blocks = 1;
   bool is_control = false;  ///< It carries only acknowledgements, which stay on the host whatever the payloads do.
 
-  /// Slots never share a cache line, and large ones start on a page.
+  /// Not by this machine's own cache line and page, since a peer on another host must find the same.
   [[nodiscard]] std::size_t stride() const {
     const std::size_t unit = size < 4096 ? 64 : 4096;
     return (size + unit - 1) / unit * unit;

@@ -12,6 +12,7 @@
 #include <span>
 
 #include "access/exposures.hpp"
+#include "os/cache_lines.hpp"
 
 namespace hetcomm::detail::shm {
 
@@ -20,8 +21,7 @@ using HalfWord = std::atomic<std::uint32_t>;
 static_assert(Word::is_always_lock_free, "a lock would not be shared between processes");
 
 inline constexpr std::size_t line = 64;
-/// What different CPUs write stays this far apart, because prefetchers fetch lines in pairs.
-inline constexpr std::size_t apart = 2 * line;
+using os::apart;
 
 inline constexpr std::size_t slot_count = 256;
 inline constexpr std::size_t ring_bytes = std::size_t{256} << 10;

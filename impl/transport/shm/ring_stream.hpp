@@ -5,6 +5,7 @@
 
 #include "base/ring_copy.hpp"
 #include "channel/access_stream.hpp"
+#include "os/cache_lines.hpp"
 #include "os/shared_memory.hpp"
 
 namespace hetcomm::detail {
@@ -23,14 +24,13 @@ class RingStream final : public AccessStream {
     std::array<std::byte, 56> bytes;
   };
 
-  /// What different CPUs write is 128 bytes apart, because prefetchers fetch lines in pairs.
   struct Ring {
-    alignas(128) std::atomic<std::uint64_t> slots_taken;
+    alignas(os::apart) std::atomic<std::uint64_t> slots_taken;
     std::atomic<std::uint64_t> bytes_taken;
     // Raised before a sleep, and lowered by whoever ends it.
-    alignas(128) std::atomic<Interest> reader_sleeps;
-    alignas(128) std::atomic<Interest> writer_sleeps;
-    alignas(128) std::array<Slot, 512> slots;
+    alignas(os::apart) std::atomic<Interest> reader_sleeps;
+    alignas(os::apart) std::atomic<Interest> writer_sleeps;
+    alignas(os::apart) std::array<Slot, 512> slots;
     std::array<std::byte, 32 * max_payload> bytes;
   };
 

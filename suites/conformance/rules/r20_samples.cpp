@@ -63,7 +63,7 @@ CONFORMANCE(R20, TheKernelKeepsASampleReadOnly, in_place()) {
     const Sample sample = follower.take();
     EXPECT_TRUE(a_store_faults(&sample.bytes().front()));
     EXPECT_TRUE(a_store_faults(&sample.bytes().back()));
-    EXPECT_NE(::mprotect(const_cast<std::byte*>(sample.bytes().data()), 4096, PROT_READ | PROT_WRITE), 0);
+    EXPECT_NE(::mprotect(const_cast<std::byte*>(sample.bytes().data()), 1, PROT_READ | PROT_WRITE), 0);
     must(copy(sample.block().first(1), "x"), Status::invalid_argument);
     other.meet();
     EXPECT_EQ(sample.bytes()[7], std::byte{77}) << "the sample is the slot itself";
