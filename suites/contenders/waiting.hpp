@@ -23,8 +23,7 @@ inline timespec to_timespec(nanoseconds span) {
 template <class Ready, class Sleep>
 [[gnu::always_inline]] inline bool await(Wait wait, nanoseconds limit, Ready ready, Sleep sleep) {
   if (wait == Wait::spin && limit == no_limit) {
-    while (!ready()) {
-    }
+    while (!ready()) spin_hint();
     return true;
   }
   if (ready()) return true;
@@ -38,6 +37,8 @@ template <class Ready, class Sleep>
       sleep(limit == no_limit ? no_limit : limit - spent);
     } else if (wait == Wait::adaptive) {
       sched_yield();  // The peer may need this very CPU.
+    } else {
+      spin_hint();
     }
   } while (!ready());
   return true;

@@ -28,9 +28,9 @@ class Histogram {
     double max_ns = 0;
   };
 
-  void record(double ns) {
-    ++counts_[index_of(ns)];
-    sum_ += ns;
+  void record(double ns, std::uint64_t times = 1) {
+    counts_[index_of(ns)] += times;
+    sum_ += ns * static_cast<double>(times);
     min_ = std::min(min_, ns);
     max_ = std::max(max_, ns);
   }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "performance/channel.hpp"
+#include "performance/interval_recorder.hpp"
 #include "performance/suite.hpp"
 
 namespace hetbench {
@@ -11,6 +12,7 @@ namespace hetbench {
 template <class Channel>
 void time_trips(Channel& channel, nanoseconds duration, Histogram& halves) {
   const Clock clock = Clock::get();
+  IntervalRecorder trips(halves, clock, 0.5);
   channel.send();
   Ticks previous = clock.now();
   for (const Ticks end = clock.after(duration); previous < end;) {
@@ -19,7 +21,7 @@ void time_trips(Channel& channel, nanoseconds duration, Histogram& halves) {
     channel.recv();
     channel.send();
     const Ticks now = clock.now();
-    halves.record(clock.to_ns(now - previous) / 2);
+    trips.record(now - previous);
     previous = now;
   }
   channel.repost();
@@ -32,6 +34,7 @@ void time_trips(Channel& channel, nanoseconds duration, Histogram& halves) {
 template <class Channel>
 void time_lossy_trips(Channel& channel, nanoseconds duration, Histogram& halves, Mark& number) {
   const Clock clock = Clock::get();
+  IntervalRecorder trips(halves, clock, 0.5);
   Ticks previous = 0;
   bool answered = false;
   int samples = 0;
@@ -40,7 +43,7 @@ void time_lossy_trips(Channel& channel, nanoseconds duration, Histogram& halves,
     channel.send(number);
     const Ticks now = clock.now();
     if (answered) {
-      halves.record(clock.to_ns(now - previous) / 2);
+      trips.record(now - previous);
       samples = 1;
     }
     previous = now;

@@ -3,6 +3,7 @@
 
 #include <sched.h>
 
+#include "performance/interval_recorder.hpp"
 #include "performance/rank_pair.hpp"
 #include "performance/suite.hpp"
 
@@ -45,6 +46,7 @@ struct Loaded {
       }
     };
     const auto trips = [&](nanoseconds duration, Histogram& halves) {
+      IntervalRecorder recorder(halves, clock, 0.5);
       Ticks now = 0;
       for (const Ticks end = clock.after(duration); now < end; pings.repost()) {
         feed_stream(true);
@@ -52,7 +54,7 @@ struct Loaded {
         pings.send();
         while (!pings.recv_for({})) feed_stream(true);
         now = clock.now();
-        halves.record(clock.to_ns(now - start) / 2);
+        recorder.record(now - start);
       }
     };
     Histogram cold;

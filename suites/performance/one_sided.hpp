@@ -1,6 +1,7 @@
 // Access to a passive target: the `write`, `read` and `atomic` suites.
 #pragma once
 
+#include "performance/interval_recorder.hpp"
 #include "performance/throughput.hpp"
 
 namespace hetbench {
@@ -51,10 +52,11 @@ void time_each(const Slice& slice, Operation operation, Outcome& outcome) {
   for (const nanoseconds duration : {warm_up(slice), slice.duration}) {
     Histogram times;
     Ticks previous = clock.now();
-    for (const Ticks end = clock.after(duration); previous < end;) {
+    const Ticks end = clock.after(duration);
+    for (IntervalRecorder calls(times, clock); previous < end;) {
       operation();
       const Ticks now = clock.now();
-      times.record(clock.to_ns(now - previous));
+      calls.record(now - previous);
       previous = now;
     }
     outcome.samples = times.contents();

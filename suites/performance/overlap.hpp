@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "performance/channel.hpp"
+#include "performance/interval_recorder.hpp"
 #include "performance/suite.hpp"
 
 namespace hetbench {
@@ -26,10 +27,11 @@ double hidden_share(Channel& channel, nanoseconds duration) {
   const auto median_ns = [&](auto action) {
     Histogram times;
     const Ticks end = clock.after(duration / 4);
-    for (int repeat = 0; repeat < 3 || clock.now() < end; ++repeat) {
+    int repeats = 0;
+    for (IntervalRecorder actions(times, clock); repeats < 3 || clock.now() < end; ++repeats) {
       const Ticks start = clock.now();
       action();
-      times.record(clock.to_ns(clock.now() - start));
+      actions.record(clock.now() - start);
     }
     return quantile(times.contents(), 0.5);
   };

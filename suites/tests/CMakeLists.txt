@@ -1,2 +1,3 @@
 hetcomm_add_test(performance_test SOURCES performance/histogram_test.cpp performance/meter_test.cpp performance/suites_test.cpp
+                                          performance/coarse_clock_test.cpp
                  LIBRARIES hetbench_suites)
