@@ -27,6 +27,8 @@ set(json nlohmann_json::nlohmann_json)
 hetbench_add_layer(base SOURCES values.cpp PUBLIC fmt::fmt Threads::Threads)
 hetbench_add_layer(stats SOURCES between_runs.cpp estimate.cpp history.cpp matching.cpp sequential.cpp
                    PRIVATE Boost::headers)
+# On Arm, GCC notes at length that Boost's pairs were passed otherwise before GCC 10.
+target_compile_options(hetbench_stats PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-psabi>)
 hetbench_add_layer(os USES base PUBLIC hetbench_posix
                    SOURCES counters.cpp error_log.cpp hangup.cpp interrupts.cpp process.cpp quota.cpp scheduling.cpp)
 hetbench_add_layer(worker USES os PRIVATE Boost::headers ${json} SOURCES
@@ -34,7 +36,7 @@ hetbench_add_layer(worker USES os PRIVATE Boost::headers ${json} SOURCES
   supervisor.cpp)
 set_source_files_properties(worker/protocol.cpp PROPERTIES COMPILE_OPTIONS -DHETBENCH_RELEASE="${hetcomm_abi}")
 hetbench_add_layer(machine USES os PUBLIC hetbench_contenders PRIVATE PkgConfig::hwloc
-                   SOURCES machine.cpp pair_sample.cpp real_time.cpp topology.cpp tuning.cpp)
+                   SOURCES arm_cores.cpp machine.cpp pair_sample.cpp processors.cpp real_time.cpp topology.cpp tuning.cpp)
 hetbench_add_layer(results USES base stats PUBLIC hetbench_contenders PRIVATE Boost::headers ${json} SOURCES
   advice.cpp
   archive.cpp

@@ -60,8 +60,16 @@ void add_hosts(Results& results, const std::vector<Host>& hosts) {
   results.context["controller"] = results.context["host"];
   results.context.erase("cpu_quota");
   results.context.erase("priority");
-  for (const char* name : {"cpu", "kernel", "clock", "commit"})
-    results.context[name] = results.hosts[hosts[0].remote.host][name];
+  auto& first = results.hosts[hosts[0].remote.host];
+  results.context["commit"] = first["commit"];
+  for (const char* name : hardware_facts) {
+    results.context.erase(name);
+    if (first.contains(name)) results.context[name] = first.at(name);
+  }
+  // It is enough that one side of a case is.
+  if (std::ranges::any_of(hosts, [](const Host& host) { return host.survey.facts.contains("emulated"); })) {
+    results.context["emulated"] = "true";
+  }
   results.context["host"] = names.size() <= 2 ? fmt::format("{}", fmt::join(names, ","))
                                               : fmt::format("{} and {} more", names[0], names.size() - 1);
   for (Case& one : results.cases) {
@@ -75,6 +83,10 @@ void add_context(Results& results, const Plan& plan) {
   results.seed = plan.seed;
   if (plan.cluster) add_hosts(results, plan.cluster->hosts);
   add_conditions(results, plan);
+  if (results.context.contains("emulated")) {
+    for (Case& one : results.cases)
+      one.warnings.emplace_back("a CPU is emulated, so the times say nothing of real hardware");
+  }
   if (plan.cluster) return;
   results.pinning = {plan.ranks[0].cpu, plan.ranks[1].cpu};
   if (!same_core(results.pinning[0], results.pinning[1])) return;

@@ -6,30 +6,17 @@
 
 #include <algorithm>
 #include <fstream>
-#include <set>
 #include <sstream>
 
 #include <fmt/format.h>
 
+#include "machine/processors.hpp"
 #include "os/process.hpp"
 #include "os/quota.hpp"
 #include "os/scheduling.hpp"
 
 namespace hetbench {
 namespace {
-
-std::string cpu_model(const char* otherwise) {
-  std::ifstream info("/proc/cpuinfo");
-  std::string maker;
-  std::set<std::string> cores;  // Arm has numbers in place of a name, and may mix kinds of core.
-  for (std::string line; std::getline(info, line);) {
-    std::string value = line.substr(std::min(line.size(), line.find(':') + 2));
-    if (line.starts_with("model name")) return value;
-    if (line.starts_with("CPU implementer")) maker = value;
-    if (line.starts_with("CPU part")) cores.insert(fmt::format("{}:{}", maker, value));
-  }
-  return cores.empty() ? otherwise : fmt::format("{} {}", otherwise, fmt::join(cores, "+"));
-}
 
 std::string siblings_of(int cpu) {
   std::string siblings = std::to_string(cpu);
@@ -51,11 +38,19 @@ bool is_on_path(const std::string& program) {
 std::vector<std::pair<std::string, std::string>> describe_machine() {
   utsname system{};
   uname(&system);
+  const Processors processors;
+  const Clock clock = Clock::get();
   std::vector<std::pair<std::string, std::string>> facts{
       {"host", system.nodename},
-      {"cpu", cpu_model(system.machine)},
+      {"cpu", processors.model()},
+      {"architecture", processors.architecture()},
+      {"page_size", fmt::format("{} KiB", getpagesize() / 1024)},
       {"kernel", fmt::format("{} {}", system.sysname, system.release)},
-      {"clock", Clock::get().name()}};
+      {"clock", clock.name()}};
+  if (clock.step() != 0) facts.emplace_back("clock_step", fmt::format("{:.4g} ns", clock.to_ns(clock.step())));
+  if (!processors.kinds().empty()) facts.emplace_back("cores", processors.kinds());
+  if (!processors.board().empty()) facts.emplace_back("board", processors.board());
+  if (processors.is_emulated()) facts.emplace_back("emulated", "true");
   if (const auto quota = find_cpu_quota()) facts.emplace_back("cpu_quota", fmt::format("{:.3g} CPUs", quota->cpus));
   if (const Priority priority = own_priority(); priority.is_real_time()) {
     facts.emplace_back("priority", priority.name());
@@ -70,7 +65,7 @@ bool same_core(int one, int other) { return siblings_of(one) == siblings_of(othe
 std::size_t physical_memory() { return sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE); }
 
 std::vector<int> default_cpus(std::size_t count) {
-  const std::vector<int> allowed = allowed_cpus();
+  const std::vector<int> allowed = Processors().fastest_first(allowed_cpus());
   std::vector<int> cpus;
   for (const int cpu : allowed) {
     const auto is_sibling = [&](int taken) { return same_core(taken, cpu); };

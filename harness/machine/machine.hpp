@@ -1,6 +1,7 @@
 // What this machine has.
 #pragma once
 
+#include <array>
 #include <string>
 #include <utility>
 #include <vector>
@@ -10,10 +11,14 @@
 
 namespace hetbench {
 
-/// Named facts: host, cpu, kernel and clock; and cpu_quota and priority, if this process has one.
+/// The facts of the hardware and its kernel. Each of the last four is there only where it applies.
+inline constexpr std::array hardware_facts{"cpu",        "architecture", "page_size", "kernel",  "clock",
+                                           "clock_step", "cores",        "board",     "emulated"};
+
+/// Named facts: host and the above; and cpu_quota and priority, if this process has one.
 std::vector<std::pair<std::string, std::string>> describe_machine();
 
-/// `count` CPUs, on separate cores as far as there are any.
+/// `count` CPUs, on separate cores of the fastest kind, as far as there are any.
 std::vector<int> default_cpus(std::size_t count);
 
 bool same_core(int one, int other);

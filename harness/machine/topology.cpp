@@ -43,7 +43,17 @@ std::pair<unsigned, std::string> distance_between(hwloc_topology_t tree, hwloc_o
       return {shared->attr->cache.depth, fmt::format("shared L{} cache", shared->attr->cache.depth)};
     }
   }
-  return {past_caches, "same NUMA node, no shared cache"};
+  if (hwloc_get_nbobjs_by_type(tree, HWLOC_OBJ_L1CACHE) + hwloc_get_nbobjs_by_type(tree, HWLOC_OBJ_L2CACHE) +
+          hwloc_get_nbobjs_by_type(tree, HWLOC_OBJ_L3CACHE) !=
+      0) {
+    return {past_caches, "same NUMA node, no shared cache"};
+  }
+  // Many a device tree leaves out the caches. Its clusters are groups to hwloc, or packages before Linux 6.0.
+  const hwloc_obj* const shared = hwloc_get_common_ancestor_obj(tree, one, other);
+  if (hwloc_bitmap_isequal(shared->cpuset, hwloc_get_root_obj(tree)->cpuset) == 0) {
+    return {past_caches - 1, "same cluster, caches unknown"};
+  }
+  return {past_caches, "same NUMA node, caches unknown"};
 }
 
 /// Gives `visit` the rank of each pair's distance, and the pair.

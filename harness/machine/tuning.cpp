@@ -2,24 +2,14 @@
 
 #include <fmt/format.h>
 
+#include "machine/processors.hpp"
 #include "machine/settings.hpp"
 
 namespace hetbench {
-namespace {
-
 namespace fs = std::filesystem;
 
-bool is_virtual(const fs::path& root) {
-  std::ifstream info(root / "proc/cpuinfo");
-  for (std::string word; info >> word;) {
-    if (word == "hypervisor") return true;
-  }
-  return false;
-}
-
-}  // namespace
-
 std::vector<std::string> determinism_warnings(const std::vector<int>& cpus, const fs::path& root) {
+  const Processors processors(root);
   const fs::path system = root / "sys/devices/system";
   const auto any_cpu = [&](const auto& harmed) {
     return std::ranges::any_of(cpus, [&](int cpu) { return harmed(system / fmt::format("cpu/cpu{}", cpu)); });
@@ -35,7 +25,11 @@ std::vector<std::string> determinism_warnings(const std::vector<int>& cpus, cons
   const std::string balancing = first_line(root / "proc/sys/kernel/numa_balancing");
 
   const std::vector<std::pair<bool, std::string>> findings{
-      {is_virtual(root),
+      {processors.is_emulated(),
+       "the CPU is emulated, so no time says anything of real hardware; measure on the target"},
+      {!processors.are_alike(cpus),
+       fmt::format("these CPUs are of different kinds ({}); choose two alike with --cpus", processors.kinds())},
+      {processors.is_virtual() && !processors.is_emulated(),
        "this is a virtual machine, whose host may move or stall its CPUs; pin them there, or use bare metal"},
       {any_cpu(scales), "the CPUs' frequency follows the load; run cpupower frequency-set -g performance"},
       {first_line(system / "cpu/cpufreq/boost") == "1" || first_line(system / "cpu/intel_pstate/no_turbo") == "0",

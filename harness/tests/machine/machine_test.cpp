@@ -9,6 +9,7 @@
 #include <gtest/gtest.h>
 
 #include "machine/pair_sample.hpp"
+#include "machine/processors.hpp"
 #include "machine/real_time.hpp"
 #include "machine/topology.hpp"
 #include "machine/tuning.hpp"
@@ -35,6 +36,11 @@ TEST(Topology, ThereIsAPairForEachDistance) {
       (Texts{"0,1 same core", "0,2 shared L3 cache", "0,4 same NUMA node, no shared cache", "0,8 other NUMA node"}));
   EXPECT_EQ(pairs_of("l3:1 l2:2 core:2 pu:1"), (Texts{"0,1 shared L2 cache", "0,2 shared L3 cache"}));
   EXPECT_EQ(pairs_of("core:1 pu:1"), Texts{});
+}
+
+TEST(Topology, CachesThatAreNotListedAreNotSaidToBeApart) {
+  EXPECT_EQ(pairs_of("group:2 core:2 pu:1"),
+            (Texts{"0,1 same cluster, caches unknown", "0,2 same NUMA node, caches unknown"}));
 }
 
 std::vector<CpuPair> all_pairs_of(const char* synthetic_machine) {
@@ -119,6 +125,68 @@ TEST_F(Tuning, EachHarmfulSettingGetsItsOwnWarning) {
     EXPECT_NE(warnings[0].find(word), std::string::npos) << warnings[0];
     set(file, good);
   }
+}
+
+class ArmBoard : public Tuning {
+ protected:
+  struct Core {
+    const char *implementer, *part, *capacity;
+  };
+  static constexpr Core little{"0x41", "0xd05", "414"}, big{"0x41", "0xd0b", "870"}, prime{"0x41", "0xd44", "1024"};
+
+  [[nodiscard]] Processors with(const std::vector<Core>& cores, const char* more = "") const {
+    std::string info;
+    for (std::size_t cpu = 0; cpu < cores.size(); ++cpu) {
+      info += fmt::format("processor\t: {}\n{}BogoMIPS\t: 48.00\nCPU implementer\t: {}\nCPU part\t: {}\n\n", cpu, more,
+                          cores[cpu].implementer, cores[cpu].part);
+      set(fmt::format("sys/devices/system/cpu/cpu{}/cpu_capacity", cpu), cores[cpu].capacity);
+    }
+    set("proc/cpuinfo", info.c_str());
+    return {root, "aarch64"};
+  }
+
+  [[nodiscard]] bool warns_of(const char* words, const std::vector<int>& cpus) const {
+    return fmt::format("{}", fmt::join(determinism_warnings(cpus, root), "\n")).find(words) != std::string::npos;
+  }
+};
+
+TEST_F(ArmBoard, CoresAreNamedByTheirNumbers) {
+  const Core orin{"0x41", "0xd42", "1024"};
+  const Processors jetson = with({orin, orin}, "model name\t: ARMv8 Processor rev 1 (v8l)\n");
+  EXPECT_EQ(jetson.model(), "Arm Cortex-A78AE");
+  EXPECT_EQ(jetson.kinds(), "");
+  EXPECT_FALSE(jetson.is_virtual());
+  EXPECT_EQ(with({{"0x61", "0x022", ""}}).model(), "Apple part 0x022");
+  EXPECT_EQ(with({{"0x7f", "0x001", ""}}).model(), "implementer 0x7f part 0x001");
+  EXPECT_EQ(with({}).model(), "aarch64");
+
+  set("sys/firmware/devicetree/base/model", "");
+  std::ofstream(root / "sys/firmware/devicetree/base/model") << "Radxa ROCK 5B" << '\0';
+  EXPECT_EQ(with({big}).board(), "Radxa ROCK 5B");
+}
+
+TEST_F(ArmBoard, TwoOfTheBigCoresComeFirst) {
+  const Processors mixed = with({little, little, little, big, big, prime});
+  EXPECT_EQ(mixed.model(), "Arm Cortex-A55 + Arm Cortex-A76 + Arm Cortex-X1");
+  EXPECT_EQ(mixed.kinds(), "0-2 Arm Cortex-A55, 3-4 Arm Cortex-A76, 5 Arm Cortex-X1");
+  EXPECT_EQ(mixed.fastest_first({0, 1, 2, 3, 4, 5}), (std::vector{3, 4, 0, 1, 2, 5}));
+  EXPECT_EQ(mixed.fastest_first({0, 1, 4}), (std::vector{0, 1, 4}));
+  EXPECT_TRUE(warns_of("different kinds", {2, 3}));
+  EXPECT_FALSE(warns_of("different kinds", {3, 4}));
+}
+
+TEST_F(ArmBoard, AnEmulatorIsToldFromAHypervisor) {
+  set("sys/firmware/devicetree/base/compatible", "linux,dummy-virt");
+  EXPECT_TRUE(with({big}).is_virtual());
+  EXPECT_FALSE(with({big}).is_emulated());
+  EXPECT_FALSE(warns_of("emulated", {0}));
+  EXPECT_TRUE(with({{"0x00", "0x051", "1024"}}).is_emulated());
+  EXPECT_TRUE(warns_of("emulated", {0}));
+
+  set("proc/cpuinfo", "processor\t: 0\nmodel name\t: Some x86\nflags\t\t: fpu");
+  EXPECT_TRUE(Processors(root, "aarch64").is_emulated());
+  EXPECT_FALSE(Processors(root, "x86_64").is_emulated());
+  EXPECT_EQ(Processors(root, "x86_64").model(), "Some x86");
 }
 
 TEST_F(Tuning, EachLackForRealTimeIsNamedAlone) {
