@@ -162,9 +162,15 @@ void add_host_options(CLI::App& command, HostOptions& options) {
       .add_option("--launcher", options.launcher,
                   "ssh, mpirun, srun, or a command with {host} in it [ssh, or srun under Slurm]")
       ->type_name("COMMAND");
-  command.add_option("--remote-path", options.remote_path, "hetbench on the hosts [the same path as here]")
+  command
+      .add_option("--remote-path", options.remote_paths,
+                  "hetbench on the hosts: once for all, or once for each [the same path as here]")
+      ->allow_extra_args(false)
       ->type_name("FILE");
-  command.add_option("--bundle", options.bundle, "First unpacks this bundle on each host, and uses that")
+  command
+      .add_option("--bundle", options.bundles,
+                  "First unpacks this bundle on each host, and uses that; once for each architecture")
+      ->allow_extra_args(false)
       ->type_name("FILE")
       ->excludes("--remote-path");
   as_list(command.add_option("--interface", options.interfaces,

@@ -33,8 +33,8 @@ std::vector<std::string> name_hosts(const HostOptions& options, bool may_use_all
   if (!options.hosts.empty() && !options.hostfile.empty()) throw UsageError("give --hosts or --hostfile, not both");
   if (!options.hosts.empty()) return expand_hosts(fmt::format("{}", fmt::join(options.hosts, ",")));
   if (!options.hostfile.empty()) return parse_hostfile(read_input(options.hostfile, 16), options.hostfile);
-  const bool expects_hosts =
-      !(options.launcher + options.remote_path + options.bundle).empty() || !options.interfaces.empty();
+  const bool expects_hosts = !options.launcher.empty() || !options.remote_paths.empty() || !options.bundles.empty() ||
+                             !options.interfaces.empty();
   if (allocation() != nullptr && (may_use_allocation || expects_hosts)) {
     if (std::vector<std::string> names = expand_hosts(allocation()); names.size() > 1 || expects_hosts) return names;
   }
@@ -47,17 +47,27 @@ std::string launcher_of(const HostOptions& options) {
 }
 
 std::vector<Host> open_hosts(const std::vector<std::string>& names, const HostOptions& options) {
-  if (options.remote_path.starts_with('-')) throw UsageError("--remote-path may not begin with -");
+  std::vector<std::string> programs = options.remote_paths;
+  if (programs.size() > 1 && programs.size() != names.size()) {
+    throw UsageError("give --remote-path once for all hosts, or once for each");
+  }
+  if (programs.empty()) programs.emplace_back();
+  for (std::string& program : programs) {
+    if (program.starts_with('-')) throw UsageError("--remote-path may not begin with -");
+    if (program.empty()) program = own_executable();
+  }
   if (options.interfaces.size() > 1 && options.interfaces.size() != names.size()) {
     throw UsageError("--interface takes one for all hosts, or one for each");
   }
   const std::string launcher = launcher_of(options);
-  const std::string bundle = options.bundle.empty() ? "" : read_bundle(options.bundle);
+  std::vector<std::string> bundles;
+  for (const std::string& path : options.bundles) {
+    if (!path.empty()) bundles.push_back(read_bundle(path));
+  }
   const std::string secret = new_secret();
   std::vector<Host> hosts;
   for (const std::string& name : names) {
-    hosts.push_back(
-        {reach(launcher, name), options.remote_path.empty() ? own_executable().string() : options.remote_path});
+    hosts.push_back({reach(launcher, name), programs[hosts.size() % programs.size()]});
     hosts.back().remote.secret = secret;
   }
 
@@ -72,7 +82,7 @@ std::vector<Host> open_hosts(const std::vector<std::string>& names, const HostOp
     }
     Host& host = hosts[at];
     try {
-      if (!bundle.empty()) host.program = install(host.remote, bundle);
+      if (!bundles.empty()) host.program = install(host.remote, bundles);
       host.survey = survey(host.remote, host.program);
       host.remote.machine = host.survey.machine;
     } catch (const std::exception& error) {

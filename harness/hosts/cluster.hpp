@@ -9,8 +9,8 @@ namespace hetbench {
 
 /// As typed. One that is empty was not given.
 struct HostOptions {
-  std::vector<std::string> hosts, interfaces;
-  std::string hostfile, launcher, remote_path, bundle;
+  std::vector<std::string> hosts, interfaces, remote_paths, bundles;
+  std::string hostfile, launcher;
 };
 
 struct Host {

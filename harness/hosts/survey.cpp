@@ -50,7 +50,21 @@ Kind hear(const Remote& remote, const Process& launcher, std::string_view advice
 constexpr const char* install_script =
     R"(set -e; to=${XDG_CACHE_HOME:-${HOME:?}/.cache}/hetbench/$1; mkdir -p "${to%/*}"; aside=$(mktemp -d "$to.XXXXXX"); )"
     R"(trap 'rm -rf "$aside"' EXIT; head -c "$2" | tar -xzf - -C "$aside"; )"
+    R"sh(own=$(uname -m); made=$(cat "$aside"/*/architecture 2>/dev/null || echo "$own"); [ "$made" = "$own" ] || )sh"
+    R"({ echo "the bundle is for $made, and this host is $own; add a --bundle from ci/bundle --arch $own" >&2; exit 65; }; )"
     R"([ -d "$to" ] || mv -T "$aside"/* "$to" || [ -d "$to" ]; "$to/bin/hetbench" host)";
+
+constexpr std::string_view ended_for_architecture = "ended with status 65";
+
+void send_bundle(const Remote& remote, const Process& launcher, std::string_view rest) {
+  fcntl(launcher.input(), F_SETFL, O_NONBLOCK);
+  while (!rest.empty()) {
+    if (!await(launcher.input(), POLLOUT, std::chrono::steady_clock::now() + patience)) give_up(remote, launcher, true);
+    const ssize_t written = write(launcher.input(), rest.data(), rest.size());
+    if (written < 0 && errno != EAGAIN) give_up(remote, launcher, false);
+    rest.remove_prefix(std::max<ssize_t>(written, 0));
+  }
+}
 
 }  // namespace
 
@@ -58,7 +72,8 @@ protocol::Survey survey(const Remote& remote, const std::string& program) {
   const Process launcher(remote.command({program, "host"}), Process::Kind::launcher);
   auto answer = hear<protocol::Survey>(
       remote, launcher,
-      fmt::format(" (if {} is missing there, or of another release, see --remote-path and --bundle)", program));
+      fmt::format(" (if {} is missing there, or of another release or architecture, see --remote-path and --bundle)",
+                  program));
   if (answer.version != protocol::version || answer.cpus.empty()) {
     throw std::runtime_error(
         fmt::format("its hetbench speaks protocol {}, and this one {}; see --remote-path and --bundle", answer.version,
@@ -76,18 +91,18 @@ std::string read_bundle(const std::string& path) {
   return start + (std::ostringstream() << file.rdbuf()).str();
 }
 
-std::string install(const Remote& remote, const std::string& bundle) {
-  const std::string name = fmt::format("{:016x}", std::hash<std::string>()(bundle));
-  const Process launcher(remote.command({"sh", "-c", install_script, "sh", name, std::to_string(bundle.size())}),
-                         Process::Kind::launcher);
-  fcntl(launcher.input(), F_SETFL, O_NONBLOCK);
-  for (std::string_view rest = bundle; !rest.empty();) {
-    if (!await(launcher.input(), POLLOUT, std::chrono::steady_clock::now() + patience)) give_up(remote, launcher, true);
-    const ssize_t written = write(launcher.input(), rest.data(), rest.size());
-    if (written < 0 && errno != EAGAIN) give_up(remote, launcher, false);
-    rest.remove_prefix(std::max<ssize_t>(written, 0));
+std::string install(const Remote& remote, const std::vector<std::string>& bundles) {
+  for (auto bundle = bundles.begin();; ++bundle) {
+    const std::string name = fmt::format("{:016x}", std::hash<std::string>()(*bundle));
+    const Process launcher(remote.command({"sh", "-c", install_script, "sh", name, std::to_string(bundle->size())}),
+                           Process::Kind::launcher);
+    send_bundle(remote, launcher, *bundle);
+    try {
+      return hear<protocol::Survey>(remote, launcher, " (while unpacking and trying the bundle)").program;
+    } catch (const std::runtime_error&) {
+      if (bundle + 1 == bundles.end() || !launcher.how_it_ended().starts_with(ended_for_architecture)) throw;
+    }
   }
-  return hear<protocol::Survey>(remote, launcher, " (while unpacking and trying the bundle)").program;
 }
 
 }  // namespace hetbench

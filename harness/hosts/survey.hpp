@@ -11,7 +11,8 @@ protocol::Survey survey(const Remote& remote, const std::string& program);
 /// The archive that ci/bundle makes. Throws UsageError.
 std::string read_bundle(const std::string& path);
 
-/// Unpacks it in the user's cache folder on the host, which needs only sh and tar. Returns the path of its hetbench.
-std::string install(const Remote& remote, const std::string& bundle);
+/// Unpacks the first that is for the host's architecture in the user's cache folder there, which needs only sh and tar.
+/// Returns the path of its hetbench.
+std::string install(const Remote& remote, const std::vector<std::string>& bundles);
 
 }  // namespace hetbench

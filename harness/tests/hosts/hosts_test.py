@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -229,6 +230,8 @@ class TwoHosts(LabTest):
         self.assert_refused([*here, "h0,h99"], "host h99: .*h99")
         self.assert_refused([*here, "h0,h1", "--remote-path", "/no/hetbench"], "host h1: .*No such file.*--bundle")
         self.assert_refused([*here, "h0,h1", "--remote-path", other], "host h0: .*protocol 99")
+        self.assert_refused([*here, "h0,h1", "--remote-path", HETBENCH, "--remote-path", other], "^[^\n]*host h1: .*protocol 99")
+        self.assert_refused([*here, "h0,h1,h2", "--remote-path", other, "--remote-path", other], "once for each", 2)
         self.assert_refused([*here, "h0,h1", "--interface", "net-h0"], "host h1: .*10.77.1.2 on net-h1")
         self.assert_refused([*here, "h0,h1", "--via", "hetcomm/shm"], "does not reach another host", 2)
         self.assert_refused(["--launcher", "sh -c 'read password' {host}", "--hosts", "h0"], "host h0: .*password")
@@ -325,6 +328,13 @@ class Ssh(LabTest):
         self.assert_measured(self.run_on("h0,h1", *bundle, "--via", "hetcomm/tcp", *BRIEF), ["hetcomm/tcp"])
         self.run_on("h0", *bundle, "--via", "hetcomm/shm", "--only", "R3.", command="validate")
         self.assertEqual([copy.name for copy in self.home.glob("cache/hetbench/*/bin/hetbench")], ["hetbench"])
+
+        # Each host takes the bundle that is for its architecture.
+        (self.folder / "hetbench").mkdir()
+        (self.folder / "hetbench/architecture").write_text("riscv64\n")
+        foreign = ["--bundle", shutil.make_archive(self.folder / "foreign", "gztar", self.folder, "hetbench")]
+        self.assert_refused(["--launcher", self.launcher, "--hosts", "h0", *foreign], "host h0: .*is for riscv64, and this host is")
+        self.run_on("h0", *foreign, *bundle, "--via", "sockets/tcp", *BRIEF)
 
     def test_a_password_or_an_absent_host_is_refused(self):
         self.assert_refused(["--launcher", self.launcher, "--hosts", "h1,locked,gone"],
