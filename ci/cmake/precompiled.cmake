@@ -53,6 +53,7 @@ endif()
 if(HETCOMM_HARNESS)
   hetcomm_list_compiled(harness ${PROJECT_SOURCE_DIR}/harness)
   list(REMOVE_ITEM harness hetbench_contender)  # Its one source is compiled as a user's is.
+  list(REMOVE_ITEM harness hetbench_stats)  # It does without fmt, and so without the definitions that fmt brings.
   hetcomm_precompile(hetbench_base SHARED_WITH ${harness}
                      HEADERS <cmath> <filesystem> <fstream> <random> <set> <variant> <fmt/format.h>)
 endif()
