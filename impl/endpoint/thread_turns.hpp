@@ -6,8 +6,12 @@
 
 namespace hetcomm::detail {
 
-/// An endpoint's TurnPolicy. Its lock is counted for the thread that last took it, unless it has lately moved a long
-/// request. So a short message pays nothing for being known. Every call needs that lock.
+/// An endpoint's TurnPolicy: turns are short if the calling thread also serves an endpoint that has only short
+/// messages.
+///
+/// To know that, each thread has a count of the endpoint locks that it was the last to take. An endpoint leaves that
+/// count while it moves long requests, and for 100 ms after. The count changes only then, or when a lock passes to
+/// another thread, so it costs a short message nothing. Every call here needs the endpoint's lock.
 class ThreadTurns final : public TurnPolicy {
  public:
   explicit ThreadTurns(BiasedLock& lock) noexcept : lock_(lock) {}

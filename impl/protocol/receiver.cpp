@@ -39,8 +39,7 @@ void Receiver::queue(Operation& op) noexcept {
 }
 
 std::uint64_t Receiver::left_of_turn() const noexcept {
-  const bool is_short = message_.length() > bytes_per_short_turn && !queue_.empty() && !queue_.front().blocking &&
-                        turns_->wants_short_turns();
+  const bool is_short = !queue_.empty() && turns_->cuts_short(queue_.front(), message_.length(), bytes_per_short_turn);
   // With room for a frame's header and trailer, the sender's short turn takes one of this side's.
   const std::uint64_t turn = is_short ? bytes_per_short_turn + 2 * Layout::alignment : bytes_per_turn;
   return turn - std::min(turn, lifeline_.flows().consumed[messages] - start_of_turn_);

@@ -154,8 +154,9 @@ void Sender::queue(Operation& op, std::uint64_t after) noexcept {
 bool Sender::advance(std::uint64_t ordered) noexcept {
   const bool moved = take_those_that_left();
   const std::uint64_t start = writer_.total();
-  const bool is_short = !queue_.empty() && !queue_.front().blocking && queue_.front().size > bytes_per_short_turn &&
-                        turns_->wants_short_turns() && (burst_.has_backlog() || burst_.allows_backlog());
+  const bool is_short = !queue_.empty() &&
+                        turns_->cuts_short(queue_.front(), queue_.front().size, bytes_per_short_turn) &&
+                        (burst_.has_backlog() || burst_.allows_backlog());
   const bool is_cut = take_turn(ordered, is_short ? bytes_per_short_turn : bytes_per_turn);
   if (queue_.empty()) {
     burst_.end_backlog();

@@ -132,7 +132,7 @@ class Link {
 
   /// About how much of a message of that length to copy in one call.
   [[nodiscard]] std::uint64_t turn_for(const Operation& op, std::uint64_t length) const noexcept {
-    return !op.blocking && length > short_turn && turns->wants_short_turns() ? short_turn : UINT64_MAX;
+    return turns->cuts_short(op, length, short_turn) ? short_turn : UINT64_MAX;
   }
 
   /// Where a block that `share` has accepted is.
