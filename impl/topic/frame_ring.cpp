@@ -96,9 +96,9 @@ void FrameRing::export_slot(std::uint32_t slot) {
 Loan FrameRing::loan(Timeout timeout) noexcept {
   Loan loan;
   const Guard guard(*this);
-  bool is_settled = settle(loan);
-  // Another thread may settle it, as it lets go of the lock.
-  if (!is_settled && !wait_until(*this, timeout, [&] { return is_settled = is_settled || settle(loan); })) {
+  bool is_answered = try_loan(loan);
+  // Another thread may answer it, as it lets go of the lock.
+  if (!is_answered && !wait_until(*this, timeout, [&] { return is_answered = is_answered || try_loan(loan); })) {
     loan.status_ = refuse(Status::timed_out, all_on_loan);
     const auto slowest = std::ranges::min_element(
         readers_, {}, [this](const auto& link) { return std::pair(!is_in_the_way(*link), link->cursor); });
@@ -107,7 +107,7 @@ Loan FrameRing::loan(Timeout timeout) noexcept {
   return loan;
 }
 
-bool FrameRing::settle(Loan& loan) noexcept {
+bool FrameRing::try_loan(Loan& loan) noexcept {
   if (is_inherited() || has_ended_) {
     loan.status_ = is_inherited() ? refuse(Status::failed, is_forked) : refuse(Status::closed, is_closed);
     return true;
@@ -146,13 +146,17 @@ std::uint32_t FrameRing::take_spare() {
   return slot;
 }
 
+void FrameRing::free_slot(std::uint32_t slot) noexcept {
+  slot < terms_.slots ? void(free_.push(slot)) : free_spares_.push_back(slot);
+}
+
 void FrameRing::give_back(std::uint32_t slot) noexcept {
   std::shared_ptr<Source> last_owner;
   const Guard guard(*this);
   if (is_inherited()) return;
   if (--loans_ == 0) last_owner = std::move(kept_for_loans_);
   ++room_;
-  slot < terms_.slots ? void(free_.push(slot)) : free_spares_.push_back(slot);
+  free_slot(slot);
 }
 
 Result FrameRing::publish(Loan& frame, std::size_t bytes, std::uint32_t note) noexcept {
@@ -251,7 +255,7 @@ void FrameRing::reclaim() noexcept {
   std::erase_if(retired_, [&](std::uint32_t slot) {
     used += pins_[slot] == Pin::counted ? 1 : 0;
     if (pins_[slot] != Pin::none) return false;
-    slot < terms_.slots ? void(free_.push(slot)) : free_spares_.push_back(slot);
+    free_slot(slot);
     return true;
   });
   room_ = terms_.slots - static_cast<std::uint32_t>(std::min<std::uint64_t>(used, terms_.slots));

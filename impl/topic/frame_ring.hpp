@@ -58,8 +58,8 @@ class FrameRing final : public Source {
   void set_subscribers(ReaderLink& link, std::size_t count) noexcept;
   /// For a group's forwarder that holds no frame. Returns its new terms.
   Terms change_keep(ReaderLink& link, Keep keep) noexcept;
-  /// For a forwarder whose reader says that the publisher must be woken.
-  void wake() noexcept { const Guard leaving_serves_sleepers(*this); }
+  /// For a forwarder whose reader says that the publisher must be woken. Releasing the lock is what serves a sleeper.
+  void wake() noexcept { const Guard guard(*this); }
 
   [[nodiscard]] std::size_t subscribers() noexcept;
   /// Whether any process still reads in place.
@@ -87,8 +87,9 @@ class FrameRing final : public Source {
   void disarm() noexcept override;
 
   /// False if the loan must wait. Otherwise it has a slot, or a status.
-  bool settle(Loan& loan) noexcept;
+  bool try_loan(Loan& loan) noexcept;
   std::uint32_t take_spare();
+  void free_slot(std::uint32_t slot) noexcept;
   void export_slot(std::uint32_t slot);
   Status refuse(Status status, const char* reason) noexcept;
 
