@@ -2,10 +2,7 @@
 
 #include <set>
 
-#include <fmt/format.h>
-
 #include "base/errors.hpp"
-#include "results/format.hpp"
 
 namespace hetbench {
 
@@ -16,29 +13,26 @@ Load::Load(const std::vector<std::string>& kinds, const std::vector<Placement>& 
     std::vector<std::string> command = place.command;
     command.emplace_back("load");
     command.insert(command.end(), kinds.begin(), kinds.end());
-    processes_.emplace_back(place.remote ? place.remote->command(command) : command,
-                            place.remote ? Process::Kind::launcher : Process::Kind::program);
-    names_.push_back(place.remote ? "the load on " + place.remote->host : "the load");
+    loads_.emplace_back(place, command, place.remote ? "the load on " + place.remote->host : "the load");
   }
-  for (std::size_t at = 0; at < processes_.size(); ++at) {
-    const Process& process = processes_[at];
-    protocol::Reader reader;
-    while (!reader.next()) {
-      if (readable(process.output(), protocol::start_deadline) && reader.fill(process.output())) continue;
-      throw UsageError(fmt::format("{} {}", names_[at], printable(process.how_it_ended())));
+  for (PlacedProcess& load : loads_) {
+    const int output = load.process.output();
+    while (!load.reader.next()) {
+      if (!readable(output, protocol::start_deadline) || !load.reader.fill(output))
+        throw UsageError(load.how_it_ended());
     }
   }
 }
 
 void Load::keep_alive() {
-  if (std::chrono::steady_clock::now() < next_word_) return;
-  next_word_ = std::chrono::steady_clock::now() + longest_silence / 10;
-  for (const Process& process : processes_) protocol::send(process.input(), protocol::Hello{});
+  if (std::chrono::steady_clock::now() < next_keep_alive_) return;
+  next_keep_alive_ = std::chrono::steady_clock::now() + longest_silence / 10;
+  for (const PlacedProcess& load : loads_) protocol::send(load.process.input(), protocol::Hello{});
 }
 
 std::string Load::why_ended() const {
-  for (std::size_t at = 0; at < processes_.size(); ++at) {
-    if (readable(processes_[at].handle(), {})) return names_[at] + " " + printable(processes_[at].how_it_ended());
+  for (const PlacedProcess& load : loads_) {
+    if (readable(load.process.handle(), {})) return load.how_it_ended();
   }
   return {};
 }

@@ -25,7 +25,8 @@ class Load {
   /// Starts nothing if there are no `kinds`. Throws UsageError, with the cure, if one cannot start.
   Load(const std::vector<std::string>& kinds, const std::vector<Placement>& places);
 
-  /// A controller that is cut off, or loses power, closes nothing. So a load ends unless this is called so often.
+  /// A controller that is cut off, or loses power, closes no pipe. So a load ends by itself if `keep_alive` has not
+  /// been called for this long.
   static constexpr std::chrono::minutes longest_silence{10};
   void keep_alive();
 
@@ -33,9 +34,8 @@ class Load {
   [[nodiscard]] std::string why_ended() const;
 
  private:
-  std::deque<Process> processes_;
-  std::vector<std::string> names_;
-  std::chrono::steady_clock::time_point next_word_;
+  std::deque<PlacedProcess> loads_;
+  std::chrono::steady_clock::time_point next_keep_alive_;
 };
 
 }  // namespace hetbench

@@ -34,11 +34,6 @@ std::vector<Outcome> outcomes_in(std::vector<Message>& answers) {
 
 }  // namespace
 
-Team::Worker::Worker(const Placement& rank, const std::vector<std::string>& command)
-    : name(rank.remote ? "the worker on " + rank.remote->host : "a worker"),
-      process(rank.remote ? rank.remote->command(command) : command,
-              rank.remote ? Process::Kind::launcher : Process::Kind::program) {}
-
 Team::Team(const Contender& contender, const std::vector<Placement>& ranks, Wait wait, const protocol::Setup& setup)
     : warning_(contender.warning), standalone_(contender.home.launch == Launch::standalone) {
   std::signal(SIGPIPE, SIG_IGN);  // A dead worker shows as the end of its output.
@@ -48,7 +43,8 @@ Team::Team(const Contender& contender, const std::vector<Placement>& ranks, Wait
     start.cpus.push_back(ranks[rank].cpu);
     std::erase(start.spare_cpus, ranks[rank].cpu);
     start.devices.push_back(ranks[rank].device);
-    if (const auto& remote = ranks[rank].remote) start.machines.push_back(remote->machine);
+    const std::optional<Remote>& remote = ranks[rank].remote;
+    if (remote) start.machines.push_back(remote->machine);
     if (rank != 0 && contender.home.launch == Launch::threads) continue;
     std::vector<std::string> command = ranks[rank].command;
     if (contender.is_users) {
@@ -57,11 +53,11 @@ Team::Team(const Contender& contender, const std::vector<Placement>& ranks, Wait
     }
     command.insert(command.end(),
                    {"worker", std::string(contender.name), std::to_string(rank), std::to_string(ranks.size()), job});
-    if (const auto& remote = ranks[rank].remote) {
+    if (remote) {
       command.insert(command.end(), {remote->address, remote->interface});
       start.secret = remote->secret;
     }
-    workers_.emplace_back(ranks[rank], command);
+    workers_.emplace_back(ranks[rank], command, remote ? "the worker on " + remote->host : "a worker");
   }
   heard_.resize(workers_.size());
   const Deadline deadline = steady_clock::now() + protocol::start_deadline;
@@ -92,7 +88,7 @@ Team::Team(const Contender& contender, const std::vector<Placement>& ranks, Wait
 }
 
 Team::~Team() {
-  for (Worker& worker : workers_) worker.process.dismiss();
+  for (PlacedProcess& worker : workers_) worker.process.dismiss();
 }
 
 std::vector<Outcome> Team::measure(const Slice& slice, nanoseconds grace) {
@@ -149,19 +145,18 @@ void Team::stop() {
 
 void Team::pause() {
   if (!standalone_) return;
-  for (Worker& worker : workers_) protocol::send(worker.process.input(), protocol::Pause{});
+  for (PlacedProcess& worker : workers_) protocol::send(worker.process.input(), protocol::Pause{});
 }
 
 void Team::tell(const Message& message) {
   check_alive({});
-  for (Worker& worker : workers_) protocol::send(worker.process.input(), message);
+  for (PlacedProcess& worker : workers_) protocol::send(worker.process.input(), message);
 }
 
 // The end of a worker's output is not enough to go by, since a process that it started may hold that open.
 void Team::check_alive(std::chrono::milliseconds patience) const {
-  for (const Worker& worker : workers_) {
-    if (readable(worker.process.handle(), patience / workers_.size()))
-      throw WorkerLost(worker.name + " " + printable(worker.process.how_it_ended()));
+  for (const PlacedProcess& worker : workers_) {
+    if (readable(worker.process.handle(), patience / workers_.size())) throw WorkerLost(worker.how_it_ended());
   }
 }
 
@@ -193,7 +188,7 @@ std::vector<Message> Team::gather(Deadline deadline) {
 void Team::throw_failure(std::string reason) {
   constexpr std::string_view wrong_data = "wrong data";
   if (!reason.starts_with(wrong_data)) check_alive(std::chrono::milliseconds(standalone_ ? 500 : 50));
-  for (Worker& worker : workers_) {
+  for (PlacedProcess& worker : workers_) {
     if (readable(worker.process.output(), {})) worker.reader.fill(worker.process.output());
     const std::optional<Message> message = worker.reader.next();
     const auto* refusal = message ? std::get_if<protocol::Refusal>(&*message) : nullptr;
@@ -218,7 +213,7 @@ void Team::await_input(Deadline deadline) {
   }
   for (std::size_t rank = 0; rank < heard_.size(); ++rank) {
     if (watched[rank].revents != 0 && (heard_[rank] || !workers_[rank].reader.fill(watched[rank].fd))) {
-      throw WorkerLost(workers_[rank].name + " " + printable(workers_[rank].process.how_it_ended()));
+      throw WorkerLost(workers_[rank].how_it_ended());
     }
   }
 }

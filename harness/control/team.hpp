@@ -4,10 +4,8 @@
 #include <deque>
 
 #include "contenders/catalog.hpp"
-#include "control/remote.hpp"
+#include "control/placement.hpp"
 #include "os/interrupts.hpp"
-#include "os/process.hpp"
-#include "worker/protocol.hpp"
 
 namespace hetbench {
 
@@ -21,14 +19,6 @@ class WorkerLost : public std::runtime_error {
 class DeadlineMissed : public WorkerLost {
  public:
   using WorkerLost::WorkerLost;
-};
-
-struct Placement {
-  std::vector<std::string> command;  ///< Starts hetbench for this rank: its path on its own host.
-  int cpu = 0;
-  std::string device{};  ///< See `Place::device`.
-  std::optional<Remote> remote{};
-  std::string worker{};  ///< In a gate between two builds of a user's worker: the one to run.
 };
 
 /// Every step has a deadline, and may throw WorkerLost or Interrupted. A refusal is thrown as Unsupported if the
@@ -51,12 +41,6 @@ class Team {
 
  private:
   using Deadline = std::chrono::steady_clock::time_point;
-  struct Worker {
-    Worker(const Placement& rank, const std::vector<std::string>& command);
-    std::string name;  ///< "a worker", and its host if it has one.
-    Process process;
-    protocol::Reader reader;
-  };
 
   void tell(const protocol::Message& message);
   /// Keeps a standalone worker's threads off the CPUs while other contenders are measured.
@@ -72,7 +56,7 @@ class Team {
   [[noreturn]] void throw_failure(std::string reason);
   void await_input(Deadline deadline);
 
-  std::deque<Worker> workers_;
+  std::deque<PlacedProcess> workers_;
   std::vector<std::optional<protocol::Message>> heard_;  ///< By worker: what `gather` has yet to return.
   std::string library_, warning_;
   bool standalone_, monitors_ = true, in_step_ = false, is_under_way_ = false;
