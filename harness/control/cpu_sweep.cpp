@@ -45,13 +45,13 @@ CpuSweep::Round CpuSweep::run_round(Slice slice, const std::function<std::vector
     if (rounds_[at].size() > most_figures_kept / pairs_.size()) rounds_[at].erase(rounds_[at].begin());
     rounds_[at].push_back(medians[at]);
   }
-  return {std::move(sums), median_of(medians).value};
+  return {std::move(sums), median(medians)};
 }
 
 void CpuSweep::put_in(Case& one) const {
   one.cpu_pairs = pairs_;
   for (std::size_t at = 0; at < pairs_.size(); ++at)
-    one.cpu_pairs[at].p50_ns = std::round(median_of(rounds_[at]).value * 10) / 10;
+    one.cpu_pairs[at].p50_ns = std::round(median(rounds_[at]) * 10) / 10;
   const auto [best, worst] = std::ranges::minmax(one.cpu_pairs, {}, &PairLatency::p50_ns);
   one.metrics["best_pair_ns"] = best.p50_ns;
   one.metrics["worst_pair_ns"] = worst.p50_ns;

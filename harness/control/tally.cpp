@@ -270,13 +270,13 @@ Case Tally::finish() const {
     done.samples = static_cast<std::uint64_t>(get(totals_, "messages"));
     done.metrics["messages_per_second"] = done.estimate.value / static_cast<double>(done.size);
     if (done.round_metrics.contains(publish_time))
-      done.metrics[publish_time] = median_of(done.round_metrics[publish_time]).value;
+      done.metrics[publish_time] = median(done.round_metrics[publish_time]);
   } else if (shape_ == Shape::shares) {
     done.samples = std::max(done.rounds.size(), rounds_ended_);
   } else {
     add_time_metrics(done);
   }
-  for (const auto& [name, shares] : shares_) done.metrics[name] = median_of(shares).value;
+  for (const auto& [name, shares] : shares_) done.metrics[name] = median(shares);
   if (totals_.contains("bulk_ns")) {
     done.metrics["bulk_bytes_per_second"] = get(totals_, "bulk_bytes") * 1e9 / get(totals_, "bulk_ns");
   }

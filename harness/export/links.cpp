@@ -10,12 +10,6 @@
 namespace hetbench::history {
 namespace {
 
-/// Of at least one value.
-double plain_median(std::vector<double> values) {
-  std::ranges::sort(values);
-  return (values[(values.size() - 1) / 2] + values[values.size() / 2]) / 2;
-}
-
 void add_median_metrics(Case& median, const Cases& links) {
   std::map<std::string, std::vector<double>> figures;
   for (const Case* link : links) {
@@ -23,7 +17,7 @@ void add_median_metrics(Case& median, const Cases& links) {
   }
   for (const auto& [name, values] : figures) {
     const bool counts = name == "late" || name == "lost" || name == "offered";
-    median.metrics[name] = counts ? std::reduce(values.begin(), values.end()) : plain_median(values);
+    median.metrics[name] = counts ? std::reduce(values.begin(), values.end()) : hetbench::median(values);
     if (name == "max_ns") median.metrics[name] = std::ranges::max(values);
   }
 }
@@ -54,7 +48,7 @@ Case median_link(const Cases& sound, std::size_t all_links) {
     std::vector<double> figures;
     figures.reserve(sound.size());
     for (const Case* link : sound) figures.push_back(link->rounds[round]);
-    median.rounds[round] = plain_median(figures);
+    median.rounds[round] = hetbench::median(figures);
   }
   add_median_metrics(median, sound);
   median.estimate = median.rounds.empty() ? Estimate{median.metrics[median.metric]} : median_of(median.rounds);

@@ -192,8 +192,8 @@ Judgement LiveGate::judgement_of(const CaseKey& key, const Evidence& evidence) c
     return judgement;
   }
   judgement.verdict = awaits_check(evidence) ? Verdict::inconclusive : verdict_of(evidence, 0);
-  judgement.reference = median_of(evidence.baseline).value;
-  judgement.value = median_of(evidence.candidate).value;
+  judgement.reference = median(evidence.baseline);
+  judgement.value = median(evidence.candidate);
   judgement.slowdown = as_slowdown(evidence.extra_costs.estimate());
   judgement.rounds = evidence.rounds;
   if (judgement.verdict == Verdict::inconclusive) {

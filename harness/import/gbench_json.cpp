@@ -173,8 +173,8 @@ void add_figures(Case& one, const Runs& runs) {
     for (const auto& [name, count] : run->counters) counters[name].push_back(count);
   }
   set_rounds(one, std::move(real));
-  one.metrics["cpu_ns"] = median_of(cpu).value;
-  for (const auto& [name, counts] : counters) one.counters[name] = median_of(counts).value;
+  one.metrics["cpu_ns"] = median(cpu);
+  for (const auto& [name, counts] : counters) one.counters[name] = median(counts);
   if (!runs[0]->aggregate.empty()) {
     one.warnings.push_back(fmt::format("only the {} of the repetitions was saved", runs[0]->aggregate));
   }

@@ -45,8 +45,8 @@ Case ProgramCase::finish(SliceLength length) const {
   const Series& series = length == SliceLength::long_only ? long_ : usual_;
   Case done = case_;
   if (done.status == CaseStatus::ok && !series.rounds.empty()) {
-    for (const auto& [name, figures] : series.metrics) done.metrics[name] = median_of(figures).value;
-    for (const auto& [name, counts] : series.counters) done.counters[name] = median_of(counts).value;
+    for (const auto& [name, figures] : series.metrics) done.metrics[name] = median(figures);
+    for (const auto& [name, counts] : series.counters) done.counters[name] = median(counts);
     done.spans = series.spans;
     done.samples = series.iterations;
     set_rounds(done, thinned(series.rounds));

@@ -33,7 +33,7 @@ std::string by_distance(const Case& one) {
   for (const std::string& distance : distances) {
     const std::vector<double>& own = figures[distance];
     rows.push_back({distance, std::to_string(own.size()), format_figure("_ns", own.front()),
-                    format_figure("_ns", median_of(own).value), format_figure("_ns", own.back())});
+                    format_figure("_ns", median(own)), format_figure("_ns", own.back())});
   }
   return align(rows, {"distance"});
 }

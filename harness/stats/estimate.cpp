@@ -14,7 +14,7 @@ Estimate Estimate::moved_to(double other) const {
 Estimate median_of(std::vector<double> values) {
   std::ranges::sort(values);
   const std::size_t size = values.size();
-  Estimate estimate{(values[(size - 1) / 2] + values[size / 2]) / 2};
+  Estimate estimate{median_of_sorted(values)};
   // The number of values under the true median is binomial, so cut from each end as many as 2.5% allows.
   const boost::math::binomial under(static_cast<double>(size), 0.5);
   for (std::size_t cut = 0; cdf(under, static_cast<double>(cut)) <= interval_risk; ++cut) {
@@ -25,7 +25,11 @@ Estimate median_of(std::vector<double> values) {
 
 double median(std::vector<double> values) {
   std::ranges::sort(values);
-  return (values[(values.size() - 1) / 2] + values[values.size() / 2]) / 2;
+  return median_of_sorted(values);
+}
+
+double median_of_sorted(const std::vector<double>& sorted) {
+  return (sorted[(sorted.size() - 1) / 2] + sorted[sorted.size() / 2]) / 2;
 }
 
 Interval percentile_interval(double share, std::uint64_t samples) {

@@ -30,9 +30,11 @@ struct Estimate {
 };
 
 /// There must be at least one value.
-Estimate median_of(std::vector<double> values);
-/// The same without the interval.
 double median(std::vector<double> values);
+/// The same, for values that are in ascending order.
+double median_of_sorted(const std::vector<double>& sorted);
+/// The median with its confidence interval.
+Estimate median_of(std::vector<double> values);
 
 /// The percentiles of `samples` independent samples between which the true percentile `share` lies.
 Interval percentile_interval(double share, std::uint64_t samples);

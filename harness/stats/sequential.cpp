@@ -12,10 +12,6 @@ namespace {
 /// The capital is split evenly among these stakes. Bold ones settle a clear case soon, and careful ones a close case.
 constexpr std::array stakes{0.025, 0.05, 0.1, 0.2, 0.35, 0.5, 0.7, 0.85, 0.95};
 
-double middle_of(const std::vector<double>& sorted) {
-  return (sorted[(sorted.size() - 1) / 2] + sorted[sorted.size() / 2]) / 2;
-}
-
 }  // namespace
 
 void SequentialMedian::add(std::vector<double> batch) { batches_.push_back(std::move(batch)); }
@@ -44,12 +40,12 @@ std::vector<double> SequentialMedian::sorted_values() const {
   return values;
 }
 
-double SequentialMedian::value() const { return middle_of(sorted_values()); }
+double SequentialMedian::value() const { return median_of_sorted(sorted_values()); }
 
 Estimate SequentialMedian::estimate() const {
   constexpr double far = std::numeric_limits<double>::infinity();
   const std::vector<double> values = sorted_values();
-  Estimate estimate{middle_of(values)};
+  Estimate estimate{median_of_sorted(values)};
   if (!is_over(-far, interval_risk)) return estimate;
   // The capital changes only at a value, and only one way, so each end is the first value that is not ruled out.
   const double low =
