@@ -80,23 +80,23 @@ void Batch::begin_round(std::uint64_t seed, int cpu, const ProgramPair& pair) {
   request_.repetitions = static_cast<std::size_t>(std::clamp(repetitions, 1.0, most_repetitions));
 }
 
-void Batch::run_for(const Benchmark& asker) {
+void Batch::run_for(const Benchmark& wanted) {
   std::vector<Twins> chosen;
-  const bool is_brief = asker.length_ == SliceLength::brief;
+  const bool is_brief = wanted.length_ == SliceLength::brief;
   GbenchProgram::Request request = is_brief ? request_ : GbenchProgram::Request{{}, long_slice, 1, request_.first_cpu};
   for (const Twins& twins : members_) {
-    if (!std::ranges::all_of(twins, &Benchmark::live) || (split_ && twins.at(asker.side_) != &asker)) continue;
+    if (!std::ranges::all_of(twins, &Benchmark::live) || (split_ && twins.at(wanted.side_) != &wanted)) continue;
     if ((twins[1]->length_ == SliceLength::brief) != is_brief) continue;
     chosen.push_back(twins);
     request.patterns.push_back(twins[1]->found_.pattern);
   }
   if (chosen.empty()) return;
-  const Outputs outputs = run(request, asker.side_);
+  const Outputs outputs = run(request, wanted.side_);
   const std::string& failure = outputs[outputs[0].failure.empty() ? 1 : 0].failure;
   if (!failure.empty() && chosen.size() > 1) {
     warn("a run of several benchmarks failed, and each then ran alone: " + failure);
     split_ = true;
-    return run_for(asker);
+    return run_for(wanted);
   }
   for (const Twins& twins : chosen) {
     for (Benchmark* one : twins) one->take_from(outputs.at(one->side_));

@@ -54,8 +54,8 @@ class Batch {
   /// False if there is no room for them.
   bool add(Twins twins);
   void begin_round(std::uint64_t seed, int cpu, const ProgramPair& pair);
-  /// Leaves `asker` with a slice, or ended. It may do the same for the others.
-  void run_for(const Benchmark& asker);
+  /// Leaves `wanted` with a slice, or ended. It may do the same for the others.
+  void run_for(const Benchmark& wanted);
 
  private:
   using Seconds = GbenchProgram::Seconds;

@@ -99,8 +99,8 @@ struct Worker {
     if (start.scheduling.locks_memory) lock_memory();
   }
 
-  protocol::Message obey(const protocol::Message& order) {
-    if (const auto* start = std::get_if<protocol::Start>(&order)) {
+  protocol::Message handle(const protocol::Message& message) {
+    if (const auto* start = std::get_if<protocol::Start>(&message)) {
       place.wait = start->wait;
       place.secret = start->secret;
       place.sizes = start->sizes;
@@ -115,7 +115,7 @@ struct Worker {
       schedule(*start);
       return protocol::Ready{adapter.start(place, controller), true, true};
     }
-    const auto* slice = std::get_if<Slice>(&order);
+    const auto* slice = std::get_if<Slice>(&message);
     if (slice == nullptr) return protocol::Stop{};
     if (guard) guard->admit(*slice, !free_cpus.empty());
     set_alarm_for(*slice);
@@ -176,9 +176,9 @@ void serve(const Adapter& adapter, const Identity& identity, bool as_threads) {
   dup2(STDERR_FILENO, STDOUT_FILENO);  // Whatever a library prints goes to standard error from here on.
   worker.controller.tell(protocol::Hello{});
   for (;;) {
-    const protocol::Message order = worker.controller.listen();
+    const protocol::Message message = worker.controller.listen();
     try {
-      worker.controller.tell(worker.obey(order));
+      worker.controller.tell(worker.handle(message));
     } catch (const Unsupported& missing) {
       worker.controller.tell(protocol::Refusal{missing.what()});
     } catch (const std::exception& error) {

@@ -24,7 +24,7 @@ class BackgroundWork::Server final : public Watch {
     return work_.endpoint_.has(EndpointState::serves) ? Watch::waiting() : Waiting::sleep;
   }
 
-  bool visit() noexcept override {
+  bool advance() noexcept override {
     const bool moved = work_.endpoint_.poll();
     tickets_seen_ = work_.endpoint_.tickets_;
     polls_seen_ = work_.polls_.load(std::memory_order_relaxed);

@@ -62,7 +62,7 @@ Endpoint& Endpoint::operator=(Endpoint&& other) noexcept {
   return *this;
 }
 
-Endpoint::~Endpoint() { (void)close(detail::parting_drain); }
+Endpoint::~Endpoint() { (void)close(detail::drain_in_destructor); }
 
 Result Endpoint::send(const Blocks& blocks, Timeout timeout, std::uint32_t note) noexcept {
   EndpointState* const state = state_.get();
@@ -179,7 +179,7 @@ Status Endpoint::close(Timeout timeout) noexcept {
   const os::Time deadline = os::deadline_after(timeout);
   const Status status = state_->close(timeout);
   // The application may go on to reset its device.
-  detail::await_releases(std::min(deadline, os::deadline_after(detail::parting_drain)));
+  detail::await_releases(std::min(deadline, os::deadline_after(detail::drain_in_destructor)));
   return status;
 }
 

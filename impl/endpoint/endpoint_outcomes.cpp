@@ -61,7 +61,7 @@ void EndpointState::acknowledge() noexcept {
 
 void EndpointState::interpret_failure(Operation& op, std::uint64_t ticket) noexcept {
   const bool receives = op.queue() == 1;
-  const bool is_behind = returned_.is_behind(!op.blocking ? ticket : ticket == 0 ? turns_[1].started_after + 1 : 0);
+  const bool is_behind = returned_.is_behind(!op.blocking ? ticket : ticket == 0 ? blocking_[1].started_after + 1 : 0);
   if (receives && returned_.failure() != nullptr && op.status != Status::cancelled &&
       (op.status == Status::failed || is_behind)) {
     reason_ = returned_.failure();
@@ -107,9 +107,9 @@ Stats EndpointState::stats() noexcept {
   for (const RequestState& request : requests_) {
     if (is_uncounted(request.op) && !is_forked()) counts[request.op.queue()].add(request.op);
   }
-  for (const Turns& turns : turns_) {
-    if (turns.running != nullptr && !is_forked() && is_uncounted(*turns.running))
-      counts[turns.running->queue()].add(*turns.running);
+  for (const BlockingCalls& calls : blocking_) {
+    if (calls.running != nullptr && !is_forked() && is_uncounted(*calls.running))
+      counts[calls.running->queue()].add(*calls.running);
   }
   stats.bytes_sent = counts[0].bytes();
   stats.bytes_received = counts[1].bytes();

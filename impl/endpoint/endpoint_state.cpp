@@ -35,7 +35,7 @@ Endpoint make_endpoint(std::unique_ptr<Connection> connection, const Options& op
   return endpoint;
 }
 
-EndpointState::EndpointState() : Source({}), detours_(ended) { stop_sleeping(); }
+EndpointState::EndpointState() : Source({}), flags_(ended) { stop_sleeping(); }
 
 EndpointState::EndpointState(std::unique_ptr<Connection> connection, const Options& options)
     : Source({.waiting = options.waiting,
@@ -65,10 +65,10 @@ void EndpointState::prepare_for_real_time(const Options& options) {
   if (options.coalesce) background_.push_bursts();
 }
 
-void EndpointState::set(Detour detour, bool on) noexcept {
-  if (has(detour) == on) return;
-  on ? detours_.fetch_or(detour, std::memory_order_relaxed)
-     : detours_.fetch_and(static_cast<std::uint8_t>(~detour), std::memory_order_relaxed);
+void EndpointState::set(Flag flag, bool on) noexcept {
+  if (has(flag) == on) return;
+  on ? flags_.fetch_or(flag, std::memory_order_relaxed)
+     : flags_.fetch_and(static_cast<std::uint8_t>(~flag), std::memory_order_relaxed);
 }
 
 void EndpointState::hang_up() noexcept {
@@ -89,7 +89,7 @@ void EndpointState::abort() noexcept {
 
 void EndpointState::disown() noexcept {
   self_ = weak_from_this().lock();
-  detours_.store(ended, std::memory_order_relaxed);
+  flags_.store(ended, std::memory_order_relaxed);
   end_ = Status::failed;
   returned_.disown();
   reason_ = "this process is a forked child, and the endpoint is its parent's; connect again in the child";
@@ -107,7 +107,7 @@ void EndpointState::release() noexcept {
   turn_policy_.end();
   {
     const std::scoped_lock lock(hang_up_mutex_);
-    if ((detours_.exchange(ended, std::memory_order_relaxed) & aborted) != 0) {
+    if ((flags_.exchange(ended, std::memory_order_relaxed) & aborted) != 0) {
       first_ticket_after_abort_ = tickets_ + 1;
       reason_ = "this side aborted the endpoint";
     }
@@ -183,7 +183,7 @@ void EndpointState::disarm() noexcept {
 }
 
 bool EndpointState::sleep_briefly() noexcept {
-  return !has_detours() && !background_.is_running() && lock().is_unshared() && channel_->sleep_in_receive();
+  return !needs_slow_path() && !background_.is_running() && lock().is_unshared() && channel_->sleep_in_receive();
 }
 
 void EndpointState::start(Operation& op) noexcept {
@@ -227,15 +227,15 @@ bool EndpointState::cancel(Operation& op) noexcept {
 }
 
 void EndpointState::run(Operation& op, Timeout timeout) noexcept {
-  Turns& turns = turns_[op.queue()];
-  if (turns.callers != 0 && !is_forked()) {
+  BlockingCalls& calls = blocking_[op.queue()];
+  if (calls.callers != 0 && !is_forked()) {
     const os::Time deadline = os::deadline_after(timeout);
-    ++turns.callers;
-    turns.waiting.push(op);
+    ++calls.callers;
+    calls.waiting.push(op);
     const bool has_turn =
-        wait_until(*this, timeout, [&] { return turns.running == nullptr && turns.waiting.first() == &op; });
-    turns.waiting.remove(op);
-    --turns.callers;
+        wait_until(*this, timeout, [&] { return calls.running == nullptr && calls.waiting.first() == &op; });
+    calls.waiting.remove(op);
+    --calls.callers;
     if (!has_turn) return op.finish(Status::timed_out);
     timeout = os::time_left(deadline);
   }
@@ -245,10 +245,10 @@ void EndpointState::run(Operation& op, Timeout timeout) noexcept {
 }
 
 [[gnu::always_inline]] inline void EndpointState::wait_for(Operation& op, Timeout timeout) noexcept {
-  Turns& turns = turns_[op.queue()];
-  ++turns.callers;
-  turns.running = &op;
-  turns.started_after = tickets_;
+  BlockingCalls& calls = blocking_[op.queue()];
+  ++calls.callers;
+  calls.running = &op;
+  calls.started_after = tickets_;
   while (!wait_until(*this, timeout, [&] { return op.done(); })) {
     if (!cancel(op) && !op.done()) {
       timeout = cancel_interval;
@@ -258,8 +258,8 @@ void EndpointState::run(Operation& op, Timeout timeout) noexcept {
     if (!op.done()) op.finish(Status::timed_out, op.bytes);
     break;
   }
-  turns.running = nullptr;
-  --turns.callers;
+  calls.running = nullptr;
+  --calls.callers;
 }
 
 void EndpointState::complete(Operation& op, Timeout timeout) noexcept {

@@ -21,7 +21,7 @@
 namespace hetcomm::detail {
 
 /// How long a destructor drains.
-inline constexpr std::chrono::seconds parting_drain{1};
+inline constexpr std::chrono::seconds drain_in_destructor{1};
 
 /// Throws Error.
 Endpoint make_endpoint(std::unique_ptr<Connection> connection, const Options& options);
@@ -29,15 +29,16 @@ Endpoint make_endpoint(std::unique_ptr<Connection> connection, const Options& op
 /// What an Endpoint shares with its requests and remotes. It outlives the connection, so they may end in any order.
 /// Every call needs the lock, except where said.
 ///
-/// A message goes straight to the channel, unless the endpoint has one of the Detours. The shared-memory channel is
+/// A message goes straight to the channel, unless the endpoint has one of its flags set. The shared-memory channel is
 /// called by its own type, since there a virtual call is a good part of a message's time.
 class EndpointState final : public Source {
  public:
-  enum Detour : std::uint8_t {
+  /// The states that take messages off the fast path.
+  enum Flag : std::uint8_t {
     aborted = 1,
     ended = 2,
-    armed = 4,              ///< Others may be asleep on it.
-    queues_writes = 8,      ///< Some go to the peer's target or wait for a device, and so may still be under way.
+    armed = 4,              ///< Another thread may be asleep on it.
+    queues_writes = 8,      ///< One-sided writes may still be under way: in software, or behind a device.
     serves = 16,            ///< It serves accesses in software.
     returns_messages = 32,  ///< See ReturnedMessages.
     peeking = 64,
@@ -49,10 +50,10 @@ class EndpointState final : public Source {
   ~EndpointState() override;
 
   // These need no lock.
-  [[nodiscard]] bool has(unsigned detours) const noexcept {
-    return (detours_.load(std::memory_order_relaxed) & detours) != 0;
+  [[nodiscard]] bool has(unsigned flags) const noexcept {
+    return (flags_.load(std::memory_order_relaxed) & flags) != 0;
   }
-  [[nodiscard]] bool has_detours() const noexcept { return has(~0U); }
+  [[nodiscard]] bool needs_slow_path() const noexcept { return has(~0U); }
   [[nodiscard]] const Capabilities& capabilities() const noexcept { return capabilities_; }
   [[nodiscard]] const Peer& peer() const noexcept { return peer_; }
   [[nodiscard]] bool is_reliable() const noexcept { return capabilities_.delivery == Delivery::reliable; }
@@ -81,7 +82,7 @@ class EndpointState final : public Source {
   }
 
   [[gnu::always_inline]] bool poll() noexcept override {
-    if (has_detours()) [[unlikely]] {
+    if (needs_slow_path()) [[unlikely]] {
       return poll_all();
     }
     return poll_channel();
@@ -127,13 +128,13 @@ class EndpointState final : public Source {
   /// See `Request::order_with`.
   void order_with(RequestState& request, const UserStream* stream);
   Status start(RequestState& request, std::uint64_t size, std::uint32_t note) noexcept;
-  /// These two are `Request::wait`, and take the lock themselves. In a stream the message is already there, and the one
-  /// poll of the first is much cheaper than getting ready to wait.
+  /// These two make up `Request::wait`, and take the lock themselves. `succeeds_at_once` polls once. In a stream of
+  /// messages that is usually enough, and it is much cheaper than getting ready to wait.
   bool succeeds_at_once(RequestState& request) noexcept;
   Result wait_for(RequestState& request, Timeout timeout) noexcept;
   /// Call it before looking whether a started request is done.
   void catch_up(RequestState& request) noexcept;
-  /// Whether that has receives to start again, which somebody may be waiting for.
+  /// Whether `catch_up` has receives to start again, which somebody may be waiting for.
   [[nodiscard]] bool is_out_of_order() const noexcept { return returned_.is_out_of_order(); }
   void put_in_order() noexcept { returned_.put_in_order(); }
   /// Hands over the result of a request that is done.
@@ -161,11 +162,11 @@ class EndpointState final : public Source {
   friend class ReturnedMessages;
   friend Endpoint make_endpoint(std::unique_ptr<Connection> connection, const Options& options);
 
-  /// The blocking calls of one `Operation::queue` take turns.
-  struct Turns {
+  /// The blocking calls of one `Operation::queue`. One runs at a time, and the others wait in order.
+  struct BlockingCalls {
     std::uint32_t callers = 0;
     Operation* running = nullptr;
-    std::uint64_t started_after = 0;  ///< The last ticket before the latest that had to wait.
+    std::uint64_t started_after = 0;  ///< The last ticket that was given out before `running` began to wait.
     OperationQueue waiting;
   };
 
@@ -173,7 +174,7 @@ class EndpointState final : public Source {
   void prepare_for_real_time(const Options& options);
   bool arm(os::PollSet& set) noexcept override;
   void disarm() noexcept override;
-  void set(Detour detour, bool on) noexcept;
+  void set(Flag flag, bool on) noexcept;
   [[gnu::always_inline]] bool poll_channel() noexcept {
     return shm_ != nullptr ? shm_->progress() : channel_->progress();
   }
@@ -237,14 +238,14 @@ class EndpointState final : public Source {
   [[gnu::cold]] void release() noexcept;
 
   // What a short message touches comes first.
-  std::atomic<std::uint8_t> detours_{0};  // Relaxed: it publishes nothing. Only `aborted` is set without the lock.
+  std::atomic<std::uint8_t> flags_{0};  // Relaxed: it publishes nothing. Only `aborted` is set without the lock.
   bool carries_notes_ = true;
   std::uint32_t receive_requests_ = 0;
   Channel* channel_ = nullptr;
-  shm::ShmChannel* shm_ = nullptr;  // The same, if it is one.
-  std::uint64_t tickets_ = 0;
+  shm::ShmChannel* shm_ = nullptr;       // The same, if it is one.
+  std::uint64_t tickets_ = 0;            // A ticket numbers the start of a request. This is the last one.
   std::array<MessageCounts, 2> counts_;  // By `Operation::queue`. A request's last message may not be in them yet.
-  std::array<Turns, 3> turns_;
+  std::array<BlockingCalls, 3> blocking_;
 
   Capabilities capabilities_{.max_message = UINT64_MAX};
   Peer peer_;
@@ -277,7 +278,7 @@ class EndpointState final : public Source {
 template <Operation::Kind kind>
 inline void EndpointState::run_message(Operation& op, Timeout timeout) noexcept {
   constexpr bool sends = kind == Operation::Kind::send;
-  if (has_detours() || turns_[sends ? 0 : 1].callers != 0) [[unlikely]] {
+  if (needs_slow_path() || blocking_[sends ? 0 : 1].callers != 0) [[unlikely]] {
     return run(op, timeout);
   }
   if (shm_ == nullptr) {

@@ -45,7 +45,7 @@ RequestState* PolledRequests::oldest_finished() const noexcept {
   return receive;
 }
 
-bool PolledRequests::visit() noexcept {
+bool PolledRequests::advance() noexcept {
   if (must_put_in_order()) endpoint_.put_in_order();
   bool moved = endpoint_.poll();
   while (RequestState* const request = sink_.is_full() ? nullptr : oldest_finished()) {

@@ -39,7 +39,7 @@ class PolledRequests final : public Watch {
   void note_collection(RequestState& request) noexcept { idle_.push_back(request.among_polled); }
 
  private:
-  bool visit() noexcept override;
+  bool advance() noexcept override;
   bool has_result() noexcept override { return oldest_finished() != nullptr || must_put_in_order() || is_unused(); }
   void detach() noexcept override;
 

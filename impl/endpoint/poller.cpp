@@ -20,7 +20,7 @@ class PollerEntry final : public Watch {
   std::uint64_t key = 0;
 
  private:
-  bool visit() noexcept override {
+  bool advance() noexcept override {
     const bool moved = source_.poll();
     const std::optional<Status> event = source_.event();
     if (event && !sink_.is_full()) sink_.add(engine(), {key, {*event}});

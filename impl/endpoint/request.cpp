@@ -62,7 +62,7 @@ void EndpointState::order_with(RequestState& request, const UserStream* stream) 
 
 [[gnu::always_inline]] inline bool EndpointState::succeeds_at_once(RequestState& request) noexcept {
   BiasedLock::ThreadRecord& me = BiasedLock::own_record();
-  if (lock().try_lock_biased(me) && !has_detours() && request.channel != nullptr && request.started()) [[likely]] {
+  if (lock().try_lock_biased(me) && !needs_slow_path() && request.channel != nullptr && request.started()) [[likely]] {
     const Operation& op = request.op;
     if (!op.done()) poll_channel();
     if (op.done() && op.status == Status::ok) {
@@ -80,7 +80,7 @@ void EndpointState::order_with(RequestState& request, const UserStream* stream) 
   const auto done = [&request] { return request.op.done(); };
   // Another thread may meanwhile move the message to an earlier receive, or a Poller hand the result over.
   while (request.started()) {
-    if (has_detours()) catch_up(request);
+    if (needs_slow_path()) catch_up(request);
     if (done()) return collect(request);
     if (!wait_until(*this, timeout, [&] { return done() || is_out_of_order(); })) return {Status::timed_out};
   }
@@ -136,13 +136,13 @@ void EndpointState::take_over(std::unique_ptr<RequestState> request) noexcept {
         "wait for such a request, or send from Buffer::allocate");
   } else if (!stop_receive(op)) {
     // Only the end of the connection takes that memory back from the sender.
-    close_connection(parting_drain);
+    close_connection(drain_in_destructor);
     give_up(
         "a receive request was destroyed while the sender held it; cancel it first, and if that is refused, wait for "
         "it");
   } else if (connection() != nullptr) {
     returned_.take_from(*request);
-    if (turns_[1].callers == 0 && ordering_.is_idle()) return;
+    if (blocking_[1].callers == 0 && ordering_.is_idle()) return;
     // A blocking call, or a stream, would go on with a later message. Whoever waits for a request puts things in order
     // first.
     request.reset();

@@ -50,7 +50,7 @@ void DepthLimit::release(RequestState& request) noexcept {
 
 [[gnu::always_inline]] inline bool EndpointState::enter_fast_path(RequestState& request,
                                                                   BiasedLock::ThreadRecord& me) noexcept {
-  return lock().try_lock_biased(me) && request.channel != nullptr && !has_detours() && !request.started();
+  return lock().try_lock_biased(me) && request.channel != nullptr && !needs_slow_path() && !request.started();
 }
 
 // Where the CPU may not move a load ahead of a store, as under many hypervisors, a small message costs what its chain

@@ -61,9 +61,9 @@ void ReturnedMessages::for_each_behind(Use use) const {
   for (RequestState& each : endpoint_.requests_) {
     if (each.op.kind == Operation::Kind::recv && is_behind(each.started_as())) use(each.started_as(), each.op);
   }
-  const EndpointState::Turns& turns = endpoint_.turns_[1];
-  if (turns.running != nullptr && turns.running->kind == Operation::Kind::recv && is_behind(turns.started_after + 1)) {
-    use(turns.started_after, *turns.running);
+  const EndpointState::BlockingCalls& calls = endpoint_.blocking_[1];
+  if (calls.running != nullptr && calls.running->kind == Operation::Kind::recv && is_behind(calls.started_after + 1)) {
+    use(calls.started_after, *calls.running);
   }
 }
 

@@ -32,7 +32,7 @@ class ListedEndpoint final : public Watch {
  private:
   [[nodiscard]] EndpointState& endpoint() const noexcept { return static_cast<EndpointState&>(source()); }
 
-  bool visit() noexcept override {
+  bool advance() noexcept override {
     endpoint().put_in_order();
     return endpoint().poll();
   }

@@ -16,7 +16,7 @@ namespace {
 using namespace std::chrono_literals;
 
 // Taking a bias away costs some microseconds, which this many turns without the mutex make up for.
-constexpr std::uint32_t turns_to_earn_bias = 256;
+constexpr std::uint32_t uses_to_earn_bias = 256;
 
 // A holder that is polling gives way within this many tries, which is much sooner than a sleeper could be woken.
 constexpr int tries_before_sleeping = 200;
@@ -63,18 +63,18 @@ void BiasedLock::lock_mutex() noexcept {
   const bool may_have_bias = may_be_biased_ && can_revoke && take_record();
   ThreadRecord* const me = this_thread;
   if (const ThreadRecord* const owner = owner_.load(std::memory_order_relaxed); owner != nullptr) revoke(*owner);
-  turns_.store(turns_.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed);
+  acquisitions_.store(acquisitions_.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed);
   const bool is_alone = waiting_.fetch_sub(1, std::memory_order_relaxed) == 1;
 
   if (last_user_ != me) {
-    if (last_user_ != nullptr) turns_until_bias_ = turns_to_earn_bias;
+    if (last_user_ != nullptr) uses_until_bias_ = uses_to_earn_bias;
     if (is_counted_) count_for_last_user(-1);
     last_user_ = me;
     if (is_counted_) count_for_last_user(1);
   }
-  if (turns_until_bias_ != 0) --turns_until_bias_;
+  if (uses_until_bias_ != 0) --uses_until_bias_;
   is_held_by_bias_ =
-      turns_until_bias_ == 0 && may_have_bias && is_alone && me->inside.load(std::memory_order_relaxed) == nullptr;
+      uses_until_bias_ == 0 && may_have_bias && is_alone && me->inside.load(std::memory_order_relaxed) == nullptr;
   if (!is_held_by_bias_) return mutex_holder_.store(std::this_thread::get_id(), std::memory_order_relaxed);
   me->inside.store(this, std::memory_order_release);
   owner_.store(me, std::memory_order_relaxed);
@@ -102,9 +102,9 @@ bool BiasedLock::is_held_here() const noexcept {
          mutex_holder_.load(std::memory_order_relaxed) == std::this_thread::get_id();
 }
 
-void BiasedLock::await_turn_of_another() const noexcept {
-  const std::uint32_t before = turns_.load(std::memory_order_relaxed);
-  for (int tries = 0; is_wanted() && turns_.load(std::memory_order_relaxed) == before; ++tries) {
+void BiasedLock::await_another_holder() const noexcept {
+  const std::uint32_t before = acquisitions_.load(std::memory_order_relaxed);
+  for (int tries = 0; is_wanted() && acquisitions_.load(std::memory_order_relaxed) == before; ++tries) {
     if (tries >= tries_before_sleeping) std::this_thread::yield();
   }
 }

@@ -60,7 +60,7 @@ class BiasedLock {
     return is_held_by_bias_ && !was_contended_.load(std::memory_order_relaxed);
   }
   /// Whether more than one thread has had it.
-  [[nodiscard]] bool has_changed_hands() const noexcept { return turns_.load(std::memory_order_relaxed) > 1; }
+  [[nodiscard]] bool has_changed_hands() const noexcept { return acquisitions_.load(std::memory_order_relaxed) > 1; }
   /// While a lock is counted, it is among the `counted_locks` of its last user.
   void set_counted(bool is_counted) noexcept {
     if (std::exchange(is_counted_, is_counted) != is_counted) count_for_last_user(is_counted ? 1 : -1);
@@ -74,7 +74,7 @@ class BiasedLock {
   [[nodiscard]] bool is_held_here() const noexcept;
 
   /// For a thread that has just unlocked. A mutex is not fair, so it would otherwise win again at once.
-  void await_turn_of_another() const noexcept;
+  void await_another_holder() const noexcept;
 
  private:
   void lock_mutex() noexcept;
@@ -96,13 +96,13 @@ class BiasedLock {
 
   // All relaxed: they are only hints, or concern the thread that stored them.
   std::atomic<bool> was_contended_{false};
-  std::atomic<std::uint32_t> turns_{0};
+  std::atomic<std::uint32_t> acquisitions_{0};
   std::atomic<std::thread::id> mutex_holder_;
 
   std::mutex mutex_;  // Guards the rest.
   ThreadRecord* last_user_ = nullptr;
   bool is_counted_ = false;
-  std::uint32_t turns_until_bias_ = 0;
+  std::uint32_t uses_until_bias_ = 0;
 };
 
 }  // namespace hetcomm::detail

@@ -161,7 +161,7 @@ void Engine::take_notices() noexcept {
 }
 
 // Nothing is ever taken out of the epoll set: by then a number may mean another's descriptor. Each entry reports only
-// once, so one that is out of date costs at most one needless visit, to whichever watch then has the slot.
+// once, so one that is out of date costs at most one needless poll, to whichever watch then has the slot.
 bool Engine::take_descriptors() noexcept {
   if (!epoll_.is_open()) return false;
   std::array<epoll_event, 128> room;
@@ -203,24 +203,24 @@ bool Engine::poll() noexcept {
   if (is_asleep()) wake_up();
   take_notices();
   bool moved = false;
-  for (visits_left_ = active_count_; visits_left_ != 0;) {
-    --visits_left_;
-    ++visits_since_review_;
+  for (left_in_round_ = active_count_; left_in_round_ != 0;) {
+    --left_in_round_;
+    ++advances_since_review_;
     Watch& watch = pop_active();
-    moved |= visit(watch);
+    moved |= advance(watch);
     watch.is_retired_.load(std::memory_order_relaxed) ? destroy(watch) : push_active(watch);
   }
   return moved;
 }
 
-bool Engine::visit(Watch& watch) noexcept {
+bool Engine::advance(Watch& watch) noexcept {
   const Source::Guard guard(watch.source_);
   if (watch.is_retired_.load(std::memory_order_relaxed)) return false;
   quit(watch);
-  bool moved = watch.visit();
+  bool moved = watch.advance();
   if (std::exchange(watch.was_woken_, false) && !moved && !watch.is_retired_.load(std::memory_order_relaxed)) {
     watch.source_.check(os::Clock::now(), true);
-    moved = watch.visit();
+    moved = watch.advance();
   }
   watch.has_moved_ = watch.has_moved_ || moved;
   return moved;
@@ -237,7 +237,7 @@ void Engine::check_in_passing(os::Time now) noexcept {
   if (now >= sources_checked_at_ + static_cast<os::Clock::rep>(active_count_) * check_interval) {
     review(now, true);
     sources_checked_at_ = os::Clock::now();  // On a slow machine, the next would otherwise be due already.
-  } else if (visits_since_review_ >= rounds_per_review * active_count_) {
+  } else if (advances_since_review_ >= rounds_per_review * active_count_) {
     review(now, false);
   }
   take_news(now);
@@ -251,7 +251,7 @@ void Engine::take_news(os::Time now) noexcept {
 
 void Engine::review(os::Time now, bool checks_sources) noexcept {
   if (checks_sources) sources_checked_at_ = now;
-  visits_since_review_ = 0;
+  advances_since_review_ = 0;
   take_notices();
   const std::size_t count = active_count_;
   unsigned fewest_polls = UINT32_MAX;

@@ -65,13 +65,13 @@ class Engine {
   // What `run_until` needs.
   [[nodiscard]] Waiting waiting() const noexcept;
   [[nodiscard]] unsigned polls_per_check() const noexcept { return polls_per_check_; }
-  /// Visits each active watch once, unless one of them calls `end_round`; the next round then goes on from there.
+  /// Advances each active watch once, unless one of them calls `end_round`; the next round then goes on from there.
   bool poll() noexcept;
   void give_way() const noexcept {}
   void check(const Pacer& pacer, bool last) noexcept { check(pacer.now(), last); }
   void sleep(Pacer& pacer, Condition done) noexcept { sleep(pacer.deadline(), done); }
 
-  void end_round() noexcept { visits_left_ = 0; }
+  void end_round() noexcept { left_in_round_ = 0; }
 
   /// Takes in the descriptors and timers that are due, checks the active sources, and parks the idle ones. Unless it is
   /// `urgent`, it does nothing if it has just done so.
@@ -113,7 +113,7 @@ class Engine {
   /// Parks the idle sources, and may check the others.
   void review(os::Time now, bool checks_sources) noexcept;
 
-  bool visit(Watch& watch) noexcept;
+  bool advance(Watch& watch) noexcept;
   /// These two need the lock. The first arms the source, and says false if there is no time to sleep.
   static bool join(Watch& watch) noexcept;
   static void quit(Watch& watch) noexcept;
@@ -136,8 +136,8 @@ class Engine {
   Watch* first_active_ = nullptr;
   Watch* last_active_ = nullptr;
   std::size_t active_count_ = 0;
-  std::size_t visits_left_ = 0;
-  std::size_t visits_since_review_ = 0;
+  std::size_t left_in_round_ = 0;
+  std::size_t advances_since_review_ = 0;
   unsigned polls_per_check_ = 1;
   bool has_parked_ = false;
   os::Time checked_at_;

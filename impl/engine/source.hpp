@@ -120,7 +120,7 @@ class Source : public std::enable_shared_from_this<Source> {
   /// Lets a thread that is waiting for the lock have it first.
   void give_way() noexcept {
     if (lock_.is_wanted() && !is_exclusive_) [[unlikely]] {
-      unlocked([this] { lock_.await_turn_of_another(); });
+      unlocked([this] { lock_.await_another_holder(); });
     }
   }
 

@@ -43,8 +43,8 @@ class Watch : public Sleeper {
   // The engine calls these under the source's lock, and no longer once the watch is retired.
 
   /// Advances the source, and takes what has ended. True if anything moved.
-  virtual bool visit() noexcept { return source_.poll(); }
-  /// Whether a visit would find something to take, although the source is idle.
+  virtual bool advance() noexcept { return source_.poll(); }
+  /// Whether `advance` would find something to take, although the source is idle.
   virtual bool has_result() noexcept = 0;
   /// The engine is being cleared.
   virtual void detach() noexcept {}
@@ -78,7 +78,7 @@ class Watch : public Sleeper {
   // The rest belongs to the thread that runs the engine.
   bool is_active_ = false;
   bool has_joined_ = false;
-  bool was_woken_ = false;  // By a descriptor or a timer, and not visited since.
+  bool was_woken_ = false;  // By a descriptor or a timer, and not advanced since.
   bool has_moved_ = true;   // Since the last check.
   os::Time moved_at_;
   os::Time next_check_;

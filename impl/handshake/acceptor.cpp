@@ -96,7 +96,7 @@ class HandshakeAcceptor final : public Acceptor {
     const bool has_news = os::poll_until(watches, {});
 
     auto news = watches.begin();
-    for (PendingHandshake& one : pending_) attend(one, (news++)->revents);
+    for (PendingHandshake& one : pending_) handle_events(one, (news++)->revents);
     for (auto& [socket, factory] : sockets_) {
       if ((news++)->revents != 0) admit(socket, *factory);
     }
@@ -236,26 +236,26 @@ class HandshakeAcceptor final : public Acceptor {
 
   // Steps.
 
-  void attend(PendingHandshake& one, short events) {
+  void handle_events(PendingHandshake& one, short events) {
     if (one.is_over()) return;
     if (events != 0) one.last_heard = os::Clock::now();
     if (os::Clock::now() >= expiry(one)) return drop_unfinished(one);
     if (events == 0 && !one.is_establishing) return;
     dropping_on_failure(one, [&] {
-      if (one.state == State::greeting) hear_greeting(one);
+      if (one.state == State::greeting) handle_greeting(one);
       // A connector waits for each answer, so one that has hung up has given up.
       if ((events & ~(POLLIN | POLLOUT)) != 0) return drop_unfinished(one);
       if (one.state == State::introduction) {
-        hear_introduction(one);
+        handle_introduction(one);
       } else if (one.state == State::listing) {
-        hear_listing(one);
+        handle_listing(one);
       }
       if (one.link.has_ended()) return drop_unfinished(one);
       one.link.flush();
     });
   }
 
-  void hear_greeting(PendingHandshake& one) {
+  void handle_greeting(PendingHandshake& one) {
     const bool is_whole = one.link.fill(Greeting::wire_size, Introduction::wire_size);
     if (const os::Cipher::Failure* const failure = one.link.cipher_failure()) {
       return refuse(one, failure->is_foreign ? stats.not_hetcomm : stats.wrong_secret, failure->text);
@@ -279,7 +279,7 @@ class HandshakeAcceptor final : public Acceptor {
     if (one.purpose == Purpose::inquiry) one.link.queue(local_socket_);
   }
 
-  void hear_introduction(PendingHandshake& one) {
+  void handle_introduction(PendingHandshake& one) {
     keep_descriptors_free(&one);
     const std::optional<Introduction> theirs = one.link.receive<Introduction>();
     if (!theirs) return;
@@ -346,7 +346,7 @@ class HandshakeAcceptor final : public Acceptor {
     one.state = State::listing;
     one.last_heard = os::Clock::now();
     one.is_establishing = true;
-    hear_listing(one);
+    handle_listing(one);
   }
 
   void answer(PendingHandshake& one, Introduction mine, Verdict verdict) const {
@@ -354,7 +354,7 @@ class HandshakeAcceptor final : public Acceptor {
     one.link.queue(one.challenge.with_proof(mine, Side::listener, options_.secret));
   }
 
-  static void hear_listing(PendingHandshake& one) {
+  static void handle_listing(PendingHandshake& one) {
     const bool has_come = one.link.flush() && (one.theirs.has_listing == 0 || one.link.receive_listing());
     if (has_come) one.state = State::application;
     if (one.is_establishing) one.is_establishing = !has_come && !one.link.connection().channel().establish();

@@ -23,7 +23,7 @@ class SecondLinks {
   }
 
   void dial() {
-    if (step_ == Step::await_answer && has_gone_astray()) step_ = Step::dial;
+    if (step_ == Step::await_answer && has_reached_wrong_server()) step_ = Step::dial;
     if (step_ != Step::dial) return;
     std::string failure;  // If the listener has gone, the first link will tell.
     os::Fd socket = dialer_.dial(failure);
@@ -38,7 +38,7 @@ class SecondLinks {
 
   /// Sends what a new link may say so far. `introduce(number)` gives its introduction.
   template <class Introduce>
-  void speak(bool may_introduce, Introduce introduce) {
+  void send_pending(bool may_introduce, Introduce introduce) {
     if (step_ != Step::introduce) return;
     HandshakeLink& link = links_.at(dialed_);
     if (may_introduce) {
@@ -66,7 +66,7 @@ class SecondLinks {
   static constexpr std::size_t max_open = 8;
 
   /// A wrong server says so at once, unless it is not accepting.
-  bool has_gone_astray() {
+  bool has_reached_wrong_server() {
     if (os::Clock::now() >= give_up_at_) {
       patience_ *= 2;
       return true;
@@ -118,9 +118,9 @@ class Attempt {
   bool advance() {
     const State before = state_;
     if (second_links_) second_links_->dial();
-    if (state_ == State::greeting) hear_greeting();
-    if (state_ == State::local_socket) hear_local_socket();
-    if (state_ == State::introduction) hear_introduction();
+    if (state_ == State::greeting) handle_greeting();
+    if (state_ == State::local_socket) handle_local_socket();
+    if (state_ == State::introduction) handle_introduction();
     if (state_ == State::listing && link_.receive_listing()) state_ = State::own_channel;
     if (state_ == State::own_channel) establish();
     if (state_ == State::acceptance && link_.flush() && link_.receive<Acceptance>()) state_ = State::nothing;
@@ -135,7 +135,7 @@ class Attempt {
     link_.flush();
     if (link_.cipher_failure() != nullptr) return true;  // The next call tells.
     if (second_links_) {
-      second_links_->speak(state_ == State::introduction, [&](std::uint32_t number) {
+      second_links_->send_pending(state_ == State::introduction, [&](std::uint32_t number) {
         mine_.second_link = number;
         return proven();
       });
@@ -199,7 +199,7 @@ class Attempt {
     link_.queue_files(std::move(offer_.files));
   }
 
-  void hear_greeting() {
+  void handle_greeting() {
     const std::optional<Greeting> theirs = link_.receive<Greeting>();
     if (theirs ? theirs->magic != Greeting::our_magic : !Greeting::may_start_with(link_.unread())) {
       if (!theirs && link_.has_heard_tls()) refuse("it speaks TLS; use tls:// on both sides");
@@ -216,7 +216,7 @@ class Attempt {
     if (!inquires_ && !is_pipelined_) introduce();
   }
 
-  void hear_local_socket() {
+  void handle_local_socket() {
     const std::optional<LocalSocket> local = link_.receive<LocalSocket>();
     if (!local) return;
     if (local->name != 0) {
@@ -231,7 +231,7 @@ class Attempt {
     state_ = State::introduction;
   }
 
-  void hear_introduction() {
+  void handle_introduction() {
     const std::optional<Introduction> theirs =
         link_.receive<Introduction>(sizeof(ListingCount) + Acceptance::wire_size);
     if (!theirs) return;

@@ -18,12 +18,12 @@ bool ControlFrames::read() noexcept {
   for (const FrameHeader* header = nullptr; (header = reader_.front(control)) != nullptr; moved = true) {
     const auto payload = reader_.take_control();
     if (!payload) break;
-    if (!hear(*header, *payload)) reader_.mark_garbled();
+    if (!handle(*header, *payload)) reader_.mark_garbled();
   }
   return moved;
 }
 
-bool ControlFrames::hear(const FrameHeader& header, std::span<const std::byte> payload) noexcept {
+bool ControlFrames::handle(const FrameHeader& header, std::span<const std::byte> payload) noexcept {
   WireReader fields(payload);
   if (header.kind == FrameKind::credit && payload.size() == sizeof(FlowCounts::consumed)) {
     for (std::uint64_t& known : lifeline_.peer_flows().consumed) {
@@ -34,7 +34,7 @@ bool ControlFrames::hear(const FrameHeader& header, std::span<const std::byte> p
     return true;
   }
   ++lifeline_.flows().consumed[control];
-  if (header.kind == FrameKind::advert) return sender_.hear_advert(header.note, payload);
+  if (header.kind == FrameKind::advert) return sender_.handle_advert(header.note, payload);
   std::uint64_t key = 0;
   if (header.kind != FrameKind::withdrawn || header.note >= max_exposures || payload.size() != sizeof key) return false;
   fields(key);

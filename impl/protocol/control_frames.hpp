@@ -26,7 +26,7 @@ class ControlFrames {
 
  private:
   /// False if the frame is malformed.
-  bool hear(const FrameHeader& header, std::span<const std::byte> payload) noexcept;
+  bool handle(const FrameHeader& header, std::span<const std::byte> payload) noexcept;
 
   FrameReader& reader_;
   FrameWriter& writer_;

@@ -70,7 +70,7 @@ Sender::Sender(Driver& driver, FrameWriter& writer, Lifeline& lifeline, Registry
   }
   op.state<State>() = {};
   copied_ = written->payload;
-  written->is_complete ? see_off(op, route_) : queue_.push(op);
+  written->is_complete ? end_message(op, route_) : queue_.push(op);
   if (has_short_backlog()) burst_.note_backlog();
   return true;
 }
@@ -187,7 +187,7 @@ bool Sender::step(Operation& op, std::size_t turn) noexcept {
   if (!is_offloaded() && registry_->rdma().completed() < op.state<State>().ticket) return false;
   const bool is_told = writer_.write({FrameKind::written, op.note, op.size}, {}).is_complete;
   registry_->rdma().submit();
-  if (is_told) see_off(queue_.pop(), Route::direct);
+  if (is_told) end_message(queue_.pop(), Route::direct);
   return is_told;
 }
 
@@ -211,7 +211,7 @@ bool Sender::copy_frame(Operation& op, std::size_t turn) noexcept {
   const auto at_once = is_whole ? writer_.write_short(header, payload.bytes) : std::nullopt;
   const FrameWriter::Written written = at_once ? *at_once : writer_.write(header, payload);
   copied_ += written.payload;
-  if (written.is_complete && copied_ == op.size) see_off(queue_.pop(), route_);
+  if (written.is_complete && copied_ == op.size) end_message(queue_.pop(), route_);
   return written.is_complete;
 }
 
@@ -273,7 +273,7 @@ void Sender::post_writes(Operation& op, const Advert& advert) noexcept {
   is_writing_ = true;
 }
 
-void Sender::see_off(Operation& op, Route route) noexcept {
+void Sender::end_message(Operation& op, Route route) noexcept {
   ++number_;
   copied_ = 0;
   if (std::exchange(is_writing_, false)) sources_.clear();
@@ -294,7 +294,7 @@ void Sender::succeed(Operation& op) noexcept {
   op.finish(Status::ok, op.size, op.route);
 }
 
-bool Sender::hear_advert(std::uint32_t pieces, std::span<const std::byte> payload) noexcept {
+bool Sender::handle_advert(std::uint32_t pieces, std::span<const std::byte> payload) noexcept {
   if (pieces > Advert::most_pieces || payload.size() != Advert::size_with(pieces)) return false;
   std::uint64_t message = 0;
   WireReader{payload}(message);

@@ -39,7 +39,7 @@ class Sender {
   /// `ordered` is the number up to which accesses cannot. True if anything moved.
   bool advance(std::uint64_t ordered) noexcept;
   /// False if the advert is malformed.
-  bool hear_advert(std::uint32_t pieces, std::span<const std::byte> payload) noexcept;
+  bool handle_advert(std::uint32_t pieces, std::span<const std::byte> payload) noexcept;
 
   /// If it says false and `op` is not finished, that will happen when the adapter has let go of it.
   bool cancel(Operation& op) noexcept;
@@ -88,7 +88,7 @@ class Sender {
   Way choose(Operation& op) noexcept;
   bool claim(const Advert& advert) noexcept;
   void post_writes(Operation& op, const Advert& advert) noexcept;
-  void see_off(Operation& op, Route route) noexcept;
+  void end_message(Operation& op, Route route) noexcept;
   /// Whether the driver has passed on that many bytes.
   bool has_left(std::uint64_t end) noexcept { return end <= left_ || end <= (left_ = writer_.safe()); }
   bool has_left(const Operation& op) noexcept;

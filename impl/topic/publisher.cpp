@@ -34,8 +34,8 @@ class PublisherState {
   PublisherState(const PublisherState&) = delete;
   PublisherState& operator=(const PublisherState&) = delete;
   ~PublisherState() {
-    end(Status::closed, parting_drain);
-    await_releases(os::deadline_after(parting_drain));
+    end(Status::closed, drain_in_destructor);
+    await_releases(os::deadline_after(drain_in_destructor));
     if (ring->is_exported()) keep_for_readers(ring);
   }
 

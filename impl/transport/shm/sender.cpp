@@ -54,7 +54,7 @@ bool Sender::widen() noexcept {
   return true;
 }
 
-void Sender::hear_ring_answer() noexcept {
+void Sender::read_ring_answer() noexcept {
   const RingAnswer answer = lane_.ring_answer.load(std::memory_order_relaxed);
   if (answer == RingAnswer::none) return;
   if (answer != RingAnswer::mapped) wide_ring_ = nullptr;
@@ -240,7 +240,7 @@ bool Sender::has_room(std::size_t ring_size) noexcept {
   restamp(std::max(slots_freed_ + slot_count, sent_), slots + slot_count);
   slots_freed_ = slots;
   ring_freed_ = ring;
-  if (widening_ == Widening::offered) hear_ring_answer();
+  if (widening_ == Widening::offered) read_ring_answer();
   reap_offers();  // Their records may be among what is now free to overwrite.
   return fits();
 }

@@ -135,7 +135,7 @@ class Sender {
   }
   /// Publishes the step that is owed.
   bool widen() noexcept;
-  void hear_ring_answer() noexcept;
+  void read_ring_answer() noexcept;
 
   /// Reads the places of the peer's advert for `message`, which has that state, into `target_`.
   bool read_advert(std::uint64_t message, std::uint64_t state) noexcept {
