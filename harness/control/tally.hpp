@@ -17,7 +17,7 @@ class Tally {
   Tally(Case identity, const SuiteInfo& suite, const Slice& slice);
 
   /// Adds a round, from each rank's outcome. Returns its samples, pooled. Throws if they hold no figure.
-  /// A time `figure` takes the place of their median.
+  /// If `figure` is given, it is the round's time, in place of the median of the samples.
   Samples add(const std::vector<Outcome>& outcomes, std::optional<double> figure = {});
   /// Once every case of its suite and size has had the round. In a long run this drops rounds at even steps, the same
   /// ones in each case, so that memory stays bounded. The histogram and the totals keep everything.

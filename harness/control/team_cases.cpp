@@ -28,7 +28,8 @@ Case identity_of(const Plan& plan, const SuiteInfo& suite, const Slice& slice, c
   return identity;
 }
 
-/// As the one case sees it: where there are flows, its variant says which is its own.
+/// A slice with flows is shared by one case for each flow. This gives it the size, rate and deadline of the flow that
+/// its variant names.
 Slice own_part(Slice slice) {
   if (slice.flows.empty()) return slice;
   const Flow flow = slice.flows.at(slice.variant - 1);

@@ -14,7 +14,7 @@ struct PathFindings {
   std::optional<BlackHole> black_hole;
 };
 
-/// They share one team of workers, and so one case's failure may end others.
+/// The cases of one contender in one build. They share one team of workers, so one case's failure may end others.
 class TeamCases {
  public:
   class Member : public Subject {

@@ -170,7 +170,7 @@ void serve(const Adapter& adapter, const Identity& identity, bool as_threads) {
   const std::string transport = identity.via.substr(identity.via.find('/') + 1);
   Place place{.transport = transport, .rank = identity.rank, .shares_process = as_threads, .ranks = identity.ranks};
   if (identity.is_remote()) std::tie(place.address, place.interface) = std::tie(identity.address, identity.interface);
-  // A controller that is cut off, or loses power, closes nothing.
+  // A controller that is cut off, or loses power, closes no pipe. So a remote worker ends after 30 idle minutes.
   Worker worker{adapter, place, identity.is_remote() ? 30U * 60 : 0};
   alarm(worker.idle_seconds);
   dup2(STDERR_FILENO, STDOUT_FILENO);  // Whatever a library prints goes to standard error from here on.

@@ -83,7 +83,7 @@ class Channel {
   virtual void use(PushTimer& /*timer*/) noexcept {}
   /// The timer has gone off.
   virtual Pushed push() noexcept { return Pushed::all; }
-  /// Until this call, its turns are long.
+  /// Sets how much of a long request to move in one call: see turn.hpp. Until then, all turns are long.
   virtual void use(const TurnPolicy& /*policy*/) noexcept {}
 
   // Progress.

@@ -103,7 +103,7 @@ struct Operation : Ending {
   [[nodiscard]] Result result() const noexcept { return {status, route, note, bytes}; }
 };
 
-/// More than a copy of that many bytes takes, even into fresh memory.
+/// An upper bound on the time to copy that many bytes, even into pages that have never been touched.
 constexpr std::chrono::nanoseconds time_to_move(std::uint64_t bytes) noexcept {
   return std::chrono::nanoseconds(4 * static_cast<std::int64_t>(std::min(bytes, std::uint64_t{1} << 47)));
 }

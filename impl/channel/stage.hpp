@@ -30,7 +30,7 @@ struct Staging {
 /// A transport is given an operation whose one block is the shadow: pinned memory that holds a short message whole.
 /// It moves those as it does any host memory. The operation's size may be greater, and then the transport streams a
 /// long message through the Stage in `Operation::stage`, whose ring the device fills or empties meanwhile.
-/// One that can do better passes both by, and moves the application's blocks.
+/// A transport that can reach the device uses neither the shadow nor the ring, and moves the application's blocks.
 class Stage {
  public:
   Stage() noexcept = default;

@@ -156,7 +156,7 @@ class Attempt {
   [[nodiscard]] SharedFactory fallback() const { return state_ < State::acceptance ? fallback_ : nullptr; }
 
  private:
-  /// What it waits for.
+  /// What the attempt is waiting for. `nothing` means that the handshake is complete.
   enum class State { greeting, local_socket, introduction, listing, own_channel, acceptance, nothing };
 
   void greet(os::Fd socket, const ChannelFactory& factory, bool is_unix) {

@@ -1,6 +1,9 @@
 // The handshake. Every message has a fixed or bounded size, and a peer without the secret gets a greeting and a
 // refusal.
 //
+// A link is one socket connection. Every handshake has a first link. A transport such as TCP also dials a second for
+// its messages, and keeps the first as its lifeline (see protocol/lifeline.hpp).
+//
 //   Connector                      Listener
 //   Greeting          ---------->                           Magic, version and a nonce.
 //                     <----------  Greeting

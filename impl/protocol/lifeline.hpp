@@ -20,7 +20,8 @@ struct FlowCounts {
   std::uint64_t requests_before = std::uint64_t{64} << 10;
 };
 
-/// A TCP connection that carries no messages, and tells what became of a networked peer and of its messages (R8).
+/// The control connection: a TCP connection that carries no messages, and tells what became of a networked peer and of
+/// its messages (R8). What it does carry are signals, which are fixed-size records of this side's counts.
 ///
 /// The peer's kernel answers its probes and pings, so a peer that is slow, busy or stopped stays alive. Whatever a
 /// receiver has to tell a sender goes here too: on the connection for messages, bytes that the sender left unread
@@ -30,7 +31,7 @@ class Lifeline {
   /// Throws Error.
   Lifeline(os::Stream socket, Timeout peer_timeout, Delivery delivery);
 
-  /// `ok` while the peer is there.
+  /// The verdict is how the connection ended. It is `ok` while the peer is there.
   [[nodiscard]] Status verdict() const noexcept { return verdict_; }
   /// The same for a send, which is `closed` as soon as the peer has stopped receiving.
   [[nodiscard]] Status verdict_on_sends() const noexcept {

@@ -11,7 +11,7 @@ namespace hetcomm::detail::protocol {
 /// The Channel over a driver.
 class ProtocolChannel final : public Channel {
  public:
-  // Giving the parts of the protocol their turns: protocol_channel.cpp.
+  // Transfers and progress: protocol_channel.cpp.
 
   ProtocolChannel(std::unique_ptr<Driver> driver, os::Stream lifeline, const Options& options);
   ~ProtocolChannel() override;
@@ -86,7 +86,8 @@ class ProtocolChannel final : public Channel {
   /// Whether messages that have no receive must be set aside: to reach a control frame, or because the peer's sends may
   /// be waiting for this side to read, just as this side's are.
   [[nodiscard]] bool awaits_control() const noexcept;
-  /// A peer that has a target takes what its kernel has no room for, up to what a socket would have buffered here.
+  /// If sends have stalled since the last check, has a peer that serves one-sided accesses read on and set the messages
+  /// aside. It does so for no more than a socket would have buffered here.
   void watch_backlog() noexcept;
   void send_control() noexcept;
 

@@ -59,7 +59,7 @@ class Receiver {
     bool is_on_device;   // The peer writes there, past the shadow.
   };
 
-  /// The short way, for a message that is all here and goes to host memory. False if it is not such a one.
+  /// The fast path, for a message that is all here and goes to host memory. False if it is not such a one.
   bool take_whole() noexcept;
   static void scatter_payload(const Operation& op, std::span<const std::byte> bytes) noexcept;
   bool take_frames() noexcept;
@@ -101,7 +101,7 @@ class Receiver {
 
   bool has_offer_ = false;
   bool owes_answer_ = false;
-  bool was_recalled_ = false;  // An answer to it was.
+  bool was_recalled_ = false;  // The advert that answered the offer was recalled.
   bool are_adverts_due_ = false;
   bool is_recalling_ = false;
   std::uint64_t epoch_ = 0;

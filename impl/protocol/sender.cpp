@@ -6,7 +6,8 @@
 namespace hetcomm::detail::protocol {
 namespace {
 
-// An answer that comes just as the sender dies loses what is corked. A run this long may leave a backlog anyway.
+// Blocking sends are corked (MSG_MORE) only after this many in a row. If an answer arrives just as this process dies,
+// the kernel resets the connection and drops the corked bytes. A run this long may leave unsent bytes there anyway.
 constexpr std::uint32_t run_before_corking = 32;
 
 /// For a send that is written: if it has a stage, the adapter reaches its device memory.

@@ -15,7 +15,7 @@ class Sender {
   /// `registry` is null without RDMA. Throws std::bad_alloc.
   Sender(Driver& driver, FrameWriter& writer, Lifeline& lifeline, Registry* registry, const Options& options);
 
-  /// The short way. False, and nothing has happened, unless `op` is short and nothing is in its way.
+  /// The fast path. It does nothing and returns false unless `op` is short and no other send is queued.
   ///
   /// In a burst, the frame of a request is held by the writer, and the request stays pending. A blocking send must
   /// outlast the process when it returns, so the kernel holds that one, corked. With `Options::coalesce` the writer
@@ -36,7 +36,8 @@ class Sender {
   bool flush() noexcept { return push() || !coalesces_; }
   /// `op` will wait until the access with the number `after` cannot be overtaken (R5).
   void queue(Operation& op, std::uint64_t after) noexcept;
-  /// `ordered` is the number up to which accesses cannot. True if anything moved.
+  /// Goes on with the queued sends. Accesses up to the number `ordered` can no longer be overtaken. True if anything
+  /// moved.
   bool advance(std::uint64_t ordered) noexcept;
   /// False if the advert is malformed.
   bool handle_advert(std::uint32_t pieces, std::span<const std::byte> payload) noexcept;
@@ -44,12 +45,13 @@ class Sender {
   /// If it says false and `op` is not finished, that will happen when the adapter has let go of it.
   bool cancel(Operation& op) noexcept;
   [[nodiscard]] bool is_with_adapter(const Operation& op) const noexcept;
-  /// Those that are among the `received` messages of the peer end as `ok`, though the driver has not said so yet.
+  /// Ends every pending send with `status`. The peer has said that it got the first `received` messages, so those end
+  /// as `ok`, even if the driver has not reported them as gone.
   bool finish_all(Status status, std::uint64_t received = 0) noexcept;
 
   [[nodiscard]] bool idle() const noexcept { return queue_.empty() && leaving_.empty(); }
   [[nodiscard]] bool has_unsent() const noexcept { return !queue_.empty(); }
-  /// A send is waiting for the driver's backlog, which has shrunk to that position.
+  /// If a send is waiting for bytes that the driver still holds: how many bytes the driver has passed on so far.
   [[nodiscard]] std::optional<std::uint64_t> awaited_backlog() const noexcept {
     return end_of_last_ > left_ && !idle() ? std::optional(left_) : std::nullopt;
   }
@@ -88,6 +90,7 @@ class Sender {
   Way choose(Operation& op) noexcept;
   bool claim(const Advert& advert) noexcept;
   void post_writes(Operation& op, const Advert& advert) noexcept;
+  /// For a send whose last frame has been written. It succeeds once its bytes have left the driver.
   void end_message(Operation& op, Route route) noexcept;
   /// Whether the driver has passed on that many bytes.
   bool has_left(std::uint64_t end) noexcept { return end <= left_ || end <= (left_ = writer_.safe()); }

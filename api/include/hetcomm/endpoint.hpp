@@ -52,8 +52,9 @@ class HETCOMM_API Endpoint {
   Result send(const Blocks& blocks, Timeout timeout, std::uint32_t note = 0) noexcept;
 
   /// Receives the next message into the blocks. After `timed_out`, the next receive gets it whole (R6).
-  /// To spare a copy of what has come, it stays past its timeout while a message of over 32 MiB arrives at 250 MB/s or
-  /// more. With no memory for that copy it stays while anything comes, and then fails the endpoint after half a second.
+  /// A receive that times out in the middle of a message copies the part that has come, for the next receive. To avoid
+  /// that copy, it runs past its timeout while a message of over 32 MiB is arriving at 250 MB/s or more. If there is no
+  /// memory for the copy, it runs on while bytes keep arriving, and fails the endpoint half a second after they stop.
   Result recv(const Blocks& blocks, Timeout timeout) noexcept;
 
   /// The same two as requests. They throw Error where the call would be `invalid_argument`.
@@ -67,7 +68,8 @@ class HETCOMM_API Endpoint {
   Result recv_whole(Block head, std::vector<std::byte>& rest, Timeout timeout) noexcept;
   [[nodiscard]] Request prepare_recv_whole(LastingBlock head, std::vector<std::byte>& rest);
 
-  /// Waits for the next message that no started receive is for, and tells its `bytes` and `note`. It stays (R15).
+  /// Waits for the next message that no started receive is for, and tells its `bytes` and `note`. The message is left
+  /// for the next receive (R15).
   Result peek(Timeout timeout) noexcept;
   [[nodiscard]] Request prepare_peek();
 
@@ -107,13 +109,13 @@ class HETCOMM_API Endpoint {
 
   [[nodiscard]] const Capabilities& capabilities() const noexcept;
 
-  /// It still answers after the end.
+  /// Who is at the other end. It can still be called after the endpoint has ended.
   [[nodiscard]] Peer peer() const;
 
   /// Why the endpoint ended, or else why a call on it last failed, with the cure. Empty if neither has happened.
   [[nodiscard]] std::string reason() const;
 
-  /// It still answers after the end.
+  /// The counts of messages so far. It can still be called after the endpoint has ended.
   [[nodiscard]] Stats stats() const noexcept;
 
  private:

@@ -35,7 +35,7 @@ enum class Progress : std::uint8_t {
 /// How a side's packets are marked, for the queues of its host and of the network.
 /// Linux's `pfifo_fast`, `prio`, `cake` and `fq` from 6.7 heed the marks, as does Wi-Fi. `fq_codel` does not.
 enum class Priority : std::uint8_t {
-  normal,  ///< They are not.
+  normal,  ///< They are not marked.
   urgent,  ///< They may overtake others: DSCP EF.
   bulk,    ///< Others may overtake them: DSCP CS1.
 };

@@ -74,7 +74,8 @@ struct SubscriberOptions {
   Priority priority = Priority::normal;
 };
 
-/// A slot to build a frame in. It holds what an earlier frame left. If it is not published, its end gives it back.
+/// A slot to build a frame in. It holds what an earlier frame left. Destroying a Loan that was not published gives the
+/// slot back.
 class HETCOMM_API Loan {
  public:
   Loan() noexcept = default;
@@ -111,8 +112,8 @@ class HETCOMM_API Loan {
   Status status_ = Status::invalid_argument;
 };
 
-/// A frame in a subscriber's hands. Its bytes stay whole until this ends, whatever becomes of either side (R20), and no
-/// longer.
+/// A frame that a subscriber has taken. Its bytes are valid until the Sample is destroyed, even if the Publisher or the
+/// Subscriber ends first (R20).
 class HETCOMM_API Sample {
  public:
   Sample() noexcept = default;
@@ -187,7 +188,7 @@ class HETCOMM_API Publisher {
   Result publish(Loan&& frame) noexcept { return publish(std::move(frame), frame.block_->size()); }
   Result publish(Loan&& frame, std::size_t bytes, std::uint32_t note = 0) noexcept;
 
-  /// Each that is counted gets the frames from now on.
+  /// How many subscribers have joined. Each of them gets the frames that are published from now on.
   [[nodiscard]] std::size_t subscribers() const noexcept;
 
   /// Frees the addresses, and waits until the frames have left for other hosts. Subscribers get `closed` after their

@@ -1,4 +1,9 @@
-// What two endpoints on one host share. Each side creates one Lane, on which it receives.
+// What two endpoints on one host share. A Lane is the shared memory for one direction of their messages. Each side
+// creates the one on which it receives.
+//
+// Every message takes a slot, which is one cache line and holds a short message itself. Longer ones lie in the ring. An
+// advert tells the sender where a started receive's memory is, so that it can copy the message straight there. An offer
+// is the reverse: it tells the receiver where the message is.
 //
 // The peer can write anything here at any time, so every field is read once, atomically, and then checked.
 #pragma once

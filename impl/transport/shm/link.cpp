@@ -21,7 +21,7 @@ bool Link::share(std::span<const Block> blocks, bool own_memory_too) noexcept {
     return Internals::region(block) != nullptr && Internals::region(block)->shared() != nullptr;
   };
   const bool own_memory_counts = own_memory_too && same_process;
-  // No buffer is shared for nothing.
+  // All blocks are checked first, so that no buffer is shared for a message that cannot go this way.
   return std::ranges::all_of(
              blocks,
              [&](const Block& block) { return block.size() == 0 || is_shareable(block) || own_memory_counts; }) &&

@@ -78,7 +78,8 @@ struct PeerBlocks {
   std::uint64_t size = 0;
 };
 
-/// What the sending, receiving and one-sided parts of a connection have in common.
+/// The state that the sending, receiving and one-sided parts of a connection have in common: both lanes, the control
+/// socket, and how the connection ended.
 class Link {
  public:
   Link(MappedLane our_lane, MappedLane their_lane, Control socket, bool one_process) noexcept
@@ -122,8 +123,9 @@ class Link {
   /// If it says so, the caller must wake the peer.
   [[nodiscard]] bool receiver_needs_waking() const noexcept { return needs_waking(theirs->awaits_message); }
 
-  /// Whether the peer can reach all the blocks; sharing them with it if need be. The caller's own memory counts only
-  /// for another thread, and only if `own_memory_too`.
+  /// Shares the blocks' buffers with the peer if need be, and says whether it can then reach all the blocks. Memory
+  /// that is in no shareable Buffer is accepted only if the peer is a thread of this process, and `own_memory_too` is
+  /// set.
   bool share(std::span<const Block> blocks, bool own_memory_too) noexcept;
 
   /// The same for the blocks of a send or receive. A real-time side maps nothing after its set-up, and shares nothing

@@ -145,7 +145,8 @@ bool Sender::send_front() noexcept {
   return op.size <= ring_limit ? send_eager(op) : stream(op);
 }
 
-// Nothing would go on with a send whose thread then waits elsewhere. So its first turn is short only on request.
+// If this thread next waits for something else, nobody goes on with an unfinished send. So the first turn is long,
+// unless the endpoint has `Options::realtime`.
 std::uint64_t Sender::turn_of(const Operation& op) const noexcept {
   return as_send(op).sent != 0 || link_.ours.is_real_time ? link_.turn_for(op, op.size) : UINT64_MAX;
 }

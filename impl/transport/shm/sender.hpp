@@ -74,8 +74,8 @@ class Sender {
   [[nodiscard]] bool idle() const noexcept { return queue_.empty() && offers_.empty(); }
 
  private:
-  /// The receiver has read each line a lap earlier, so a store to it waits for the other CPU, and soon so do all
-  /// that follow. Asking for the place of a message this far ahead hides that.
+  /// The receiver read each slot on the last lap, so its CPU still has that cache line. A store to it waits for that
+  /// CPU, and soon holds up the stores that follow. Prefetching the slot this many messages ahead hides the wait.
   static constexpr std::size_t look_ahead = 16;
 
   template <class Carrier>

@@ -65,7 +65,8 @@ class TcpDriver final : public Driver {
     writes = writes || has_unsent();
     if (is_backlog_awaited_) {
       if (!writes && !wakes_when_sent_) wake_when_sent(true);
-      // That tells only when all has gone. Until then this looks, less and less often while nothing goes.
+      // The socket becomes writable only once the whole backlog has gone. To see a part go, this also sets a timer,
+      // with longer intervals the longer the backlog has been stuck.
       const auto stuck = std::chrono::ceil<std::chrono::milliseconds>(os::Clock::now() - unsent_since_).count();
       const auto wait = stuck < 256 ? std::bit_ceil(static_cast<std::uint64_t>(stuck)) : (stuck + 255) / 256 * 256;
       set.wake_by(unsent_since_ + std::chrono::milliseconds(wait));
