@@ -88,6 +88,10 @@ void reject(const char* argument, const char* fault) {
 
 using namespace hetcomm;
 
+hetcomm_status hetcomm_refuse(const char* message) {
+  return c::guarded([&] { throw Error(Status::invalid_argument, message != nullptr ? message : "message is null"); });
+}
+
 const char* hetcomm_last_error() {
   if (c::lasting_message != nullptr) return c::lasting_message;
   const auto* const copy = static_cast<const char*>(::pthread_getspecific(*c::copy_key()));

@@ -4,7 +4,8 @@ module hetcomm_arguments
   implicit none
   private
   public :: c_texts, hetcomm_last_error, hetcomm_version
-  public :: report, c_timeout, nanoseconds, c_flag, or_zero, bytes_of, address_of, c_text, text_of, set_texts
+  public :: report, refuse, check_array, c_timeout, nanoseconds, c_flag, or_zero, bytes_of, address_of
+  public :: c_text, text_of, set_texts
 
   !> Texts that end in a zero, and a pointer to each. It must be a target, and is not copied.
   type :: c_texts
@@ -109,11 +110,29 @@ contains
     may_be_string = any(given%rank_and_type == strings%rank_and_type) .and. given%rank_and_type /= number%rank_and_type
   end function
 
+  integer(c_int32_t) function refuse(why) result(status)
+    character(*), intent(in) :: why
+    status = c_refuse(c_text(why))
+  end function
+
+  !> Zero if `bytes_of` and `address_of` can be trusted for it.
+  integer(c_int32_t) function check_array(array) result(status)
+    type(*), intent(in) :: array(..)
+    type(descriptor_head) :: head
+    head = head_of(array)
+    status = 0
+    if (may_be_string(array)) then
+      status = refuse("put a string or a single byte in an array, or use send_text")
+    else if (.not. c_associated(head%base_addr)) then
+      status = refuse("the array is not allocated; peek tells the bytes of the next message")
+    else if (size(array, kind=c_size_t) < 0) then
+      status = refuse("an assumed-size array has no size; pass a section of it")
+    end if
+  end function
+
   integer(c_size_t) function bytes_of(array)
     type(*), intent(in) :: array(..)
     type(descriptor_head) :: head
-    if (may_be_string(array)) error stop "hetcomm: put a string or a single byte in an array, or use send_text"
-    if (size(array, kind=c_size_t) < 0) error stop "hetcomm: an assumed-size array has no size; pass a section of it"
     head = head_of(array)
     bytes_of = head%elem_len * size(array, kind=c_size_t)
   end function

@@ -75,6 +75,10 @@ module hetcomm_c
     type(c_ptr) function c_last_error() bind(C, name="hetcomm_last_error")
       import
     end function
+    integer(c_int32_t) function c_refuse(message) bind(C, name="hetcomm_refuse")
+      import
+      character(kind=c_char), intent(in) :: message(*)
+    end function
     integer(c_int32_t) function c_configure_library_thread(options) bind(C, name="hetcomm_configure_library_thread")
       import
       type(c_thread_options), intent(in) :: options

@@ -71,7 +71,10 @@ contains
     real, intent(in), optional :: timeout
     integer, intent(out), optional :: stat
     type(hetcomm_result) :: got
-    call report(c_send(self%handle, address_of(array), bytes_of(array), or_zero(note), c_timeout(timeout), got), stat)
+    integer(c_int32_t) :: status
+    status = check_array(array)
+    if (status == 0) status = c_send(self%handle, address_of(array), bytes_of(array), or_zero(note), c_timeout(timeout), got)
+    call report(status, stat)
   end subroutine
 
   !> A shorter message leaves the rest of the array as it was; `result` has its bytes and its note.
@@ -82,7 +85,11 @@ contains
     real, intent(in), optional :: timeout
     integer, intent(out), optional :: stat
     type(hetcomm_result) :: got
-    call report(c_recv(self%handle, address_of(array), bytes_of(array), c_timeout(timeout), got), stat)
+    integer(c_int32_t) :: status
+    status = check_array(array)
+    if (status == 0) status = c_recv(self%handle, address_of(array), bytes_of(array), c_timeout(timeout), got)
+    got%status = status
+    call report(status, stat)
     if (present(result)) result = got
   end subroutine
 
@@ -104,6 +111,10 @@ contains
     real, intent(in), optional :: timeout
     integer, intent(out), optional :: stat
     character, allocatable :: letters(:)
+    if (len(text) == 0) then
+      call report(refuse("the string has no room, or is not allocated; peek tells the bytes of the next message"), stat)
+      return
+    end if
     allocate(letters(len(text)), source=" ")
     call self%recv(letters, result, timeout, stat)
     text = transfer(letters, text)

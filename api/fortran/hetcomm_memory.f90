@@ -63,8 +63,11 @@ contains
     class(hetcomm_buffer), intent(out) :: self
     type(*), intent(inout), target, asynchronous :: array(..)
     integer, intent(out), optional :: stat
-    if (.not. is_contiguous(array)) error stop "hetcomm: an array that is not contiguous cannot be wrapped"
-    call report(c_buffer_wrap(address_of(array), bytes_of(array), self%handle), stat)
+    integer(c_int32_t) :: status
+    status = check_array(array)
+    if (.not. is_contiguous(array)) status = refuse("an array that is not contiguous cannot be wrapped")
+    if (status == 0) status = c_buffer_wrap(address_of(array), bytes_of(array), self%handle)
+    call report(status, stat)
   end subroutine
 
   !> For c_f_pointer. Null unless the CPU can address the buffer.

@@ -30,7 +30,10 @@ contains
     real, intent(in), optional :: timeout
     integer, intent(out), optional :: stat
     type(hetcomm_result) :: result
-    call report(c_write(self%handle, at, address_of(array), bytes_of(array), c_timeout(timeout), result), stat)
+    integer(c_int32_t) :: status
+    status = check_array(array)
+    if (status == 0) status = c_write(self%handle, at, address_of(array), bytes_of(array), c_timeout(timeout), result)
+    call report(status, stat)
   end subroutine
 
   !> Fills the array from there.
@@ -41,7 +44,10 @@ contains
     real, intent(in), optional :: timeout
     integer, intent(out), optional :: stat
     type(hetcomm_result) :: result
-    call report(c_read(self%handle, at, address_of(array), bytes_of(array), c_timeout(timeout), result), stat)
+    integer(c_int32_t) :: status
+    status = check_array(array)
+    if (status == 0) status = c_read(self%handle, at, address_of(array), bytes_of(array), c_timeout(timeout), result)
+    call report(status, stat)
   end subroutine
 
   subroutine remote_add(self, at, value, previous, timeout, stat)

@@ -47,6 +47,7 @@ std::vector<CommandHelp> describe_commands(const CLI::App& app) {
   for (const CLI::App* command : app.get_subcommands([](const CLI::App* one) { return !one->get_group().empty(); })) {
     described.push_back({command->get_name(), command->get_description(), {}});
     for (const CLI::Option* option : command->get_options()) {
+      if (option->get_group().empty()) continue;
       const bool is_flag = option->get_items_expected_max() == 0;
       described.back().options.push_back(
           {option->get_name(), is_flag ? "" : option->get_type_name(), option->get_description()});

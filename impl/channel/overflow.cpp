@@ -20,7 +20,7 @@ void Overflow::enlarge(Operation& op, std::uint64_t length) noexcept try {
 void Overflow::trim(const Operation& op) noexcept {
   has_failed_ = false;
   // A caller that polls for a long message would otherwise have its room zeroed again for each call.
-  if (op.status == Status::timed_out) return;
+  if (op.status == Status::timed_out || op.status == Status::cancelled) return;
   const std::uint64_t received = std::min(op.bytes, op.size);
   rest_.resize(received - std::min<std::uint64_t>(received, blocks_[0].size()));
 }

@@ -24,7 +24,7 @@ const char* usual_reason(Status status) noexcept {
     case Status::failed:
       return "a resource was refused, a device failed to copy, or the peer broke the protocol";
     case Status::truncated:
-      return "a message was longer than its receive; Result::bytes tells the room that it needed";
+      return "a message was longer than its receive; the result tells its length";
     case Status::invalid_argument:
       return "the peer has withdrawn that buffer, or there is nobody to answer yet";
     case Status::unsupported:

@@ -294,7 +294,7 @@ class HandshakeAcceptor final : public Acceptor {
       one.link.queue(Introduction{Verdict::wrong_secret});
       return refuse(one, stats.wrong_secret, "it has another Options::secret");
     }
-    const Introduction mine = Introduction::fresh(one.factory->capabilities(options_));
+    const Introduction mine = Introduction::fresh(one.factory->capabilities(options_), options_);
     if (const std::string disagreement = mine.disagreement_with(one.theirs); !disagreement.empty()) {
       answer(one, mine, Verdict::disagreement);
       refuse(one, stats.disagreed, disagreement);
@@ -323,7 +323,7 @@ class HandshakeAcceptor final : public Acceptor {
 
   void open_connection(PendingHandshake& one, os::Stream second_link, std::uint32_t its_number) {
     const Capabilities capabilities = one.factory->capabilities(options_);
-    Introduction mine = Introduction::fresh(capabilities);
+    Introduction mine = Introduction::fresh(capabilities, options_);
     mine.second_link = its_number;
     Peer peer = one.from.is_unix() ? local_peer(address_, one.link.fd()) : Peer{scheme_ + "://" + one.from.text()};
     Offer offer;

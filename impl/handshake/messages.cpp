@@ -30,8 +30,9 @@ os::SocketAddress LocalSocket::address() const {
   return os::SocketAddress::abstract("hetcomm/auto/" + std::to_string(name));
 }
 
-Introduction Introduction::fresh(const Capabilities& capabilities) {
-  Introduction introduction{.id = os::random_id(), .delivery = capabilities.delivery};
+Introduction Introduction::fresh(const Capabilities& capabilities, const Options& options) {
+  Introduction introduction{
+      .id = os::random_id(), .delivery = capabilities.delivery, .is_for_topic = options.is_for_topic};
   capabilities.transport.copy(introduction.transport.data(), introduction.transport.size());
   return introduction;
 }
@@ -40,6 +41,11 @@ std::string Introduction::disagreement_with(const Introduction& peer) const {
   if (transport != peer.transport) {
     return "the two sides disagree on the transport: " + printable(transport) + " here, " + printable(peer.transport) +
            " there; use the same scheme in both addresses";
+  }
+  if (is_for_topic != peer.is_for_topic) {
+    return std::string(is_for_topic != 0 ? "this side is a topic's, and the other"
+                                         : "the other side is a topic's, and this one") +
+           " is a plain endpoint; a Subscriber goes with a Publisher, and connect with a Listener";
   }
   if (delivery != peer.delivery) {
     return "the two sides disagree on Options::delivery: " + std::string(to_string(delivery)) + " here, " +

@@ -81,16 +81,17 @@ struct Introduction {
   /// Zero from a connector that lists no buffer and offers nothing that might not work, and whose second link shows
   /// that it is still there: that one's introduction always waits for the listener's greeting.
   std::uint8_t has_listing = 1;
+  std::uint8_t is_for_topic = 0;
   Digest proof{};
 
   /// A new side's, for a transport with these capabilities.
-  static Introduction fresh(const Capabilities& capabilities);
+  static Introduction fresh(const Capabilities& capabilities, const Options& options);
 
   /// Names the option on which the two differ, or is empty.
   [[nodiscard]] std::string disagreement_with(const Introduction& peer) const;
 
   static constexpr std::size_t wire_size = 64 + Offer::size;
-  void fields(auto& io) { io(verdict, id, second_link, transport, delivery, offer, has_listing, proof); }
+  void fields(auto& io) { io(verdict, id, second_link, transport, delivery, offer, has_listing, is_for_topic, proof); }
 };
 
 /// A listing is a count, and then that many tokens.

@@ -18,7 +18,8 @@ Options endpoint_options(const Address& address, const auto& options) {
           .any_user = options.any_user,
           .coalesce = address.scheme() == "udp" || address.scheme() == "mcast",
           .realtime = options.realtime,
-          .priority = options.priority};
+          .priority = options.priority,
+          .is_for_topic = true};
 }
 
 }  // namespace hetcomm::detail::topic

@@ -75,6 +75,9 @@ const char* hetcomm_status_name(hetcomm_status status);
 
 /// The cause and cure of the last status other than HETCOMM_OK in this thread, valid until the next. Never null.
 const char* hetcomm_last_error(void);
+/// For a binding to another language that finds a wrong argument itself: makes a copy of `message` this thread's last
+/// error, and returns HETCOMM_INVALID_ARGUMENT.
+hetcomm_status hetcomm_refuse(const char* message);
 
 // Handles. Each is destroyed by its own function, in any order; that does nothing for a null one. A call that fails to
 // make a handle sets it to null.

@@ -2,6 +2,10 @@
 // docs/reference/api.md shows how the calls fit together, and docs/reference/rules.md has the rules, R1 to R23.
 #pragma once
 
+#if __cplusplus < 202002L
+#error "hetcomm needs C++20: add -std=c++20. In C, include <hetcomm/hetcomm.h>."
+#endif
+
 #include <hetcomm/buffer.hpp>    // IWYU pragma: export
 #include <hetcomm/device.hpp>    // IWYU pragma: export
 #include <hetcomm/endpoint.hpp>  // IWYU pragma: export

@@ -88,6 +88,7 @@ struct Options {
   /// advance only in calls, `claim` returns only listed buffers, and `auto` takes `shm` or `tcp`.
   bool realtime = false;
   Priority priority = Priority::normal;  ///< On TCP and UDP.
+  bool is_for_topic = false;             ///< The library's own: a topic's endpoints admit no others.
 };
 
 struct Capabilities {

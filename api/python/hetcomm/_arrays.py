@@ -11,4 +11,6 @@ from numpy.typing import DTypeLike, NDArray
 def array_over(block: Any, dtype: DTypeLike, shape: int | Sequence[int]) -> NDArray[Any]:
     lengths = tuple(shape) if isinstance(shape, Sequence) else (shape,)
     count = -1 if -1 in lengths else math.prod(lengths)
+    if (needed := count * numpy.dtype(dtype).itemsize) > len(block):
+        raise ValueError(f"an array of shape {lengths} takes {needed} bytes, and this memory has {len(block)}")
     return numpy.frombuffer(block, dtype, count).reshape(lengths)

@@ -59,7 +59,7 @@ async def run(request: _native.Request, note: int = 0) -> Result:
 
 
 def _contents(buffer: Message | _native.Room, size: int) -> bytes:
-    return buffer.message() if isinstance(buffer, _native.Room) else _native.gather(buffer, size)
+    return buffer.take() if isinstance(buffer, _native.Room) else _native.gather(buffer, size)
 
 
 class Endpoint:
@@ -71,6 +71,7 @@ class Endpoint:
         self._is_stream = endpoint.capabilities().features["messages"] == "absent"
         self._sending = asyncio.Lock()
         self._receiving = asyncio.Lock()
+        self._room = _native.Room()  # It outlasts a cancelled recv, so that polling for a long message allocates once.
         self._kept: tuple[bytes, Result] | None = None  # What a cancelled receive had already got.
         self._unfinished: tuple[_native.Request, Message | _native.Room] | None = None  # Too far along to take back.
         self._has_given_up_a_send = False
@@ -96,9 +97,8 @@ class Endpoint:
             if self._kept is not None:
                 (data, result), self._kept = self._kept, None
                 return data, self._checked(result).note
-            room = _native.Room()
-            note = (await self._receive(room)).note
-            return room.message(), note
+            note = (await self._receive(self._room)).note
+            return self._room.take(), note
 
     async def recv_into(self, buffer: Message) -> int:
         """Receives the next message into an array, a tensor or a Block. Returns its length."""

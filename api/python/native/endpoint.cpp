@@ -197,7 +197,9 @@ void define_room(py::module_& module) {
             return PyRequest(owner, self, without_gil([&] { return endpoint.prepare_recv_whole({}, self->bytes); }));
           },
           "endpoint"_a, "A Request for a receive into it.")
-      .def("message", [](const Room& self) { return joined(self.bytes, {}); }, "Once that request has ended.");
+      .def(
+          "take", [](Room& self) { return joined(std::exchange(self.bytes, {}), {}); },
+          "Hands over the message, once that request has ended.");
 }
 
 constexpr std::array send_names{"data", "timeout", "note"};

@@ -53,7 +53,7 @@ class Manual(unittest.TestCase):
         self.assert_prints("python", "0 0.0", "1 1.0", "2 2.0", "b'PING'")
 
     def test_fortran(self):
-        self.assert_prints("fortran", "column 2 is 4 5 6")
+        self.assert_prints("fortran", "column 2 is 4 5 6", "the sum is 700")
 
 
 class Tutorial(unittest.TestCase):

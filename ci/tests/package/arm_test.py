@@ -59,7 +59,8 @@ class Alone(Board):
         self.assertLessEqual({"libhetcomm-hip.so", "hetbench-worker-mpi", "hetbench-worker-iceoryx"}, set(files))
 
     def test_only_the_cpp_library_needs_a_newer_glibc_than_jetpack_6_has(self) -> None:
-        newer = on_board("grep", "-rlE", r"GLIBC_2\.(3[6-9]|[4-9][0-9])", f"{HOME}/hetbench/bin", f"{HOME}/hetbench/lib")
+        newer = on_board("find", f"{HOME}/hetbench/bin", f"{HOME}/hetbench/lib", "-type", "f",
+                         "-exec", "grep", "-lE", r"GLIBC_2\.(3[6-9]|[4-9][0-9])", "{}", ";")
         self.assertEqual([Path(file).name for file in newer.splitlines()], ["libstdc++.so.6"])
 
     def test_validate(self) -> None:

@@ -39,6 +39,11 @@ class Bundle(unittest.TestCase):
         self.assertEqual(run.returncode, 0, run.stdout + run.stderr)
         return run.stdout
 
+    def test_a_target_that_has_its_own_cpp_library_keeps_it(self):
+        needs = subprocess.run(["ldd", self.root / "any place/hetbench/bin/hetbench"], capture_output=True, text=True, check=True)
+        found = Path(re.search(r"libstdc\+\+\S* => (.*) \(", needs.stdout)[1]).resolve()
+        self.assertTrue(found.is_relative_to("/usr/lib"), found)
+
     def add_a_shell_and_a_gpu(self):
         """Adds busybox, and a copy of the bundle, /gpu, in which the stand-in has taken the place of CUDA."""
         (self.root / "bin").mkdir()

@@ -39,7 +39,7 @@ constexpr Transport transport{
     }};
 
 Introduction any_introduction(int manners, const Options& options, fuzz::Input& input) {
-  return manners == 3 ? Introduction::fresh(PlainFactory().capabilities(options))
+  return manners == 3 ? Introduction::fresh(PlainFactory().capabilities(options), options)
                       : decode<Introduction>(input.value<std::array<std::byte, Introduction::wire_size>>());
 }
 

@@ -55,7 +55,7 @@ void hear_terms_and_messages(fuzz::Input& input) {
   for (std::uint64_t sequence = 0; sequence < 30 && !input.empty(); ++sequence)
     messages.push_back(garbled(std::as_bytes(std::span(&sequence, 1)), input.value<std::uint8_t>(), input));
 
-  Listener listener(own_address);
+  Listener listener(own_address, {.is_for_topic = true});
   const std::jthread publisher([&] {
     Endpoint endpoint = listener.accept(patience);
     std::array<std::byte, Hello::wire_size> hello{};
@@ -144,7 +144,7 @@ void hear_hellos(fuzz::Input& input) {
   OpenPublisher publisher(input.value<std::uint8_t>() >= 224 ? "udp://127.0.0.1:0" : own_address);
   const std::string& address = publisher.server->addresses().front();
   Subscriber honest(address, {}, patience);
-  Endpoint stranger = connect(address, {}, patience);
+  Endpoint stranger = connect(address, {.is_for_topic = true}, patience);
   for (int count = 0; count < 6 && !input.empty(); ++count) {
     const Hello hello{.in_place = input.value<std::uint8_t>() % 2 == 0 ? Hello::kind_of({}) : Hello::Kind()};
     (void)stranger.send(garbled(encode(hello), 0, input), at_once, input.value<std::uint32_t>());

@@ -10,6 +10,12 @@ namespace {
 
 Scope mortal_topics() { return lossless_topics().on(processes); }
 
+Options posing_as_topic() {
+  Options posing = options();
+  posing.is_for_topic = true;
+  return posing;
+}
+
 CONFORMANCE(R21, ADeadSubscribersSlotsComeBack, mortal_topics().all_waits()) {
   Source source({.size = mib, .slots = 2});
   Peer victim([](Side& other) {
@@ -141,7 +147,7 @@ CONFORMANCE(R21, MistakesAreNamed, topics()) {
   must(source.publisher.publish(std::move(loan)), Status::invalid_argument);
   // NOLINTEND(bugprone-use-after-move)
 
-  Listener listener(fresh_address(), options());
+  Listener listener(fresh_address(), posing_as_topic());
   const auto accepter = in_background([&] {
     Endpoint endpoint = listener.accept(patience);
     for (std::array<char, 100> hello{}; endpoint.recv(hello, patience);) (void)endpoint.send("what?", patience);
@@ -152,11 +158,26 @@ CONFORMANCE(R21, MistakesAreNamed, topics()) {
       "Publisher");
 }
 
+CONFORMANCE(R21, TopicsAndPlainEndpointsRefuseEachOther, topics()) {
+  Source source({.size = 100, .slots = 2});
+  must_throw(
+      Status::invalid_argument, [&] { (void)connect(source.publisher.address(), options(), patience); }, "a topic's");
+  must_come_true([&] { return source.publisher.reason().find("plain endpoint") != std::string::npos; },
+                 "the publisher says why");
+
+  Listener listener(fresh_address(), options());
+  const auto accepter = in_background(
+      [&] { must_throw(Status::invalid_argument, [&] { (void)listener.accept(patience); }, "a topic's"); });
+  must_throw(
+      Status::invalid_argument, [&] { const Subscriber confused(listener.address(), subscribing(), patience); },
+      "plain endpoint");
+}
+
 CONFORMANCE(R21, EndpointsThatAreNoSubscribersDoNoHarm, topics()) {
   Source source({.size = 100, .slots = 2});
-  const Endpoint silent = connect(source.publisher.address(), options(), patience);
+  const Endpoint silent = connect(source.publisher.address(), posing_as_topic(), patience);
   for (const std::size_t size : {0, 40, 900}) {
-    Endpoint stranger = connect(source.publisher.address(), options(), patience);
+    Endpoint stranger = connect(source.publisher.address(), posing_as_topic(), patience);
     must(stranger.send(pattern(1, size), patience));
     must(stranger.recv({}, patience), Status::disconnected);
   }
