@@ -185,7 +185,7 @@ class Attempt {
 
   void make_offer() {
     capabilities_ = factory_->capabilities(options());
-    mine_ = Introduction::fresh(capabilities_, options_);
+    mine_ = Introduction::fresh(capabilities_, options());
     complete_ = factory_->begin(Side::connector, options(), link_.fd(), offer_);
     mine_.offer = offer_.data;
     if (second_links_ && !has_offered() && options().buffers.empty()) mine_.has_listing = 0;
