@@ -1,4 +1,4 @@
-hetcomm_add_test(library_test
+hetcomm_add_test(library_test QUICK
   SOURCES base/address_test.cpp base/blocks_test.cpp base/ring_copy_test.cpp channel/burst_test.cpp
           channel/overflow_test.cpp channel/reassembly_test.cpp os/memory_file_test.cpp
           endpoint/background_work_test.cpp endpoint/posting_test.cpp endpoint/token_test.cpp endpoint/wait_any_test.cpp

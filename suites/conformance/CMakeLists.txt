@@ -43,6 +43,9 @@ if(NOT HETCOMM_HARNESS)
     string(APPEND rest "${rule}.*:")
   endforeach()
   add_conformance_test(rest -${rest})
+else()
+  add_conformance_test(messages R1.*/shm/host/*:R3.*/shm/host/*:R6.*/shm/host/*:R1.*/tcp/host/*:R3.*/tcp/host/*:R6.*/tcp/host/*)
+  hetcomm_mark_quick(conformance.messages hetcomm-conformance)
 endif()
 
 # Gigabytes take each data path once: mapped memory, the ring, a thread's own memory, and a stream.
