@@ -1,10 +1,11 @@
-"""Today's hetbench on what release 1.0 left behind. Usage: compatibility_test.py HETBENCH [TEST...]"""
+"""Today's hetbench on what releases 1.0 and 1.1 left behind. Usage: compatibility_test.py HETBENCH [TEST...]"""
 
 import csv
 import io
 import json
 import os
 import re
+import shutil
 import subprocess
 import sys
 import unittest
@@ -15,7 +16,7 @@ sys.path.append(str(Path(__file__).parents[3] / "harness/tests/support"))
 import jsonschema
 from from_outside import HETBENCH, SCHEMA, HetbenchTest
 
-FROZEN = Path(__file__).resolve().with_name("1.0")
+RELEASES = FROZEN, FROZEN_1_1 = [Path(__file__).resolve().with_name(name) for name in ("1.0", "1.1")]
 RESULTS, PROFILE, CONVERSATION = (FROZEN / name for name in ("results.json", "profile.toml", "worker.txt"))
 DOCUMENT = json.loads(RESULTS.read_text())
 MEASURED = [case for case in DOCUMENT["cases"] if case["status"] == "ok"]
@@ -35,8 +36,12 @@ if sys.argv[1] == "worker":
 """
 
 
-def lines_of(name):
-    return (FROZEN / name).read_text().splitlines()
+def lines_of(name, release=FROZEN):
+    return (release / name).read_text().splitlines()
+
+
+def report_data(page):
+    return json.loads(re.search(r'<script id="report"[^>]*>(.*?)</script>', page, re.DOTALL)[1])
 
 
 def message_in(line):
@@ -92,8 +97,7 @@ class Results(Base):
         self.assertIn("node2 to node3", table)
 
     def test_the_report_has_figures_links_and_verdicts(self):
-        page = self.hetbench("report", RESULTS, "--out", "-").stdout
-        data = json.loads(re.search(r'<script id="report"[^>]*>(.*?)</script>', page, re.DOTALL)[1])
+        data = report_data(self.hetbench("report", RESULTS, "--out", "-").stdout)
         drawn = [case for setup in data["setups"] for case in setup["cases"]]
         for case in MEASURED:
             if "source" not in case:
@@ -190,13 +194,15 @@ class Profile(Base):
 
 class Interfaces(Base):
     def test_no_command_or_option_is_lost(self):
-        frozen = {command: {option.removesuffix("="): option.endswith("=") for option in options}
-                  for command, *options in map(str.split, lines_of("commands.txt"))}
-        self.assert_holds(self.command_line(), frozen)
+        for release in RELEASES:
+            frozen = {command: {option.removesuffix("="): option.endswith("=") for option in options}
+                      for command, *options in map(str.split, lines_of("commands.txt", release))}
+            self.assert_holds(self.command_line(), frozen)
 
     def test_no_name_is_lost(self):
         listed = re.findall(r"^  (\S+)", self.hetbench("list").stdout, re.MULTILINE)
-        self.assertEqual(set(lines_of("names.txt")) - set(listed), set())
+        for release in RELEASES:
+            self.assertEqual(set(lines_of("names.txt", release)) - set(listed), set())
 
     def test_a_worker_obeys_the_old_controller(self):
         command, *lines = lines_of("worker.txt")
@@ -221,6 +227,74 @@ class Interfaces(Base):
                        capture_output=True, timeout=280, check=False)
         [judged] = self.results()["gate"]["cases"]
         self.assertAlmostEqual(judged["reference"], 329, delta=5)  # The median of the conversation's samples.
+
+
+class WholeRuns(Base):
+    """Results as each release wrote them."""
+
+    FILES = sorted(file for release in RELEASES for file in release.glob("runs/*.json"))
+
+    def test_every_figure_is_exported_and_drawn(self):
+        self.assertEqual(len(self.FILES), 8)
+        for file in self.FILES:
+            document = json.loads(file.read_text())
+            jsonschema.validate(document, SCHEMA)
+            rows = csv.DictReader(io.StringIO(self.hetbench("export", file, "--format", "csv").stdout))
+            data = report_data(self.hetbench("report", file, "--out", "-").stdout)
+            drawn = [(one["via"], one["metrics"]) for setup in data["setups"] for one in setup["cases"]]
+            for row, case in zip(rows, document["cases"], strict=True):
+                self.assertEqual((row["via"], row["status"]), (case["via"], case["status"]))
+                if case["status"] == "ok":
+                    self.assertEqual({name: float(row[name]) for name in case["metrics"]}, case["metrics"])
+                    self.assertIn((case["via"], case["metrics"]), drawn)
+
+    def test_a_gate_saves_again_all_that_it_does_not_replace(self):
+        for file in self.FILES:
+            self.out.unlink(missing_ok=True)
+            subprocess.run([HETBENCH, "gate", file, file, "--out", self.out], capture_output=True, check=False)
+            kept = json.loads(file.read_text())
+            kept.pop("gate", None)
+            kept["context"].pop("gate_time", None)
+            self.assert_holds(self.results(), kept, file.name)
+
+
+class Release11(Base):
+    RUNS = FROZEN_1_1 / "runs"
+
+    def profile(self, name):
+        """A copy, beside the worker that it may name."""
+        worker = HETBENCH.parents[1] / "tests/sample_worker"
+        self.script(f'#!/bin/sh\nOFFERS=mine/unix exec "{worker}" "$@"\n').rename(self.folder / "worker")
+        return shutil.copy(FROZEN_1_1 / name, self.folder)
+
+    def test_csv_keeps_the_new_columns(self):
+        table = csv.DictReader(io.StringIO(self.hetbench("export", self.RUNS, "--format", "csv").stdout))
+        self.assertEqual(set(lines_of("columns.txt", FROZEN_1_1)) - set(table.fieldnames), set())
+
+    def test_the_report_has_the_spikes_the_cpu_pairs_and_the_verdicts(self):
+        data = report_data(self.hetbench("report", self.RUNS, "--out", "-").stdout)
+        drawn = [case for setup in data["setups"] for case in setup["cases"]]
+        self.assertEqual([case["suite"] for case in drawn if case.get("spikes") and case.get("timeline")], ["jitter"])
+        self.assertEqual([case["suite"] for case in drawn if case.get("cpuPairs")], ["cores"] * 2)
+        self.assertEqual({gate["form"]: gate["verdict"] for gate in data["gates"]}, {"budgets": "over_budget", "history": "pass"})
+        self.assertEqual([part["verdict"] for part in data["checks"][0]["parts"]], ["pass"] * 3 + ["over_budget"])
+        self.assertIn({"board": "rev2"}, [run["labels"] for run in data["runs"]])
+
+    def test_the_budgets_are_judged(self):
+        for name, code, judged in [("traffic", 0, ("late_share", "pass", 0.5)), ("watch", 1, ("spikes", "over_budget", 0))]:
+            self.out.unlink(missing_ok=True)
+            self.hetbench("gate", self.RUNS / f"{name}.json", "--profile", FROZEN_1_1 / f"{name}.toml", "--out", self.out, code=code)
+            self.assertEqual([(one["metric"], one["verdict"], one["reference"])
+                              for one in self.results()["gate"]["cases"] if "metric" in one], [judged])
+
+    def test_the_profiles_set_up_the_same_runs(self):
+        for name, settings in [("traffic", ("flows", "load", "lock_memory", "priority")), ("watch", ("continuous",))]:
+            self.out.unlink(missing_ok=True)
+            self.hetbench("run", "--profile", self.profile(f"{name}.toml"), "--out", self.out)
+            then = json.loads((self.RUNS / f"{name}.json").read_text())
+            cases = [{key: case[key] for key in ("suite", "via", "size", "wait", "status")} for case in then["cases"]]
+            self.assert_holds(self.results(), {"context": {key: then["context"][key] for key in settings}, "cases": cases})
+        self.assertEqual(self.results()["cases"][0]["metrics"]["spike_threshold_ns"], 3e6)
 
 
 if __name__ == "__main__":

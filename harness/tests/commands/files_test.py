@@ -17,7 +17,7 @@ from from_outside import HETBENCH, ROOT, HetbenchTest, first_progress
 SMALL = ["--suite", "latency", "--size", "8", "--wait", "adaptive"]
 RUN = ["run", *SMALL, "--via", "sockets/unix"]
 BRIEF = [*RUN, "--time", "1ms"]
-STORED = ROOT / "results/epyc-2cpu/one-cpu.json"
+STORED = ROOT / "ci/tests/compatibility/1.0/runs/one-cpu.json"
 GATE = ["gate", STORED, STORED, "--threshold", "1000%"]
 VALIDATE = ["validate", "--via", "hetcomm/thread", "--memory", "host", "--only", "R3."]
 IMPORT = ["import", ROOT / "harness/tests/import/samples/perftest_lat.txt"]

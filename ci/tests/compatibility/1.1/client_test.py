@@ -25,7 +25,7 @@ class Endpoints(unittest.TestCase):
         self.client.send([b"two ", b"parts"], note=7)
         self.client.send(numpy.arange(6.0).reshape(2, 3))
         self.assertEqual(self.server.recv(), b"hello")
-        self.assertEqual(self.server.peek().bytes, 9)
+        self.assertEqual(self.server.peek().size, 9)
         self.assertEqual(self.server.recvmsg(), (b"two parts", 7))
         array = numpy.zeros(6)
         self.assertEqual(self.server.recv_into(array), 48)
@@ -49,7 +49,7 @@ class Endpoints(unittest.TestCase):
         send.start(note=9)
         send.wait(timeout=60)
         [(key, result)] = poller.wait(timeout=60)
-        self.assertEqual((key, result.bytes, result.note), (42, 8, 9))
+        self.assertEqual((key, result.size, result.note), (42, 8, 9))
         self.assertEqual(buffer.array("int32").tolist(), [3, 4])
         self.assertEqual(numpy.from_dlpack(buffer).tobytes(), bytes(buffer))
 
