@@ -17,6 +17,7 @@ using namespace std::chrono_literals;
 constexpr std::size_t largest_packet = std::size_t{16} << 10;  // The most that rxm sends without a rendezvous.
 constexpr std::size_t smallest_packet = 256;
 constexpr std::size_t widest_window = 64;
+static_assert(widest_window <= Outbox::slots);
 constexpr std::size_t most_transfers = 512;
 constexpr std::size_t cache_line = 64;
 constexpr std::size_t packets_worth_a_round_trip = 8;
@@ -57,7 +58,8 @@ Parameters Parameters::of(const Port& port) {
   const Provider& provider = port.provider();
   const fi_info& info = provider.info();
   // Past its inject size, shm leaves a packet in the sender's memory, where it would be lost with the sender.
-  const std::size_t limit = provider.is_shm() ? info.tx_attr->inject_size : info.ep_attr->max_msg_size;
+  const std::size_t limit =
+      provider.is_shm() ? std::min(info.tx_attr->inject_size, Outbox::largest_packet) : info.ep_attr->max_msg_size;
   const std::size_t packet_size = std::min(largest_packet, limit - std::min(limit, packet_offset_of(provider)));
   if (packet_size < smallest_packet || info.rx_attr->size < 2 * PacketDriver::spare_slots) {
     throw Error(Status::unsupported, "the messages or queues of " + provider.name() + " are too small; use another");
@@ -105,6 +107,7 @@ OfiDriver::OfiDriver(Side side, std::unique_ptr<Port> port, const Parameters& mi
       pages_((send_slots + receives_.size()) * stride_),
       keys_(provider_.needs(FI_MR_LOCAL) ? port_->enroll(pages_.bytes(), local_access) : nullptr),
       descriptor_(keys_ ? ::fi_mr_desc(keys_.get()) : nullptr),
+      outbox_(port_->shm_lock() != nullptr ? &port_->shm_lock()->own_outbox() : nullptr),
       transfers_(most_transfers),
       rdma_{.has_atomics = has_atomics,
             .has_swap = true,
@@ -141,7 +144,7 @@ void OfiDriver::send_signals() noexcept {
 }
 
 std::span<std::byte> OfiDriver::next_packet(std::size_t size) noexcept {
-  return is_muted_ || sends_.room() == 0 ? std::span<std::byte>() : std::span(outgoing() + packet_offset_, size);
+  return is_muted_ || sends_.room() == 0 ? std::span<std::byte>() : std::span(outgoing(size) + packet_offset_, size);
 }
 
 bool OfiDriver::has_backlog() const noexcept {
@@ -150,9 +153,9 @@ bool OfiDriver::has_backlog() const noexcept {
 }
 
 bool OfiDriver::send(std::size_t size) noexcept {
-  std::byte* const packet = outgoing() + unsent_prefix_;
+  std::byte* const packet = outgoing(size) + unsent_prefix_;
   const std::size_t length = packet_offset_ - unsent_prefix_ + size;
-  if (!is_reliable_) WireWriter({outgoing() + prefix_size_, sizeof peer_tag_})(peer_tag_);
+  if (!is_reliable_) WireWriter({outgoing(size) + prefix_size_, sizeof peer_tag_})(peer_tag_);
   fid_ep* const endpoint = port_->endpoint();
   // An injected packet has no completion, so nobody would poll for one that the provider had to queue.
   if (length <= provider_.info().tx_attr->inject_size && !has_backlog() && !awaits_completions_) {
@@ -171,7 +174,10 @@ bool OfiDriver::send(std::size_t size) noexcept {
     sends_.grow().written_before = written_;
     ++next_send_;
   }
-  if (size != header_size) written_before_[++packets_] = written_ += size - header_size;
+  if (size != header_size) {
+    written_before_[++packets_] = written_ += size - header_size;
+    if (outbox_ != nullptr) outbox_->add(length);
+  }
   // Now that the packet is on its way, there is time for the rest.
   was_active_ = true;
   if (freed_.size() >= least_reposted_) repost();
@@ -180,7 +186,7 @@ bool OfiDriver::send(std::size_t size) noexcept {
 
 void OfiDriver::repost() noexcept {
   fid_ep* const endpoint = port_->endpoint();
-  while (!freed_.empty() && endpoint != nullptr) {
+  while (!freed_.empty() && endpoint != nullptr && !is_locked_out_) {
     std::byte* const packet = buffer(send_slots + freed_.front());
     Work& work = receives_[freed_.front()];
     const auto receive = [&] {
@@ -217,6 +223,7 @@ bool OfiDriver::take_completions() noexcept {
 
 void OfiDriver::hear(std::uint32_t slot) noexcept {
   const std::span<const std::byte> bytes(buffer(send_slots + slot), receives_[slot].length);
+  if (bytes.size() != packet_offset_ + header_size) ++heard_;
   std::uint64_t tag = own_tag_;
   const bool fits = bytes.size() >= packet_offset_ && bytes.size() <= max_length_;
   if (fits && !is_reliable_) WireReader(bytes.subspan(prefix_size_))(tag);
@@ -229,7 +236,7 @@ void OfiDriver::hear(std::uint32_t slot) noexcept {
 
 bool OfiDriver::take_last_arrivals() noexcept {
   bool any = false;
-  for (int quiet = 0; quiet < polls_to_drain; ++quiet) {
+  for (int quiet = 0; quiet < polls_to_drain && !is_locked_out_; ++quiet) {
     repost();
     if (!take_completions()) continue;
     any = true;
@@ -237,8 +244,30 @@ bool OfiDriver::take_last_arrivals() noexcept {
   }
   if (last_arrival_ == os::never) return any;
   if (any || holds_packets()) last_arrival_ = os::Clock::now();
-  if (os::Clock::now() >= last_arrival_ + quiet_after_end) end_arrivals();
+  if (os::Clock::now() < last_arrival_ + quiet_after_end) return any;
+  const ShmLock* const lock = port_->shm_lock();
+  if (lock != nullptr && lock->is_held() && !std::exchange(is_locked_out_, true)) {
+    any = take_from_outbox(lock->peers_outbox());
+  }
+  end_arrivals();
   return any;
+}
+
+// The provider is not polled again, so the buffers that were posted to it are free.
+bool OfiDriver::take_from_outbox(Outbox& outbox) noexcept {
+  const std::uint64_t sent = outbox.sent.load(std::memory_order_acquire);
+  while (!awaited_.empty()) freed_.push(awaited_.pop());
+  const std::uint64_t before = heard_;
+  while (heard_ < sent && fault() != Status::failed && !freed_.empty()) {
+    const Outbox::Packet& packet = outbox.at(heard_);
+    const std::size_t size = packet.size.load(std::memory_order_relaxed);
+    if (size <= header_size || size > max_length_) break;
+    const std::uint32_t slot = freed_.pop();
+    std::copy_n(packet.bytes.begin(), size, buffer(send_slots + slot));
+    receives_[slot].length = size;
+    hear(slot);
+  }
+  return heard_ != before;
 }
 
 bool OfiDriver::arm(os::PollSet& set, bool reads, bool writes) noexcept {

@@ -82,10 +82,14 @@ class OfiDriver final : public PacketDriver, Rdma {
   void stop(bool is_busy) noexcept override;
 
   [[nodiscard]] std::byte* buffer(std::size_t index) const noexcept { return pages_.bytes().data() + index * stride_; }
-  [[nodiscard]] std::byte* outgoing() const noexcept { return buffer(next_send_ % send_slots); }
+  [[nodiscard]] std::byte* outgoing(std::size_t size) const noexcept {
+    if (outbox_ == nullptr || size == header_size) return buffer(next_send_ % send_slots);
+    return outbox_->at(outbox_->sent.load(std::memory_order_relaxed)).bytes.data();
+  }
   [[nodiscard]] Registration registration_of(Keys keys, std::byte* start) const;
   bool take_completions() noexcept;
   bool take_last_arrivals() noexcept;
+  bool take_from_outbox(Outbox& outbox) noexcept;
   void hear(std::uint32_t slot) noexcept;
   void send_signals() noexcept;
   /// True once a ping has gone and its pong has come.
@@ -116,6 +120,8 @@ class OfiDriver final : public PacketDriver, Rdma {
   void* descriptor_;
   Ring<Sent> sends_{send_slots};  // Those that the provider did not take at once.
   std::size_t next_send_ = 0;
+  Outbox* outbox_;           // On shm, for the packets that are not signals.
+  std::uint64_t heard_ = 0;  // How many of those have come from the peer.
   std::uint8_t packets_ = 0;
   std::uint64_t written_ = 0;
   std::array<std::uint64_t, 256> written_before_{};  // Each recent packet.
@@ -124,7 +130,8 @@ class OfiDriver final : public PacketDriver, Rdma {
   std::optional<bool> has_pong_;  // Empty unless a ping has been asked for.
   bool awaits_completions_ = false;
   bool is_muted_ = false;
-  bool was_active_ = true;  // Since the last `arm`.
+  bool is_locked_out_ = false;  // For good, by a peer that ended inside the shm provider.
+  bool was_active_ = true;      // Since the last `arm`.
   bool was_nudged_ = false;
   os::Time active_at_;
   os::Time awake_until_;

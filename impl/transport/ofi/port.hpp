@@ -84,6 +84,8 @@ class Port {
   }
 
   [[nodiscard]] bool broken() const noexcept { return broken_; }
+  /// Null unless the provider is shm.
+  [[nodiscard]] const ShmLock* shm_lock() const noexcept { return lock_ ? &*lock_ : nullptr; }
   [[nodiscard]] bool is_stalled() const noexcept { return stalled_; }
 
   /// As `Channel::arm`. Where no event will come, the sleep is a nap that grows with the time spent `idle`.

@@ -113,10 +113,10 @@ ShmLock::ShmLock(const std::string& mine, const std::string& theirs)
     if (status_of(file).st_uid != ::geteuid()) {
       throw Error(Status::disconnected, "libfabric's shm provider connects only the processes of one user");
     }
-    reserve(file, sizeof(Word));
-    void* const page = ::mmap(nullptr, sizeof(Word), PROT_READ | PROT_WRITE, MAP_SHARED, file.get(), 0);
+    reserve(file, sizeof(File));
+    void* const page = ::mmap(nullptr, sizeof(File), PROT_READ | PROT_WRITE, MAP_SHARED, file.get(), 0);
     if (page == MAP_FAILED) os::throw_error("map a file in /dev/shm");
-    word_.reset(static_cast<Word*>(page));
+    file_.reset(static_cast<File*>(page));
   } catch (...) {
     remove_file();
     throw;
@@ -125,6 +125,6 @@ ShmLock::ShmLock(const std::string& mine, const std::string& theirs)
 
 void ShmLock::remove_file() const noexcept { ::shm_unlink(name_.c_str()); }
 
-void ShmLock::Unmapper::operator()(Word* word) const noexcept { ::munmap(word, sizeof(Word)); }
+void ShmLock::Unmapper::operator()(File* file) const noexcept { ::munmap(file, sizeof(File)); }
 
 }  // namespace hetcomm::detail::ofi
