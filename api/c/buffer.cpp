@@ -36,7 +36,25 @@ hetcomm_status hetcomm_buffer_map_window(const char* path, uint64_t offset, size
   return create_buffer(buffer, [&] { return map_window(required(path, "path"), offset, size, word); });
 }
 
-// These do as <hetcomm/opencl.hpp> does, which cannot be included: the library builds without OpenCL's headers.
+hetcomm_status hetcomm_buffer_wrap_dmabuf(int fd, size_t size, hetcomm_buffer** buffer) {
+  return create_buffer(buffer, [&] { return wrap_dmabuf(fd, size); });
+}
+
+// These do as <hetcomm/ze.hpp> and <hetcomm/opencl.hpp> do, which cannot be included: the library builds without those
+// runtimes' headers.
+
+hetcomm_status hetcomm_buffer_wrap_ze(_ze_context_handle_t* context, void* pointer, size_t size,
+                                      hetcomm_buffer** buffer) {
+  return create_buffer(buffer, [&] {
+    return detail::from_native("ze", {.memory = required(pointer, "pointer"), .size = size, .context = context});
+  });
+}
+
+hetcomm_status hetcomm_buffer_allocate_ze(_ze_context_handle_t* context, _ze_device_handle_t* device, size_t size,
+                                          hetcomm_buffer** buffer) {
+  return create_buffer(buffer,
+                       [&] { return detail::from_native("ze", {.size = size, .context = context, .device = device}); });
+}
 
 hetcomm_status hetcomm_buffer_wrap_opencl(_cl_mem* memory, _cl_device_id* device, hetcomm_buffer** buffer) {
   return create_buffer(

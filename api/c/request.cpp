@@ -23,6 +23,34 @@ hetcomm_status prepare_on(const hetcomm_remote* remote, hetcomm_request** reques
   });
 }
 
+/// The C++ requests behind a list of handles, in which a null one stays null.
+class RequestList {
+ public:
+  RequestList(hetcomm_request* const* requests, std::size_t count)
+      : many_(count > few_.size() ? count : 0), list_(many_.empty() ? few_.data() : many_.data(), count) {
+    std::ranges::transform(list_of(requests, count, "requests"), list_.begin(), [](const hetcomm_request* request) {
+      return request != nullptr ? &use(request, "requests[i]").request : nullptr;
+    });
+  }
+  RequestList(const RequestList&) = delete;
+  RequestList& operator=(const RequestList&) = delete;
+
+  [[nodiscard]] std::span<Request* const> span() const noexcept { return list_; }
+
+ private:
+  // Only a list that is better served by a poller is put on the heap.
+  std::array<Request*, 256> few_;
+  std::vector<Request*> many_;
+  std::span<Request*> list_;
+};
+
+Stream stream_of(const char* kind, void* stream) {
+  if (kind == nullptr) return {};
+  const std::string_view name = kind;
+  if (name == "cuda" || name == "hip" || name == "opencl") return detail::from_native_stream(name, stream);
+  throw Error(Status::invalid_argument, R"(`kind` must be "cuda", "hip", "opencl" or null)");
+}
+
 }  // namespace
 
 hetcomm_status hetcomm_prepare_send(hetcomm_endpoint* endpoint, const hetcomm_block* blocks, size_t count,
@@ -75,6 +103,18 @@ hetcomm_status hetcomm_request_start_prefix(hetcomm_request* request, size_t byt
   return fail_as_thrown();
 }
 
+hetcomm_status hetcomm_start_together(hetcomm_request* const* requests, size_t count) try {
+  const Status status = start_together(RequestList(requests, count).span());
+  if (status == Status::ok) return HETCOMM_OK;
+  return status == Status::invalid_argument ? fail(status, "one of the requests is null") : fail(status);
+} catch (...) {
+  return fail_as_thrown();
+}
+
+hetcomm_status hetcomm_request_order_with(hetcomm_request* request, const char* kind, void* stream) {
+  return guarded([&] { use(request, "request").request.order_with(stream_of(kind, stream)); });
+}
+
 hetcomm_status hetcomm_request_wait(hetcomm_request* request, hetcomm_timeout timeout, hetcomm_result* result) {
   return transfer(result, [&](auto store) {
     Object<hetcomm_request>& own = use(request, "request");
@@ -95,15 +135,7 @@ hetcomm_status hetcomm_wait_any(hetcomm_request* const* requests, size_t count, 
                                 hetcomm_result* result) {
   return transfer(result, [&](auto store) {
     *required(index, "index") = Ready::none;
-    // Only a list that is better served by a poller is put on the heap.
-    std::array<Request*, 256> few;
-    std::vector<Request*> many(count > few.size() ? count : 0);
-    const std::span<Request*> list(many.empty() ? few.data() : many.data(), count);
-    std::ranges::transform(list_of(requests, count, "requests"), list.begin(), [](const hetcomm_request* request) {
-      return request != nullptr ? &use(request, "requests[i]").request : nullptr;
-    });
-
-    const Ready ready = wait_any(list, timeout_of(timeout));
+    const Ready ready = wait_any(RequestList(requests, count).span(), timeout_of(timeout));
     *index = ready.index;
     const Status status = store(ready.result);
     if (ready.index != Ready::none) return explained(status, use(requests[ready.index], "requests[i]").endpoint);

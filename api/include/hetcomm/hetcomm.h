@@ -126,6 +126,17 @@ hetcomm_status hetcomm_buffer_wrap_hip(void* pointer, size_t size, hetcomm_buffe
 hetcomm_status hetcomm_buffer_map_window(const char* path, uint64_t offset, size_t size, size_t word,
                                          hetcomm_buffer** buffer);
 
+/// The first `size` bytes of a dma-buf. The buffer has its own copy of the descriptor.
+hetcomm_status hetcomm_buffer_wrap_dmabuf(int fd, size_t size, hetcomm_buffer** buffer);
+
+// What ze_context_handle_t and ze_device_handle_t point to.
+struct _ze_context_handle_t;
+struct _ze_device_handle_t;
+hetcomm_status hetcomm_buffer_wrap_ze(struct _ze_context_handle_t* context, void* pointer, size_t size,
+                                      hetcomm_buffer** buffer);
+hetcomm_status hetcomm_buffer_allocate_ze(struct _ze_context_handle_t* context, struct _ze_device_handle_t* device,
+                                          size_t size, hetcomm_buffer** buffer);
+
 // What cl_mem, cl_context and cl_device_id point to. A null device is the first of the context.
 struct _cl_mem;
 struct _cl_context;
@@ -391,6 +402,11 @@ hetcomm_status hetcomm_prepare_atomic(const hetcomm_remote* remote, uint64_t at,
 HETCOMM_DIRECT_CALL
 hetcomm_status hetcomm_request_start(hetcomm_request* request, uint32_t note);
 hetcomm_status hetcomm_request_start_prefix(hetcomm_request* request, size_t bytes, uint32_t note);
+/// Starts each in turn, so that none waits for another that has the same stream.
+hetcomm_status hetcomm_start_together(hetcomm_request* const* requests, size_t count);
+/// From the next start on, the transfer takes its turn in a stream. With the kind "cuda", "hip" or "opencl", `stream`
+/// is a cudaStream_t, a hipStream_t or a cl_command_queue. With a null kind, it waits for no device work at all.
+hetcomm_status hetcomm_request_order_with(hetcomm_request* request, const char* kind, void* stream);
 /// HETCOMM_TIMED_OUT changes nothing.
 HETCOMM_DIRECT_CALL
 hetcomm_status hetcomm_request_wait(hetcomm_request* request, hetcomm_timeout timeout, hetcomm_result* result);

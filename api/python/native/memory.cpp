@@ -148,6 +148,9 @@ void define_buffer(py::module_& module) {
             return PyBuffer(map_window(file, offset, size, word), {kDLExtDev, 0});
           },
           "path"_a, "offset"_a, "size"_a, "word"_a = 4, "A part of a device file, such as a PCI BAR.")
+      .def_static(
+          "wrap_dmabuf", [](int fd, std::size_t size) { return PyBuffer(wrap_dmabuf(fd, size), {kDLExtDev, 0}); },
+          "fd"_a, "size"_a, "The start of a dma-buf, such as a camera's frame. It has its own copy of the descriptor.")
       .def(
           "block",
           [](const PyBuffer& self, std::size_t offset, std::size_t size) {

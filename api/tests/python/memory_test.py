@@ -146,6 +146,10 @@ class OtherLibraries(Test):
         for call in (memoryview, numpy.asarray, hetcomm.Block.array, hetcomm.Block.__dlpack__):
             self.assertRaises(BufferError, call, first)
 
+    def test_what_is_no_dma_buf_is_refused(self):
+        with open(__file__) as file, self.assertRaisesRegex(hetcomm.Error, "not a dma-buf"):
+            hetcomm.Buffer.wrap_dmabuf(file.fileno(), 1)
+
     def test_gpu_memory_goes_out_and_comes_back_by_dlpack(self):
         runtimes = [kind for kind in ("cuda", "hip") if (STAND_IN / f"libhetcomm-{kind}.so").exists()]
         self.assertTrue(runtimes)

@@ -1,4 +1,5 @@
 // What is particular to Level Zero, on the stand-in driver.
+#include <hetcomm/hetcomm.h>
 #include <hetcomm/ze.hpp>
 
 #include "gpu/transfers.hpp"
@@ -54,6 +55,27 @@ TEST(LevelZero, MemoryIsAllocatedWhereTheApplicationSays) {
   EXPECT_EQ(ze_place(allocate_ze(place.context, place.device, 8)).device, place.device);
   EXPECT_THAT([&] { (void)allocate_ze(place.context, nullptr, 8); }, throws(Status::invalid_argument, "null"));
   EXPECT_THAT([] { (void)ze_place("text"); }, throws(Status::invalid_argument, "host memory"));
+}
+
+TEST(LevelZero, ProgramsInCAllocateAndWrapIt) {
+  const ZePlace place = OwnMemory(1, false).place;
+  hetcomm_buffer* allocated = nullptr;
+  hetcomm_buffer* wrapped = nullptr;
+  void* pointer = nullptr;
+  ASSERT_EQ(hetcomm_buffer_allocate_ze(place.context, place.device, 8, &allocated), HETCOMM_OK);
+  const hetcomm_block whole{.size = 8, .owner = allocated};
+  ASSERT_EQ(hetcomm_device_pointer(&whole, &pointer), HETCOMM_OK);
+  ASSERT_EQ(hetcomm_buffer_wrap_ze(place.context, pointer, 8, &wrapped), HETCOMM_OK);
+
+  std::array<char, 8> text{};
+  const hetcomm_block from{"on card", 8};
+  const hetcomm_block same{.size = 8, .owner = wrapped};
+  const hetcomm_block back{text.data(), 8};
+  EXPECT_EQ(hetcomm_copy(&whole, &from), HETCOMM_OK);
+  EXPECT_EQ(hetcomm_copy(&back, &same), HETCOMM_OK);
+  EXPECT_STREQ(text.data(), "on card");
+  hetcomm_buffer_destroy(wrapped);
+  hetcomm_buffer_destroy(allocated);
 }
 
 TEST(LevelZero, WrappingChecksThePointer) {

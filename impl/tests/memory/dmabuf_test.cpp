@@ -10,6 +10,8 @@
 
 #include <atomic>
 
+#include <hetcomm/hetcomm.h>
+
 #include "gpu/transfers.hpp"
 #include "os/fd.hpp"
 
@@ -136,6 +138,17 @@ TEST(Vgem, AFrameTakesEveryTransportAndMeetsHostMemory) {
       EXPECT_EQ(accesses_begun, accesses_ended);
     }
   }
+}
+
+TEST(Vgem, AProgramInCWrapsAFrame) {
+  const Frame frame(kib);
+  hetcomm_buffer* buffer = nullptr;
+  ASSERT_EQ(hetcomm_buffer_wrap_dmabuf(frame.file.get(), kib, &buffer), HETCOMM_OK);
+  const hetcomm_block from{"frame", 6};
+  const hetcomm_block to{.size = 6, .owner = buffer};
+  EXPECT_EQ(hetcomm_copy(&to, &from), HETCOMM_OK);
+  EXPECT_STREQ(reinterpret_cast<const char*>(frame.bytes().bytes().data()), "frame");
+  hetcomm_buffer_destroy(buffer);
 }
 
 TEST(Vgem, TheKernelIsToldWhichWayEachCopyGoes) {
