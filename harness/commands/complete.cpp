@@ -17,6 +17,7 @@ namespace {
 template <class Range>
 std::vector<std::string> names_in(const Range& all) {
   std::vector<std::string> names;
+  names.reserve(std::size(all));
   for (const auto& one : all) names.emplace_back(one.name);
   return names;
 }

@@ -35,7 +35,7 @@ static void waits_for_a_queue(hetcomm_buffer* buffer, const hetcomm_opencl_place
   OK(hetcomm_prepare_send(pair.client, &(hetcomm_block){.owner = buffer, .size = 8}, 1, &both[0]));
   OK(hetcomm_prepare_recv(pair.server, &(hetcomm_block){.data = text, .size = 8}, 1, &both[1]));
   FAILS(hetcomm_request_order_with(both[0], "sycl", queue), HETCOMM_INVALID_ARGUMENT, "must be");
-  FAILS(hetcomm_request_order_with(both[0], "opencl", NULL), HETCOMM_INVALID_ARGUMENT, "null");
+  FAILS(hetcomm_request_order_with(both[0], "opencl", NULL), HETCOMM_INVALID_ARGUMENT, "command queue");
   OK(hetcomm_request_order_with(both[0], "opencl", queue));
   OK(hetcomm_request_order_with(both[1], NULL, NULL));
 

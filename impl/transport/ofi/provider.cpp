@@ -57,7 +57,7 @@ Info ask(const fi_info* hints, const std::string& host) {
                  &found);
   });
   if (found == nullptr) return nullptr;
-  const Info all = own(found);
+  Info all = own(found);
   const char* const domain = hints->domain_attr->name;
   for (; found != nullptr; found = found->next) {
     // Not every provider heeds the name of a domain.
