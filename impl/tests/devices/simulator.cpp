@@ -211,7 +211,9 @@ std::uint64_t Stream::enqueue(void* to, const void* from, std::size_t size) {
   const std::scoped_lock own(mutex_);
   const std::scoped_lock lock(state().mutex);
   Conditions& conditions = state().conditions;
-  const bool counts = from != nullptr && conditions.copies_before_failure >= 0;
+  const Entry* const counted = state().holder_of(conditions.counted);
+  const bool counts = from != nullptr && conditions.copies_before_failure >= 0 &&
+                      (counted == nullptr || counted == state().holder_of(to) || counted == state().holder_of(from));
   const bool fails = counts && conditions.copies_before_failure == 0;
   if (counts) --conditions.copies_before_failure;
   if (fails && conditions.fails_at_start) return 0;

@@ -99,6 +99,7 @@ struct Conditions {
   std::size_t capacity = SIZE_MAX;
   std::chrono::microseconds delay{20};
   int copies_before_failure = -1;  ///< Only that one fails.
+  const void* counted = nullptr;   ///< If given, only copies to or from the allocation that holds it count for that.
   bool fails_at_start = false;
   bool refuses_pinning = false;
 };

@@ -135,10 +135,13 @@ TEST_P(Staging, AMessageThatCannotBeReadBackFailsItsReceiveAndNoOther) {
   Request send = stream_out(pair, filled(to.size(), isolated, 1));
   Request receive = stream_in(pair, to);
   move_a_part(send, receive, mib);
-  simulator::set_conditions({.copies_before_failure = 0});
+  // The library's thread may start one of the sender's copies meanwhile.
+  simulator::set_conditions({.copies_before_failure = 0, .counted = device_pointer(to)});
   ASSERT_TRUE(receive.cancel());
   simulator::set_conditions({});
-  EXPECT_EQ(pair.finish(send, started(pair.far.prepare_recv(to))).received.status, Status::failed);
+  const auto [sent, received] = pair.finish(send, started(pair.far.prepare_recv(to)));
+  EXPECT_EQ(sent.status, Status::ok);
+  EXPECT_EQ(received.status, Status::failed);
   EXPECT_TRUE(pair.move(filled(mib, isolated, 2), to).received);
   EXPECT_TRUE(holds(to.block(0, mib), 2));
 }
