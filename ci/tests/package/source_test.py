@@ -146,7 +146,7 @@ class WithoutPackages(unittest.TestCase):
     def test_a_plain_build_is_the_optimised_library_and_says_what_hetbench_needs(self):
         self.assertRegex(self.configure(), r"(?s)Not building hetbench.*libcli11-dev.*ci/install-deps")
         commands = commands_of(self.build)
-        self.assertIn(" -O2 ", commands["endpoint.cpp"])
+        self.assertIn(" -O2 ", commands["hetcomm_internal.endpoint.0.cxx"])
         self.assertNotIn("main.cpp", commands)
 
     def test_asking_for_hetbench_fails(self):
