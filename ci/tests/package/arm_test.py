@@ -49,7 +49,8 @@ class Board(unittest.TestCase):
 
 class Alone(Board):
     def test_the_loader_finds_all_that_each_program_and_module_needs(self) -> None:
-        files = {Path(file).name: file for file in on_board("find", HOME, "-type", "f", "-name", "*het*").splitlines()}
+        found = on_board("find", f"{HOME}/hetbench/bin", f"{HOME}/hetbench/lib", "-type", "f", "-name", "*het*")
+        files = {Path(file).name: file for file in found.splitlines()}
         stacks = ("ucx", "libfabric", "zeromq", "verbs", "openssl")
         for name in ("hetbench", "hetbench-metrics", "hetcomm-conformance", "libhetbench-opencl.so",
                      *(f"hetbench-worker-{stack}" for stack in stacks),
