@@ -45,10 +45,10 @@ class RequestList {
 };
 
 Stream stream_of(const char* kind, void* stream) {
-  if (kind == nullptr) return {};
-  const std::string_view name = kind;
+  if (kind == nullptr && stream == nullptr) return {};
+  const std::string_view name = required(kind, "kind");
   if (name == "cuda" || name == "hip" || name == "opencl") return detail::from_native_stream(name, stream);
-  throw Error(Status::invalid_argument, R"(`kind` must be "cuda", "hip", "opencl" or null)");
+  throw Error(Status::invalid_argument, R"(`kind` must be "cuda", "hip" or "opencl")");
 }
 
 }  // namespace
@@ -104,9 +104,11 @@ hetcomm_status hetcomm_request_start_prefix(hetcomm_request* request, size_t byt
 }
 
 hetcomm_status hetcomm_start_together(hetcomm_request* const* requests, size_t count) try {
-  const Status status = start_together(RequestList(requests, count).span());
+  const RequestList list(requests, count);
+  for (Request* const request : list.span()) required(request, "requests[i]");
+  const Status status = start_together(list.span());
   if (status == Status::ok) return HETCOMM_OK;
-  return status == Status::invalid_argument ? fail(status, "one of the requests is null") : fail(status);
+  return status == Status::busy ? fail(status, "a request is already started, or `depth` others are") : fail(status);
 } catch (...) {
   return fail_as_thrown();
 }

@@ -402,10 +402,10 @@ hetcomm_status hetcomm_prepare_atomic(const hetcomm_remote* remote, uint64_t at,
 HETCOMM_DIRECT_CALL
 hetcomm_status hetcomm_request_start(hetcomm_request* request, uint32_t note);
 hetcomm_status hetcomm_request_start_prefix(hetcomm_request* request, size_t bytes, uint32_t note);
-/// Starts each in turn, so that none waits for another that has the same stream.
+/// Starts each in turn, so that none waits for another that has the same stream. It stops at a start that fails.
 hetcomm_status hetcomm_start_together(hetcomm_request* const* requests, size_t count);
 /// From the next start on, the transfer takes its turn in a stream. With the kind "cuda", "hip" or "opencl", `stream`
-/// is a cudaStream_t, a hipStream_t or a cl_command_queue. With a null kind, it waits for no device work at all.
+/// is a cudaStream_t, a hipStream_t or a cl_command_queue. With both null, it waits for no device work at all.
 hetcomm_status hetcomm_request_order_with(hetcomm_request* request, const char* kind, void* stream);
 /// HETCOMM_TIMED_OUT changes nothing.
 HETCOMM_DIRECT_CALL

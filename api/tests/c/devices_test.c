@@ -36,6 +36,8 @@ static void waits_for_a_queue(hetcomm_buffer* buffer, const hetcomm_opencl_place
   OK(hetcomm_prepare_recv(pair.server, &(hetcomm_block){.data = text, .size = 8}, 1, &both[1]));
   FAILS(hetcomm_request_order_with(both[0], "sycl", queue), HETCOMM_INVALID_ARGUMENT, "must be");
   FAILS(hetcomm_request_order_with(both[0], "opencl", NULL), HETCOMM_INVALID_ARGUMENT, "command queue");
+  FAILS(hetcomm_request_order_with(both[0], NULL, queue), HETCOMM_INVALID_ARGUMENT, "null");
+  FAILS(hetcomm_start_together((hetcomm_request*[]){both[0], NULL}, 2), HETCOMM_INVALID_ARGUMENT, "null");
   OK(hetcomm_request_order_with(both[0], "opencl", queue));
   OK(hetcomm_request_order_with(both[1], NULL, NULL));
 

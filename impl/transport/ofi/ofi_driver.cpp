@@ -255,10 +255,10 @@ bool OfiDriver::take_last_arrivals() noexcept {
 
 // The provider is not polled again, so the buffers that were posted to it are free.
 bool OfiDriver::take_from_outbox(Outbox& outbox) noexcept {
-  const std::uint64_t sent = outbox.sent.load(std::memory_order_acquire);
+  const std::uint64_t sent = std::min(outbox.sent.load(std::memory_order_acquire), heard_ + Outbox::slots);
   while (!awaited_.empty()) freed_.push(awaited_.pop());
   const std::uint64_t before = heard_;
-  while (heard_ < sent && fault() != Status::failed && !freed_.empty()) {
+  while (heard_ < sent && !freed_.empty()) {
     const Outbox::Packet& packet = outbox.at(heard_);
     const std::size_t size = packet.size.load(std::memory_order_relaxed);
     if (size <= header_size || size > max_length_) break;

@@ -114,7 +114,7 @@ ShmLock::ShmLock(const std::string& mine, const std::string& theirs)
       throw Error(Status::disconnected, "libfabric's shm provider connects only the processes of one user");
     }
     reserve(file, sizeof(File));
-    void* const page = ::mmap(nullptr, sizeof(File), PROT_READ | PROT_WRITE, MAP_SHARED, file.get(), 0);
+    void* const page = ::mmap(nullptr, sizeof(File), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_POPULATE, file.get(), 0);
     if (page == MAP_FAILED) os::throw_error("map a file in /dev/shm");
     file_.reset(static_cast<File*>(page));
   } catch (...) {

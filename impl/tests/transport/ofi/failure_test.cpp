@@ -8,6 +8,7 @@
 
 #include <csignal>
 #include <fstream>
+#include <sstream>
 
 #include "pair.hpp"
 
@@ -158,6 +159,49 @@ TEST(OfiFailure, AnShmPeerThatIsStoppedOrKilledAtAnyMomentBlocksNoCall) {
     ADD_FAILURE() << "a call is stuck inside the provider";
     ::_exit(1);
   }
+}
+
+/// The word of the one ShmLock that this process has mapped.
+std::atomic<std::uint64_t>* shm_lock_word() {
+  std::ifstream maps("/proc/self/maps");
+  for (std::string line; std::getline(maps, line);) {
+    void* start = nullptr;
+    if (line.find("/dev/shm/hetcomm-") != line.npos && line.find("-lock") != line.npos) {
+      std::istringstream(line) >> start;
+      return static_cast<std::atomic<std::uint64_t>*>(start);
+    }
+  }
+  return nullptr;
+}
+
+// The first 100 go round the outbox. The rest are sent while this side makes no call.
+TEST(OfiFailure, TheMessagesOfAnShmPeerThatDiesHoldingTheLockArrive) {
+  Listener listener(address_for("shm"));
+  Child child([address = listener.address()] {
+    Endpoint endpoint = connect(address, patience);
+    for (std::uint32_t number = 0; number < 120; ++number) {
+      if (number == 100) std::ignore = endpoint.recv({}, patience);
+      const std::vector message(1024, number);
+      EXPECT_TRUE(endpoint.send(Block(message).first(number * std::size_t{32}), patience, number));
+    }
+    std::atomic<std::uint64_t>* const word = shm_lock_word();
+    if (word == nullptr) ::_exit(1);
+    word->fetch_or(1);
+    ::_exit(testing::Test::HasFailure() ? 1 : 0);
+  });
+  Endpoint endpoint = listener.accept(patience);
+  std::vector<std::uint32_t> area(1024);
+  for (std::uint32_t number = 0; number < 120; ++number) {
+    if (number == 100) {
+      ASSERT_TRUE(endpoint.send({}, patience));
+      ASSERT_EQ(child.join(), 0);
+    }
+    const Result got = endpoint.recv(area, patience);
+    ASSERT_TRUE(got) << number;
+    EXPECT_EQ(std::pair(got.note, got.bytes), std::pair(number, std::uint64_t{number} * 32));
+    EXPECT_EQ(std::ranges::count(area, number), number == 0 ? 1024 : number * 8);
+  }
+  EXPECT_EQ(endpoint.recv({}, patience).status, Status::disconnected);
 }
 
 TEST_P(OnProvider, AForkedChildThatExitsLeavesTheConnectionAlone) {
