@@ -24,7 +24,7 @@ std::vector<std::string> names_in(const Range& all) {
 
 std::vector<std::string> values_of(std::string_view option) {
   if (option == "--suite") return names_in(all_suites());
-  if (option == "--via") return names_in(all_contenders());
+  if (option == "--via" || option == "--against") return names_in(all_contenders());
   if (option == "--memory") return names_in(all_memory_kinds());
   if (option == "--wait") return {"spin", "sleep", "adaptive"};
   if (option == "--load") return {"cpu", "memory", "cache", "io", "interrupts"};

@@ -159,7 +159,12 @@ int dispatch(int argc, char** argv) {
     if (dynamic_cast<const CLI::ExtrasError*>(&error) != nullptr && runs_users_programs(command)) {
       throw UsageError(fmt::format("{}; {}, or see hetbench gate --help", error.what(), quoting_advice));
     }
-    throw UsageError(fmt::format("{}; see hetbench {} --help", error.what(), command.get_name()));
+    // CLI11 lists the words that it did not expect backwards, so a misspelt option would come after its value.
+    const Texts extras = command.remaining();
+    const bool is_option =
+        dynamic_cast<const CLI::ExtrasError*>(&error) != nullptr && !extras.empty() && extras[0].starts_with('-');
+    throw UsageError(fmt::format("{}; see hetbench {} --help", is_option ? "unknown option " + extras[0] : error.what(),
+                                 command.get_name()));
   }
   if (!app.get_subcommands().empty()) return actions.at(app.get_subcommands()[0])();
   tell_user(app.help());

@@ -42,6 +42,9 @@ The usage, an input or an output was bad.
 .TP
 3
 A gate was inconclusive, or a check was not proven.
+.TP
+129, 130, 143
+A signal ended it. The results so far are saved.
 .SH SEE ALSO
 The manual of hetcomm, which begins at share/doc/hetcomm/docs/README.md under the prefix that it is installed in.
 )";

@@ -51,7 +51,8 @@ void add_traffic_options(CLI::App& command, PlanOptions& options) {
     options.sizes = parse_sizes(texts);
     // Stored profiles and scripts may have such a size, so it cannot be refused.
     for (const Text& text : texts) {
-      if (const std::string doubt = doubt_about_size(text); !doubt.empty()) tell_user("hetbench: " + doubt + "\n");
+      if (const std::string doubt = doubt_about_size(text); !doubt.empty())
+        tell_user("hetbench: " + doubt + ", which is how it is taken\n");
     }
   };
   as_list(command.add_option_function<Texts>(

@@ -75,7 +75,9 @@ toml::table parse_toml(std::string_view text, const std::string& file) {
   try {
     return toml::parse(text, file);
   } catch (const toml::parse_error& error) {
-    refuse_at(error.source(), fmt::format("not valid TOML: {}", error.description()));
+    refuse_at(error.source(),
+              fmt::format("not valid TOML: {}. Text, and a value with a unit, needs straight quotes, as in \"50ms\"",
+                          error.description()));
   }
 }
 

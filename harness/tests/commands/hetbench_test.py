@@ -32,6 +32,7 @@ class Usage(RunTest):
             self.assertIn(hint, message)
         self.assertIn("'4096'", self.hetbench("run", "--cpus", "4096,0", code=2).stderr)
         self.assertIn("probe", self.hetbench("rnu", code=2).stderr)
+        self.assertIn("unknown option --sise;", self.hetbench("run", "--sise", "64", code=2).stderr)
 
     def test_an_option_that_can_have_no_effect_is_refused(self):
         stored = ROOT / "results/epyc-2cpu/generic.json"
