@@ -35,7 +35,7 @@ class Usage(RunTest):
         self.assertIn("unknown option --sise;", self.hetbench("run", "--sise", "64", code=2).stderr)
 
     def test_an_option_that_can_have_no_effect_is_refused(self):
-        stored = ROOT / "results/epyc-2cpu/generic.json"
+        stored = ROOT / "ci/tests/compatibility/1.0/runs/generic.json"
         for line in ["run --suite loaded --rate=5k", "run --suite loaded --deadline=500us", "run --suite atomic,setup --size=64",
                      "run --suite random --touch", "run --memory opencl --touch", "run --via hetcomm/tcp --rdma-device=mlx5_0",
                      "run --via ucx/auto --rdma-device=mlx5_0",

@@ -41,7 +41,7 @@ class Labels(HetbenchTest):
             self.assertIn(message, self.hetbench("run", *words, code=2).stderr)
 
     def test_a_gate_adds_them_to_a_file_that_has_none_and_loses_nothing(self):
-        old = ROOT / "results/epyc-2cpu/sweep.json"
+        old = ROOT / "ci/tests/compatibility/1.0/runs/generic.json"
         before = json.loads(old.read_text())
         subprocess.run([HETBENCH, "gate", "--label", "a=b", old, old, "--commit", "v2", "--out", self.out], capture_output=True)
         context = self.results()["context"]

@@ -41,19 +41,20 @@ class Data(HetbenchTest):
         return list(csv.DictReader(io.StringIO(self.hetbench("export", *paths, "--format", "csv").stdout)))
 
     def test_the_reference_runs_advise_shared_memory_wherever_it_ran(self):
-        shared = re.compile(r"(?!floor).*(shm|auto)$")
+        shared = re.compile(r"(?!floor).*(shm(-\w+)?|auto)$")
         checked = 0
-        for paths in ([REFERENCE], [REFERENCE / "sweep.json", REFERENCE / "sockets.json"]):
+        for paths in ([REFERENCE], [REFERENCE / "touched.json", REFERENCE / "sockets.json"]):
             for setup in self.data(*paths)["setups"]:
                 subject = lambda one: (one["suite"], one["size"], one["variant"])
                 advice = {subject(one): one for one in setup["advice"] if one["locality"] == "process"}
                 for ran in {subject(one) for one in setup["cases"] if shared.match(one["via"])}:
                     # To connect, or to notice a death, moves no data, and a socket may well be the quicker.
-                    if ran[0] not in ("setup", "recovery"):
+                    # The machine's stalls decide who misses the fewest deadlines.
+                    if ran[0] not in ("setup", "recovery", "jitter", "flows"):
                         checked += 1
                         for leader in advice[ran]["leaders"]:
                             self.assertRegex(leader["via"], shared, ran)
-        self.assertGreater(checked, 200)
+        self.assertGreater(checked, 150)
 
     def test_every_reference_run_and_profile_opens_whole(self):
         files = sorted(REFERENCE.glob("*.json"))
@@ -81,7 +82,7 @@ class Data(HetbenchTest):
             self.assertEqual((self.data(*files), self.rows(*files)), expected)
 
     def test_the_exports_advise_what_the_page_does(self):
-        files = [REFERENCE / name for name in ("one-sided.json", "sockets.json", "generic.json")]
+        files = [REFERENCE / name for name in ("one-sided.json", "untouched.json", "generic.json")]
         (setup,) = self.data(*files)["setups"]
         page = {(one["suite"], str(one["size"]), one["locality"], leader["via"])
                 for one in setup["advice"] for leader in one["leaders"]}

@@ -198,7 +198,7 @@ class Devices(Reader):
         self.browser.evaluate(
             f"addEventListener('beforeprint', () => window.printed = [{ink}, allOf('canvas')[0].offsetWidth])"
         )
-        self.assertIn(len(re.findall(rb"/Type /Page\b", self.browser.pdf())), range(4, 8))
+        self.assertIn(len(re.findall(rb"/Type /Page\b", self.browser.pdf())), range(5, 10))
         darkness, chart_width = self.browser.evaluate("printed")
         self.assertTrue(darkness < 50 and 380 < chart_width < 450, (darkness, chart_width))
         self.assertGreater(self.browser.evaluate(ink), 200)

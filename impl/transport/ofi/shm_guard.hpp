@@ -9,6 +9,8 @@
 #include <memory>
 #include <string>
 
+#include "os/cache_lines.hpp"
+
 namespace hetcomm::detail::ofi {
 
 /// Throws Error if /dev/shm is so full that the provider hides itself.
@@ -39,7 +41,7 @@ struct Outbox {
     sent.store(number + 1, std::memory_order_release);
   }
 
-  alignas(256) std::atomic<std::uint64_t> sent;
+  alignas(os::apart) std::atomic<std::uint64_t> sent;
   std::array<Packet, slots> packets;
 };
 
