@@ -1,4 +1,5 @@
 // R3 Truncation: the receiver gets the prefix and the true length, and the endpoint survives.
+#include "support/events.hpp"
 #include "support/suite.hpp"
 
 namespace hetcomm::conformance {
@@ -108,15 +109,7 @@ CONFORMANCE(R3, RecvWholeTakesALongerMessageThanOneThatWasTakenBack, reliable())
 }
 
 CONFORMANCE(R3, RecvWholeLosesNothingWhenItIsGivenUp, reliable()) {
-  const Peer peer([](Side& other) {
-    const Area area(beyond_buffering, 1);
-    Endpoint endpoint = other.connect();
-    Request send = started(endpoint.prepare_send(area.block()), 1);
-    other.meet();  // Makes no call meanwhile, so a stream stalls in mid-message.
-    must(send.wait(patience));
-    send_pattern(endpoint, 8, 2);
-    other.await();
-  });
+  const Peer peer([](Side& other) { stall_in_mid_message(other); });
   Bytes head(100);
   Bytes rest;
   Endpoint endpoint = peer.accept();

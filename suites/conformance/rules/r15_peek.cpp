@@ -114,15 +114,7 @@ CONFORMANCE(R15, TheEndShowsAfterTheLastMessage, both_deliveries().with(Feature:
 }
 
 CONFORMANCE(R15, AMessageShowsWholeAfterItsReceiveTimedOut, reliable()) {
-  const Peer peer([](Side& other) {
-    const Area area(beyond_buffering, 1);
-    Endpoint endpoint = other.connect();
-    Request send = started(endpoint.prepare_send(area.block()), 1);
-    other.meet();  // Makes no call meanwhile, so a stream stalls in mid-message.
-    must(send.wait(patience));
-    send_pattern(endpoint, 8, 2);
-    other.await();
-  });
+  const Peer peer([](Side& other) { stall_in_mid_message(other); });
   const Area area(beyond_buffering);
   Endpoint endpoint = peer.accept();
   peer.await();

@@ -3,6 +3,7 @@
 #include <fstream>
 #include <random>
 
+#include "support/events.hpp"
 #include "support/topics.hpp"
 
 namespace hetcomm::conformance {

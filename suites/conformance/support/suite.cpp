@@ -6,6 +6,16 @@
 
 namespace hetcomm::conformance {
 
+void stall_in_mid_message(Side& other) {
+  const Area area(beyond_buffering, 1);
+  Endpoint endpoint = other.connect();
+  Request send = started(endpoint.prepare_send(area.block()), 1);
+  other.meet();
+  must(send.wait(patience));
+  send_pattern(endpoint, 8, 2);
+  other.await();
+}
+
 Request started(Request request, std::uint32_t note, Where where) {
   must(request.start(note), Status::ok, where);
   return request;

@@ -30,6 +30,10 @@ inline std::size_t at_most(std::size_t size, const Endpoint& endpoint) {
 
 Request started(Request request, std::uint32_t note = 0, Where where = Where::current());
 
+/// A peer's role. It starts a send of `beyond_buffering` bytes with seed 1, and makes no call until it has met the
+/// other side. Then it sends 8 bytes with seed 2, and awaits a signal.
+void stall_in_mid_message(Side& other);
+
 /// The current case's options, with one buffer listed for the peer.
 Options listing(const Area& area, Access access = Access::read_write);
 
