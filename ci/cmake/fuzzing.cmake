@@ -2,12 +2,13 @@
 # to compile them, for the linter.
 add_custom_target(fuzzers)
 
-# hetcomm_add_fuzzer(NAME SOURCES file... LIBRARIES target... SEEDS glob... OPTIONS libfuzzer-option...): the program
-# NAME_fuzz. Its seeds and options are put in the folder fuzz/NAME of the build.
+# hetcomm_add_fuzzer(NAME SOURCES file... LIBRARIES target... SEEDS glob... OPTIONS libfuzzer-option...
+# ENVIRONMENT name=value...): the program NAME_fuzz. Its seeds, and its command line with a word on each line, are put in
+# the folder fuzz/NAME of the build. It exits with 77 if this machine cannot run it.
 function(hetcomm_add_fuzzer name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;LIBRARIES;SEEDS;OPTIONS")
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;LIBRARIES;SEEDS;OPTIONS;ENVIRONMENT")
   if(NOT HETCOMM_SANITIZE MATCHES "fuzzer")
-    add_library(${name}_fuzz OBJECT EXCLUDE_FROM_ALL ${name}_fuzz.cpp)
+    add_library(${name}_fuzz OBJECT EXCLUDE_FROM_ALL ${name}_fuzz.cpp ${arg_SOURCES})
     target_link_libraries(${name}_fuzz PRIVATE ${arg_LIBRARIES})
     return()
   endif()
@@ -25,13 +26,13 @@ function(hetcomm_add_fuzzer name)
     string(REPLACE / _ copy ${copy})
     configure_file(${seed} ${folder}/seeds/${copy} COPYONLY)
   endforeach()
-  set(options -timeout=40 -max_len=8192 -len_control=0 -malloc_limit_mb=64 -artifact_prefix=${folder}/ ${arg_OPTIONS})
-  list(JOIN options "\n" lines)
-  file(WRITE ${folder}/options "${lines}\n")
+  set(command env ${arg_ENVIRONMENT} ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/${name}_fuzz
+              -timeout=40 -max_len=8192 -len_control=0 -malloc_limit_mb=64 -artifact_prefix=${folder}/ ${arg_OPTIONS})
+  list(JOIN command "\n" lines)
+  file(WRITE ${folder}/command "${lines}\n")
 
   # libFuzzer adds what it finds to the first folder. This run starts without the corpus of ci/fuzz, and so stays brief.
   add_test(NAME fuzz.${name} WORKING_DIRECTORY ${folder}
-           COMMAND sh -c "rm -rf brief && mkdir brief && exec \"$@\" brief seeds" sh $<TARGET_FILE:${name}_fuzz> ${options}
-                   -max_total_time=2 -seed=1)
-  set_tests_properties(fuzz.${name} PROPERTIES LABELS fuzz)
+           COMMAND sh -c "rm -rf brief && mkdir brief && exec \"$@\" brief seeds" sh ${command} -max_total_time=2 -seed=1)
+  set_tests_properties(fuzz.${name} PROPERTIES LABELS fuzz SKIP_RETURN_CODE 77)
 endfunction()

@@ -16,6 +16,7 @@ class Input {
   Input(const std::uint8_t* data, std::size_t size) : rest_(std::as_bytes(std::span(data, size))) {}
 
   [[nodiscard]] bool empty() const { return rest_.empty(); }
+  [[nodiscard]] std::size_t size() const { return rest_.size(); }
 
   std::span<const std::byte> bytes(std::size_t most) {
     const auto taken = rest_.first(std::min(most, rest_.size()));

@@ -1,7 +1,5 @@
 // What a provider does to its process when a peer stops, a child exits, or a limit is reached.
 #include <fcntl.h>
-#include <sched.h>
-#include <sys/mount.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -10,6 +8,7 @@
 #include <fstream>
 #include <sstream>
 
+#include "../../os/namespaces.hpp"
 #include "pair.hpp"
 
 namespace hetcomm::test {
@@ -48,17 +47,6 @@ class Child {
  private:
   pid_t id_;
 };
-
-/// Gives this process a /dev/shm of its own. False if it may not.
-bool mount_shared_memory(std::size_t bytes) {
-  const std::string user = "0 " + std::to_string(::getuid()) + " 1";
-  const std::string group = "0 " + std::to_string(::getgid()) + " 1";
-  if (::unshare(CLONE_NEWUSER | CLONE_NEWNS) != 0) return false;
-  std::ofstream("/proc/self/setgroups") << "deny";
-  std::ofstream("/proc/self/uid_map") << user;
-  std::ofstream("/proc/self/gid_map") << group;
-  return ::mount("tmpfs", "/dev/shm", "tmpfs", 0, ("size=" + std::to_string(bytes)).c_str()) == 0;
-}
 
 class OwnSharedMemory : public testing::Test {
  protected:
