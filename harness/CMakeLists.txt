@@ -1,3 +1,6 @@
+# The timed loops are in suites/. Here, -Og takes under half the time of -O2 to compile, and a report of all the
+# reference runs takes 0.20 s in place of 0.16 s.
+add_compile_options($<$<CONFIG:Release>:-Og>)
 # Clang takes libstdc++ 12's own stable_sort for a use of something deprecated.
 add_compile_options($<$<CXX_COMPILER_ID:Clang>:-Wno-deprecated-declarations>)
 

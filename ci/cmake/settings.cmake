@@ -30,6 +30,8 @@ add_compile_options("$<$<COMPILE_LANGUAGE:C,CXX>:-Wall;-Wextra;-Wpedantic;-Wshad
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
   # g++ 12 reports overlap inside std::string's own operator+ (GCC bug 105329).
   add_compile_options($<$<COMPILE_LANGUAGE:CXX>:-Wno-restrict>)
+  # It collects its garbage from 512 MiB on, in place of 128 MiB, which saves a tenth of its time.
+  add_compile_options($<$<COMPILE_LANGUAGE:CXX>:--param=ggc-min-heapsize=524288>)
 endif()
 if(HETCOMM_SANITIZE)
   # The check of virtual tables opens a pipe, and so reports every object in the tests that use up the descriptors.

@@ -40,7 +40,7 @@ class Offers {
     const std::array before{made[listener].data, made[connector].data};
     for (int count = input.value<std::uint8_t>() % 8; count != 0; --count) {
       const auto at = input.value<std::uint8_t>();
-      made.at(at / detail::Offer::size).data.at(at % detail::Offer::size) ^= input.value<std::byte>();
+      made.at(at / detail::Offer::size).data.at(at % detail::Offer::size) = input.value<std::byte>();
     }
     return before != std::array{made[listener].data, made[connector].data};
   }
