@@ -7,21 +7,34 @@
 
 namespace hetcomm::detail {
 
-void RingWriter::write_long(std::size_t place, std::span<std::byte> to, std::span<const Block> blocks,
-                            std::uint64_t offset) noexcept {
-  // The same bytes go through the caches in every lap, so that the trial finds them as that way leaves them.
-  const bool through_trial = place < trial_bytes;
-  const bool round_trial = std::exchange(round_trial_due_, through_trial) && !through_trial;
+RingWriter::Way RingWriter::fastest_for(std::size_t size) const noexcept {
+  const Way cached = costs_[plain] < costs_[fetching] ? plain : fetching;
   // Going round the caches also slows the reader, which this side does not see, so it has to win clearly; the more so
   // for a short run, whose reading does not overlap with its writing.
-  const float margin = to.size() < trial_bytes ? 4.0F : 1.3F;
-  const bool goes_round = !through_trial && (round_trial || through_caches_ > margin * round_caches_);
+  const float margin = size < trial_bytes ? 4.0F : 1.3F;
+  return costs_[cached] > margin * costs_[uncached] ? uncached : cached;
+}
 
-  const os::Time began = through_trial || round_trial ? os::Clock::now() : os::Time();
-  goes_round ? gather<os::copy_uncached>(blocks, offset, to) : gather<copy_to_ring>(blocks, offset, to);
-  if (!through_trial && !round_trial) return;
+void RingWriter::write_long(std::size_t place, std::span<std::byte> to, std::span<const Block> blocks,
+                            std::uint64_t offset) noexcept {
+  // Each way through the caches has the same bytes in every lap, so that its trial finds them as it leaves them.
+  const bool is_cached_trial = place < 2 * trial_bytes;
+  const bool is_trial = std::exchange(uncached_trial_due_, is_cached_trial) || is_cached_trial;
+  const Way way = is_cached_trial ? static_cast<Way>(place / trial_bytes)
+                  : is_trial      ? uncached
+                                  : fastest_for(to.size());
+
+  const os::Time began = is_trial ? os::Clock::now() : os::Time();
+  if (way == fetching) {
+    gather<copy_to_ring>(blocks, offset, to);
+  } else if (way == plain) {
+    gather(blocks, offset, to);
+  } else {
+    gather<os::copy_uncached>(blocks, offset, to);
+  }
+  if (!is_trial) return;
   const std::chrono::duration<float, std::nano> took = os::Clock::now() - began;
-  (goes_round ? round_caches_ : through_caches_) = took.count() / static_cast<float>(to.size());
+  costs_[way] = took.count() / static_cast<float>(to.size());
 }
 
 }  // namespace hetcomm::detail

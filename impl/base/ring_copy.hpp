@@ -1,8 +1,9 @@
-// Copying long runs into and out of a shared ring, where most lines are in the other CPU's cache. `memcpy` waits for
-// them one after another.
+// Copying long runs into and out of a shared ring, where most lines are in the other CPU's cache. A loop of loads and
+// stores waits for them one after another.
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <cstddef>
 #include <cstring>
 
@@ -32,9 +33,8 @@ inline void copy_to_ring(std::byte* ring, const std::byte* from, std::size_t siz
   copy_fetching(ring, from, size, [=](std::size_t at) { os::prefetch_for_writing(ring + at); });
 }
 
-/// Fills a ring in the faster of two ways. Where the reader has let go of the last lap, or shares a cache with the
-/// writer, that is through the caches; otherwise going round them is up to seven times as fast. Threads move, so the
-/// start of every lap is written and timed in both ways.
+/// Fills a ring in the fastest of three ways. Which that is depends on the processor, on whether the reader has let go
+/// of the last lap, and on whether the two share a cache. Threads move, so the start of every lap tries all three.
 class RingWriter {
  public:
   static constexpr std::size_t trial_bytes = std::size_t{16} << 10;
@@ -42,20 +42,24 @@ class RingWriter {
   /// Fills `to`, which starts a cache line in the ring at `ring`, from the blocks at `offset`.
   void write(const std::byte* ring, std::span<std::byte> to, std::span<const Block> blocks,
              std::uint64_t offset) noexcept {
-    to.size() < shortest_choice ? gather<copy_to_ring>(blocks, offset, to)
-                                : write_long(static_cast<std::size_t>(to.data() - ring), to, blocks, offset);
+    to.size() <= longest_without_choice ? gather<copy_to_ring>(blocks, offset, to)
+                                        : write_long(static_cast<std::size_t>(to.data() - ring), to, blocks, offset);
   }
 
  private:
-  static constexpr std::size_t shortest_choice = 4096;
+  enum Way : std::uint8_t {
+    fetching,  ///< `copy_to_ring`.
+    plain,     ///< `memcpy`, which on some processors overwrites whole lines without fetching them.
+    uncached   ///< Round the caches, which is up to seven times as fast between CPUs that share none.
+  };
+  static constexpr std::size_t longest_without_choice = 2048;
 
   void write_long(std::size_t place, std::span<std::byte> to, std::span<const Block> blocks,
                   std::uint64_t offset) noexcept;
+  [[nodiscard]] Way fastest_for(std::size_t size) const noexcept;
 
-  // Nanoseconds for a byte, in the last trial.
-  float through_caches_ = 0;
-  float round_caches_ = 0;
-  bool round_trial_due_ = false;
+  std::array<float, 3> costs_{};  // For each way, nanoseconds for a byte in its last trial.
+  bool uncached_trial_due_ = false;
 };
 
 }  // namespace hetcomm::detail

@@ -31,7 +31,7 @@ TEST(RingCopy, CopiesExactlyTheBytesAskedFor) {
   }
 }
 
-TEST(RingWriter, GathersTheSameBytesInBothTrialsAndAfterThem) {
+TEST(RingWriter, GathersTheSameBytesInEachTrialAndAfterThem) {
   constexpr std::size_t piece = RingWriter::trial_bytes;
   const std::vector<std::byte> source = pattern(4 * piece + 5);
   const std::array blocks{Block(source.data(), piece + 77), Block(&source[piece + 77], source.size() - piece - 77)};

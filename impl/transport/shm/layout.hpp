@@ -40,9 +40,10 @@ inline constexpr std::size_t inline_limit = 48;
 inline constexpr std::size_t dense_limit = 256;
 /// Up to this size, the lane's own ring is as fast as a wide one.
 inline constexpr std::size_t narrow_limit = std::size_t{1} << 10;
-/// Up to this size, two copies through the ring cost less than reading an advert to make one.
-inline constexpr std::size_t push_limit = std::size_t{2} << 10;
-/// Up to this size, they cost less than offering the message.
+/// Up to this size, a send goes straight into the ring that there is, with no choice of how to copy.
+inline constexpr std::size_t quick_limit = std::size_t{2} << 10;
+/// Up to this size, two copies through the ring cost less than an offer, or one copy into a receive whose lines the
+/// reader still holds.
 inline constexpr std::size_t ring_limit = std::size_t{8} << 10;
 /// From this size, both sides share the copy.
 inline constexpr std::size_t shared_copy_limit = std::size_t{32} << 10;

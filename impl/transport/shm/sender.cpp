@@ -15,7 +15,7 @@ constexpr std::chrono::milliseconds liveness_interval{10};
 
 void Sender::start_in_ring(Operation& op) noexcept {
   const std::size_t size = op.size;
-  if (size > push_limit || op.stage != nullptr) return start_any(op);
+  if (size > quick_limit || op.stage != nullptr) return start_any(op);
   const Extent extent(ring_, ring_position_, size);
   if (extent.end - ring_freed_ > ring_.size()) return start_any(op);
   ring_position_ = extent.end;
@@ -130,11 +130,12 @@ bool Sender::send_front() noexcept {
   if (owes_widening()) return widen();
   if (!claimed_.empty()) return send_claimed(op);
   if (op.stage != nullptr) return lend(op);
-  if (op.size <= push_limit || !reliable_) return send_eager(op);
+  if (op.size <= quick_limit || !reliable_) return send_eager(op);
 
-  const bool can_offer = op.size > ring_limit && (op.blocking ? link_.share_for(op, true) : op.registered);
+  const bool is_long = op.size > ring_limit;
+  const bool can_offer = is_long && (op.blocking ? link_.share_for(op, true) : op.registered);
   // Withdrawing an offer renumbers the messages after it, so none of those may go to a numbered receive.
-  const bool may_push = can_offer ? op.size < shared_copy_limit : op.size <= turn_of(op);
+  const bool may_push = can_offer ? op.size < shared_copy_limit : is_long && op.size <= turn_of(op);
   if (may_push && offers_.empty() && take_advert(messages())) {
     push(op);
     return true;
@@ -142,7 +143,7 @@ bool Sender::send_front() noexcept {
   if (can_offer) return offer(op);
   if (op.blocking) expect_in_ring(op.size);
   if (owes_widening()) return widen();
-  return op.size <= ring_limit ? send_eager(op) : stream(op);
+  return is_long ? stream(op) : send_eager(op);
 }
 
 // If this thread next waits for something else, nobody goes on with an unfinished send. So the first turn is long,

@@ -12,7 +12,7 @@ namespace hetcomm::detail::shm {
 ///
 ///   in place   It is where `claim` pointed. No copy.
 ///   pushed     The receive is advertised, and the message is too short to split or cannot be offered, yet not
-///              tiny. One copy.
+///              small. One copy.
 ///   eager      It is small: into a cell, a slot, or the ring.
 ///   offered    The peer can map it. One copy, by either side or both; the send stays pending until then.
 ///   streamed   Through the ring in pieces. Two copies, which overlap.

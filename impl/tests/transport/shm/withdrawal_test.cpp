@@ -14,8 +14,8 @@ namespace {
 
 using namespace std::chrono_literals;
 
-/// Long enough to be pushed into an advertised receive, and short enough for the ring.
-constexpr std::size_t pushable = 2 * push_limit;
+/// Long enough to be pushed into an advertised receive, and short enough for one piece.
+constexpr std::size_t pushable = ring_limit + 1;
 
 /// A started receive that the peer can map.
 struct Advertised {
