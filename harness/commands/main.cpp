@@ -122,8 +122,16 @@ bool runs_users_programs(const CLI::App& command) {
   return command.get_name() == "gate" && command.count("--command") + command.count("--gbench") != 0;
 }
 
+/// CLI11 would show an argument that has no group as `[]` in the usage line.
+struct HelpFormatter final : CLI::Formatter {
+  std::string make_option_usage(const CLI::Option* option) const override {
+    return option->get_group().empty() ? "" : Formatter::make_option_usage(option);
+  }
+};
+
 int dispatch(int argc, char** argv) {
   CLI::App app("Validates and compares interconnects.", "hetbench");
+  app.formatter(std::make_shared<HelpFormatter>());
   app.set_version_flag("--version", fmt::format("hetbench {} ({})", HETBENCH_VERSION, built_from_commit));
   app.require_subcommand(0, 1);
   std::map<const CLI::App*, Action> actions;
@@ -146,6 +154,9 @@ int dispatch(int argc, char** argv) {
     return complete_command(describe_commands(app), argc > 3 ? argv[3] : "");
   }
   try {
+    if (argc > 1 && std::string_view(argv[1]) == "help") {
+      app.parse(argc > 2 ? Texts{"--help", argv[2]} : Texts{"--help"});  // It takes them from the end.
+    }
     app.parse(argc, argv);
   } catch (const CLI::Success& request) {
     return app.exit(request);

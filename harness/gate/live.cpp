@@ -185,7 +185,7 @@ Verdict LiveGate::verdict_of(const Evidence& evidence, double margin) const {
   return extra.is_under(tolerance, interval_risk) ? Verdict::pass : Verdict::inconclusive;
 }
 
-Judgement LiveGate::judgement_of(const CaseKey& key, const Evidence& evidence) const {
+Judgement LiveGate::judgement_of(const CaseKey& key, const Evidence& evidence, bool interrupted) const {
   Judgement judgement{.key = key, .metric = evidence.metric};
   if (evidence.baseline.empty()) {
     judgement.reason = "too few samples for this percentile";
@@ -197,8 +197,9 @@ Judgement LiveGate::judgement_of(const CaseKey& key, const Evidence& evidence) c
   judgement.slowdown = as_slowdown(evidence.extra_costs.estimate());
   judgement.rounds = evidence.rounds;
   if (judgement.verdict == Verdict::inconclusive) {
-    judgement.reason =
-        evidence.settled ? "left undecided, since another case had regressed" : "undecided when the time ran out";
+    judgement.reason = evidence.settled ? "left undecided, since another case had regressed"
+                       : interrupted    ? "undecided when the gate was interrupted"
+                                        : "undecided when the time ran out";
   }
   const auto remark = [&](const std::string& text) {
     judgement.reason += (judgement.reason.empty() ? "" : "; ") + text;
@@ -223,7 +224,7 @@ void LiveGate::judge_case(const Case* before, const Case& after, bool interrupte
     return;
   }
   for (const Evidence& evidence : found->second) {
-    gate.cases.push_back(judgement_of(after.key(), evidence));
+    gate.cases.push_back(judgement_of(after.key(), evidence, interrupted));
     doubt_losses(*before, after, criteria_.threshold, gate.cases.back());
   }
   if (criteria_.judges_lateness(*before, after)) {

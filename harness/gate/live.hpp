@@ -55,7 +55,7 @@ class LiveGate {
   [[nodiscard]] bool awaits_check(const Evidence& evidence) const;
   /// Starts again from the long slices, if too many of them have disagreed.
   void drop_misleading(std::vector<Evidence>& figures, const Case& identity) const;
-  [[nodiscard]] Judgement judgement_of(const CaseKey& key, const Evidence& evidence) const;
+  [[nodiscard]] Judgement judgement_of(const CaseKey& key, const Evidence& evidence, bool interrupted) const;
   /// `before` is null if the baseline lacks the case.
   void judge_case(const Case* before, const Case& after, bool interrupted, Gate& gate) const;
 

@@ -75,9 +75,10 @@ toml::table parse_toml(std::string_view text, const std::string& file) {
   try {
     return toml::parse(text, file);
   } catch (const toml::parse_error& error) {
-    refuse_at(error.source(),
-              fmt::format("not valid TOML: {}. Text, and a value with a unit, needs straight quotes, as in \"50ms\"",
-                          error.description()));
+    const std::string_view fault = error.description();
+    const bool is_of_a_name = fault.find("redefine") != fault.npos || fault.find("table header") != fault.npos;
+    constexpr std::string_view advice = ". Text, and a value with a unit, needs straight quotes, as in \"50ms\"";
+    refuse_at(error.source(), fmt::format("not valid TOML: {}{}", fault, is_of_a_name ? "" : advice));
   }
 }
 

@@ -184,6 +184,11 @@ Destination Destinations::open(std::string_view option, const std::string& path,
     throw UsageError(fmt::format("{} '{}' would overwrite a file that is not {}; choose another name, or remove it",
                                  option, path, info_of(kind).name));
   }
+  if (const fs::path ending = fs::path(path).extension(); is_results(kind) && (ending == ".html" || ending == ".csv")) {
+    tell_user(fmt::format("hetbench: '{}' will hold JSON; {} turns that into {}\n", path,
+                          ending == ".csv" ? "hetbench export --format csv" : "hetbench report",
+                          ending == ".csv" ? "CSV" : "a page"));
+  }
   return destination;
 }
 

@@ -51,6 +51,11 @@ class Base(HetbenchTest):
 
 
 class Replacing(Base):
+    def test_results_under_the_name_of_a_page_or_a_table_come_with_advice(self):
+        for name, advice in [("run.html", "hetbench report"), ("run.csv", "hetbench export --format csv")]:
+            self.assertIn(f"will hold JSON; {advice}", self.hetbench(*IMPORT, "--out", self.folder / name).stderr)
+        self.assertNotIn("will hold JSON", self.hetbench(*IMPORT, "--out", self.out).stderr)
+
     def test_a_file_is_replaced_by_its_own_kind_and_by_no_other(self):
         writers = {
             "run": [*BRIEF, "--out"],

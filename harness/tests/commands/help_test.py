@@ -64,6 +64,13 @@ class Completion(Help):
 
 
 class ManualPage(Help):
+    def test_help_is_a_word_too(self):
+        self.assertEqual(self.hetbench("help").stdout, self.hetbench("--help").stdout)
+        for command in self.commands():
+            text = self.hetbench("help", command).stdout
+            self.assertEqual(text, self.hetbench(command, "--help").stdout)
+            self.assertNotIn("[]", text)
+
     def test_it_has_every_option_under_its_command(self):
         drawn = subprocess.run(["groff", "-man", "-Tascii", "-P-cbou", "-ww"], input=self.hetbench("manual").stdout,
                                capture_output=True, text=True, check=True)

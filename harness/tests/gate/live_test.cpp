@@ -167,5 +167,15 @@ TEST(Live, LostMessagesALateFailureOrAnInterruptionIsNoPass) {
   EXPECT_EQ(live.finish(sound, other).verdict, Verdict::failed);
 }
 
+TEST(LiveGate, AnUndecidedCaseSaysWhatEndedIt) {
+  const Results whole{.cases = {case_with("hetcomm/shm", {100})}};
+  LiveGate live({}, true);
+  ASSERT_TRUE(live.wants_more(whole.cases[0], {{{100}}, {{100}}}));
+  EXPECT_EQ(live.finish(whole, whole).cases.at(0).reason, "undecided when the time ran out");
+  Results cut_short = whole;
+  cut_short.incomplete = true;
+  EXPECT_EQ(live.finish(whole, cut_short).cases.at(0).reason, "undecided when the gate was interrupted");
+}
+
 }  // namespace
 }  // namespace hetbench

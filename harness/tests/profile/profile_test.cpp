@@ -81,6 +81,13 @@ TEST(Profile, AMistakeIsNamedWithItsPlace) {
   for (const auto& [text, start] : mistakes) EXPECT_EQ(refusal_of(text).substr(0, start.size()), start);
 }
 
+TEST(Profile, QuotesAreSuggestedOnlyForAValue) {
+  for (const char* text : {"time = 50ms", "name = board", "name = “board”", "suites = [latency]"})
+    EXPECT_NE(refusal_of(text).find("straight quotes"), std::string::npos) << text;
+  for (const char* text : {"touch = true\ntouch = false", "[[budget]"})
+    EXPECT_EQ(refusal_of(text).find("straight quotes"), std::string::npos) << text;
+}
+
 TEST(Profile, ADraftReadsBackWhateverTheMachineIsCalled) {
   const std::string text = draft_profile({.host = "a\"b\\c\nmünchen",
                                           .cpu = "two\nlines",
