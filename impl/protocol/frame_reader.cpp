@@ -35,7 +35,7 @@ bool FrameReader::find_owner() noexcept {
   const FrameHeader header = FrameHeader::read_from(ahead_.data());
   owner_ = flow_of(header.kind);
   const bool is_expected = owner_ == messages || (owner_ == control ? has_rdma_ : flows_[owner_].aside.has_value());
-  is_garbled_ = !is_expected || header.size > (owner_ == control ? short_read_ahead : driver_.traits().max_payload);
+  is_garbled_ |= !is_expected || header.size > (owner_ == control ? short_read_ahead : driver_.traits().max_payload);
   if (is_garbled_) return false;
   owner_left_ = Layout(header, !copies_).total();
   last_was_long_ = header.size > long_read_ahead;
@@ -156,7 +156,7 @@ bool FrameReader::set_aside(std::uint64_t until) noexcept {
   ByteQueue& aside = *flows_[flow].aside;
   const std::size_t before = aside.size();
   while (aside.size() - before < bytes_per_turn && find_owner() && owner_ == flow && owner_position() < until) {
-    is_garbled_ = aside.size() + owner_left_ > window_of(flow, has_rdma_);
+    is_garbled_ |= aside.size() + owner_left_ > window_of(flow, has_rdma_);
     if (is_garbled_) break;
     const std::span<std::byte> room = aside.room(owner_left_).first(owner_left_);
     if (ahead_.empty()) {

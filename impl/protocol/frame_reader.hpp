@@ -138,9 +138,9 @@ class FrameReader {
   std::size_t read_ahead_from_memory_;
   bool copies_;
   bool has_rdma_;
-  bool is_garbled_ = false;
-  bool is_dry_ = false;    // A read in this round has found nothing.
-  bool has_turn_ = false;  // The owner's consumer is at work, or has not had the chance yet.
+  bool is_garbled_ = false;  // For good: a frame that was refused is still the current one.
+  bool is_dry_ = false;      // A read in this round has found nothing.
+  bool has_turn_ = false;    // The owner's consumer is at work, or has not had the chance yet.
   bool last_was_long_ = false;
   std::uint64_t blocked_until_ = 0;  // Up to this position, the owner's frames are in the way of another flow.
   Flow owner_ = messages;

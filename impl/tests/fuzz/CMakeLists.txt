@@ -9,7 +9,8 @@ if(TARGET hetcomm_verbs)
   target_compile_definitions(address_fuzz PRIVATE HAS_VERBS)
 endif()
 
-hetcomm_add_fuzzer(offer LIBRARIES hetcomm_internal ENVIRONMENT FI_OFI_RXM_BUFFER_SIZE=1024  # For a quicker set-up.
+# Short buffers make libfabric's set-up quicker. One of its libraries would otherwise take over the fatal signals.
+hetcomm_add_fuzzer(offer LIBRARIES hetcomm_internal ENVIRONMENT FI_OFI_RXM_BUFFER_SIZE=1024 IPATH_NO_BACKTRACE=1
                    OPTIONS -max_len=256 -malloc_limit_mb=512 -detect_leaks=0 -entropic_scale_per_exec_time=1)
 if(TARGET hetcomm_ofi)
   target_link_libraries(offer_fuzz PRIVATE $<TARGET_OBJECTS:hetcomm_ofi> PkgConfig::hetcomm_vendor_ofi)

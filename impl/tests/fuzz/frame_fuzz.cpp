@@ -91,6 +91,7 @@ void fuzz_frames(fuzz::Input input) {
       if (driver.unread.empty()) driver.unread = input.bytes(input.value<std::uint16_t>());
       channel->progress();
       if (!receives) (void)channel->peek();
+      if (os::PollSet set; (choice & 8) != 0) (void)channel->arm(set, false);
       std::array<std::byte, AccessStream::max_header> header{};
       if (target && (choice & 4) != 0 && target->next(header) && op.size != 0) target->take({blocks, 0, op.size});
     }

@@ -298,5 +298,29 @@ TEST(Frames, GarbageFailsTheConnectionAndDeliversNothing) {
   }
 }
 
+TEST(Frames, GarbageThatWasSetAsideFailsTheConnectionThoughMoreIsSetAsideAfterIt) {
+  Relay relay;
+  const auto initiator = relay.reader->open_access_stream(AccessStream::End::initiator);
+  const auto await_response = [&] {
+    std::array<std::byte, 3> header{};
+    EXPECT_FALSE(initiator->next(header));
+    os::PollSet set;
+    initiator->arm(set, AccessStream::Interest::any);
+  };
+  std::array<std::byte, FrameHeader::wire_size + 40 + 1> frame{};
+  FrameHeader{.length = 1, .size = 40}.write_to(frame);
+  frame.back() = mark_good;
+  relay.inject(frame);
+  for (int round = 0; round < 4; ++round, await_response()) relay.reader->progress();
+  relay.inject(frame);
+  for (int round = 0; round < 2; ++round, await_response()) relay.reader->progress();
+
+  Transfer receive(Operation::Kind::recv, 0);  // So the message would be saved, in room for its declared length.
+  relay.reader->start_recv(receive.op);
+  relay.reader->progress();
+  EXPECT_EQ(relay.reader->status(), Status::failed);
+  EXPECT_EQ(receive.op.status, Status::failed);
+}
+
 }  // namespace
 }  // namespace hetcomm::detail::protocol
