@@ -1,6 +1,8 @@
 # The timed loops are in suites/. Here, -Og takes under half the time of -O2 to compile, and a report of all the
-# reference runs takes 0.20 s in place of 0.16 s.
+# reference runs takes 0.20 s in place of 0.16 s. The exceptions run between the messages of a continuous run.
 add_compile_options($<$<CONFIG:Release>:-Og>)
+set_source_files_properties(os/counters.cpp worker/kernel_log.cpp worker/monitor.cpp PROPERTIES
+                            COMPILE_OPTIONS $<$<CONFIG:Release>:-O2>)
 # Clang takes libstdc++ 12's own stable_sort for a use of something deprecated.
 add_compile_options($<$<CXX_COMPILER_ID:Clang>:-Wno-deprecated-declarations>)
 

@@ -6,6 +6,7 @@
 #include <array>
 #include <cstddef>
 #include <cstring>
+#include <optional>
 
 #include "base/blocks.hpp"
 #include "os/prefetch.hpp"
@@ -33,12 +34,32 @@ inline void copy_to_ring(std::byte* ring, const std::byte* from, std::size_t siz
   copy_fetching(ring, from, size, [=](std::size_t at) { os::prefetch_for_writing(ring + at); });
 }
 
-/// Fills a ring in the fastest of three ways. Which that is depends on the processor, on whether the reader has let go
-/// of the last lap, and on whether the two share a cache. Threads move, so the start of every lap tries all three.
-class RingWriter {
+/// Finds the fastest of three ways to fill a ring. Which that is depends on the processor, on whether the reader has
+/// let go of the last lap, and on whether the two share a cache. Threads move, so the start of every lap tries all
+/// three.
+class CopyTrials {
  public:
   static constexpr std::size_t trial_bytes = std::size_t{16} << 10;
 
+  enum Way : std::uint8_t {
+    fetching,  ///< `copy_to_ring`.
+    plain,     ///< `memcpy`, which on some processors overwrites whole lines without fetching them.
+    uncached   ///< Round the caches, which is up to seven times as fast between CPUs that share none.
+  };
+
+  /// The way that the write at `place` in the ring is to try, if any. Each write asks once.
+  std::optional<Way> trial_at(std::size_t place) noexcept;
+  void record(Way way, float nanoseconds_per_byte) noexcept { costs_[way] = nanoseconds_per_byte; }
+  [[nodiscard]] Way fastest_for(std::size_t size) const noexcept;
+
+ private:
+  std::array<float, 3> costs_{};
+  std::optional<Way> last_trial_;  // Of the last write.
+};
+
+/// Fills a ring in the way that its trials have found fastest.
+class RingWriter {
+ public:
   /// Fills `to`, which starts a cache line in the ring at `ring`, from the blocks at `offset`.
   void write(const std::byte* ring, std::span<std::byte> to, std::span<const Block> blocks,
              std::uint64_t offset) noexcept {
@@ -47,19 +68,12 @@ class RingWriter {
   }
 
  private:
-  enum Way : std::uint8_t {
-    fetching,  ///< `copy_to_ring`.
-    plain,     ///< `memcpy`, which on some processors overwrites whole lines without fetching them.
-    uncached   ///< Round the caches, which is up to seven times as fast between CPUs that share none.
-  };
   static constexpr std::size_t longest_without_choice = 2048;
 
   void write_long(std::size_t place, std::span<std::byte> to, std::span<const Block> blocks,
                   std::uint64_t offset) noexcept;
-  [[nodiscard]] Way fastest_for(std::size_t size) const noexcept;
 
-  std::array<float, 3> costs_{};  // For each way, nanoseconds for a byte in its last trial.
-  bool uncached_trial_due_ = false;
+  CopyTrials trials_;
 };
 
 }  // namespace hetcomm::detail

@@ -78,6 +78,7 @@ std::size_t FrameReader::read_direct(Pieces& pieces, std::size_t size) noexcept 
 }
 
 const FrameHeader* FrameReader::front(Flow flow) noexcept {
+  if (is_garbled_) return nullptr;
   Incoming& incoming = flows_[flow];
   while (!incoming.is_in_frame || incoming.left.header != 0) {
     const std::span<const std::byte> bytes = fetch(flow);

@@ -45,7 +45,8 @@ class FrameReader {
   /// The short way past the rest: takes the next frame if it is a whole message with that sequence, all here and good.
   /// Its payload stays readable until the next call.
   const std::byte* take_message(std::uint16_t sequence, FrameHeader& header) noexcept {
-    if (owner_left_ != 0 || has_aside(messages) || ahead_.size() <= FrameHeader::wire_size) return nullptr;
+    if (owner_left_ != 0 || is_garbled_ || has_aside(messages) || ahead_.size() <= FrameHeader::wire_size)
+      return nullptr;
     header = FrameHeader::read_from(ahead_.data());
     if (header.kind != FrameKind::first || header.size > Layout::most_flat || header.size != header.length ||
         header.sequence != sequence)
@@ -57,7 +58,7 @@ class FrameReader {
     return ahead_.take(size).data() + FrameHeader::wire_size;
   }
 
-  /// The header of the flow's current frame, if that has come.
+  /// The header of the flow's current frame, if that has come and no frame has been refused.
   const FrameHeader* front(Flow flow) noexcept;
   [[nodiscard]] std::size_t payload_left(Flow flow) const noexcept { return flows_[flow].left.payload; }
 

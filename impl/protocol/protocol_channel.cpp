@@ -79,6 +79,7 @@ Result ProtocolChannel::peek() noexcept {
   Result next = receiver_.peek();
   // A caller that is answered at once makes no progress, and an offer is replaced by whatever follows it.
   if (next.ok() && rdma_ != nullptr && progress()) next = receiver_.peek();
+  if (reader_.is_garbled() && wind_down()) return {verdict_};
   if (next.ok()) note_news();
   if (position != lifeline_.flows().consumed[messages]) {
     note_arrival();

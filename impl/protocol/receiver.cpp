@@ -30,7 +30,7 @@ void Receiver::queue(Operation& op) noexcept {
   const std::uint64_t start = position;
   const std::uint64_t first = number_;
   start_of_turn_ = start;
-  while (left_of_turn() != 0 && !reader_.is_garbled()) {
+  while (left_of_turn() != 0) {
     const FrameHeader* const header = reader_.front(messages);
     if (header == nullptr) reader_.want(messages);
     if (header == nullptr || !take_frame(*header) || (queue_.empty() && number_ != first)) break;

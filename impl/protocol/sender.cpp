@@ -300,11 +300,12 @@ bool Sender::handle_advert(std::uint32_t pieces, std::span<const std::byte> payl
   std::uint64_t message = 0;
   WireReader{payload}(message);
   if (message < number_) return true;  // It has crossed its message on the way.
+  if (message - number_ >= adverts_.size()) return false;
   Advert& advert = adverts_[message % adverts_.size()];
   advert.count = pieces;
   WireReader reader(payload);
   advert.fields(reader);
-  return message - number_ < adverts_.size();
+  return true;
 }
 
 void Sender::withdraw() noexcept {

@@ -31,8 +31,21 @@ TEST(RingCopy, CopiesExactlyTheBytesAskedFor) {
   }
 }
 
+TEST(CopyTrials, ALapFindsTheFastestWayWhateverTheSizeOfTheWrites) {
+  for (const std::size_t size : {3 << 10, 16 << 10, 20 << 10, 64 << 10}) {
+    CopyTrials trials;
+    for (const auto best : {CopyTrials::uncached, CopyTrials::fetching, CopyTrials::plain}) {
+      for (std::size_t place = 0; place + size <= 256 << 10; place += size) {
+        if (const auto way = trials.trial_at(place)) trials.record(*way, way == best ? 1.0F : 5.0F);
+      }
+      EXPECT_EQ(trials.fastest_for(size), best) << size;
+      EXPECT_FALSE(trials.trial_at(256 << 10));
+    }
+  }
+}
+
 TEST(RingWriter, GathersTheSameBytesInEachTrialAndAfterThem) {
-  constexpr std::size_t piece = RingWriter::trial_bytes;
+  constexpr std::size_t piece = CopyTrials::trial_bytes;
   const std::vector<std::byte> source = pattern(4 * piece + 5);
   const std::array blocks{Block(source.data(), piece + 77), Block(&source[piece + 77], source.size() - piece - 77)};
   alignas(64) std::array<std::byte, 4 * piece> ring{};

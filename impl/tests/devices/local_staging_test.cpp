@@ -119,12 +119,12 @@ TEST(RequiringUnstaged, AReceiveLeavesALoanThatItsDeviceCannotReach) {
 
 TEST(RequiringUnstaged, AReceiveFailsIfTheNextHasItsOwnMessageAlready) {
   const Buffer first = filled(mib, reachable, 9);
-  const Buffer second = Buffer::allocate(4 * kib);
+  const Buffer second = Buffer::allocate(16 * kib);
   Pair pair("thread", unstaged);
   Request receive = started(pair.far.prepare_recv(first));
   Request next = started(pair.far.prepare_recv(second));
   ASSERT_TRUE(pair.near.send(Block("short", 6), patience));
-  ASSERT_EQ(pair.near.send(filled(4 * kib, {}, 1), patience).route, Route::mapped);
+  ASSERT_EQ(pair.near.send(filled(16 * kib, {}, 1), patience).route, Route::mapped);
   EXPECT_EQ(receive.wait(patience).status, Status::failed);
   EXPECT_TRUE(next.wait(patience));
   EXPECT_TRUE(holds(first, 9) && holds(second, 1));

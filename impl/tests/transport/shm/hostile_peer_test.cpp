@@ -64,14 +64,14 @@ TEST(HostilePeer, CreditForWhatWasNeverSentEndsTheEndpoint) {
 
 TEST(HostilePeer, AnAdvertOutsideSharedMemoryIsNotWrittenTo) {
   TestPair pair;
-  std::vector<char> victim(4096, '.');
+  std::vector<char> victim(ring_limit + 1, '.');
   pair.lanes[1].advert(0).only.store({0, std::bit_cast<std::uintptr_t>(victim.data()), victim.size()});
   pair.lanes[1].advert(0).state = Advert::make(0, 0, 1);
 
-  std::vector<char> own(4096, 'x');
+  std::vector<char> own(victim.size(), 'x');
   EXPECT_EQ(pair.ends[0].claim(own).bytes().data(), Block(own).bytes().data());
   EXPECT_EQ(pair.ends[0].send(own, 10s).route, Route::buffered);
-  EXPECT_EQ(std::ranges::count(victim, '.'), 4096);
+  EXPECT_EQ(std::ranges::count(victim, '.'), victim.size());
 }
 
 }  // namespace

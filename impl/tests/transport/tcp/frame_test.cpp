@@ -298,6 +298,32 @@ TEST(Frames, GarbageFailsTheConnectionAndDeliversNothing) {
   }
 }
 
+TEST(Frames, APeekShowsNoLengthThatWasRefused) {
+  Relay relay;
+  std::array<std::byte, FrameHeader::wire_size + 1> frame{};
+  FrameHeader{.length = UINT64_MAX}.write_to(frame);
+  relay.inject(frame);
+  relay.reader->progress();
+  EXPECT_EQ(relay.reader->peek().status, Status::failed);
+}
+
+TEST(Frames, NoMessageTakesThePlaceOfOneThatWasRefused) {
+  Relay relay;
+  constexpr std::size_t size = FrameHeader::wire_size + 1;
+  std::array<std::byte, 3 * size> frames{};
+  for (std::uint16_t number = 0; number < 3; ++number) {
+    FrameHeader{.sequence = number}.write_to(std::span(frames).subspan(number * size));
+    frames.at(number * size + size - 1) = number == 1 ? std::byte{} : mark_good;
+  }
+  relay.inject(frames);
+  for (const Status expected : {Status::ok, Status::failed}) {
+    Transfer receive(Operation::Kind::recv, 8);
+    relay.reader->start_recv(receive.op);
+    relay.reader->progress();
+    EXPECT_EQ(receive.op.status, expected);
+  }
+}
+
 TEST(Frames, GarbageThatWasSetAsideFailsTheConnectionThoughMoreIsSetAsideAfterIt) {
   Relay relay;
   const auto initiator = relay.reader->open_access_stream(AccessStream::End::initiator);
