@@ -143,14 +143,14 @@ double parse_percentage(std::string_view option, std::string_view text) {
   if (const auto share = quantity(text, {{"%", 0.01}}, 0, 100)) return *share;
   if (const auto share = quantity(text, {{"", 0.01}}, 0.01, 100)) return *share;
   throw UsageError(
-      fmt::format("bad {} '{}'; give a percentage from 0% to 10000% with its sign, as in 5% or 0.5%", option, text));
+      fmt::format("bad {} '{}'; give a percentage from 0% to 10000% with the % sign, as in 5% or 0.5%", option, text));
 }
 
 double parse_share(std::string_view option, std::string_view text) {
   if (const auto share = quantity(text, {{"%", 0.01}}, 0, 1)) return *share;
   if (trim(text) == "0") return 0;
   throw UsageError(
-      fmt::format("bad {} '{}'; give from 0% to 100% with its sign, as in \"80%\" or \"0.01%\"", option, text));
+      fmt::format("bad {} '{}'; give from 0% to 100% with the % sign, as in \"80%\" or \"0.01%\"", option, text));
 }
 
 double parse_factor(std::string_view text) {

@@ -49,7 +49,7 @@ std::vector<std::string> completions(std::span<const CommandHelp> commands, std:
   if (line.ends_with(' ')) words.emplace_back();
   if (words.size() < 2) return {};
   const std::string& last = words.back();
-  if (words.size() == 2) return continuing(last, 0, names_in(commands));
+  if (words.size() == 2 || (words.size() == 3 && words[1] == "help")) return continuing(last, 0, names_in(commands));
 
   const auto command = std::ranges::find(commands, words[1], &CommandHelp::name);
   if (command == commands.end()) return {};

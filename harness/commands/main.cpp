@@ -5,6 +5,7 @@
 #include <fmt/format.h>
 
 #include "base/errors.hpp"
+#include "base/values.hpp"
 #include "commands/gate.hpp"
 #include "commands/help.hpp"
 #include "commands/machine_commands.hpp"
@@ -155,7 +156,9 @@ int dispatch(int argc, char** argv) {
   }
   try {
     if (argc > 1 && std::string_view(argv[1]) == "help") {
-      app.parse(argc > 2 ? Texts{"--help", argv[2]} : Texts{"--help"});  // It takes them from the end.
+      Texts backwards{"--help"};
+      if (argc > 2) backwards.emplace_back(names[choose_index("command", argv[2], names)]);
+      app.parse(backwards);
     }
     app.parse(argc, argv);
   } catch (const CLI::Success& request) {

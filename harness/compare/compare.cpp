@@ -154,8 +154,8 @@ class Group {
   }
 
   [[nodiscard]] std::string table(bool several_files) const {
-    std::vector<Row> rows{{"file", "contender", "late", "", "figure", "95% interval", "p99", "max", "ratio", "of ratio",
-                           "against", "remarks"}};
+    std::vector<Row> rows{{"file", "contender", "late", "", "figure", "95% interval", "p99", "max", "ratio",
+                           "its interval", "against", "remarks"}};
     // Where there is a deadline, the worst case matters as much as the figure.
     const bool shows_tails = std::ranges::any_of(
         entries_, [](const Entry& entry) { return entry.one->suite == "jitter" || entry.one->suite == "flows"; });

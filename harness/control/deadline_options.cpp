@@ -25,11 +25,12 @@ Flow parse_flow(std::string_view text) {
   const std::size_t equals = text.find('=', comma);
   const bool has_deadline = comma != text.size();
   if (at == std::string_view::npos || text.find("..") != std::string_view::npos ||
-      (has_deadline && (equals == std::string_view::npos || text.find(',', comma + 1) != std::string_view::npos ||
-                        plain_name(text.substr(comma + 1, equals - comma - 1)) != "deadline"))) {
+      (has_deadline && (equals == std::string_view::npos || text.find(',', comma + 1) != std::string_view::npos))) {
     throw UsageError(fmt::format(
         "bad flow '{}'; give SIZE@RATE, as in 2MiB@200Hz or 64B@5kHz,deadline=500us, and one --flow for each", text));
   }
+  if (has_deadline)
+    choose_index("setting of a flow", plain_name(text.substr(comma + 1, equals - comma - 1)), {"deadline"});
   if (const std::string doubt = doubt_about_size(text.substr(0, at)); !doubt.empty())
     throw UsageError("bad size of a flow: " + doubt);
   Flow flow{.size = parse_sizes({std::string(text.substr(0, at))}).front(),

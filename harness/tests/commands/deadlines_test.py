@@ -74,7 +74,8 @@ class Flows(RunTest):
                             ("--flow 64B@5kHz,2MiB@200Hz", "one --flow for each"), ("--flow 64B@5mHz", "200Hz"),
                             ("--flow 64B@2MHz", "1 MHz"), ("--flow 8@1 " * 17, "16 flows"), ("--suite flows", "needs a --flow"),
                             ("--flow 64B@5kHz --deadline 1ms", "on flows"), ("--flow 64B@5kHz --size 64", "on flows"),
-                            ("--flow 64B@5kHz --max-late 1", "its sign"), ("--suite latency --max-late 1%", "no effect"),
+                            ("--flow 64B@5kHz --max-late 1", "the % sign"), ("--flow 64B@5kHz,dedline=1ms", "'dedline'"),
+                            ("--suite latency --max-late 1%", "no effect"),
                             ("--flow 2Mb@5Hz", "may mean bits, and sizes are in bytes; write 2MB"), ("--priority fifo:100", "1 to 99"), ("--load gpu", "memory")]:
             self.assertIn(hint, self.hetbench("run", *words.split(), code=2).stderr, words)
 

@@ -56,6 +56,10 @@ class Replacing(Base):
             self.assertIn(f"will hold JSON; {advice}", self.hetbench(*IMPORT, "--out", self.folder / name).stderr)
         self.assertNotIn("will hold JSON", self.hetbench(*IMPORT, "--out", self.out).stderr)
 
+    def test_a_page_among_the_inputs_of_a_report_is_taken_for_a_forgotten_option(self):
+        page = self.folder / "page.html"
+        self.assertIn(f"give --out {page}", self.hetbench("report", STORED, page, "--out", self.out, code=2).stderr)
+
     def test_a_file_is_replaced_by_its_own_kind_and_by_no_other(self):
         writers = {
             "run": [*BRIEF, "--out"],

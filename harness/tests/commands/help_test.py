@@ -36,7 +36,7 @@ class Completion(Help):
     def test_values(self):
         for line, offered in [("run --suite latency,thr", ["latency,throughput"]), ("run --wait=ad", ["adaptive"]),
                               ("gate --via floor/s", ["floor/shm"]), ("run --memory host:hea", ["heap"]),
-                              ("run --out ", []), ("report --wait ", []), ("rnu --", [])]:
+                              ("help ga", ["gate"]), ("run --out ", []), ("report --wait ", []), ("rnu --", [])]:
             self.assertEqual(self.offers("hetbench " + line), offered, line)
 
     def test_each_fixed_value_is_one_that_the_help_names(self):
@@ -70,6 +70,7 @@ class ManualPage(Help):
             text = self.hetbench("help", command).stdout
             self.assertEqual(text, self.hetbench(command, "--help").stdout)
             self.assertNotIn("[]", text)
+        self.assertIn("unknown command 'rnu'", self.hetbench("help", "rnu", code=2).stderr)
 
     def test_it_has_every_option_under_its_command(self):
         drawn = subprocess.run(["groff", "-man", "-Tascii", "-P-cbou", "-ww"], input=self.hetbench("manual").stdout,
